@@ -1,0 +1,56 @@
+"""A fault-injection bench for LLM agent harnesses.
+
+The names below, `harness_lab.checks`, `harness_lab.workflow` and `harness_lab.testing` are the
+public interface. They load on first use, so that importing the package is quick.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from harness_lab import checks as checks
+    from harness_lab.adapters.attach import attach as attach
+    from harness_lab.benches.conversation import log_bench as log_bench
+    from harness_lab.errors import UsageError as UsageError
+    from harness_lab.faults.catalogue import operator as operator
+    from harness_lab.records.diagnosis import Diagnosis as Diagnosis
+    from harness_lab.runtime.layer import layer as layer
+    from harness_lab.runtime.recorder import Violation as Violation
+    from harness_lab.runtime.running import arun as arun
+    from harness_lab.runtime.running import run as run
+    from harness_lab.sweep.bench import Bench as Bench
+    from harness_lab.sweep.plan import Fault as Fault
+    from harness_lab.sweep.results import Results as Results
+    from harness_lab.values.secrets import redact as redact
+
+__version__ = "0.1.0"
+
+_HOMES = {
+    "Bench": "sweep.bench",
+    "Diagnosis": "records.diagnosis",
+    "Fault": "sweep.plan",
+    "Results": "sweep.results",
+    "UsageError": "errors",
+    "Violation": "runtime.recorder",
+    "arun": "runtime.running",
+    "attach": "adapters.attach",
+    "layer": "runtime.layer",
+    "log_bench": "benches.conversation",
+    "operator": "faults.catalogue",
+    "redact": "values.secrets",
+    "run": "runtime.running",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name == "checks":
+        return import_module(f"{__name__}.checks")
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    value = globals()[name] = getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "checks"]

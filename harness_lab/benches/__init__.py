@@ -1,0 +1,1 @@
+"""The bundled benches, and finding a bench by its target."""

@@ -1,0 +1,88 @@
+"""Checks added from outside the code: everything that `checks=` takes."""
+
+import os
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+from harness_lab.checks.model import Check, RunCheck, run_check
+from harness_lab.checks.step import Step, compile_settings
+from harness_lab.errors import UsageError
+from harness_lab.values.describe import brief
+
+StepEdit = Callable[[Step], Step]
+
+
+class CheckSet:
+    """Edits that each step gets before it runs, and the checks on the whole run."""
+
+    def __init__(
+        self,
+        edits: tuple[StepEdit, ...] = (),
+        run_checks: tuple[RunCheck, ...] = (),
+        named_steps: tuple[str, ...] = (),
+    ) -> None:
+        self.edits = edits
+        self.run_checks = run_checks
+        # Names that a mapping used, so that a bench can refuse a misspelt one.
+        self.named_steps = named_steps
+        self._resolved: dict[str, tuple[Step, Step]] = {}
+
+    @classmethod
+    def of(cls, checks: Any) -> "CheckSet":
+        if isinstance(checks, CheckSet):
+            return checks
+        if checks is None:
+            return _NO_CHECKS
+        parts = list(_parts_of(checks))
+        return cls(
+            tuple(edit for part in parts for edit in part.edits),
+            tuple(check for part in parts for check in part.run_checks),
+            tuple(name for part in parts for name in part.named_steps),
+        )
+
+    def resolve(self, declared: Step) -> Step:
+        if not self.edits:
+            return declared
+        known = self._resolved.get(declared.name)
+        if known is None or known[0] is not declared:
+            step = declared
+            for edit in self.edits:
+                step = edit(step)
+            known = self._resolved[declared.name] = (declared, step)
+        return known[1]
+
+
+_NO_CHECKS = CheckSet()
+
+
+def _parts_of(checks: Any) -> Iterator[CheckSet]:
+    if isinstance(checks, list | tuple):
+        yield from map(CheckSet.of, checks)
+    elif isinstance(checks, str | os.PathLike):
+        from harness_lab.checks.file import read_checks
+
+        yield read_checks(checks)
+    elif isinstance(checks, Mapping):
+        yield _from_mapping(checks)
+    elif isinstance(checks, RunCheck):
+        yield CheckSet(run_checks=(checks,))
+    elif isinstance(checks, Check):
+        raise UsageError(f"{checks.rule} checks one step: checks={{STEP: {{'contract': ...}}}}")
+    elif callable(checks):
+        yield CheckSet(run_checks=(run_check(None)(checks),))
+    else:
+        raise UsageError(
+            f"checks takes a file, a mapping by step, a run check or a list, not {brief(checks)}"
+        )
+
+
+def _from_mapping(by_step: Mapping[str, Any]) -> CheckSet:
+    for name, keywords in by_step.items():
+        if not isinstance(keywords, Mapping):
+            raise UsageError(f"checks[{name!r}] must hold keywords, as in {{'contract': ...}}")
+    settings = {name: compile_settings(keywords) for name, keywords in by_step.items()}
+
+    def add_checks(step: Step) -> Step:
+        return step.extended(settings[step.name]) if step.name in settings else step
+
+    return CheckSet(edits=(add_checks,), named_steps=tuple(settings))

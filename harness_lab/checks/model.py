@@ -1,0 +1,81 @@
+"""The one form that every check takes once it is declared."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from harness_lab.errors import UsageError
+from harness_lab.records.diagnosis import Channel
+from harness_lab.records.run import Run
+from harness_lab.records.trace import Call, Trace
+from harness_lab.values.describe import brief, describe_error, shorten
+
+
+@dataclass(frozen=True, slots=True)
+class Check:
+    """An exit check. `objection(output, call, trace so far)` gives a reason, or None to pass."""
+
+    channel: Channel
+    rule: str
+    objection: Callable[[Any, Call, Trace], str | None]
+
+    def failure(self, output: Any, call: Call, trace: Trace) -> str | None:
+        try:
+            reason = self.objection(output, call, trace)
+        except Exception as error:
+            reason = f"raised {describe_error(error)}"
+        return None if reason is None else f"{self.channel} {self.rule}: {shorten(reason, 300)}"
+
+
+class Blame(NamedTuple):
+    """A run check's answer when it can point at one call."""
+
+    reason: str
+    call: Call
+
+
+@dataclass(frozen=True, slots=True)
+class RunCheck:
+    """A check on the finished run, with the layer that it holds responsible."""
+
+    layer: str | None
+    rule: str
+    judge: Callable[[Run], Any]
+    channel: Channel = "relation"
+
+
+def run_check(layer: str | None, /) -> Callable[[Callable[[Run], Any]], RunCheck]:
+    """Makes `f(run)` a check for `checks=`. It answers as a predicate does, and blames `layer`."""
+    if not (layer is None or isinstance(layer, str)):
+        raise UsageError('run_check takes the layer to blame, as in @run_check("verify")')
+
+    def declare(judge: Callable[[Run], Any]) -> RunCheck:
+        require_plain_function(judge, "a run check")
+        return RunCheck(layer, name_of(judge), judge)
+
+    return declare
+
+
+def objection_in(answer: Any) -> str | None:
+    """Reads a predicate's answer: true passes; false or a reason string fails."""
+    if answer is True:
+        return None
+    if isinstance(answer, str):
+        return answer or "returned an empty reason"
+    return None if answer else f"returned {brief(answer)}"
+
+
+def name_of(function: Any) -> str:
+    return str(getattr(function, "__name__", type(function).__name__))
+
+
+def require_plain_function(function: Any, role: str) -> None:
+    # A coroutine or generator object is always true, so such a check could never fail.
+    deferred = (
+        inspect.iscoroutinefunction(function)
+        or inspect.isgeneratorfunction(function)
+        or inspect.isasyncgenfunction(function)
+    )
+    if deferred or not callable(function):
+        raise UsageError(f"{role} must be a plain function, not {brief(function)}")

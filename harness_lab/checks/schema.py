@@ -1,0 +1,60 @@
+"""Contracts written as JSON Schema."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import jsonschema_rs
+
+from harness_lab.checks.model import Check
+from harness_lab.errors import UsageError
+from harness_lab.files.reading import read_json
+from harness_lab.records.trace import Call, Trace
+from harness_lab.values.describe import shorten
+from harness_lab.values.paths import format_path
+from harness_lab.values.plain import to_plain
+
+
+class Schema:
+    """A compiled JSON Schema that takes any Python value. It never fetches a remote `$ref`."""
+
+    def __init__(self, schema: Any, source: str = "JSON Schema") -> None:
+        if not isinstance(schema, dict | bool):
+            raise UsageError(f"{source}: invalid schema: it must be a JSON object")
+        try:
+            self._validator = jsonschema_rs.validator_for(schema, offline=True)
+        except (ValueError, jsonschema_rs.ReferencingError) as error:
+            where = format_path(tuple(getattr(error, "instance_path", ())))
+            reason = shorten(getattr(error, "message", str(error)))
+            raise UsageError(f"{source}: invalid schema at {where}: {reason}") from None
+
+    def objection(self, value: Any) -> str | None:
+        try:
+            if self._validator.is_valid(value):
+                return None
+        except ValueError:
+            pass  # Not JSON data as it stands: a dataclass or a model, say.
+        error = next(self._validator.iter_errors(to_plain(value)), None)
+        if error is None:
+            return None
+        return f"at {format_path(tuple(error.instance_path))}: {_keep_ending(error.message)}"
+
+
+def _keep_ending(message: str) -> str:
+    """The validator quotes the whole value first and names the broken rule last."""
+    if len(message) <= 200:
+        return message
+    rule = message[max(message.rfind(" is "), message.rfind(" has "), message.rfind(" does ")) :]
+    return shorten(message, 100) + shorten(rule, 100)
+
+
+def schema_check(declared: dict[str, Any] | str | os.PathLike[str]) -> Check:
+    if isinstance(declared, dict):
+        rule, schema = "JSON Schema", Schema(declared)
+    else:
+        rule, schema = Path(declared).name, Schema(read_json(declared), os.fspath(declared))
+
+    def objection(output: Any, call: Call, trace: Trace) -> str | None:
+        return schema.objection(output)
+
+    return Check("contract", rule, objection)

@@ -1,0 +1,52 @@
+from typing import Any
+
+import click
+
+from harness_lab.cli.exits import Exit, stop
+from harness_lab.cli.options import (
+    checks_option,
+    json_option,
+    redact_option,
+    seed_option,
+    target_argument,
+)
+
+
+@click.command("inject")
+@target_argument
+@click.option("--step", "--layer", "step", required=True, help="The step or layer to break.")
+@click.option("--fault", default="missing", show_default=True, help="A class or an operator.")
+@click.option("--mode", "--modes", "modes", metavar="LIST", help="Default: all four.")
+@seed_option
+@click.option("--case", type=int, help="Default: the first case where the fault applies.")
+@click.option("--call", type=click.IntRange(0), help="Hit only this call of the step, from 0.")
+@click.option("--path", help="Hit only this part of the output, as in $.rows[0].price.")
+@click.option("--magnitude", type=float, help="The size of the damage; 0.1 is 10%.")
+@click.option("--persistence", type=click.Choice(["persistent", "transient"]), default="persistent")
+@checks_option
+@json_option
+@redact_option
+def command(
+    target: str, modes: str | None, checks: str | None, json_file: str | None, **aim: Any
+) -> None:
+    """Run one trial and show it step by step."""
+    from harness_lab.benches.targets import load_bench
+    from harness_lab.report.terminal import show
+    from harness_lab.report.trial_text import boundaries, verdict_table
+    from harness_lab.sweep.options import modes_in
+    from harness_lab.sweep.score import SCORED
+    from harness_lab.sweep.single import results_of
+
+    chosen = modes_in(modes)
+    bench = load_bench(target, checks)
+    attempts = [bench.inject(mode=chosen[0], **aim)]
+    aim["case"] = attempts[0].trial.case
+    attempts += [bench.inject(mode=mode, **aim) for mode in chosen[1:]]
+    show(verdict_table(attempts))
+    for attempt in attempts:
+        show(boundaries(attempt))
+    show(f"Note: {note}" for note in bench.notes)
+    if json_file:
+        results_of(bench, attempts).save(json_file)
+    if not any(attempt.trial.outcome in SCORED for attempt in attempts):
+        stop(Exit.INCONCLUSIVE, f"nothing was scored: {attempts[0].trial.outcome}")

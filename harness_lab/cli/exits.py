@@ -1,0 +1,41 @@
+"""Exit codes, and the translation of errors into them."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from enum import IntEnum
+from typing import NoReturn
+
+import click
+
+from harness_lab.errors import NothingToScore, UsageError
+from harness_lab.values.describe import shorten
+
+
+class Exit(IntEnum):
+    FINE = 0
+    FOUND = 1
+    BAD_INPUT = 2
+    INCONCLUSIVE = 3
+    INTERRUPTED = 130
+
+
+def stop(code: Exit, message: str) -> NoReturn:
+    click.echo(f"harness-lab: {shorten(message, 1000)}", err=True)
+    sys.exit(code)
+
+
+@contextmanager
+def one_line_errors() -> Iterator[None]:
+    try:
+        yield
+    except click.exceptions.NoArgsIsHelpError:
+        raise
+    except click.UsageError as error:
+        stop(Exit.BAD_INPUT, error.format_message())
+    except NothingToScore as error:
+        stop(Exit.INCONCLUSIVE, str(error))
+    except UsageError as error:
+        stop(Exit.BAD_INPUT, str(error))
+    except KeyboardInterrupt:
+        stop(Exit.INTERRUPTED, "interrupted")

@@ -1,0 +1,64 @@
+"""Every operator by name: ours, and those that users add."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from harness_lab.errors import UsageError, unknown_name
+from harness_lab.faults import checkers, values
+from harness_lab.faults.model import FAULT_CLASSES, Operator, Strike
+from harness_lab.values.snapshot import copy_of
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+_BUILT_IN = {op.name: op for module in (values, checkers) for op in module.OPERATORS}
+_added: dict[str, Operator] = {}
+
+
+def operators() -> dict[str, Operator]:
+    """In the order of the fault classes."""
+    everything = [*_BUILT_IN.values(), *_added.values()]
+    return {op.name: op for op in sorted(everything, key=lambda op: FAULT_CLASSES.index(op.fault))}
+
+
+def operator_named(name: str) -> Operator:
+    found = _BUILT_IN.get(name) or _added.get(name)
+    if found is None:
+        raise unknown_name("fault", name, [*FAULT_CLASSES, *operators()])
+    return found
+
+
+def operators_for(name: str) -> list[Operator]:
+    """The operators that a class, an operator's name or `all` stands for."""
+    if name == "all" or name in FAULT_CLASSES:
+        return [
+            op for op in operators().values() if name in ("all", op.fault) and not op.by_request
+        ]
+    return [operator_named(name)]
+
+
+def operator(
+    fault: str, /, *, acts_on: type | tuple[type, ...] = object, name: str | None = None
+) -> Callable[[F], F]:
+    """Adds `f(part)` or `f(part, rng)` to the catalogue, as an operator of class `fault`.
+
+    It gets a copy of one part of a step's output that is an instance of `acts_on`, and returns the
+    damaged part. Returning the part as it was means that there is nothing to act on.
+    """
+    if fault not in FAULT_CLASSES:
+        raise unknown_name("fault class", str(fault), FAULT_CLASSES)
+
+    def add(function: F) -> F:
+        title = name or function.__name__
+        if title in _BUILT_IN or title in (*FAULT_CLASSES, "all"):
+            raise UsageError(f"the operator name {title!r} is taken; pick another with name=")
+        wants_rng = len(inspect.signature(function).parameters) > 1
+
+        def damage(part: Any, strike: Strike) -> Any:
+            return function(copy_of(part), strike.rng) if wants_rng else function(copy_of(part))
+
+        summary = (inspect.getdoc(function) or "").partition("\n")[0]
+        _added[title] = Operator(title, fault, damage, summary, lambda p: isinstance(p, acts_on))
+        return function
+
+    return add

@@ -1,0 +1,100 @@
+"""Puts one fault in place of a step's body, through the runtime's hook."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from inspect import isawaitable
+from typing import Any
+
+from harness_lab.checks.step import Body, Step
+from harness_lab.faults.damage import apply_operator
+from harness_lab.faults.model import Operator, Strike
+from harness_lab.values.paths import Path
+from harness_lab.values.snapshot import Snapshot
+
+
+@dataclass(frozen=True, slots=True)
+class InjectionPoint:
+    """One fault to try. With a `call` it is transient; without, persistent."""
+
+    layer: str
+    step: str
+    operator: Operator
+    seed: int
+    call: int | None = None
+    path: Path | None = None
+    magnitude: float | None = None
+
+    @property
+    def persistence(self) -> str:
+        return "persistent" if self.call is None else "transient"
+
+
+class Injection:
+    """The hook for one trial, and the bench's record of what the fault did."""
+
+    __slots__ = ("_earlier", "_samples", "error", "hits", "point", "reached")
+
+    def __init__(self, point: InjectionPoint, samples: Sequence[Snapshot] = ()) -> None:
+        self.point = point
+        self.reached = False
+        # The calls of the run whose output was changed, with the part that was.
+        self.hits: list[tuple[int, Path]] = []
+        # An exception from the operator itself, which is not the harness's failure.
+        self.error: Exception | None = None
+        self._samples = samples
+        self._earlier: list[Snapshot] = []
+
+    def __call__(self, step: Step, index: int | None) -> Body:
+        point = self.point
+        if step.name != point.step:
+            return step.body
+        if point.call not in (None, index) and not point.operator.remembers:
+            return step.body
+        return partial(self._async_body if step.is_async else self._body, step, index)
+
+    def _body(self, step: Step, index: int | None, /, *args: Any, **kwargs: Any) -> Any:
+        output = None if self._skips_body(index) else step.body(*args, **kwargs)
+        return self._strike(step, index, args, kwargs, output)
+
+    async def _async_body(self, step: Step, index: int | None, /, *args: Any, **kwargs: Any) -> Any:
+        if not self._skips_body(index):
+            return self._strike(step, index, args, kwargs, await step.body(*args, **kwargs))
+        instead = self._strike(step, index, args, kwargs, None)
+        return await instead if isawaitable(instead) else instead
+
+    def _skips_body(self, index: int | None) -> bool:
+        return self.point.operator.skips_body and self.point.call in (None, index)
+
+    def _strike(
+        self,
+        step: Step,
+        index: int | None,
+        args: tuple[Any, ...],
+        kwargs: dict[str, Any],
+        output: Any,
+    ) -> Any:
+        point, operator = self.point, self.point.operator
+        earlier = tuple(self._earlier)
+        if operator.remembers:
+            self._earlier.append(Snapshot(output))
+        if point.call not in (None, index):
+            return output
+        self.reached |= index is not None
+        strike = Strike(step, point.seed, args, kwargs, earlier, self._samples, point.magnitude)
+        if operator.skips_body:
+            self._note_hit(index, ())
+            return operator.damage(None, strike)
+        try:
+            damage = apply_operator(operator, output, strike, point.path)
+        except Exception as error:
+            self.error = error
+            return output
+        if damage is None:
+            return output
+        self._note_hit(index, damage.path)
+        return damage.value
+
+    def _note_hit(self, index: int | None, path: Path) -> None:
+        if index is not None:
+            self.hits.append((index, path))

@@ -1,0 +1,61 @@
+"""What an operator is."""
+
+import random
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from harness_lab.checks.step import Step
+from harness_lab.values.snapshot import Snapshot
+
+FAULT_CLASSES = ("crash", "missing", "malformed", "corrupt")
+
+
+@dataclass
+class Strike:
+    """All that a fault may depend on, as a bug does: the call's input and earlier calls.
+
+    `earlier` holds what the step's body returned before in this trial. `samples` holds its outputs
+    on the clean run, for an operator that has to know what a pass or a refusal looks like.
+    `magnitude` is the size of the damage where the trial names one, and None otherwise.
+    """
+
+    step: Step
+    seed: int
+    args: tuple[Any, ...]
+    kwargs: dict[str, Any]
+    earlier: Sequence[Snapshot] = ()
+    samples: Sequence[Snapshot] = ()
+    magnitude: float | None = None
+
+    @cached_property
+    def rng(self) -> random.Random:
+        """Starts afresh on every call, so that equal inputs meet equal damage."""
+        return random.Random(self.seed)
+
+
+def _always(_: Any) -> bool:
+    return True
+
+
+@dataclass(frozen=True, slots=True)
+class Operator:
+    """`damage(part, strike)` returns the damaged part; returning it as it was means "no effect"."""
+
+    name: str
+    fault: str
+    damage: Callable[[Any, Strike], Any]
+    summary: str = ""
+    acts_on: Callable[[Any], bool] = _always
+    fits_step: Callable[[Step], bool] = _always
+    # Acts on the output as a whole, never on a part of it.
+    whole: bool = False
+    # Runs in place of the body, which is never called.
+    skips_body: bool = False
+    # Reads `Strike.earlier`, which is kept only for such operators.
+    remembers: bool = False
+    # Scored even when the output happened to equal the body's own.
+    scored_when_run: bool = False
+    # Planned only when asked for by name.
+    by_request: bool = False

@@ -1,0 +1,1 @@
+"""Mines checks from the traces of healthy runs."""

@@ -1,0 +1,1 @@
+"""What a run leaves behind: the trace, the diagnosis, and the shapes of chat messages."""

@@ -1,0 +1,99 @@
+"""What crossed each boundary during one run."""
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+from harness_lab.records.diagnosis import Channel
+from harness_lab.values.describe import brief
+from harness_lab.values.snapshot import Snapshot
+
+NO_OUTPUT = Snapshot(None)
+
+
+class Failure(NamedTuple):
+    channel: Channel
+    message: str
+
+
+class Call:
+    """One call of a step. `args`, `kwargs` and `output` are fresh copies of what crossed.
+
+    `index` counts the calls of that step from 0. `started` and `finished` are ticks of one
+    counter for the whole run, so they order calls across threads and tasks; `finished` is None
+    for a call that the run left behind. `raised` names any exception that left the step,
+    control flow included, and `failure` is set only for a crash, a timeout or a failed check.
+    """
+
+    __slots__ = (
+        "failure",
+        "finished",
+        "index",
+        "inputs",
+        "layer",
+        "parent",
+        "raised",
+        "rejected",
+        "result",
+        "started",
+        "step",
+    )
+
+    def __init__(
+        self,
+        layer: str,
+        step: str,
+        index: int,
+        inputs: Snapshot,
+        started: int,
+        parent: "Call | None" = None,
+    ) -> None:
+        self.layer = layer
+        self.step = step
+        self.index = index
+        self.inputs = inputs
+        self.started = started
+        self.parent = parent
+        self.finished: int | None = None
+        self.result = NO_OUTPUT
+        self.raised: str | None = None
+        self.failure: Failure | None = None
+        # For a checker: whether it said no. None where it gave no signal.
+        self.rejected: bool | None = None
+
+    @property
+    def args(self) -> tuple[Any, ...]:
+        args: tuple[Any, ...] = self.inputs.restore()[0]
+        return args
+
+    @property
+    def kwargs(self) -> dict[str, Any]:
+        kwargs: dict[str, Any] = self.inputs.restore()[1]
+        return kwargs
+
+    @property
+    def output(self) -> Any:
+        return self.result.restore()
+
+    @property
+    def succeeded(self) -> bool:
+        return self.finished is not None and self.raised is None and self.failure is None
+
+    def __repr__(self) -> str:
+        ending = self.failure.message if self.failure else self.raised or brief(self.output)
+        return f"<{self.layer} {self.step}#{self.index}: {ending}>"
+
+
+class Trace(list[Call]):
+    """The calls of one run, in the order they started."""
+
+    __slots__ = ()
+
+    def of_step(self, step: str) -> list[Call]:
+        return [call for call in self if call.step == step]
+
+    def of_layer(self, layer: str) -> list[Call]:
+        return [call for call in self if call.layer == layer]
+
+
+def by_finish(calls: Iterable[Call]) -> list[Call]:
+    return sorted((c for c in calls if c.finished is not None), key=lambda c: c.finished or 0)

@@ -1,0 +1,1 @@
+"""Renders results and diagnoses. Nothing here runs a harness to score it."""

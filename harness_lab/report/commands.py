@@ -1,0 +1,26 @@
+"""The shell commands that reports print."""
+
+import shlex
+from collections.abc import Mapping
+from typing import Any
+
+from harness_lab.sweep.results import Trial
+
+
+def inject_command(trial: Trial, source: Mapping[str, Any]) -> str:
+    """The command that runs this one trial again."""
+    words = ["harness-lab", "inject", source.get("target", "TARGET")]
+    for option, value in (
+        ("--step", trial.step),
+        ("--fault", trial.operator),
+        ("--mode", trial.mode),
+        ("--seed", trial.seed),
+        ("--case", trial.case),
+        ("--call", trial.call),
+        ("--path", trial.path),
+        ("--magnitude", trial.magnitude),
+        ("--checks", source.get("checks")),
+    ):
+        if value is not None:
+            words += [option, str(value)]
+    return shlex.join(words)

@@ -1,0 +1,146 @@
+"""Counts and rates drawn from results, which every report format renders."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from typing import NamedTuple, TypeVar
+
+from harness_lab.faults.model import FAULT_CLASSES
+from harness_lab.sweep.results import Results, Trial, tally
+from harness_lab.sweep.score import DETECTED, SCORED
+
+K = TypeVar("K", bound=Hashable)
+
+_RESAMPLES = 2000
+FEWEST_CASES_FOR_INTERVAL = 5
+
+
+class Ratio(NamedTuple):
+    part: int
+    whole: int
+
+    def __str__(self) -> str:
+        return f"{self.part}/{self.whole}"
+
+    @property
+    def share(self) -> float:
+        return self.part / self.whole if self.whole else 0.0
+
+
+def group(trials: Iterable[Trial], key: Callable[[Trial], K]) -> dict[K, list[Trial]]:
+    groups: dict[K, list[Trial]] = defaultdict(list)
+    for trial in trials:
+        groups[key(trial)].append(trial)
+    return dict(groups)
+
+
+def scored_by_mode(results: Results, persistence: str) -> dict[str, list[Trial]]:
+    scored = (t for t in results.trials if t.persistence == persistence and t.outcome in SCORED)
+    groups = group(scored, lambda trial: trial.mode)
+    return {mode: groups.get(mode, []) for mode in results.modes}
+
+
+def persistences_in(results: Results) -> list[str]:
+    return sorted({trial.persistence for trial in results.trials}) or ["persistent"]
+
+
+def counts_of(trials: Iterable[Trial]) -> dict[str, int]:
+    return tally(Counter(trial.outcome for trial in trials))
+
+
+def localized(trials: Sequence[Trial]) -> Ratio:
+    return Ratio(sum(trial.outcome == "localized" for trial in trials), len(trials))
+
+
+def detected(trials: Sequence[Trial]) -> Ratio:
+    return Ratio(sum(trial.outcome in DETECTED for trial in trials), len(trials))
+
+
+def by_class(trials: Iterable[Trial]) -> dict[str, list[Trial]]:
+    groups = group(trials, lambda trial: trial.fault)
+    return {fault: groups[fault] for fault in FAULT_CLASSES if fault in groups}
+
+
+def channels(trials: Iterable[Trial], outcomes: Sequence[str] = DETECTED) -> Counter[str]:
+    return Counter(str(trial.channel) for trial in trials if trial.outcome in outcomes)
+
+
+def blame_matrix(trials: Iterable[Trial]) -> dict[str, Counter[str]]:
+    """For each culprit, how often each layer, `(nobody)` or `(unnoticed)` was the answer."""
+    matrix: dict[str, Counter[str]] = defaultdict(Counter)
+    for trial in trials:
+        nameless = "(nobody)" if trial.outcome in DETECTED else "(unnoticed)"
+        matrix[trial.layer][trial.blamed or nameless] += 1
+    return dict(matrix)
+
+
+def best_guess(trials: Sequence[Trial]) -> tuple[str, Ratio]:
+    """What always naming one layer would score, if every fault were noticed."""
+    layer, count = Counter(trial.layer for trial in trials).most_common(1)[0]
+    return layer, Ratio(count, len(trials))
+
+
+def seed_range(
+    trials: Iterable[Trial], rate: Callable[[Sequence[Trial]], Ratio] = localized
+) -> tuple[Ratio, Ratio]:
+    """The worst and the best seed."""
+    rates = sorted(map(rate, group(trials, lambda t: t.seed).values()), key=lambda r: r.share)
+    return rates[0], rates[-1]
+
+
+def case_interval(
+    trials: Iterable[Trial], rate: Callable[[Sequence[Trial]], Ratio] = localized
+) -> tuple[float, float] | None:
+    """A 95% bootstrap interval that resamples whole cases, whose trials are not independent."""
+    cases = Counter(map(rate, group(trials, lambda trial: trial.case).values()))
+    size = cases.total()
+    if size < FEWEST_CASES_FOR_INTERVAL:
+        return None
+    if len(cases) == 1:
+        (only,) = cases
+        return only.share, only.share
+    import numpy
+
+    weights = numpy.array(list(cases.values())) / size
+    draws = numpy.random.default_rng(0).multinomial(size, weights, _RESAMPLES)
+    parts, wholes = (draws @ numpy.array(list(cases))).T
+    low, high = numpy.quantile(parts / wholes, [0.025, 0.975])
+    return float(low), float(high)
+
+
+_SEVERITY = ("silent_wrong", "misblamed", "hung", "unattributed", "unnoticed")
+
+
+class Miss(NamedTuple):
+    """One cell that is not always localized, with its worst trial."""
+
+    example: Trial
+    missed: Ratio
+
+
+def misses(trials: Iterable[Trial]) -> list[Miss]:
+    """The worst first."""
+    found = []
+    for cell in group(trials, lambda t: (t.mode, t.step, t.operator)).values():
+        if missed := [trial for trial in cell if trial.outcome != "localized"]:
+            worst = min(missed, key=lambda trial: _SEVERITY.index(trial.outcome))
+            found.append(Miss(worst, Ratio(len(missed), len(cell))))
+    return sorted(found, key=lambda miss: _SEVERITY.index(miss.example.outcome))
+
+
+def caveats(results: Results) -> list[str]:
+    """What a reader must know before trusting the rates."""
+    notes = list(results.notes)
+    if not results.complete:
+        notes.insert(0, "INCOMPLETE: the sweep was stopped before its last trial.")
+    if noisy := sum(case.answer_varies for case in results.cases):
+        notes.append(
+            f"The answer varies between healthy runs in {noisy} of {len(results.cases)} cases. "
+            "There silent_wrong is not assigned, so a wrong answer counts as unnoticed."
+        )
+    if varying := sorted({step for case in results.cases for step in case.varying_steps}):
+        notes.append(f"These steps vary between healthy runs: {', '.join(varying)}.")
+    unscored = Counter(trial.outcome for trial in results.trials if trial.outcome not in SCORED)
+    if unscored:
+        listed = ", ".join(f"{count} {outcome}" for outcome, count in sorted(unscored.items()))
+        notes.append(f"Trials left out of every rate: {listed}.")
+    return notes

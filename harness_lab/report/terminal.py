@@ -1,0 +1,121 @@
+"""Plain text for the terminal."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import click
+
+from harness_lab.report import tables
+from harness_lab.report.commands import inject_command
+from harness_lab.sweep.results import Results, Trial
+from harness_lab.values.describe import printable
+from harness_lab.values.secrets import without_secrets
+
+_MOST_FALSE_ALARMS_SHOWN = 10
+
+
+def show(lines: Iterable[str]) -> None:
+    for line in lines:
+        click.echo(printable(without_secrets(line)).rstrip())
+
+
+def table(header: Sequence[Any], rows: Iterable[Sequence[Any]], indent: str = "  ") -> list[str]:
+    cells = [[printable(str(cell)) for cell in row] for row in [header, *rows]]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    cells.insert(1, ["-" * width for width in widths])
+    return [indent + "  ".join(map(str.ljust, row, widths)) for row in cells]
+
+
+def sweep_report(results: Results, *, tables_for_seed: int | None = None) -> Iterator[str]:
+    """The details of each mode first, so that the summary is what stays on the screen."""
+    for persistence in tables.persistences_in(results):
+        for mode, trials in tables.scored_by_mode(results, persistence).items():
+            shown = [trial for trial in trials if tables_for_seed in (None, trial.seed)]
+            if shown:
+                of_seed = "" if tables_for_seed is None else f", seed {tables_for_seed}"
+                yield f"== {mode} ({persistence} faults{of_seed}) =="
+                yield from _mode_details(shown, results)
+    for persistence in tables.persistences_in(results):
+        yield from _summary(results, persistence)
+    yield from _false_alarms(results)
+    yield from (f"Note: {note}" for note in tables.caveats(results))
+
+
+def _mode_details(trials: list[Trial], results: Results) -> Iterator[str]:
+    classes = tables.by_class(trials)
+    rows: list[list[object]] = [
+        [layer, *(_cell([t for t in of_layer if t.fault == fault]) for fault in classes)]
+        for layer, of_layer in tables.group(trials, lambda trial: trial.layer).items()
+    ]
+    rows.append(["all: localized", *map(tables.localized, classes.values())])
+    rows.append(["all: detected", *map(tables.detected, classes.values())])
+    yield from table(["localized", *classes], rows)
+    yield ""
+    matrix = tables.blame_matrix(trials)
+    others = sorted({name for row in matrix.values() for name in row} - set(matrix))
+    blamed = [*matrix, *others]
+    yield from table(
+        ["culprit \\ blamed", *blamed],
+        ([culprit, *(row[name] or "." for name in blamed)] for culprit, row in matrix.items()),
+    )
+    yield ""
+    if found_by := tables.channels(trials, ["localized"]):
+        yield "  Localized by: " + ", ".join(f"{name} {n}" for name, n in found_by.most_common())
+    for example, missed in tables.misses(trials):
+        yield f"  {_outcome(example)}: {example.step} {example.operator}, missed {missed}"
+        yield f"    {inject_command(example, results.source)}"
+    yield ""
+
+
+def _cell(trials: list[Trial]) -> str:
+    if not trials:
+        return "-"
+    outcomes = {_outcome(trial) for trial in trials}
+    only = outcomes.pop() if len(outcomes) == 1 else "localized"
+    return str(tables.localized(trials)) + ("" if only == "localized" else f" {only}")
+
+
+def _outcome(trial: Trial) -> str:
+    return f"blamed {trial.blamed}" if trial.outcome == "misblamed" else trial.outcome
+
+
+def _summary(results: Results, persistence: str) -> Iterator[str]:
+    by_mode = tables.scored_by_mode(results, persistence)
+    rows = []
+    for mode, counts in results.summary_of(persistence).items():
+        rates = [
+            tables.Ratio(counts[name], counts["scored"]) if counts["scored"] else "no score"
+            for name in ("detected", "localized", "misblamed", "silent_wrong", "hung")
+        ]
+        rows.append([mode, *rates, tables.Ratio(counts["false_alarms"], counts["clean_runs"])])
+    yield f"== Summary ({persistence} faults) =="
+    yield from table(
+        ["mode", "detected", "localized", "misblamed", "silently wrong", "hung", "false alarms"],
+        rows,
+    )
+    if spreads := [[mode, *_spread(trials)] for mode, trials in by_mode.items() if trials]:
+        yield ""
+        yield from table(["localized", "over seeds", "95% over cases", "always guessing"], spreads)
+    yield ""
+
+
+def _spread(trials: list[Trial]) -> list[str]:
+    worst, best = tables.seed_range(trials)
+    interval = tables.case_interval(trials)
+    layer, guess = tables.best_guess(trials)
+    return [
+        f"{worst} to {best}",
+        "too few cases" if interval is None else f"{interval[0]:.1%} to {interval[1]:.1%}",
+        f"{guess} ({layer})",
+    ]
+
+
+def _false_alarms(results: Results) -> Iterator[str]:
+    alarms = [(case, alarm) for case in results.cases for alarm in case.false_alarms]
+    if alarms:
+        yield "False alarms; each leaves its case out of that mode's rates:"
+    for case, alarm in alarms[:_MOST_FALSE_ALARMS_SHOWN]:
+        where = f"{alarm.mode}, seed {case.seed}, case {case.case}"
+        yield f"  {where}: {alarm.step or 'the harness'}: {alarm.message}"
+    if len(alarms) > _MOST_FALSE_ALARMS_SHOWN:
+        yield f"  and {len(alarms) - _MOST_FALSE_ALARMS_SHOWN} more, listed in the --json file"

@@ -1,0 +1,77 @@
+"""One trial, step by step, as plain text."""
+
+from collections.abc import Iterator, Sequence
+
+from harness_lab.records.trace import Call
+from harness_lab.report.terminal import table
+from harness_lab.sweep.score import DETECTED
+from harness_lab.sweep.trial import TrialRun
+from harness_lab.values.describe import brief
+from harness_lab.values.paths import format_path
+
+_VALUE_WIDTH = 140
+
+
+def verdict_table(attempts: Sequence[TrialRun]) -> Iterator[str]:
+    """One row for each mode."""
+    first = attempts[0].trial
+    call = "" if first.call is None else f", call {first.call}"
+    yield (
+        f"Injected {first.operator} ({first.fault}, {first.persistence}) into step {first.step} "
+        f"of layer {first.layer}; seed {first.seed}, case {first.case}{call}"
+    )
+    yield ""
+    yield from table(
+        ["mode", "layer reported", "channel", "detected", "localized", "outcome"],
+        (
+            [
+                trial.mode,
+                trial.blamed or "-",
+                trial.channel or "-",
+                _yes_or_no(trial.outcome in DETECTED),
+                _yes_or_no(trial.outcome == "localized"),
+                trial.outcome,
+            ]
+            for trial, *_ in attempts
+        ),
+    )
+
+
+def boundaries(attempt: TrialRun) -> Iterator[str]:
+    """What crossed each boundary."""
+    trial, run, _, injection = attempt
+    yield ""
+    yield f"== {trial.mode}: what crossed each boundary =="
+    if run is None:
+        yield "  The harness exited the process."
+        return
+    hits = dict(injection.hits)
+    for call in run.trace:
+        hit = call.step == trial.step and call.index in hits
+        mark = f"   <-- fault injected at {format_path(hits[call.index])}" if hit else ""
+        yield from _call_lines(call, mark)
+    diagnosis = run.diagnosis
+    if not diagnosis.detected:
+        yield "  Diagnosis: nothing noticed"
+    else:
+        culprit = diagnosis.layer or "no layer named"
+        surfaced = f", surfaced in {diagnosis.surfaced_in}" if diagnosis.surfaced_in else ""
+        yield f"  Diagnosis: {culprit}, by {diagnosis.channel}{surfaced}: {diagnosis.message}"
+
+
+def _call_lines(call: Call, mark: str) -> Iterator[str]:
+    indent, outer = "  ", call.parent
+    while outer is not None:
+        indent, outer = indent + "  ", outer.parent
+    inputs = [brief(value, _VALUE_WIDTH) for value in call.args]
+    inputs += [f"{name}={brief(value, _VALUE_WIDTH)}" for name, value in call.kwargs.items()]
+    yield f"{indent}[{call.layer}] {call.step} #{call.index}{mark}"
+    yield from (f"{indent}    in:  {text}" for text in inputs)
+    if call.raised is None:
+        yield f"{indent}    out: {brief(call.output, _VALUE_WIDTH)}"
+    if call.failure or call.raised:
+        yield f"{indent}    {call.failure.message if call.failure else f'raised {call.raised}'}"
+
+
+def _yes_or_no(fact: bool) -> str:
+    return "yes" if fact else "no"

@@ -1,0 +1,1 @@
+"""The boundary, the modes and the localizer. Nothing here knows about injection."""

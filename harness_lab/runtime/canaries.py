@@ -1,0 +1,51 @@
+"""Canaries: inputs that a checker must reject."""
+
+from typing import Any
+
+from harness_lab.checks.step import Step
+from harness_lab.records.diagnosis import Diagnosis
+from harness_lab.runtime.deadline import Overdue
+from harness_lab.runtime.recorder import Crossing, Recorder
+from harness_lab.runtime.replay import Wait, call_again
+from harness_lab.runtime.scope import Args, Kwargs
+from harness_lab.values.describe import brief
+from harness_lab.values.snapshot import copy_of
+
+
+async def first_passed_canary(recorder: Recorder, wait: Wait) -> Diagnosis | None:
+    first_calls: dict[str, Crossing] = {}
+    for call in recorder.crossings:
+        if call.spec.canaries:
+            first_calls.setdefault(call.step, call)
+    for call in first_calls.values():
+        for canary in call.spec.canaries:
+            if message := await _passes(call, canary, wait):
+                return Diagnosis(True, call.layer, call.step, channel="canary", message=message)
+    return None
+
+
+async def _passes(call: Crossing, canary: Args, wait: Wait) -> str | None:
+    step = call.spec
+    args = (*(call.args[:1] if step.is_method else ()), *copy_of(canary))
+    body = call.recorder.body_of(step, None)
+    try:
+        output = await call_again(step, body, args, {}, _Untraced(call.recorder), wait)
+    except (Exception, Overdue):
+        return None
+    if step.says_no(output):
+        return None
+    return f"did not reject the canary {brief(canary, 120)}: answered {brief(output)}"
+
+
+class _Untraced:
+    """The scope of a canary call: nested steps really run, and are not recorded."""
+
+    def __init__(self, recorder: Recorder) -> None:
+        self._recorder = recorder
+
+    def cross(self, declared: Step, args: Args, kwargs: Kwargs) -> Any:
+        step = self._recorder.checks.resolve(declared)
+        return self._recorder.body_of(step, None)(*args, **kwargs)
+
+    async def cross_async(self, declared: Step, args: Args, kwargs: Kwargs) -> Any:
+        return await self.cross(declared, args, kwargs)

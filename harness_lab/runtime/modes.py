@@ -1,0 +1,40 @@
+"""What each mode adds to the harness."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from harness_lab.errors import unknown_name
+
+
+@dataclass(frozen=True, slots=True)
+class Mode:
+    """`observes` False leaves only what the harness surfaces by itself.
+
+    `checked_layers` then names layers whose exit checks apply all the same.
+    """
+
+    name: str
+    observes: bool = False
+    replay: Literal["never", "after_verdict", "when_noticed", "always"] = "never"
+    canaries: bool = False
+    checked_layers: frozenset[str] = frozenset()
+
+
+BARE = Mode("bare")
+MODES = {
+    mode.name: mode
+    for mode in (
+        BARE,
+        Mode("contract", observes=True),
+        Mode("full", observes=True, replay="when_noticed"),
+        Mode("hardened", observes=True, replay="always", canaries=True),
+    )
+}
+
+
+def mode_named(mode: str | Mode) -> Mode:
+    if isinstance(mode, Mode):
+        return mode
+    if mode not in MODES:
+        raise unknown_name("mode", str(mode), MODES)
+    return MODES[mode]

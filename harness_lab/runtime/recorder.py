@@ -1,0 +1,197 @@
+"""The boundary during a run: records each call and applies its exit checks."""
+
+import itertools
+from collections import defaultdict
+from functools import partial
+from typing import Any, NoReturn
+
+from harness_lab.checks.checkset import CheckSet
+from harness_lab.checks.step import Body, Step
+from harness_lab.errors import UsageError
+from harness_lab.records.trace import Call, Failure, Trace
+from harness_lab.runtime.deadline import Overdue, await_with_deadline, call_with_deadline
+from harness_lab.runtime.modes import Mode
+from harness_lab.runtime.scope import Args, BodyHook, Kwargs, current_scope
+from harness_lab.values.compare import same
+from harness_lab.values.describe import describe_error
+from harness_lab.values.snapshot import Snapshot
+
+
+class Violation(Exception):
+    """A step's output failed a check, or the step timed out. Catch it to retry."""
+
+    def __init__(self, message: str, layer: str = "", step: str = "", channel: str = "") -> None:
+        super().__init__(message)
+        self.layer = layer
+        self.step = step
+        self.channel = channel
+
+
+class Recorder:
+    """The scope of one run."""
+
+    __slots__ = ("checks", "clock", "counters", "hook", "misuse", "mode", "open", "trace")
+
+    def __init__(self, mode: Mode, checks: CheckSet, hook: BodyHook | None) -> None:
+        self.mode = mode
+        self.checks = checks
+        self.hook = hook
+        self.trace = Trace()
+        self.open = True
+        self.misuse: UsageError | None = None
+        # `next` on a counter is atomic, so threads need no lock.
+        self.clock = itertools.count()
+        self.counters: dict[str, itertools.count[int]] = defaultdict(itertools.count)
+
+    def body_of(self, step: Step, index: int | None) -> Body:
+        return step.body if self.hook is None else self.hook(step, index)
+
+    def cross(
+        self, declared: Step, args: Args, kwargs: Kwargs, parent: "Crossing | None" = None
+    ) -> Any:
+        if not self.open:
+            return declared.body(*args, **kwargs)
+        call = self._enter(declared, args, kwargs, parent)
+        step = call.spec
+        body = self.body_of(step, call.index)
+        token = current_scope.set(call)
+        try:
+            if step.timeout is not None and call.checked:
+                output = call_with_deadline(call, step.timeout, partial(body, *args, **kwargs))
+            else:
+                output = body(*args, **kwargs)
+        except BaseException as error:
+            self._leave_by_error(call, error)
+            raise
+        finally:
+            current_scope.reset(token)
+        return self._leave(call, output, args, kwargs)
+
+    async def cross_async(
+        self, declared: Step, args: Args, kwargs: Kwargs, parent: "Crossing | None" = None
+    ) -> Any:
+        if not self.open:
+            return await declared.body(*args, **kwargs)
+        call = self._enter(declared, args, kwargs, parent)
+        step = call.spec
+        body = self.body_of(step, call.index)
+        token = current_scope.set(call)
+        try:
+            if step.timeout is not None and call.checked:
+                output = await await_with_deadline(call, step.timeout, body(*args, **kwargs))
+            else:
+                output = await body(*args, **kwargs)
+        except BaseException as error:
+            self._leave_by_error(call, error)
+            raise
+        finally:
+            current_scope.reset(token)
+        return self._leave(call, output, args, kwargs)
+
+    def _enter(
+        self, declared: Step, args: Args, kwargs: Kwargs, parent: "Crossing | None"
+    ) -> "Crossing":
+        try:
+            step = self.checks.resolve(declared)
+        except UsageError as error:
+            self.misuse = error
+            raise
+        index = next(self.counters[step.name])
+        inputs = Snapshot((args, kwargs))
+        call = Crossing(step.layer, step.name, index, inputs, next(self.clock), parent)
+        call.spec = step
+        call.recorder = self
+        call.checked = self.mode.observes or step.layer in self.mode.checked_layers
+        call.error = None
+        call.changed_inputs = False
+        self.trace.append(call)
+        return call
+
+    def _leave(self, call: "Crossing", output: Any, args: Args, kwargs: Kwargs) -> Any:
+        step = call.spec
+        call.result = Snapshot(output)
+        if call.parent is not None and self.mode.replay != "never":
+            call.changed_inputs = _changed_since(call.inputs, (args, kwargs))
+        if step.rejects is None and not (call.checked and step.checks):
+            call.finished = next(self.clock)
+            return output
+        # A step that a check calls is no part of the harness's run.
+        token = current_scope.set(None)
+        try:
+            for check in step.checks if call.checked else ():
+                if (message := check.failure(output, call, self.trace)) is not None:
+                    self._violate(call, Failure(check.channel, message))
+            call.rejected = step.says_no(output)
+        finally:
+            current_scope.reset(token)
+        call.finished = next(self.clock)
+        return output
+
+    def _leave_by_error(self, call: "Crossing", error: BaseException) -> None:
+        if isinstance(error, Overdue) and error.owner is call:
+            self._violate(call, Failure("timeout", f"no result within {call.spec.timeout:g} s"))
+        call.error = error
+        call.raised = type(error).__name__
+        if isinstance(error, Exception) and not self._is_control_flow(call, error):
+            call.failure = Failure("traceback", f"raised {describe_error(error)}")
+        call.finished = next(self.clock)
+
+    def _is_control_flow(self, call: "Crossing", error: Exception) -> bool:
+        """It stays control flow on its way out through the steps that enclose its source."""
+        if isinstance(error, call.spec.raises):
+            return True
+        return any(
+            inner.parent is call and inner.error is error and inner.failure is None
+            for inner in self.crossings
+        )
+
+    def _violate(self, call: "Crossing", failure: Failure) -> NoReturn:
+        call.failure = failure
+        call.error = Violation(
+            f"step {call.step!r} ({call.layer}): {failure.message}",
+            call.layer,
+            call.step,
+            failure.channel,
+        )
+        call.finished = next(self.clock)
+        raise call.error from None
+
+    @property
+    def crossings(self) -> "list[Crossing]":
+        return self.trace  # type: ignore[return-value]
+
+
+class Crossing(Call):
+    """A call of a live run, and the scope of the steps nested in it."""
+
+    __slots__ = ("changed_inputs", "checked", "error", "recorder", "spec")
+
+    spec: Step
+    recorder: Recorder
+    checked: bool
+    error: BaseException | None
+    changed_inputs: bool
+
+    def cross(self, declared: Step, args: Args, kwargs: Kwargs) -> Any:
+        return self.recorder.cross(declared, args, kwargs, self)
+
+    async def cross_async(self, declared: Step, args: Args, kwargs: Kwargs) -> Any:
+        return await self.recorder.cross_async(declared, args, kwargs, self)
+
+
+def steps_in(trace: Trace) -> dict[str, Step]:
+    """The steps that a live run called, by name, in the order of their first calls."""
+    steps: dict[str, Step] = {}
+    for call in trace:
+        if isinstance(call, Crossing):
+            first = steps.setdefault(call.step, call.spec)
+            if first is not call.spec and first.origin != call.spec.origin:
+                raise UsageError(
+                    f"two steps are named {call.step!r} (layers {first.layer} and {call.layer}); "
+                    "give one another name with step="
+                )
+    return steps
+
+
+def _changed_since(before: Snapshot, now: Any) -> bool:
+    return not (before.identical_to(Snapshot(now)) or same(before.restore(), now))

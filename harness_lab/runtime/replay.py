@@ -1,0 +1,133 @@
+"""Replay: recomputes recorded calls from their recorded inputs."""
+
+import inspect
+from collections.abc import Awaitable, Callable
+from functools import partial
+from typing import Any
+
+from harness_lab.checks.step import Body, Step
+from harness_lab.records.diagnosis import Diagnosis
+from harness_lab.runtime.deadline import Overdue, await_with_deadline, call_with_deadline
+from harness_lab.runtime.recorder import Crossing, Recorder
+from harness_lab.runtime.scope import Args, Kwargs, Scope, current_scope
+from harness_lab.values.compare import first_difference, same
+from harness_lab.values.snapshot import Snapshot
+
+# How to wait for an async step: on the caller's event loop, or on a new one.
+Wait = Callable[[Awaitable[Any]], Awaitable[Any]]
+
+_NO_EVIDENCE = object()
+
+
+class _Abandon(BaseException):
+    """Not an `Exception`, so that the step's own handlers do not swallow it."""
+
+
+async def call_again(
+    step: Step, body: Body, args: Args, kwargs: Kwargs, scope: Scope, wait: Wait
+) -> Any:
+    """An extra call, outside the trace. The step's timeout still bounds it."""
+    token = current_scope.set(scope)
+    try:
+        if step.timeout is None:
+            output = body(*args, **kwargs)
+        else:
+            output = call_with_deadline(scope, step.timeout, partial(body, *args, **kwargs))
+        if inspect.iscoroutine(output):
+            if step.timeout is not None:
+                output = await_with_deadline(scope, step.timeout, output)
+            output = await wait(output)
+        return output
+    finally:
+        current_scope.reset(token)
+
+
+async def first_divergence(
+    recorder: Recorder, calls: list[Crossing], surfaced_in: str | None, wait: Wait
+) -> Diagnosis | None:
+    nested: dict[int, list[Crossing]] = {}
+    for call in recorder.crossings:
+        if call.parent is not None:
+            nested.setdefault(id(call.parent), []).append(call)
+    for call in calls:
+        replayable = call.spec.reference is not None or call.spec.pure
+        if not (replayable and call.succeeded and call.inputs.faithful and call.result.faithful):
+            continue
+        if message := await _divergence(call, nested.get(id(call), []), wait):
+            return Diagnosis(
+                True, call.layer, call.step, call.index, "replay", surfaced_in, False, message
+            )
+    return None
+
+
+async def _divergence(call: Crossing, nested: list[Crossing], wait: Wait) -> str | None:
+    again = await _recompute(call, nested, wait)
+    if again is _NO_EVIDENCE or call.result.identical_to(Snapshot(again)):
+        return None
+    difference = first_difference(call.output, again)
+    if difference is None:
+        return None
+    if call.spec.reference is not None:
+        return f"differs from its reference {difference.describe('recorded', 'reference')}"
+    first_rerun = Snapshot(again)
+    # A step that disagrees with itself is noisy, not guilty.
+    if not same(first_rerun.restore(), await _recompute(call, nested, wait)):
+        return None
+    return f"differs from two re-runs {difference.describe('recorded', 're-run')}"
+
+
+async def _recompute(call: Crossing, nested: list[Crossing], wait: Wait) -> Any:
+    step = call.spec
+    args, kwargs = call.inputs.restore()
+    if not call.inputs.faithful:
+        return _NO_EVIDENCE
+    scope = _Replaying(call.recorder, nested)
+    body = step.reference or call.recorder.body_of(step, None)
+    try:
+        output = await call_again(step, body, args, kwargs, scope, wait)
+    except (Exception, _Abandon, Overdue, BaseExceptionGroup):
+        return _NO_EVIDENCE
+    return _NO_EVIDENCE if scope.abandoned else output
+
+
+class _Replaying:
+    """The scope of one recomputation: nested steps answer from the record."""
+
+    __slots__ = ("_recorder", "_unused", "abandoned")
+
+    def __init__(self, recorder: Recorder, nested: list[Crossing]) -> None:
+        self._recorder = recorder
+        self._unused = list(nested)
+        self.abandoned = False
+
+    def cross(self, declared: Step, args: Args, kwargs: Kwargs) -> Any:
+        if recorded := self._take(declared.name, args, kwargs):
+            return _recorded_result(recorded)
+        return self._new_call(declared)(*args, **kwargs)
+
+    async def cross_async(self, declared: Step, args: Args, kwargs: Kwargs) -> Any:
+        if recorded := self._take(declared.name, args, kwargs):
+            return _recorded_result(recorded)
+        return await self._new_call(declared)(*args, **kwargs)
+
+    def _take(self, step: str, args: Args, kwargs: Kwargs) -> Crossing | None:
+        for call in list(self._unused):
+            # A record cannot stand in for a call that worked by changing its arguments.
+            usable = call.finished is not None and call.result.faithful and not call.changed_inputs
+            if usable and call.step == step and same(call.inputs.restore(), (args, kwargs)):
+                self._unused.remove(call)
+                return call
+        return None
+
+    def _new_call(self, declared: Step) -> Body:
+        step = self._recorder.checks.resolve(declared)
+        if not step.pure:
+            self.abandoned = True
+            raise _Abandon
+        return self._recorder.body_of(step, None)
+
+
+def _recorded_result(call: Crossing) -> Any:
+    if call.error is None:
+        return call.output
+    raise call.error if isinstance(call.error, Exception) else _Abandon

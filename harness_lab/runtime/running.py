@@ -1,0 +1,101 @@
+"""`hl.run` and `hl.arun`: run a harness once and diagnose it."""
+
+import contextvars
+from collections.abc import Awaitable, Callable, Coroutine
+from concurrent.futures import ThreadPoolExecutor
+from inspect import isawaitable
+from typing import Any, TypeVar
+
+from harness_lab.checks.checkset import CheckSet
+from harness_lab.records.run import Run
+from harness_lab.runtime.localizer import examine
+from harness_lab.runtime.modes import Mode, mode_named
+from harness_lab.runtime.recorder import Recorder
+from harness_lab.runtime.scope import BodyHook, current_scope
+from harness_lab.runtime.threads import follow_threads
+
+T = TypeVar("T")
+Entry = Callable[[Any], Any]
+
+
+def run(entry: Entry, case: Any, /, *, mode: str = "contract", checks: Any = None) -> Run:
+    """Runs `entry(case)`, sync or async. A failure of the harness is returned, not raised."""
+    return execute(entry, case, mode_named(mode), CheckSet.of(checks))
+
+
+async def arun(entry: Entry, case: Any, /, *, mode: str = "contract", checks: Any = None) -> Run:
+    """As `run`, on the caller's event loop."""
+    recorder = Recorder(mode_named(mode), CheckSet.of(checks), None)
+    return await _finish(_start(entry, case, recorder), recorder, _wait_here)
+
+
+def execute(
+    entry: Entry, case: Any, mode: Mode, checks: CheckSet, hook: BodyHook | None = None
+) -> Run:
+    recorder = Recorder(mode, checks, hook)
+    result = _start(entry, case, recorder)
+    if hasattr(result.output, "__await__"):
+        return block_on(_finish(result, recorder, _wait_here))
+    # Nothing in this coroutine suspends, so a sync harness needs no event loop.
+    finishing = _finish(result, recorder, _wait_on_new_loop)
+    try:
+        finishing.send(None)
+    except StopIteration:
+        return result
+    raise RuntimeError("the diagnosis of a sync run tried to suspend")
+
+
+def block_on(work: Coroutine[Any, Any, T]) -> T:
+    """Runs a coroutine to its end, also where an event loop is running, as in a notebook."""
+    import asyncio
+
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        loop_is_running = False
+    else:
+        loop_is_running = True
+    if not loop_is_running:
+        return asyncio.run(work)
+    with ThreadPoolExecutor(1) as pool:
+        return pool.submit(contextvars.copy_context().run, asyncio.run, work).result()
+
+
+def _start(entry: Entry, case: Any, recorder: Recorder) -> Run:
+    follow_threads()
+    result = Run(case, recorder.mode.name, recorder.trace)
+    token = current_scope.set(recorder)
+    try:
+        result.output = entry(case)
+    except Exception as error:
+        result.error = error
+    finally:
+        current_scope.reset(token)
+    return result
+
+
+async def _finish(
+    result: Run, recorder: Recorder, wait: Callable[[Awaitable[Any]], Awaitable[Any]]
+) -> Run:
+    if wait is _wait_here and isawaitable(result.output):
+        pending, result.output = result.output, None
+        token = current_scope.set(recorder)
+        try:
+            result.output = await pending
+        except Exception as error:
+            result.error = error
+        finally:
+            current_scope.reset(token)
+    recorder.open = False
+    if recorder.misuse is not None:
+        raise recorder.misuse
+    result.findings = await examine(result, recorder, wait)
+    return result
+
+
+async def _wait_here(work: Awaitable[T]) -> T:
+    return await work
+
+
+async def _wait_on_new_loop(work: Awaitable[T]) -> T:
+    return block_on(_wait_here(work))

@@ -1,0 +1,1 @@
+"""Benches: plan the trials, run them, score them, and gate on the results."""

@@ -1,0 +1,191 @@
+"""The results of a sweep, and their file."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+
+from harness_lab.errors import UsageError
+from harness_lab.files.reading import read_versioned
+from harness_lab.files.writing import FilePath, write_json
+from harness_lab.sweep.score import DETECTED, SCORED, UNSCORED, Outcome
+
+if TYPE_CHECKING:
+    import pandas
+
+FORMAT = 1
+
+
+class Trial(NamedTuple):
+    mode: str
+    seed: int
+    case: int
+    layer: str
+    step: str
+    call: int | None
+    path: str | None
+    fault: str
+    operator: str
+    persistence: str
+    outcome: Outcome
+    blamed: str | None
+    channel: str | None
+    magnitude: float | None = None
+
+
+class FalseAlarm(NamedTuple):
+    mode: str
+    layer: str | None
+    step: str | None
+    channel: str | None
+    message: str
+
+
+class CaseRecord(NamedTuple):
+    """What the runs without a fault showed, for one case and seed."""
+
+    seed: int
+    case: int
+    false_alarms: tuple[FalseAlarm, ...] = ()
+    answer_varies: bool = False
+    varying_steps: tuple[str, ...] = ()
+
+
+def tally(outcomes: Mapping[Any, int]) -> dict[str, int]:
+    """The counts of a summary, from the number of trials with each outcome."""
+
+    def total(names: Iterable[str]) -> int:
+        return sum(outcomes.get(name, 0) for name in names)
+
+    return {
+        "scored": total(SCORED),
+        "detected": total(DETECTED),
+        **{name: total([name]) for name in ("localized", "misblamed", "silent_wrong", "hung")},
+        "unscored": total(UNSCORED),
+    }
+
+
+@dataclass(repr=False)
+class Results:
+    """`options` holds what the sweep covered, and `source` how to load its bench again."""
+
+    options: dict[str, Any]
+    trials: list[Trial] = field(default_factory=list)
+    cases: list[CaseRecord] = field(default_factory=list)
+    complete: bool = True
+    source: dict[str, Any] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    # Further top-level keys of the file, such as `observation_points`.
+    extras: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def modes(self) -> list[str]:
+        return list(self.options["modes"])
+
+    @property
+    def summary(self) -> dict[str, dict[str, int]]:
+        """For each mode, over persistent faults."""
+        return self.summary_of("persistent")
+
+    @property
+    def summary_transient(self) -> dict[str, dict[str, int]]:
+        return self.summary_of("transient")
+
+    def summary_of(self, persistence: str) -> dict[str, dict[str, int]]:
+        counts = Counter((t.mode, t.outcome) for t in self.trials if t.persistence == persistence)
+        alarms = Counter(alarm.mode for case in self.cases for alarm in case.false_alarms)
+        return {
+            mode: {
+                **tally({outcome: n for (m, outcome), n in counts.items() if m == mode}),
+                "clean_runs": len(self.cases),
+                "false_alarms": alarms[mode],
+            }
+            for mode in self.modes
+        }
+
+    @property
+    def unscored_modes(self) -> list[str]:
+        """Modes with no score: every clean run raised an alarm, or no fault fired."""
+        scored = {trial.mode for trial in self.trials if trial.outcome in SCORED}
+        return [mode for mode in self.modes if mode not in scored]
+
+    def to_frame(self) -> "pandas.DataFrame":
+        """One row for each trial."""
+        import pandas
+
+        frame = pandas.DataFrame(self.trials, columns=list(Trial._fields))
+        return frame.astype({"call": "Int64"})
+
+    def save(self, path: FilePath) -> None:
+        write_json(
+            path,
+            {
+                "format": FORMAT,
+                "complete": self.complete,
+                "source": self.source,
+                "options": self.options,
+                "notes": self.notes,
+                "summary": self.summary,
+                "summary_transient": self.summary_transient,
+                **self.extras,
+                "cases": map(_case_to_dict, self.cases),
+                "trials": map(_trial_to_dict, self.trials),
+            },
+        )
+
+    @classmethod
+    def load(cls, path: FilePath) -> "Results":
+        return results_from(read_versioned(path, "results", FORMAT), path)
+
+    def __repr__(self) -> str:
+        rates = (f"{mode} {s['localized']}/{s['scored']}" for mode, s in self.summary.items())
+        return f"<Results: localized {', '.join(rates)}>"
+
+
+_OWN_KEYS = ("format", "summary", "summary_transient", *Results.__dataclass_fields__)
+_Row = TypeVar("_Row", Trial, FalseAlarm, CaseRecord)
+
+
+def results_from(document: dict[str, Any], path: FilePath) -> Results:
+    try:
+        trials = [_row(Trial, row) for row in document["trials"]]
+        for trial in trials:
+            if trial.outcome not in (*SCORED, *UNSCORED):
+                raise ValueError(f"unknown outcome {trial.outcome!r}")
+        return Results(
+            options={"modes": list(document["summary"]), **document.get("options", {})},
+            trials=trials,
+            cases=[_case_from_dict(row) for row in document.get("cases", [])],
+            complete=bool(document["complete"]),
+            source=dict(document.get("source", {})),
+            notes=list(document.get("notes", [])),
+            extras={key: value for key, value in document.items() if key not in _OWN_KEYS},
+        )
+    except KeyError as error:
+        raise UsageError(f"{path}: not a results file (it lacks the key {error})") from None
+    except (TypeError, ValueError, AttributeError) as error:
+        raise UsageError(f"{path}: not a results file ({error})") from None
+
+
+def _row(kind: type[_Row], row: Mapping[str, Any]) -> _Row:
+    given = {**kind._field_defaults, **row}
+    return kind._make(given[name] for name in kind._fields)
+
+
+def _trial_to_dict(trial: Trial) -> dict[str, Any]:
+    row = trial._asdict()
+    if trial.magnitude is None:
+        del row["magnitude"]
+    return row
+
+
+def _case_to_dict(case: CaseRecord) -> dict[str, Any]:
+    return {**case._asdict(), "false_alarms": [alarm._asdict() for alarm in case.false_alarms]}
+
+
+def _case_from_dict(row: Mapping[str, Any]) -> CaseRecord:
+    case = _row(CaseRecord, row)
+    return case._replace(
+        false_alarms=tuple(_row(FalseAlarm, alarm) for alarm in row.get("false_alarms", ())),
+        varying_steps=tuple(case.varying_steps),
+    )

@@ -1,0 +1,67 @@
+"""Gives each trial its one outcome."""
+
+from collections import Counter
+from typing import Literal, NamedTuple
+
+from harness_lab.faults.injection import Injection
+from harness_lab.records.diagnosis import Diagnosis
+from harness_lab.records.run import Run
+from harness_lab.sweep.clean import CleanRun, event_of
+from harness_lab.sweep.harness import Harness
+from harness_lab.values.compare import same
+
+Outcome = Literal[
+    "localized",
+    "misblamed",
+    "unattributed",
+    "silent_wrong",
+    "unnoticed",
+    "hung",
+    "not_reached",
+    "no_effect",
+    "error",
+]
+DETECTED: tuple[Outcome, ...] = ("localized", "misblamed", "unattributed")
+SCORED: tuple[Outcome, ...] = (*DETECTED, "silent_wrong", "unnoticed", "hung")
+UNSCORED: tuple[Outcome, ...] = ("not_reached", "no_effect", "error")
+
+
+class Score(NamedTuple):
+    outcome: Outcome
+    blamed: str | None = None
+    channel: str | None = None
+
+
+def score(
+    run: Run, injection: Injection, clean: CleanRun, harness: Harness, answer_varies: bool
+) -> Score:
+    if injection.error is not None:
+        return Score("error")
+    if not injection.reached:
+        return Score("not_reached")
+    if not injection.hits and not injection.point.operator.scored_when_run:
+        return Score("no_effect")
+
+    news = _first_new_finding(run, clean)
+    if news is None:
+        unchanged = answer_varies or same(harness.answer_of(run), clean.answer)
+        return Score("unnoticed" if unchanged else "silent_wrong")
+    # Only the harness's own diagnosis may name a layer. Picking a better finding by comparing with
+    # the clean run would lend it the bench's knowledge.
+    if news is not run.diagnosis or news.layer is None:
+        return Score("unattributed", None, news.channel)
+    right = news.layer == injection.point.layer
+    return Score("localized" if right else "misblamed", news.layer, news.channel)
+
+
+def _first_new_finding(run: Run, clean: CleanRun) -> Diagnosis | None:
+    """The first finding beyond the refusals and retries that the clean run has too."""
+    if not clean.expected:
+        return run.findings[0] if run.findings else None
+    seen: Counter[object] = Counter()
+    for finding in run.findings:
+        event = event_of(finding)
+        seen[event] += 1
+        if seen[event] > clean.expected[event]:
+            return finding
+    return None

@@ -1,0 +1,98 @@
+"""One case made ready for trials, and one trial of it."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from harness_lab.faults.injection import Injection, InjectionPoint
+from harness_lab.records.run import Run
+from harness_lab.runtime.modes import Mode
+from harness_lab.sweep.clean import Calibration, calibrate
+from harness_lab.sweep.harness import Harness
+from harness_lab.sweep.options import Coverage
+from harness_lab.sweep.plan import Fault, plan_case
+from harness_lab.sweep.results import CaseRecord, FalseAlarm, Trial
+from harness_lab.sweep.score import Score, score
+from harness_lab.values.paths import format_path
+from harness_lab.values.snapshot import Snapshot
+
+
+class TrialRun(NamedTuple):
+    """A trial with all that happened in it. `run` is None where the harness exited the process."""
+
+    trial: Trial
+    run: Run | None
+    clean: Run
+    injection: Injection
+
+
+@dataclass(frozen=True, slots=True)
+class PreparedCase:
+    harness: Harness
+    seed: int
+    index: int
+    case: Snapshot
+    modes: tuple[Mode, ...]
+    calibration: Calibration
+    points: list[InjectionPoint]
+    samples: dict[str, list[Snapshot]]
+
+    def planned(self) -> list[tuple[Mode, InjectionPoint]]:
+        """A mode whose clean run raised an alarm gets no trials."""
+        clean = self.calibration.clean
+        quiet = [mode for mode in self.modes if clean[mode.name].false_alarm is None]
+        return [(mode, point) for mode in quiet for point in self.points]
+
+    def attempt(self, mode: Mode, point: InjectionPoint) -> TrialRun:
+        clean = self.calibration.clean[mode.name]
+        injection = Injection(point, self.samples.get(point.step, ()))
+        try:
+            run = self.harness.run(self.case, mode, injection)
+        except SystemExit:
+            return TrialRun(self.trial(mode, point, Score("error")), None, clean.run, injection)
+        result = score(run, injection, clean, self.harness, self.calibration.answer_varies)
+        return TrialRun(self.trial(mode, point, result), run, clean.run, injection)
+
+    def trial(self, mode: Mode, point: InjectionPoint, result: Score) -> Trial:
+        return Trial(
+            mode.name,
+            self.seed,
+            self.index,
+            point.layer,
+            point.step,
+            point.call,
+            None if point.path is None else format_path(point.path),
+            point.operator.fault,
+            point.operator.name,
+            point.persistence,
+            *result,
+            point.magnitude,
+        )
+
+    def record(self) -> CaseRecord:
+        calibration = self.calibration
+        alarms = tuple(
+            FalseAlarm(mode, alarm.layer, alarm.step, alarm.channel, alarm.message)
+            for mode, clean in calibration.clean.items()
+            if (alarm := clean.false_alarm) is not None
+        )
+        return CaseRecord(
+            self.seed, self.index, alarms, calibration.answer_varies, calibration.varying_steps
+        )
+
+
+def prepare_case(
+    harness: Harness,
+    case: Any,
+    faults: tuple[Fault, ...],
+    coverage: Coverage,
+    seed: int,
+    index: int,
+) -> PreparedCase:
+    frozen = Snapshot(case)
+    calibration = calibrate(harness, frozen, coverage.modes)
+    samples: dict[str, list[Snapshot]] = {}
+    for call in calibration.trace:
+        if call.succeeded:
+            samples.setdefault(call.step, []).append(call.result)
+    points = plan_case(calibration.trace, faults, coverage, seed, index)
+    return PreparedCase(harness, seed, index, frozen, coverage.modes, calibration, points, samples)

@@ -1,0 +1,1 @@
+"""Snapshot, compare, describe and address a part of any value."""

@@ -1,0 +1,124 @@
+"""Equality as replay and scoring need it.
+
+Unlike `==`, it tells `1`, `1.0` and `True` apart, takes NaN as equal to NaN, and allows floats a
+relative error of 1e-9.
+"""
+
+import math
+from collections.abc import Hashable, Iterable, Mapping
+from typing import Any, NamedTuple
+
+from harness_lab.values.describe import brief
+from harness_lab.values.parts import embedded_json, fields_of
+from harness_lab.values.paths import Path, format_path
+
+RELATIVE_TOLERANCE = 1e-9
+_EXACT = frozenset({str, int, bool, bytes, type(None)})
+
+
+class _Absent:
+    def __repr__(self) -> str:
+        return "(absent)"
+
+
+ABSENT = _Absent()
+
+
+class Difference(NamedTuple):
+    path: Path
+    left: Any
+    right: Any
+
+    def describe(self, left_name: str, right_name: str) -> str:
+        left, right = embedded_json(self.left), embedded_json(self.right)
+        inner = first_difference(left, right) if left is not None and right is not None else None
+        if inner is not None:
+            return inner._replace(path=self.path + inner.path).describe(left_name, right_name)
+        return (
+            f"at {format_path(self.path)}: "
+            f"{left_name} {brief(self.left)}, {right_name} {brief(self.right)}"
+        )
+
+
+def same(left: Any, right: Any) -> bool:
+    return _differ(left, right, set()) is None
+
+
+def first_difference(left: Any, right: Any) -> Difference | None:
+    return _differ(left, right, set())
+
+
+def _differ(left: Any, right: Any, entered: set[tuple[int, int]]) -> Difference | None:
+    if left is right:
+        return None
+    kind = type(left)
+    if kind in _EXACT:
+        equal = kind is type(right) and left == right
+    elif isinstance(left, float):
+        equal = isinstance(right, float) and _close(left, right)
+    elif kind is type(right) or (isinstance(left, dict) and isinstance(right, dict)):
+        pair = (id(left), id(right))
+        if pair in entered:
+            return None
+        entered.add(pair)
+        found = _differ_inside(left, right, entered)
+        entered.remove(pair)
+        return found
+    else:
+        equal = False
+    return None if equal else Difference((), left, right)
+
+
+def _close(left: float, right: float) -> bool:
+    both_nan = math.isnan(left) and math.isnan(right)
+    return both_nan or math.isclose(left, right, rel_tol=RELATIVE_TOLERANCE)
+
+
+def _differ_inside(left: Any, right: Any, entered: set[tuple[int, int]]) -> Difference | None:
+    pairs = _paired_parts(left, right)
+    if pairs is None:
+        return None if _equal_objects(left, right) else Difference((), left, right)
+    for key, left_part, right_part in pairs:
+        if found := _differ(left_part, right_part, entered):
+            return Difference((key, *found.path), found.left, found.right)
+    return None
+
+
+def _paired_parts(left: Any, right: Any) -> Iterable[tuple[Hashable, Any, Any]] | None:
+    if isinstance(left, list | tuple):
+        if len(left) != len(right):
+            left, right = [*left, ABSENT], [*right, ABSENT]
+        return zip(range(len(left)), left, right, strict=False)
+    left_fields, right_fields = _state_of(left), _state_of(right)
+    if left_fields is None or right_fields is None:
+        return None
+    return [
+        (key, left_fields.get(key, ABSENT), right_fields.get(key, ABSENT))
+        for key in {**left_fields, **right_fields}
+    ]
+
+
+def _state_of(value: Any) -> Mapping[Any, Any] | None:
+    if (fields := fields_of(value)) is not None:
+        return fields
+    if hasattr(value, "to_dict") and hasattr(value, "dtypes"):  # pandas
+        return {"table": value.to_dict()}
+    if hasattr(value, "tolist"):  # numpy
+        return {"array": value.tolist()}
+    if isinstance(value, BaseException):
+        return {"args": value.args}
+    if type(value).__eq__ is object.__eq__ and not callable(value):  # type: ignore[comparison-overlap]
+        # Compared by identity, a copy would never equal its original.
+        try:
+            state = value.__getstate__()
+        except TypeError:
+            state = None
+        return state if isinstance(state, dict) else {"state": state}
+    return None
+
+
+def _equal_objects(left: Any, right: Any) -> bool:
+    try:
+        return bool(left == right)
+    except Exception:
+        return repr(left) == repr(right)

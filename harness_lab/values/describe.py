@@ -1,0 +1,47 @@
+"""Short, one-line descriptions of values and errors, for messages."""
+
+import reprlib
+from typing import Any
+
+from harness_lab.values.secrets import without_secrets
+
+_SCANNED = 4096
+
+
+def shorten(text: str, limit: int = 200) -> str:
+    # Redact before cutting: half a key no longer looks like one.
+    text = without_secrets(text[: limit + _SCANNED])
+    if not text.isprintable():
+        text = printable(text)
+    return text if len(text) <= limit else text[: limit - 3] + "..."
+
+
+def printable(text: str) -> str:
+    """Escapes line breaks and control characters, which could otherwise drive a terminal."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
+class _BoundedRepr(reprlib.Repr):
+    def __init__(self) -> None:
+        super().__init__()
+        self.maxlevel = 4
+        self.maxdict = 8
+        self.maxother = _SCANNED
+
+    def repr_str(self, x: str, level: int) -> str:
+        return repr(x[:_SCANNED])
+
+
+_bounded_repr = _BoundedRepr().repr
+
+
+def brief(value: Any, limit: int = 80) -> str:
+    return shorten(_bounded_repr(value), limit)
+
+
+def describe_error(error: BaseException) -> str:
+    try:
+        detail = str(error)
+    except Exception:
+        detail = ""
+    return shorten(f"{type(error).__name__}: {detail}" if detail else type(error).__name__)

@@ -1,0 +1,119 @@
+"""The parts of a value: list them, and rebuild the value with one replaced.
+
+Dicts, lists, tuples, dataclasses, pydantic models and JSON held in a string all have parts.
+"""
+
+import copy
+import dataclasses
+import json
+from collections.abc import Hashable, Iterator, Mapping
+from typing import Any
+
+from harness_lab.values.paths import Path
+
+_LEAVES = frozenset({int, float, bool, type(None)})
+_DEEPEST = 64
+_JSON_STYLES: tuple[dict[str, Any], ...] = tuple(
+    {**layout, "ensure_ascii": ascii_only}
+    for ascii_only in (True, False)
+    for layout in ({}, {"separators": (",", ":")}, {"indent": 2})
+)
+
+
+def embedded_json(value: Any) -> dict[str, Any] | list[Any] | None:
+    """The object or array that a string holds, if it holds one."""
+    if not isinstance(value, str) or not value.lstrip().startswith(("{", "[")):
+        return None
+    try:
+        parsed: dict[str, Any] | list[Any] = json.loads(value)
+    except (ValueError, RecursionError):
+        return None
+    return parsed
+
+
+def dump_like(original: str, value: Any) -> str:
+    """Serializes in the layout of `original`, so that spacing gives no change away."""
+    parsed = json.loads(original)
+    style = next((s for s in _JSON_STYLES if json.dumps(parsed, **s) == original), {})
+    return json.dumps(value, default=str, **style)
+
+
+def fields_of(value: Any) -> Mapping[Any, Any] | None:
+    """The named parts of a mapping, dataclass or pydantic model."""
+    if isinstance(value, Mapping):
+        return value
+    if isinstance(value, type):
+        return None
+    if hasattr(type(value), "__pydantic_fields_set__"):
+        return {**vars(value), **(value.__pydantic_extra__ or {})}
+    if dataclasses.is_dataclass(value):
+        return {f.name: getattr(value, f.name, None) for f in dataclasses.fields(value)}
+    return None
+
+
+def children_of(value: Any) -> list[tuple[Hashable, Any]]:
+    if isinstance(value, str):
+        value = embedded_json(value)
+    if type(value) in _LEAVES:
+        return []
+    if isinstance(value, list | tuple):
+        return list(enumerate(value))
+    return list((fields_of(value) or {}).items())
+
+
+def walk(value: Any) -> Iterator[tuple[Path, Any]]:
+    """The value and every part of it, outermost first. A cycle is entered once."""
+    pending: list[tuple[Path, Any, tuple[int, ...]]] = [((), value, ())]
+    for path, part, ancestors in pending:
+        yield path, part
+        if len(path) < _DEEPEST and id(part) not in ancestors and (children := children_of(part)):
+            inside = (*ancestors, id(part))
+            pending.extend([((*path, key), child, inside) for key, child in children])
+
+
+def part_at(value: Any, path: Path) -> Any:
+    """Raises LookupError where the value has no such part."""
+    for key in path:
+        value = _child(value, key)[1]
+    return value
+
+
+def replace_part(value: Any, path: Path, new: Any) -> Any:
+    """Copies the containers along `path`; `value` is left as it was."""
+    if not path:
+        return new
+    if isinstance(value, str):
+        return dump_like(value, replace_part(embedded_json(value), path, new))
+    key, child = _child(value, path[0])
+    return _with_child(value, key, replace_part(child, path[1:], new))
+
+
+def _child(value: Any, key: Hashable) -> tuple[Any, Any]:
+    if isinstance(value, str):
+        value = embedded_json(value)
+    if isinstance(value, list | tuple) and isinstance(key, int):
+        return key, value[key]
+    fields = fields_of(value) or {}
+    # A written path cannot tell the key 7 from the key "7".
+    found = key if key in fields else str(key)
+    if found not in fields:
+        raise KeyError(key)
+    return found, fields[found]
+
+
+def _with_child(value: Any, key: Any, child: Any) -> Any:
+    if isinstance(value, tuple):
+        items = list(value)
+        items[key] = child
+        return getattr(type(value), "_make", type(value))(items)
+    if isinstance(value, list | dict):
+        changed = copy.copy(value)
+        changed[key] = child
+        return changed
+    if isinstance(value, Mapping):
+        return type(value)({**value, key: child})  # type: ignore[call-arg]
+    if hasattr(value, "model_copy"):
+        return value.model_copy(update={key: child})
+    record = copy.copy(value)
+    object.__setattr__(record, key, child)
+    return record

@@ -1,0 +1,63 @@
+"""Recognizes secrets in text, so that no message or file carries one."""
+
+import os
+import re
+from functools import lru_cache
+
+from harness_lab.errors import UsageError
+
+REDACTED = "[redacted]"
+PATTERNS_VARIABLE = "HARNESS_LAB_REDACT"
+
+_KEY_SHAPES = re.compile(
+    r"""
+      (?<![A-Za-z0-9])(?:sk|rk)[-_](?=[\w-]*[A-Z0-9])[\w-]{16,}   # OpenAI, Anthropic, Stripe
+    | (?<![A-Za-z0-9])sk-[\w-]{20,}
+    | (?:AKIA|ASIA)[A-Z0-9]{16}                                  # AWS
+    | AIza[\w-]{30,}                                             # Google
+    | (?:gh[pousr]|github_pat|hf|gsk|lsv2)_[A-Za-z0-9_]{20,}     # GitHub, Hugging Face, others
+    | (?:xox[abprs]|glpat|xai)-[\w-]{16,}                        # Slack, GitLab, xAI
+    | (?<![\w-])eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]{8,}               # JSON web tokens
+    | -----BEGIN[A-Z ]*PRIVATE\ KEY-----[^-]*(?:-----END[A-Z ]*PRIVATE\ KEY-----)?
+    """,
+    re.VERBOSE,
+)
+_SECRET_NAMES = r"(?:proxy-)?authorization|(?:x-(?:goog-)?)?api[-_]?key"
+_SECRET_NAME = re.compile(_SECRET_NAMES, re.IGNORECASE)
+_QUOTE = r"""(?:\\*["']|&\#3[49];|&quot;)"""
+_CREDENTIALS = re.compile(
+    rf"""
+    ( authorization{_QUOTE}?\s*[:=]\s*{_QUOTE}?(?:bearer|basic|token|digest)\ +
+    | (?:{_SECRET_NAMES}){_QUOTE}?\s*[:=]\s*{_QUOTE}?(?=[\w.~+/=-]{{12}})
+    | \bbearer\ +(?=[\w.~+/=-]{{16}})
+    )[\w.~+/=-]+
+    """,
+    re.IGNORECASE | re.VERBOSE,
+)
+
+
+def redact(pattern: str) -> None:
+    """Adds a regular expression whose matches are left out of every file and message."""
+    _compile(pattern)
+    # The environment carries the patterns, so that worker processes get them too.
+    known = os.environ.get(PATTERNS_VARIABLE, "").splitlines()
+    os.environ[PATTERNS_VARIABLE] = "\n".join(dict.fromkeys([*known, pattern]))
+
+
+def without_secrets(text: str) -> str:
+    text = _CREDENTIALS.sub(rf"\1{REDACTED}", _KEY_SHAPES.sub(REDACTED, text))
+    for pattern in _compile(os.environ.get(PATTERNS_VARIABLE, "")):
+        text = pattern.sub(REDACTED, text)
+    return text
+
+
+def names_a_secret(key: object) -> bool:
+    return isinstance(key, str) and _SECRET_NAME.fullmatch(key) is not None
+
+
+@lru_cache(maxsize=8)
+def _compile(patterns: str) -> tuple[re.Pattern[str], ...]:
+    try:
+        return tuple(re.compile(line) for line in patterns.splitlines() if line)
+    except re.error as error:
+        raise UsageError(f"cannot read the redaction pattern {error.pattern!r}: {error}") from None

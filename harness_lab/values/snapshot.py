@@ -1,0 +1,124 @@
+"""Copies of a value as it was at one moment.
+
+Pickle is used in memory only, because it is several times faster than `deepcopy`.
+"""
+
+import dataclasses
+import io
+import pickle
+import sys
+import sysconfig
+from collections.abc import Iterator
+from functools import cache
+from types import FunctionType, ModuleType, SimpleNamespace
+from typing import Any
+
+_ATOMS = frozenset({str, int, float, bool, bytes, type(None)})
+_CONTAINERS = (dict, list, tuple, set, frozenset, SimpleNamespace)
+_LIBRARY_FOLDERS = tuple({sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")})
+
+
+class Snapshot:
+    """Holds a value's state. Parts that cannot be copied (clients, locks) are kept by reference."""
+
+    __slots__ = ("_kept", "_original", "_state")
+
+    def __init__(self, value: Any) -> None:
+        self._original = value
+        self._kept: list[Any] | None = None
+        self._state: bytes | None = None
+        if type(value) not in _ATOMS:
+            try:
+                self._state = pickle.dumps(value, 5)
+            except Exception:
+                self._copy_what_can_be(value)
+
+    def _copy_what_can_be(self, value: Any) -> None:
+        buffer = io.BytesIO()
+        pickler = _PartialPickler(buffer)
+        try:
+            pickler.dump(value)
+        except Exception:
+            self._kept = [value]
+        else:
+            self._state, self._kept = buffer.getvalue(), pickler.kept
+
+    def restore(self) -> Any:
+        """A new copy on every call."""
+        if self._state is None:
+            return self._original
+        try:
+            if self._kept is None:
+                return pickle.loads(self._state)
+            return _PartialUnpickler(io.BytesIO(self._state), self._kept).load()
+        except Exception:
+            # Some objects pickle and then refuse to load, such as SDK errors.
+            self._state, self._kept = None, [self._original]
+            return self._original
+
+    @property
+    def faithful(self) -> bool:
+        """False when the copy may have moved on with the original, as a used generator has."""
+        if self._kept is None:
+            return True
+        return self._state is not None and not any(isinstance(p, Iterator) for p in self._kept)
+
+    def identical_to(self, other: "Snapshot") -> bool:
+        """A quick proof of equality. False proves nothing."""
+        return (
+            self._state is not None
+            and self._state == other._state
+            and self._kept is None
+            and other._kept is None
+        )
+
+
+def copy_of(value: Any) -> Any:
+    return value if type(value) in _ATOMS else Snapshot(value).restore()
+
+
+class _PartialPickler(pickle.Pickler):
+    def __init__(self, file: io.BytesIO) -> None:
+        super().__init__(file, 5)
+        self.kept: list[Any] = []
+
+    def persistent_id(self, obj: Any) -> int | None:
+        if type(obj) in _ATOMS or _can_enter(obj):
+            return None
+        self.kept.append(obj)
+        return len(self.kept) - 1
+
+
+class _PartialUnpickler(pickle.Unpickler):
+    def __init__(self, file: io.BytesIO, kept: list[Any]) -> None:
+        super().__init__(file)
+        self._kept = kept
+
+    def persistent_load(self, pid: int) -> Any:
+        return self._kept[pid]
+
+
+def _can_enter(obj: Any) -> bool:
+    if isinstance(obj, type | FunctionType | ModuleType):
+        return False
+    try:
+        if isinstance(obj, _CONTAINERS) or _is_copied_in_parts(type(obj)):  # type: ignore[arg-type]
+            obj.__reduce_ex__(5)
+        else:
+            pickle.dumps(obj, 5)
+    except Exception:
+        return False
+    return True
+
+
+@cache
+def _is_copied_in_parts(cls: type) -> bool:
+    """Records and the user's own classes are. Half a copy of a library's client is a hazard."""
+    if hasattr(cls, "__del__"):
+        return False
+    if dataclasses.is_dataclass(cls) or hasattr(cls, "__pydantic_fields__"):
+        return True
+    if cls.__module__.partition(".")[0] in sys.stdlib_module_names:
+        return False
+    source = getattr(sys.modules.get(cls.__module__), "__file__", None) or ""
+    return not source.startswith(_LIBRARY_FOLDERS)

@@ -1,0 +1,1 @@
+"""A small state machine built from ordinary steps."""
