@@ -5,8 +5,8 @@ from dataclasses import replace
 from functools import cache
 from typing import Any
 
+from harness_lab import checks as stock
 from harness_lab.benches.conversation.loop import AgentLoop, play_recording
-from harness_lab.checks import messages as stock
 from harness_lab.checks.model import objection_in
 from harness_lab.checks.step import Body, compile_settings
 from harness_lab.files.writing import FilePath
@@ -91,7 +91,7 @@ def _unchanged(messages: list[Message]) -> list[Message]:
 
 
 def _allow_parsed_calls(call: Message) -> bool | str:
-    return stock.arguments_parse({"tool_calls": [call]})
+    return stock.arguments_parse(call)
 
 
 def _verify_pairs(conversation: list[Message]) -> bool | str:
