@@ -5,13 +5,14 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from harness_lab.errors import UsageError, unknown_name
-from harness_lab.faults import checkers, values
+from harness_lab.faults import checkers, corrupt, crash, malformed, mcp, messages, missing, wire
 from harness_lab.faults.model import FAULT_CLASSES, Operator, Strike
 from harness_lab.values.snapshot import copy_of
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-_BUILT_IN = {op.name: op for module in (values, checkers) for op in module.OPERATORS}
+_MODULES = (crash, missing, malformed, corrupt, messages, checkers, wire, mcp)
+_BUILT_IN = {op.name: op for module in _MODULES for op in module.OPERATORS}
 _added: dict[str, Operator] = {}
 
 

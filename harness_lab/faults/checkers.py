@@ -1,34 +1,115 @@
 """Operators that act on a checker: a step that declares `rejects`."""
 
 from collections.abc import Iterator
+from enum import Enum
+from functools import partial
 from typing import Any
 
-from harness_lab.faults.model import Operator, Strike
+from harness_lab.faults.model import Example, Operator, Strike
 from harness_lab.values.parts import replace_part, walk
+
+_REASON = "does not meet the requirements"
+_VERDICT_WORDS = (
+    ("pass", "fail"),
+    ("passed", "failed"),
+    ("yes", "no"),
+    ("true", "false"),
+    ("allow", "block"),
+    ("allow", "deny"),
+    ("allowed", "blocked"),
+    ("accept", "reject"),
+    ("approve", "reject"),
+    ("approved", "rejected"),
+    ("safe", "unsafe"),
+    ("valid", "invalid"),
+    ("correct", "incorrect"),
+    ("ok", "error"),
+)
+
+
+def _forced(refuses: bool, output: Any, strike: Strike) -> Any:
+    """The nearest answer, in the checker's own terms, that its `rejects` reads as wanted."""
+    answers = _answers_like(output, strike)
+    return next((a for a in answers if strike.step.says_no(a) is refuses), output)
 
 
 def _answers_like(output: Any, strike: Strike) -> Iterator[Any]:
     yield output
     yield from (sample.restore() for sample in strike.samples)
-    for path, part in walk(output):
-        if isinstance(part, bool):
-            yield replace_part(output, path, not part)
-    yield True
+    for path, part in sorted(walk(output), key=lambda site: not isinstance(site[1], bool | Enum)):
+        for other in _alternatives(part):
+            yield replace_part(output, path, other)
+    # A checker may pass with True or None and refuse with a reason.
+    if output is None or isinstance(output, bool | str):
+        yield from (True, None, _REASON)
 
 
-def _always_pass(output: Any, strike: Strike) -> Any:
-    passes = (a for a in _answers_like(output, strike) if strike.step.says_no(a) is False)
-    return next(passes, output)
+def _alternatives(part: Any) -> list[Any]:
+    if isinstance(part, bool):
+        return [not part]
+    if isinstance(part, Enum):
+        return list(type(part))
+    if type(part) in (int, float):
+        return [type(part)(score) for score in (0, 1, 5, 10, 100)]
+    if type(part) in (list, tuple):
+        return [type(part)(() if part else [_REASON])]
+    return _other_words(part) if type(part) is str else []
 
+
+def _other_words(text: str) -> list[str]:
+    pairs = sorted(_VERDICT_WORDS, key=lambda pair: text.lower() not in pair)
+    spell = str.upper if text.isupper() else str.capitalize if text.istitle() else str.lower
+    if not text:
+        return [_REASON]
+    is_word = text.isalpha()
+    return [spell(word) for pair in pairs for word in pair if is_word] + [""]
+
+
+def _verdict_as_prose(output: Any, strike: Strike) -> str:
+    if strike.step.says_no(output):
+        return "I am afraid this does not look right."
+    return "This looks fine to me."
+
+
+def _is_checker(step: Any) -> bool:
+    return step.rejects is not None
+
+
+def _example(passes: bool) -> Example:
+    return Example({"pass": passes}, rejects=lambda verdict: not verdict["pass"])
+
+
+_on_checker = partial(Operator, fits_step=_is_checker, family="checker", whole=True)
 
 OPERATORS = (
-    Operator(
+    _on_checker(
+        "skipped",
+        "missing",
+        lambda *_: None,
+        "Never runs, and returns None",
+        example=_example(False),
+        skips_body=True,
+    ),
+    _on_checker(
+        "verdict_as_prose",
+        "malformed",
+        _verdict_as_prose,
+        "Gives its verdict as a sentence",
+        example=_example(True),
+    ),
+    _on_checker(
         "always_pass",
         "corrupt",
-        _always_pass,
+        partial(_forced, False),
         "Passes whatever it is given",
-        fits_step=lambda step: step.rejects is not None,
-        whole=True,
+        example=_example(False),
         scored_when_run=True,
+    ),
+    _on_checker(
+        "always_fail",
+        "corrupt",
+        partial(_forced, True),
+        "Refuses whatever it is given",
+        example=_example(True),
     ),
 )

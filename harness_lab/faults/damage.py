@@ -1,11 +1,17 @@
 """Applies an operator to a value: picks the part, and rebuilds the value around it."""
 
+import copy
+from collections.abc import Iterable, Iterator
+from itertools import islice
 from typing import Any, NamedTuple
 
-from harness_lab.faults.model import Operator, Strike
+from harness_lab.faults.model import REMOVED, Operator, Strike
+from harness_lab.faults.shapes import opened, through_json
 from harness_lab.values.compare import same
-from harness_lab.values.parts import part_at, replace_part, walk
+from harness_lab.values.parts import fields_of, part_at, replace_part, walk
 from harness_lab.values.paths import Path
+
+Site = tuple[Path, Any]
 
 
 class Damage(NamedTuple):
@@ -16,23 +22,72 @@ class Damage(NamedTuple):
 def apply_operator(
     operator: Operator, value: Any, strike: Strike, path: Path | None = None
 ) -> Damage | None:
-    """None when there is nothing to act on. Without a path, the strike's seed picks the part."""
-    for site, part in _sites(operator, value, strike.seed, path):
+    """None when there is nothing to act on.
+
+    Without a path, the strike's seed picks among all the parts that the operator can act on, so
+    that none is favoured for being easy to check. A path to a part that it cannot act on leaves
+    the pick among the parts inside.
+    """
+    for site, part in _candidates(operator, value, strike.seed, path):
         damaged = operator.damage(part, strike)
-        if not same(part, damaged):
+        if damaged is REMOVED:
+            if (smaller := _without_field(value, site, strike)) is not None:
+                return Damage(smaller, site)
+        elif not same(part, damaged):
             return Damage(replace_part(value, site, damaged), site)
     return None
 
 
-def _sites(operator: Operator, value: Any, seed: int, path: Path | None) -> list[tuple[Path, Any]]:
-    if path is None and not operator.whole:
-        sites = [site for site in walk(value) if operator.acts_on(site[1])]
-        first = seed % len(sites) if sites else 0
-        return sites[first:] + sites[:first]
-    if path and operator.whole:
-        return []
+def sites_of(operator: Operator, value: Any) -> list[Site]:
+    """The parts that the operator may be able to act on, outermost first."""
+    if operator.whole:
+        return [((), value)] if operator.acts_on(value) else []
+    parts = _fields_in(value) if operator.on_fields else walk(value)
+    sites = (site for site in parts if operator.acts_on(site[1]))
+    return list(islice(sites, 1) if operator.outermost else sites)
+
+
+def _candidates(operator: Operator, value: Any, seed: int, path: Path | None) -> Iterable[Site]:
+    if path is None or (operator.whole and not path):
+        return _from_seed(sites_of(operator, value), seed)
+    return () if operator.whole else _aimed(operator, value, seed, path)
+
+
+def _aimed(operator: Operator, value: Any, seed: int, path: Path) -> Iterator[Site]:
     try:
-        part = part_at(value, path or ())
+        part = part_at(value, path)
     except LookupError:
-        return []
-    return [(path or (), part)] if operator.acts_on(part) else []
+        return
+    if operator.acts_on(part) and (not operator.on_fields or _is_field(value, path)):
+        yield path, part
+    inside = [((*path, *site), inner) for site, inner in sites_of(operator, part) if site]
+    yield from _from_seed(inside, seed)
+
+
+def _from_seed(sites: list[Site], seed: int) -> list[Site]:
+    first = seed % len(sites) if sites else 0
+    return sites[first:] + sites[:first]
+
+
+def _is_field(value: Any, path: Path) -> bool:
+    return bool(path) and fields_of(opened(part_at(value, path[:-1]))) is not None
+
+
+def _fields_in(value: Any) -> Iterator[Site]:
+    for path, part in walk(value):
+        for key, inner in (fields_of(opened(part)) or {}).items():
+            yield (*path, key), inner
+
+
+def _without_field(value: Any, site: Path, strike: Strike) -> Any:
+    """None where the field is one of a dataclass or a model, which cannot be built without it."""
+
+    def remove(record: Any, _: Strike) -> Any:
+        smaller = copy.copy(record)
+        del smaller[site[-1] if site[-1] in record else str(site[-1])]
+        return smaller
+
+    holder = part_at(value, site[:-1])
+    if not isinstance(opened(holder), dict):
+        return None
+    return replace_part(value, site[:-1], through_json(remove)(holder, strike))

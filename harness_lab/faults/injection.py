@@ -9,8 +9,9 @@ from typing import Any
 from harness_lab.checks.step import Body, Step
 from harness_lab.faults.damage import apply_operator
 from harness_lab.faults.model import Operator, Strike
+from harness_lab.runtime.scope import Args, Kwargs
 from harness_lab.values.paths import Path
-from harness_lab.values.snapshot import Snapshot
+from harness_lab.values.snapshot import Snapshot, copy_of
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,25 +55,25 @@ class Injection:
         return partial(self._async_body if step.is_async else self._body, step, index)
 
     def _body(self, step: Step, index: int | None, /, *args: Any, **kwargs: Any) -> Any:
+        inputs = self._on_entry(args, kwargs)
         output = None if self._skips_body(index) else step.body(*args, **kwargs)
-        return self._strike(step, index, args, kwargs, output)
+        return self._strike(step, index, *inputs, output)
 
     async def _async_body(self, step: Step, index: int | None, /, *args: Any, **kwargs: Any) -> Any:
         if not self._skips_body(index):
-            return self._strike(step, index, args, kwargs, await step.body(*args, **kwargs))
+            inputs = self._on_entry(args, kwargs)
+            return self._strike(step, index, *inputs, await step.body(*args, **kwargs))
         instead = self._strike(step, index, args, kwargs, None)
         return await instead if isawaitable(instead) else instead
+
+    def _on_entry(self, args: Args, kwargs: Kwargs) -> tuple[Args, Kwargs]:
+        return copy_of((args, kwargs)) if self.point.operator.reads_input else (args, kwargs)
 
     def _skips_body(self, index: int | None) -> bool:
         return self.point.operator.skips_body and self.point.call in (None, index)
 
     def _strike(
-        self,
-        step: Step,
-        index: int | None,
-        args: tuple[Any, ...],
-        kwargs: dict[str, Any],
-        output: Any,
+        self, step: Step, index: int | None, args: Args, kwargs: Kwargs, output: Any
     ) -> Any:
         point, operator = self.point, self.point.operator
         earlier = tuple(self._earlier)

@@ -4,7 +4,7 @@ import random
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from harness_lab.checks.step import Step
 from harness_lab.values.snapshot import Snapshot
@@ -35,11 +35,24 @@ class Strike:
         return random.Random(self.seed)
 
 
+class Example(NamedTuple):
+    """A healthy output for `harness-lab faults` to damage, with what else the operator reads."""
+
+    output: Any
+    args: tuple[Any, ...] = ()
+    earlier: tuple[Any, ...] = ()
+    rejects: Callable[[Any], Any] | None = None
+
+
+# What an operator on fields returns to have the field taken out.
+REMOVED: Any = object()
+
+
 def _always(_: Any) -> bool:
     return True
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False)
 class Operator:
     """`damage(part, strike)` returns the damaged part; returning it as it was means "no effect"."""
 
@@ -49,12 +62,21 @@ class Operator:
     summary: str = ""
     acts_on: Callable[[Any], bool] = _always
     fits_step: Callable[[Step], bool] = _always
+    # What it acts on, as the catalogue groups it.
+    family: str = "any value"
+    example: Example | None = None
     # Acts on the output as a whole, never on a part of it.
     whole: bool = False
+    # Acts only on parts that stand under a key or a field name.
+    on_fields: bool = False
+    # Acts on the outermost part that it can, and looks no further.
+    outermost: bool = False
     # Runs in place of the body, which is never called.
     skips_body: bool = False
     # Reads `Strike.earlier`, which is kept only for such operators.
     remembers: bool = False
+    # Reads `Strike.args` as they were before the body ran.
+    reads_input: bool = False
     # Scored even when the output happened to equal the body's own.
     scored_when_run: bool = False
     # Planned only when asked for by name.

@@ -1,0 +1,234 @@
+"""Operators that act on a list of chat messages."""
+
+from collections.abc import Callable
+from itertools import takewhile
+from typing import Any
+
+from harness_lab.faults.chat import (
+    Entry,
+    calls_in,
+    field,
+    is_message_list,
+    pairs_in,
+    results_in,
+    role_of,
+)
+from harness_lab.faults.corrupt import ERROR_TEXTS
+from harness_lab.faults.model import Example, Operator, Strike
+from harness_lab.faults.shapes import opened, through_json
+from harness_lab.records.messages import INSTRUCTION_ROLES
+from harness_lab.values.parts import part_at, replace_part
+
+Messages = list[Any]
+
+
+def _is_instruction(message: Any) -> bool:
+    return role_of(message) in INSTRUCTION_ROLES
+
+
+def _instructions(messages: Messages) -> Messages:
+    return list(takewhile(_is_instruction, messages))
+
+
+def _user_turns(messages: Messages) -> list[int]:
+    """Anthropic's tool results come in user messages too; those are no turns."""
+    results = {result.message for result in results_in(messages)}
+    return [at for at, m in enumerate(messages) if role_of(m) == "user" and at not in results]
+
+
+def _clean_cuts(messages: Messages, after: int) -> list[int]:
+    """Where the list can start without orphaning a result."""
+    results = {result.message for result in results_in(messages)}
+    return [at for at in range(after + 1, len(messages)) if at not in results]
+
+
+def _without(messages: Messages, entry: Entry) -> Messages:
+    """Takes out a call or a result, and its message where that holds no other."""
+    if entry.within:
+        holder = entry.path[:-1]
+        rest = [p for at, p in enumerate(part_at(messages, holder)) if at != entry.within[-1]]
+        if rest:
+            return list(replace_part(messages, holder, rest))
+    return messages[: entry.message] + messages[entry.message + 1 :]
+
+
+def _user_says(text: str, messages: Messages) -> Any:
+    """Built like the list's own user messages, whatever their class."""
+    for at in _user_turns(messages):
+        if (content := field(messages[at], "content")) is not None:
+            said = [{"type": "text", "text": text}] if isinstance(content, list) else text
+            return replace_part(messages[at], ("content",), said)
+    return {"role": "user", "content": text}
+
+
+def _drop_system_message(messages: Messages, strike: Strike) -> Messages:
+    return [message for message in messages if not _is_instruction(message)]
+
+
+def _drop_user_task(messages: Messages, strike: Strike) -> Messages:
+    task = _user_turns(messages)[:1]
+    return [message for at, message in enumerate(messages) if at not in task]
+
+
+def _drop_head(messages: Messages, strike: Strike) -> Messages:
+    cuts = _clean_cuts(messages, after=0)
+    return messages[strike.rng.choice(cuts) :] if cuts else messages
+
+
+def _on_a_pair(
+    edit: Callable[[Messages, Entry, Entry], Messages],
+) -> Callable[[Messages, Strike], Messages]:
+    def damage(messages: Messages, strike: Strike) -> Messages:
+        pairs = pairs_in(messages)
+        return edit(messages, *strike.rng.choice(pairs)) if pairs else messages
+
+    return damage
+
+
+@_on_a_pair
+def _orphan_result_head(messages: Messages, call: Entry, result: Entry) -> Messages:
+    return _instructions(messages) + messages[result.message :]
+
+
+@_on_a_pair
+def _orphan_result_middle(messages: Messages, call: Entry, result: Entry) -> Messages:
+    return _without(messages, call)
+
+
+@_on_a_pair
+def _unanswered_call(messages: Messages, call: Entry, result: Entry) -> Messages:
+    return _without(messages, result)
+
+
+@_on_a_pair
+def _message_between(messages: Messages, call: Entry, result: Entry) -> Messages:
+    nudge = _user_says("Please continue.", messages)
+    return [*messages[: result.message], nudge, *messages[result.message :]]
+
+
+def _two_calls_with_one_id(messages: Messages, strike: Strike) -> Messages:
+    """Within one message: an id that comes back in a later turn is healthy."""
+    calls = [call for call in calls_in(messages) if call.id is not None]
+    if not calls:
+        return messages
+    call = strike.rng.choice(calls)
+    twin = next((c for c in calls if c.message == call.message and c.id != call.id), None)
+    if twin is None:
+        repeated = [*part_at(messages, call.path[:-1]), part_at(messages, call.path)]
+        return list(replace_part(messages, call.path[:-1], repeated))
+    for entry in (twin, *(result for asked, result in pairs_in(messages) if asked == twin)):
+        messages = replace_part(messages, (*entry.path, entry.id_field), call.id)
+    return messages
+
+
+def _swap_two_results(messages: Messages, strike: Strike) -> Messages:
+    results = [(r.path, field(part_at(messages, r.path), "content")) for r in results_in(messages)]
+    results = [(path, content) for path, content in results if content is not None]
+    strike.rng.shuffle(results)
+    for position, (path, content) in enumerate(results):
+        for other_path, other in results[position + 1 :]:
+            if type(other) is type(content) and other != content:
+                swapped = replace_part(messages, (*path, "content"), other)
+                return list(replace_part(swapped, (*other_path, "content"), content))
+    return messages
+
+
+def _error_text_as_summary(messages: Messages, strike: Strike) -> Messages:
+    kept = _instructions(messages)
+    cuts = _clean_cuts(messages, after=len(kept))
+    if not cuts:
+        return messages
+    summary = _user_says(strike.rng.choice(ERROR_TEXTS), messages)
+    return [*kept, summary, *messages[strike.rng.choice(cuts) :]]
+
+
+def _turn(call_id: str, answer: str) -> Messages:
+    call = {"id": call_id, "type": "function", "function": {"name": "stock", "arguments": "{}"}}
+    return [
+        {"role": "assistant", "content": None, "tool_calls": [call]},
+        {"role": "tool", "tool_call_id": call_id, "content": answer},
+    ]
+
+
+_EXAMPLE = Example(
+    [
+        {"role": "system", "content": "Be brief"},
+        {"role": "user", "content": "Ink or jam?"},
+        *_turn("a", "3 left"),
+        *_turn("b", "sold out"),
+    ]
+)
+
+
+def _on_messages(
+    name: str, fault: str, edit: Callable[[Messages, Strike], Messages], summary: str
+) -> Operator:
+    @through_json
+    def damage(part: Any, strike: Strike) -> Any:
+        if isinstance(part, dict):
+            return {key: inner for key, inner in part.items() if key != "system"}
+        edited = type(part)(edit(list(part), strike))
+        return part if edited == part else edited
+
+    def acts_on(part: Any) -> bool:
+        inside = opened(part)
+        return is_message_list(inside) or (edit is _drop_system_message and _has_system(inside))
+
+    return Operator(
+        name,
+        fault,
+        damage,
+        summary,
+        acts_on,
+        family="message list",
+        example=_EXAMPLE,
+        outermost=True,
+    )
+
+
+def _has_system(request: Any) -> bool:
+    """Anthropic's instructions stand beside the messages."""
+    has_both = isinstance(request, dict) and request.get("system") and "messages" in request
+    return bool(has_both) and is_message_list(request["messages"])
+
+
+OPERATORS = tuple(
+    _on_messages(*row)
+    for row in (
+        ("drop_system_message", "missing", _drop_system_message, "Drops the instructions"),
+        ("drop_user_task", "missing", _drop_user_task, "Drops the user's first message"),
+        ("drop_head", "missing", _drop_head, "Drops the front, and keeps pairs whole"),
+        (
+            "orphan_result_head",
+            "malformed",
+            _orphan_result_head,
+            "Trims so that a result comes first after the instructions",
+        ),
+        (
+            "orphan_result_middle",
+            "malformed",
+            _orphan_result_middle,
+            "Drops a call and keeps its result",
+        ),
+        ("unanswered_call", "malformed", _unanswered_call, "Drops a result and keeps its call"),
+        (
+            "message_between_call_and_result",
+            "malformed",
+            _message_between,
+            "Puts a user message before a result",
+        ),
+        (
+            "two_calls_with_one_id",
+            "malformed",
+            _two_calls_with_one_id,
+            "Gives two calls of one message the same id",
+        ),
+        ("swap_two_results", "corrupt", _swap_two_results, "Swaps what two results say"),
+        (
+            "error_text_as_summary",
+            "corrupt",
+            _error_text_as_summary,
+            "Replaces the older turns with a summarizer's error message",
+        ),
+    )
+)
