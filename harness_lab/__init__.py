@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from harness_lab.benches.conversation import log_bench as log_bench
     from harness_lab.errors import UsageError as UsageError
     from harness_lab.faults.catalogue import operator as operator
+    from harness_lab.logs.traces import record as record
     from harness_lab.records.diagnosis import Diagnosis as Diagnosis
     from harness_lab.runtime.layer import layer as layer
     from harness_lab.runtime.recorder import Violation as Violation
@@ -37,6 +38,7 @@ _HOMES = {
     "layer": "runtime.layer",
     "log_bench": "benches.conversation",
     "operator": "faults.catalogue",
+    "record": "logs.traces",
     "redact": "values.secrets",
     "run": "runtime.running",
 }

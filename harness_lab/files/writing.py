@@ -5,6 +5,7 @@ import math
 import os
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -27,6 +28,24 @@ def write_image(path: FilePath, content: bytes) -> None:
 def write_json(path: FilePath, document: Mapping[str, Any]) -> None:
     """A top-level value that is an iterator is streamed as a list, one item to a line."""
     _replace(path, map(_encode, json_chunks(document)))
+
+
+def write_json_lines(path: FilePath, documents: Iterable[Any]) -> None:
+    _replace(path, map(_json_line, documents))
+
+
+def append_json_line(path: FilePath, document: Any) -> None:
+    """One write to a file opened for appending, so the lines of several processes do not mix."""
+    line = _json_line(document)
+    with _explaining_failure(path):
+        Path(path).parent.mkdir(parents=True, exist_ok=True)
+        with open(path, "ab", buffering=0) as file:
+            file.write(line)
+
+
+def _json_line(document: Any) -> bytes:
+    text = json.dumps(json_scrubber()(document), ensure_ascii=False, separators=(",", ":"))
+    return _encode(text + "\n")
 
 
 def json_chunks(document: Mapping[str, Any]) -> Iterator[str]:
@@ -72,13 +91,19 @@ def _encode(text: str) -> bytes:
 
 def _replace(path: FilePath, chunks: Iterable[bytes]) -> None:
     target = Path(path)
-    try:
+    with _explaining_failure(path):
         if target.exists() and not target.is_file():
             # A pipe or device, such as /dev/stdout, is written to and never replaced.
             with target.open("wb") as stream:
                 stream.writelines(chunks)
         else:
             _swap_in(target.resolve(), chunks)
+
+
+@contextmanager
+def _explaining_failure(path: FilePath) -> Iterator[None]:
+    try:
+        yield
     except OSError as error:
         raise UsageError(f"cannot write {path}: {error.strerror}") from None
 
