@@ -1,0 +1,46 @@
+"""The steps that a proxy makes, and which operators can act on each."""
+
+from collections.abc import Callable
+from typing import Literal, TypeVar
+
+from harness_lab.checks.step import Body, Step
+from harness_lab.faults.model import Operator
+
+B = TypeVar("B", bound=Body)
+Site = Literal["request", "model", "mcp"]
+
+_SITE_ATTRIBUTE = "__harness_lab_wire__"
+
+
+def on_wire(site: Site, body: B) -> B:
+    setattr(body, _SITE_ATTRIBUTE, site)
+    return body
+
+
+def site_of(step: Step) -> Site | None:
+    return getattr(step.body, _SITE_ATTRIBUTE, None)
+
+
+def is_model_reply(step: Step) -> bool:
+    return site_of(step) == "model"
+
+
+def is_mcp_reply(step: Step) -> bool:
+    return site_of(step) == "mcp"
+
+
+_OWN_OPERATORS: dict[Site | None, Callable[[Step], bool]] = {
+    "model": is_model_reply,
+    "mcp": is_mcp_reply,
+}
+
+
+def fits(operator: Operator, step: Step) -> bool:
+    """Whether the operator stands for a bug that the step could really have."""
+    site = site_of(step)
+    if site in _OWN_OPERATORS:
+        return operator.fits_step is _OWN_OPERATORS[site]
+    # A harness that crashes or hangs while it builds a request sends nothing for a proxy to see.
+    if site == "request" and operator.skips_body:
+        return False
+    return operator.fits_step(step)
