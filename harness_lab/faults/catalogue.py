@@ -1,13 +1,14 @@
 """Every operator by name: ours, and those that users add."""
 
-import inspect
+import re
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+from harness_lab.checks.model import name_of
 from harness_lab.errors import UsageError, unknown_name
 from harness_lab.faults import checkers, corrupt, crash, malformed, mcp, messages, missing, wire
-from harness_lab.faults.model import FAULT_CLASSES, Operator, Strike
-from harness_lab.values.snapshot import copy_of
+from harness_lab.faults.custom import users_operator
+from harness_lab.faults.model import FAULT_CLASSES, Operator
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -39,27 +40,30 @@ def operators_for(name: str) -> list[Operator]:
 
 
 def operator(
-    fault: str, /, *, acts_on: type | tuple[type, ...] = object, name: str | None = None
+    fault: str, /, *, acts_on: Any = object, name: str | None = None, example: Any = None
 ) -> Callable[[F], F]:
     """Adds `f(part)` or `f(part, rng)` to the catalogue, as an operator of class `fault`.
 
-    It gets a copy of one part of a step's output that is an instance of `acts_on`, and returns the
-    damaged part. Returning the part as it was means that there is nothing to act on.
+    It gets a copy of one part of a step's output and returns the damaged part. Returning the part
+    as it was means that there is nothing to act on. An operator of class `crash` is `f()`, runs in
+    place of the step's body, and raises.
+
+    acts_on: which parts it gets: a type, a tuple of types, or a predicate. Default: any.
+    name: default: the function's name.
+    example: a healthy value for `harness-lab faults` to show it on.
     """
+    if not isinstance(fault, str):
+        raise UsageError('hl.operator takes a fault class, as in @hl.operator("corrupt")')
     if fault not in FAULT_CLASSES:
-        raise unknown_name("fault class", str(fault), FAULT_CLASSES)
+        raise unknown_name("fault class", fault, FAULT_CLASSES)
 
     def add(function: F) -> F:
-        title = name or function.__name__
+        title = name or name_of(function)
         if title in _BUILT_IN or title in (*FAULT_CLASSES, "all"):
             raise UsageError(f"the operator name {title!r} is taken; pick another with name=")
-        wants_rng = len(inspect.signature(function).parameters) > 1
-
-        def damage(part: Any, strike: Strike) -> Any:
-            return function(copy_of(part), strike.rng) if wants_rng else function(copy_of(part))
-
-        summary = (inspect.getdoc(function) or "").partition("\n")[0]
-        _added[title] = Operator(title, fault, damage, summary, lambda p: isinstance(p, acts_on))
+        if not re.fullmatch(r"[\w.-]+", title):
+            raise UsageError(f"{title!r} cannot name an operator; give one word with name=")
+        _added[title] = users_operator(title, fault, function, acts_on, example)
         return function
 
     return add

@@ -3,15 +3,17 @@
 import copy
 from collections.abc import Iterable, Iterator
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from harness_lab.faults.model import REMOVED, Operator, Strike
 from harness_lab.faults.shapes import opened, through_json
+from harness_lab.records.messages import role_of
 from harness_lab.values.compare import same
-from harness_lab.values.parts import fields_of, part_at, replace_part, walk
+from harness_lab.values.parts import children_of, fields_of, part_at, replace_part, walk
 from harness_lab.values.paths import Path
 
 Site = tuple[Path, Any]
+T = TypeVar("T")
 
 
 class Damage(NamedTuple):
@@ -19,16 +21,32 @@ class Damage(NamedTuple):
     path: Path
 
 
+class Habit(NamedTuple):
+    """The field that a persistent fault keeps to from call to call, as a bug does.
+
+    A fresh pick on every call would sooner or later land on a part that is easy to check.
+    """
+
+    path: Path
+    # For each key of the path, the role of the message there: a tool's text is not the user's.
+    roles: tuple[str | None, ...]
+
+    @classmethod
+    def at(cls, value: Any, path: Path) -> "Habit":
+        parts = (part_at(value, path[: depth + 1]) for depth in range(len(path)))
+        return cls(path, tuple(map(role_of, parts)))
+
+
 def apply_operator(
-    operator: Operator, value: Any, strike: Strike, path: Path | None = None
+    operator: Operator, value: Any, strike: Strike, aim: Path | Habit | None = None
 ) -> Damage | None:
     """None when there is nothing to act on.
 
-    Without a path, the strike's seed picks among all the parts that the operator can act on, so
+    Without an aim, the strike's seed picks among all the parts that the operator can act on, so
     that none is favoured for being easy to check. A path to a part that it cannot act on leaves
     the pick among the parts inside.
     """
-    for site, part in _candidates(operator, value, strike.seed, path):
+    for site, part in _candidates(operator, value, strike.seed, aim):
         damaged = operator.damage(part, strike)
         if damaged is REMOVED:
             if (smaller := _without_field(value, site, strike)) is not None:
@@ -47,10 +65,29 @@ def sites_of(operator: Operator, value: Any) -> list[Site]:
     return list(islice(sites, 1) if operator.outermost else sites)
 
 
-def _candidates(operator: Operator, value: Any, seed: int, path: Path | None) -> Iterable[Site]:
-    if path is None or (operator.whole and not path):
+def _candidates(
+    operator: Operator, value: Any, seed: int, aim: Path | Habit | None
+) -> Iterable[Site]:
+    if aim is None or (operator.whole and not aim):
         return _from_seed(sites_of(operator, value), seed)
-    return () if operator.whole else _aimed(operator, value, seed, path)
+    if isinstance(aim, Habit):
+        return (site for site in _like(aim, value, seed) if operator.acts_on(site[1]))
+    return () if operator.whole else _aimed(operator, value, seed, aim)
+
+
+def _like(habit: Habit, value: Any, seed: int, path: Path = ()) -> Iterator[Site]:
+    """The habit's own part first, then the same field of other items."""
+    if len(path) == len(habit.path):
+        yield path, value
+        return
+    key, role = habit.path[len(path)], habit.roles[len(path)]
+    children = dict(children_of(value))
+    keys = [key] if key in children else []
+    if isinstance(key, int):
+        keys += _from_seed([k for k in children if isinstance(k, int) and k != key], seed)
+    for each in keys:
+        if role_of(children[each]) == role:
+            yield from _like(habit, children[each], seed, (*path, each))
 
 
 def _aimed(operator: Operator, value: Any, seed: int, path: Path) -> Iterator[Site]:
@@ -64,7 +101,7 @@ def _aimed(operator: Operator, value: Any, seed: int, path: Path) -> Iterator[Si
     yield from _from_seed(inside, seed)
 
 
-def _from_seed(sites: list[Site], seed: int) -> list[Site]:
+def _from_seed(sites: list[T], seed: int) -> list[T]:
     first = seed % len(sites) if sites else 0
     return sites[first:] + sites[:first]
 

@@ -7,7 +7,7 @@ from inspect import isawaitable
 from typing import Any
 
 from harness_lab.checks.step import Body, Step
-from harness_lab.faults.damage import apply_operator
+from harness_lab.faults.damage import Habit, apply_operator
 from harness_lab.faults.model import Operator, Strike
 from harness_lab.runtime.scope import Args, Kwargs
 from harness_lab.values.paths import Path
@@ -25,6 +25,7 @@ class InjectionPoint:
     call: int | None = None
     path: Path | None = None
     magnitude: float | None = None
+    habit: Habit | None = None
 
     @property
     def persistence(self) -> str:
@@ -87,7 +88,7 @@ class Injection:
             self._note_hit(index, ())
             return operator.damage(None, strike)
         try:
-            damage = apply_operator(operator, output, strike, point.path)
+            damage = apply_operator(operator, output, strike, point.habit or point.path)
         except Exception as error:
             self.error = error
             return output

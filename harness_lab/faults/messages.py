@@ -4,22 +4,17 @@ from collections.abc import Callable
 from itertools import takewhile
 from typing import Any
 
-from harness_lab.faults.chat import (
-    Entry,
-    calls_in,
-    field,
-    is_message_list,
-    pairs_in,
-    results_in,
-    role_of,
-)
+from harness_lab.faults.chat import Entry, calls_of, is_message_list, pairs_of, results_of
 from harness_lab.faults.corrupt import ERROR_TEXTS
 from harness_lab.faults.model import Example, Operator, Strike
 from harness_lab.faults.shapes import opened, through_json
-from harness_lab.records.messages import INSTRUCTION_ROLES
+from harness_lab.records.messages import INSTRUCTION_ROLES, field, messages_in, role_of
 from harness_lab.values.parts import part_at, replace_part
 
 Messages = list[Any]
+
+# Anthropic's and the Responses API's instructions stand beside the messages.
+_BESIDE_MESSAGES = ("system", "instructions")
 
 
 def _is_instruction(message: Any) -> bool:
@@ -32,14 +27,18 @@ def _instructions(messages: Messages) -> Messages:
 
 def _user_turns(messages: Messages) -> list[int]:
     """Anthropic's tool results come in user messages too; those are no turns."""
-    results = {result.message for result in results_in(messages)}
+    results = {result.message for result in results_of(messages)}
     return [at for at, m in enumerate(messages) if role_of(m) == "user" and at not in results]
 
 
 def _clean_cuts(messages: Messages, after: int) -> list[int]:
     """Where the list can start without orphaning a result."""
-    results = {result.message for result in results_in(messages)}
-    return [at for at in range(after + 1, len(messages)) if at not in results]
+    inside = {
+        at
+        for call, result in pairs_of(messages)
+        for at in range(call.message + 1, result.message + 1)
+    }
+    return [at for at in range(after + 1, len(messages)) if at not in inside]
 
 
 def _without(messages: Messages, entry: Entry) -> Messages:
@@ -79,7 +78,7 @@ def _on_a_pair(
     edit: Callable[[Messages, Entry, Entry], Messages],
 ) -> Callable[[Messages, Strike], Messages]:
     def damage(messages: Messages, strike: Strike) -> Messages:
-        pairs = pairs_in(messages)
+        pairs = pairs_of(messages)
         return edit(messages, *strike.rng.choice(pairs)) if pairs else messages
 
     return damage
@@ -108,28 +107,31 @@ def _message_between(messages: Messages, call: Entry, result: Entry) -> Messages
 
 def _two_calls_with_one_id(messages: Messages, strike: Strike) -> Messages:
     """Within one message: an id that comes back in a later turn is healthy."""
-    calls = [call for call in calls_in(messages) if call.id is not None]
+    calls = [call for call in calls_of(messages) if call.id is not None]
     if not calls:
         return messages
     call = strike.rng.choice(calls)
     twin = next((c for c in calls if c.message == call.message and c.id != call.id), None)
     if twin is None:
-        repeated = [*part_at(messages, call.path[:-1]), part_at(messages, call.path)]
-        return list(replace_part(messages, call.path[:-1], repeated))
-    for entry in (twin, *(result for asked, result in pairs_in(messages) if asked == twin)):
+        calls = list(part_at(messages, call.path[:-1]))
+        calls.insert(calls.index(part_at(messages, call.path)), part_at(messages, call.path))
+        return list(replace_part(messages, call.path[:-1], calls))
+    for entry in (twin, *(result for asked, result in pairs_of(messages) if asked == twin)):
         messages = replace_part(messages, (*entry.path, entry.id_field), call.id)
     return messages
 
 
 def _swap_two_results(messages: Messages, strike: Strike) -> Messages:
-    results = [(r.path, field(part_at(messages, r.path), "content")) for r in results_in(messages)]
-    results = [(path, content) for path, content in results if content is not None]
+    results = [
+        ((*result.path, result.content_field), content)
+        for result in results_of(messages)
+        if (content := field(part_at(messages, result.path), result.content_field)) is not None
+    ]
     strike.rng.shuffle(results)
     for position, (path, content) in enumerate(results):
         for other_path, other in results[position + 1 :]:
             if type(other) is type(content) and other != content:
-                swapped = replace_part(messages, (*path, "content"), other)
-                return list(replace_part(swapped, (*other_path, "content"), content))
+                return list(replace_part(replace_part(messages, path, other), other_path, content))
     return messages
 
 
@@ -166,7 +168,7 @@ def _on_messages(
     @through_json
     def damage(part: Any, strike: Strike) -> Any:
         if isinstance(part, dict):
-            return {key: inner for key, inner in part.items() if key != "system"}
+            return {key: inner for key, inner in part.items() if key not in _BESIDE_MESSAGES}
         edited = type(part)(edit(list(part), strike))
         return part if edited == part else edited
 
@@ -187,9 +189,8 @@ def _on_messages(
 
 
 def _has_system(request: Any) -> bool:
-    """Anthropic's instructions stand beside the messages."""
-    has_both = isinstance(request, dict) and request.get("system") and "messages" in request
-    return bool(has_both) and is_message_list(request["messages"])
+    has_both = isinstance(request, dict) and any(map(request.get, _BESIDE_MESSAGES))
+    return has_both and is_message_list(messages_in(request))
 
 
 OPERATORS = tuple(

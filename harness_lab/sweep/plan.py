@@ -1,16 +1,18 @@
 """Chooses the injection points for one case, from what its steps produced on a healthy run."""
 
+import math
 import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from harness_lab.checks.step import Step
 from harness_lab.errors import UsageError
 from harness_lab.faults.catalogue import operators_for
-from harness_lab.faults.damage import apply_operator
+from harness_lab.faults.damage import Damage, Habit, apply_operator
 from harness_lab.faults.injection import InjectionPoint
 from harness_lab.faults.model import FAULT_CLASSES, Strike
+from harness_lab.faults.wire_sites import fits
 from harness_lab.records.trace import Call, Trace
 from harness_lab.runtime.layer import declared_layers
 from harness_lab.runtime.recorder import steps_in
@@ -41,8 +43,11 @@ class Fault:
         operators_for(self.operator)
         if self.path is not None:
             parse_path(self.path)
-        if self.call is not None and self.call < 0:
-            raise UsageError(f"call counts from 0, so it cannot be {self.call}")
+        if self.call is not None and not (isinstance(self.call, int) and self.call >= 0):
+            raise UsageError(f"call counts from 0, so it cannot be {self.call!r}")
+        size = self.magnitude
+        if size is not None and not (isinstance(size, int | float) and math.isfinite(size)):
+            raise UsageError(f"magnitude is a share, such as 0.1, not {size!r}")
 
     @property
     def is_exact(self) -> bool:
@@ -130,38 +135,62 @@ def _timings(
     point: InjectionPoint, fault: Fault, step: Step | None, calls: list[Call], persistence: str
 ) -> Iterator[InjectionPoint]:
     """A point named exactly is tried regardless; others only where there is something to act on."""
-    if step is not None and not point.operator.fits_step(step):
+    if step is not None and not fits(point.operator, step):
         return
     if point.call is not None:
         aimed = [call for call in calls if call.index == point.call]
-        if fault.is_exact or any(_has_effect(point, step, call, calls) for call in aimed):
+        if fault.is_exact or first_effect(point, step, aimed, calls):
             yield point
         return
+    if fault.is_exact and persistence == "persistent" and len(calls) < 2:
+        yield point
+        return
     start = point.seed % len(calls) if calls else 0
-    candidates = (c for c in calls[start:] + calls[:start] if _has_effect(point, step, c, calls))
-    hit = None if fault.is_exact and persistence == "persistent" else next(candidates, None)
-    if hit is None and not fault.is_exact:
+    effect = first_effect(point, step, calls[start:] + calls[:start], calls)
+    if effect is None and not fault.is_exact:
         return
     if persistence != "transient":
-        yield point
+        yield _with_habit(point, effect) if effect and len(calls) > 1 else point
     if persistence != "persistent":
-        yield replace(point, call=hit.index if hit else 0)
+        yield replace(point, call=effect.call.index if effect else 0)
 
 
-def _has_effect(point: InjectionPoint, step: Step | None, call: Call, calls: list[Call]) -> bool:
+class Effect(NamedTuple):
+    """What a fault would do to one call of the clean run; no `damage` where it skips the body."""
+
+    call: Call
+    damage: Damage | None
+
+
+def _with_habit(point: InjectionPoint, effect: Effect) -> InjectionPoint:
+    operator, damage = point.operator, effect.damage
+    if damage is None or operator.whole or operator.outermost or point.path is not None:
+        return point
+    return replace(point, habit=Habit.at(effect.call.output, damage.path))
+
+
+def first_effect(
+    point: InjectionPoint, step: Step | None, candidates: Iterable[Call], calls: list[Call]
+) -> Effect | None:
+    """Tries the operator on what the candidates returned. `calls` are all those of the step."""
     operator = point.operator
     if operator.skips_body or operator.scored_when_run:
-        return not point.path
-    if step is None or not call.succeeded:
-        return False
-    samples = [other.result for other in calls if other.succeeded]
-    earlier = [other.result for other in calls[: call.index] if other.succeeded]
-    args, kwargs = call.inputs.restore()
-    strike = Strike(step, point.seed, args, kwargs, earlier, samples, point.magnitude)
-    try:
-        return apply_operator(operator, call.output, strike, point.path) is not None
-    except Exception as error:
-        raise UsageError(
-            f"operator {operator.name!r} fails on the output of {point.step!r}: "
-            f"{describe_error(error)}"
-        ) from error
+        return None if point.path else next((Effect(call, None) for call in candidates), None)
+    samples = [call.result for call in calls if call.succeeded]
+    for call in candidates:
+        if step is None or not call.succeeded:
+            continue
+        before = calls[: call.index] if operator.remembers else ()
+        earlier = [other.result for other in before if other.succeeded]
+        args, kwargs = call.inputs.restore() if operator.whole else ((), {})
+        strike = Strike(step, point.seed, args, kwargs, earlier, samples, point.magnitude)
+        try:
+            damage = apply_operator(operator, call.output, strike, point.path)
+        except Exception as error:
+            raise UsageError(
+                f"operator {operator.name!r} fails on the output of {point.step!r}: "
+                f"{describe_error(error)}"
+            ) from error
+        if damage is not None:
+            return Effect(call, damage)
+    return None
