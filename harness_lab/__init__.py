@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from harness_lab import checks as checks
     from harness_lab.adapters.attach import attach as attach
     from harness_lab.benches.conversation import log_bench as log_bench
+    from harness_lab.benches.targets import load_bench as load_bench
     from harness_lab.errors import UsageError as UsageError
     from harness_lab.faults.catalogue import operator as operator
     from harness_lab.logs.traces import record as record
@@ -36,6 +37,7 @@ _HOMES = {
     "arun": "runtime.running",
     "attach": "adapters.attach",
     "layer": "runtime.layer",
+    "load_bench": "benches.targets",
     "log_bench": "benches.conversation",
     "operator": "faults.catalogue",
     "record": "logs.traces",

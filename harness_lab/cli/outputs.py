@@ -2,17 +2,40 @@
 
 from typing import TYPE_CHECKING, Any
 
+import click
+
 from harness_lab.cli.options import json_option, stacked
 
 if TYPE_CHECKING:
     from harness_lab.sweep.baseline import Baseline
+    from harness_lab.sweep.gate import Comparison
     from harness_lab.sweep.results import Results
 
-output_options = stacked(json_option)
+output_options = stacked(
+    json_option,
+    click.option("--junit", metavar="FILE", help="Write JUnit XML, a test case for each cell."),
+    click.option("--markdown", metavar="FILE", help="Write a summary for a pull request."),
+    click.option("--csv", metavar="FILE", help="Write the trials as a table."),
+)
 
 
 def write_outputs(
-    results: "Results", options: dict[str, Any], baseline: "Baseline | None" = None
+    results: "Results",
+    options: dict[str, Any],
+    baseline: "Baseline | None" = None,
+    comparison: "Comparison | None" = None,
 ) -> None:
     if options["json_file"]:
         results.save(options["json_file"])
+    if options["junit"]:
+        from harness_lab.report.junit import write_junit
+
+        write_junit(options["junit"], results, comparison)
+    if options["markdown"]:
+        from harness_lab.report.markdown import write_summary
+
+        write_summary(options["markdown"], results, comparison)
+    if options["csv"]:
+        from harness_lab.report.spreadsheet import write_csv
+
+        write_csv(options["csv"], results)

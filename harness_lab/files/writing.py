@@ -16,6 +16,10 @@ from harness_lab.values.secrets import REDACTED, names_a_secret, without_secrets
 FilePath = str | os.PathLike[str]
 
 
+class Encoded(str):
+    """A streamed item that is redacted JSON already."""
+
+
 def write_text(path: FilePath, text: str) -> None:
     _replace(path, [_encode(without_secrets(text))])
 
@@ -56,7 +60,9 @@ def json_chunks(document: Mapping[str, Any]) -> Iterator[str]:
         if isinstance(value, Iterator):
             yield "["
             for row, item in enumerate(value):
-                yield f"{',' if row else ''}\n    {json.dumps(scrub(item), ensure_ascii=False)}"
+                if not isinstance(item, Encoded):
+                    item = json.dumps(scrub(item), ensure_ascii=False)
+                yield f"{',' if row else ''}\n    {item}"
             yield "\n  ]"
         else:
             yield json.dumps(scrub(value), indent=2, ensure_ascii=False).replace("\n", "\n  ")

@@ -9,6 +9,11 @@ from harness_lab.sweep.results import Trial
 
 def inject_command(trial: Trial, source: Mapping[str, Any]) -> str:
     """The command that runs this one trial again."""
+    if "rows" in source:
+        # A checkout of another size, which only `assemble` builds.
+        aim = ["--inject", trial.layer, "--fault", trial.fault, "--modes", trial.mode]
+        size = ["--seed", str(trial.seed), "--rows", str(source["rows"])]
+        return shlex.join(["harness-lab", "assemble", *aim, *size, "--verbose"])
     words = ["harness-lab", "inject", source.get("target", "TARGET")]
     for option, value in (
         ("--step", trial.step),

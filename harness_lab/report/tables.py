@@ -1,7 +1,7 @@
 """Counts and rates drawn from results, which every report format renders."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from typing import NamedTuple, TypeVar
 
 from harness_lab.faults.model import FAULT_CLASSES
@@ -47,6 +47,18 @@ def counts_of(trials: Iterable[Trial]) -> dict[str, int]:
     return tally(Counter(trial.outcome for trial in trials))
 
 
+def headline(counts: Mapping[str, int]) -> list[Ratio | str]:
+    """Detected, localized, misblamed, silently wrong, hung and false alarms, from a summary."""
+    names = ("detected", "localized", "misblamed", "silent_wrong", "hung")
+    scored = counts["scored"]
+    rates: list[Ratio | str] = [Ratio(counts[n], scored) if scored else "no score" for n in names]
+    return [*rates, Ratio(counts["false_alarms"], counts["clean_runs"])]
+
+
+def listed(counts: Counter[str]) -> str:
+    return ", ".join(f"{name} {count}" for name, count in counts.most_common()) or "-"
+
+
 def localized(trials: Sequence[Trial]) -> Ratio:
     return Ratio(sum(trial.outcome == "localized" for trial in trials), len(trials))
 
@@ -90,18 +102,23 @@ def seed_range(
 def case_interval(
     trials: Iterable[Trial], rate: Callable[[Sequence[Trial]], Ratio] = localized
 ) -> tuple[float, float] | None:
-    """A 95% bootstrap interval that resamples whole cases, whose trials are not independent."""
+    """A 95% interval over whole cases, since the trials of one case are not independent."""
     cases = Counter(map(rate, group(trials, lambda trial: trial.case).values()))
     size = cases.total()
     if size < FEWEST_CASES_FOR_INTERVAL:
         return None
-    if len(cases) == 1:
-        (only,) = cases
-        return only.share, only.share
+    share = sum(r.part * n for r, n in cases.items()) / sum(r.whole * n for r, n in cases.items())
+    # Cases that all agree do not prove certainty: this share of others could have gone unseen.
+    unseen = 1 - 0.025 ** (1 / size)
+    low, high = (share, share) if len(cases) == 1 else _bootstrap(cases)
+    return min(low, share * (1 - unseen)), max(high, share + (1 - share) * unseen)
+
+
+def _bootstrap(cases: Counter[Ratio]) -> tuple[float, float]:
     import numpy
 
-    weights = numpy.array(list(cases.values())) / size
-    draws = numpy.random.default_rng(0).multinomial(size, weights, _RESAMPLES)
+    weights = numpy.array(list(cases.values())) / cases.total()
+    draws = numpy.random.default_rng(0).multinomial(cases.total(), weights, _RESAMPLES)
     parts, wholes = (draws @ numpy.array(list(cases))).T
     low, high = numpy.quantile(parts / wholes, [0.025, 0.975])
     return float(low), float(high)
@@ -134,7 +151,8 @@ def caveats(results: Results) -> list[str]:
         notes.insert(0, "INCOMPLETE: the sweep was stopped before its last trial.")
     if noisy := sum(case.answer_varies for case in results.cases):
         notes.append(
-            f"The answer varies between healthy runs in {noisy} of {len(results.cases)} cases. "
+            f"The answer varies between healthy runs in {noisy} of {len(results.cases)} cases "
+            "(noise, or state that leaks from run to run). "
             "There silent_wrong is not assigned, so a wrong answer counts as unnoticed."
         )
     if varying := sorted({step for case in results.cases for step in case.varying_steps}):

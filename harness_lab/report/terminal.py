@@ -14,13 +14,19 @@ from harness_lab.values.secrets import without_secrets
 _MOST_FALSE_ALARMS_SHOWN = 10
 
 
+def safe_line(text: str) -> str:
+    """With no secret and no control character."""
+    text = without_secrets(text)
+    return text if text.isprintable() else printable(text)
+
+
 def show(lines: Iterable[str]) -> None:
     for line in lines:
-        click.echo(printable(without_secrets(line)).rstrip())
+        click.echo(safe_line(line).rstrip())
 
 
 def table(header: Sequence[Any], rows: Iterable[Sequence[Any]], indent: str = "  ") -> list[str]:
-    cells = [[printable(str(cell)) for cell in row] for row in [header, *rows]]
+    cells = [[safe_line(str(cell)) for cell in row] for row in [header, *rows]]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     cells.insert(1, ["-" * width for width in widths])
     return [indent + "  ".join(map(str.ljust, row, widths)) for row in cells]
@@ -60,7 +66,7 @@ def _mode_details(trials: list[Trial], results: Results) -> Iterator[str]:
     )
     yield ""
     if found_by := tables.channels(trials, ["localized"]):
-        yield "  Localized by: " + ", ".join(f"{name} {n}" for name, n in found_by.most_common())
+        yield f"  Localized by: {tables.listed(found_by)}"
     for example, missed in tables.misses(trials):
         yield f"  {_outcome(example)}: {example.step} {example.operator}, missed {missed}"
         yield f"    {inject_command(example, results.source)}"
@@ -81,14 +87,8 @@ def _outcome(trial: Trial) -> str:
 
 def _summary(results: Results, persistence: str) -> Iterator[str]:
     by_mode = tables.scored_by_mode(results, persistence)
-    rows = []
-    for mode, counts in results.summary_of(persistence).items():
-        rates = [
-            tables.Ratio(counts[name], counts["scored"]) if counts["scored"] else "no score"
-            for name in ("detected", "localized", "misblamed", "silent_wrong", "hung")
-        ]
-        rows.append([mode, *rates, tables.Ratio(counts["false_alarms"], counts["clean_runs"])])
-    yield f"== Summary ({persistence} faults) =="
+    rows = [[mode, *tables.headline(c)] for mode, c in results.summary_of(persistence).items()]
+    yield f"== Summary ({persistence} faults, all seeds) =="
     yield from table(
         ["mode", "detected", "localized", "misblamed", "silently wrong", "hung", "false alarms"],
         rows,

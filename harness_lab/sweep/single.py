@@ -7,7 +7,7 @@ from harness_lab.runtime.layer import declared_layers
 from harness_lab.sweep.bench import Bench, prepare, refuse_unknown_names, units_of
 from harness_lab.sweep.options import Coverage
 from harness_lab.sweep.plan import Fault, wanted_faults
-from harness_lab.sweep.results import CaseRecord, Results
+from harness_lab.sweep.results import CaseRecord, Results, Trial
 from harness_lab.sweep.trial import TrialRun
 
 
@@ -31,6 +31,19 @@ def run_single(bench: Bench, aim: Fault, coverage: Coverage, case: int | None) -
     if idle is None:
         raise NothingToScore(problem)
     return idle
+
+
+def repeat_trial(bench: Bench, trial: Trial) -> TrialRun:
+    return bench.inject(
+        trial.step,
+        trial.operator,
+        mode=trial.mode,
+        case=trial.case,
+        seed=trial.seed,
+        call=trial.call,
+        path=trial.path,
+        magnitude=trial.magnitude,
+    )
 
 
 def _as_the_bench_aims_it(bench: Bench, aim: Fault) -> tuple[Fault, ...]:

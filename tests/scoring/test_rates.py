@@ -29,3 +29,8 @@ def test_the_range_over_seeds_and_the_guessing_baseline():
     assert tables.seed_range(trials) == ((0, 2), (1, 1))
     assert tables.best_guess(trials) == ("tool", (2, 3))
     assert tables.detected(trials) == (1, 3)
+
+
+def test_cases_that_all_agree_do_not_give_certainty():
+    low, high = tables.case_interval([trial("localized", case=case) for case in range(12)])
+    assert (round(low, 3), high) == (0.735, 1.0)

@@ -1,52 +1,52 @@
 import sys
-from pathlib import Path
 from typing import Any
 
 import click
 
-from harness_lab.cli.exits import Exit, stop
+from harness_lab.cli.exits import Exit
 from harness_lab.cli.outputs import write_outputs
-from harness_lab.cli.sweeping import COVERAGE_OPTIONS, run_sweep, stop_unless_scored, sweep_options
+from harness_lab.cli.sweeping import run_sweep, stop_unless_scored, sweep_options
 
 
 @click.command("check")
 @click.option("--baseline", "baseline_file", metavar="FILE", required=True, help="The baseline.")
 @click.option("--update", is_flag=True, help="Write the baseline from this sweep.")
+@click.option(
+    "--noisy/--no-noisy",
+    default=None,
+    help="Allow for chance, by an exact test over cases. Default: if noise is measured.",
+)
 @sweep_options
-def command(baseline_file: str, update: bool, **options: Any) -> None:
+def command(baseline_file: str, update: bool, noisy: bool | None, **options: Any) -> None:
     """The CI gate: fail if any cell is worse than its baseline.
 
     A cell is one (mode, step, operator). The gate also fails when a cell disappears or false alarms
-    rise. Options that are not given are taken from the baseline.
+    rise. --seed and --seeds default to those of the baseline.
     """
+    from harness_lab.report.gate_text import gate_report
     from harness_lab.report.terminal import show
-    from harness_lab.sweep.baseline import Baseline
-    from harness_lab.sweep.gate import compare
+    from harness_lab.sweep.baseline import baseline_at
+    from harness_lab.sweep.gate import judge, update_baseline
 
-    exists = Path(baseline_file).exists()
-    if not (exists or update):
-        stop(Exit.BAD_INPUT, f"no baseline at {baseline_file}; write it with --update")
-    before = Baseline.load(baseline_file) if exists else None
-    for name in COVERAGE_OPTIONS if before else ():
-        if options[name] is None and before:
-            options[name] = before.options.get(name)
-
+    before = baseline_at(baseline_file, required=not update, how_to_write="--update")
+    for name, value in before.sample.items() if before else ():
+        if options[name] is None:
+            options[name] = value
     results = run_sweep(options)
-    write_outputs(results, options, before)
-    now = Baseline.of(results)
+
     if update or before is None:
+        write_outputs(results, options, before)
         stop_unless_scored(results)
-        now.save(baseline_file)
-        show([f"Wrote {len(now.cells)} cells to {baseline_file}"])
+        written = update_baseline(baseline_file, results, before, noisy=noisy)
+        show([f"Wrote {len(written.cells)} cells to {baseline_file}"])
         return
 
-    comparison = compare(before, now)
-    show(f"new     {line}" for line in comparison.new_cells)
-    show(f"better  {line}" for line in comparison.improvements)
-    show(f"WORSE   {line}" for line in comparison.regressions)
-    if not now.cells:
+    comparison = judge(before, results, noisy=noisy, sweep_again=lambda: run_sweep(options))
+    write_outputs(results, options, before, comparison)
+    show(gate_report(comparison, results))
+    if len(results.unscored_modes) == len(results.modes):
         stop_unless_scored(results)
     if comparison.regressions:
-        show([f"FAILED: {len(comparison.regressions)} regressions against {baseline_file}"])
         sys.exit(Exit.FOUND)
-    show([f"OK: none of {len(before.cells)} cells is worse than {baseline_file}"])
+    if comparison.doubts:
+        sys.exit(Exit.INCONCLUSIVE)

@@ -1,0 +1,51 @@
+"""The pytest plugin. Every pytest run loads it, so it imports the rest only when used."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+if TYPE_CHECKING:
+    from harness_lab.sweep.bench import Bench
+
+UPDATE_FLAG = "--update-baselines"
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.getgroup("harness-lab").addoption(
+        UPDATE_FLAG,
+        action="store_true",
+        help="write harness-lab baselines instead of checking them",
+    )
+
+
+@pytest.fixture
+def assert_baseline(request: pytest.FixtureRequest) -> Callable[..., None]:
+    """`assert_baseline(bench, path, **sweep_options)` is `harness-lab check` as an assertion.
+
+    A relative path starts at the test file's folder.
+    """
+
+    def check(
+        bench: "Bench", path: str | Path, *, noisy: bool | None = None, **options: Any
+    ) -> None:
+        __tracebackhide__ = True
+        from harness_lab.report.gate_text import gate_report
+        from harness_lab.report.terminal import safe_line
+        from harness_lab.sweep.baseline import baseline_at
+        from harness_lab.sweep.gate import judge, update_baseline
+
+        file = request.path.parent / path
+        updating = request.config.getoption(UPDATE_FLAG)
+        before = baseline_at(file, required=not updating, how_to_write=f"pytest {UPDATE_FLAG}")
+        chosen = {**(before.sample if before else {}), **options}
+        results = bench.sweep(**chosen)
+        if updating or before is None:
+            update_baseline(file, results, before, noisy=noisy)
+            return
+        comparison = judge(before, results, noisy=noisy, sweep_again=lambda: bench.sweep(**chosen))
+        if comparison.regressions or comparison.doubts:
+            pytest.fail("\n".join(map(safe_line, gate_report(comparison, results))), pytrace=False)
+
+    return check

@@ -1,0 +1,37 @@
+"""The evidence sheet: a sweep's figures with what they rest on."""
+
+import os
+from pathlib import Path
+
+from harness_lab.files.writing import write_text
+from harness_lab.report import tables
+from harness_lab.report.markdown import render_markdown
+from harness_lab.sweep.bench import Bench
+from harness_lab.sweep.explain import why_missed
+from harness_lab.sweep.results import Results
+
+
+def write_evidence_sheet(
+    path: Path, bench: Bench, results: Results, *, title: str, command: str, figure: Path
+) -> None:
+    seed = results.options["seed"]
+    by_mode = tables.scored_by_mode(results, "persistent")
+    of_seed = {mode: [t for t in trials if t.seed == seed] for mode, trials in by_mode.items()}
+    reasons = {
+        trial: why_missed(bench, trial)
+        for trials in of_seed.values()
+        for trial in trials
+        if trial.outcome != "localized"
+    }
+    text = render_markdown(
+        "evidence.md.j2",
+        title=title,
+        command=command,
+        figure=Path(os.path.relpath(figure, path.parent)).as_posix(),
+        results=results,
+        persistence="persistent",
+        by_mode={mode: trials for mode, trials in by_mode.items() if trials},
+        of_seed=of_seed,
+        reasons=reasons,
+    )
+    write_text(path, text)

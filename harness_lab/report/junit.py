@@ -1,0 +1,87 @@
+"""JUnit XML, with one test case for each cell and one for each mode's clean runs."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+from xml.etree import ElementTree
+
+from harness_lab.files.writing import FilePath, write_text
+from harness_lab.report import tables
+from harness_lab.report.gate_text import reproducing_commands
+from harness_lab.report.terminal import safe_line
+from harness_lab.sweep.baseline import CellKey
+from harness_lab.sweep.gate import Comparison, doubts_about
+from harness_lab.sweep.results import Results, Trial
+from harness_lab.sweep.score import SCORED
+
+# The element that holds the message, and the message.
+_Status = tuple[str, str] | None
+
+
+class _TestCase(NamedTuple):
+    key: CellKey | str
+    status: _Status
+
+
+def write_junit(path: FilePath, results: Results, comparison: Comparison | None = None) -> None:
+    """For a sweep every miss is a failure; for the gate only a regression is."""
+    statuses = dict(_sweep_cases(results))
+    doubts = doubts_about(results)
+    if comparison is not None:
+        doubts = comparison.doubts
+        statuses = {k: None if s and s[0] == "failure" else s for k, s in statuses.items()}
+        statuses |= {key: ("failure", line) for key, line in comparison.regressions.items()}
+
+    suite = ElementTree.Element("testsuite", name="harness-lab")
+    target = results.source.get("target", "bench")
+    commands = reproducing_commands(results)
+    for key, status in statuses.items():
+        group, name = _names(key)
+        _add(suite, f"{target}.{group}", name, status, commands.get(key))
+    if doubts:
+        _add(suite, target, "conclusive", ("error", "; ".join(doubts)), None)
+    suite.set("tests", str(len(suite)))
+    for total, tag in (("failures", "failure"), ("errors", "error"), ("skipped", "skipped")):
+        suite.set(total, str(len(suite.findall(f"testcase/{tag}"))))
+    root = ElementTree.Element("testsuites")
+    root.append(suite)
+    ElementTree.indent(root)
+    xml = ElementTree.tostring(root, encoding="unicode")
+    write_text(path, f'<?xml version="1.0" encoding="utf-8"?>\n{xml}\n')
+
+
+def _sweep_cases(results: Results) -> Iterator[_TestCase]:
+    for mode, counts in results.summary.items():
+        alarms = f"false alarms in {counts['false_alarms']}/{counts['clean_runs']} clean runs"
+        yield _TestCase(mode, ("failure", alarms) if counts["false_alarms"] else None)
+    for key, trials in tables.group(results.trials, CellKey.of).items():
+        yield _TestCase(key, _cell_status(trials))
+
+
+def _cell_status(trials: list[Trial]) -> _Status:
+    scored = [trial for trial in trials if trial.outcome in SCORED]
+    outcomes = ", ".join(sorted({trial.outcome for trial in trials}))
+    if any(trial.outcome == "error" for trial in trials):
+        return "error", outcomes
+    if not scored:
+        return "skipped", outcomes
+    rate = tables.localized(scored)
+    return None if rate.part == rate.whole else ("failure", f"localized {rate}: {outcomes}")
+
+
+def _names(key: CellKey | str) -> tuple[str, str]:
+    # Names are unique by themselves, since GitLab drops duplicates.
+    if isinstance(key, str):
+        return key, f"{key} clean runs"
+    return key.mode, " ".join(key)
+
+
+def _add(
+    suite: ElementTree.Element, group: str, name: str, status: _Status, command: str | None
+) -> None:
+    case = ElementTree.SubElement(
+        suite, "testcase", classname=safe_line(group), name=safe_line(name)
+    )
+    if status is not None:
+        tag, message = status
+        element = ElementTree.SubElement(case, tag, message=safe_line(message))
+        element.text = "\n".join(safe_line(line) for line in (message, command) if line)

@@ -1,0 +1,58 @@
+"""Markdown from jinja2 templates, and the summary for pull requests."""
+
+import re
+from typing import Any
+
+import jinja2
+
+from harness_lab.files.writing import FilePath, write_text
+from harness_lab.report import tables
+from harness_lab.report.commands import inject_command
+from harness_lab.report.gate_text import verdict_of
+from harness_lab.report.terminal import safe_line
+from harness_lab.sweep.gate import Comparison
+from harness_lab.sweep.results import Results
+
+# With these two limits a summary stays far below the 1 MiB that GitHub takes.
+_MOST_ROWS = 40
+_LONGEST_TEXT = 1000
+
+_MARKUP = re.compile(r"[\\`*\[\]|~$]|(?<![A-Za-z0-9])_|_(?![A-Za-z0-9])|:(?=//)|(?<=www)\.")
+_ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", "@": "@&#8203;"})
+
+
+class _Verbatim(str):
+    """Text for a code block, where Markdown has no meaning."""
+
+
+def _as_text(value: Any) -> str:
+    """Every value in a template goes through here, so users' text never becomes markup."""
+    text = safe_line(str(value))[:_LONGEST_TEXT]
+    if isinstance(value, _Verbatim):
+        return text
+    return _MARKUP.sub(r"\\\g<0>", text).translate(_ENTITIES)
+
+
+def render_markdown(template: str, **values: Any) -> str:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("harness_lab.report"),
+        undefined=jinja2.StrictUndefined,
+        finalize=_as_text,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.filters["verbatim"] = _Verbatim
+    return environment.get_template(template).render(tables=tables, **values)
+
+
+def write_summary(path: FilePath, results: Results, comparison: Comparison | None = None) -> None:
+    text = render_markdown(
+        "summary.md.j2",
+        results=results,
+        comparison=comparison,
+        verdict=comparison and verdict_of(comparison),
+        inject_command=inject_command,
+        most_rows=_MOST_ROWS,
+    )
+    write_text(path, text)

@@ -1,0 +1,130 @@
+"""Assertions for pytest. See also the `assert_baseline` fixture of the plugin."""
+
+import copy
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from typing import Any
+
+import pytest
+
+from harness_lab.errors import NothingToScore, unknown_name
+from harness_lab.report import tables
+from harness_lab.report.terminal import safe_line
+from harness_lab.report.trial_text import boundaries, verdict_table
+from harness_lab.sweep.bench import Bench, prepare, refuse_unknown_names, units_of
+from harness_lab.sweep.options import Coverage, Names, modes_in, names_in
+from harness_lab.sweep.plan import Fault, wanted_faults
+from harness_lab.sweep.score import SCORED
+from harness_lab.sweep.single import repeat_trial
+from harness_lab.sweep.trial import TrialRun
+from harness_lab.values.paths import format_path
+
+__all__ = ["assert_blamed", "each_point"]
+
+
+def assert_blamed(
+    bench: Bench,
+    step: str,
+    fault: str,
+    *,
+    on: str | None = None,
+    mode: str = "contract",
+    **aim: Any,
+) -> None:
+    """Injects `fault` into `step`, and fails unless the harness blames the layer `on`.
+
+    By default that is the step's own layer. `aim` takes the keywords of `Bench.inject`.
+    """
+    __tracebackhide__ = True
+    try:
+        attempt = bench.inject(step, fault, mode=mode, **aim)
+    except NothingToScore as error:
+        raise AssertionError(str(error)) from None
+    if attempt.trial.blamed != (on or attempt.trial.layer):
+        raise AssertionError(_explanation(attempt, on or attempt.trial.layer))
+
+
+@dataclass(frozen=True)
+class Point:
+    """One injection point of a bench, in one mode."""
+
+    layer: str
+    step: str
+    operator: str
+    path: str | None
+    mode: str
+    _bench: Bench = field(repr=False)
+    _fault: Fault = field(repr=False)
+    _seeds: int = field(repr=False)
+
+    def assert_localized(self) -> None:
+        """Fails unless every scored trial, over all cases and seeds, names the point's layer."""
+        __tracebackhide__ = True
+        narrowed = copy.copy(self._bench)
+        narrowed.faults = (self._fault,)
+        results = narrowed.sweep(modes=[self.mode], seeds=self._seeds)
+        for case in results.cases:
+            for alarm in case.false_alarms:
+                raise AssertionError(f"false alarm on clean case {case.case}: {alarm.message}")
+        scored = [trial for trial in results.trials if trial.outcome in SCORED]
+        if not scored or any(trial.outcome == "error" for trial in results.trials):
+            raise AssertionError(" ".join(tables.caveats(results)) or "no trial was scored")
+        for trial, missed in tables.misses(scored):
+            explanation = _explanation(repeat_trial(self._bench, trial), self.layer)
+            raise AssertionError(f"missed in {missed} trials; {explanation}")
+
+
+def each_point(
+    bench: Bench,
+    *,
+    modes: Names = "contract",
+    layers: Names = None,
+    faults: Names = None,
+    seeds: int = 1,
+    known_misses: Collection[str] = (),
+) -> pytest.MarkDecorator:
+    """Makes one test item for each injection point, passed as `point`.
+
+    An item's id is `mode-step-operator`. Those in `known_misses` must fail, so that the list
+    shrinks when a gap is closed.
+    """
+    coverage = Coverage(modes_in(modes), bench.seed, seeds, names_in(layers), names_in(faults))
+    points = _points_of(bench, coverage)
+    if not points:
+        raise NothingToScore("the bench has no injection point to test")
+    for name in known_misses:
+        if name not in points:
+            raise unknown_name("injection point", name, points)
+    expected_miss = pytest.mark.xfail(reason="known miss", raises=AssertionError, strict=True)
+    # Sorted, because every xdist worker must collect the same items in the same order.
+    items = [
+        pytest.param(points[name], id=name, marks=[expected_miss] if name in known_misses else [])
+        for name in sorted(points)
+    ]
+    return pytest.mark.parametrize("point", items)
+
+
+def _points_of(bench: Bench, coverage: Coverage) -> dict[str, Point]:
+    wanted = wanted_faults(bench.faults, coverage.faults)
+    refuse_unknown_names(bench, wanted, coverage)
+    points = {}
+    for seed, index in units_of(bench, coverage):
+        for planned in prepare(bench, wanted, coverage, seed, index).points:
+            step, operator = planned.step, planned.operator.name
+            path = None if planned.path is None else format_path(planned.path)
+            fault = Fault(step, operator, call=planned.call, path=path, magnitude=planned.magnitude)
+            aims = (path if planned.path else None, planned.call, planned.magnitude)
+            for mode in coverage.modes:
+                name = "-".join(
+                    map(str, [mode.name, step, operator, *(a for a in aims if a is not None)])
+                )
+                points[name] = Point(
+                    planned.layer, step, operator, path, mode.name, bench, fault, coverage.seeds
+                )
+    return points
+
+
+def _explanation(attempt: TrialRun, expected: str) -> str:
+    trial = attempt.trial
+    opening = f"expected {expected} to be blamed, but got {trial.blamed or trial.outcome}"
+    return "\n".join(map(safe_line, [opening, *verdict_table([attempt]), *boundaries(attempt)]))

@@ -1,0 +1,56 @@
+from pathlib import Path
+
+import pytest
+
+FILES = {
+    "broken.py": "import harness_lab\nraise KeyError('API_URL')",
+    "bad_schema.py": "import harness_lab as hl\nhl.layer('tool', contract={'type': 'numbr'})",
+    "log.jsonl": '[{"role": "user", "content": "hi"}]\n[{"role": \n',
+    "newer.json": '{"format": 99}',
+}
+
+
+@pytest.mark.parametrize(
+    ("command", "complaint"),
+    [
+        ("swep checkout", "did you mean 'sweep'"),
+        ("sweep", "TARGET"),
+        ("sweep chekout", "did you mean 'checkout'"),
+        ("sweep checkout --modes ful", "did you mean 'full'"),
+        ("sweep checkout --layers contxt", "did you mean 'context'"),
+        ("sweep checkout --faults corupt", "did you mean 'corrupt'"),
+        ("sweep checkout --persistence transent", "did you mean 'transient'"),
+        ("sweep checkout --seeds 0", "--seeds"),
+        ("sweep checkout --redact (", "pattern"),
+        ("sweep checkout --json broken.py/out.json", "broken.py/out.json"),
+        ("sweep brokn.py:bench", "did you mean 'broken.py'"),
+        ("sweep broken.py:bench", "KeyError: 'API_URL' (broken.py, line 2)"),
+        ("sweep bad_schema.py:bench", "invalid schema at $.type"),
+        ("sweep no_such_module:bench", "no_such_module"),
+        ("sweep log.jsonl", "log.jsonl, line 2"),
+        ("sweep absent.jsonl", "absent.jsonl"),
+        ("inject checkout --step contxt", "did you mean 'context'"),
+        ("inject checkout --step context --path a[", "path"),
+        ("check checkout --baseline absent.json", "--update"),
+        ("check checkout --baseline newer.json", "newer"),
+        ("assemble --inject contxt", "did you mean 'context'"),
+        ("assemble --fault crash", "--inject"),
+    ],
+)
+def test_bad_input_gets_one_line_and_exit_code_2(cli, command, complaint):
+    for name, text in FILES.items():
+        Path(name).write_text(text)
+    result = cli(*command.split())
+    assert result.exit_code == 2
+    (line,) = result.stderr.splitlines()
+    assert complaint in line
+
+
+@pytest.mark.parametrize(
+    ("harness_with", "reason"),
+    [({"body": "1 / 0"}, "fails its clean runs"), ({"faults": ["always_pass"]}, "no fault fired")],
+)
+def test_nothing_to_score_gets_exit_code_3_and_no_score(cli, harness, harness_with, reason):
+    result = cli("sweep", harness(**harness_with))
+    assert (result.exit_code, reason in result.stderr) == (3, True)
+    assert "no score" in result.stdout
