@@ -3,15 +3,12 @@
 import importlib
 import importlib.util
 import sys
-import traceback
-from collections.abc import Callable
 from pathlib import Path
 from types import ModuleType
-from typing import Any
 
 from harness_lab.errors import UsageError, unknown_name
 from harness_lab.sweep.bench import Bench
-from harness_lab.values.describe import describe_error
+from harness_lab.values.places import users_code
 
 # Each is a module of this package with a `bench` in it.
 BUNDLED = ("checkout", "tickets", "extraction", "upvote")
@@ -45,7 +42,7 @@ def _find(target: str) -> Bench:
         error = unknown_name("target", target, BUNDLED)
         raise UsageError(f"{error} (or give file.py:name, module:name or a conversation log)")
     load = _import_file if source.endswith(".py") else _import_module
-    return _bench_in(_users_code(lambda: load(source), f"cannot import {source}"), name, source)
+    return _bench_in(users_code(lambda: load(source), f"cannot import {source}"), name, source)
 
 
 def _import_module(name: str) -> ModuleType:
@@ -87,25 +84,7 @@ def _bench_in(module: ModuleType, name: str, source: str) -> Bench:
         raise UsageError(f"{source}: {unknown_name('bench', name, benches)}")
     found = getattr(module, name)
     if callable(found):
-        found = _users_code(found, f"{source}:{name} is not a bench, and calling it gave none")
+        found = users_code(found, f"{source}:{name} is not a bench, and calling it gave none")
     if not isinstance(found, Bench):
         raise UsageError(f"{source}:{name} is a {type(found).__name__}, not an hl.Bench")
     return found
-
-
-def _users_code(action: Callable[[], Any], failure: str) -> Any:
-    try:
-        return action()
-    except (Exception, SystemExit) as error:
-        reason = str(error) if isinstance(error, UsageError) else describe_error(error)
-        raise UsageError(f"{failure}: {reason}{place_of(error)}") from error
-
-
-def place_of(error: BaseException) -> str:
-    """The last line of the user's own code that the error passed."""
-    ours = str(Path(__file__).parent.parent)
-    frames = traceback.extract_tb(error.__traceback__)
-    theirs = [
-        f for f in frames if not f.filename.startswith((ours, "<", sys.base_prefix, sys.prefix))
-    ]
-    return f" ({Path(theirs[-1].filename).name}, line {theirs[-1].lineno})" if theirs else ""

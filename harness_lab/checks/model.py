@@ -71,6 +71,11 @@ def name_of(function: Any) -> str:
 
 
 def require_plain_function(function: Any, role: str) -> None:
+    if getattr(function, "makes_a_check", False):
+        name = name_of(function)
+        raise UsageError(f"{name} makes a check; call it first, as in {name}(...)")
+    if isinstance(function, RunCheck):
+        raise UsageError(f"{function.rule} checks a whole run; pass it in checks=")
     # A coroutine or generator object is always true, so such a check could never fail.
     deferred = (
         inspect.iscoroutinefunction(function)

@@ -26,6 +26,7 @@ class Step:
     canaries: tuple[tuple[Any, ...], ...] = ()
     raises: tuple[type[BaseException], ...] = ()
     timeout: float | None = None
+    costly: bool = False
 
     def __post_init__(self) -> None:
         if self.reference is not None and _innermost(self.reference) is _innermost(self.body):
@@ -126,4 +127,5 @@ _KEYWORDS: dict[str, tuple[str, Callable[[Any], Any]]] = {
     "canaries": ("canaries", _canaries),
     "raises": ("raises", _raises),
     "timeout": ("timeout", _timeout),
+    "costly": ("costly", bool),
 }

@@ -78,6 +78,10 @@ class Call:
     def succeeded(self) -> bool:
         return self.finished is not None and self.raised is None and self.failure is None
 
+    @property
+    def timed_out(self) -> bool:
+        return self.failure is not None and self.failure.channel == "timeout"
+
     def __repr__(self) -> str:
         ending = self.failure.message if self.failure else self.raised or brief(self.output)
         return f"<{self.layer} {self.step}#{self.index}: {ending}>"

@@ -1,13 +1,10 @@
 """Canaries: inputs that a checker must reject."""
 
-from typing import Any
-
-from harness_lab.checks.step import Step
 from harness_lab.records.diagnosis import Diagnosis
 from harness_lab.runtime.deadline import Overdue
 from harness_lab.runtime.recorder import Crossing, Recorder
 from harness_lab.runtime.replay import Wait, call_again
-from harness_lab.runtime.scope import Args, Kwargs
+from harness_lab.runtime.scope import Args
 from harness_lab.values.describe import brief
 from harness_lab.values.snapshot import copy_of
 
@@ -29,23 +26,9 @@ async def _passes(call: Crossing, canary: Args, wait: Wait) -> str | None:
     args = (*(call.args[:1] if step.is_method else ()), *copy_of(canary))
     body = call.recorder.body_of(step, None)
     try:
-        output = await call_again(step, body, args, {}, _Untraced(call.recorder), wait)
+        output = await call_again(step, body, args, {}, call.recorder.aside, wait)
     except (Exception, Overdue):
         return None
     if step.says_no(output):
         return None
     return f"did not reject the canary {brief(canary, 120)}: answered {brief(output)}"
-
-
-class _Untraced:
-    """The scope of a canary call: nested steps really run, and are not recorded."""
-
-    def __init__(self, recorder: Recorder) -> None:
-        self._recorder = recorder
-
-    def cross(self, declared: Step, args: Args, kwargs: Kwargs) -> Any:
-        step = self._recorder.checks.resolve(declared)
-        return self._recorder.body_of(step, None)(*args, **kwargs)
-
-    async def cross_async(self, declared: Step, args: Args, kwargs: Kwargs) -> Any:
-        return await self.cross(declared, args, kwargs)

@@ -32,6 +32,7 @@ def layer(
     canaries: Iterable[tuple[Any, ...]] | None = None,
     raises: type[BaseException] | Iterable[type[BaseException]] | None = None,
     timeout: float | None = None,
+    costly: bool = False,
 ) -> Callable[[F], F]:
     """Declares a function as a step of `layer`. Outside a run it stays a plain call.
 
@@ -44,6 +45,8 @@ def layer(
     canaries: for a checker, argument tuples that it must reject.
     raises: exception types that are control flow, not crashes.
     timeout: seconds after which the step counts as hung.
+    costly: the step has no effects and is worth sparing, as a model is. A trial then reuses the
+        clean run's output for a call with the same input.
     """
     if not isinstance(layer, str) or not layer:
         raise UsageError('hl.layer takes the name of a layer, as in @hl.layer("tool")')
@@ -57,6 +60,7 @@ def layer(
             "canaries": canaries,
             "raises": raises,
             "timeout": timeout,
+            "costly": costly,
         }
     )
 

@@ -8,6 +8,7 @@ from harness_lab.records.run import Run
 from harness_lab.runtime.canaries import first_passed_canary
 from harness_lab.runtime.recorder import Recorder
 from harness_lab.runtime.replay import Wait, first_divergence
+from harness_lab.runtime.scope import call_within
 from harness_lab.runtime.symptoms import Symptoms, read_symptoms
 from harness_lab.values.describe import describe_error, shorten
 
@@ -19,7 +20,9 @@ async def examine(run: Run, recorder: Recorder, wait: Wait) -> tuple[Diagnosis, 
     if symptoms.failure is not None:
         findings = [symptoms.failure]
     elif mode.observes and recorder.checks.run_checks:
-        findings = list(_failed_run_checks(run, recorder.checks.run_checks))
+        findings = call_within(
+            recorder.aside, list, _failed_run_checks(run, recorder.checks.run_checks)
+        )
     else:
         findings = []
 

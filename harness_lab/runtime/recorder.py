@@ -1,6 +1,7 @@
 """The boundary during a run: records each call and applies its exit checks."""
 
 import itertools
+import sys
 from collections import defaultdict
 from functools import partial
 from typing import Any, NoReturn
@@ -12,6 +13,7 @@ from harness_lab.records.trace import Call, Failure, Trace
 from harness_lab.runtime.deadline import Overdue, await_with_deadline, call_with_deadline
 from harness_lab.runtime.modes import Mode
 from harness_lab.runtime.scope import Args, BodyHook, Kwargs, current_scope
+from harness_lab.runtime.untraced import Untraced
 from harness_lab.values.compare import same
 from harness_lab.values.describe import describe_error
 from harness_lab.values.snapshot import Snapshot
@@ -27,17 +29,38 @@ class Violation(Exception):
         self.channel = channel
 
 
+class OutOfSteps(BaseException):
+    """Ends a runaway loop. Not an `Exception`, so that the loop's own handlers let it through."""
+
+
 class Recorder:
     """The scope of one run."""
 
-    __slots__ = ("checks", "clock", "counters", "hook", "misuse", "mode", "open", "trace")
+    __slots__ = (
+        "aside",
+        "budget",
+        "checks",
+        "clock",
+        "counters",
+        "hook",
+        "misuse",
+        "mode",
+        "open",
+        "overran",
+        "trace",
+    )
 
-    def __init__(self, mode: Mode, checks: CheckSet, hook: BodyHook | None) -> None:
+    def __init__(
+        self, mode: Mode, checks: CheckSet, hook: BodyHook | None, budget: int = sys.maxsize
+    ) -> None:
         self.mode = mode
         self.checks = checks
         self.hook = hook
         self.trace = Trace()
         self.open = True
+        self.budget = budget
+        self.overran = False
+        self.aside = Untraced(checks, hook)
         self.misuse: UsageError | None = None
         # `next` on a counter is atomic, so threads need no lock.
         self.clock = itertools.count()
@@ -50,7 +73,7 @@ class Recorder:
         self, declared: Step, args: Args, kwargs: Kwargs, parent: "Crossing | None" = None
     ) -> Any:
         if not self.open:
-            return declared.body(*args, **kwargs)
+            return self._after_the_end(declared, args, kwargs)
         call = self._enter(declared, args, kwargs, parent)
         step = call.spec
         body = self.body_of(step, call.index)
@@ -71,7 +94,7 @@ class Recorder:
         self, declared: Step, args: Args, kwargs: Kwargs, parent: "Crossing | None" = None
     ) -> Any:
         if not self.open:
-            return await declared.body(*args, **kwargs)
+            return await self._after_the_end(declared, args, kwargs)
         call = self._enter(declared, args, kwargs, parent)
         step = call.spec
         body = self.body_of(step, call.index)
@@ -88,9 +111,18 @@ class Recorder:
             current_scope.reset(token)
         return self._leave(call, output, args, kwargs)
 
+    def _after_the_end(self, declared: Step, args: Args, kwargs: Kwargs) -> Any:
+        """A call from a thread or task that the run left behind."""
+        if self.overran:
+            raise OutOfSteps
+        return self.aside.cross(declared, args, kwargs)
+
     def _enter(
         self, declared: Step, args: Args, kwargs: Kwargs, parent: "Crossing | None"
     ) -> "Crossing":
+        if len(self.trace) >= self.budget:
+            self.overran = True
+            raise OutOfSteps
         try:
             step = self.checks.resolve(declared)
         except UsageError as error:
@@ -110,13 +142,13 @@ class Recorder:
     def _leave(self, call: "Crossing", output: Any, args: Args, kwargs: Kwargs) -> Any:
         step = call.spec
         call.result = Snapshot(output)
-        if call.parent is not None and self.mode.replay != "never":
+        if step.costly or (call.parent is not None and self.mode.replay != "never"):
             call.changed_inputs = _changed_since(call.inputs, (args, kwargs))
         if step.rejects is None and not (call.checked and step.checks):
             call.finished = next(self.clock)
             return output
         # A step that a check calls is no part of the harness's run.
-        token = current_scope.set(None)
+        token = current_scope.set(self.aside)
         try:
             for check in step.checks if call.checked else ():
                 if (message := check.failure(output, call, self.trace)) is not None:

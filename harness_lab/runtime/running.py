@@ -1,6 +1,7 @@
 """`hl.run` and `hl.arun`: run a harness once and diagnose it."""
 
 import contextvars
+import sys
 from collections.abc import Awaitable, Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
 from inspect import isawaitable
@@ -10,7 +11,7 @@ from harness_lab.checks.checkset import CheckSet
 from harness_lab.records.run import Run
 from harness_lab.runtime.localizer import examine
 from harness_lab.runtime.modes import Mode, mode_named
-from harness_lab.runtime.recorder import Recorder
+from harness_lab.runtime.recorder import OutOfSteps, Recorder
 from harness_lab.runtime.scope import BodyHook, current_scope
 from harness_lab.runtime.threads import follow_threads
 
@@ -30,9 +31,15 @@ async def arun(entry: Entry, case: Any, /, *, mode: str = "contract", checks: An
 
 
 def execute(
-    entry: Entry, case: Any, mode: Mode, checks: CheckSet, hook: BodyHook | None = None
+    entry: Entry,
+    case: Any,
+    mode: Mode,
+    checks: CheckSet,
+    hook: BodyHook | None = None,
+    step_budget: int = sys.maxsize,
 ) -> Run:
-    recorder = Recorder(mode, checks, hook)
+    """A run that passes its `step_budget` ends with the error `OutOfSteps`, and no findings."""
+    recorder = Recorder(mode, checks, hook, step_budget)
     result = _start(entry, case, recorder)
     if hasattr(result.output, "__await__"):
         return block_on(_finish(result, recorder, _wait_here))
@@ -69,6 +76,9 @@ def _start(entry: Entry, case: Any, recorder: Recorder) -> Run:
         result.output = entry(case)
     except Exception as error:
         result.error = error
+    except (OutOfSteps, BaseExceptionGroup):
+        if not recorder.overran:
+            raise
     finally:
         current_scope.reset(token)
     return result
@@ -84,12 +94,18 @@ async def _finish(
             result.output = await pending
         except Exception as error:
             result.error = error
+        except (OutOfSteps, BaseExceptionGroup):
+            if not recorder.overran:
+                raise
         finally:
             current_scope.reset(token)
     recorder.open = False
     if recorder.misuse is not None:
         raise recorder.misuse
-    result.findings = await examine(result, recorder, wait)
+    if recorder.overran:
+        result.output, result.error = None, OutOfSteps()
+    else:
+        result.findings = await examine(result, recorder, wait)
     return result
 
 

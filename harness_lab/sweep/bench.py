@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from harness_lab.checks.checkset import CheckSet
@@ -11,12 +12,13 @@ from harness_lab.records.run import Run
 from harness_lab.runtime.layer import declared_layers
 from harness_lab.runtime.modes import BARE, Mode, mode_named
 from harness_lab.runtime.running import Entry
-from harness_lab.sweep.harness import Harness
+from harness_lab.sweep.harness import Harness, as_fixture
 from harness_lab.sweep.options import Coverage, Names, modes_in, names_in
 from harness_lab.sweep.plan import Fault, as_fault, wanted_faults
 from harness_lab.sweep.results import Results
 from harness_lab.sweep.trial import PreparedCase, TrialRun, prepare_case
 from harness_lab.values.describe import brief
+from harness_lab.values.places import users_code
 from harness_lab.values.snapshot import Snapshot
 
 
@@ -29,6 +31,10 @@ class Bench:
     checks: a checks file, a mapping from step name to `hl.layer`'s keywords, a check on the whole
         run, or a list of these.
     faults: chosen injection points, in place of the default operators.
+    setup, teardown: `f(case)` or `f()`, sync or async, called around every run, clean or not. The
+        answer is read before the tear-down.
+    max_steps: a run that calls steps more often is ended, and its trial is `hung`. Default: 10,000
+        for a clean run; for a trial, 1,000 plus ten times the calls of its clean run.
     strategy: a Hypothesis strategy of cases, for `hunt` to search and shrink, or a function that
         returns one.
     seed: the first seed of a sweep.
@@ -43,13 +49,19 @@ class Bench:
         answer: Callable[[Any], Any] | None = None,
         checks: Any = None,
         faults: Iterable[Any] | None = None,
+        setup: Callable[..., Any] | None = None,
+        teardown: Callable[..., Any] | None = None,
+        max_steps: int | None = None,
         strategy: Any = None,
         seed: int = 0,
         notes: Iterable[str] = (),
     ) -> None:
         if not callable(entry):
             raise UsageError(f"a bench's entry must be a function of one case, not {brief(entry)}")
-        self._harness = Harness(entry, CheckSet.of(checks), answer)
+        if max_steps is not None and (type(max_steps) is not int or max_steps < 1):
+            raise UsageError(f"max_steps must be a whole number, 1 or more, not {max_steps!r}")
+        fixtures = as_fixture("setup", setup), as_fixture("teardown", teardown)
+        self._harness = Harness(entry, CheckSet.of(checks), answer, *fixtures, max_steps)
         self.cases = cases if callable(cases) else _listed_cases(cases)
         self.faults = None if faults is None else tuple(map(as_fault, faults))
         self.strategy = strategy
@@ -130,7 +142,8 @@ def units_of(bench: Bench, coverage: Coverage) -> Iterator[tuple[int, int]]:
 
 def case_of(bench: Bench, index: int) -> Any:
     if callable(bench.cases):
-        return bench.cases(index)
+        failure = f"the bench's cases function failed for seed {index}"
+        return users_code(partial(bench.cases, index), failure)
     if not 0 <= index < len(bench.cases):
         raise UsageError(f"no case {index}; the bench has cases 0 to {len(bench.cases) - 1}")
     return bench.cases[index]

@@ -10,6 +10,7 @@ from harness_lab.records.diagnosis import Diagnosis
 from harness_lab.records.run import Run
 from harness_lab.records.trace import Trace
 from harness_lab.runtime.modes import BARE, Mode
+from harness_lab.sweep.cost import Recording
 from harness_lab.sweep.harness import Harness, Unreadable
 from harness_lab.values.compare import same
 from harness_lab.values.snapshot import Snapshot, copy_of
@@ -25,6 +26,7 @@ class CleanRun:
     answer: Any
     # Refusals and recovered failures that happen on healthy runs, and how often at most.
     expected: Counter[Event]
+    recording: Recording | None
 
     @property
     def false_alarm(self) -> Diagnosis | None:
@@ -68,11 +70,19 @@ def calibrate(harness: Harness, case: Snapshot, modes: Iterable[Mode]) -> Calibr
 
     # A check that forces a retry changes the answer of its mode; that is not noise.
     comparable = [answer for run, answer in healthy if run.mode == BARE.name or not run.findings]
+    varying_steps = _varying_steps([run.trace for run, _ in probes])
+
+    def recording_of(run: Run) -> Recording | None:
+        return Recording(run.trace, varying_steps) if harness.meter.made else None
+
     return Calibration(
         trace=(healthy or probes)[0][0].trace,
-        clean={name: CleanRun(run, answer, expected) for name, (run, answer) in by_mode.items()},
+        clean={
+            name: CleanRun(run, answer, expected, recording_of(run))
+            for name, (run, answer) in by_mode.items()
+        },
         answer_varies=any(not same(comparable[0], answer) for answer in comparable[1:]),
-        varying_steps=_varying_steps([run.trace for run, _ in probes]),
+        varying_steps=varying_steps,
     )
 
 

@@ -6,14 +6,19 @@ from typing import Any, NamedTuple
 from harness_lab.faults.injection import Injection, InjectionPoint
 from harness_lab.records.run import Run
 from harness_lab.runtime.modes import Mode
+from harness_lab.runtime.recorder import OutOfSteps
 from harness_lab.sweep.clean import Calibration, calibrate
-from harness_lab.sweep.harness import Harness
+from harness_lab.sweep.harness import Harness, was_cut_short
 from harness_lab.sweep.options import Coverage
 from harness_lab.sweep.plan import Fault, plan_case
 from harness_lab.sweep.results import CaseRecord, FalseAlarm, Trial
 from harness_lab.sweep.score import Score, score
 from harness_lab.values.paths import format_path
 from harness_lab.values.snapshot import Snapshot
+
+# A trial's step budget, unless the bench sets its own.
+_SPARE_STEPS = 1000
+_STEPS_PER_CLEAN_STEP = 10
 
 
 class TrialRun(NamedTuple):
@@ -45,11 +50,15 @@ class PreparedCase:
     def attempt(self, mode: Mode, point: InjectionPoint) -> TrialRun:
         clean = self.calibration.clean[mode.name]
         injection = Injection(point, self.samples.get(point.step, ()))
-        try:
-            run = self.harness.run(self.case, mode, injection)
-        except SystemExit:
+        budget = _SPARE_STEPS + _STEPS_PER_CLEAN_STEP * len(clean.run.trace)
+        run = self.harness.run(self.case, mode, injection, clean.recording, budget)
+        if not was_cut_short(run):
+            result = score(run, injection, clean, self.harness, self.calibration.answer_varies)
+        elif isinstance(run.error, OutOfSteps):
+            # The bench ended the run; the harness noticed nothing.
+            run.findings, result = (), Score("hung")
+        else:
             return TrialRun(self.trial(mode, point, Score("error")), None, clean.run, injection)
-        result = score(run, injection, clean, self.harness, self.calibration.answer_varies)
         return TrialRun(self.trial(mode, point, result), run, clean.run, injection)
 
     def trial(self, mode: Mode, point: InjectionPoint, result: Score) -> Trial:
