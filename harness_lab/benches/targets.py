@@ -7,7 +7,8 @@ from pathlib import Path
 from types import ModuleType
 
 from harness_lab.errors import UsageError, unknown_name
-from harness_lab.sweep.bench import Bench
+from harness_lab.sweep.bench import Bench, found_at
+from harness_lab.sweep.source import Source
 from harness_lab.values.places import users_code
 
 # Each is a module of this package with a `bench` in it.
@@ -17,7 +18,8 @@ _LOG_SUFFIXES = (".jsonl", ".json", ".ndjson")
 
 def load_bench(target: str, checks: str | None = None) -> Bench:
     """A bundled bench's name, `file.py:name`, `module:name`, or a conversation log."""
-    bench = _find(target)
+    bench, file = _find(target)
+    bench = found_at(bench, Source(target, file))
     return bench if checks is None else bench.with_checks(checks)
 
 
@@ -28,13 +30,14 @@ def is_log(target: str) -> bool:
     return path.suffix.lower() in _LOG_SUFFIXES or path.is_file()
 
 
-def _find(target: str) -> Bench:
+def _find(target: str) -> tuple[Bench, str | None]:
+    """The bench, and the file that holds it."""
     if target in BUNDLED:
-        return _bench_in(importlib.import_module(f"{__package__}.{target}"), "bench", target)
+        return _bench_in(importlib.import_module(f"{__package__}.{target}"), "bench", target), None
     if is_log(target):
         from harness_lab.benches.conversation import log_bench
 
-        return log_bench(target)
+        return log_bench(target), target
     if target.endswith(".py"):
         target += ":bench"
     source, colon, name = target.rpartition(":")
@@ -42,7 +45,8 @@ def _find(target: str) -> Bench:
         error = unknown_name("target", target, BUNDLED)
         raise UsageError(f"{error} (or give file.py:name, module:name or a conversation log)")
     load = _import_file if source.endswith(".py") else _import_module
-    return _bench_in(users_code(lambda: load(source), f"cannot import {source}"), name, source)
+    module = users_code(lambda: load(source), f"cannot import {source}")
+    return _bench_in(module, name, source), getattr(module, "__file__", None)
 
 
 def _import_module(name: str) -> ModuleType:

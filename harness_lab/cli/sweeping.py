@@ -1,6 +1,8 @@
 """What `sweep` and `check` share: their options, and running the sweep."""
 
-from typing import TYPE_CHECKING, Any
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import click
 
@@ -13,11 +15,14 @@ from harness_lab.cli.options import (
     target_argument,
 )
 from harness_lab.cli.outputs import output_options
+from harness_lab.values.describe import shorten
 
 if TYPE_CHECKING:
     from harness_lab.sweep.results import Results
+    from harness_lab.sweep.sweeping import Sweep
 
 COVERAGE_OPTIONS = ("modes", "seeds", "seed", "layers", "faults", "persistence")
+_EXECUTION_OPTIONS = ("workers", "timeout", "scheduler", "resume", "max_live_calls", "dry_run")
 
 sweep_options = stacked(
     target_argument,
@@ -34,24 +39,125 @@ sweep_options = stacked(
         help="Hit every call, or one. Default: persistent.",
     ),
     checks_option,
+    click.option("--workers", type=click.IntRange(1), metavar="N", help="Run in N processes."),
+    click.option(
+        "--timeout",
+        type=click.FloatRange(0, min_open=True),
+        metavar="S",
+        help="Run in a worker process, and count a trial as hung after S seconds.",
+    ),
+    click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster."),
+    click.option("--resume", is_flag=True, help="Go on from the journal beside the --json file."),
+    click.option(
+        "--max-live-calls",
+        type=click.IntRange(0),
+        metavar="N",
+        help="Stop rather than call costly steps more than N times.",
+    ),
+    click.option("--dry-run", is_flag=True, help="Run each case once, and print the plan's size."),
     output_options,
     redact_option,
 )
 
 
 def run_sweep(options: dict[str, Any]) -> "Results":
+    """Only complete results come back. A dry run, or a sweep that was stopped, exits here."""
     from harness_lab.benches.targets import load_bench
+    from harness_lab.cli.muting import muted
+    from harness_lab.cli.progress import progress_bar
+    from harness_lab.sweep.bench import coverage_of
+    from harness_lab.sweep.options import Execution
+    from harness_lab.sweep.sweeping import Sweep
 
-    bench = load_bench(options["target"], options["checks"])
-    coverage = {name: options[name] for name in COVERAGE_OPTIONS if options[name] is not None}
-    results = bench.sweep(**coverage)
+    journal = _journal_for(options)
+    execution = Execution(journal=journal, **{name: options[name] for name in _EXECUTION_OPTIONS})
+    given = {name: options[name] for name in COVERAGE_OPTIONS if options[name] is not None}
+    interrupted = False
+    with muted() as terminal, progress_bar(terminal) as progress:
+        bench = load_bench(options["target"], options["checks"])
+        sweep = Sweep(bench, coverage_of(bench, **given), execution)
+        try:
+            sweep.run(progress)
+        except KeyboardInterrupt:
+            interrupted = True
+    results = sweep.results
     results.source = {name: options[name] for name in ("target", "checks") if options[name]}
+    if sweep.allowance.spent != results.live_calls["made"]:
+        _remark(f"this run of the command made {sweep.allowance.spent} live calls")
+    if "plan" in results.extras:
+        _show_plan(results.extras["plan"])
+    if not results.complete:
+        _stop_early(sweep, options, journal, interrupted)
+    if journal is not None:
+        _remove_once_saved(journal, Path(options["json_file"]))
     return results
+
+
+def _journal_for(options: dict[str, Any]) -> Path | None:
+    """A pipe or device has no place beside it."""
+    file = Path(options["json_file"]) if options["json_file"] else None
+    if file is None or (file.exists() and not file.is_file()):
+        if options["resume"]:
+            stop(Exit.BAD_INPUT, "--resume needs the --json file of the sweep that it is to finish")
+        return None
+    journal = Path(f"{file.resolve() if file.is_symlink() else file}.journal")
+    if options["dry_run"]:
+        return journal
+    if options["resume"] and not journal.exists():
+        _remark(f"no journal at {journal}; starting from the first trial")
+    elif journal.exists() and not options["resume"]:
+        _remark(f"starting anew, without --resume; the last journal becomes {journal}.old")
+    return journal
+
+
+def _remove_once_saved(journal: Path, results_file: Path) -> None:
+    """The journal stays if the command ends before it has replaced the results file."""
+
+    def identity() -> int | None:
+        return results_file.stat().st_ino if results_file.exists() else None
+
+    before = identity()
+
+    @click.get_current_context().call_on_close
+    def remove() -> None:
+        if identity() != before:
+            journal.unlink(missing_ok=True)
+
+
+def _show_plan(plan: dict[str, int]) -> NoReturn:
+    click.echo(
+        "Plan: {trials} trials and {clean_runs} clean runs, on {cases} cases.".format(**plan)
+    )
+    if calls := plan["live_calls_without_reuse"]:
+        click.echo(f"Costly steps: about {calls} live calls, less what reuse saves.")
+    sys.exit(Exit.FINE)
+
+
+def _stop_early(
+    sweep: "Sweep", options: dict[str, Any], journal: Path | None, interrupted: bool
+) -> NoReturn:
+    message = "interrupted" if interrupted else f"stopped: {sweep.stopped_because}"
+    if options["json_file"] and not options["dry_run"]:
+        sweep.results.save(options["json_file"])
+        count = len(sweep.results.trials)
+        message += f"; {options['json_file']} holds {count} trials and is marked incomplete"
+        message += "; go on with --resume" if journal is not None else ""
+    stop(Exit.INTERRUPTED if interrupted else Exit.INCONCLUSIVE, message)
+
+
+def _remark(message: str) -> None:
+    click.echo(f"harness-lab: {shorten(message, 1000)}", err=True)
 
 
 def stop_unless_scored(results: "Results") -> None:
     if modes := results.unscored_modes:
         counts = results.summary[modes[0]]
-        all_alarmed = counts["false_alarms"] == counts["clean_runs"]
-        reason = "the harness fails its clean runs" if all_alarmed else "no fault fired"
+        if any(case.leak for case in results.cases):
+            reason = "state leaks between trials"
+        elif counts["false_alarms"] == counts["clean_runs"]:
+            reason = "the harness fails its clean runs"
+        elif any(trial.outcome == "error" for trial in results.trials):
+            reason = "trials ended in error"
+        else:
+            reason = "no fault fired"
         stop(Exit.INCONCLUSIVE, f"no score for {', '.join(modes)}: {reason}")

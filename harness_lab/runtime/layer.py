@@ -15,6 +15,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 # The layer of every step declared in this process, so that a misspelt name can be told from a
 # step that no case reaches.
 declared_layers: dict[str, str] = {}
+declared_steps: dict[str, Step] = {}
 
 _STEP_ATTRIBUTE = "__harness_lab_step__"
 
@@ -92,6 +93,7 @@ def boundary(step: Step) -> Body:
     wrapper = wraps(body)(call_async if step.is_async else call)
     setattr(wrapper, _STEP_ATTRIBUTE, step)
     declared_layers[step.name] = step.layer
+    declared_steps[step.name] = step
     return wrapper
 
 

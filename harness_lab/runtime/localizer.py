@@ -21,7 +21,7 @@ async def examine(run: Run, recorder: Recorder, wait: Wait) -> tuple[Diagnosis, 
         findings = [symptoms.failure]
     elif mode.observes and recorder.checks.run_checks:
         findings = call_within(
-            recorder.aside, list, _failed_run_checks(run, recorder.checks.run_checks)
+            recorder.aside, list, failed_run_checks(run, recorder.checks.run_checks)
         )
     else:
         findings = []
@@ -52,7 +52,7 @@ def _replay_is_due(policy: str, symptoms: Symptoms, check_failed: bool) -> bool:
     return policy == "always"
 
 
-def _failed_run_checks(run: Run, checks: tuple[RunCheck, ...]) -> Iterator[Diagnosis]:
+def failed_run_checks(run: Run, checks: tuple[RunCheck, ...]) -> Iterator[Diagnosis]:
     for check in checks:
         call = None
         try:

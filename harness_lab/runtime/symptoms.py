@@ -38,7 +38,7 @@ def read_symptoms(recorder: Recorder, escaped: BaseException | None) -> Symptoms
     if culprit is not None:
         symptoms.failed_at = culprit.finished
         symptoms.failure = _blame(culprit, _surfaced_in(culprit, source, finished))
-    elif escaped is not None and source is None:
+    elif escaped is not None and not _is_control_flow(escaped, finished):
         message = f"raised {describe_error(escaped)} outside any step"
         crash = Diagnosis(True, channel="traceback", message=message)
         if finished and finished[-1].rejected:
@@ -46,6 +46,14 @@ def read_symptoms(recorder: Recorder, escaped: BaseException | None) -> Symptoms
         else:
             symptoms.failure = crash
     return symptoms
+
+
+def _is_control_flow(escaped: BaseException, finished: list[Crossing]) -> bool:
+    """An error that merely wraps it, as when retries run out, is the harness giving up."""
+    if any(call.error is escaped for call in finished):
+        return True
+    grouped = escaped.exceptions if isinstance(escaped, BaseExceptionGroup) else ()
+    return bool(grouped) and all(_is_control_flow(inner, finished) for inner in grouped)
 
 
 def _finish_of(call: Crossing) -> int:

@@ -1,21 +1,24 @@
 """`hl.Bench`: a harness, its cases, and the faults to try on it."""
 
 import copy
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from harness_lab.checks.checkset import CheckSet
 from harness_lab.errors import UsageError, unknown_name
+from harness_lab.files.writing import FilePath
 from harness_lab.records.run import Run
 from harness_lab.runtime.layer import declared_layers
 from harness_lab.runtime.modes import BARE, Mode, mode_named
 from harness_lab.runtime.running import Entry
 from harness_lab.sweep.harness import Harness, as_fixture
-from harness_lab.sweep.options import Coverage, Names, modes_in, names_in
-from harness_lab.sweep.plan import Fault, as_fault, wanted_faults
+from harness_lab.sweep.options import Coverage, Execution, Names, modes_in, names_in
+from harness_lab.sweep.plan import Fault, as_fault
 from harness_lab.sweep.results import Results
+from harness_lab.sweep.source import Source, source_in_modules
 from harness_lab.sweep.trial import PreparedCase, TrialRun, prepare_case
 from harness_lab.values.describe import brief
 from harness_lab.values.places import users_code
@@ -67,6 +70,7 @@ class Bench:
         self.strategy = strategy
         self.seed = seed
         self.notes = tuple(notes)
+        self._origin: tuple[Source, Harness, object] | None = None
 
     @property
     def entry(self) -> Entry:
@@ -76,6 +80,14 @@ class Bench:
         """The same bench with more checks."""
         bench = copy.copy(self)
         bench._harness = replace(self._harness, checks=CheckSet.of([self._harness.checks, checks]))
+        if isinstance(checks, str | os.PathLike) and (source := source_of(self)) is not None:
+            return found_at(bench, source._replace(checks=(*source.checks, os.fspath(checks))))
+        return bench
+
+    def with_cases(self, cases: Iterable[Any] | Callable[[int], Any]) -> "Bench":
+        """The same bench with other cases."""
+        bench = copy.copy(self)
+        bench.cases = cases if callable(cases) else _listed_cases(cases)
         return bench
 
     def sweep(
@@ -87,24 +99,27 @@ class Bench:
         layers: Names = None,
         faults: Names = None,
         persistence: str = "persistent",
+        workers: int | None = None,
+        timeout: float | None = None,
+        scheduler: str | None = None,
+        journal: FilePath | None = None,
+        resume: bool = False,
+        max_live_calls: int | None = None,
+        dry_run: bool = False,
     ) -> Results:
-        """Runs every case clean and then with each fault, in each mode, and scores the trials."""
-        coverage = Coverage(
-            modes_in(modes),
-            self.seed if seed is None else seed,
-            seeds,
-            names_in(layers),
-            names_in(faults),
-            persistence,
-        )
-        wanted = wanted_faults(self.faults, coverage.faults)
-        refuse_unknown_names(self, wanted, coverage)
-        results = Results(coverage.to_dict(), notes=list(self.notes))
-        for each_seed, index in units_of(self, coverage):
-            prepared = prepare(self, wanted, coverage, each_seed, index)
-            results.cases.append(prepared.record())
-            results.trials += [prepared.attempt(*planned).trial for planned in prepared.planned()]
-        return results
+        """Runs every case clean and then with each fault, in each mode, and scores the trials.
+
+        workers, timeout, scheduler: run in this many processes, end a run after this many seconds,
+            or use this Dask cluster. The bench must then have a name at the top level of a module.
+        journal, resume: write each trial to this file as it ends; go on from what the file holds.
+        max_live_calls: stop, with incomplete results, rather than call costly steps more often.
+        dry_run: run each case once and no trial. The plan's size is in `extras["plan"]`.
+        """
+        from harness_lab.sweep.sweeping import Sweep
+
+        coverage = coverage_of(self, seeds, seed, modes, layers, faults, persistence)
+        how = Execution(workers, timeout, scheduler, journal, resume, max_live_calls, dry_run)
+        return Sweep(self, coverage, how).run()
 
     def inject(
         self,
@@ -133,6 +148,35 @@ def harness_of(bench: Bench) -> Harness:
     return bench._harness
 
 
+def found_at(bench: Bench, source: Source) -> Bench:
+    """The bench, knowing how another process can load it."""
+    found = copy.copy(bench)
+    found._origin = source, bench._harness, bench.cases
+    return found
+
+
+def source_of(bench: Bench) -> Source | None:
+    if bench._origin is not None:
+        source, harness, cases = bench._origin
+        # A copy that was changed after loading is not what a worker would get.
+        if harness is bench._harness and cases is bench.cases:
+            return source
+    return source_in_modules(bench)
+
+
+def coverage_of(
+    bench: Bench,
+    seeds: int = 1,
+    seed: int | None = None,
+    modes: str | Iterable[str | Mode] | None = None,
+    layers: Names = None,
+    faults: Names = None,
+    persistence: str = "persistent",
+) -> Coverage:
+    first = bench.seed if seed is None else seed
+    return Coverage(modes_in(modes), first, seeds, names_in(layers), names_in(faults), persistence)
+
+
 def units_of(bench: Bench, coverage: Coverage) -> Iterator[tuple[int, int]]:
     """Each (seed, case) of a sweep. A generated case is numbered by its seed."""
     for seed in range(coverage.seed, coverage.seed + coverage.seeds):
@@ -155,6 +199,14 @@ def clean_runs(
     """Each case once, with no fault. More seeds add cases only where they are generated."""
     first = bench.seed if seed is None else seed
     coverage = Coverage((mode,), first, seeds if callable(bench.cases) else 1)
+    called: set[str] = set()
+    for run in _runs_of(bench, coverage, mode):
+        called.update(call.step for call in run.trace)
+        yield run
+    bench._harness.checks.refuse_unmatched_files(called)
+
+
+def _runs_of(bench: Bench, coverage: Coverage, mode: Mode) -> Iterator[Run]:
     for _, index in units_of(bench, coverage):
         yield bench._harness.run(Snapshot(case_of(bench, index)), mode)
 
@@ -165,28 +217,30 @@ def prepare(
     return prepare_case(bench._harness, case_of(bench, index), faults, coverage, seed, index)
 
 
-def refuse_unknown_names(bench: Bench, faults: Sequence[Fault], coverage: Coverage) -> None:
+def unknown_in(
+    bench: Bench, faults: Sequence[Fault], coverage: Coverage, layer_of: Mapping[str, str]
+) -> UsageError | None:
     """A misspelt layer or step would otherwise drop its trials or checks without a word."""
+    steps, layers = list(layer_of), list(layer_of.values())
+    for what, names, known in (
+        ("layer", coverage.layers, layers),
+        ("step or layer", [f.step for f in faults if f.step is not None], layers + steps),
+        ("step", bench._harness.checks.named_steps, steps),
+    ):
+        for name in names:
+            if name not in known:
+                return unknown_name(what, name, known)
+    return None
 
-    def first_unknown() -> UsageError | None:
-        steps, layers = list(declared_layers), list(declared_layers.values())
-        for what, names, known in (
-            ("layer", coverage.layers, layers),
-            ("step or layer", [f.step for f in faults if f.step is not None], layers + steps),
-            ("step", bench._harness.checks.named_steps, steps),
-        ):
-            for name in names:
-                if name not in known:
-                    return unknown_name(what, name, known)
-        return None
 
+def refuse_unknown_names(bench: Bench, faults: Sequence[Fault], coverage: Coverage) -> None:
     # Steps may be declared while the harness runs, so look there before giving up.
-    units = units_of(bench, coverage)
-    while (error := first_unknown()) is not None:
-        unit = next(units, None)
-        if unit is None:
+    runs = _runs_of(bench, coverage, BARE)
+    while (error := unknown_in(bench, faults, coverage, declared_layers)) is not None:
+        if next(runs, None) is None:
             raise error
-        bench._harness.run(Snapshot(case_of(bench, unit[1])), BARE)
+    calls = (call for run in _runs_of(bench, coverage, BARE) for call in run.trace)
+    bench._harness.checks.refuse_unmatched_files(call.step for call in calls)
 
 
 def _listed_cases(cases: Iterable[Any]) -> list[Any]:

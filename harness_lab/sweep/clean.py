@@ -61,7 +61,7 @@ def calibrate(harness: Harness, case: Snapshot, modes: Iterable[Mode]) -> Calibr
 
     probes = [run_once(BARE) for _ in range(CALIBRATION_RUNS)]
     by_mode = {mode.name: run_once(mode) for mode in modes}
-    healthy = [(run, answer) for run, answer in [*probes, *by_mode.values()] if _is_healthy(run)]
+    healthy = [(run, answer) for run, answer in [*probes, *by_mode.values()] if is_healthy(run)]
     expected: Counter[Event] = Counter()
     for run, answer in healthy:
         if isinstance(answer, Unreadable):
@@ -86,7 +86,7 @@ def calibrate(harness: Harness, case: Snapshot, modes: Iterable[Mode]) -> Calibr
     )
 
 
-def _is_healthy(run: Run) -> bool:
+def is_healthy(run: Run) -> bool:
     return not run.diagnosis.detected or is_routine(run.diagnosis)
 
 

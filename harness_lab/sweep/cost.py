@@ -19,6 +19,24 @@ class CapReached(BaseException):
     """A live call was refused. Not an `Exception`, so that the harness does not retry it."""
 
 
+@dataclass(slots=True)
+class Allowance:
+    """The live calls of one sweep, over all its workers."""
+
+    limit: int | None = None
+    spent: int = 0
+
+    @property
+    def left(self) -> int | None:
+        return None if self.limit is None else self.limit - self.spent
+
+    def permit(self) -> bool:
+        if self.left == 0:
+            return False
+        self.spent += 1
+        return True
+
+
 class Meter:
     """Counts the calls of costly steps in this process. `permit` is asked before each live one."""
 
@@ -39,6 +57,12 @@ class Meter:
     def note_saved_call(self) -> None:
         with self._lock:
             self.saved += 1
+
+    def take_counts(self) -> tuple[int, int]:
+        """The calls made and saved since it was last asked."""
+        counts = self.made, self.saved
+        self.made = self.saved = 0
+        return counts
 
 
 @dataclass(eq=False, slots=True)
@@ -81,13 +105,13 @@ class Recording:
 class MeteredHook:
     """The hook of one run. A fault wraps the reused output just as it would wrap the live one."""
 
-    __slots__ = ("_inner", "_meter", "_recording", "_used")
+    __slots__ = ("_meter", "_recording", "_used", "inner")
 
     def __init__(
         self, meter: Meter, inner: BodyHook | None = None, recording: Recording | None = None
     ) -> None:
         self._meter = meter
-        self._inner = inner
+        self.inner = inner
         self._recording = recording
         self._used: Counter[_Answers] | None = None
 
@@ -95,7 +119,7 @@ class MeteredHook:
         if step.costly:
             # Replay and canaries always call live: the clean run is the bench's knowledge.
             step = replace(step, body=self._metered(step, may_reuse=index is not None))
-        return step.body if self._inner is None else self._inner(step, index)
+        return step.body if self.inner is None else self.inner(step, index)
 
     def _metered(self, step: Step, may_reuse: bool) -> Body:
         def recorded(inputs: Any) -> Snapshot | None:

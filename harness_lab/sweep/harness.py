@@ -47,6 +47,8 @@ class _Answered(Run):
 class Watch:
     """Told when the user's code starts and stops, so that a deadline covers nothing else."""
 
+    has_deadline = False
+
     def run_starts(self) -> None:
         pass
 

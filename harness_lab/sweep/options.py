@@ -6,9 +6,11 @@ from typing import Any
 
 from harness_lab.errors import UsageError, unknown_name
 from harness_lab.faults.catalogue import operators_for
+from harness_lab.files.writing import FilePath
 from harness_lab.runtime.modes import MODES, Mode, mode_named
 
 PERSISTENCES = ("persistent", "transient", "both")
+MOST_WORKERS = 200
 
 Names = str | Iterable[str] | None
 
@@ -41,6 +43,38 @@ class Coverage:
             "faults": list(self.faults),
             "persistence": self.persistence,
         }
+
+
+@dataclass(frozen=True, slots=True)
+class Execution:
+    """Where and how a sweep runs, as opposed to what it covers."""
+
+    workers: int | None = None
+    timeout: float | None = None
+    scheduler: str | None = None
+    journal: FilePath | None = None
+    resume: bool = False
+    max_live_calls: int | None = None
+    dry_run: bool = False
+
+    def __post_init__(self) -> None:
+        for name, least in (("workers", 1), ("max_live_calls", 0)):
+            value = getattr(self, name)
+            if value is not None and (type(value) is not int or value < least):
+                raise UsageError(f"{name} must be a whole number, {least} or more, not {value!r}")
+        if self.workers is not None and self.workers > MOST_WORKERS:
+            raise UsageError(f"at most {MOST_WORKERS} workers; for more, use a scheduler")
+        timeout = self.timeout
+        if timeout is not None and not (isinstance(timeout, int | float) and timeout > 0):
+            raise UsageError(f"timeout must be a positive number of seconds, not {timeout!r}")
+        if self.workers is not None and self.scheduler is not None:
+            raise UsageError("give workers or a scheduler, not both; a cluster has its own workers")
+        if self.resume and self.journal is None:
+            raise UsageError("resume needs the journal of the sweep that it is to finish")
+
+    @property
+    def isolates(self) -> bool:
+        return (self.workers, self.timeout, self.scheduler) != (None, None, None)
 
 
 def names_in(given: Names) -> tuple[str, ...]:

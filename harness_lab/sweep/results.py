@@ -1,13 +1,16 @@
 """The results of a sweep, and their file."""
 
+import json
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cache
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from harness_lab.errors import UsageError
 from harness_lab.files.reading import read_versioned
-from harness_lab.files.writing import FilePath, write_json
+from harness_lab.files.writing import Encoded, FilePath, json_scrubber, write_json
 from harness_lab.sweep.score import DETECTED, SCORED, UNSCORED, Outcome
 
 if TYPE_CHECKING:
@@ -49,6 +52,12 @@ class CaseRecord(NamedTuple):
     false_alarms: tuple[FalseAlarm, ...] = ()
     answer_varies: bool = False
     varying_steps: tuple[str, ...] = ()
+    # How the clean run after the trials departed from those before them.
+    leak: str | None = None
+    # Calls of costly steps: live in clean runs, live in trials, and answered from the clean run.
+    clean_calls: int = 0
+    trial_calls: int = 0
+    saved_calls: int = 0
 
 
 def tally(outcomes: Mapping[Any, int]) -> dict[str, int]:
@@ -92,11 +101,11 @@ class Results:
         return self.summary_of("transient")
 
     def summary_of(self, persistence: str) -> dict[str, dict[str, int]]:
-        counts = Counter((t.mode, t.outcome) for t in self.trials if t.persistence == persistence)
+        counts = Counter(map(attrgetter("mode", "persistence", "outcome"), self.trials))
         alarms = Counter(alarm.mode for case in self.cases for alarm in case.false_alarms)
         return {
             mode: {
-                **tally({outcome: n for (m, outcome), n in counts.items() if m == mode}),
+                **tally({name: counts[mode, persistence, name] for name in (*SCORED, *UNSCORED)}),
                 "clean_runs": len(self.cases),
                 "false_alarms": alarms[mode],
             }
@@ -104,9 +113,20 @@ class Results:
         }
 
     @property
+    def live_calls(self) -> dict[str, int]:
+        """Calls of costly steps. `made` includes those `in_clean_runs`."""
+        clean = sum(case.clean_calls for case in self.cases)
+        return {
+            "made": clean + sum(case.trial_calls for case in self.cases),
+            "saved": sum(case.saved_calls for case in self.cases),
+            "in_clean_runs": clean,
+        }
+
+    @property
     def unscored_modes(self) -> list[str]:
         """Modes with no score: every clean run raised an alarm, or no fault fired."""
-        scored = {trial.mode for trial in self.trials if trial.outcome in SCORED}
+        seen = set(map(attrgetter("mode", "outcome"), self.trials))
+        scored = {mode for mode, outcome in seen if outcome in SCORED}
         return [mode for mode in self.modes if mode not in scored]
 
     def to_frame(self) -> "pandas.DataFrame":
@@ -127,9 +147,10 @@ class Results:
                 "notes": self.notes,
                 "summary": self.summary,
                 "summary_transient": self.summary_transient,
+                "live_calls": self.live_calls,
                 **self.extras,
-                "cases": map(_case_to_dict, self.cases),
-                "trials": map(_trial_to_dict, self.trials),
+                "cases": map(case_to_dict, self.cases),
+                "trials": map(trial_encoder(), self.trials),
             },
         )
 
@@ -142,20 +163,17 @@ class Results:
         return f"<Results: localized {', '.join(rates)}>"
 
 
-_OWN_KEYS = ("format", "summary", "summary_transient", *Results.__dataclass_fields__)
+_OWN_KEYS = ("format", "summary", "summary_transient", "live_calls", *Results.__dataclass_fields__)
+_RARE_FIELDS = ("leak", "clean_calls", "trial_calls", "saved_calls")
 _Row = TypeVar("_Row", Trial, FalseAlarm, CaseRecord)
 
 
 def results_from(document: dict[str, Any], path: FilePath) -> Results:
     try:
-        trials = [_row(Trial, row) for row in document["trials"]]
-        for trial in trials:
-            if trial.outcome not in (*SCORED, *UNSCORED):
-                raise ValueError(f"unknown outcome {trial.outcome!r}")
         return Results(
             options={"modes": list(document["summary"]), **document.get("options", {})},
-            trials=trials,
-            cases=[_case_from_dict(row) for row in document.get("cases", [])],
+            trials=list(map(trial_sharer(), map(trial_from_dict, document["trials"]))),
+            cases=[case_from_dict(row) for row in document.get("cases", [])],
             complete=bool(document["complete"]),
             source=dict(document.get("source", {})),
             notes=list(document.get("notes", [])),
@@ -172,18 +190,49 @@ def _row(kind: type[_Row], row: Mapping[str, Any]) -> _Row:
     return kind._make(given[name] for name in kind._fields)
 
 
-def _trial_to_dict(trial: Trial) -> dict[str, Any]:
-    row = trial._asdict()
-    if trial.magnitude is None:
-        del row["magnitude"]
-    return row
+def trial_from_dict(row: Mapping[str, Any]) -> Trial:
+    trial = _row(Trial, row)
+    if trial.outcome not in (*SCORED, *UNSCORED):
+        raise ValueError(f"unknown outcome {trial.outcome!r}")
+    return trial
 
 
-def _case_to_dict(case: CaseRecord) -> dict[str, Any]:
-    return {**case._asdict(), "false_alarms": [alarm._asdict() for alarm in case.false_alarms]}
+def trial_encoder() -> Callable[[Trial], Encoded]:
+    """Trials differ mostly in seed and case, so the rest of a row is redacted and encoded once."""
+    scrub = json_scrubber()
+
+    @cache
+    def around(mode: str, rest: tuple[Any, ...]) -> tuple[str, str]:
+        row = dict(zip(Trial._fields[3:], rest, strict=True))
+        if row["magnitude"] is None:
+            del row["magnitude"]
+        head, tail = (json.dumps(scrub(part), ensure_ascii=False) for part in ({"mode": mode}, row))
+        return head[:-1], tail[1:]
+
+    def encode(trial: Trial) -> Encoded:
+        head, tail = around(trial[0], trial[3:])
+        return Encoded(f'{head}, "seed": {trial[1]}, "case": {trial[2]}, {tail}')
+
+    return encode
 
 
-def _case_from_dict(row: Mapping[str, Any]) -> CaseRecord:
+def trial_sharer() -> Callable[[tuple[Any, ...]], Trial]:
+    """Makes trials that came from a file or a worker share their strings, to save memory."""
+    known: dict[Any, Any] = {}
+
+    def share(row: tuple[Any, ...]) -> Trial:
+        head, rest = row[:3], row[3:]
+        return Trial._make((*map(known.setdefault, head, head), *known.setdefault(rest, rest)))
+
+    return share
+
+
+def case_to_dict(case: CaseRecord) -> dict[str, Any]:
+    row = {**case._asdict(), "false_alarms": [alarm._asdict() for alarm in case.false_alarms]}
+    return {key: value for key, value in row.items() if value or key not in _RARE_FIELDS}
+
+
+def case_from_dict(row: Mapping[str, Any]) -> CaseRecord:
     case = _row(CaseRecord, row)
     return case._replace(
         false_alarms=tuple(_row(FalseAlarm, alarm) for alarm in row.get("false_alarms", ())),

@@ -42,7 +42,7 @@ def score(
     if not injection.hits and not injection.point.operator.scored_when_run:
         return Score("no_effect")
 
-    news = _first_new_finding(run, clean)
+    news = first_new_finding(run, clean)
     if news is None:
         unchanged = answer_varies or same(harness.answer_of(run), clean.answer)
         return Score("unnoticed" if unchanged else "silent_wrong")
@@ -54,7 +54,7 @@ def score(
     return Score("localized" if right else "misblamed", news.layer, news.channel)
 
 
-def _first_new_finding(run: Run, clean: CleanRun) -> Diagnosis | None:
+def first_new_finding(run: Run, clean: CleanRun) -> Diagnosis | None:
     """The first finding beyond the refusals and retries that the clean run has too."""
     if not clean.expected:
         return run.findings[0] if run.findings else None

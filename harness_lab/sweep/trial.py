@@ -1,13 +1,17 @@
 """One case made ready for trials, and one trial of it."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
+from harness_lab.errors import NothingToScore
 from harness_lab.faults.injection import Injection, InjectionPoint
 from harness_lab.records.run import Run
+from harness_lab.records.trace import Trace
+from harness_lab.runtime.deadline import Overdue, call_with_deadline
 from harness_lab.runtime.modes import Mode
-from harness_lab.runtime.recorder import OutOfSteps
-from harness_lab.sweep.clean import Calibration, calibrate
+from harness_lab.runtime.recorder import OutOfSteps, steps_in
+from harness_lab.sweep.clean import Calibration, CleanRun, calibrate
 from harness_lab.sweep.harness import Harness, was_cut_short
 from harness_lab.sweep.options import Coverage
 from harness_lab.sweep.plan import Fault, plan_case
@@ -19,6 +23,11 @@ from harness_lab.values.snapshot import Snapshot
 # A trial's step budget, unless the bench sets its own.
 _SPARE_STEPS = 1000
 _STEPS_PER_CLEAN_STEP = 10
+# How long an injected hang is waited for where the sweep has no timeout.
+HANG_SECONDS = 5.0
+_HANG_RETRIES = 5
+
+_ERROR = Score("error")
 
 
 class TrialRun(NamedTuple):
@@ -41,27 +50,45 @@ class PreparedCase:
     points: list[InjectionPoint]
     samples: dict[str, list[Snapshot]]
 
+    @property
+    def quiet_modes(self) -> list[Mode]:
+        clean = self.calibration.clean
+        return [mode for mode in self.modes if clean[mode.name].false_alarm is None]
+
     def planned(self) -> list[tuple[Mode, InjectionPoint]]:
         """A mode whose clean run raised an alarm gets no trials."""
-        clean = self.calibration.clean
-        quiet = [mode for mode in self.modes if clean[mode.name].false_alarm is None]
-        return [(mode, point) for mode in quiet for point in self.points]
+        return [(mode, point) for mode in self.quiet_modes for point in self.points]
 
     def attempt(self, mode: Mode, point: InjectionPoint) -> TrialRun:
         clean = self.calibration.clean[mode.name]
         injection = Injection(point, self.samples.get(point.step, ()))
-        budget = _SPARE_STEPS + _STEPS_PER_CLEAN_STEP * len(clean.run.trace)
-        run = self.harness.run(self.case, mode, injection, clean.recording, budget)
-        if not was_cut_short(run):
+        run = self._run(mode, injection, clean)
+        if run is not None and not was_cut_short(run):
             result = score(run, injection, clean, self.harness, self.calibration.answer_varies)
-        elif isinstance(run.error, OutOfSteps):
+        elif run is not None and isinstance(run.error, OutOfSteps | Overdue):
             # The bench ended the run; the harness noticed nothing.
             run.findings, result = (), Score("hung")
         else:
-            return TrialRun(self.trial(mode, point, Score("error")), None, clean.run, injection)
+            run, result = None, _ERROR
         return TrialRun(self.trial(mode, point, result), run, clean.run, injection)
 
-    def trial(self, mode: Mode, point: InjectionPoint, result: Score) -> Trial:
+    def _run(self, mode: Mode, injection: Injection, clean: CleanRun) -> Run | None:
+        harness, point = self.harness, injection.point
+        budget = _SPARE_STEPS + _STEPS_PER_CLEAN_STEP * len(clean.run.trace)
+        arguments = self.case, mode, injection, clean.recording, budget
+        try:
+            if point.operator.name != "hang" or harness.watch.has_deadline:
+                return harness.run(*arguments)
+            step = steps_in(clean.run.trace).get(point.step)
+            patience = HANG_SECONDS + _HANG_RETRIES * ((step and step.timeout) or 0)
+            return call_with_deadline(injection, patience, partial(harness.run, *arguments))  # type: ignore[no-any-return]
+        except Overdue as error:
+            return Run(self.case.restore(), mode.name, Trace(), error=error)
+        except NothingToScore:
+            # Such as a recording that has no answer to the damaged request.
+            return None
+
+    def trial(self, mode: Mode, point: InjectionPoint, result: Score = _ERROR) -> Trial:
         return Trial(
             mode.name,
             self.seed,

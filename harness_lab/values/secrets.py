@@ -2,12 +2,17 @@
 
 import os
 import re
+import threading
 from functools import lru_cache
 
 from harness_lab.errors import UsageError
 
 REDACTED = "[redacted]"
 PATTERNS_VARIABLE = "HARNESS_LAB_REDACT"
+
+_MOST_WITHHELD = 256
+_withheld: tuple[str, ...] = ()
+_withholding = threading.Lock()
 
 _KEY_SHAPES = re.compile(
     r"""
@@ -44,7 +49,18 @@ def redact(pattern: str) -> None:
     os.environ[PATTERNS_VARIABLE] = "\n".join(dict.fromkeys([*known, pattern]))
 
 
+def withhold(secret: str) -> None:
+    """Adds a literal secret, for this process only. The newest few hundred are remembered."""
+    global _withheld
+    if secret and secret not in _withheld:
+        with _withholding:
+            _withheld = (secret, *_withheld[: _MOST_WITHHELD - 1])
+
+
 def without_secrets(text: str) -> str:
+    # The longest first, since one secret may be part of another.
+    for secret in sorted(_withheld, key=len, reverse=True) if _withheld else ():
+        text = text.replace(secret, REDACTED)
     text = _CREDENTIALS.sub(rf"\1{REDACTED}", _KEY_SHAPES.sub(REDACTED, text))
     for pattern in _compile(os.environ.get(PATTERNS_VARIABLE, "")):
         text = pattern.sub(REDACTED, text)

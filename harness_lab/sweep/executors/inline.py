@@ -1,0 +1,49 @@
+"""Runs tasks in this process."""
+
+import signal
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+from harness_lab.sweep.bench import Bench
+from harness_lab.sweep.casework import Casework
+from harness_lab.sweep.cost import Allowance
+from harness_lab.sweep.harness import Watch
+from harness_lab.sweep.job import Job, Take, Task
+
+
+def run_inline(
+    bench: Bench, job: Job, tasks: Iterable[Task], take: Take, allowance: Allowance
+) -> None:
+    with _hearing_ctrl_c() as watch:
+        casework = Casework(bench, job, take, allowance.permit, watch)
+        for task in tasks:
+            casework.do(task)
+
+
+class _CtrlC(Watch):
+    """A harness may swallow Ctrl-C. The run that it hit must still not be scored."""
+
+    pressed = False
+
+    def press(self, *_: object) -> None:
+        self.pressed = True
+        raise KeyboardInterrupt
+
+    def run_ends(self) -> None:
+        if self.pressed:
+            raise KeyboardInterrupt
+
+
+@contextmanager
+def _hearing_ctrl_c() -> Iterator[Watch]:
+    watch = _CtrlC()
+    on_main = threading.current_thread() is threading.main_thread()
+    if not on_main or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
+        yield watch
+        return
+    signal.signal(signal.SIGINT, watch.press)
+    try:
+        yield watch
+    finally:
+        signal.signal(signal.SIGINT, signal.default_int_handler)

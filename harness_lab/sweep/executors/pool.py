@@ -1,0 +1,164 @@
+"""Runs tasks in worker processes. A run that hangs or kills its worker costs only itself."""
+
+import time
+from collections import deque
+from collections.abc import Callable
+from multiprocessing.connection import wait
+from typing import Any
+
+from harness_lab.errors import UsageError
+from harness_lab.sweep.cost import CapReached
+from harness_lab.sweep.executors import wire
+from harness_lab.sweep.executors.backlog import Backlog
+from harness_lab.sweep.executors.process import WorkerProcess
+from harness_lab.sweep.job import Closed, Event, Opened, Scored, Surveyed, Take, Task
+from harness_lab.sweep.results import CaseRecord, FalseAlarm, Trial, trial_sharer
+
+BATCH_SECONDS = 0.5
+_POLL_SECONDS = 0.02
+# Reading each message as it comes would take a core from the workers.
+_PAUSE_SECONDS = 0.003
+
+
+class Pool:
+    def __init__(
+        self,
+        briefing: wire.Briefing,
+        size: int,
+        backlog: Backlog,
+        take: Take,
+        permit: Callable[[], bool],
+    ) -> None:
+        self.briefing = briefing
+        self.size = size
+        self.backlog = backlog
+        self.take = take
+        self.permit = permit
+        self.share = trial_sharer()
+
+    def run(self, is_wanted: Callable[[], bool] = lambda: True) -> None:
+        crew: list[_Worker] = []
+        try:
+            while (self.backlog or any(worker.tasks for worker in crew)) and is_wanted():
+                while self.backlog and len(crew) < self.size:
+                    crew.append(_Worker(self))
+                wait([w.process.messages for w in crew if w.process.connected], _POLL_SECONDS)
+                crew = [worker for worker in crew if worker.attend()]
+                time.sleep(_PAUSE_SECONDS)
+        finally:
+            for worker in crew:
+                worker.process.end(patiently=not worker.tasks)
+            for worker in crew:
+                worker.process.wait()
+
+
+class _Worker:
+    """Follows what one worker is doing, so that its end can be laid to the right run."""
+
+    def __init__(self, pool: Pool) -> None:
+        self._pool = pool
+        self.tasks = deque(pool.backlog.batch(pool.size))
+        self.process = WorkerProcess()
+        self.process.order(pool.briefing)
+        self._loaded = False
+        self._idle = False
+        self._overdue = False
+        self._batch = 0, 0.0
+        self._run_began: float | None = None
+        # Of the first task: are its clean runs over, its trials so far, and the one under way.
+        self._opened = False
+        self._done: list[Trial] = []
+        self._trial: list[Any] | None = None
+
+    def attend(self) -> bool:
+        """False once the worker has gone and its tasks are settled."""
+        if not self.process.connected:
+            if self.process.is_gone:
+                self._settle()
+                return False
+            return True
+        try:
+            for kind, *content in self.process.read():
+                self._hear(kind, content)
+        except EOFError:
+            self.process.end()
+            return True
+        timeout = self._pool.briefing.timeout
+        if timeout and self._run_began and time.monotonic() - self._run_began > timeout:
+            self._overdue = True
+            self.process.end()
+        elif self._idle:
+            self._send_batch()
+        return True
+
+    def _hear(self, kind: int, content: list[Any]) -> None:
+        if kind == wire.TRIAL_STARTS:
+            self._trial = content
+        elif kind == wire.RUN_STARTS:
+            self._run_began = time.monotonic()
+        elif kind == wire.SCORED:
+            self._run_began = self._trial = None
+            self._score(*content)
+        elif kind == wire.RUN_ENDS:
+            self._run_began = None
+        elif kind == wire.EVENT:
+            self._pass_on(*content)
+        elif kind == wire.LIVE_CALL:
+            permitted = self._pool.permit()
+            if self._pool.briefing.capped:
+                self.process.answer(permitted)
+        elif kind == wire.READY:
+            self._loaded = self._idle = True
+            if self._batch[0]:
+                self._pool.backlog.note_pace(self._batch[0], time.monotonic() - self._batch[1])
+        else:
+            raise CapReached if kind == wire.REFUSED else content[0]
+
+    def _send_batch(self) -> None:
+        if not self.tasks:
+            self.tasks.extend(self._pool.backlog.batch(self._pool.size))
+        if self.tasks:
+            self._idle = False
+            self._batch = len(self.tasks), time.monotonic()
+            self.process.order(list(self.tasks))
+
+    def _score(self, row: tuple[Any, ...], *rest: int) -> None:
+        self._done.append(trial := self._pool.share(row))
+        self._pool.take(Scored(trial, *rest))
+
+    def _pass_on(self, event: Event) -> None:
+        self._opened = isinstance(event, Opened)
+        if not self._opened:
+            self.tasks.popleft()
+            self._done = []
+        self._pool.take(event)
+
+    def _settle(self) -> None:
+        ending = self.process.wait()
+        if not self._loaded:
+            target = self._pool.briefing.source.target
+            raise UsageError(f"a worker ended while it loaded {target} ({ending})")
+        if self.tasks and not self._idle:
+            self._lay_the_blame(self.tasks[0], ending)
+        self._pool.backlog.give_back(list(self.tasks))
+
+    def _lay_the_blame(self, task: Task, ending: str) -> None:
+        briefing = self._pool.briefing
+        late = f"did not end within {briefing.timeout or 0:g} s"
+        what = f"a clean run {late if self._overdue else f'ended its process ({ending})'}"
+        if briefing.job.survey:
+            self._pass_on(Surveyed(0, 0, {}, set()))
+        elif self._trial is not None:
+            row, position = self._trial
+            self._score(
+                Trial(*row)._replace(outcome="hung" if self._overdue else "error"), position
+            )
+            self.tasks[0] = task._replace(done=(*task.done, *self._done))
+        elif self._opened:
+            self._pass_on(Closed(task.seed, task.case, task.parts, leak=what))
+        else:
+            channel = "timeout" if self._overdue else "traceback"
+            modes = briefing.job.coverage.modes
+            alarms = tuple(FalseAlarm(mode.name, None, None, channel, what) for mode in modes)
+            self._pass_on(Opened(CaseRecord(task.seed, task.case, alarms)))
+            self._pass_on(Closed(task.seed, task.case, task.parts))

@@ -1,0 +1,91 @@
+"""A worker process as the sweep sees it: three pipes and a lifeline."""
+
+import os
+import pickle
+import signal
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+
+from harness_lab.sweep.executors import wire
+from harness_lab.sweep.executors.keeper import GRACE_SECONDS
+
+_BOOT = """
+import sys
+sys.path[:] = sys.argv[4:]
+descriptors = list(map(int, sys.argv[1:4]))
+del sys.argv[1:]
+from harness_lab.sweep.executors.keeper import keep
+keep("harness_lab.benches.worker", descriptors)
+"""
+
+
+class WorkerProcess:
+    def __init__(self) -> None:
+        their_orders, orders = os.pipe()
+        self.messages, their_messages = os.pipe()
+        their_permits, self._permits = os.pipe()
+        theirs = their_orders, their_messages, their_permits
+        # In a session of its own, so that Ctrl-C reaches the sweep alone.
+        self._keeper = subprocess.Popen(
+            [sys.executable, "-c", _BOOT, *map(str, theirs), *map(os.path.abspath, sys.path)],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            pass_fds=theirs,
+            start_new_session=True,
+        )
+        for descriptor in theirs:
+            os.close(descriptor)
+        os.set_blocking(self.messages, False)
+        self._orders = os.fdopen(orders, "wb")
+        self._unframer = wire.Unframer()
+        self.connected = True
+
+    def order(self, order: object) -> None:
+        # A worker that has died is found out by reading.
+        with suppress(BrokenPipeError):
+            pickle.dump(order, self._orders, 5)
+            self._orders.flush()
+
+    def answer(self, permitted: bool) -> None:
+        with suppress(BrokenPipeError):
+            os.write(self._permits, wire.YES if permitted else wire.NO)
+
+    def read(self) -> Iterator[wire.Message]:
+        """What has come so far. Raises EOFError when the worker has gone."""
+        try:
+            chunk = os.read(self.messages, 1 << 20)
+        except BlockingIOError:
+            return iter(())
+        if not chunk:
+            raise EOFError
+        return self._unframer.messages_in(chunk)
+
+    def disconnect(self) -> None:
+        """An idle worker then leaves by itself."""
+        if self.connected:
+            self.connected = False
+            os.close(self.messages)
+            os.close(self._permits)
+            with suppress(BrokenPipeError):
+                self._orders.close()
+
+    def end(self, *, patiently: bool = False) -> None:
+        self.disconnect()
+        if patiently:
+            with suppress(subprocess.TimeoutExpired):
+                self._keeper.wait(GRACE_SECONDS)
+        if self._keeper.stdin is not None:
+            self._keeper.stdin.close()
+
+    @property
+    def is_gone(self) -> bool:
+        return self._keeper.poll() is not None
+
+    def wait(self) -> str:
+        """How it ended. The keeper passes a signal on as a shell does."""
+        code = self._keeper.wait()
+        killers = {128 + number: number.name for number in signal.Signals}
+        return killers.get(code, f"exit code {code}")

@@ -1,0 +1,109 @@
+"""The journal of a sweep: its plan, and then each event as it happens."""
+
+import hashlib
+import json
+from collections.abc import Callable
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from harness_lab.errors import UsageError
+from harness_lab.files.journal import JournalFile, recover_entries
+from harness_lab.files.reading import check_version
+from harness_lab.files.writing import Encoded, json_scrubber
+from harness_lab.sweep.bench import Bench, source_of
+from harness_lab.sweep.job import Closed, Event, Job, Opened, Scored
+from harness_lab.sweep.ledger import Ledger
+from harness_lab.sweep.results import (
+    case_from_dict,
+    case_to_dict,
+    trial_encoder,
+    trial_from_dict,
+    trial_sharer,
+)
+from harness_lab.values.plain import to_plain
+
+FORMAT = 1
+
+
+def plan_of(bench: Bench, job: Job) -> dict[str, Any]:
+    """All that must be the same for one sweep to finish what another began."""
+    source = source_of(bench)
+    return {
+        **job.coverage.to_dict(),
+        "target": source and source.target,
+        "target or checks file": source and source.digest(),
+        "cases": None if callable(bench.cases) else _digest(bench.cases),
+        "list of faults": _digest([asdict(fault) for fault in job.faults]),
+    }
+
+
+def _digest(values: list[Any]) -> str:
+    digest = hashlib.sha256()
+    for value in values:
+        digest.update(json.dumps(to_plain(value)).encode())
+    return digest.hexdigest()
+
+
+class Journal:
+    def __init__(self, path: Path, plan: dict[str, Any], resume_into: Ledger | None) -> None:
+        """A journal that is there and is not resumed is kept, with `.old` added to its name."""
+        resumed = resume_into is not None and path.exists() and _replay(path, plan, resume_into)
+        if path.is_file() and resume_into is None:
+            path.replace(f"{path}.old")
+        self._file = JournalFile(path)
+        self._encode = trial_encoder()
+        self._file.append({"resumed": True} if resumed else {"format": FORMAT, "plan": plan})
+
+    def write(self, event: Event) -> None:
+        if isinstance(event, Scored):
+            trial, position, live, saved = event
+            calls = f', "live_calls": {live}, "saved_calls": {saved}' if live or saved else ""
+            row = self._encode(trial)
+            self._file.append(Encoded(f'{{"trial": {row}, "position": {position}{calls}}}'))
+        elif isinstance(event, Opened):
+            self._file.append({"opened": case_to_dict(event.record), "planned": event.planned})
+        elif isinstance(event, Closed):
+            self._file.append({"closed": event._asdict()})
+
+    def close(self) -> None:
+        self._file.close()
+
+
+def _replay(path: Path, plan: dict[str, Any], ledger: Ledger) -> bool:
+    """False for a journal that was cut before its first line ended."""
+    entries = recover_entries(path)
+    if (first := next(entries, None)) is None:
+        return False
+    _refuse_another_plan(path, check_version(first[1], path, "journal", FORMAT).get("plan"), plan)
+    share = trial_sharer()
+    for line, entry in entries:
+        try:
+            _take_entry(entry, ledger, share)
+        except (KeyError, TypeError, ValueError, AttributeError):
+            raise UsageError(f"{path}, line {line}: not an entry of this journal") from None
+    ledger.start_afresh()
+    return True
+
+
+def _take_entry(entry: dict[str, Any], ledger: Ledger, share: Callable[[Any], Any]) -> None:
+    if "trial" in entry:
+        calls = int(entry.get("live_calls", 0)), int(entry.get("saved_calls", 0))
+        ledger.take(Scored(share(trial_from_dict(entry["trial"])), int(entry["position"]), *calls))
+    elif "opened" in entry:
+        ledger.take(Opened(case_from_dict(entry["opened"]), int(entry["planned"])))
+    elif "closed" in entry:
+        ledger.take(Closed._make(entry["closed"][name] for name in Closed._fields))
+    elif entry["resumed"]:
+        ledger.start_afresh()
+
+
+def _refuse_another_plan(path: Path, theirs: Any, ours: dict[str, Any]) -> None:
+    if not isinstance(theirs, dict):
+        raise UsageError(f'{path}: not a journal file (it has no "plan")')
+    scrub = json_scrubber()
+    if changed := [name for name, part in ours.items() if scrub(part) != theirs.get(scrub(name))]:
+        raise UsageError(
+            f"cannot resume: the journal {path} is from another plan "
+            f"(different {', '.join(changed)}); repeat that sweep, or start anew without --resume"
+        )
