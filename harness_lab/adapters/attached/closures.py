@@ -1,0 +1,24 @@
+"""Reaches the user's code where a framework keeps it only in a closure."""
+
+from types import CellType, FunctionType
+from typing import Any
+
+
+def enclosed(function: Any) -> dict[str, Any]:
+    if not isinstance(function, FunctionType):
+        return {}
+    cells = zip(function.__code__.co_freevars, function.__closure__ or (), strict=True)
+    return {name: cell.cell_contents for name, cell in cells if cell != CellType()}
+
+
+def enclosing(function: Any, **values: Any) -> Any:
+    """A copy of `function` that sees other values under these names."""
+    cells = zip(function.__code__.co_freevars, function.__closure__, strict=True)
+    closure = tuple(CellType(values[name]) if name in values else cell for name, cell in cells)
+    duplicate = FunctionType(
+        function.__code__, function.__globals__, function.__name__, function.__defaults__, closure
+    )
+    duplicate.__kwdefaults__ = function.__kwdefaults__
+    duplicate.__annotations__ = function.__annotations__
+    vars(duplicate).update(vars(function))
+    return duplicate

@@ -1,0 +1,52 @@
+"""What `harness-lab steps` lists, for any bench."""
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any
+
+from harness_lab.adapters.attached.bench import AttachedBench
+from harness_lab.adapters.attached.steps import GAPS_HEADING
+from harness_lab.checks.step import Step
+from harness_lab.records.run import Run
+from harness_lab.runtime.recorder import steps_in
+from harness_lab.sweep.bench import Bench, harness_of
+from harness_lab.values.describe import describe_error
+
+
+def list_steps(bench: Bench, runs: Iterable[Run]) -> dict[str, Any]:
+    """The steps that the runs called, then those that were found in an agent and never called."""
+    steps: dict[str, Step] = {}
+    calls: Counter[str] = Counter()
+    errors: list[str | None] = []
+    for run in runs:
+        steps |= steps_in(run.trace)
+        calls.update(call.step for call in run.trace)
+        errors.append(run.error and describe_error(run.error))
+    checks = harness_of(bench).checks
+    found = bench.steps if isinstance(bench, AttachedBench) else None
+    for name, step in found.found.items() if found else ():
+        steps.setdefault(name, checks.resolve(step))
+    return {
+        "format": 1,
+        "cases": len(errors),
+        "failed_cases": [{"case": at, "error": error} for at, error in enumerate(errors) if error],
+        "steps": [_described(step, calls[name]) for name, step in steps.items()],
+        "run_checks": [{"rule": check.rule, "layer": check.layer} for check in checks.run_checks],
+        "not_instrumented": [gap._asdict() for gap in found.gaps] if found else [],
+        "notes": [note for note in bench.notes if not note.startswith(GAPS_HEADING)],
+    }
+
+
+def _described(step: Step, calls: int) -> dict[str, Any]:
+    return {
+        "step": step.name,
+        "layer": step.layer,
+        "calls": calls,
+        "checks": [{"channel": check.channel, "rule": check.rule} for check in step.checks],
+        "reference": step.reference is not None,
+        "pure": step.pure,
+        "checker": step.rejects is not None,
+        "canaries": len(step.canaries),
+        "costly": step.costly,
+        "timeout": step.timeout,
+    }

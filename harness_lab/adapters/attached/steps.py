@@ -1,0 +1,141 @@
+"""The steps found in one agent, and what could not be made a step."""
+
+import threading
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple
+
+from harness_lab.adapters.attached.contracts import Uncheckable, return_type_check
+from harness_lab.adapters.attached.site import Refusal, Site
+from harness_lab.checks.model import Check
+from harness_lab.checks.step import Step, compile_settings
+from harness_lab.errors import UsageError, unknown_name
+from harness_lab.runtime.layer import declared_layers, step_behind
+from harness_lab.values.describe import brief
+
+GAPS_HEADING = "Not instrumented:"
+
+_WORDS_OF_LAYERS = {
+    "context": "trim summar context history compact prun delet window",
+    "prompt": "prompt instruct todo",
+    "guardrail": "guard pii limit human approv moderat safe filter block valid polic redact",
+}
+
+
+class Gap(NamedTuple):
+    """A part of the agent in which no fault is injected, or on which no check is made."""
+
+    name: str
+    reason: str
+
+
+class Steps:
+    def __init__(
+        self, layers: Mapping[str, str] | None, without: Iterable[str], costly: bool
+    ) -> None:
+        layers = {} if layers is None else layers
+        if not isinstance(layers, Mapping) or not all(
+            isinstance(layer, str) and layer for layer in layers.values()
+        ):
+            raise UsageError(
+                f"layers maps a step to its layer, as in {{'trim': 'context'}}, not {brief(layers)}"
+            )
+        self.found: dict[str, Step] = {}
+        self.gaps: dict[Gap, None] = {}
+        self.notes: dict[str, None] = {}
+        self._layers = layers
+        self._without = {without} if isinstance(without, str) else set(without)
+        self._costly = costly
+        self._kinds: dict[str, str] = {}
+        self._known_names: set[str] = set()
+        self._lock = threading.Lock()
+
+    def layer_of(self, *names: str, default: str) -> str:
+        """`names` are those by which `layers` may mean the step, the most exact first."""
+        self._known_names.update(names)
+        return next((self._layers[name] for name in names if name in self._layers), default)
+
+    def refuse_unknown_layer_keys(self) -> None:
+        for name in self._layers:
+            if name not in self._known_names:
+                raise unknown_name("step in layers:", str(name), sorted(self._known_names))
+
+    def declare(
+        self,
+        kind: str,
+        name: str,
+        layer: str | None = None,
+        function: Any = None,
+        *,
+        contract: Any = None,
+        raises: Any = None,
+        rejects: Any = None,
+        **of_site: Any,
+    ) -> Site:
+        """`kind` tells apart what shares a name, and is the layer unless one is given."""
+        if (own := step_behind(function)) is not None:
+            self.found[own.name] = own
+            return Site(None)
+        with self._lock:
+            if self._kinds.setdefault(name, kind) != kind:
+                name = f"{kind}:{name}"
+        if of_site.get("refuses"):
+            rejects = partial(_refused_or, rejects)
+        settings = compile_settings({"contract": contract, "raises": raises, "rejects": rejects})
+        checks = self._wanted(name, settings.pop("checks", ()))
+        if of_site.get("refuses"):
+            checks = tuple(map(_unless_refused, checks))
+        tolerated = self._wanted(name, of_site.pop("tolerated", ()))
+        layer = self.layer_of(name, default=layer or kind)
+        costly = self._costly and kind == "model"
+        # Each call brings its own body.
+        step = Step(layer, name, Site.call, False, checks, costly=costly, **settings)
+        self.found[name] = replace(step, checks=checks + tolerated)
+        declared_layers[name] = layer
+        return Site(step, tolerated=tolerated, **of_site)
+
+    def _wanted(self, step: str, checks: Iterable[Check]) -> tuple[Check, ...]:
+        return tuple(check for check in checks if self._without.isdisjoint((step, check.rule)))
+
+    def return_type(self, name: str, function: Any) -> Check | None:
+        try:
+            return return_type_check(function)
+        except Uncheckable as error:
+            self.skip(f"the return type of {name}", str(error))
+            return None
+
+    def skip(self, name: str, reason: str) -> None:
+        self.gaps[Gap(name, reason)] = None
+
+    @property
+    def gaps_note(self) -> str:
+        return f"{GAPS_HEADING} {'; '.join(gap.name for gap in self.gaps)}."
+
+    def note(self, sentence: str) -> None:
+        self.notes[sentence] = None
+
+    def note_stand_in(self) -> None:
+        self.note(
+            "Steps named history stand where a trimmer would: they pass on what the model is about "
+            "to be sent, and hold none of the agent's code."
+        )
+
+
+def layer_by_name(name: str, default: str) -> str:
+    """A hook may serve any layer, and only its name says which."""
+    for layer, words in _WORDS_OF_LAYERS.items():
+        if any(word in name.lower() for word in words.split()):
+            return layer
+    return default
+
+
+def _refused_or(rejects: Any, output: Any) -> bool:
+    return isinstance(output, Refusal) or (rejects is not None and bool(rejects(output)))
+
+
+def _unless_refused(check: Check) -> Check:
+    def objection(output: Any, *call_and_trace: Any) -> str | None:
+        return None if isinstance(output, Refusal) else check.objection(output, *call_and_trace)
+
+    return Check(check.channel, check.rule, objection)

@@ -1,0 +1,195 @@
+"""Makes steps of the chat models and tools that a graph's nodes call.
+
+A node reaches them through its own variables, so no copy of the graph can. The two base classes are
+wrapped once instead; outside a node of an attached run the wrappers change nothing.
+"""
+
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field, replace
+from functools import cache, partial, wraps
+from typing import Any
+
+from langchain_core.language_models import BaseChatModel
+from langchain_core.tools import BaseTool, ToolException
+from langchain_core.tools.base import _get_runnable_config_param
+from langgraph.errors import GraphBubbleUp
+
+from harness_lab.adapters.attached.contracts import (
+    STAND_IN_CHECKS,
+    is_reply,
+    reply_checks,
+)
+from harness_lab.adapters.attached.ongoing import current, during, ongoing
+from harness_lab.adapters.attached.site import Site
+from harness_lab.adapters.attached.steps import Steps
+from harness_lab.adapters.attached.views import Lens, altered
+from harness_lab.adapters.langgraph.messages import CHAT_RESULT, CHUNKS, MESSAGES, restore
+from harness_lab.checks.model import Check
+from harness_lab.records.messages import field as field_of
+
+
+@dataclass(frozen=True, slots=True)
+class Place:
+    """The node or tool that is running. `prefix` begins the names of its model's steps."""
+
+    steps: Steps
+    prefix: str
+    tool_layer: str = "tool"
+    stands_in: bool = False
+    # The arguments of the graph's tools, for a model that does not say which it was bound to.
+    schemas: dict[str, Any] = field(default_factory=dict)
+
+    def entered(self) -> AbstractContextManager[None]:
+        return during(replace(current(), place=self))
+
+    def history_site(self) -> Site:
+        if not self.stands_in:
+            return Site(None)
+        return self.steps.declare(
+            "context",
+            f"{self.prefix}history",
+            contract=STAND_IN_CHECKS,
+            sees=MESSAGES,
+            shows=MESSAGES,
+        )
+
+    def model_site(self, offered: Any = None, shows: Lens = CHAT_RESULT) -> Site:
+        bound = _schemas_in(offered)
+        checks = reply_checks(bound or self.schemas, all_known=bool(bound))
+        name = f"{self.prefix}model"
+        return self.steps.declare(
+            "model", name, contract=is_reply, tolerated=checks, sees=MESSAGES, shows=shows
+        )
+
+    def tool_site(self, tool: BaseTool) -> Site:
+        function = getattr(tool, "func", None) or getattr(tool, "coroutine", None) or tool._run
+        handled = (ToolException,) if tool.handle_tool_error else ()
+        return self.steps.declare(
+            "tool",
+            tool.name,
+            self.tool_layer,
+            function,
+            contract=self._return_type(tool.name, function),
+            raises=(GraphBubbleUp, *handled),
+            shows=MESSAGES,
+        )
+
+    def _return_type(self, name: str, function: Any) -> Check | None:
+        if (declared := self.steps.return_type(name, function)) is None:
+            return None
+
+        def objection(output: Any, *call_and_trace: Any) -> str | None:
+            return declared.objection(restore(output), *call_and_trace)
+
+        return Check(declared.channel, declared.rule, objection)
+
+
+def _schemas_in(offered: Any) -> dict[str, Any]:
+    """Nothing, unless every bound tool is in OpenAI's or Anthropic's form."""
+    tools = [field_of(t, "function") or t for t in offered] if isinstance(offered, list) else []
+    if not all(isinstance(tool, dict) and isinstance(tool.get("name"), str) for tool in tools):
+        return {}
+    # A strict schema requires even the arguments that the tool has defaults for.
+    return {
+        t["name"]: None if t.get("strict") else t.get("parameters") or t.get("input_schema")
+        for t in tools
+    }
+
+
+@cache
+def follow_models_and_tools() -> None:
+    for method in ("_generate_with_cache", "_agenerate_with_cache", "stream", "astream"):
+        _run_on_a_copy(BaseChatModel, method, _stepped_model)
+    for method in ("run", "arun"):
+        _run_on_a_copy(BaseTool, method, _stepped_tool)
+
+
+def _run_on_a_copy(base: type, method: str, stepped: Callable[[Any, Place], Any]) -> None:
+    original = getattr(base, method)
+
+    @wraps(original)
+    def wrapper(self: Any, /, *args: Any, **kwargs: Any) -> Any:
+        run = ongoing.get()
+        if run is not None and isinstance(run.place, Place) and "_is_stepped" not in vars(self):
+            self = altered(self, _is_stepped=True, **stepped(self, run.place))
+        return original(self, *args, **kwargs)
+
+    setattr(base, method, wrapper)
+
+
+def _stepped_model(model: BaseChatModel, place: Place) -> dict[str, Any]:
+    """The steps call the model itself, not its copy, so its own state moves on as ever."""
+
+    def whole(method: Any, shows: Lens, gather: Any, messages: Any, /, *a: Any, **k: Any) -> Any:
+        sent = place.history_site().call(list, messages)
+        with Place(place.steps, f"{place.prefix}model:").entered():
+            return place.model_site(k.get("tools"), shows).call(
+                lambda given: gather(method(given, *a, **k)), sent
+            )
+
+    async def whole_async(
+        method: Any, shows: Lens, gather: Any, messages: Any, /, *a: Any, **k: Any
+    ) -> Any:
+        sent = await place.history_site().call_async(list, messages)
+        with Place(place.steps, f"{place.prefix}model:").entered():
+            return await place.model_site(k.get("tools"), shows).call_async(
+                lambda given: gather(method(given, *a, **k)), sent
+            )
+
+    def generate(*args: Any, **kwargs: Any) -> Any:
+        return whole(model._generate, CHAT_RESULT, _as_it_is, *args, **kwargs)
+
+    async def agenerate(*args: Any, **kwargs: Any) -> Any:
+        return await whole_async(model._agenerate, CHAT_RESULT, _as_it_is, *args, **kwargs)
+
+    def stream(*args: Any, **kwargs: Any) -> Iterator[Any]:
+        yield from whole(model._stream, CHUNKS, list, *args, **kwargs)
+
+    async def astream(*args: Any, **kwargs: Any) -> AsyncIterator[Any]:
+        for chunk in await whole_async(model._astream, CHUNKS, _gathered, *args, **kwargs):
+            yield chunk
+
+    return {
+        "_generate": wraps(model._generate)(generate),
+        "_agenerate": wraps(model._agenerate)(agenerate),
+        "_stream": stream,
+        "_astream": astream,
+        # A cached reply would skip a fault, and a damaged one would poison the cache.
+        "cache": False,
+        # That protocol may go round all four methods.
+        "_should_use_protocol_streaming": lambda **_: False,
+    }
+
+
+def _as_it_is(value: Any) -> Any:
+    return value
+
+
+async def _gathered(chunks: AsyncIterator[Any]) -> list[Any]:
+    return [chunk async for chunk in chunks]
+
+
+def _stepped_tool(tool: BaseTool, place: Place) -> dict[str, Any]:
+    site = place.tool_site(tool)
+    inside = Place(place.steps, f"{tool.name}:")
+
+    def split(method: Any, kwargs: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+        """The step sees the model's arguments, not the state and runtime that are injected."""
+        own = tool._filter_injected_args(kwargs)
+        own.pop(_get_runnable_config_param(tool._run) or "", None)
+        return partial(method, **{k: v for k, v in kwargs.items() if k not in own}), own
+
+    @wraps(tool._run)
+    def run(*args: Any, **kwargs: Any) -> Any:
+        work, own = split(tool._run, kwargs)
+        with inside.entered():
+            return site.call(work, *args, **own)
+
+    @wraps(tool._arun)
+    async def arun(*args: Any, **kwargs: Any) -> Any:
+        work, own = split(tool._arun, kwargs)
+        with inside.entered():
+            return await site.call_async(work, *args, **own)
+
+    return {"_run": run, "_arun": arun}

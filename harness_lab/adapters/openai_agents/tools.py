@@ -1,0 +1,128 @@
+"""Makes steps of tools and guardrails."""
+
+import copy
+import inspect
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from agents import (
+    FunctionTool,
+    GuardrailFunctionOutput,
+    RunContextWrapper,
+    ToolGuardrailFunctionOutput,
+)
+from agents.tool import _FailureHandlingFunctionToolInvoker
+
+from harness_lab.adapters.attached.closures import enclosed, enclosing
+from harness_lab.adapters.attached.contracts import check_of_type
+from harness_lab.adapters.attached.steps import Steps
+from harness_lab.adapters.attached.views import PLAIN, Lens, altered
+from harness_lab.adapters.openai_agents.messages import restore_items, show_items
+from harness_lab.checks.model import name_of
+
+
+def stepped_tool(tool: Any, steps: Steps, stepped_agent: Callable[[Any], Any]) -> Any:
+    if not isinstance(tool, FunctionTool):
+        steps.skip(f"tool {getattr(tool, 'name', name_of(tool))}", "it is not a function tool")
+        return tool
+    own: Any = copy.copy(tool)
+    for side in ("tool_input_guardrails", "tool_output_guardrails"):
+        if guardrails := getattr(tool, side):
+            setattr(own, side, [_stepped_tool_guardrail(each, steps) for each in guardrails])
+    invoker = own.on_invoke_tool
+    if not isinstance(invoker, _FailureHandlingFunctionToolInvoker):
+        own.on_invoke_tool = _around_invocation(invoker, tool.name, steps)
+        return own
+    # The step goes inside this handler, which turns a tool's exception into text for the model.
+    invoke = invoker._invoke_tool_impl
+    if "the_func" in enclosed(invoke):
+        invoker._invoke_tool_impl = _around_function(invoke, tool.name, steps)
+        return own
+    if tool._agent_instance is not None:
+        own._agent_instance = stepped_agent(tool._agent_instance)
+        invoke = enclosing(invoke, self=own._agent_instance)
+    invoker._invoke_tool_impl = _around_invocation(invoke, tool.name, steps)
+    return own
+
+
+def _around_function(invoke: Any, name: str, steps: Steps) -> Any:
+    inside = enclosed(invoke)
+    function = inside["the_func"]
+    site = steps.declare("tool", name, None, function, contract=steps.return_type(name, function))
+    call = site.call_async if inspect.iscoroutinefunction(function) else site.call
+    hidden = 1 if inside["schema"].takes_context else 0
+
+    def stepped(*args: Any, **kwargs: Any) -> Any:
+        return call(partial(function, *args[:hidden]), *args[hidden:], **kwargs)
+
+    around = enclosing(invoke, the_func=stepped)
+    # Not the tool's own schema: a strict one requires even the arguments that have defaults.
+    around.arguments_schema = inside["schema"].params_pydantic_model.model_json_schema()
+    return around
+
+
+def _around_invocation(invoke: Any, name: str, steps: Steps) -> Any:
+    site = steps.declare("tool", name, None, invoke)
+
+    async def stepped(context: RunContextWrapper[Any], arguments: str) -> Any:
+        return await site.call_async(partial(invoke, context), arguments)
+
+    # The SDK reads the first annotation to choose which context it passes.
+    stepped.__wrapped__ = invoke  # type: ignore[attr-defined]
+    stepped.__annotations__ = getattr(invoke, "__annotations__", {})
+    return stepped
+
+
+def arguments_schema(tool: FunctionTool) -> Any:
+    invoke = getattr(tool.on_invoke_tool, "_invoke_tool_impl", None)
+    declared = None if tool.strict_json_schema else tool.params_json_schema
+    return getattr(invoke, "arguments_schema", declared)
+
+
+def stepped_guardrail(guardrail: Any, steps: Steps, sees: Lens = PLAIN) -> Any:
+    judge, name = guardrail.guardrail_function, guardrail.get_name()
+    site = steps.declare(
+        "guardrail",
+        name,
+        None,
+        judge,
+        contract=check_of_type(GuardrailFunctionOutput),
+        rejects=lambda verdict: verdict.tripwire_triggered,
+        sees=sees,
+    )
+
+    async def stepped(context: Any, agent: Any, subject: Any) -> Any:
+        return await site.call_async(partial(judge, context, agent), subject)
+
+    return replace(guardrail, guardrail_function=stepped, name=name)
+
+
+def stepped_input_guardrail(guardrail: Any, steps: Steps) -> Any:
+    sees = Lens(lambda given: given if isinstance(given, str) else show_items(given), restore_items)
+    return stepped_guardrail(guardrail, steps, sees)
+
+
+def _stepped_tool_guardrail(guardrail: Any, steps: Steps) -> Any:
+    judge, name = guardrail.guardrail_function, guardrail.get_name()
+    site = steps.declare(
+        "guardrail",
+        name,
+        None,
+        judge,
+        contract=check_of_type(ToolGuardrailFunctionOutput),
+        rejects=lambda verdict: verdict.behavior["type"] in ("reject_content", "raise_exception"),
+        sees=Lens(_subject_of, _with_subject),
+    )
+    return replace(guardrail, guardrail_function=partial(site.call_async, judge), name=name)
+
+
+def _subject_of(data: Any) -> Any:
+    return data.output if hasattr(data, "output") else data.context.tool_arguments
+
+
+def _with_subject(subject: Any, data: Any) -> Any:
+    if hasattr(data, "output"):
+        return replace(data, output=subject)
+    return replace(data, context=altered(data.context, tool_arguments=subject))

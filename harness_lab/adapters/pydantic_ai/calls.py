@@ -1,0 +1,140 @@
+"""The capability that makes steps of an agent's model and tools."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+from pydantic_ai import exceptions
+from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering
+from pydantic_ai.messages import InstructionPart, ModelResponse
+from pydantic_ai.models import CompletedStreamedResponse, Model, ModelRequestParameters
+from pydantic_ai.models.wrapper import WrapperModel
+from pydantic_ai.toolsets import WrapperToolset
+
+from harness_lab.adapters.attached.contracts import is_reply, reply_checks
+from harness_lab.adapters.attached.site import Site
+from harness_lab.adapters.attached.steps import Steps
+from harness_lab.adapters.attached.views import Lens, Message, altered
+from harness_lab.adapters.pydantic_ai.messages import REPLY, is_part, restore_reply, show_history
+from harness_lab.records.messages import field
+
+CONTROL_FLOW = (
+    exceptions.ModelRetry,
+    exceptions.ToolFailed,
+    exceptions.ApprovalRequired,
+    exceptions.CallDeferred,
+    exceptions.SkipModelRequest,
+    exceptions.SkipToolExecution,
+    exceptions.RetryModelRequest,
+)
+
+
+@dataclass
+class SteppedCalls(AbstractCapability[Any]):
+    """Innermost, so that the agent's own retries, fallbacks and hooks meet an injected fault."""
+
+    steps: Steps
+
+    def get_ordering(self) -> CapabilityOrdering:
+        return CapabilityOrdering(position="innermost")
+
+    def get_wrapper_model(self, model: Model) -> Model:
+        return _SteppedModel(model, self.steps)
+
+    def get_wrapper_toolset(self, toolset: Any) -> Any:
+        return _SteppedToolset(toolset, self.steps)
+
+
+def tool_site(steps: Steps, name: str, function: Any = None) -> Site:
+    contract = function and steps.return_type(name, function)
+    return steps.declare("tool", name, None, function, contract=contract, raises=CONTROL_FLOW)
+
+
+@dataclass
+class _SteppedToolset(WrapperToolset[Any]):
+    steps: Steps
+
+    async def call_tool(self, name: str, tool_args: dict[str, Any], ctx: Any, tool: Any) -> Any:
+        if tool.tool_def.kind != "output":
+            if (stepped := self._with_step(name, tool)) is None:
+                return await tool_site(self.steps, name).call_async(
+                    lambda **args: self.wrapped.call_tool(name, args, ctx, tool), **tool_args
+                )
+            tool = stepped
+        return await self.wrapped.call_tool(name, tool_args, ctx, tool)
+
+    def _with_step(self, name: str, tool: Any) -> Any:
+        """Right around a Python function, inside its timeout. None for a tool that has none."""
+        if hasattr(tool, "source_tool"):
+            source = self._with_step(name, tool.source_tool)
+            return source and replace(tool, source_tool=source)
+        if not hasattr(tool, "call_func"):
+            return None
+        site = tool_site(self.steps, name, field(field(tool.call_func, "__self__"), "function"))
+
+        async def call(tool_args: dict[str, Any], ctx: Any) -> Any:
+            return await site.call_async(lambda **args: tool.call_func(args, ctx), **tool_args)
+
+        return replace(tool, call_func=call)
+
+
+def model_site(steps: Steps, parameters: ModelRequestParameters, shows: Lens = REPLY) -> Site:
+    tools = {name: tool.parameters_json_schema for name, tool in parameters.tool_defs.items()}
+    sees = Lens(partial(_show_request, parameters), lambda _, native: native)
+    return steps.declare(
+        "model", "model", contract=is_reply, tolerated=reply_checks(tools), sees=sees, shows=shows
+    )
+
+
+def _show_request(parameters: ModelRequestParameters, history: Any) -> Any:
+    instructions = InstructionPart.join(parameters.instruction_parts or [])
+    leading = [Message.of(None, "system", instructions)] if instructions else []
+    return [*leading, *show_history(history)]
+
+
+def _restore_streamed(view: Any, _native: Any) -> Any:
+    """A stream carries only parts, so whatever else is in the view never arrives."""
+    reply = restore_reply(view)
+    if not isinstance(reply, ModelResponse):
+        return ModelResponse([])
+    return altered(reply, parts=list(filter(is_part, reply.parts)))
+
+
+class _SteppedModel(WrapperModel):
+    def __init__(self, wrapped: Model, steps: Steps) -> None:
+        super().__init__(wrapped)
+        self._steps = steps
+
+    async def request(
+        self, messages: Any, model_settings: Any, model_request_parameters: Any
+    ) -> Any:
+        return await model_site(self._steps, model_request_parameters).call_async(
+            lambda sent: self.wrapped.request(sent, model_settings, model_request_parameters),
+            messages,
+        )
+
+    @asynccontextmanager
+    async def request_stream(
+        self,
+        messages: Any,
+        model_settings: Any,
+        model_request_parameters: Any,
+        run_context: Any = None,
+    ) -> AsyncIterator[Any]:
+        async def whole_reply(sent: Any) -> ModelResponse:
+            async with self.wrapped.request_stream(
+                sent, model_settings, model_request_parameters, run_context
+            ) as stream:
+                async for _ in stream:
+                    pass
+                return stream.get()
+
+        shows = REPLY._replace(restore=_restore_streamed)
+        site = model_site(self._steps, model_request_parameters, shows)
+        reply = await site.call_async(whole_reply, messages)
+        prepared = self.wrapped.prepare_request(model_settings, model_request_parameters)[1]
+        yield CompletedStreamedResponse(
+            reply, model_request_parameters=prepared, replay_events=True
+        )
