@@ -89,6 +89,7 @@ OPERATORS = (
         "Changes one number, also one written in text",
         holds_number,
         example=Example({"price": 19.99}),
+        has_magnitude=True,
     ),
     Operator(
         "change_choice",

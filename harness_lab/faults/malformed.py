@@ -84,6 +84,7 @@ OPERATORS = (
         "Cuts a string short, JSON or not",
         lambda part: type(part) is str and len(part) > 1,
         example=Example('{"qty": 2, "price": 19.99}'),
+        has_magnitude=True,
     ),
     Operator(
         "template_residue",

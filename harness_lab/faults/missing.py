@@ -62,5 +62,6 @@ OPERATORS = (
         "Drops a run of items from a list, never all",
         _has_several_items,
         example=Example(["ink", "jam", "lamp"]),
+        has_magnitude=True,
     ),
 )

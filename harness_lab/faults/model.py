@@ -77,6 +77,8 @@ class Operator:
     remembers: bool = False
     # Reads `Strike.args` as they were before the body ran.
     reads_input: bool = False
+    # Reads `Strike.magnitude`.
+    has_magnitude: bool = False
     # Scored even when the output happened to equal the body's own.
     scored_when_run: bool = False
     # Planned only when asked for by name.

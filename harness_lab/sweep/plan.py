@@ -127,7 +127,7 @@ def _points_for(fault: Fault, layer: str, step: str, salt: str) -> Iterator[Inje
     path = None if fault.path is None else parse_path(fault.path)
     for operator in operators_for(fault.operator):
         # Not `hash`, which differs from one process to the next.
-        seed = zlib.crc32(f"{salt}/{step}/{operator.name}".encode())
+        seed = zlib.crc32(f"{salt}/{step}/{operator.name}".encode(errors="replace"))
         yield InjectionPoint(layer, step, operator, seed, fault.call, path, fault.magnitude)
 
 

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from harness_lab.benches.checkout import references, steps
-from harness_lab.benches.checkout.orders import make_order
+from harness_lab.benches.checkout.orders import make_order, orders
 from harness_lab.files.bundled import contracts_folder
 from harness_lab.sweep.bench import Bench
 from harness_lab.sweep.plan import Fault
@@ -49,6 +49,7 @@ def checkout_bench(
         answer=total_of,
         checks=checks,
         faults=FAULTS,
+        strategy=orders,
         seed=DEFAULT_SEED,
     )
 

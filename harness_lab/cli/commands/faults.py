@@ -1,0 +1,29 @@
+import click
+
+from harness_lab.cli.options import checks_option, json_option, redact_option
+
+
+@click.command("faults")
+@click.argument("target", required=False)
+@checks_option
+@json_option
+@redact_option
+def command(target: str | None, checks: str | None, json_file: str | None) -> None:
+    """List the operators, each with a before and after example.
+
+    With a TARGET: those that apply to its steps, shown on what the steps really return.
+    """
+    from harness_lab.benches.targets import load_bench
+    from harness_lab.cli.muting import muted
+    from harness_lab.files.writing import write_json
+    from harness_lab.report import catalogue_text
+    from harness_lab.report.terminal import show
+
+    if target is None:
+        rows = catalogue_text.catalogue_rows()
+    else:
+        with muted():
+            rows = catalogue_text.bench_rows(load_bench(target, checks))
+    show(catalogue_text.catalogue_lines(rows))
+    if json_file:
+        write_json(json_file, catalogue_text.catalogue_document(rows))

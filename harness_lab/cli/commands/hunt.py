@@ -1,0 +1,74 @@
+import click
+
+from harness_lab.cli.exits import Exit, stop
+from harness_lab.cli.options import checks_option, json_option, redact_option, target_argument
+
+
+@click.command("hunt")
+@target_argument
+@click.option("--mode", default="contract", show_default=True, help="The mode to escape from.")
+@click.option("--seed", type=int, default=0, show_default=True, help="The seed of the search.")
+@click.option(
+    "--trials",
+    "--budget",
+    "budget",
+    type=click.IntRange(1),
+    default=5000,
+    show_default=True,
+    help="The most trials to run, shrinking included.",
+)
+@click.option(
+    "--timeout",
+    type=click.FloatRange(0, 1e6, min_open=True),
+    default=60,
+    show_default=True,
+    help="Seconds after which a trial counts as hung.",
+)
+@click.option("--layers", metavar="LIST", help="Break only these layers.")
+@click.option("--faults", metavar="LIST", help="Classes or operators. Default: all.")
+@click.option("-o", "--output", metavar="FILE", help="Default: test_OPERATOR_in_STEP.py.")
+@checks_option
+@json_option
+@redact_option
+def command(
+    target: str,
+    mode: str,
+    seed: int,
+    budget: int,
+    timeout: float,
+    layers: str | None,
+    faults: str | None,
+    output: str | None,
+    checks: str | None,
+    json_file: str | None,
+) -> None:
+    """Search for a fault that is silently wrong or misblamed, and write it as a pytest case."""
+    from harness_lab.benches.targets import is_log, load_bench
+    from harness_lab.cli.muting import muted
+    from harness_lab.files.writing import write_json
+    from harness_lab.report.hunt_text import hunt_document, hunt_report
+    from harness_lab.report.terminal import show
+    from harness_lab.runtime.modes import mode_named
+    from harness_lab.sweep.hunt.pytest_case import Source, write_pytest_case
+    from harness_lab.sweep.hunt.search import hunt
+    from harness_lab.sweep.options import Coverage, names_in
+
+    coverage = Coverage((mode_named(mode),), seed, 1, names_in(layers), names_in(faults))
+    with muted():
+        bench = load_bench(target, checks)
+        result = hunt(bench, coverage, budget, timeout)
+    show(hunt_report(result))
+    show(f"Note: {note}" for note in bench.notes)
+    written = None
+    if result.escape is not None:
+        is_file = is_log(target) or target.endswith(".py") or ".py:" in target
+        written = write_pytest_case(result, result.escape, Source(target, checks, is_file), output)
+        show(["", f"Wrote {written}, which fails for as long as this fault escapes."])
+    if json_file:
+        write_json(json_file, hunt_document(result, written))
+    if result.escape is not None:
+        raise SystemExit(Exit.FOUND)
+    if not result.scored:
+        alarmed = result.false_alarms == result.cases
+        reason = "the harness fails its clean runs" if alarmed else "no fault fired"
+        stop(Exit.INCONCLUSIVE, f"nothing was scored: {reason}")
