@@ -1,4 +1,5 @@
 import sys
+from functools import partial
 from typing import Any
 
 import click
@@ -41,7 +42,9 @@ def command(baseline_file: str, update: bool, noisy: bool | None, **options: Any
         show([f"Wrote {len(written.cells)} cells to {baseline_file}"])
         return
 
-    comparison = judge(before, results, noisy=noisy, sweep_again=lambda: run_sweep(options))
+    again = partial(run_sweep, {**options, "json_file": None, "resume": False})
+    capped = options["max_live_calls"] is not None
+    comparison = judge(before, results, noisy=noisy, sweep_again=None if capped else again)
     write_outputs(results, options, before, comparison)
     show(gate_report(comparison, results))
     if len(results.unscored_modes) == len(results.modes):

@@ -31,6 +31,7 @@ def command(
 ) -> None:
     """Run one trial and show it step by step."""
     from harness_lab.benches.targets import load_bench
+    from harness_lab.cli.muting import muted
     from harness_lab.report.terminal import show
     from harness_lab.report.trial_text import boundaries, verdict_table
     from harness_lab.sweep.options import modes_in
@@ -38,10 +39,11 @@ def command(
     from harness_lab.sweep.single import results_of
 
     chosen = modes_in(modes)
-    bench = load_bench(target, checks)
-    attempts = [bench.inject(mode=chosen[0], **aim)]
-    aim["case"] = attempts[0].trial.case
-    attempts += [bench.inject(mode=mode, **aim) for mode in chosen[1:]]
+    with muted():
+        bench = load_bench(target, checks)
+        attempts = [bench.inject(mode=chosen[0], **aim)]
+        aim["case"] = attempts[0].trial.case
+        attempts += [bench.inject(mode=mode, **aim) for mode in chosen[1:]]
     show(verdict_table(attempts))
     for attempt in attempts:
         show(boundaries(attempt))
