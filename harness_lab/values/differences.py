@@ -39,8 +39,8 @@ def _aligned(left: list[Any], right: list[Any]) -> Iterator[tuple[int, Any, Any]
     if len(left) == len(right):
         blocks = [("replace", 0, len(left), 0, len(right))]
     else:
-        keys = [[json.dumps(item, sort_keys=True) for item in side] for side in (left, right)]
-        blocks = [*SequenceMatcher(None, *keys).get_opcodes()]
+        a, b = ([json.dumps(item, sort_keys=True) for item in side] for side in (left, right))
+        blocks = [*SequenceMatcher(a=a, b=b).get_opcodes()]
     for kind, old_start, old_stop, new_start, new_stop in blocks:
         if kind != "equal":
             pairs = zip_longest(

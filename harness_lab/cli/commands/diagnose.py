@@ -1,44 +1,58 @@
 import sys
+from typing import Any
 
 import click
 
 from harness_lab.cli.exits import Exit
-from harness_lab.cli.options import (
-    checks_option,
-    json_option,
-    redact_option,
-    seed_option,
-    target_argument,
-)
+from harness_lab.cli.options import json_option, redact_option
+from harness_lab.cli.sources import source_options
 
 
 @click.command("diagnose")
-@target_argument
-@click.option("--mode", default="contract", show_default=True, help="Which checks apply.")
-@click.option("--seeds", type=click.IntRange(1), default=1, help="How many cases to generate.")
-@seed_option
-@checks_option
+@source_options
+@click.option("--against", metavar="GOOD", help="Compare with the good runs that `record` stored.")
+@click.option(
+    "--ignore",
+    metavar="FIELD",
+    multiple=True,
+    help="With --against: a field that may vary, by name. May be repeated.",
+)
 @json_option
 @redact_option
 def command(
-    target: str, mode: str, seeds: int, seed: int | None, checks: str | None, json_file: str | None
+    target: str,
+    mode: str,
+    checks: str | None,
+    against: str | None,
+    ignore: tuple[str, ...],
+    json_file: str | None,
+    **seeding: Any,
 ) -> None:
-    """Name the culprit in each case, with no injection."""
-    from harness_lab.benches.targets import load_bench
-    from harness_lab.files.writing import write_json
+    """Name the culprit in each case, with no injection.
+
+    TARGET may also be a file of stored traces, an OpenAI or Anthropic conversation log, or OTLP
+    JSON with GenAI spans.
+
+    Exits with 1 if a case shows a fault, and with 3 if no case could be judged. A guardrail's no
+    and a failure that a retry put right are reported, and are not faults.
+    """
+    from harness_lab.cli.muting import muted
+    from harness_lab.diagnose.inquiry import good_runs, inquire
+    from harness_lab.diagnose.sources import source_of
+    from harness_lab.report.diagnosis_text import diagnosis_report
     from harness_lab.report.terminal import show
     from harness_lab.runtime.modes import mode_named
-    from harness_lab.sweep.bench import clean_runs
 
-    chosen = mode_named(mode)
-    bench = load_bench(target, checks)
-    diagnoses = [run.diagnosis for run in clean_runs(bench, chosen, seed=seed, seeds=seeds)]
+    if ignore and not against:
+        raise click.UsageError("--ignore applies only with --against")
+    with muted():
+        source = source_of(target, mode_named(mode), checks, **seeding)
+        good = good_runs(against, ignore, **seeding) if against else None
+        inquiry = inquire(source, good, checks)
     if json_file:
-        write_json(json_file, {"format": 1, "diagnoses": (d.to_dict() for d in diagnoses)})
-    found = [(case, diagnosis) for case, diagnosis in enumerate(diagnoses) if diagnosis.detected]
-    show(
-        f"case {case}: {d.layer or 'cannot tell'} by {d.channel}: {d.message}" for case, d in found
-    )
-    show([f"{len(found)} of {len(diagnoses)} cases show a fault"])
-    show(f"Note: {note}" for note in bench.notes)
-    sys.exit(Exit.FOUND if found else Exit.FINE)
+        inquiry.save(json_file)
+    show(diagnosis_report(inquiry))
+    if inquiry.counts["fault"]:
+        sys.exit(Exit.FOUND)
+    if inquiry.counts["cannot_judge"] == len(inquiry.reports):
+        sys.exit(Exit.INCONCLUSIVE)

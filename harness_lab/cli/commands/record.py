@@ -1,0 +1,49 @@
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import click
+
+from harness_lab.cli.options import redact_option
+from harness_lab.cli.sources import source_options
+
+
+@click.command("record")
+@source_options
+@click.option("-o", "--output", metavar="FILE", required=True, help="Where to store the traces.")
+@click.option("--repeats", type=click.IntRange(1), help="How often to run each case. Default: 3.")
+@redact_option
+def command(target: str, mode: str, output: str, repeats: int | None, **options: Any) -> None:
+    """Run each case with no injection, and store the traces.
+
+    `diagnose --against FILE` compares with them, and ignores the fields that differ between the
+    repeats of a case. Every repeat really runs the harness's tools.
+    """
+    from harness_lab.cli.muting import muted
+    from harness_lab.diagnose.cases import status_of
+    from harness_lab.diagnose.sources import REPEATS, source_of
+    from harness_lab.logs.traces import write_traces
+    from harness_lab.records.run import Run
+    from harness_lab.report.terminal import show
+    from harness_lab.runtime.modes import mode_named
+
+    if Path(output).resolve() == Path(target).resolve():
+        raise click.UsageError(f"{output} is the TARGET itself; give -o another name")
+    source = source_of(target, mode_named(mode), repeats=repeats or REPEATS, **options)
+    statuses: Counter[str] = Counter()
+
+    def runs() -> Iterator[Run]:
+        while True:
+            # Only the harness is muted, since FILE may be standard output.
+            with muted():
+                evidence = next(source.cases, None)
+            if evidence is None:
+                return
+            statuses[status_of(evidence.run)] += 1
+            yield evidence.run
+
+    write_traces(output, runs())
+    show([f"Wrote {statuses.total()} traces to {output}"])
+    if statuses["fault"]:
+        show([f"Note: {statuses['fault']} of them show a fault, and will not count as good runs."])

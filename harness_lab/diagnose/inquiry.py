@@ -1,0 +1,73 @@
+"""Diagnoses every case of a TARGET."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from harness_lab.checks.checkset import CheckSet
+from harness_lab.diagnose.against import GoodRuns
+from harness_lab.diagnose.cases import CaseReport, Status, report_on, status_of
+from harness_lab.diagnose.evidence import Source
+from harness_lab.diagnose.sources import REPEATS, source_of
+from harness_lab.diagnose.stored import step_without_code
+from harness_lab.errors import UsageError
+from harness_lab.files.writing import FilePath, write_json
+from harness_lab.records.run import Run
+from harness_lab.runtime.modes import mode_named
+
+FORMAT = 1
+
+# For a page to show. Cases where something was noticed come first.
+_RUNS_KEPT = 200
+_HEALTHY_RUNS_KEPT = 20
+_NO_REPEATS = (
+    "No case is in the good runs twice, so a field that varies by itself may be taken for a fault."
+)
+
+
+@dataclass(slots=True)
+class Inquiry:
+    """`runs` holds the runs of some of the cases, by case."""
+
+    reports: list[CaseReport] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    runs: dict[int, Run] = field(default_factory=dict)
+    counts: Counter[Status] = field(default_factory=Counter)
+
+    def save(self, path: FilePath) -> None:
+        rows = (report.to_dict() for report in self.reports)
+        write_json(path, {"format": FORMAT, "diagnoses": rows})
+
+
+def inquire(source: Source, good: GoodRuns | None, checks: str | None) -> Inquiry:
+    inquiry = Inquiry(notes=list(source.notes))
+    steps: dict[str, str] = {}
+    for case, evidence in enumerate(source.cases):
+        report, run = report_on(case, evidence, good)
+        inquiry.reports.append(report)
+        inquiry.counts[report.status] += 1
+        steps.update((call.step, call.layer) for call in run.trace)
+        room = _RUNS_KEPT if report.diagnosis.detected else _HEALTHY_RUNS_KEPT
+        if inquiry.counts[report.status] <= room:
+            inquiry.runs[case] = run
+    if good is not None and not good.repeated:
+        inquiry.notes.append(_NO_REPEATS)
+    if checks and (unchecked := _unchecked(steps, CheckSet.of(checks))):
+        inquiry.notes.append(f"{checks} has no check for: {', '.join(unchecked)}.")
+    return inquiry
+
+
+def good_runs(target: str, ignored: Iterable[str], *, seed: int | None, seeds: int) -> GoodRuns:
+    """Runs that show a fault themselves are left out."""
+    source = source_of(target, mode_named("contract"), seed=seed, seeds=seeds, repeats=REPEATS)
+    sound = (e.run for e in source.cases if e.has_content and status_of(e.run) != "fault")
+    good = GoodRuns(sound, ignored)
+    if not good.count:
+        raise UsageError(f"{target}: no good run in it; each is empty or shows a fault")
+    return good
+
+
+def _unchecked(steps: dict[str, str], checks: CheckSet) -> list[str]:
+    return [
+        name for name, layer in steps.items() if not step_without_code(layer, name, checks).checks
+    ]
