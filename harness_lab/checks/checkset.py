@@ -1,7 +1,7 @@
 """Checks added from outside the code: everything that `checks=` takes."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 from harness_lab.checks.model import Check, RunCheck, run_check
@@ -20,11 +20,14 @@ class CheckSet:
         edits: tuple[StepEdit, ...] = (),
         run_checks: tuple[RunCheck, ...] = (),
         named_steps: tuple[str, ...] = (),
+        files: tuple[tuple[str, tuple[str, ...]], ...] = (),
     ) -> None:
         self.edits = edits
         self.run_checks = run_checks
         # Names that a mapping used, so that a bench can refuse a misspelt one.
         self.named_steps = named_steps
+        # Each checks file with its steps, of which a bench must have at least one.
+        self.files = files
         self._resolved: dict[str, tuple[Step, Step]] = {}
 
     @classmethod
@@ -34,11 +37,29 @@ class CheckSet:
         if checks is None:
             return _NO_CHECKS
         parts = list(_parts_of(checks))
+        if len(parts) == 1:
+            return parts[0]
         return cls(
             tuple(edit for part in parts for edit in part.edits),
             tuple(check for part in parts for check in part.run_checks),
             tuple(name for part in parts for name in part.named_steps),
+            tuple(file for part in parts for file in part.files),
         )
+
+    def refuse_unmatched_files(self, called_steps: Iterable[str]) -> None:
+        """Takes no more names than it needs, so they may come from runs that are made on demand."""
+        unmatched = list(self.files)
+        seen: dict[str, None] = {}
+        for name in called_steps if unmatched else ():
+            seen[name] = None
+            unmatched = [(source, steps) for source, steps in unmatched if name not in steps]
+            if not unmatched:
+                return
+        for source, steps in unmatched:
+            raise UsageError(
+                f"{source} would check nothing: it is for the steps {brief(list(steps), 120)}, "
+                f"and this harness calls {brief(list(seen), 120)}"
+            )
 
     def resolve(self, declared: Step) -> Step:
         if not self.edits:

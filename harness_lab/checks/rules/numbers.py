@@ -1,0 +1,115 @@
+"""Rules about sums, and about what makes a checker say no."""
+
+import math
+from typing import Any, Literal
+
+from harness_lab.checks.rules.rule import Rule, Selector, Verdict
+from harness_lab.checks.rules.scene import Scene
+from harness_lab.checks.rules.selectors import opened, place_of
+from harness_lab.values.describe import brief
+
+How = Literal["total", "each", "count"]
+
+
+def is_number(value: Any) -> bool:
+    # Beyond this, an integer has no float.
+    return type(value) in (int, float) and abs(value) < 1e150
+
+
+def computed(terms: list[list[list[Any]]], how: How) -> list[float] | None:
+    """Each term is a product of columns. None where they are not numbers, or do not line up."""
+    columns = [column for term in terms for column in term]
+    if not columns or not all(terms) or not all(columns):
+        return None
+    if how == "count":
+        return [len(columns[0])]
+    if not all(is_number(value) for column in columns for value in column):
+        return None
+    try:
+        products = [[math.prod(row) for row in zip(*term, strict=True)] for term in terms]
+        if how == "total":
+            return [sum(map(sum, products))]
+        return [sum(row) for row in zip(*products, strict=True)]
+    except ValueError:
+        return None
+
+
+class Sum(Rule):
+    """`factor` times the sum of the `terms`: over all rows, for each row, or a count of items."""
+
+    kind = "sum"
+
+    at: Selector
+    terms: list[list[Selector]]
+    how: How = "total"
+    factor: float = 1.0
+    tolerance: float = 1e-6
+
+    def judge(self, scene: Scene) -> Verdict:
+        found = scene.find(self.at)
+        due = computed([[scene.values(column) for column in t] for t in self.terms], self.how)
+        if due is None or len(due) != len(found) or not all(is_number(v) for _, v in found):
+            return None
+        for (path, value), amount in zip(found, due, strict=True):
+            expected = self.factor * amount
+            if not math.isclose(value, expected, abs_tol=max(self.tolerance, 0)):
+                return f"{place_of(self.at, path)}: {value}, but {self._formula} is {expected:.10g}"
+        return True
+
+    @property
+    def _formula(self) -> str:
+        inside = " + ".join(" * ".join(term) for term in self.terms)
+        name = {"total": "sum", "each": "", "count": "count"}[self.how]
+        return f"{name}({inside})" if self.factor == 1 else f"{self.factor:g} * {name}({inside})"
+
+    def summary(self) -> str:
+        return f"{self.at} = {self._formula}"
+
+
+def is_set(value: Any) -> bool:
+    """A true flag, or a list or a text with something in it."""
+    return bool(opened(value))
+
+
+class Trigger(Rule):
+    """Whenever a value at `when` passes the `test`, the flag or list at `at` is set, or is not."""
+
+    kind = "trigger"
+
+    at: Selector
+    set: bool
+    when: Selector
+    test: Literal["equals", "at_least", "at_most", "set", "unset"]
+    value: bool | float | str | None = None
+
+    def judge(self, scene: Scene) -> Verdict:
+        found = scene.find(self.at)
+        if len(found) != 1 or not any(map(self.fires_on, scene.values(self.when))):
+            return None
+        path, value = found[0]
+        if is_set(value) == self.set:
+            return True
+        return f"{place_of(self.at, path)}: {brief(value)}, although {self._condition}"
+
+    def fires_on(self, value: Any) -> bool:
+        if self.test in ("set", "unset"):
+            return is_set(value) == (self.test == "set")
+        if self.test == "equals":
+            return bool(value == self.value)
+        if not (is_number(value) and is_number(self.value)):
+            return False
+        return bool(value >= self.value if self.test == "at_least" else value <= self.value)
+
+    @property
+    def _condition(self) -> str:
+        if self.test in ("set", "unset"):
+            return f"{self.when} is {_state(self.test == 'set')}"
+        verb = {"equals": "is", "at_least": "is at least", "at_most": "is at most"}[self.test]
+        return f"{self.when} {verb} {self.value!r}"
+
+    def summary(self) -> str:
+        return f"{self.at} is {_state(self.set)} whenever {self._condition}"
+
+
+def _state(is_on: bool) -> str:
+    return "true or filled" if is_on else "false or empty"

@@ -1,0 +1,85 @@
+"""Addresses that may match many parts of a call, such as `output.rows[*].price`.
+
+One starts at `input` or `output`. `[*]` is every item of a list or value of a map, `[keys]` every
+key of a map, and `[lines]` every line of a text. JSON held in a string is entered as if it were not in one.
+"""
+
+import re
+from collections.abc import Hashable
+from functools import lru_cache
+from typing import Any
+
+from harness_lab.errors import UsageError
+from harness_lab.values.parts import embedded_json
+from harness_lab.values.paths import Path, format_path, parse_path
+
+EACH: Hashable = ("*",)
+KEYS: Hashable = ("keys",)
+LINES: Hashable = ("lines",)
+ROOTS = ("input", "output")
+
+Found = tuple[Path, Any]
+
+_WILDCARDS = {"[*]": EACH, "[keys]": KEYS, "[lines]": LINES}
+_WRITTEN = {wildcard: text for text, wildcard in _WILDCARDS.items()}
+_WILDCARD = re.compile(r"(\[\*\]|\[keys\]|\[lines\])")
+_parsed = lru_cache(maxsize=512)(embedded_json)
+
+
+def opened(value: Any) -> Any:
+    """The JSON that a string holds, or else the value. The result is shared: never change it."""
+    if type(value) is not str or not value[:16].lstrip().startswith(("{", "[")):
+        return value
+    inside = _parsed(value)
+    return value if inside is None else inside
+
+
+@lru_cache(maxsize=16384)
+def parse_selector(text: str) -> Path:
+    segments: list[Hashable] = []
+    for piece in _WILDCARD.split(text):
+        segments += [_WILDCARDS[piece]] if piece in _WILDCARDS else parse_path(piece)
+    if not segments or segments[0] not in ROOTS:
+        raise UsageError(f"cannot read the address {text!r}; write it like output.rows[*].price")
+    return tuple(segments)
+
+
+def format_selector(pattern: Path) -> str:
+    return "".join(_WRITTEN.get(key) or format_path((key,))[1:] for key in pattern).lstrip(".")
+
+
+def select(value: Any, pattern: Path) -> list[Found]:
+    found: list[Found] = [((), value)]
+    for segment in pattern:
+        found = [
+            ((*path, key), part)
+            for path, holder in found
+            for key, part in _parts(opened(holder), segment)
+        ]
+    return found
+
+
+def _parts(holder: Any, segment: Any) -> Any:
+    if isinstance(holder, dict):
+        if segment is EACH:
+            return holder.items()
+        if segment is KEYS:
+            return zip(holder, holder, strict=True)
+        return [(segment, holder[segment])] if segment in holder else ()
+    if isinstance(holder, list):
+        if segment is EACH:
+            return enumerate(holder)
+        if type(segment) is int and -len(holder) <= segment < len(holder):
+            return [(segment, holder[segment])]
+    return enumerate(lines_of(holder)) if segment is LINES and isinstance(holder, str) else ()
+
+
+def lines_of(text: str) -> list[str]:
+    return [line for line in map(str.strip, text.splitlines()) if line]
+
+
+def place_of(selector: str, path: Path | None = None) -> str:
+    """How a message begins: at the part that was found, or else at the selector."""
+    if path is not None:
+        return f"at {format_path(path)}"
+    return f"at ${selector.removeprefix('output').removeprefix('input')}"

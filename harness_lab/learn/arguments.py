@@ -1,0 +1,54 @@
+"""Mines rules about the arguments that a tool accepted. They blame the model, which made them."""
+
+from collections.abc import Iterator
+
+from harness_lab.checks.rules.memory import Grounded
+from harness_lab.checks.rules.rule import Rule
+from harness_lab.checks.rules.selectors import LINES
+from harness_lab.checks.rules.shape import Shape
+from harness_lab.learn.columns import Column
+from harness_lab.learn.evidence import holds_on
+from harness_lab.learn.names import is_identifier, names_an_id
+from harness_lab.learn.shapes import ShapeMiner
+from harness_lab.learn.subjects import Pools, Subject
+
+FOR_GROUNDED_ID = 4
+FOR_GROUNDED_WORD = 15
+
+
+def argument_rules(subjects: list[Subject], pools: Pools) -> Iterator[tuple[Subject, Rule]]:
+    fields = [(subject, c) for subject in subjects for c in _model_made(subject)]
+    rules = {column: Grounded(at=column.selector, blames="model") for _, column in fields}
+    judged = {column: holds_on(rules[column], subject.samples) for subject, column in fields}
+    miner = ShapeMiner(pools)
+    for subject, column in fields:
+        schema = miner.schema(column)
+        if formed := {key: schema[key] for key in ("pattern", "enum") if key in schema}:
+            yield subject, Shape(at=column.selector, schema=formed, blames="model")
+        # A value that the model composes for one tool, it may compose for any.
+        pool = [judged[member] for member in pools.of(column) if member in judged]
+        groups = {sample.group for samples in pool for sample in samples}
+        if all(pool) and len(groups) >= _needed(column):
+            yield subject, rules[column]
+
+
+def _needed(column: Column) -> float:
+    if names_an_id(column.name) or all(map(is_identifier, column.values)):
+        return FOR_GROUNDED_ID
+    is_word = all(isinstance(value, str) and value.istitle() for value in column.values)
+    return FOR_GROUNDED_WORD if is_word else float("inf")
+
+
+def _model_made(subject: Subject) -> list[Column]:
+    """The input fields of a tool step whose every call a model had asked for."""
+    scenes = [sample.scene for sample in subject.samples]
+    makers = (next(scene.earlier("model"), None) for scene in scenes)
+    if subject.step.layer != "tool" or not all(maker and maker.tool_calls for maker in makers):
+        return []
+    is_wrapped = any(column.name == "arguments" for column in subject.inputs)
+    return [
+        column
+        for column in subject.inputs
+        if column.holds_only(str, int) and LINES not in column.pattern and not column.is_sensitive
+        if not is_wrapped or "arguments" in column.pattern
+    ]

@@ -1,0 +1,62 @@
+"""Tells which runs are not independent: repeats, and conversations about one customer.
+
+Twenty runs of one customer say as little about the next customer as one run does.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Hashable, Iterator
+from itertools import islice
+from typing import Any
+
+from harness_lab.checks.rules.memory import digest, is_key
+from harness_lab.checks.rules.scene import Scene
+from harness_lab.checks.rules.selectors import opened
+from harness_lab.learn.names import is_identifier, names_an_id
+
+_PERSON = re.compile(r"(?i)(?:user|customer|account|client|member|patient)[_ -]?id")
+_FIRST_IDS = 3
+_NEARLY_ALL = 0.9
+
+
+def group_runs(runs: list[list[Scene]], *, by_customer: bool) -> list[int]:
+    """A group number for each run, counted in the order of first appearance."""
+    ids = [_first_ids(scenes) if by_customer else [] for scenes in runs]
+    runs_with = Counter(identity for found in ids for identity in {i for _, i in found})
+    persons = {identity for found in ids for is_person, identity in found if is_person}
+
+    def key_of(scenes: list[Scene], found: list[tuple[bool, str]]) -> Hashable:
+        # An id that nearly every run has is a constant of the harness, unless it is a person's.
+        telling = [
+            identity
+            for _, identity in found
+            if identity in persons or runs_with[identity] < _NEARLY_ALL * len(runs)
+        ]
+        if telling:
+            return max(telling, key=lambda identity: (identity in persons, runs_with[identity]))
+        return tuple(digest(scene.question) for scene in scenes[:1] + scenes[-1:])
+
+    numbers: dict[Hashable, int] = {}
+    return [numbers.setdefault(key, len(numbers)) for key in map(key_of, runs, ids)]
+
+
+def _first_ids(scenes: list[Scene]) -> list[tuple[bool, str]]:
+    """What a conversation is about shows in its first tool calls and their results."""
+    if not any(scene.call.layer == "model" and scene.tool_calls for scene in scenes):
+        return []
+    traffic = [[scene.question, scene.output] for scene in scenes if scene.call.layer == "tool"]
+    person = next((found for found in _ids_in(traffic) if found[0]), None)
+    return [person] if person else list(islice(_ids_in(traffic), _FIRST_IDS))
+
+
+def _ids_in(value: Any) -> Iterator[tuple[bool, str]]:
+    pending = [("", value)]
+    while pending:
+        name, part = pending.pop()
+        part = opened(part)
+        if isinstance(part, dict):
+            pending += reversed([(str(key), inner) for key, inner in part.items()])
+        elif isinstance(part, list | tuple):
+            pending += [(name, inner) for inner in reversed(part)]
+        elif is_key(part) and part != "" and (names_an_id(name) or is_identifier(part)):
+            yield _PERSON.fullmatch(name) is not None, str(part)

@@ -1,0 +1,193 @@
+"""Mines values that an id fixes, within a run or across runs."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, get_args
+
+from harness_lab.checks.rules.echo import equal
+from harness_lab.checks.rules.memory import Agrees, Fresh, Known, Source, digest, extends
+from harness_lab.checks.rules.rule import Rule
+from harness_lab.checks.rules.selectors import EACH, KEYS, LINES, opened
+from harness_lab.learn.columns import Column
+from harness_lab.learn.evidence import holds_on
+from harness_lab.learn.names import is_identifier, names_an_id
+from harness_lab.learn.samples import groups_in
+from harness_lab.learn.subjects import Subject
+
+FOR_AGREEMENT = 3
+FOR_FRESHNESS = 3
+# Ids that come back in other cases, and their share of all ids, for a table to be a catalogue.
+FOR_TABLE = 3
+_RECURRING_SHARE = 0.1
+_FEWEST_REPEATS = 6
+_LONGEST_MEMORIZED = 400
+_MOST_MEMORIZED = 20_000
+
+
+def id_of(records: Column) -> Column | None:
+    """The field that best tells the records apart."""
+    count = sum(isinstance(value, dict) for _, value in records.contents)
+    fields = [c for c in records.children.values() if len(c.cells) == count and _may_be_id(c)]
+    return max(fields, key=lambda c: (_is_named_id(c), len(set(c.values))), default=None)
+
+
+def _is_named_id(column: Column) -> bool:
+    return names_an_id(column.name)
+
+
+def _may_be_id(column: Column) -> bool:
+    if not isinstance(column.pattern[-1], str) or not column.holds_only(str, int):
+        return False
+    if column.children or column.is_cargo or column.is_sensitive:
+        return False
+    if _is_named_id(column):
+        return True
+    # A name will do among the rows of a list, if no list has it twice.
+    rows = column.by_sample.values()
+    is_unique = all(len(set(row)) == len(row) for row in rows) and any(len(r) > 1 for r in rows)
+    is_label = column.name in ("name", "title", "key") or all(map(is_identifier, column.values))
+    return is_unique and is_label
+
+
+def _keyed_records(subject: Subject) -> Iterator[tuple[Column, Column]]:
+    for column in subject.outputs:
+        if column.form == "record" and (identity := id_of(column)):
+            yield column, identity
+
+
+def agreement_rules(subject: Subject) -> Iterator[Rule]:
+    # What a call is asked to set may change, even if it never did while learning.
+    asked_for = {column.name for column in subject.inputs}
+    for records, identity in _keyed_records(subject):
+        names = [
+            key
+            for key, child in records.children.items()
+            if isinstance(key, str) and child is not identity and not child.is_derived
+        ]
+        for source in get_args(Source):
+            open_names = [name for name in names if source == "input" or name not in asked_for]
+            rule = _agreement(
+                subject, Agrees(at=records.selector, id=identity.name, source=source), open_names
+            )
+            if rule.fields or rule.grows:
+                yield rule
+            for name in rule.fields if source == "input" else ():
+                records.children[name].mark_derived()
+
+
+def _agreement(subject: Subject, rule: Agrees, names: list[str]) -> Agrees:
+    groups: dict[str, set[int]] = defaultdict(set)
+    changed, rewritten = set(), set()
+    for group, scene in subject.samples if names else ():
+        for _, name, value, before in rule.pairs(scene, names):
+            groups[name].add(group)
+            if not equal(value, before):
+                changed.add(name)
+                if not extends(value, before):
+                    rewritten.add(name)
+    steady = [n for n in names if len(groups[n]) >= FOR_AGREEMENT and n not in rewritten]
+    fields = [name for name in steady if name not in changed]
+    return rule.model_copy(update={"fields": fields, "grows": [n for n in steady if n in changed]})
+
+
+def freshness_rules(subject: Subject) -> Iterator[Rule]:
+    """Only where different inputs hardly ever gave one output, in any two runs."""
+    if subject.step.is_checker or groups_in(holds_on(Fresh(), subject.samples)) < FOR_FRESHNESS:
+        return
+    answered = {
+        digest(s.question): digest(s.output) for _, s in subject.samples if opened(s.output)
+    }
+    if len(set(answered.values())) >= 0.97 * len(answered):
+        yield Fresh()
+
+
+class _Site(NamedTuple):
+    """One place where ids stand with their values. Sites of one `table` share what they saw."""
+
+    subject: Subject
+    rule: Known
+    table: tuple[str, ...]
+
+
+@dataclass
+class _Table:
+    values: dict[str, Any] = field(default_factory=dict)
+    groups: dict[str, set[int]] = field(default_factory=lambda: defaultdict(set))
+
+
+def memorized_rules(subjects: list[Subject]) -> Iterator[tuple[Subject, Rule]]:
+    sites = [(site, _entries(site)) for subject in subjects for site in _sites(subject)]
+    sites.sort(key=lambda pair: -len(pair[1].values))
+    tables: dict[tuple[str, ...], _Table] = defaultdict(_Table)
+    joined = []
+    for site, own in sites:
+        table = tables[site.table]
+        if own.values and all(equal(table.values.get(k, v), v) for k, v in own.values.items()):
+            table.values |= own.values
+            for key, groups in own.groups.items():
+                table.groups[key] |= groups
+            joined.append((site, own, table))
+    for site, own, table in joined:
+        if _is_catalogue(own, table):
+            values = dict(sorted(table.values.items())[:_MOST_MEMORIZED])
+            yield site.subject, site.rule.model_copy(update={"values": values})
+
+
+def _is_catalogue(own: _Table, table: _Table) -> bool:
+    """Each id that another case had too is a held-back test. A customer's own ids have none."""
+    recurring = [key for key in own.values if len(table.groups[key]) > 1]
+    repeats = sum(len(table.groups[key]) - 1 for key in recurring)
+    commonest = max(Counter(map(digest, table.values.values())).values())
+    return (
+        len(recurring) >= max(FOR_TABLE, _RECURRING_SHARE * len(own.values))
+        and repeats >= _FEWEST_REPEATS
+        and commonest < 0.9 * len(table.values)
+    )
+
+
+def _entries(site: _Site) -> _Table:
+    """Nothing, if one id has two values."""
+    table = _Table()
+    for group, scene in site.subject.samples:
+        for _, key, value in site.rule.entries(scene):
+            if not site.rule.is_inherited(scene, key, value):
+                if not equal(table.values.setdefault(key, value), value):
+                    return _Table()
+                table.groups[key].add(group)
+    return table
+
+
+def _sites(subject: Subject) -> Iterator[_Site]:
+    step = subject.step
+
+    def site(values: Column, ids: Column, *table: str) -> Iterator[_Site]:
+        is_small = all(len(str(value)) <= _LONGEST_MEMORIZED for value in values.values)
+        is_private = any(column.is_sensitive for column in (ids, *values.walk()))
+        if is_small and not (is_private or values.is_derived):
+            yield _Site(subject, Known(at=values.selector, id=ids.selector, values={}), table)
+
+    for records, identity in _keyed_records(subject):
+        for child in records.children.values():
+            if child is not identity:
+                yield from site(child, identity, step.layer, identity.name, child.name)
+    for column in subject.outputs:
+        if column.pattern[-1] is EACH and not (column.form == "record" and id_of(column)):
+            for ids in _parallel_ids(column, subject):
+                yield from site(column, ids, step.name, ids.selector, column.selector)
+    question = next((c for c in subject.inputs if c.name == "arguments"), subject.input)
+    if step.layer == "tool" and not any(c.is_sensitive for c in subject.output.walk()):
+        whole = Known(at="output", id=question.selector, digests=True, values={})
+        yield _Site(subject, whole, (step.name,))
+
+
+def _parallel_ids(values: Column, subject: Subject) -> Iterator[Column]:
+    """A map's keys, or a list in the input that has one item for each value."""
+    if values.parent is not None and values.parent.form == "map":
+        yield values.parent.children[KEYS]
+        return
+    for ids in subject.inputs:
+        if EACH in ids.pattern and LINES not in ids.pattern and ids.holds_only(str):
+            sizes = ((len(ids.by_sample.get(p, ())), len(v)) for p, v in values.by_sample.items())
+            if all(given == got for given, got in sizes):
+                yield ids

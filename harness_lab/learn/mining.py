@@ -1,0 +1,114 @@
+"""From healthy runs to a rulebook."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+from harness_lab.checks.rules.book import KINDS, Refusals, Rulebook, StepRules, to_document
+from harness_lab.checks.rules.rule import Rule
+from harness_lab.checks.rules.shape import Shape
+from harness_lab.errors import UsageError
+from harness_lab.files.writing import json_scrubber
+from harness_lab.learn import identities, texts
+from harness_lab.learn.arguments import argument_rules
+from harness_lab.learn.chats import chat_rules
+from harness_lab.learn.echoes import echo_rules
+from harness_lab.learn.evidence import holds_on, with_support
+from harness_lab.learn.refusals import refusals_of
+from harness_lab.learn.samples import Corpus, StepSamples, gather
+from harness_lab.learn.shapes import ShapeMiner
+from harness_lab.learn.subjects import Pools, Subject, subjects_of
+from harness_lab.learn.sums import sum_rules
+from harness_lab.learn.verdicts import canaries_of, trigger_rules
+from harness_lab.records.run import Run
+
+FEWEST_CASES = 5
+# One case to learn from, and one to hold back.
+FEWEST_FOR_A_STEP = 2
+
+
+class Learned(NamedTuple):
+    """`cases` counts independent ones. `too_rare` names the steps that got no rule."""
+
+    book: Rulebook
+    runs: int
+    cases: int
+    too_rare: list[str]
+
+    def to_document(self) -> dict[str, Any]:
+        return to_document(self.book, learned_from={"runs": self.runs, "cases": self.cases})
+
+
+def learn(runs: Iterable[Run], *, memorize: bool = True, by_customer: bool = True) -> Learned:
+    return learn_from(gather(runs, by_customer=by_customer), memorize=memorize)
+
+
+def learn_from(corpus: Corpus, *, memorize: bool = True) -> Learned:
+    runs, cases = len(corpus.groups), len(set(corpus.groups))
+    _require_enough(corpus, runs, cases)
+    of_tools = refusals_of(corpus.steps)
+    refusals = {s.name: of_tools if s.layer == "tool" else Refusals() for s in corpus.steps}
+    book = {s.name: StepRules([], refusals[s.name], canaries_of(s)) for s in corpus.steps}
+    subjects = [each for s in corpus.steps for each in subjects_of(s, refusals[s.name])]
+    scrub = json_scrubber()
+    for subject, rule in _proposals(subjects, _refused(corpus.steps, of_tools), memorize):
+        judged = holds_on(rule, subject.samples) if subject.groups >= FEWEST_FOR_A_STEP else []
+        # Redacted on its way to the file, a rule would demand what no run gives.
+        if judged and scrub(written := rule.to_dict()) == written:
+            aimed = rule.model_copy(update={"tool": subject.tool})
+            book[subject.step.name].rules.append(with_support(aimed, judged))
+    for entry in book.values():
+        entry.rules.sort(key=lambda rule: list(KINDS).index(rule.kind))
+    kept = {name: entry for name, entry in book.items() if entry.rules or entry.canaries}
+    return Learned(kept, runs, cases, [name for name in book if name not in kept])
+
+
+def _require_enough(corpus: Corpus, runs: int, cases: int) -> None:
+    if runs and not corpus.steps:
+        raise UsageError("nothing to learn: the runs call no step; declare steps with hl.layer")
+    if cases < FEWEST_CASES:
+        alike = f" in {runs} runs (repeats, and runs of one customer, count once)" * (cases < runs)
+        raise UsageError(
+            f"too few runs to learn from: {cases} independent healthy cases{alike}; "
+            f"it takes at least {FEWEST_CASES}, and 30 or more is better"
+        )
+
+
+def _refused(steps: list[StepSamples], refusals: Refusals) -> set[str]:
+    outputs = (s.scene.output for step in steps if step.layer == "tool" for s in step.samples)
+    return {text for text in outputs if isinstance(text, str) and text.startswith(refusals.starts)}
+
+
+def _proposals(
+    subjects: list[Subject], refused: set[str], memorize: bool
+) -> Iterator[tuple[Subject, Rule]]:
+    """Relations come first: what they explain needs no format, range or table of its own."""
+    coded = [subject for subject in subjects if not (subject.is_chat or subject.is_reply)]
+    tools = [subject for subject in coded if subject.step.layer == "tool"]
+    pools = Pools(
+        [(subject.step.layer, subject.output) for subject in subjects]
+        + [("tool", subject.input) for subject in tools]
+    )
+    for subject in coded:
+        for mine in (echo_rules, identities.agreement_rules, sum_rules, trigger_rules):
+            yield from ((subject, rule) for rule in mine(subject))
+    for subject in subjects:
+        in_place = refused if subject in tools else set()
+        yield from ((subject, rule) for rule in _own_rules(subject, pools, in_place, memorize))
+    yield from argument_rules(tools, pools)
+    if memorize:
+        yield from identities.memorized_rules(coded)
+
+
+def _own_rules(subject: Subject, pools: Pools, refused: set[str], memorize: bool) -> Iterator[Rule]:
+    # A model may try any value; what a tool accepts is judged by `argument_rules`.
+    miner = ShapeMiner(pools, subject.tool is None, subject.step.is_checker)
+    yield Shape(schema=miner.schema(subject.output))
+    if subject.is_chat:
+        yield from chat_rules(subject)
+        return
+    yield from texts.clean_rules(subject, pools, refused)
+    yield from texts.template_rules(subject)
+    if subject.tool is None:
+        yield from identities.freshness_rules(subject)
+    if memorize:
+        yield from texts.vocabulary_rules(subject, pools)

@@ -1,0 +1,43 @@
+"""What the name of a field, or the look of a value, says about it in any domain."""
+
+import re
+from typing import Any
+
+from harness_lab.values.secrets import REDACTED, without_secrets
+
+_ID_NAME = re.compile(
+    r"(?i:(?:^|[_ -])(?:id|uuid|sku|code|ref|number)s?|userid)$|[a-z](?:Id|ID)s?$"
+)
+_SECRET_NAME = re.compile(
+    r"(?i)secret|passw|passphrase|credential|cookie|authorization|signature|token(?!s|iz)"
+    r"|(?:api|access|private|session)[_ -]?key|^(?:auth|key|pin|pwd|cvv|ssn)$"
+)
+_TOKEN = re.compile(r"(?=\S*\d)\S{4,80}")
+_MOMENT = re.compile(r"\d{4}-\d\d-\d\d|\d\d?:\d\d|\d\d?/\d\d?/")
+_DECIMAL = re.compile(r"-?\d+\.\d+(?:e[-+]?\d+)?")
+
+
+def names_an_id(name: str) -> bool:
+    return _ID_NAME.search(name) is not None
+
+
+def may_name_a_secret(name: str) -> bool:
+    """Wider than what is redacted: a rule that is not learned costs less than a leak."""
+    return _SECRET_NAME.search(name) is not None
+
+
+def holds_a_secret(text: str) -> bool:
+    return REDACTED in text or without_secrets(text) != text
+
+
+def is_token(value: Any) -> bool:
+    """One word with a digit in it: an id, a date, a number, an address."""
+    return isinstance(value, str) and _TOKEN.fullmatch(value) is not None
+
+
+def is_moment(value: Any) -> bool:
+    return isinstance(value, str) and _MOMENT.match(value) is not None
+
+
+def is_identifier(value: Any) -> bool:
+    return is_token(value) and not is_moment(value) and not _DECIMAL.fullmatch(value)

@@ -1,0 +1,100 @@
+"""Healthy runs, kept as plain data."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from harness_lab.checks.rules.scene import Chat, Scene, view_of
+from harness_lab.checks.step import Step
+from harness_lab.learn.groups import group_runs
+from harness_lab.records.run import Run
+from harness_lab.records.trace import NO_OUTPUT, Call
+
+
+class Sample(NamedTuple):
+    """One call. Runs that are not independent, as those of one customer, share a `group`."""
+
+    group: int
+    scene: Scene
+
+
+@dataclass(slots=True)
+class StepSamples:
+    name: str
+    layer: str
+    # None for a stored trace, which holds no code.
+    declared: Step | None
+    samples: list[Sample] = field(default_factory=list)
+    # The arguments, as they were, of the calls in which a checker said no.
+    rejections: list[tuple[Any, ...]] = field(default_factory=list)
+
+    @property
+    def is_checker(self) -> bool:
+        declared = self.declared
+        return self.layer in ("guardrail", "verify") or bool(declared and declared.rejects)
+
+
+class Corpus(NamedTuple):
+    steps: list[StepSamples]
+    # The group of each run.
+    groups: list[int]
+
+
+class _KeptScene(Scene):
+    """Holds no snapshot: those of a conversation grow with the square of its length."""
+
+    def __init__(self, call: Call, trace: list[Call], scenes: dict[int, Scene]) -> None:
+        super().__init__(call, trace)
+        self._scenes = scenes
+
+    def scene_of(self, call: Call) -> Scene:
+        return self._scenes[call.started]
+
+
+def gather(runs: Iterable[Run], *, by_customer: bool = True) -> Corpus:
+    steps: dict[str, StepSamples] = {}
+    scenes_by_run = []
+    for run in runs:
+        for call in run.trace:
+            declared = getattr(call, "spec", None)
+            step = steps.setdefault(call.step, StepSamples(call.step, call.layer, declared))
+            said_no = call.rejected or (call.raised and not call.failure and step.is_checker)
+            if said_no and not call.kwargs:
+                step.rejections.append(call.args)
+        scenes_by_run.append(_scenes_of(run))
+    groups = group_runs(scenes_by_run, by_customer=by_customer)
+    for group, scenes in zip(groups, scenes_by_run, strict=True):
+        for scene in scenes:
+            steps[scene.call.step].samples.append(Sample(group, scene))
+    return Corpus(list(steps.values()), groups)
+
+
+def _scenes_of(run: Run) -> list[Scene]:
+    trace: list[Call] = []
+    scenes: dict[int, Scene] = {}
+    history: list[Any] = []
+    for call in run.trace:
+        if call.succeeded and call.inputs.faithful and call.result.faithful:
+            bare = Call(call.layer, call.step, call.index, NO_OUTPUT, call.started)
+            bare.finished, bare.rejected = call.finished, call.rejected
+            trace.append(bare)
+            live = Scene(call, run.trace)
+            scene = scenes[call.started] = _KeptScene(bare, trace, scenes)
+            scene.input = {key: _shared(value, history) for key, value in live.input.items()}
+            scene.output = _shared(live.output, history)
+    return list(scenes.values())
+
+
+def _shared(value: Any, history: list[Any]) -> Any:
+    """Keeps one copy of each message of a run."""
+    if not isinstance(value, Chat):
+        return value
+    messages = value["messages"]
+    for position, message in enumerate(messages):
+        if history[position : position + 1] != [message]:
+            history[position : position + 1] = [message]
+    return view_of(history[: len(messages)])
+
+
+def groups_in(samples: Iterable[Sample]) -> int:
+    return len({sample.group for sample in samples})

@@ -1,0 +1,110 @@
+"""Mines numbers that are sums, products or counts of others."""
+
+from collections.abc import Iterator
+from itertools import combinations
+from typing import Any
+
+from harness_lab.checks.rules.numbers import How, Sum, computed
+from harness_lab.checks.rules.rule import Rule
+from harness_lab.checks.rules.selectors import EACH, LINES, format_selector
+from harness_lab.learn.columns import Column
+from harness_lab.learn.holdout import fit_with_holdout
+from harness_lab.learn.names import names_an_id
+from harness_lab.learn.subjects import Subject
+
+FOR_SUM = 5
+_MOST_NUMBERS = 24
+_MOST_DECIMALS = 4
+
+Terms = list[list[Column]]
+# The number that a step gave, and what the terms come to.
+Pair = tuple[float, float]
+
+
+def sum_rules(subject: Subject) -> Iterator[Rule]:
+    targets = _numbers(subject.outputs)
+    for target in targets:
+        if target.is_derived or len(target.groups) < FOR_SUM:
+            continue
+        others = [column for column in targets if column is not target]
+        for columns, numbers in ((subject.inputs, None), (subject.outputs, others)):
+            formulas = _formulas(target, columns, _numbers(columns) if numbers is None else numbers)
+            if rule := next(filter(None, (_fitted(target, *f) for f in formulas)), None):
+                target.is_derived = True
+                yield rule
+                break
+
+
+def _numbers(columns: list[Column]) -> list[Column]:
+    numeric = [c for c in columns if c.holds_only(int, float) and not names_an_id(c.name)]
+    return numeric[:_MOST_NUMBERS]
+
+
+def _formulas(
+    target: Column, columns: list[Column], numbers: list[Column]
+) -> Iterator[tuple[Terms, How, bool]]:
+    """The simplest first. The flag asks for the first of the target's values only."""
+    shapes: list[Terms] = [[[number]] for number in numbers]
+    for left, right in combinations(numbers, 2):
+        if left.parent is right.parent or (left.is_single and right.is_single):
+            shapes += [[[left, right]], [[left], [right]]]
+    yield from ((terms, "total" if target.is_single else "each", False) for terms in shapes)
+    if target.is_single:
+        yield from (([[c]], "count", False) for c in columns if c.pattern[-1] in (EACH, LINES))
+    elif target.pattern.count(EACH) == 1:
+        # A ledger opens with the total, and later entries adjust it.
+        yield from ((terms, "total", True) for terms in shapes if not terms[0][0].is_single)
+
+
+def _fitted(target: Column, terms: Terms, how: How, first_only: bool) -> Rule | None:
+    pairs: dict[int, list[Pair]] = {}
+    anchor: Pair | None = None
+    for position, values in target.by_sample.items():
+        got = values[:1] if first_only else values
+        due = computed([[c.by_sample.get(position, []) for c in term] for term in terms], how)
+        if due is None or len(due) != len(got):
+            continue
+        for pair in zip(got, due, strict=True):
+            anchor = anchor if anchor and anchor[1] else pair
+            if not _is_roughly_in_line(pair, anchor):
+                return None
+            pairs.setdefault(target.samples[position].group, []).append(pair)
+    distinct = {got for of_group in pairs.values() for got, _ in of_group}
+    if len(pairs) < FOR_SUM or len(distinct) < (2 if how == "count" else FOR_SUM):
+        return None
+    fitted = fit_with_holdout(pairs, _factor, _fits)
+    if fitted is None or (how == "count" and fitted[0] != 1):
+        return None
+    pattern = [0 if first_only and key is EACH else key for key in target.pattern]
+    return Sum(
+        at=format_selector(tuple(pattern)),
+        terms=[[column.selector for column in term] for term in terms],
+        how=how,
+        factor=fitted[0],
+        tolerance=fitted[1],
+    )
+
+
+def _is_roughly_in_line(pair: Pair, anchor: Pair) -> bool:
+    """A quick way out for the many formulas that are nowhere near."""
+    left, right = pair[0] * anchor[1], anchor[0] * pair[1]
+    return abs(left - right) <= 0.1 * max(abs(left), abs(right)) + 0.02 * abs(anchor[1])
+
+
+def _factor(pairs: list[Pair]) -> tuple[float, float] | None:
+    """The shortest factor that fits, and the least rounding that it needs."""
+    got, due = max(pairs, key=lambda pair: abs(pair[1]))
+    if not due or not got:
+        return None
+    in_cents = all(type(g) is int for g, _ in pairs) and abs(got) >= 1000
+    tolerances: list[Any] = [1e-6, *[0.011] * (abs(got) >= 5), *[1.0] * in_cents]
+    for tolerance in tolerances:
+        for decimals in range(_MOST_DECIMALS + 1):
+            fitted = (round(got / due, decimals), tolerance)
+            if all(_fits(fitted, pair) for pair in pairs):
+                return fitted
+    return None
+
+
+def _fits(fitted: tuple[float, float], pair: Pair) -> bool:
+    return abs(pair[0] - fitted[0] * pair[1]) <= fitted[1]
