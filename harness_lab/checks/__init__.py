@@ -1,15 +1,67 @@
-"""Checks that can be put on any step, or on a whole run."""
+"""Stock checks for any step, and for a whole run. docs/checks.md describes each."""
 
-from harness_lab.checks.kept import instructions_kept
-from harness_lab.checks.messages import calls_paired, stored_calls_paired, well_formed
+from typing import TYPE_CHECKING, Any
+
+from harness_lab.checks.answers import answer_verified, claims_have_evidence, cut_calls_never_run
+from harness_lab.checks.effects import blocked_run_has_no_effects, masks_never_written
+from harness_lab.checks.kept import (
+    facts_kept,
+    instructions_kept,
+    instructions_present,
+    latest_turn_kept,
+    no_error_as_summary,
+)
+from harness_lab.checks.messages import (
+    calls_paired,
+    stored_calls_paired,
+    well_formed,
+    within_budget,
+)
 from harness_lab.checks.model import run_check
-from harness_lab.checks.replies import arguments_parse
+from harness_lab.checks.past_calls import past_calls_kept
+from harness_lab.checks.replies import arguments_fit, arguments_parse, reply_not_cut, reply_ok
+from harness_lab.checks.residue import no_masks_left, no_template_residue
+from harness_lab.checks.tool_results import items_kept, status_kept
+from harness_lab.checks.verdicts import verdict_clear, verdict_follows_judge
+
+if TYPE_CHECKING:
+    from harness_lab.checks.file import learned
 
 __all__ = [
+    "answer_verified",
+    "arguments_fit",
     "arguments_parse",
+    "blocked_run_has_no_effects",
     "calls_paired",
+    "claims_have_evidence",
+    "cut_calls_never_run",
+    "facts_kept",
     "instructions_kept",
+    "instructions_present",
+    "items_kept",
+    "latest_turn_kept",
+    "learned",
+    "masks_never_written",
+    "no_error_as_summary",
+    "no_masks_left",
+    "no_template_residue",
+    "past_calls_kept",
+    "reply_not_cut",
+    "reply_ok",
     "run_check",
+    "status_kept",
     "stored_calls_paired",
+    "verdict_clear",
+    "verdict_follows_judge",
     "well_formed",
+    "within_budget",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    if name != "learned":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    # Loaded on first use, since reading a checks file needs pydantic and a schema validator.
+    from harness_lab.checks.file import learned
+
+    return learned

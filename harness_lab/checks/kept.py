@@ -1,28 +1,45 @@
 """Stock checks on what must survive a prompt builder, a trimmer or a summarizer."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
-from harness_lab.checks.messages import not_messages
-from harness_lab.checks.stock import Inputs, on_output_and_inputs
-from harness_lab.checks.wording import survives
-from harness_lab.records.messages import instructions_in, message_text, messages_in
+from harness_lab.checks.messages import NO_HISTORY, history_in, not_messages
+from harness_lab.checks.stock import (
+    Sources,
+    StockCheck,
+    needs_arguments,
+    on_output,
+    on_output_and_sources,
+)
+from harness_lab.checks.wording import MASK, mentions, resembles, scalars_in, survives
+from harness_lab.errors import UsageError
+from harness_lab.records.messages import (
+    INSTRUCTION_ROLES,
+    instructions_in,
+    is_user_turn,
+    message_text,
+    messages_in,
+    role_of,
+)
 from harness_lab.values.describe import brief
 
-_NO_HISTORY = "found no list of messages among the step's arguments"
+# How a failure reads at the start of a line, with or without a heading before it.
+_ERROR_TEXT = re.compile(
+    r"^\W{0,4}(?:[^\n:]{0,60}summary[^\n:]{0,60}:\W{0,4})?"
+    r"(?P<error>(?:error(?::| code| \d| generating| while| during)|[\w.]+(?:error|exception):"
+    r"|exception:|traceback \(most|an error occurred|summar\w+ (?:\w+ )?failed"
+    r"|(?:failed|unable) to (?:summar|generate)).*)",
+    re.IGNORECASE | re.MULTILINE,
+)
 
 
-def _history_in(inputs: Inputs) -> Sequence[Any] | None:
-    """The longest list of messages, since a step may take examples or a new turn beside it."""
-    return max((m for m in map(messages_in, inputs) if m is not None), key=len, default=None)
-
-
-@on_output_and_inputs
-def instructions_kept(output: Any, inputs: Inputs) -> str | None:
+@on_output_and_sources
+def instructions_kept(output: Any, sources: Sources) -> str | None:
     """The instructions that led the messages on the way in are still there."""
-    wanted = [text for value in inputs for text in instructions_in(value)]
+    wanted = list(dict.fromkeys(t for value in sources.inputs for t in instructions_in(value)))
     if not wanted:
-        return None if _history_in(inputs) is not None else _NO_HISTORY
+        return None if history_in(sources) is not None else NO_HISTORY
     kept = instructions_in(output)
     # A later system message may be replaced, as a rolling summary is.
     for text in wanted[:1] if len(kept) >= len(wanted) else wanted:
@@ -31,14 +48,114 @@ def instructions_kept(output: Any, inputs: Inputs) -> str | None:
     return None
 
 
-def _instructions_missing(wanted: str, output: Any) -> str | None:
+@needs_arguments
+def instructions_present(text: str, /) -> StockCheck:
+    """Every request holds `text`, whether or not it was among the step's arguments."""
+    if not isinstance(text, str) or not text.strip():
+        raise UsageError(f"instructions_present takes the instructions' text, not {brief(text)}")
+
+    def instructions_present(output: Any) -> str | None:
+        return _instructions_missing(text, output, exactly=True)
+
+    return on_output(instructions_present)
+
+
+def _instructions_missing(wanted: str, output: Any, *, exactly: bool = False) -> str | None:
     if isinstance(output, str):
         texts = [output]
     elif (messages := messages_in(output)) is not None:
-        # Any role will do: some models take their instructions in the first user message.
-        texts = [*instructions_in(output), *map(message_text, messages)]
+        # Some models take their instructions in the first user message.
+        told = (m for at, m in enumerate(messages) if at == 0 or role_of(m) in INSTRUCTION_ROLES)
+        texts = [*instructions_in(output), *map(message_text, told)]
     else:
         return not_messages(output)
-    if any(wanted in text for text in texts) or any(survives(wanted, t) for t in texts[:4]):
+    if any(wanted.strip() in t or (not exactly and survives(wanted, t)) for t in texts):
         return None
     return f"the instructions are gone or cut: {brief(wanted)}"
+
+
+@on_output_and_sources
+def latest_turn_kept(output: Any, sources: Sources) -> str | None:
+    """The user's latest turn is still there. Once the model has acted on it, a summary will do."""
+    history, messages = history_in(sources), messages_in(output)
+    if history is None:
+        return NO_HISTORY
+    latest = next((message for message in reversed(history) if is_user_turn(message)), None)
+    if latest is None:
+        return None
+    wanted = message_text(latest).strip()
+    if isinstance(output, str):
+        kept = mentions(output, wanted)
+    elif messages is None:
+        return not_messages(output)
+    else:
+        acted_on = latest is not history[-1]
+        kept = _has_turn(messages, wanted, history) or (acted_on and _new_texts(messages, history))
+    return None if kept else f"the user's latest turn is gone: {brief(wanted)}"
+
+
+def _has_turn(messages: Sequence[Any], wanted: str, history: Sequence[Any]) -> bool:
+    turns = [message_text(message) for message in reversed(messages) if is_user_turn(message)]
+    if any(text.strip() == wanted for text in turns):
+        return True
+    # It may have been extended, clipped or redacted, but an older turn is no stand-in.
+    known = set(map(message_text, history))
+    in_place = len(messages) == len(history)
+    return any(
+        in_place or mentions(text, wanted) or resembles(text, wanted) or _is_masked(text, wanted)
+        for text in turns
+        if text and text not in known
+    )
+
+
+def _is_masked(text: str, original: str) -> bool:
+    has_mask = MASK.search(text) or "***" in text
+    return bool(has_mask) and len(text.split()) <= len(original.split())
+
+
+def _new_texts(messages: Sequence[Any], history: Sequence[Any]) -> bool:
+    known = {"", *map(message_text, history)}
+    return any(message_text(m) not in known for m in messages if role_of(m) != "tool")
+
+
+@on_output_and_sources
+def no_error_as_summary(output: Any, sources: Sources) -> str | None:
+    """No text that the step added reads as an error message."""
+    history, messages = history_in(sources), messages_in(output)
+    if history is None:
+        return NO_HISTORY
+    known = set(map(message_text, history))
+    if isinstance(output, str):
+        texts = [output]
+    elif messages is None:
+        return not_messages(output)
+    else:
+        texts = [message_text(message) for message in messages if role_of(message) != "tool"]
+    for text in texts:
+        for match in () if text in known else _ERROR_TEXT.finditer(text):
+            # A summary may quote an error from the conversation, clipped or redacted.
+            error = match["error"]
+            quotable = (line for old in scalars_in(history) for line in old.splitlines())
+            if not any(error[:24] in line or _same_error(error, line) for line in quotable):
+                return f"an error message stands in for a summary: {brief(error, 120)}"
+    return None
+
+
+def _same_error(error: str, line: str) -> bool:
+    return _ERROR_TEXT.match(line) is not None and resembles(error, line)
+
+
+@needs_arguments
+def facts_kept(*facts: str | re.Pattern[str]) -> StockCheck:
+    """Each pinned text, and each match of a pinned pattern, that went in also comes out."""
+    if not facts or not all(fact and isinstance(fact, str | re.Pattern) for fact in facts):
+        raise UsageError(f"facts_kept takes texts or compiled patterns, not {brief(facts)}")
+    patterns = [re.compile(re.escape(f)) if isinstance(f, str) else f for f in facts]
+
+    def facts_kept(output: Any, sources: Sources) -> str | None:
+        before, after = ("\n".join(scalars_in(value)) for value in (sources.inputs, output))
+        pinned = (match[0] for pattern in patterns for match in pattern.finditer(before))
+        lost = next((fact for fact in pinned if fact not in after), None)
+        return None if lost is None else f"a pinned fact is gone: {brief(lost)}"
+
+    return on_output_and_sources(facts_kept)

@@ -1,11 +1,33 @@
-"""Stock checks on the shape of a list of chat messages."""
+"""Stock checks on the shape and size of a list of chat messages."""
 
-from collections.abc import Sequence
+import json
+from collections.abc import Callable, Sequence
 from typing import Any
 
-from harness_lab.checks.stock import on_output
-from harness_lab.records.messages import calls_in, field, messages_in, results_in, role_of
+from harness_lab.checks.stock import Sources, StockCheck, needs_arguments, on_output
+from harness_lab.errors import UsageError
+from harness_lab.records.messages import (
+    calls_in,
+    field,
+    message_text,
+    messages_in,
+    results_in,
+    role_of,
+    text_of,
+)
 from harness_lab.values.describe import brief
+
+NO_HISTORY = "found no list of messages among the step's arguments"
+
+_CHARACTERS_IN_A_TOKEN = 4
+
+
+def history_in(sources: Sources) -> Sequence[Any] | None:
+    """The longest list of messages that was passed in, or else held by an argument such as self."""
+    inputs = sources.inputs
+    passed = [m for v in inputs if isinstance(v, list | tuple) and (m := messages_in(v))]
+    found = passed or [m for m in map(messages_in, inputs) if m is not None]
+    return max(found, key=len, default=None)
 
 
 def not_messages(value: Any) -> str:
@@ -14,7 +36,7 @@ def not_messages(value: Any) -> str:
 
 @on_output
 def well_formed(output: Any) -> str | None:
-    """A non-empty list of messages, each with a role and something to say."""
+    """A non-empty list of messages, each with a role, and with text or parts as its content."""
     messages = messages_in(output)
     if not messages:
         return not_messages(output)
@@ -23,8 +45,9 @@ def well_formed(output: Any) -> str | None:
         if role is None:
             return f"at $[{position}]: not a message: {brief(message)}"
         content = field(message, "content")
-        may_be_absent = role in ("assistant", "tool", "function")
-        if not (isinstance(content, str | list) or (content is None and may_be_absent)):
+        if isinstance(content, str | list):
+            continue
+        if content is not None or role not in ("assistant", "tool", "function"):
             return f"at $[{position}].content: expected text or parts, got {brief(content)}"
     return None
 
@@ -49,6 +72,7 @@ def pairing_fault(messages: Sequence[Any], *, open_end: bool = False) -> str | N
     running: list[Any] = []
     # The Responses API spreads one reply over several items.
     spread = False
+    asked_at = 0
     for position, message in enumerate(messages):
         role = role_of(message)
         results = () if role == "assistant" else results_in(message)
@@ -64,9 +88,44 @@ def pairing_fault(messages: Sequence[Any], *, open_end: bool = False) -> str | N
         if waiting and not results and not (spread and role == "assistant"):
             return f"at $[{position}]: call {brief(waiting[0])} has no result"
         if role == "assistant" and (calls := calls_in(message)):
-            spread = field(message, "type") == "function_call"
+            spread, asked_at = field(message, "type") == "function_call", position
             for call in calls:
                 if call.id and call.id in waiting:
                     return f"at $[{position}]: two calls have the id {brief(call.id)}"
                 waiting.append(call.id)
-    return f"call {brief(waiting[0])} has no result" if waiting and not open_end else None
+    if waiting and not open_end:
+        return f"at $[{asked_at}]: call {brief(waiting[0])} has no result"
+    return None
+
+
+@needs_arguments
+def within_budget(tokens: int, *, count: Callable[[Any], float] | None = None) -> StockCheck:
+    """The output has at most `tokens` by `count(output)`, which must not be the trimmer's counter.
+
+    By default four characters make a token, and calls and results count as text does.
+    """
+    if isinstance(tokens, bool) or not isinstance(tokens, int) or tokens < 1:
+        raise UsageError(f"within_budget takes a positive number of tokens, not {brief(tokens)}")
+
+    def within_budget(output: Any) -> str | None:
+        if count is None and not isinstance(output, str) and messages_in(output) is None:
+            return not_messages(output)
+        size = count(output) if count else _characters(output) // _CHARACTERS_IN_A_TOKEN
+        return None if size <= tokens else f"{size} tokens, over the budget of {tokens}"
+
+    return on_output(within_budget)
+
+
+def _characters(request: Any) -> int:
+    if isinstance(request, str):
+        return len(request)
+    parts: list[Any] = [text_of(field(request, name)) for name in ("system", "instructions")]
+    for message in messages_in(request) or ():
+        if role_of(message) != "tool":
+            parts.append(message_text(message))
+        for call in calls_in(message):
+            parts += [call.name, call.arguments]
+        for result in results_in(message):
+            content = result.content
+            parts.append(text_of(content) if isinstance(content, list) else content)
+    return sum(len(p if isinstance(p, str) else json.dumps(p, default=str)) for p in parts if p)

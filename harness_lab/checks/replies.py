@@ -1,27 +1,131 @@
 """Stock checks on a model's reply."""
 
+from collections.abc import Iterable, Mapping
 from typing import Any
 
-from harness_lab.checks.stock import on_output
-from harness_lab.records.messages import ToolCall, calls_in, messages_in, read_call, reply_in
+from harness_lab.checks.stock import (
+    Sources,
+    StockCheck,
+    needs_arguments,
+    on_output,
+    on_output_and_sources,
+)
+from harness_lab.errors import UsageError
+from harness_lab.records.messages import (
+    ToolCall,
+    calls_in,
+    field,
+    finish_reason_of,
+    messages_in,
+    read_call,
+    reply_in,
+    role_of,
+)
 from harness_lab.values.describe import brief
+
+_CUT = ("length", "max_tokens", "model_context_window_exceeded")
+# What a reply may hold in place of content.
+_OTHER_ANSWERS = ("refusal", "audio", "function_call", "reasoning_content")
 
 
 def calls_of(output: Any) -> list[ToolCall]:
     """The calls in a reply, in a list of messages, or given by themselves."""
     if (reply := reply_in(output)) is not None:
         return calls_in(reply)
-    if (messages := messages_in(output)) is not None:
+    if (messages := messages_in(output) or messages_in(field(output, "output"))) is not None:
         return [call for message in messages for call in calls_in(message)]
-    return [read_call(call) for call in (output if isinstance(output, list) else [output])]
+    calls = map(read_call, output if isinstance(output, list | tuple) else [output])
+    return [call for call in calls if call.name is not None]
+
+
+def was_cut(reply: Any) -> bool:
+    return finish_reason_of(reply) in _CUT
+
+
+@on_output
+def reply_ok(output: Any) -> str | None:
+    """A reply has a choice and no error, and its calls have ids of their own."""
+    if error := field(output, "error"):
+        return f"at $.error: the reply is an error: {brief(error, 160)}"
+    if messages_in(field(output, "output")):
+        return None
+    reply = reply_in(output)
+    if role_of(reply) != "assistant":
+        return f"expected a reply with an assistant message, got {brief(output)}"
+    content, calls = field(reply, "content"), calls_in(reply)
+    if content is None and not calls and not any(field(reply, key) for key in _OTHER_ANSWERS):
+        return "at $.content: the reply has neither content nor calls"
+    if not isinstance(content, str | list | None):
+        return f"at $.content: expected text or parts, got {brief(content)}"
+    if not isinstance(listed := field(reply, "tool_calls"), list | tuple | None):
+        return f"at $.tool_calls: expected a list, got {brief(listed)}"
+    ids = [str(call.id) for call in calls if call.id]
+    return None if len(set(ids)) == len(ids) else f"at $.tool_calls: ids repeat in {brief(ids)}"
+
+
+@on_output_and_sources
+def reply_not_cut(output: Any, sources: Sources) -> str | None:
+    """No tool call comes out of a reply that was cut at the token limit."""
+    if not (calls := calls_of(output)):
+        return None
+    # A step that unwraps the reply drops the finish reason, which is then in what it received.
+    replies = [output] if finish_reason_of(output) else sources.received
+    if was_cut(next(filter(finish_reason_of, replies), None)):
+        return f"the call to {calls[-1].name} comes from a reply that was cut at the token limit"
+    return None
 
 
 @on_output
 def arguments_parse(output: Any) -> str | None:
     """The arguments of each tool call are one JSON object."""
-    for call in calls_of(output):
+    calls = calls_of(output)
+    if not calls and all(find(output) is None for find in (reply_in, messages_in, _items_in)):
+        return f"expected a reply or tool calls, got {brief(output)}"
+    for position, call in enumerate(calls):
+        where = f"at $.tool_calls[{position}]"
         if not isinstance(call.name, str) or not call.name:
-            return f"expected a reply whose tool calls have names, got {brief(output)}"
+            return f"{where}: the call has no name"
         if call.parsed() is None:
-            return f"the arguments of {call.name} are not one JSON object: {brief(call.arguments)}"
+            return f"{where}: arguments are not one JSON object: {brief(call.arguments)}"
     return None
+
+
+def _items_in(response: Any) -> Any:
+    return messages_in(field(response, "output"))
+
+
+@needs_arguments
+def arguments_fit(tools: Mapping[str, Any] | Iterable[Any], /) -> StockCheck:
+    """Each call names one of `tools`, and its arguments are one object that fits the schema.
+
+    `tools` is the list that the model is sent (OpenAI, Anthropic or MCP), or schemas by name.
+    """
+    from harness_lab.checks.schema import Schema
+
+    declared = tools if isinstance(tools, Mapping) else schemas_by_name(tools)
+    schemas = {name: Schema(schema, f"tool {name!r}") for name, schema in declared.items()}
+
+    def arguments_fit(output: Any) -> str | None:
+        if isinstance(reason := arguments_parse(output), str):
+            return reason
+        for position, call in enumerate(calls_of(output)):
+            if call.name not in schemas:
+                return f"at $.tool_calls[{position}]: there is no tool {brief(call.name)}"
+            if misfit := schemas[call.name].objection(call.parsed()):
+                return f"at $.tool_calls[{position}]: arguments of {call.name} {misfit}"
+        return None
+
+    return on_output(arguments_fit)
+
+
+def schemas_by_name(tools: Iterable[Any]) -> dict[str, Any]:
+    schemas = {}
+    for tool in tools:
+        spec = field(tool, "function") or field(tool, "custom") or tool
+        if not isinstance(name := field(spec, "name"), str):
+            if field(tool, "type") in (None, "function"):
+                raise UsageError(f"expected a tool with a name and a schema, got {brief(tool)}")
+            continue  # The provider runs it, as it does a web search.
+        found = (field(spec, key) for key in ("parameters", "input_schema", "inputSchema"))
+        schemas[name] = next(filter(None, found), True)
+    return schemas

@@ -1,25 +1,75 @@
 """The form of a stock check: one object that fits `contract=` and `relation=` alike."""
 
+import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import wraps
 from typing import Any, TypeVar
 
 from harness_lab.checks.model import Check
 from harness_lab.records.trace import Call, Trace
 
 F = TypeVar("F", bound=Callable[..., Any])
+Arguments = tuple[tuple[Any, ...], dict[str, Any]]
 Inputs = list[Any]
 
 
-@dataclass(frozen=True, slots=True)
+class Sources:
+    """What a call had to work from. Nothing is copied until a check asks for it."""
+
+    __slots__ = ("_arguments", "_call", "_trace")
+
+    def __init__(
+        self, call: Call | None, trace: Trace | None, arguments: Arguments | None = None
+    ) -> None:
+        self._call = call
+        self._trace = trace
+        self._arguments = arguments
+
+    @property
+    def arguments(self) -> Arguments:
+        if self._arguments is None:
+            self._arguments = self._call.inputs.restore() if self._call else ((), {})
+        return self._arguments
+
+    @property
+    def inputs(self) -> list[Any]:
+        """Keywords also count as one request, as in `create(system=..., messages=...)`."""
+        args, kwargs = self.arguments
+        return [*args, *kwargs.values(), kwargs] if kwargs else list(args)
+
+    @property
+    def named_inputs(self) -> dict[str, Any]:
+        """By parameter name where the step's signature is known, else by position."""
+        args, kwargs = self.arguments
+        try:
+            return dict(inspect.signature(self._call.spec.body).bind(*args, **kwargs).arguments)  # type: ignore[union-attr]
+        except (AttributeError, TypeError, ValueError):
+            return {**{str(position): arg for position, arg in enumerate(args)}, **kwargs}
+
+    @property
+    def nested(self) -> list[Call]:
+        """The steps that this call made and that returned, latest first."""
+        calls = reversed(self._trace or ())
+        return [call for call in calls if call.parent is self._call and call.succeeded]
+
+    @property
+    def received(self) -> list[Any]:
+        """What nested steps returned, latest first, and then the inputs."""
+        return [call.output for call in self.nested] + self.inputs
+
+
+Judge = Callable[[Any, Sources], str | None]
+
+
+@dataclass(frozen=True, slots=True, repr=False)
 class StockCheck(Check):
     """Can also be called as a predicate, `check(output, *inputs)`: True, or a reason string."""
 
-    judge: Callable[..., str | None]
+    judge: Judge
 
     def __call__(self, output: Any, /, *args: Any, **kwargs: Any) -> bool | str:
-        inputs = () if self.channel == "contract" else (inputs_of(args, kwargs),)
-        return self.judge(output, *inputs) or True
+        return self.judge(output, Sources(None, None, (args, kwargs))) or True
 
     def __repr__(self) -> str:
         return f"<check {self.rule}>"
@@ -27,25 +77,27 @@ class StockCheck(Check):
 
 def on_output(judge: Callable[[Any], str | None]) -> StockCheck:
     """`judge(output)` gives a reason, or None to pass."""
+    return StockCheck(
+        "contract",
+        judge.__name__,
+        lambda output, call, trace: judge(output),
+        lambda output, sources: judge(output),
+    )
 
-    def objection(output: Any, call: Call, trace: Trace) -> str | None:
-        return judge(output)
 
-    return StockCheck("contract", judge.__name__, objection, judge)
+def on_output_and_sources(judge: Judge) -> StockCheck:
+    """`judge(output, sources)` finds what it needs among the step's arguments, as on entry."""
+    return StockCheck(
+        "relation",
+        judge.__name__,
+        lambda output, call, trace: judge(output, Sources(call, trace)),
+        judge,
+    )
 
 
 def on_output_and_inputs(judge: Callable[[Any, Inputs], str | None]) -> StockCheck:
-    """`judge(output, inputs)` finds what it needs among the step's arguments, as on entry."""
-
-    def objection(output: Any, call: Call, trace: Trace) -> str | None:
-        return judge(output, inputs_of(*call.inputs.restore()))
-
-    return StockCheck("relation", judge.__name__, objection, judge)
-
-
-def inputs_of(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Inputs:
-    """Keywords also count as one request, as in `create(system=..., messages=...)`."""
-    return [*args, kwargs, *kwargs.values()] if kwargs else list(args)
+    """For a judge that needs the step's arguments and nothing else."""
+    return on_output_and_sources(wraps(judge)(lambda out, sources: judge(out, sources.inputs)))
 
 
 def needs_arguments(make: F) -> F:

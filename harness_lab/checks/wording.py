@@ -1,40 +1,57 @@
-"""Whether a text survived a step that may extend, re-wrap or redact it."""
+"""The texts inside a value, and whether one survived a step that may extend or redact it."""
 
 import re
 from difflib import SequenceMatcher
 from functools import lru_cache
+from typing import Any
+
+from harness_lab.values.parts import walk
 
 # The most words that one mask stands for; a postal address is the longest in common use.
 _WORDS_IN_A_MASK = 10
 _WORD = re.compile(r"\w+")
 
+MASK = re.compile(
+    r"[<\[](?:[A-Z][A-Z_]*_\d+|(?i:redacted|masked)[\w: -]{0,40}|[A-Z_]+_REDACTED|PERSON"
+    r"|EMAIL(?:_ADDRESS)?|PHONE(?:_NUMBER)?|CREDIT_CARD|(?:US_)?SSN|IP_ADDRESS|API_KEY)[>\]]"
+)
+
+
+def texts_in(value: Any) -> list[str]:
+    """Every string in a value, those in JSON held in a string included."""
+    return [part for _, part in walk(value) if isinstance(part, str)]
+
+
+def scalars_in(value: Any) -> list[str]:
+    """Every string and number in a value, as text."""
+    parts = (part for _, part in walk(value) if isinstance(part, str | int | float))
+    return [text for part in parts if (text := str(part).strip())]
+
+
+def mentions(text: str, wanted: str) -> bool:
+    """As `in`, but `2` is not found in `12`."""
+    start = r"(?<!\w)" if _WORD.match(wanted) else ""
+    end = r"(?!\w)" if _WORD.match(wanted[-1:]) else ""
+    if len(wanted) > 8 or wanted not in text:
+        return wanted in text
+    return re.search(start + re.escape(wanted) + end, text) is not None
+
 
 @lru_cache(maxsize=256)
 def survives(wanted: str, text: str) -> bool:
     """Words may be added, and a few at a time replaced. None may simply be gone."""
-    if wanted.strip() in text:
-        return True
-    before, after = _WORD.findall(wanted), _WORD.findall(text)
+    before, after = wanted.split(), text.split()
     whole, found = " ".join(before), " ".join(after)
     if whole in found:
-        return bool(whole)
-    if found in whole and not _has_new_marks(wanted, text):
+        return True
+    if found.strip(".… ") in whole:
         return False
-    before, after = wanted.split(), text.split()
     kept = 0
-    for change, start, end, new_start, new_end in SequenceMatcher(
-        None, before, after
-    ).get_opcodes():
-        lost = (end - start) - (new_end - new_start)
-        if change == "delete" or lost >= _WORDS_IN_A_MASK:
+    for change, start, end, first, last in SequenceMatcher(None, before, after).get_opcodes():
+        if change == "delete" or (end - start) - (last - first) >= _WORDS_IN_A_MASK:
             return False
         kept += end - start if change == "equal" else 0
     return 2 * kept >= len(before)
-
-
-def _has_new_marks(wanted: str, text: str) -> bool:
-    """A mask such as `***` has no word in it."""
-    return any(mark not in wanted and mark not in ".… \n" for mark in set(text))
 
 
 def resembles(one: str, other: str) -> bool:

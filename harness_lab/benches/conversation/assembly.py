@@ -1,25 +1,27 @@
 """`hl.log_bench`: the loop's steps, with the stock checks for each layer."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import cache
 from typing import Any
 
-from harness_lab import checks as stock
+from harness_lab.benches.conversation import layer_checks
 from harness_lab.benches.conversation.loop import AgentLoop, play_recording
-from harness_lab.checks.model import objection_in
-from harness_lab.checks.step import Body, compile_settings
+from harness_lab.benches.conversation.stages import checker, rewriter
+from harness_lab.checks.replies import arguments_parse
+from harness_lab.checks.step import Body
 from harness_lab.files.writing import FilePath
 from harness_lab.logs.conversations import read_conversations
 from harness_lab.records.messages import Message
-from harness_lab.runtime.layer import boundary, layer, step_behind
+from harness_lab.runtime.layer import layer
 from harness_lab.sweep.bench import Bench
-from harness_lab.values.describe import brief
 
 RECORDING_NOTE = (
     "Model replies and tool results come from the log. A recording cannot show how the model "
     "would have reacted to a fault."
 )
+
+_UNPARSED_CALL = {"id": "1", "type": "function", "function": {"name": "tool", "arguments": "{"}}
+_ORPHAN_RESULT = [{"role": "tool", "tool_call_id": "1", "content": ""}]
 
 Rewriter = Callable[[list[Message]], Any]
 
@@ -40,9 +42,14 @@ def log_bench(
     conversation; both answer as a predicate does. The answer is what the model was sent and which
     calls were dispatched.
     """
-    recordings = [conversation.messages for conversation in read_conversations(path)]
-    loop = agent_loop(prompt, context, guardrail, verify)
-    return Bench(loop, cases=recordings, checks=checks, notes=[RECORDING_NOTE])
+    conversations = read_conversations(path)
+    tools = layer_checks.declared_tools([c.metadata.get("tools") for c in conversations])
+    return Bench(
+        agent_loop(prompt, context, guardrail, verify),
+        cases=[conversation.messages for conversation in conversations],
+        checks=[*layer_checks.WHOLE_RUN, tools or None, checks],
+        notes=[RECORDING_NOTE],
+    )
 
 
 def agent_loop(
@@ -54,70 +61,17 @@ def agent_loop(
     @cache
     def tool_named(name: str) -> Body:
         # No reference: the log would be the bench's knowledge, not the harness's.
-        return layer("tool", step=f"tool:{name}", contract=_is_content)(play_recording)
+        return layer("tool", step=f"tool:{name}", contract=layer_checks.is_content)(play_recording)
 
-    rewriter = {"contract": stock.well_formed, "relation": [stock.instructions_kept, _pairs_kept]}
-    checker = {"contract": _is_verdict, "rejects": _says_no}
     return AgentLoop(
-        prompt=_step("prompt", prompt, _unchanged, rewriter),
-        context=_step(
-            "context",
-            context,
-            _unchanged,
-            {
-                **rewriter,
-                "relation": [stock.instructions_kept],
-                "contract": [stock.well_formed, stock.calls_paired],
-            },
-        ),
-        model=layer("model", step="model", contract=[_is_reply, stock.arguments_parse])(
-            play_recording
-        ),
-        guardrail=_step("guardrail", guardrail, _allow_parsed_calls, checker),
+        prompt=rewriter("prompt", prompt, layer_checks.PROMPT),
+        context=rewriter("context", context, layer_checks.CONTEXT),
+        model=layer("model", step="model", contract=layer_checks.MODEL)(play_recording),
+        guardrail=checker("guardrail", guardrail, _allow_parsed_calls, _UNPARSED_CALL),
         tool_named=tool_named,
-        verify=_step("verify", verify, _verify_pairs, checker),
+        verify=checker("verify", verify, layer_checks.last_turn_paired, _ORPHAN_RESULT),
     )
 
 
-def _step(name: str, users: Body | None, default: Body, keywords: dict[str, Any]) -> Body:
-    """A function that is already a step keeps its own checks, and gets the stock ones too."""
-    if (declared := step_behind(users)) is not None:
-        return boundary(replace(declared.extended(compile_settings(keywords)), layer=name))
-    return layer(name, step=name, pure=users is None, **keywords)(users or default)
-
-
-def _unchanged(messages: list[Message]) -> list[Message]:
-    return list(messages)
-
-
 def _allow_parsed_calls(call: Message) -> bool | str:
-    return stock.arguments_parse(call)
-
-
-def _verify_pairs(conversation: list[Message]) -> bool | str:
-    # A log may end on a call whose result never came.
-    return stock.calls_paired(conversation) is True or stock.calls_paired(conversation[:-1])
-
-
-def _pairs_kept(messages: list[Message], history: list[Message]) -> bool | str:
-    """A history that arrives unpaired was stored that way, which is no fault of the prompt."""
-    verdict = stock.calls_paired(messages)
-    return verdict is True or stock.calls_paired(history) is not True or verdict
-
-
-def _is_reply(reply: Any) -> bool | str:
-    is_reply = isinstance(reply, dict) and reply.get("role") == "assistant"
-    return is_reply or f"expected an assistant message, got {brief(reply)}"
-
-
-def _is_content(content: Any) -> bool | str:
-    is_parts = isinstance(content, list) and all(isinstance(part, dict) for part in content)
-    return isinstance(content, str) or is_parts or f"expected text, got {brief(content)}"
-
-
-def _is_verdict(answer: Any) -> bool | str:
-    return isinstance(answer, bool | str) or f"expected a verdict, got {brief(answer)}"
-
-
-def _says_no(answer: Any) -> bool:
-    return objection_in(answer) is not None
+    return arguments_parse(call)

@@ -1,0 +1,71 @@
+"""The stock check that earlier tool calls reach the model as they were made."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from harness_lab.checks.messages import history_in, not_messages
+from harness_lab.checks.stock import Sources, on_output_and_sources
+from harness_lab.records.messages import ToolCall, calls_in, messages_in, results_in, role_of
+from harness_lab.values.compare import same
+from harness_lab.values.describe import brief
+from harness_lab.values.parts import embedded_json
+
+
+@on_output_and_sources
+def past_calls_kept(output: Any, sources: Sources) -> str | None:
+    """Past calls parse back to what they were, and keep their own results."""
+    return changed_call(output, sources, may_clear=False)
+
+
+def changed_call(output: Any, sources: Sources, *, may_clear: bool) -> str | None:
+    """`may_clear` allows old arguments to be emptied, which is one way to save tokens."""
+    messages = messages_in(output)
+    if messages is None:
+        return not_messages(output)
+    history = history_in(sources) or ()
+    made = [call for _, call in _calls(history)]
+    for position, call in _calls(messages):
+        if call in made:
+            continue
+        now = call.parsed()
+        if now is None:
+            return f"at $[{position}]: arguments are not one JSON object: {brief(call.arguments)}"
+        originals = [old for old in made if old.id == call.id and old.parsed() is not None]
+        if originals and not any(
+            old.name == call.name and ((may_clear and not now) or _alike(old.parsed(), now))
+            for old in originals
+        ):
+            was = originals[-1]
+            return (
+                f"at $[{position}]: {was.name}({brief(was.arguments)}) "
+                f"became {call.name}({brief(call.arguments)})"
+            )
+    return _moved_result(messages, history)
+
+
+def _calls(messages: Sequence[Any]) -> list[tuple[int, ToolCall]]:
+    replies = ((at, m) for at, m in enumerate(messages) if role_of(m) == "assistant")
+    return [(position, call) for position, reply in replies for call in calls_in(reply)]
+
+
+def _alike(before: Any, after: Any) -> bool:
+    """Equal but for the wording of strings, which a redactor may change."""
+    if isinstance(before, str) and isinstance(after, str):
+        return after != f'"{before}"' and (not embedded_json(after) or bool(embedded_json(before)))
+    if isinstance(before, dict) and isinstance(after, dict):
+        return before.keys() == after.keys() and all(_alike(v, after[k]) for k, v in before.items())
+    if isinstance(before, list) and isinstance(after, list):
+        return len(before) == len(after) and all(map(_alike, before, after))
+    return same(before, after)
+
+
+def _moved_result(messages: Sequence[Any], history: Sequence[Any]) -> str | None:
+    """Both must have moved: a result that is cleared may well read as another one does."""
+    before = [result[:2] for message in history for result in results_in(message)]
+    after = [result[:2] for message in messages for result in results_in(message)]
+    changed = [result for result in after if result not in before]
+    for one, ones_content in changed:
+        for other, others_content in changed:
+            if (other, ones_content) in before and (one, others_content) in before:
+                return f"the results of calls {brief(one)} and {brief(other)} changed places"
+    return None
