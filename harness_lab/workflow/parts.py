@@ -1,0 +1,75 @@
+"""What a workflow is declared from."""
+
+import json
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any, Literal
+
+from harness_lab.checks.schema import Schema
+from harness_lab.workflow.conditions import Context
+
+if TYPE_CHECKING:
+    from harness_lab.workflow.tools import Toolbox
+
+Handler = Callable[[Context, "Toolbox"], Mapping[str, Any] | None]
+
+
+@dataclass(frozen=True, slots=True)
+class State:
+    """handler: `f(context, tools)` changes the context, or returns the fields to change.
+    kind: a `review` state waits for a person's decision; a `final` one ends the job.
+    tools: the only tools that may be called in this state.
+    retries: further attempts after the first fails.
+    stable: a rollback may stop here. The start and review states are always stable.
+    """
+
+    name: str
+    handler: Handler | None = None
+    _: KW_ONLY
+    kind: Literal["work", "review", "final"] = "work"
+    tools: Sequence[str] = ()
+    retries: int = 0
+    stable: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Transition:
+    """Of a state's transitions, the first whose condition holds is taken.
+
+    condition: data, or `f(context)`. None always holds.
+    action: `{"set": {...}}`, or `{"tool": NAME, "arguments": {...}, "into": FIELD}`.
+    """
+
+    state: str
+    next: str
+    _: KW_ONLY
+    condition: Mapping[str, Any] | Callable[[Context], bool] | None = None
+    action: Mapping[str, Any] | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Tool:
+    """parameters: the JSON Schema of the keyword arguments of `function`.
+    returns: the JSON Schema of its result.
+    undo: takes the same arguments and reverses the call. It is also run for a call that failed
+        or was interrupted, so it must be harmless if the call had no effect.
+    """
+
+    name: str
+    function: Callable[..., Any]
+    parameters: dict[str, Any]
+    _: KW_ONLY
+    returns: dict[str, Any] | None = None
+    undo: Callable[..., Any] | None = None
+    description: str = ""
+
+
+def compiled(schema: Any) -> Schema:
+    """Compiling costs a hundred times what validating does, and workflows are built often."""
+    return _compiled(json.dumps(schema))
+
+
+@lru_cache(maxsize=256)
+def _compiled(text: str) -> Schema:
+    return Schema(json.loads(text))
