@@ -1,0 +1,70 @@
+"""What the commands of the three working harnesses share."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from harness_lab.cli.options import F, stacked
+from harness_lab.errors import UsageError
+from harness_lab.values.describe import shorten
+
+if TYPE_CHECKING:
+    from harness_lab.workflow.chat import ChatModel
+
+_WIDEST_CELL = 160
+
+model_options = stacked(
+    click.option(
+        "--model-url",
+        metavar="URL",
+        help="An OpenAI-compatible server, as in http://127.0.0.1:8080/v1. Its key is read from "
+        "HARNESS_LAB_API_KEY. Default: a scripted model, offline.",
+    ),
+    click.option("--model", "model_name", metavar="NAME", help="The model's name on that server."),
+)
+by_option = click.option("--by", default="operator", show_default=True, help="Who, for the log.")
+note_option = click.option("--note", default="", help="Why, for the log.")
+
+
+def db_option(default: str) -> Callable[[F], F]:
+    return click.option(
+        "--db", metavar="FILE", default=default, show_default=True, help="The SQLite database."
+    )
+
+
+def chosen_model(model_url: str | None, model_name: str | None) -> "ChatModel | None":
+    from harness_lab.workflow.chat import ChatModel
+
+    if model_url is None and model_name is not None:
+        raise UsageError("--model needs --model-url, since there is no default server")
+    return None if model_url is None else ChatModel(model_url, model_name or "default")
+
+
+def say(*lines: str) -> None:
+    from harness_lab.report.terminal import show
+
+    show(lines)
+
+
+def list_rows(
+    what: str,
+    rows: Sequence[Mapping[str, Any]],
+    columns: Iterable[str],
+    json_file: str | None = None,
+) -> None:
+    """A table of some columns on the terminal, and every column, uncut, in the JSON file."""
+    from harness_lab.files.writing import write_json
+    from harness_lab.report.terminal import table
+
+    header = list(columns)
+    cells = ([_cell(row[column]) for column in header] for row in rows)
+    say(*(table(header, cells, indent="") if rows else [f"No {what}."]))
+    if json_file:
+        write_json(json_file, {"format": 1, what: iter(rows)})
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, list):
+        value = ", ".join(map(str, value))
+    return "-" if value in (None, "") else shorten(str(value), _WIDEST_CELL)
