@@ -1,10 +1,10 @@
 """The steps that a proxy makes, and which operators can act on each."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from typing import Literal, TypeVar
 
 from harness_lab.checks.step import Body, Step
-from harness_lab.faults.model import Operator
+from harness_lab.faults.model import Operator, Strike
 
 B = TypeVar("B", bound=Body)
 Site = Literal["request", "model", "mcp"]
@@ -27,6 +27,13 @@ def is_model_reply(step: Step) -> bool:
 
 def is_mcp_reply(step: Step) -> bool:
     return site_of(step) == "mcp"
+
+
+def never(_: object, strike: Strike) -> Awaitable[object]:
+    """A stall waits inside the step, as a real one does, and leaves no mark in a reply."""
+    import asyncio
+
+    return asyncio.Event().wait()
 
 
 _OWN_OPERATORS: dict[Site | None, Callable[[Step], bool]] = {

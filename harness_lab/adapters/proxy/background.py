@@ -1,0 +1,41 @@
+"""Runs a server beside the harness, for as long as a `with` block lasts."""
+
+import asyncio
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from contextlib import AbstractAsyncContextManager, contextmanager, nullcontext
+from typing import TypeVar
+
+from harness_lab.adapters.proxy.watch import Watch, Watching
+from harness_lab.runtime.scope import current_scope
+
+T = TypeVar("T")
+
+
+@contextmanager
+def beside_the_run(server: Callable[[Watching], AbstractAsyncContextManager[T]]) -> Iterator[T]:
+    """The server has its own thread and loop, so the harness may block or be async itself."""
+    watch = Watch(current_scope.get())
+    started: Future[T] = Future()
+    stop: Future[None] = Future()
+
+    async def serve() -> None:
+        try:
+            async with server(lambda: nullcontext(watch)) as address:
+                started.set_result(address)
+                await asyncio.wrap_future(stop)
+        except Exception as error:
+            if started.done():
+                raise
+            started.set_exception(error)
+
+    thread = threading.Thread(target=asyncio.run, args=(serve(),), daemon=True)
+    thread.start()
+    try:
+        yield started.result()
+    finally:
+        stop.set_result(None)
+        thread.join()
+        if watch.ending is not None:
+            raise watch.ending

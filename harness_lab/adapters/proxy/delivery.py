@@ -1,0 +1,90 @@
+"""Carries a model's reply from the upstream to the client."""
+
+import codecs
+from contextlib import suppress
+
+from aiohttp import ClientResponse, web
+
+from harness_lab.adapters.proxy.upstream import BODY_HEADERS, RETRY_HEADERS, Headers, passed_on
+from harness_lab.records.wire.events import read_events, split_events
+from harness_lab.records.wire.model_reply import ModelReply, ends_answer, ends_stream
+
+# Bytes that are not UTF-8 reach the client as they came.
+LOSSLESS = "surrogateescape"
+
+
+class Delivery:
+    """A stream goes out as it arrives, except for its end.
+
+    A client acts as soon as it has the end, so that waits until the reply is checked and recorded.
+    """
+
+    def __init__(self, request: web.BaseRequest) -> None:
+        self.request = request
+        self._response = web.StreamResponse()
+        self._headers: Headers = []
+        self._sent = 0
+
+    async def receive(self, upstream: ClientResponse, *, hold: bool) -> ModelReply:
+        """With `hold`, nothing goes ahead."""
+        headers = upstream.headers
+        self._headers = passed_on(headers.items(), *BODY_HEADERS, *RETRY_HEADERS, "content-type")
+        retry = tuple((name, headers[name]) for name in RETRY_HEADERS if name in headers)
+        head = ModelReply(upstream.status, headers.get("content-type", ""), "", retry)
+        if head.streamed:
+            body = await self._relay(upstream, head, hold)
+        else:
+            body = (await upstream.read()).decode(errors=LOSSLESS)
+        return ModelReply(head.status, head.content_type, body, retry)
+
+    async def _relay(self, upstream: ClientResponse, head: ModelReply, hold: bool) -> str:
+        decode = codecs.getincrementaldecoder("utf-8")(LOSSLESS).decode
+        received: list[str] = []
+        rest = ""
+        async for chunk in upstream.content.iter_any():
+            blocks, rest = split_events(rest + decode(chunk))
+            for block in blocks:
+                received.append(block)
+                events = list(read_events(block))
+                if any(map(ends_stream, events)):
+                    return "".join(received)
+                hold = hold or any(map(ends_answer, events))
+                if not hold:
+                    await self._send(head, block)
+        return "".join(received) + rest
+
+    async def untouched(self, upstream: ClientResponse) -> web.StreamResponse:
+        """For a route that the proxy does not read."""
+        self._response.set_status(upstream.status, upstream.reason)
+        self._response.headers.extend(passed_on(upstream.headers.items()))
+        await self._response.prepare(self.request)
+        async for chunk in upstream.content.iter_any():
+            await self._response.write(chunk)
+        return self._response
+
+    async def finish(self, reply: ModelReply) -> web.StreamResponse:
+        if not reply.streamed and not self._response.prepared:
+            self._response.content_length = len(reply.body.encode(errors=LOSSLESS))
+        await self._send(reply, reply.body[self._sent :])
+        with suppress(ConnectionError):
+            await self._response.write_eof()
+        return self._response
+
+    async def fail(self, reply: ModelReply) -> web.StreamResponse:
+        """A stream that has begun can only be broken off, as the upstream's was."""
+        if not self._response.prepared:
+            return await self.finish(reply)
+        if self.request.transport is not None:
+            self.request.transport.close()
+        return self._response
+
+    async def _send(self, head: ModelReply, text: str) -> None:
+        self._sent += len(text)
+        # A client that has left is no fault of the model's.
+        with suppress(ConnectionError):
+            if not self._response.prepared:
+                self._response.set_status(head.status)
+                typed = [("Content-Type", head.content_type)] if head.content_type else []
+                self._response.headers.extend([*self._headers, *head.retry_headers, *typed])
+                await self._response.prepare(self.request)
+            await self._response.write(text.encode(errors=LOSSLESS))

@@ -1,0 +1,72 @@
+"""`hl.mcp_proxy`: takes a harness's MCP tool calls from the wire."""
+
+import asyncio
+import os
+import sys
+from collections.abc import AsyncIterator, Sequence
+from contextlib import AbstractContextManager, asynccontextmanager, closing, suppress
+from functools import partial
+from typing import Any
+
+from harness_lab.adapters.proxy import mcp_link
+from harness_lab.adapters.proxy.background import beside_the_run
+from harness_lab.adapters.proxy.mcp_link import FETCH, LOOPBACK, receive, reply_from, send
+from harness_lab.adapters.proxy.mcp_steps import judge_call
+from harness_lab.adapters.proxy.mcp_wrapper import LONGEST_LINE
+from harness_lab.adapters.proxy.watch import Watch, Watching
+from harness_lab.errors import UsageError
+from harness_lab.records.wire.mcp_reply import McpReply
+from harness_lab.runtime.scope import current_scope
+
+
+def mcp_proxy(
+    command: Sequence[str | os.PathLike[str]], *, name: str = "mcp"
+) -> AbstractContextManager[list[str]]:
+    """Wraps an MCP server for one `with` block, which gets the command for the client to start.
+
+    Open it inside a bench's entry. Each tool call is then a call of the step `NAME.TOOL`, of the
+    tool layer, in that run.
+
+    command: the program that serves MCP on stdio, and its arguments.
+    name: tells apart the tools of two servers.
+    """
+    if isinstance(command, str) or not command:
+        error = UsageError('mcp_proxy takes a command as a list, as in ["python", "server.py"]')
+        Watch(current_scope.get()).cannot_judge(error)
+        raise error
+    return beside_the_run(partial(_listening, [str(part) for part in command], name))
+
+
+@asynccontextmanager
+async def _listening(command: list[str], name: str, watching: Watching) -> AsyncIterator[list[str]]:
+    calls: set[asyncio.Task[None]] = set()
+
+    def accept(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        calls.add(task := asyncio.create_task(_serve_call(name, watching, reader, writer)))
+        task.add_done_callback(calls.discard)
+
+    async with await asyncio.start_server(accept, LOOPBACK, 0, limit=LONGEST_LINE) as server:
+        port = server.sockets[0].getsockname()[1]
+        try:
+            # -P keeps the harness's own files from shadowing what the wrapper imports.
+            yield [sys.executable, "-P", "-m", mcp_link.__name__, str(port), *command]
+        finally:
+            for task in calls:
+                task.cancel()
+            await asyncio.gather(*calls, return_exceptions=True)
+
+
+async def _serve_call(
+    name: str, watching: Watching, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
+) -> None:
+    async def fetch() -> McpReply:
+        send(writer, FETCH)
+        try:
+            fields: Any = await receive(reader)
+        except (EOFError, ConnectionError):
+            # The client gave up on the call, which is no fault of the tool's.
+            raise asyncio.CancelledError from None
+        return reply_from(fields)
+
+    with closing(writer), suppress(EOFError):
+        send(writer, await judge_call(name, watching, await receive(reader), fetch))

@@ -1,0 +1,160 @@
+"""Recordings: JSON Lines, a header and then one request with its reply to a line."""
+
+import hashlib
+import itertools
+import json
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+from pydantic import BaseModel, Field, NonNegativeInt, ValidationError
+
+from harness_lab.adapters.proxy.credentials import without_credentials
+from harness_lab.errors import NothingToScore, UsageError
+from harness_lab.files.reading import check_version, read_json_values
+from harness_lab.files.writing import FilePath, append_json_line
+from harness_lab.records.wire.events import Event, as_text, json_or_text, write_events
+from harness_lab.records.wire.model_reply import ModelReply
+from harness_lab.values.paths import format_path
+
+FORMAT = 1
+KIND = "recording"
+
+
+class Asked(NamedTuple):
+    """`occurrence` counts the earlier requests of this session that had the same body."""
+
+    api: str
+    digest: str
+    occurrence: int
+
+
+class Occurrences:
+    def __init__(self) -> None:
+        self._taken: dict[str, set[Asked]] = defaultdict(set)
+
+    def take(self, api: str, body: dict[str, Any]) -> Asked:
+        digest = _digest(body)
+        candidates = (Asked(api, digest, occurrence) for occurrence in itertools.count())
+        asked = next(asked for asked in candidates if asked not in self._taken[digest])
+        self._taken[digest].add(asked)
+        return asked
+
+    def give_back(self, asked: Asked) -> None:
+        """For a reply that never arrived as it was, so that a retry meets the same one."""
+        self._taken[asked.digest].discard(asked)
+
+
+def _digest(body: dict[str, Any]) -> str:
+    """Of the body as it is stored, so that a recording replays under another key."""
+    return hashlib.sha256(
+        json.dumps(without_credentials(body), sort_keys=True).encode()
+    ).hexdigest()
+
+
+class RecordingWriter:
+    """Adds to the file as each reply ends, so that a proxy which is killed loses nothing."""
+
+    def __init__(self, path: FilePath) -> None:
+        self._path = path
+        if not (Path(path).is_file() and _starts_a_recording(path)):
+            append_json_line(path, {"format": FORMAT, "kind": KIND})
+
+    def add(self, asked: Asked, body: dict[str, Any], reply: ModelReply) -> None:
+        line = {"api": asked.api, "occurrence": asked.occurrence, "request": body}
+        append_json_line(self._path, without_credentials({**line, "reply": _stored(reply)}))
+
+
+def _stored(reply: ModelReply) -> dict[str, Any]:
+    head = {
+        "status": reply.status,
+        "content_type": reply.content_type,
+        "headers": dict(reply.retry_headers),
+    }
+    if not reply.streamed:
+        return {**head, "body": json_or_text(reply.body)}
+    # A secret that comes in pieces can be recognized only once they are joined.
+    whole = reply.completion
+    if reply.message is not None and (clean := without_credentials(whole)) != whole:
+        reply = reply.with_completion(clean)
+    events = [
+        {"event": name, "data": data} if name else {"data": data} for data, name in reply.events
+    ]
+    return {**head, "events": events}
+
+
+class _Event(BaseModel):
+    event: str | None = None
+    data: Any
+
+
+class _Reply(BaseModel):
+    status: int = Field(ge=200, le=599)
+    content_type: str
+    headers: dict[str, str] = {}
+    body: Any = ""
+    events: list[_Event] | None = None
+
+    def on_the_wire(self) -> ModelReply:
+        if self.events is None:
+            body = as_text(self.body)
+        else:
+            body = write_events(Event(event.data, event.event) for event in self.events)
+        return ModelReply(self.status, self.content_type, body, tuple(self.headers.items()))
+
+
+class _Line(BaseModel):
+    api: Literal["openai", "anthropic"]
+    occurrence: NonNegativeInt
+    request: dict[str, Any]
+    reply: _Reply
+
+
+class Replay:
+    """Where the file holds one request and occurrence twice, the later line counts."""
+
+    def __init__(self, path: FilePath) -> None:
+        self._path = path
+        if not _starts_a_recording(path):
+            raise UsageError(f"{path}: the file is empty")
+        self._replies = {
+            Asked(line.api, _digest(line.request), line.occurrence): line.reply
+            for line in _lines(path)
+        }
+
+    def reply_to(self, asked: Asked) -> ModelReply:
+        if asked in self._replies:
+            return self._replies[asked].on_the_wire()
+        if asked._replace(occurrence=0) in self._replies:
+            raise NothingToScore(
+                f"{self._path} has no reply to occurrence {asked.occurrence + 1} of this request"
+            )
+        raise NothingToScore(f"{self._path} has no request with this body")
+
+
+def _starts_a_recording(path: FilePath) -> bool:
+    """False for an empty file. Any other file is refused."""
+    for _, header in read_json_values(path):
+        if not _is_header(header, path):
+            raise UsageError(f"{path}: not a recording that `harness-lab proxy` wrote")
+        return True
+    return False
+
+
+def _is_header(value: Any, path: FilePath) -> bool:
+    is_header = isinstance(value, dict) and value.get("kind") == KIND
+    return is_header and bool(check_version(value, path, KIND, FORMAT))
+
+
+def _lines(path: FilePath) -> Iterator[_Line]:
+    for number, value in read_json_values(path):
+        if _is_header(value, path):
+            continue
+        try:
+            yield _Line.model_validate(value)
+        except ValidationError as error:
+            first = error.errors()[0]
+            raise UsageError(
+                f"{path}, line {number}: at {format_path(first['loc'])}: {first['msg']}"
+            ) from None

@@ -1,0 +1,128 @@
+"""Turns what passes a proxy into calls of steps, in a bench's run or on their own."""
+
+import asyncio
+import inspect
+import itertools
+from collections.abc import AsyncIterator, Callable, Collection
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+from harness_lab.checks.checkset import CheckSet
+from harness_lab.checks.model import Check
+from harness_lab.checks.step import Body, Step
+from harness_lab.errors import UsageError
+from harness_lab.faults.injection import Injection, InjectionPoint
+from harness_lab.faults.model import Operator
+from harness_lab.faults.wire_sites import Site, fits, on_wire
+from harness_lab.records.diagnosis import Diagnosis
+from harness_lab.records.run import Run
+from harness_lab.runtime.layer import declared_layers
+from harness_lab.runtime.localizer import examine
+from harness_lab.runtime.modes import MODES
+from harness_lab.runtime.recorder import Crossing, Recorder, Violation
+from harness_lab.runtime.scope import Scope, current_scope
+
+
+def wire_step(
+    site: Site,
+    layer: str,
+    name: str,
+    body: Body,
+    checks: tuple[Check, ...],
+    *,
+    costly: bool = False,
+) -> Step:
+    """Made anew for each request, since its body holds the connection."""
+    declared_layers[name] = layer
+    body = on_wire(site, body)
+    return Step(layer, name, body, True, checks, raises=(UsageError,), costly=costly)
+
+
+class RunEnded(Exception):
+    """The bench has ended the run, so the proxy serves it no further."""
+
+
+class Watch:
+    """The run that a proxy reports to. Without one, steps are plain calls."""
+
+    def __init__(self, scope: Scope | None) -> None:
+        self._scope = scope
+        recorder = scope.recorder if isinstance(scope, Crossing) else scope
+        self._recorder = recorder if isinstance(recorder, Recorder) else None
+        # How the bench ended the run, to be raised again in the harness's own thread.
+        self.ending: BaseException | None = None
+
+    async def cross(self, step: Step, /, *args: Any) -> Any:
+        """An output that fails a check is noted and still passed on: a proxy only watches."""
+        if self._scope is None:
+            return await step.body(*args)
+        try:
+            return await self._scope.cross_async(step, args, {})
+        except Violation as violation:
+            if violation.channel == "timeout" or self._recorder is None:
+                raise
+            calls = reversed(self._recorder.crossings)
+            return next(call for call in calls if call.error is violation).output
+        except (Exception, asyncio.CancelledError):
+            raise
+        except BaseException as ending:
+            self.ending = ending
+            raise RunEnded("the bench has ended this run") from None
+
+    def cannot_judge(self, reason: UsageError) -> None:
+        """What follows is the proxy's own doing, and must not count for or against the harness."""
+        if self._recorder is not None:
+            self._recorder.misuse = reason
+
+
+# Gives the watch for one request and its reply.
+Watching = Callable[[], AbstractAsyncContextManager[Watch]]
+
+
+def output_may_be_replaced() -> bool:
+    """Asked inside a step's body, before it lets any of its output go ahead."""
+    call = current_scope.get()
+    if not isinstance(call, Crossing):
+        return False
+    return inspect.unwrap(call.recorder.body_of(call.spec, call.index)) is not call.spec.body
+
+
+@dataclass
+class Standalone:
+    """With no bench, each request is a run of its own, numbered from 0 as it arrives.
+
+    The fault hits the requests in `calls`, or all if that is empty.
+    """
+
+    report: Callable[[int, Diagnosis], None]
+    checks: CheckSet
+    fault: Operator | None = None
+    calls: Collection[int] = ()
+    seed: int = 0
+    _numbers: "itertools.count[int]" = field(default_factory=itertools.count)
+
+    @asynccontextmanager
+    async def __call__(self) -> AsyncIterator[Watch]:
+        number = next(self._numbers)
+        hook = self._with_fault if number in self.calls or not self.calls else None
+        recorder = Recorder(MODES["contract"], self.checks, hook)
+        try:
+            yield Watch(recorder)
+        finally:
+            self.report(number, await _diagnosis(recorder))
+
+    def _with_fault(self, step: Step, index: int | None) -> Body:
+        if self.fault is None or not fits(self.fault, step):
+            return step.body
+        return Injection(InjectionPoint(step.layer, step.name, self.fault, self.seed))(step, index)
+
+
+async def _diagnosis(recorder: Recorder) -> Diagnosis:
+    run = Run(None, recorder.mode.name, recorder.trace)
+    run.findings = await examine(run, recorder, lambda work: work)
+    if not run.findings and recorder.misuse is not None:
+        return Diagnosis(None, message=str(recorder.misuse))
+    if not run.findings and not all(call.succeeded for call in recorder.trace):
+        return Diagnosis(None, message="the client left before the reply came")
+    return run.diagnosis

@@ -1,0 +1,56 @@
+"""Server-sent events, the framing of a streamed reply."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+_LINE_END = re.compile(r"\r\n|\n")
+_EVENT_END = re.compile(r"(?<=\n\n)|(?<=\n\r\n)")
+
+
+class Event(NamedTuple):
+    """`data` is parsed where it is JSON, and text otherwise."""
+
+    data: Any
+    name: str | None = None
+
+
+def json_or_text(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return text
+
+
+def as_text(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value)
+
+
+def split_events(text: str) -> tuple[list[str], str]:
+    """The text of each complete event, and what follows the last."""
+    *complete, rest = _EVENT_END.split(text)
+    return complete, rest
+
+
+def read_events(text: str) -> Iterator[Event]:
+    """As a client reads them: comments are skipped, and so is an event that never ended."""
+    for block in split_events(text)[0]:
+        fields = [line.partition(":") for line in _LINE_END.split(block)]
+        data = [value.removeprefix(" ") for name, _, value in fields if name == "data"]
+        names = [value.strip() for name, _, value in fields if name == "event"]
+        if data:
+            yield Event(json_or_text("\n".join(data)), names[-1] if names else None)
+
+
+def write_events(events: Iterable[Event]) -> str:
+    return "".join(
+        (f"event: {name}\n" if name else "")
+        + "".join(f"data: {line}\n" for line in as_text(data).split("\n"))
+        + "\n"
+        for data, name in events
+    )
+
+
+def pieces_of(text: str, size: int = 16) -> list[str]:
+    return [text[start : start + size] for start in range(0, len(text), size)]

@@ -1,0 +1,172 @@
+import itertools
+import json
+
+import openai
+import pytest
+from proxy.agents import ANSWER, EVERY_WAY, anthropic_client, ask, openai_agent, openai_client
+
+import harness_lab as hl
+
+
+@pytest.fixture
+def tape(tmp_path):
+    return tmp_path / "tapes" / "run.jsonl"
+
+
+def counting(model):
+    numbers = itertools.count()
+    model.say = lambda *_: f"reply {next(numbers)}"
+
+
+@pytest.mark.parametrize(("agent", "stream"), EVERY_WAY)
+def test_a_recording_replays_with_no_upstream(model, tape, agent, stream):
+    with hl.model_proxy(model.url, record=tape) as url:
+        agent(url, stream)
+    with hl.model_proxy(replay=tape) as url:
+        assert agent(url, stream) == ANSWER
+    assert len(model.seen) == 2
+
+
+@pytest.mark.parametrize(("agent", "stream"), EVERY_WAY)
+def test_the_committed_sample_still_replays(root, agent, stream):
+    with hl.model_proxy(replay=root / "tests/samples/recording-1.jsonl") as url:
+        assert agent(url, stream) == ANSWER
+
+
+def test_replay_matches_on_body_and_occurrence_and_never_asks_the_network(model, tape):
+    counting(model)
+    with hl.model_proxy(model.url, record=tape) as url:
+        assert [ask(url, text) for text in "aba"] == ["reply 0", "reply 1", "reply 2"]
+    with hl.model_proxy(replay=tape) as url:
+        assert [ask(url, text) for text in "baa"] == ["reply 1", "reply 0", "reply 2"]
+        with pytest.raises(openai.NotFoundError, match="occurrence 3"):
+            ask(url, "a")
+        with pytest.raises(openai.NotFoundError, match="no request with this body"):
+            ask(url, "c")
+        with pytest.raises(openai.NotFoundError, match="holds only"):
+            openai_client(url).models.list()
+    assert len(model.seen) == 3
+
+
+def test_recording_again_keeps_the_rest_and_the_later_reply_counts(model, tape):
+    counting(model)
+    for texts in ("ab", "a"):
+        with hl.model_proxy(model.url, record=tape) as url:
+            for text in texts:
+                ask(url, text)
+    with hl.model_proxy(replay=tape) as url:
+        assert [ask(url, text) for text in "ab"] == ["reply 2", "reply 1"]
+
+
+def replaying(model, tape, harness):
+    with hl.model_proxy(model.url, record=tape) as url:
+        harness(url)
+
+    def entry(case):
+        with hl.model_proxy(replay=tape) as url:
+            return harness(url)
+
+    return hl.Bench(entry, cases=[0])
+
+
+@pytest.mark.parametrize("fault", ["http_500", "cut_at_token_limit"])
+def test_a_retry_after_a_fault_meets_the_same_recorded_reply(model, tape, fault):
+    def ask_until_whole(url):
+        text = ask(url)
+        return text if text[-1].isdigit() else ask(url)
+
+    counting(model)
+    bench = replaying(model, tape, lambda url: [ask_until_whole(url), ask_until_whole(url)])
+    assert bench.inject("model_reply", fault, call=0).run.output == ["reply 0", "reply 1"]
+
+
+def test_a_trial_that_the_recording_cannot_answer_is_not_scored(model, tape):
+    bench = replaying(model, tape, lambda url: openai_agent(url, False))
+    results = bench.sweep(modes="bare", faults="repeat_call,claim_success")
+    assert [trial.outcome for trial in results.trials] == ["error", "silent_wrong"]
+
+
+def test_planted_keys_are_in_no_file(model, tmp_path, tape):
+    places = ("bearer", "x-api-key", "header", "cookie", "query", "body", "nested")
+    keys = {place: f"planted.{place}.0042" for place in places}
+    shaped = "sk-proj-Fake0123456789abcdefghij"
+    echo = " ".join([*keys.values(), shaped])
+    model.say = lambda *_: echo
+    request = {
+        "model": "m",
+        "messages": [{"role": "user", "content": f"My keys: {echo}"}],
+        "extra_headers": {"X-Gateway-Token": keys["header"], "Cookie": f"a=1; id={keys['cookie']}"},
+        "extra_query": {"key": keys["query"]},
+        "extra_body": {
+            "api_key": keys["body"],
+            "servers": [{"authorization_token": keys["nested"]}],
+        },
+    }
+
+    def entry(stream):
+        with hl.model_proxy(model.url, record=tape) as url:
+            both = {"X-Api-Key": keys["x-api-key"], **request["extra_headers"]}
+            given = {**request, "extra_headers": both, "stream": stream}
+            list(openai_client(url, api_key=keys["bearer"]).chat.completions.create(**given))
+            list(anthropic_client(url).messages.create(max_tokens=9, **given))
+
+    checks = {"model_reply": {"contract": lambda reply: f"it said {reply.text}"}}
+    results = hl.Bench(entry, cases=[False, True], checks=checks).sweep(modes="contract")
+    results.save(tmp_path / "results.json")
+    assert model.seen[0][2]["Authorization"] == f"Bearer {keys['bearer']}"
+    files = [file for file in tmp_path.rglob("*") if file.is_file()]
+    assert len(files) == 2
+    for text in (file.read_text() for file in files):
+        assert "[redacted]" in text
+        # Streamed text comes five characters at a time, so parts of a key count too.
+        assert not any(part in text for part in ("plant", "0042", "Fake0"))
+
+
+def test_a_recording_replays_under_another_key(model, tape):
+    def ask_with(url, key):
+        client, messages = (
+            openai_client(url, api_key=key),
+            [{"role": "user", "content": "anything"}],
+        )
+        reply = client.chat.completions.create(
+            model="m", messages=messages, extra_body={"api_key": key}
+        )
+        return reply.choices[0].message.content
+
+    model.say = lambda *_: "anything goes"
+    with hl.model_proxy(model.url, record=tape) as url:
+        ask_with(url, "anything")
+    with hl.model_proxy(replay=tape) as url:
+        assert ask_with(url, "another-fake-key-7") == "anything goes"
+
+
+def test_a_recording_as_an_editor_saves_it(root, tmp_path):
+    lines = (root / "tests/samples/recording-1.jsonl").read_text().splitlines()
+    edited = [json.dumps({"note": "mine", **json.loads(line)}, sort_keys=True) for line in lines]
+    (tmp_path / "r.jsonl").write_bytes("\r\n\r\n".join(edited).encode("utf-8-sig"))
+    with hl.model_proxy(replay=tmp_path / "r.jsonl") as url:
+        assert openai_agent(url, True) == ANSWER
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "empty"),
+        ('{"format": 2, "kind": "recording"}', "format 2 is newer"),
+        ('{"format": 1, "trials": []}', "not a recording"),
+        ('{"format": 1, "kind": "recording"}\n{"api": "openai"}', "line 2: at $.occurrence"),
+        ('{"format": 1, "kind": "recording"}\n{"api": "op', "line 2: not valid JSON"),
+    ],
+)
+def test_a_bad_recording_is_refused(cli, tmp_path, text, message):
+    (tmp_path / "r.jsonl").write_text(text)
+    result = cli("proxy", "--replay", "r.jsonl")
+    assert result.exit_code == 2
+    assert message in result.stderr
+
+
+def test_another_kind_of_file_is_not_recorded_into(model, tmp_path):
+    (tmp_path / "mine.json").write_text('{"a": 1}')
+    with pytest.raises(hl.UsageError, match="not a recording"):
+        hl.model_proxy(model.url, record=tmp_path / "mine.json")
+    assert (tmp_path / "mine.json").read_text() == '{"a": 1}'
