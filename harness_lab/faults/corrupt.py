@@ -2,12 +2,14 @@
 
 import html
 from enum import Enum
+from functools import partial
 from typing import Any
 
 from harness_lab.faults.malformed import cut_short
 from harness_lab.faults.model import Example, Operator, Strike
 from harness_lab.faults.numbers import change_number, holds_number
 from harness_lab.faults.shapes import (
+    DEEPEST,
     has_shape_of,
     is_sequence,
     is_structured,
@@ -36,21 +38,20 @@ def _change_choice(part: Any, strike: Strike) -> Any:
     return strike.rng.choice(others) if others else part
 
 
-@through_json
-def _cut_then_repair(part: Any, strike: Strike) -> Any:
+def _cut_then_repair(part: Any, strike: Strike, depth: int = 0) -> Any:
     """What closing the brackets of cut JSON leaves, for a cut that loses no key."""
     if type(part) is str:
         return cut_short(part, strike) if len(part) > 1 else part
     if type(part) in (int, float):
         return _cut_number(part, strike)
     children = children_of(part)
-    if not children:
+    if not children or depth >= DEEPEST:
         return part
     if type(part) is list:
         children = children[: strike.rng.randint(1, len(part))]
         part = part[: len(children)] if len(children) < len(part) else part
     key, last = children[-1]
-    cut = _cut_then_repair(last, strike)
+    cut = through_json(partial(_cut_then_repair, depth=depth + 1))(last, strike)
     return part if cut is last else replace_part(part, (key,), cut)
 
 
@@ -102,7 +103,7 @@ OPERATORS = (
     Operator(
         "cut_then_repair_json",
         "corrupt",
-        _cut_then_repair,
+        through_json(_cut_then_repair),
         "Cuts JSON short and closes its brackets",
         is_structured,
         example=Example('{"path": "a.txt", "text": "first line, second line"}'),

@@ -7,7 +7,7 @@ from typing import Any, get_args, get_origin
 
 from harness_lab.checks.model import require_plain_function
 from harness_lab.errors import UsageError
-from harness_lab.faults.model import Example, Operator, Strike
+from harness_lab.faults.model import USERS_OWN, Example, Operator, Strike
 from harness_lab.values.describe import brief
 from harness_lab.values.snapshot import copy_of
 
@@ -31,7 +31,7 @@ def users_operator(
         damage,
         (inspect.getdoc(function) or "").partition("\n")[0].removesuffix("."),
         _as_predicate(acts_on),
-        family="your own",
+        family=USERS_OWN,
         example=None if example is None and not crashes else Example(example),
         whole=crashes,
         skips_body=crashes,

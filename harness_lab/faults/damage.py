@@ -2,10 +2,9 @@
 
 import copy
 from collections.abc import Iterable, Iterator
-from itertools import islice
 from typing import Any, NamedTuple, TypeVar
 
-from harness_lab.faults.model import REMOVED, Operator, Strike
+from harness_lab.faults.model import REMOVED, USERS_OWN, Operator, Strike
 from harness_lab.faults.shapes import opened, through_json
 from harness_lab.records.messages import role_of
 from harness_lab.values.compare import same
@@ -47,13 +46,24 @@ def apply_operator(
     the pick among the parts inside.
     """
     for site, part in _candidates(operator, value, strike.seed, aim):
-        damaged = operator.damage(part, strike)
-        if damaged is REMOVED:
-            if (smaller := _without_field(value, site, strike)) is not None:
-                return Damage(smaller, site)
-        elif not same(part, damaged):
-            return Damage(replace_part(value, site, damaged), site)
+        try:
+            if damage := _damage_at(operator, value, site, part, strike):
+                return damage
+        except (TypeError, ValueError):
+            # A value that cannot be printed or rebuilt must not end the sweep of a whole bench.
+            if operator.family == USERS_OWN:
+                raise
     return None
+
+
+def _damage_at(
+    operator: Operator, value: Any, site: Path, part: Any, strike: Strike
+) -> Damage | None:
+    damaged = operator.damage(part, strike)
+    if damaged is not REMOVED:
+        return None if same(part, damaged) else Damage(replace_part(value, site, damaged), site)
+    smaller = _without_field(value, site, strike)
+    return None if smaller is None else Damage(smaller, site)
 
 
 def sites_of(operator: Operator, value: Any) -> list[Site]:
@@ -61,18 +71,22 @@ def sites_of(operator: Operator, value: Any) -> list[Site]:
     if operator.whole:
         return [((), value)] if operator.acts_on(value) else []
     parts = _fields_in(value) if operator.on_fields else walk(value)
-    sites = (site for site in parts if operator.acts_on(site[1]))
-    return list(islice(sites, 1) if operator.outermost else sites)
+    acts_on = operator.acts_on
+    if operator.outermost:
+        return next(([site] for site in parts if acts_on(site[1])), [])
+    return [site for site in parts if acts_on(site[1])]
 
 
 def _candidates(
     operator: Operator, value: Any, seed: int, aim: Path | Habit | None
 ) -> Iterable[Site]:
-    if aim is None or (operator.whole and not aim):
+    if operator.whole:
+        return () if aim else sites_of(operator, value)
+    if aim is None:
         return _from_seed(sites_of(operator, value), seed)
     if isinstance(aim, Habit):
         return (site for site in _like(aim, value, seed) if operator.acts_on(site[1]))
-    return () if operator.whole else _aimed(operator, value, seed, aim)
+    return _aimed(operator, value, seed, aim)
 
 
 def _like(habit: Habit, value: Any, seed: int, path: Path = ()) -> Iterator[Site]:

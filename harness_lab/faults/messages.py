@@ -56,7 +56,10 @@ def _user_says(text: str, messages: Messages) -> Any:
     for at in _user_turns(messages):
         if (content := field(messages[at], "content")) is not None:
             said = [{"type": "text", "text": text}] if isinstance(content, list) else text
-            return replace_part(messages[at], ("content",), said)
+            message = replace_part(messages[at], ("content",), said)
+            # LangGraph would merge two messages with one id.
+            old_id = field(message, "id")
+            return replace_part(message, ("id",), f"{old_id}-1") if old_id else message
     return {"role": "user", "content": text}
 
 

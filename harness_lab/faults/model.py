@@ -10,6 +10,7 @@ from harness_lab.checks.step import Step
 from harness_lab.values.snapshot import Snapshot
 
 FAULT_CLASSES = ("crash", "missing", "malformed", "corrupt")
+USERS_OWN = "your own"
 
 
 @dataclass

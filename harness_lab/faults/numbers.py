@@ -3,6 +3,7 @@
 import math
 import re
 from decimal import Decimal
+from enum import Enum
 from typing import Any
 
 from harness_lab.faults.model import Strike
@@ -16,11 +17,10 @@ def holds_number(part: Any) -> bool:
     kind = type(part)
     if kind is str:
         return _WRITTEN.search(part) is not None and is_text(part)
-    return kind is int or (kind is float and math.isfinite(part)) or _is_decimal(part)
-
-
-def _is_decimal(part: Any) -> bool:
-    return type(part) is Decimal and part.is_finite()
+    if isinstance(part, float):
+        return math.isfinite(part) and not isinstance(part, Enum)
+    # The numbers that numpy and pandas hand out are floats, or these.
+    return kind is int or kind.__name__ == "int64" or (kind is Decimal and part.is_finite())
 
 
 def change_number(part: Any, strike: Strike) -> Any:
@@ -28,9 +28,9 @@ def change_number(part: Any, strike: Strike) -> Any:
     share = strike.magnitude
     if share is None:
         share = (1 + (strike.seed >> 8) % 50) / (100 if strike.seed >> 20 & 1 else -100)
-    if type(part) is int:
-        return _shifted(part, share)
-    if type(part) is not str:
+    if not isinstance(part, str | float | Decimal):
+        return type(part)(_shifted(int(part), share))
+    if not isinstance(part, str):
         return type(part)(_shifted_decimal(Decimal(str(part)), share))
     match = strike.rng.choice(list(_WRITTEN.finditer(part)))
     # The sign is not part of the match, so the digits must not go below zero.

@@ -1,6 +1,8 @@
 """What kind of thing a part is, and whether two values have the same types and keys."""
 
 from collections.abc import Callable
+from functools import partial
+from itertools import chain
 from typing import Any
 
 from harness_lab.faults.chat import is_message_list
@@ -8,6 +10,8 @@ from harness_lab.faults.model import Strike
 from harness_lab.values.parts import dump_like, embedded_json, fields_of
 
 Harm = Callable[[Any, Strike], Any]
+
+DEEPEST = 64
 
 
 def opened(part: Any) -> Any:
@@ -44,24 +48,30 @@ def is_structured(part: Any) -> bool:
     return isinstance(inside, list | tuple) or fields_of(inside) is not None
 
 
-def has_shape_of(original: Any, other: Any) -> bool:
+def has_shape_of(original: Any, other: Any, entered: tuple[int, ...] = ()) -> bool:
     """The same types and keys. A list may have another length, but no new kind of item."""
     if type(original) is not type(other):
         return False
+    if id(original) in entered or len(entered) >= DEEPEST:
+        return True
+    alike = partial(has_shape_of, entered=(*entered, id(original)))
     original, other = opened(original), opened(other)
     if type(original) is not type(other):
         return False
-    if isinstance(original, list):
+    if isinstance(original, tuple):
+        if len(original) == len(other) and all(map(alike, original, other)):
+            return True
+        if not is_sequence(original) or len(set(map(type, original))) > 1:
+            return False
+    if isinstance(original, list | tuple):
         if not original or (is_message_list(original) and is_message_list(other)):
             return True
-        return all(any(has_shape_of(model, item) for model in original) for item in other)
-    if isinstance(original, tuple):
-        if len(original) == len(other) and all(map(has_shape_of, original, other)):
-            return True
-        return len(set(map(type, original))) == 1 and has_shape_of([*original], [*other])
+        # Items mostly resemble the one in their own place, so that one is tried first.
+        return all(
+            any(alike(model, item) for model in chain(original[at : at + 1], original))
+            for at, item in enumerate(other)
+        )
     fields, others = fields_of(original), fields_of(other)
     if fields is None or others is None:
         return True
-    return fields.keys() == others.keys() and all(
-        has_shape_of(part, others[key]) for key, part in fields.items()
-    )
+    return fields.keys() == others.keys() and all(alike(fields[k], others[k]) for k in fields)

@@ -61,6 +61,8 @@ def bench_rows(bench: Bench) -> list[Row]:
                 shown[point.operator] = change
     if not any(steps.values()):
         raise NothingToScore("the harness called no step")
+    for op in (op for op, names in steps.items() if names and op not in shown):
+        shown[op] = on_its_example(op), ()
     return [_row(op, list(names), *shown.get(op, (None, ()))) for op, names in steps.items()]
 
 

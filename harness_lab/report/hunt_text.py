@@ -6,6 +6,7 @@ from typing import Any
 
 from harness_lab.report.trial_text import boundaries, verdict_table
 from harness_lab.sweep.hunt.findings import Escape, Hunt
+from harness_lab.values.compare import first_difference
 from harness_lab.values.describe import brief
 from harness_lab.values.plain import to_plain
 
@@ -31,10 +32,11 @@ def _escape_lines(hunt: Hunt, escape: Escape) -> Iterator[str]:
     shrunk = ", and shrank it to this" if hunt.shrunk else ""
     yield f"Found an escape at trial {hunt.found_at}{shrunk}:"
     yield ""
-    yield f"  outcome       {trial.outcome}"
-    yield f"  case          {brief(escape.case, _VALUE_WIDTH)}"
-    yield f"  answer        {brief(escape.answer, _VALUE_WIDTH)}"
-    yield f"  clean answer  {brief(escape.clean_answer, _VALUE_WIDTH)}"
+    yield f"  outcome  {trial.outcome}"
+    yield f"  case     {brief(escape.case, _VALUE_WIDTH)}"
+    difference = first_difference(escape.answer, escape.clean_answer)
+    answer = difference.describe("with the fault", "clean") if difference else "unchanged"
+    yield f"  answer   {answer}"
     yield ""
     yield from verdict_table([escape.attempt])
     yield from boundaries(escape.attempt)

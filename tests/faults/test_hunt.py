@@ -214,3 +214,9 @@ def test_a_literal_rebuilds_records_and_refuses_the_rest():
     for unwritable in (object(), {"api_key": "short"}):
         with pytest.raises(Unwritable):
             literal_of(unwritable)
+
+
+def test_the_target_is_never_overwritten(cli, tmp_path):
+    (tmp_path / "mine.py").write_text("mine")
+    assert "would overwrite" in cli("hunt", "mine.py:bench", "-o", "mine.py").stderr
+    assert (tmp_path / "mine.py").read_text() == "mine"

@@ -1,5 +1,6 @@
 import asyncio
 import json
+from collections import UserDict
 
 import pytest
 from faults.fault_samples import openai_chat
@@ -176,3 +177,20 @@ def test_the_faults_command_on_a_target_uses_its_outputs(cli):
     applying, idle = cli("faults", "checkout").output.split("Nothing to act on")
     assert "apples" in applying and "always_pass" in applying
     assert "drop_head" in idle and "drop_head" not in applying
+
+
+def test_values_that_cannot_be_printed_rebuilt_or_walked_to_their_end_still_sweep():
+    class Unprintable:
+        def __repr__(self):
+            raise ValueError
+
+    class Headers(UserDict):
+        def __init__(self):
+            super().__init__(length=3)
+
+    loop = [1, Unprintable()]
+    loop.append(loop)
+    step = hl.layer("tool", step="odd")(lambda _: {"headers": Headers(), "loop": loop})
+    trials = hl.Bench(lambda _: len([step(1), step(2)]), cases=[0]).sweep(modes="bare").trials
+    assert {"change_number", "retype", "null_field"} <= {trial.operator for trial in trials}
+    assert "error" not in {trial.outcome for trial in trials}

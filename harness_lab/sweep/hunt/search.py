@@ -150,6 +150,8 @@ class _Hunter:
                     prepared.calibration.clean[self._mode.name].answer,
                 )
                 self.hunt.found_at = self.hunt.found_at or self.hunt.trials
+                # Confirm against new clean runs, in case an earlier trial left state behind.
+                self._ready.clear()
                 return True
         return False
 
