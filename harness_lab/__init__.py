@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from harness_lab import checks as checks
     from harness_lab.adapters.attach import attach as attach
+    from harness_lab.adapters.proxy.mcp_proxy import mcp_proxy as mcp_proxy
+    from harness_lab.adapters.proxy.model_proxy import model_proxy as model_proxy
     from harness_lab.benches.conversation import log_bench as log_bench
     from harness_lab.benches.targets import load_bench as load_bench
     from harness_lab.errors import UsageError as UsageError
@@ -39,6 +41,8 @@ _HOMES = {
     "layer": "runtime.layer",
     "load_bench": "benches.targets",
     "log_bench": "benches.conversation",
+    "model_proxy": "adapters.proxy.model_proxy",
+    "mcp_proxy": "adapters.proxy.mcp_proxy",
     "operator": "faults.catalogue",
     "record": "logs.traces",
     "redact": "values.secrets",
