@@ -94,7 +94,11 @@ def _masks_made_by(guard: Call, trace: Trace) -> list[str]:
     """The tokens that it put in place of others, and that nothing had held before."""
     if not guard.succeeded or guard.rejected:
         return []
-    before, after = _tokens(guard.inputs.restore()), _tokens(guard.output)
+    args, kwargs = guard.inputs.restore()
+    after = _tokens(guard.output)
+    # The argument that it rewrote, as against one that only says which mask to use.
+    changed = (tokens for tokens in map(_tokens, (*args, *kwargs.values())) if tokens - after)
+    before: set[str] = max(changed, key=lambda t: (len(t & after), len(t)), default=set())
     removed = before - after
     if not removed or any(map(MASK.search, removed)):  # It restores what another masked.
         return []
