@@ -20,8 +20,8 @@ LAYOUT = Layout(
     tables=(
         """CREATE TABLE contracts (
             id TEXT PRIMARY KEY, number TEXT, parties TEXT, amount NUMERIC CHECK (amount > 0),
-            currency TEXT, date TEXT, exception INTEGER NOT NULL CHECK (exception IN (0, 1)),
-            remark TEXT) WITHOUT ROWID""",
+            currency TEXT, date TEXT CHECK (date IS date(date, '+0 days')),
+            exception INTEGER NOT NULL CHECK (exception IN (0, 1)), remark TEXT) WITHOUT ROWID""",
         """CREATE TABLE records (
             id TEXT PRIMARY KEY, text TEXT NOT NULL, batch INTEGER NOT NULL,
             status TEXT NOT NULL, reason TEXT NOT NULL, draft TEXT) WITHOUT ROWID""",
