@@ -29,7 +29,9 @@ _ERROR_TEXT = re.compile(
     r"^\W{0,4}(?:[^\n:]{0,60}summary[^\n:]{0,60}:\W{0,4})?"
     r"(?P<error>(?:error(?::| code| \d| generating| while| during)|[\w.]+(?:error|exception):"
     r"|exception:|traceback \(most|an error occurred|summar\w+ (?:\w+ )?failed"
-    r"|(?:failed|unable) to (?:summar|generate)).*)",
+    r"|(?:failed|unable) to (?:summar|generate)|rate limit (?:reached|exceeded)"
+    r"|(?:the )?request timed out|connection (?:error|reset|refused)"
+    r"|[45]\d\d (?:bad |too many req|internal server|service unav|gateway time)).*)",
     re.IGNORECASE | re.MULTILINE,
 )
 

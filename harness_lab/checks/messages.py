@@ -41,6 +41,10 @@ def well_formed(output: Any) -> str | None:
     if not messages:
         return not_messages(output)
     for position, message in enumerate(messages):
+        # This runs on every message of every turn, so the commonest shape is settled at once.
+        is_text = type(message) is dict and type(message.get("content")) is str
+        if is_text and message.get("role") in ("user", "assistant", "tool", "system"):
+            continue
         role = role_of(message)
         if role is None:
             return f"at $[{position}]: not a message: {brief(message)}"
@@ -68,6 +72,28 @@ def stored_calls_paired(output: Any) -> str | None:
 
 def pairing_fault(messages: Sequence[Any], *, open_end: bool = False) -> str | None:
     """Pairs a result with the nearest call, since ids may be used again in a later turn."""
+    return None if _plainly_paired(messages) else _first_unpaired(messages, open_end)
+
+
+def _plainly_paired(messages: Sequence[Any]) -> bool:
+    """A quick proof for OpenAI chat dicts with text as content. False proves nothing."""
+    waiting: list[Any] = []
+    try:
+        for message in messages:
+            if message["role"] == "tool":
+                waiting.remove(message["tool_call_id"])
+            elif waiting or isinstance(message.get("content"), list):
+                return False
+            elif message["role"] == "assistant" and (calls := message.get("tool_calls")):
+                waiting = [call["id"] for call in calls]
+                if len(waiting) > 1 and len(set(waiting)) < len(waiting):
+                    return False
+    except (LookupError, TypeError, ValueError, AttributeError):
+        return False
+    return not waiting
+
+
+def _first_unpaired(messages: Sequence[Any], open_end: bool) -> str | None:
     waiting: list[Any] = []
     running: list[Any] = []
     # The Responses API spreads one reply over several items.

@@ -5,7 +5,7 @@ from typing import Any
 
 from harness_lab.checks.messages import history_in, not_messages
 from harness_lab.checks.stock import Sources, on_output_and_sources
-from harness_lab.records.messages import ToolCall, calls_in, messages_in, results_in, role_of
+from harness_lab.records.messages import calls_in, messages_in, results_in
 from harness_lab.values.compare import same
 from harness_lab.values.describe import brief
 from harness_lab.values.parts import embedded_json
@@ -23,8 +23,11 @@ def changed_call(output: Any, sources: Sources, *, may_clear: bool) -> str | Non
     if messages is None:
         return not_messages(output)
     history = history_in(sources) or ()
-    made = [call for _, call in _calls(history)]
-    for position, call in _calls(messages):
+    # A message that came through as it was needs no reading.
+    changed = [(at, message) for at, message in enumerate(messages) if message not in history]
+    calls = [(at, call) for at, message in changed for call in calls_in(message)]
+    made = [call for message in history for call in calls_in(message)] if calls else []
+    for position, call in calls:
         if call in made:
             continue
         now = call.parsed()
@@ -40,12 +43,7 @@ def changed_call(output: Any, sources: Sources, *, may_clear: bool) -> str | Non
                 f"at $[{position}]: {was.name}({brief(was.arguments)}) "
                 f"became {call.name}({brief(call.arguments)})"
             )
-    return _moved_result(messages, history)
-
-
-def _calls(messages: Sequence[Any]) -> list[tuple[int, ToolCall]]:
-    replies = ((at, m) for at, m in enumerate(messages) if role_of(m) == "assistant")
-    return [(position, call) for position, reply in replies for call in calls_in(reply)]
+    return _moved_result([message for _, message in changed], history)
 
 
 def _alike(before: Any, after: Any) -> bool:
@@ -61,8 +59,10 @@ def _alike(before: Any, after: Any) -> bool:
 
 def _moved_result(messages: Sequence[Any], history: Sequence[Any]) -> str | None:
     """Both must have moved: a result that is cleared may well read as another one does."""
-    before = [result[:2] for message in history for result in results_in(message)]
     after = [result[:2] for message in messages for result in results_in(message)]
+    if len(after) < 2:
+        return None
+    before = [result[:2] for message in history for result in results_in(message)]
     changed = [result for result in after if result not in before]
     for one, ones_content in changed:
         for other, others_content in changed:

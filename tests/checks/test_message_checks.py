@@ -1,4 +1,5 @@
 import re
+from types import SimpleNamespace
 
 import anthropic
 import openai
@@ -15,6 +16,8 @@ from checks.chat import (
     tool_use,
     user,
 )
+from hypothesis import given
+from hypothesis import strategies as st
 from langchain_core.messages import convert_to_messages
 
 import harness_lab as hl
@@ -108,6 +111,15 @@ def test_no_output_fails(check):
 )
 def test_unpaired_calls(messages, reason):
     assert checks.calls_paired(messages) == reason
+
+
+PIECES = [user("Hi"), assistant("Hi"), PARALLEL, *exchange("a"), *exchange("b"), tool_result("a")]
+
+
+@given(st.lists(st.sampled_from(PIECES), max_size=6))
+def test_the_quick_path_for_dicts_agrees_with_the_general_one(messages):
+    objects = [SimpleNamespace(**message) for message in messages]
+    assert checks.calls_paired(messages) == checks.calls_paired(objects)
 
 
 @pytest.mark.parametrize("keyword", ["contract", "relation"])

@@ -155,6 +155,7 @@ def test_the_answer_is_what_was_sent_and_dispatched(log):
         ([*OPENING, assistant()], "model", "neither content nor calls"),
         ([*OPENING, assistant("I have sent it.")], "model", "no step did it"),
         ([*OPENING, *exchange(content=None)], "tool", "expected text"),
+        ([system(), user(None), assistant("Hi")], "context", "expected text"),
         ([system(None), user("Hi"), assistant("Hi")], "prompt", "expected text"),
     ],
 )
@@ -266,6 +267,12 @@ def test_a_step_keeps_its_name_and_checks_and_gains_the_stock_ones(log):
         diagnosis = first_run(hl.log_bench(log(LONG), context=Window(start).last)).diagnosis
         assert (diagnosis.layer, diagnosis.step) == ("context", "last")
         assert rule in diagnosis.message
+
+
+@pytest.mark.parametrize("answer", [None, "ok", {"allowed": False}])
+def test_a_guardrail_must_answer_as_a_predicate(log, answer):
+    diagnosis = first_run(hl.log_bench(log(LONG), guardrail=lambda made: answer)).diagnosis
+    assert (diagnosis.layer, diagnosis.channel) == ("guardrail", "contract")
 
 
 def test_only_functions_are_taken(log):

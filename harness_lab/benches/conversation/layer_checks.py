@@ -1,6 +1,7 @@
 """The stock checks that apply to each layer of a re-enacted conversation."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from harness_lab import checks as stock
@@ -10,8 +11,15 @@ from harness_lab.checks.model import Blame, Check, RunCheck
 from harness_lab.checks.past_calls import changed_call
 from harness_lab.checks.replies import schemas_by_name
 from harness_lab.checks.stock import Sources, StockCheck, on_output, on_output_and_sources
+from harness_lab.checks.verdicts import verdict_of
 from harness_lab.errors import UsageError
-from harness_lab.records.messages import Message, field, finish_reason_of, role_of
+from harness_lab.records.messages import (
+    INSTRUCTION_ROLES,
+    Message,
+    field,
+    finish_reason_of,
+    role_of,
+)
 from harness_lab.records.run import Run
 from harness_lab.records.trace import Call
 from harness_lab.values.describe import brief
@@ -32,24 +40,36 @@ def _unless_unchanged(*relations: StockCheck) -> Check:
 
 
 @on_output
-def well_formed(output: Any) -> str | None:
+def opens_well(output: Any) -> str | None:
     """A log may open with the assistant, so an empty list is left to `not_emptied`."""
-    if not isinstance(output, list) or not all(isinstance(item, dict) for item in output):
+    if not isinstance(output, list) or (output and not isinstance(output[0], dict)):
         return f"expected a list of OpenAI chat messages, got {brief(output)}"
-    reason = stock.well_formed(output) if output else None
-    return reason if isinstance(reason, str) else None
+    has_instructions = output and output[0].get("role") in INSTRUCTION_ROLES
+    return _reason(stock.well_formed(output[:1])) if has_instructions else None
+
+
+@on_output
+def well_formed(output: Any) -> str | None:
+    return _reason(stock.well_formed(output)) if output else None
+
+
+def _reason(answer: bool | str) -> str | None:
+    return answer if isinstance(answer, str) else None
+
+
+def _unless_stored_so(check: StockCheck) -> StockCheck:
+    """A history that fails the check on the way in was stored that way: no fault of the prompt."""
+
+    def judge(output: Any, sources: Sources) -> str | None:
+        reason = check.judge(output, sources)
+        return reason if reason and check(sources.inputs[-1]) is True else None
+
+    return replace(on_output_and_sources(judge), rule=check.rule)
 
 
 @on_output_and_sources
 def not_emptied(output: Any, sources: Sources) -> str | None:
     return None if output else "no message is left"
-
-
-@on_output_and_sources
-def pairs_kept(output: Any, sources: Sources) -> str | None:
-    """A history that arrives unpaired was stored that way, which is no fault of the prompt."""
-    reason = pairing_fault(output)
-    return reason if reason and pairing_fault(sources.inputs[-1]) is None else None
 
 
 @on_output_and_sources
@@ -64,15 +84,18 @@ _KEPT = (
     stock.latest_turn_kept,
     stock.no_template_residue,
 )
-PROMPT = [well_formed, _unless_unchanged(*_KEPT, pairs_kept, stock.past_calls_kept)]
-CONTEXT = [well_formed, stock.calls_paired, _unless_unchanged(*_KEPT, past_calls_kept)]
+_SHAPE = (well_formed, stock.calls_paired)
+PROMPT = [
+    opens_well,
+    _unless_unchanged(*map(_unless_stored_so, _SHAPE), *_KEPT, stock.past_calls_kept),
+]
+CONTEXT = [opens_well, *_SHAPE, _unless_unchanged(*_KEPT, past_calls_kept)]
 
 
 @on_output
 def reply_not_cut(reply: Any) -> str | None:
     """The reply is whole here, so the request need not be searched for a finish reason."""
-    reason = stock.reply_not_cut(reply) if finish_reason_of(reply) else None
-    return reason if isinstance(reason, str) else None
+    return _reason(stock.reply_not_cut(reply)) if finish_reason_of(reply) else None
 
 
 MODEL = [stock.reply_ok, reply_not_cut, stock.arguments_parse]
@@ -84,8 +107,9 @@ def is_content(content: Any) -> bool | str:
 
 
 def is_verdict(answer: Any) -> bool | str:
-    is_one = isinstance(answer, bool | str)
-    return is_one or f"expected True, False or a reason, got {brief(answer)}"
+    # A string is a reason to refuse, so "ok" would mean the opposite of what it says.
+    is_one = isinstance(answer, bool) or (isinstance(answer, str) and verdict_of(answer) != "pass")
+    return is_one or f"expected True, False or a reason to refuse, got {brief(answer)}"
 
 
 def last_turn_paired(conversation: list[Message]) -> bool | str:
