@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from harness_lab.cli.options import json_option, stacked
+from harness_lab.cli.pages import page_options, write_page
 
 if TYPE_CHECKING:
     from harness_lab.sweep.baseline import Baseline
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
 
 output_options = stacked(
     json_option,
+    page_options,
     click.option("--junit", metavar="FILE", help="Write JUnit XML, a test case for each cell."),
     click.option("--markdown", metavar="FILE", help="Write a summary for a pull request."),
     click.option("--csv", metavar="FILE", help="Write the trials as a table."),
@@ -39,3 +41,4 @@ def write_outputs(
         from harness_lab.report.spreadsheet import write_csv
 
         write_csv(options["csv"], results)
+    write_page(results, options, baseline, comparison)

@@ -17,11 +17,11 @@ FilePath = str | os.PathLike[str]
 
 
 class Encoded(str):
-    """A streamed item that is redacted JSON already."""
+    """Text whose values were redacted before they were encoded. It is written as it is."""
 
 
 def write_text(path: FilePath, text: str) -> None:
-    _replace(path, [_encode(without_secrets(text))])
+    _replace(path, [_encode(text if isinstance(text, Encoded) else without_secrets(text))])
 
 
 def write_image(path: FilePath, content: bytes) -> None:

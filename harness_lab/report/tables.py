@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from operator import attrgetter, countOf, indexOf
 from typing import NamedTuple, TypeVar
 
 from harness_lab.faults.model import FAULT_CLASSES
@@ -9,6 +10,9 @@ from harness_lab.sweep.results import Results, Trial, tally
 from harness_lab.sweep.score import DETECTED, SCORED
 
 K = TypeVar("K", bound=Hashable)
+
+# Getters, not lambdas: a sweep may hold millions of trials.
+_OUTCOME = attrgetter("outcome")
 
 _RESAMPLES = 2000
 FEWEST_CASES_FOR_INTERVAL = 5
@@ -34,17 +38,17 @@ def group(trials: Iterable[Trial], key: Callable[[Trial], K]) -> dict[K, list[Tr
 
 
 def scored_by_mode(results: Results, persistence: str) -> dict[str, list[Trial]]:
-    scored = (t for t in results.trials if t.persistence == persistence and t.outcome in SCORED)
-    groups = group(scored, lambda trial: trial.mode)
+    scored = [t for t in results.trials if t.persistence == persistence and t.outcome in SCORED]
+    groups = group(scored, attrgetter("mode"))
     return {mode: groups.get(mode, []) for mode in results.modes}
 
 
 def persistences_in(results: Results) -> list[str]:
-    return sorted({trial.persistence for trial in results.trials}) or ["persistent"]
+    return sorted(set(map(attrgetter("persistence"), results.trials))) or ["persistent"]
 
 
 def counts_of(trials: Iterable[Trial]) -> dict[str, int]:
-    return tally(Counter(trial.outcome for trial in trials))
+    return tally(Counter(map(_OUTCOME, trials)))
 
 
 def headline(counts: Mapping[str, int]) -> list[Ratio | str]:
@@ -60,34 +64,34 @@ def listed(counts: Counter[str]) -> str:
 
 
 def localized(trials: Sequence[Trial]) -> Ratio:
-    return Ratio(sum(trial.outcome == "localized" for trial in trials), len(trials))
+    return Ratio(countOf(map(_OUTCOME, trials), "localized"), len(trials))
 
 
 def detected(trials: Sequence[Trial]) -> Ratio:
-    return Ratio(sum(trial.outcome in DETECTED for trial in trials), len(trials))
+    return Ratio(counts_of(trials)["detected"], len(trials))
 
 
 def by_class(trials: Iterable[Trial]) -> dict[str, list[Trial]]:
-    groups = group(trials, lambda trial: trial.fault)
+    groups = group(trials, attrgetter("fault"))
     return {fault: groups[fault] for fault in FAULT_CLASSES if fault in groups}
 
 
 def channels(trials: Iterable[Trial], outcomes: Sequence[str] = DETECTED) -> Counter[str]:
-    return Counter(str(trial.channel) for trial in trials if trial.outcome in outcomes)
+    return Counter([str(trial.channel) for trial in trials if trial.outcome in outcomes])
 
 
 def blame_matrix(trials: Iterable[Trial]) -> dict[str, Counter[str]]:
     """For each culprit, how often each layer, `(nobody)` or `(unnoticed)` was the answer."""
     matrix: dict[str, Counter[str]] = defaultdict(Counter)
-    for trial in trials:
-        nameless = "(nobody)" if trial.outcome in DETECTED else "(unnoticed)"
-        matrix[trial.layer][trial.blamed or nameless] += 1
+    kinds = Counter(map(attrgetter("layer", "outcome", "blamed"), trials))
+    for (layer, outcome, blamed), count in kinds.items():
+        matrix[layer][blamed or ("(nobody)" if outcome in DETECTED else "(unnoticed)")] += count
     return dict(matrix)
 
 
 def best_guess(trials: Sequence[Trial]) -> tuple[str, Ratio]:
     """What always naming one layer would score, if every fault were noticed."""
-    layer, count = Counter(trial.layer for trial in trials).most_common(1)[0]
+    layer, count = Counter(map(attrgetter("layer"), trials)).most_common(1)[0]
     return layer, Ratio(count, len(trials))
 
 
@@ -95,7 +99,7 @@ def seed_range(
     trials: Iterable[Trial], rate: Callable[[Sequence[Trial]], Ratio] = localized
 ) -> tuple[Ratio, Ratio]:
     """The worst and the best seed."""
-    rates = sorted(map(rate, group(trials, lambda t: t.seed).values()), key=lambda r: r.share)
+    rates = sorted(map(rate, group(trials, attrgetter("seed")).values()), key=lambda r: r.share)
     return rates[0], rates[-1]
 
 
@@ -103,7 +107,7 @@ def case_interval(
     trials: Iterable[Trial], rate: Callable[[Sequence[Trial]], Ratio] = localized
 ) -> tuple[float, float] | None:
     """A 95% interval over whole cases, since the trials of one case are not independent."""
-    cases = Counter(map(rate, group(trials, lambda trial: trial.case).values()))
+    cases = Counter(map(rate, group(trials, attrgetter("case")).values()))
     size = cases.total()
     if size < FEWEST_CASES_FOR_INTERVAL:
         return None
@@ -137,11 +141,15 @@ class Miss(NamedTuple):
 def misses(trials: Iterable[Trial]) -> list[Miss]:
     """The worst first."""
     found = []
-    for cell in group(trials, lambda t: (t.mode, t.step, t.operator)).values():
+    for cell in group(trials, attrgetter("mode", "step", "operator")).values():
         if missed := [trial for trial in cell if trial.outcome != "localized"]:
-            worst = min(missed, key=lambda trial: _SEVERITY.index(trial.outcome))
+            worst = missed[indexOf(map(_OUTCOME, missed), _worst_outcome(missed))]
             found.append(Miss(worst, Ratio(len(missed), len(cell))))
     return sorted(found, key=lambda miss: _SEVERITY.index(miss.example.outcome))
+
+
+def _worst_outcome(trials: Iterable[Trial]) -> str:
+    return min(set(map(_OUTCOME, trials)), key=_SEVERITY.index)  # type: ignore[no-any-return]
 
 
 def caveats(results: Results) -> list[str]:
@@ -157,7 +165,7 @@ def caveats(results: Results) -> list[str]:
         )
     if varying := sorted({step for case in results.cases for step in case.varying_steps}):
         notes.append(f"These steps vary between healthy runs: {', '.join(varying)}.")
-    unscored = Counter(trial.outcome for trial in results.trials if trial.outcome not in SCORED)
+    unscored = Counter([t.outcome for t in results.trials if t.outcome not in SCORED])
     if unscored:
         listed = ", ".join(f"{count} {outcome}" for outcome, count in sorted(unscored.items()))
         notes.append(f"Trials left out of every rate: {listed}.")

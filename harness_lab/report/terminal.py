@@ -1,6 +1,8 @@
 """Plain text for the terminal."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import starmap
+from operator import attrgetter
 from typing import Any
 
 import click
@@ -34,24 +36,27 @@ def table(header: Sequence[Any], rows: Iterable[Sequence[Any]], indent: str = " 
 
 def sweep_report(results: Results, *, tables_for_seed: int | None = None) -> Iterator[str]:
     """The details of each mode first, so that the summary is what stays on the screen."""
-    for persistence in tables.persistences_in(results):
-        for mode, trials in tables.scored_by_mode(results, persistence).items():
-            shown = [trial for trial in trials if tables_for_seed in (None, trial.seed)]
+    scored = {p: tables.scored_by_mode(results, p) for p in tables.persistences_in(results)}
+    for persistence, by_mode in scored.items():
+        for mode, shown in by_mode.items():
+            if tables_for_seed is not None:
+                shown = [trial for trial in shown if trial.seed == tables_for_seed]
             if shown:
                 of_seed = "" if tables_for_seed is None else f", seed {tables_for_seed}"
                 yield f"== {mode} ({persistence} faults{of_seed}) =="
                 yield from _mode_details(shown, results)
-    for persistence in tables.persistences_in(results):
-        yield from _summary(results, persistence)
+    for persistence, by_mode in scored.items():
+        yield from _summary(results, persistence, by_mode)
     yield from _false_alarms(results)
     yield from (f"Note: {note}" for note in tables.caveats(results))
 
 
 def _mode_details(trials: list[Trial], results: Results) -> Iterator[str]:
     classes = tables.by_class(trials)
+    cells = tables.group(trials, attrgetter("layer", "fault"))
     rows: list[list[object]] = [
-        [layer, *(_cell([t for t in of_layer if t.fault == fault]) for fault in classes)]
-        for layer, of_layer in tables.group(trials, lambda trial: trial.layer).items()
+        [layer, *(_cell(cells.get((layer, fault), [])) for fault in classes)]
+        for layer in dict.fromkeys(layer for layer, _ in cells)
     ]
     rows.append(["all: localized", *map(tables.localized, classes.values())])
     rows.append(["all: detected", *map(tables.detected, classes.values())])
@@ -68,7 +73,7 @@ def _mode_details(trials: list[Trial], results: Results) -> Iterator[str]:
     if found_by := tables.channels(trials, ["localized"]):
         yield f"  Localized by: {tables.listed(found_by)}"
     for example, missed in tables.misses(trials):
-        yield f"  {_outcome(example)}: {example.step} {example.operator}, missed {missed}"
+        yield f"  {_outcome(example.outcome, example.blamed)}: {example.step} {example.operator}, missed {missed}"
         yield f"    {inject_command(example, results.source)}"
     yield ""
 
@@ -76,17 +81,16 @@ def _mode_details(trials: list[Trial], results: Results) -> Iterator[str]:
 def _cell(trials: list[Trial]) -> str:
     if not trials:
         return "-"
-    outcomes = {_outcome(trial) for trial in trials}
+    outcomes = set(starmap(_outcome, set(map(attrgetter("outcome", "blamed"), trials))))
     only = outcomes.pop() if len(outcomes) == 1 else "localized"
     return str(tables.localized(trials)) + ("" if only == "localized" else f" {only}")
 
 
-def _outcome(trial: Trial) -> str:
-    return f"blamed {trial.blamed}" if trial.outcome == "misblamed" else trial.outcome
+def _outcome(outcome: str, blamed: str | None) -> str:
+    return f"blamed {blamed}" if outcome == "misblamed" else outcome
 
 
-def _summary(results: Results, persistence: str) -> Iterator[str]:
-    by_mode = tables.scored_by_mode(results, persistence)
+def _summary(results: Results, persistence: str, by_mode: dict[str, list[Trial]]) -> Iterator[str]:
     rows = [[mode, *tables.headline(c)] for mode, c in results.summary_of(persistence).items()]
     yield f"== Summary ({persistence} faults, all seeds) =="
     yield from table(

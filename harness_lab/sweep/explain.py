@@ -8,11 +8,16 @@ from harness_lab.runtime.recorder import steps_in
 from harness_lab.sweep.bench import Bench
 from harness_lab.sweep.results import Trial
 from harness_lab.sweep.single import repeat_trial
+from harness_lab.sweep.trial import TrialRun
 
 
 def why_missed(bench: Bench, trial: Trial) -> str:
     """Runs the trial again."""
-    attempt = repeat_trial(bench, trial)
+    return explain(repeat_trial(bench, trial))
+
+
+def explain(attempt: TrialRun) -> str:
+    trial = attempt.trial
     surfaced_in = attempt.run.diagnosis.surfaced_in if attempt.run else None
     step = steps_in(attempt.clean.trace)[trial.step]
     return " ".join(_reasons(trial, step, mode_named(trial.mode), surfaced_in))
