@@ -30,7 +30,9 @@ def price(item: str) -> float:
 class Scripted(BaseChatModel):
     """Put your own chat model in its place, with `.bind_tools([price])`."""
 
-    _llm_type: str = "scripted"
+    @property
+    def _llm_type(self):
+        return "scripted"
 
     def _generate(self, messages, stop=None, run_manager=None, **kwargs):
         last = messages[-1]

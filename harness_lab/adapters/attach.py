@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 from harness_lab.adapters.attached.bench import Adapter, AttachedBench
 from harness_lab.adapters.attached.steps import Steps
 from harness_lab.errors import UsageError, missing_extra
-from harness_lab.sweep.bench import Bench
+from harness_lab.runtime.modes import BARE
+from harness_lab.sweep.bench import Bench, clean_runs
 from harness_lab.values.describe import brief
 
 _BENCH_KEYWORDS = ("faults", "setup", "teardown", "max_steps", "strategy", "seed", "notes")
@@ -69,29 +70,36 @@ def attach(
     options: `hl.Bench`'s other keywords, and keywords for the framework's run call, such as
         `deps`, `context`, `config` or `run_config`.
     """
-    framework = _framework_of(agent)
+    if (framework := _framework_of(agent)) is None:
+        raise _not_an_agent(agent)
     _require_tested_versions(framework)
     package = import_module(f"{__package__}.{framework.extra.replace('-', '_')}")
     for_bench = {name: options.pop(name) for name in _BENCH_KEYWORDS if name in options}
-    steps = Steps(layers, without, costly)
+    steps = Steps(layers, without, costly, lambda value: _framework_of(value) is not None)
     adapter: Adapter = package.Adapter(agent, steps, options)
-    steps.refuse_unknown_layer_keys()
-    return AttachedBench(
+    bench = AttachedBench(
         adapter, steps, run, options, cases=cases, answer=answer, checks=checks, **for_bench
     )
+    steps.refuse_unknown_layer_keys(clean_runs(bench, BARE))
+    return bench
 
 
-def _framework_of(agent: Any) -> Framework:
-    """By the names of its classes, so that no framework is imported to ask."""
-    classes = {(cls.__module__.partition(".")[0], cls.__name__) for cls in type(agent).__mro__}
-    for framework in FRAMEWORKS:
-        if framework.base_class in classes:
-            return framework
-    if ("langgraph", "StateGraph") in classes:
-        raise UsageError("hl.attach takes a compiled graph; call .compile() on this one first")
+def _classes_of(value: Any) -> set[tuple[str, str]]:
+    """By name, so that no framework is imported to ask."""
+    return {(cls.__module__.partition(".")[0], cls.__name__) for cls in type(value).__mro__}
+
+
+def _framework_of(value: Any) -> Framework | None:
+    classes = _classes_of(value)
+    return next((each for each in FRAMEWORKS if each.base_class in classes), None)
+
+
+def _not_an_agent(value: Any) -> UsageError:
+    if ("langgraph", "StateGraph") in _classes_of(value):
+        return UsageError("hl.attach takes a compiled graph; call .compile() on this one first")
     kinds = ", ".join(framework.title for framework in FRAMEWORKS)
-    raise UsageError(
-        f"hl.attach takes one of: {kinds}; not {brief(agent)}. For other code use hl.Bench"
+    return UsageError(
+        f"hl.attach takes one of: {kinds}; not {brief(value)}. For other code use hl.Bench"
     )
 
 

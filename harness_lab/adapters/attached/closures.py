@@ -1,5 +1,6 @@
 """Reaches the user's code where a framework keeps it only in a closure."""
 
+import inspect
 from types import CellType, FunctionType
 from typing import Any
 
@@ -9,6 +10,15 @@ def enclosed(function: Any) -> dict[str, Any]:
         return {}
     cells = zip(function.__code__.co_freevars, function.__closure__ or (), strict=True)
     return {name: cell.cell_contents for name, cell in cells if cell != CellType()}
+
+
+def values_named_by(function: Any) -> list[Any]:
+    """The globals and enclosed values that a function's code mentions."""
+    function = inspect.unwrap(getattr(function, "__func__", function))
+    if not isinstance(function, FunctionType):
+        return []
+    named = [function.__globals__.get(name) for name in function.__code__.co_names]
+    return [*named, *enclosed(function).values()]
 
 
 def enclosing(function: Any, **values: Any) -> Any:

@@ -1,16 +1,15 @@
 """The checks that an attached step gets without being asked."""
 
 import inspect
-import json
 import typing
 from collections.abc import Awaitable, Coroutine, Mapping
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
-from harness_lab.checks import arguments_parse, instructions_kept, stored_calls_paired, well_formed
+from harness_lab import checks as stock
 from harness_lab.checks.messages import pairing_fault
 from harness_lab.checks.model import Check
-from harness_lab.checks.schema import Schema
 from harness_lab.checks.stock import Inputs, on_output, on_output_and_inputs
 from harness_lab.checks.typed import type_check
 from harness_lab.errors import UsageError
@@ -59,9 +58,17 @@ def check_of_type(declared: Any) -> Check | None:
 @lru_cache(maxsize=512)
 def _compiled(declared: Any) -> Check:
     try:
-        return type_check(declared)
+        check = type_check(declared)
     except Exception as error:
         raise Uncheckable(str(error)) from None
+
+    def objection(output: Any, *call_and_trace: Any) -> str | None:
+        # The type was not written as a contract. Its validators may not expect to run twice.
+        with suppress(AttributeError, TypeError):
+            return check.objection(output, *call_and_trace)
+        return None
+
+    return Check(check.channel, check.rule, objection)
 
 
 @on_output
@@ -87,23 +94,26 @@ def pairs_kept(output: Any, inputs: Inputs) -> str | None:
 
 def history_checks(layer: str) -> list[Check]:
     """Only a trimmer must keep the instructions; other layers may rewrite them."""
-    return [well_formed, pairs_kept, *([instructions_kept] if layer == "context" else [])]
+    of_trimmers = [stock.instructions_kept, stock.no_error_as_summary]
+    return [stock.well_formed, pairs_kept, *(of_trimmers if layer == "context" else [])]
 
 
 # A stand-in has no code whose input its output could be held against.
-STAND_IN_CHECKS = [well_formed, stored_calls_paired]
+STAND_IN_CHECKS = [stock.well_formed, stock.calls_paired]
 
 
 @on_output
-def is_reply(reply: Any) -> str | None:
-    if not isinstance(reply, dict) or reply.get("role") != "assistant":
-        return f"expected an assistant message, got {brief(reply)}"
+def reply_is_text(reply: Any) -> str | None:
+    """The views show content as text whatever its parts, so anything else is damage."""
     if not isinstance(reply.get("content"), str | None):
         return f"at $.content: expected text, got {brief(reply['content'])}"
-    calls = reply.get("tool_calls") or []
-    if not isinstance(calls, list) or not all(isinstance(call, dict) for call in calls):
-        return f"at $.tool_calls: expected a list of calls, got {brief(calls)}"
+    for position, call in enumerate(calls_in(reply)):
+        if not isinstance(call.id, str | None):
+            return f"at $.tool_calls[{position}].id: expected text, got {brief(call.id)}"
     return None
+
+
+REPLY_SHAPE = [stock.reply_ok, reply_is_text]
 
 
 @on_output
@@ -116,20 +126,15 @@ def reply_checks(tools: Mapping[str, Any], *, all_known: bool = True) -> tuple[C
     """`tools` has the JSON Schema of each tool's arguments, or None where that is unknown."""
 
     def arguments_fit(reply: Any) -> str | None:
-        for call in calls_in(reply):
-            if all_known and call.name not in tools:
-                return f"the model was offered no tool named {brief(call.name)}"
-            schema = _schema(json.dumps(tools.get(call.name), default=str))
-            if schema and (reason := schema.objection(call.parsed())):
-                return f"the arguments of {call.name} do not fit {reason}"
-        return None
+        called = [call.name for call in calls_in(reply) if isinstance(call.name, str)]
+        schemas = {
+            name: tools.get(name) or True for name in called if name in tools or not all_known
+        }
+        try:
+            verdict = stock.arguments_fit(schemas)(reply)
+        except UsageError:
+            # A schema that is no valid JSON Schema is not the model's fault.
+            verdict = stock.arguments_parse(reply)
+        return verdict if isinstance(verdict, str) else None
 
-    return reply_not_empty, arguments_parse, on_output(arguments_fit)
-
-
-@lru_cache(maxsize=512)
-def _schema(text: str) -> Schema | None:
-    try:
-        return Schema(json.loads(text))
-    except UsageError:
-        return None
+    return reply_not_empty, on_output(arguments_fit)

@@ -1,7 +1,7 @@
 """A place in an agent where a step is called."""
 
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, replace
+from dataclasses import InitVar, dataclass, replace
 from inspect import isawaitable
 from typing import Any
 
@@ -17,14 +17,22 @@ from harness_lab.values.describe import describe_error
 Work = Callable[..., Any]
 
 
+@dataclass
 class Refusal:
-    """The output of a checker that says no by raising. It is raised once it has crossed."""
+    """How a step sees a no that takes the form of an exception, or of a jump to the end.
 
-    def __init__(self, error: Exception) -> None:
-        self.error = error
+    `refused` is its one part, so that an operator can turn the no into a yes and nothing else.
+    """
+
+    refused: bool
+    outcome: InitVar[Any]
+
+    def __post_init__(self, outcome: Any) -> None:
+        self.native = outcome
 
     def __repr__(self) -> str:
-        return describe_error(self.error)
+        said = describe_error(self.native) if isinstance(self.native, Exception) else self.native
+        return f"{'refused' if self.refused else 'overruled'}: {said}"
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,7 +40,7 @@ class Site:
     """`step` is None where the user's function is a step already.
 
     sees, shows: how the step views its positional arguments, and its output.
-    refuses: the exceptions by which a checker says no.
+    refuses, is_refusal: the exceptions by which a checker says no, and the outputs.
     if_passed: what such a checker returns for its arguments when it lets them through.
     tolerated: checks whose failure is recorded but does not stop the step, because the framework
         has its own remedy, such as asking the model again.
@@ -42,6 +50,7 @@ class Site:
     sees: Lens = PLAIN
     shows: Lens = PLAIN
     refuses: tuple[type[Exception], ...] = ()
+    is_refusal: Callable[[Any], bool] = lambda _: False
     if_passed: Work = lambda *_: None
     tolerated: tuple[Check, ...] = ()
 
@@ -89,14 +98,14 @@ class _Passage:
                 try:
                     return self._shown(self._work(*self._natives(views), **kwargs))
                 except self._site.refuses as error:
-                    return self._shown(Refusal(error))
+                    return self._shown(Refusal(True, error))
 
         async def async_body(*views: Any, **kwargs: Any) -> Any:
             with during(self._run):
                 try:
                     return self._shown(await settled(self._work(*self._natives(views), **kwargs)))
                 except self._site.refuses as error:
-                    return self._shown(Refusal(error))
+                    return self._shown(Refusal(True, error))
 
         # One origin for both bodies: a step may be called sync and async in one run.
         vars(async_body)["__wrapped__"] = body
@@ -113,6 +122,8 @@ class _Passage:
         ]
 
     def _shown(self, native: Any) -> Any:
+        if self._site.is_refusal(native):
+            native = Refusal(True, native)
         view = native if isinstance(native, Refusal) else self._site.shows.show(native)
         self._produced.append((view, native))
         return view
@@ -132,7 +143,11 @@ class _Passage:
 
     def native_of(self, output: Any) -> Any:
         if isinstance(output, Refusal):
-            raise output.error
+            if not output.refused:
+                return self._site.if_passed(*self._args)
+            if isinstance(output.native, Exception):
+                raise output.native
+            return output.native
         view, native = self._produced[0] if self._produced else (None, None)
         if output is view:
             return native

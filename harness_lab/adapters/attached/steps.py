@@ -1,11 +1,12 @@
 """The steps found in one agent, and what could not be made a step."""
 
 import threading
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
-from functools import partial
+from difflib import get_close_matches
 from typing import Any, NamedTuple
 
+from harness_lab.adapters.attached.closures import values_named_by
 from harness_lab.adapters.attached.contracts import Uncheckable, return_type_check
 from harness_lab.adapters.attached.site import Refusal, Site
 from harness_lab.checks.model import Check
@@ -32,7 +33,11 @@ class Gap(NamedTuple):
 
 class Steps:
     def __init__(
-        self, layers: Mapping[str, str] | None, without: Iterable[str], costly: bool
+        self,
+        layers: Mapping[str, str] | None,
+        without: Iterable[str],
+        costly: bool,
+        is_agent: Callable[[Any], bool],
     ) -> None:
         layers = {} if layers is None else layers
         if not isinstance(layers, Mapping) or not all(
@@ -47,6 +52,7 @@ class Steps:
         self._layers = layers
         self._without = {without} if isinstance(without, str) else set(without)
         self._costly = costly
+        self._is_agent = is_agent
         self._kinds: dict[str, str] = {}
         self._known_names: set[str] = set()
         self._lock = threading.Lock()
@@ -56,10 +62,15 @@ class Steps:
         self._known_names.update(names)
         return next((self._layers[name] for name in names if name in self._layers), default)
 
-    def refuse_unknown_layer_keys(self) -> None:
+    def refuse_unknown_layer_keys(self, runs: Iterator[Any]) -> None:
+        """Some steps are found only when a run calls them, so look there before giving up."""
         for name in self._layers:
-            if name not in self._known_names:
-                raise unknown_name("step in layers:", str(name), sorted(self._known_names))
+            is_typo = ":" not in str(name) and get_close_matches(
+                str(name), self._known_names, 1, 0.8
+            )
+            while name not in self._known_names:
+                if is_typo or next(runs, None) is None:
+                    raise unknown_name("step", str(name), sorted(self._known_names))
 
     def declare(
         self,
@@ -80,14 +91,18 @@ class Steps:
         with self._lock:
             if self._kinds.setdefault(name, kind) != kind:
                 name = f"{kind}:{name}"
+        if name not in self.found and any(map(self._is_agent, values_named_by(function))):
+            self.skip_inner_agent(name)
         if of_site.get("refuses"):
-            rejects = partial(_refused_or, rejects)
+            rejects = _is_refused
         settings = compile_settings({"contract": contract, "raises": raises, "rejects": rejects})
         checks = self._wanted(name, settings.pop("checks", ()))
         if of_site.get("refuses"):
             checks = tuple(map(_unless_refused, checks))
         tolerated = self._wanted(name, of_site.pop("tolerated", ()))
-        layer = self.layer_of(name, default=layer or kind)
+        # A tool that is reached from two places stays in the layer where it was first found.
+        default = self.found[name].layer if name in self.found else layer or kind
+        layer = self.layer_of(name, default=default)
         costly = self._costly and kind == "model"
         # Each call brings its own body.
         step = Step(layer, name, Site.call, False, checks, costly=costly, **settings)
@@ -107,6 +122,9 @@ class Steps:
 
     def skip(self, name: str, reason: str) -> None:
         self.gaps[Gap(name, reason)] = None
+
+    def skip_inner_agent(self, step: str) -> None:
+        self.skip(f"the agent that {step} calls", "the step's own code runs it; attach it as well")
 
     @property
     def gaps_note(self) -> str:
@@ -130,8 +148,8 @@ def layer_by_name(name: str, default: str) -> str:
     return default
 
 
-def _refused_or(rejects: Any, output: Any) -> bool:
-    return isinstance(output, Refusal) or (rejects is not None and bool(rejects(output)))
+def _is_refused(output: Any) -> bool:
+    return isinstance(output, Refusal) and bool(output.refused)
 
 
 def _unless_refused(check: Check) -> Check:

@@ -90,6 +90,8 @@ def assistant_turn(native: Any, texts: list[Any], calls: list[Any], others: Iter
     """`others` names what else the turn holds, so that one without text does not look empty."""
     plain = all(isinstance(text, str) for text in texts)
     content = ("".join(texts) if plain else texts[0]) if texts else None
+    if content is None and not calls:
+        content = ""
     shown_calls = [call.shown() if isinstance(call, Call) else call for call in calls]
     holds = None if content or calls else list(others)
     return Message.of(native, "assistant", content, tool_calls=shown_calls, holds=holds)

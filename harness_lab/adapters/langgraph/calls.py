@@ -16,8 +16,8 @@ from langchain_core.tools.base import _get_runnable_config_param
 from langgraph.errors import GraphBubbleUp
 
 from harness_lab.adapters.attached.contracts import (
+    REPLY_SHAPE,
     STAND_IN_CHECKS,
-    is_reply,
     reply_checks,
 )
 from harness_lab.adapters.attached.ongoing import current, during, ongoing
@@ -59,7 +59,7 @@ class Place:
         checks = reply_checks(bound or self.schemas, all_known=bool(bound))
         name = f"{self.prefix}model"
         return self.steps.declare(
-            "model", name, contract=is_reply, tolerated=checks, sees=MESSAGES, shows=shows
+            "model", name, contract=REPLY_SHAPE, tolerated=checks, sees=MESSAGES, shows=shows
         )
 
     def tool_site(self, tool: BaseTool) -> Site:

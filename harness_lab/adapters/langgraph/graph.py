@@ -47,12 +47,21 @@ class SteppedGraph:
         self.needs_event_loop = False
         if self._state is None:
             steps.skip(f"the tasks of {graph.name}", "only the entrypoint is a node")
+        else:
+            self._list_routers(graph.builder)
         before = set(steps.found)
         nodes = {name: self._copy_of(name, node) for name, node in graph.nodes.items()}
         own_layers = {step.layer for name, step in steps.found.items() if name not in before}
         self._add_models(stand_in="context" not in own_layers)
         # A cached update would skip a fault, and a damaged one would poison the cache.
         self.graph = graph.copy({"nodes": nodes, "cache": None})
+
+    def _list_routers(self, builder: Any) -> None:
+        for branches in builder.branches.values():
+            for name, branch in branches.items():
+                home = getattr(getattr(branch.path, "func", None), "__module__", None) or ""
+                if not home.startswith(("langchain.", "langgraph.")):
+                    self._steps.skip(f"router {self._prefix}{name}", "an edge is not a step")
 
     def _copy_of(self, name: str, node: Any) -> Any:
         if name == START:
@@ -71,10 +80,7 @@ class SteppedGraph:
             bound = self._model_node(runnable)
         else:
             if node.subgraphs:
-                self._steps.skip(
-                    f"the nodes of the graph that {self._prefix}{name} calls",
-                    "the node's own code invokes it; its models and tools are steps",
-                )
+                self._steps.skip_inner_agent(self._prefix + name)
             bound = self._own_node(name, runnable, function or getattr(runnable, "afunc", None))
         return node.copy({"bound": bound, "cache_policy": None})
 
@@ -124,7 +130,7 @@ class SteppedGraph:
             function,
             contract=self._state and self._state.checks(layer, function, may_be_silent=is_hook),
             raises=GraphBubbleUp,
-            rejects=_ends_the_run if judges else None,
+            is_refusal=lambda update: judges and field(update, "jump_to") == "end",
             refuses=_REFUSALS if judges else (),
             sees=MESSAGES,
             shows=MESSAGES,
@@ -145,10 +151,6 @@ class SteppedGraph:
             if self._is_agent:
                 node.place.history_site()
                 node.place.model_site()
-
-
-def _ends_the_run(update: Any) -> bool:
-    return bool(field(update, "jump_to") == "end")
 
 
 def _json_schema(model: Any) -> Any:

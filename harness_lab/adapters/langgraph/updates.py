@@ -180,8 +180,12 @@ def _adds_messages(reducer: Any) -> bool:
     return getattr(getattr(reducer, "func", reducer), "__name__", "").endswith("add_messages")
 
 
+def _is_model(schema: Any) -> bool:
+    return isinstance(schema, type) and issubclass(schema, BaseModel)
+
+
 def _fields_of_schema(schema: Any) -> dict[str, Any]:
-    if isinstance(schema, type) and issubclass(schema, BaseModel):
+    if _is_model(schema):
         return {
             name: Annotated[info.annotation, None, *info.metadata]
             for name, info in schema.model_fields.items()
@@ -191,7 +195,7 @@ def _fields_of_schema(schema: Any) -> dict[str, Any]:
 
 def _check_of_field(schema: Any, declared: Any) -> Check | None:
     strict = check_of_type(declared)
-    if strict is None or not issubclass(schema, BaseModel):
+    if strict is None or not _is_model(schema):
         return strict
     try:
         lenient = TypeAdapter[Any](declared)

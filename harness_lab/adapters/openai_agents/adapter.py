@@ -20,7 +20,7 @@ from harness_lab.adapters.attached.contracts import (
 )
 from harness_lab.adapters.attached.steps import Steps
 from harness_lab.adapters.attached.views import altered
-from harness_lab.adapters.openai_agents.messages import HANDOFF, MODEL_INPUT
+from harness_lab.adapters.openai_agents.messages import HANDOFF, MODEL_INPUT, show_items
 from harness_lab.adapters.openai_agents.model import SteppedProvider, model_site, stepped_model
 from harness_lab.adapters.openai_agents.tools import (
     stepped_guardrail,
@@ -29,6 +29,9 @@ from harness_lab.adapters.openai_agents.tools import (
 )
 from harness_lab.checks.model import name_of
 from harness_lab.errors import UsageError
+from harness_lab.records.messages import messages_in
+
+_SERVER_HISTORY = ("previous_response_id", "auto_previous_response_id", "conversation_id")
 
 
 class Adapter:
@@ -49,6 +52,8 @@ class Adapter:
         # Each original is kept beside its copy, so that its id stays its own.
         self._copies: dict[int, tuple[Any, Any]] = {}
         self._first = agent
+        # The model is then sent only the newest results, without their calls.
+        self._server_keeps_history = any(map(options.get, _SERVER_HISTORY))
         self._agent = self._copy_of(agent)
         self._config = self._stepped_config(options.get("run_config"))
         self._given_config = options.get("run_config")
@@ -132,12 +137,13 @@ class Adapter:
     def _stepped_input_filter(self, function: Any) -> Any:
         if function is None:
             self._steps.note_stand_in()
+        is_whole = function is None and not self._server_keeps_history
         site = self._steps.declare(
             "context",
             name_of(function) if function else "history",
             None,
             function,
-            contract=history_checks("context") if function else STAND_IN_CHECKS,
+            contract=STAND_IN_CHECKS if is_whole else history_checks("context"),
             sees=MODEL_INPUT,
             shows=MODEL_INPUT,
         )
@@ -151,7 +157,8 @@ class Adapter:
         return stepped
 
     def _stepped_config(self, given: Any) -> RunConfig:
-        config, steps = _coerce_run_config(given or RunConfig()), self._steps
+        # A sweep would otherwise upload hundreds of damaged runs.
+        config, steps = _coerce_run_config(given or RunConfig(tracing_disabled=True)), self._steps
         for name in ("session_input_callback", "handoff_history_mapper"):
             if getattr(config, name) is not None:
                 steps.skip(name, "its result is checked where the model is about to be sent it")
@@ -185,7 +192,7 @@ class Adapter:
         return output.final_output
 
     def steady(self, answer: Any) -> Any:
-        return answer
+        return show_items(answer) if isinstance(answer, list) and messages_in(answer) else answer
 
 
 async def _stream(agent: Any, given: Any, **options: Any) -> Any:

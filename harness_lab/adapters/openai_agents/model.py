@@ -6,7 +6,7 @@ from typing import Any
 from agents import FunctionTool, Model, ModelBehaviorError, ModelProvider
 from agents.run_config import ModelInputData
 
-from harness_lab.adapters.attached.contracts import is_reply, reply_checks
+from harness_lab.adapters.attached.contracts import REPLY_SHAPE, reply_checks
 from harness_lab.adapters.attached.site import Site
 from harness_lab.adapters.attached.steps import Steps
 from harness_lab.adapters.attached.views import Lens
@@ -34,7 +34,7 @@ def model_site(steps: Steps, request: dict[str, Any], shows: Lens = RESPONSE) ->
     tools |= {handoff.tool_name: None for handoff in request.get("handoffs", ())}
     checks = (*reply_checks(tools), _output_check(request.get("output_schema")))
     return steps.declare(
-        "model", "model", contract=is_reply, tolerated=checks, sees=_REQUEST, shows=shows
+        "model", "model", contract=REPLY_SHAPE, tolerated=checks, sees=_REQUEST, shows=shows
     )
 
 

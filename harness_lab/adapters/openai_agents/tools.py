@@ -4,13 +4,12 @@ import copy
 import inspect
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
+from functools import partial, wraps
 from typing import Any
 
 from agents import (
     FunctionTool,
     GuardrailFunctionOutput,
-    RunContextWrapper,
     ToolGuardrailFunctionOutput,
 )
 from agents.tool import _FailureHandlingFunctionToolInvoker
@@ -42,9 +41,16 @@ def stepped_tool(tool: Any, steps: Steps, stepped_agent: Callable[[Any], Any]) -
         return own
     if tool._agent_instance is not None:
         own._agent_instance = stepped_agent(tool._agent_instance)
-        invoke = enclosing(invoke, self=own._agent_instance)
+        invoke = _running(invoke, own._agent_instance)
     invoker._invoke_tool_impl = _around_invocation(invoke, tool.name, steps)
     return own
+
+
+def _running(invoke: Any, agent: Any) -> Any:
+    """The invocation of an agent as a tool, with another agent. A decorator holds it as `func`."""
+    if (decorated := enclosed(invoke).get("func")) is not None:
+        return enclosing(invoke, func=_running(decorated, agent))
+    return enclosing(invoke, self=agent)
 
 
 def _around_function(invoke: Any, name: str, steps: Steps) -> Any:
@@ -66,12 +72,11 @@ def _around_function(invoke: Any, name: str, steps: Steps) -> Any:
 def _around_invocation(invoke: Any, name: str, steps: Steps) -> Any:
     site = steps.declare("tool", name, None, invoke)
 
-    async def stepped(context: RunContextWrapper[Any], arguments: str) -> Any:
+    # The SDK reads the first annotation to choose which context it passes.
+    @wraps(invoke)
+    async def stepped(context: Any, arguments: str) -> Any:
         return await site.call_async(partial(invoke, context), arguments)
 
-    # The SDK reads the first annotation to choose which context it passes.
-    stepped.__wrapped__ = invoke  # type: ignore[attr-defined]
-    stepped.__annotations__ = getattr(invoke, "__annotations__", {})
     return stepped
 
 

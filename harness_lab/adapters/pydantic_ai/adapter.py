@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, get_origin
 
-from pydantic_ai import Agent, AgentRunResult, DeferredToolRequests, ModelRetry, RunContext
+from pydantic_ai import AgentRunResult, DeferredToolRequests, ModelRetry, RunContext
 from pydantic_ai._system_prompt import SystemPromptRunner
 from pydantic_ai.capabilities import CombinedCapability
 from pydantic_ai.messages import ModelRequest, ModelResponse, ToolCallPart
@@ -30,7 +30,7 @@ class Adapter:
         self._steps = steps
         self._agent = own = copy.copy(agent)
         self.keywords = keywords_of(agent.run, after=1)
-        self.drivers = {"async": Agent.run, "sync": Agent.run_sync, "stream": _stream}
+        self.drivers = {"async": type(agent).run, "sync": type(agent).run_sync, "stream": _stream}
         self._add_prompts(own)
         root = agent.root_capability.visit_and_replace(partial(stepped_capability, steps))
         trims = any(step.layer == "context" for step in steps.found.values())

@@ -13,7 +13,7 @@ from pydantic_ai.models import CompletedStreamedResponse, Model, ModelRequestPar
 from pydantic_ai.models.wrapper import WrapperModel
 from pydantic_ai.toolsets import WrapperToolset
 
-from harness_lab.adapters.attached.contracts import is_reply, reply_checks
+from harness_lab.adapters.attached.contracts import REPLY_SHAPE, reply_checks
 from harness_lab.adapters.attached.site import Site
 from harness_lab.adapters.attached.steps import Steps
 from harness_lab.adapters.attached.views import Lens, Message, altered
@@ -84,7 +84,12 @@ def model_site(steps: Steps, parameters: ModelRequestParameters, shows: Lens = R
     tools = {name: tool.parameters_json_schema for name, tool in parameters.tool_defs.items()}
     sees = Lens(partial(_show_request, parameters), lambda _, native: native)
     return steps.declare(
-        "model", "model", contract=is_reply, tolerated=reply_checks(tools), sees=sees, shows=shows
+        "model",
+        "model",
+        contract=REPLY_SHAPE,
+        tolerated=reply_checks(tools),
+        sees=sees,
+        shows=shows,
     )
 
 

@@ -1,0 +1,135 @@
+"""`hl.attach`'s refusals, the `steps` command and the examples."""
+
+import json
+import runpy
+import subprocess
+import sys
+from importlib import metadata
+
+import pytest
+from attach.shops import SHOPS
+from langgraph.graph import MessagesState, StateGraph
+
+import harness_lab as hl
+
+EXAMPLES = ("langgraph_agent", "pydantic_ai_agent", "openai_agents_agent")
+
+
+@pytest.mark.parametrize(
+    ("keywords", "words"),
+    [
+        ({"layers": {"prise": "tool"}}, "did you mean 'price'"),
+        ({"layers": ["price"]}, "layers maps"),
+        ({"run": "streamed"}, "did you mean 'stream'"),
+        ({"answers": len}, "unknown keyword 'answers'"),
+    ],
+)
+@pytest.mark.parametrize("framework", SHOPS)
+def test_a_misspelt_name_is_refused(framework, keywords, words):
+    with pytest.raises(hl.UsageError, match=words):
+        SHOPS[framework]().bench(**keywords)
+
+
+@pytest.mark.parametrize("framework", SHOPS)
+def test_layers_moves_a_step(framework):
+    bench = SHOPS[framework]().bench(layers={"price": "catalogue"})
+    assert bench.inject("catalogue", "raise").trial.blamed == "catalogue"
+
+
+def test_what_is_no_agent_is_refused():
+    with pytest.raises(hl.UsageError, match=r"hl\.Bench"):
+        hl.attach(len, cases=["ink"])
+    with pytest.raises(hl.UsageError, match="compile"):
+        hl.attach(StateGraph(MessagesState), cases=["ink"])
+
+
+@pytest.mark.parametrize("framework", SHOPS)
+def test_a_missing_extra_or_an_untested_version_is_one_line(framework, monkeypatch):
+    def absent(name):
+        raise metadata.PackageNotFoundError(name)
+
+    shop = SHOPS[framework]()
+    monkeypatch.setattr(metadata, "version", absent)
+    with pytest.raises(hl.UsageError, match=rf"pip install .*\[{framework}\]"):
+        shop.bench()
+    for version in ("0.1.9", "30.0.0"):
+        monkeypatch.setattr(metadata, "version", lambda _, version=version: version)
+        with pytest.raises(hl.UsageError, match=f"{version} is outside the range"):
+            shop.bench()
+
+
+def test_the_tested_ranges_are_those_of_the_extras(root):
+    from harness_lab.adapters.attach import FRAMEWORKS
+
+    declared = (root / "pyproject.toml").read_text()
+    for framework in FRAMEWORKS:
+        for distribution, (first, past) in framework.tested.items():
+            assert f'"{distribution}>={first},<{past}"' in declared
+
+
+def test_attaching_one_framework_imports_no_other(root):
+    program = (
+        "import runpy, sys, harness_lab as hl\n"
+        "names = {'langgraph', 'langchain_core', 'pydantic_ai', 'agents'}\n"
+        "hl.attach\n"
+        "print(sorted(names & set(sys.modules)))\n"
+        "runpy.run_path(sys.argv[1])\n"
+        "print(sorted(names & set(sys.modules)))\n"
+    )
+    example = root / "examples" / "pydantic_ai_agent.py"
+    printed = subprocess.check_output([sys.executable, "-c", program, example], text=True)
+    assert printed.splitlines() == ["[]", "['pydantic_ai']"]
+
+
+@pytest.mark.parametrize("example", EXAMPLES)
+def test_the_example_runs_and_contracts_help(example, root, capsys):
+    runpy.run_path(str(root / "examples" / f"{example}.py"), run_name="__main__")
+    bare, contract = (int(line.split()[2]) for line in capsys.readouterr().out.splitlines())
+    assert 0 < bare < contract
+
+
+TARGET = """
+from agents import Agent, WebSearchTool, function_tool
+from attach.shops import Responses, agents_quote
+import harness_lab as hl
+
+@function_tool
+def price(item: str) -> float:
+    return 4.5
+
+@function_tool
+def refund(order: int):
+    return "done"
+
+agent = Agent("shop", model=Responses(agents_quote), tools=[price, refund, WebSearchTool()])
+bench = hl.attach(agent, cases=["ink", "jam"], checks={"refund": {"contract": str}}, costly=True)
+"""
+
+
+def test_steps_lists_what_was_found_and_what_was_not(cli, tmp_path):
+    (tmp_path / "attached_shop.py").write_text(TARGET)
+    result = cli("steps", "attached_shop.py", "--json", "steps.json")
+    listing = json.loads((tmp_path / "steps.json").read_text())
+
+    assert result.exit_code == 0
+    assert "never broken: refund" in result.output
+    assert "Not instrumented: tool web_search" in result.output
+    steps = {step["step"]: step for step in listing["steps"]}
+    assert {name: step["calls"] for name, step in steps.items()} == {
+        "history": 4,
+        "model": 4,
+        "price": 2,
+        "refund": 0,
+    }
+    assert steps["refund"]["checks"] == [{"channel": "contract", "rule": "str"}]
+    assert [name for name, step in steps.items() if step["costly"]] == ["model"]
+    assert [gap["name"] for gap in listing["not_instrumented"]] == ["tool web_search"]
+    assert "Cases run: 0" in cli("steps", "attached_shop.py", "--cases", 0).output
+
+
+def test_steps_lists_any_bench(cli, tmp_path):
+    assert "context.schema.json" in cli("steps", "checkout").output
+    (tmp_path / "failing_bench.py").write_text(
+        "import harness_lab as hl\nbench = hl.Bench(hl.layer('tool')(lambda n: 1 / n), cases=[0])"
+    )
+    assert "Case 0 failed" in cli("steps", "failing_bench.py").output
