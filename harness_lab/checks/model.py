@@ -43,6 +43,8 @@ class RunCheck:
     rule: str
     judge: Callable[[Run], Any]
     channel: Channel = "relation"
+    # Steps that it names, so that a bench can refuse a misspelt one.
+    named_steps: tuple[str, ...] = ()
 
 
 def run_check(layer: str | None, /) -> Callable[[Callable[[Run], Any]], RunCheck]:

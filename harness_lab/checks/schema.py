@@ -30,14 +30,16 @@ class Schema:
 
     def objection(self, value: Any) -> str | None:
         try:
-            if self._validator.is_valid(value):
-                return None
-        except ValueError:
-            pass  # Not JSON data as it stands: a dataclass or a model, say.
-        error = next(self._validator.iter_errors(to_plain(value)), None)
-        if error is None:
-            return None
-        return f"at {format_path(tuple(error.instance_path))}: {_keep_ending(error.message)}"
+            try:
+                self._validator.validate(value)
+            except jsonschema_rs.ValidationError:
+                raise
+            except ValueError:
+                # Not JSON data as it stands: a dataclass or a model, say.
+                self._validator.validate(to_plain(value))
+        except jsonschema_rs.ValidationError as error:
+            return f"at {format_path(tuple(error.instance_path))}: {_keep_ending(error.message)}"
+        return None
 
 
 def _keep_ending(message: str) -> str:

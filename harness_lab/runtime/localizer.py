@@ -17,14 +17,12 @@ async def examine(run: Run, recorder: Recorder, wait: Wait) -> tuple[Diagnosis, 
     """Everything noticed, most telling first."""
     mode = recorder.mode
     symptoms = read_symptoms(recorder, run.error)
-    if symptoms.failure is not None:
-        findings = [symptoms.failure]
-    elif mode.observes and recorder.checks.run_checks:
-        findings = call_within(
-            recorder.aside, list, failed_run_checks(run, recorder.checks.run_checks)
-        )
-    else:
-        findings = []
+    findings = [] if symptoms.failure is None else [symptoms.failure]
+    if mode.observes and recorder.checks.run_checks and not (findings and findings[0].layer):
+        failed = failed_run_checks(run, recorder.checks.run_checks)
+        objections = call_within(recorder.aside, list, failed)
+        # After a crash any check on the output fails; only one that points at a call knows more.
+        findings[:0] = [found for found in objections if found.step or not findings]
 
     if _replay_is_due(mode.replay, symptoms, bool(findings)):
         limit = symptoms.failed_at

@@ -76,7 +76,7 @@ class Recorder:
             return self._after_the_end(declared, args, kwargs)
         call = self._enter(declared, args, kwargs, parent)
         step = call.spec
-        body = self.body_of(step, call.index)
+        body = step.body if self.hook is None else self.hook(step, call.index)
         token = current_scope.set(call)
         try:
             if step.timeout is not None and call.checked:
@@ -153,7 +153,8 @@ class Recorder:
             for check in step.checks if call.checked else ():
                 if (message := check.failure(output, call, self.trace)) is not None:
                     self._violate(call, Failure(check.channel, message))
-            call.rejected = step.says_no(output)
+            if step.rejects is not None:
+                call.rejected = step.says_no(output)
         finally:
             current_scope.reset(token)
         call.finished = next(self.clock)
@@ -172,7 +173,7 @@ class Recorder:
         """It stays control flow on its way out through the steps that enclose its source."""
         if isinstance(error, call.spec.raises):
             return True
-        return any(
+        return self.trace[-1] is not call and any(
             inner.parent is call and inner.error is error and inner.failure is None
             for inner in self.crossings
         )

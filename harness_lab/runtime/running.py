@@ -27,7 +27,7 @@ def run(entry: Entry, case: Any, /, *, mode: str = "contract", checks: Any = Non
 async def arun(entry: Entry, case: Any, /, *, mode: str = "contract", checks: Any = None) -> Run:
     """As `run`, on the caller's event loop."""
     recorder = Recorder(mode_named(mode), CheckSet.of(checks), None)
-    return await _finish(_start(entry, case, recorder), recorder, _wait_here)
+    return await _finish(_start(entry, case, recorder), recorder)
 
 
 def execute(
@@ -42,14 +42,24 @@ def execute(
     recorder = Recorder(mode, checks, hook, step_budget)
     result = _start(entry, case, recorder)
     if hasattr(result.output, "__await__"):
-        return block_on(_finish(result, recorder, _wait_here))
-    # Nothing in this coroutine suspends, so a sync harness needs no event loop.
-    finishing = _finish(result, recorder, _wait_on_new_loop)
-    try:
-        finishing.send(None)
-    except StopIteration:
-        return result
-    raise RuntimeError("the diagnosis of a sync run tried to suspend")
+        return block_on(_finish(result, recorder))
+    if _close(result, recorder):
+        # Nothing in this coroutine suspends, so a sync harness needs no event loop.
+        try:
+            examine(result, recorder, _wait_on_new_loop).send(None)
+        except StopIteration as done:
+            result.findings = done.value
+        else:
+            raise RuntimeError("the diagnosis of a sync run tried to suspend")
+    return result
+
+
+def release(run: Run) -> None:
+    """Empties a run that nobody will read. Its cycles would keep the garbage collector busy."""
+    for call in run.trace:
+        call.error = None  # type: ignore[attr-defined]
+    run.trace.clear()
+    run.error = None
 
 
 def block_on(work: Coroutine[Any, Any, T]) -> T:
@@ -84,10 +94,8 @@ def _start(entry: Entry, case: Any, recorder: Recorder) -> Run:
     return result
 
 
-async def _finish(
-    result: Run, recorder: Recorder, wait: Callable[[Awaitable[Any]], Awaitable[Any]]
-) -> Run:
-    if wait is _wait_here and isawaitable(result.output):
+async def _finish(result: Run, recorder: Recorder) -> Run:
+    if isawaitable(result.output):
         pending, result.output = result.output, None
         token = current_scope.set(recorder)
         try:
@@ -99,14 +107,19 @@ async def _finish(
                 raise
         finally:
             current_scope.reset(token)
+    if _close(result, recorder):
+        result.findings = await examine(result, recorder, _wait_here)
+    return result
+
+
+def _close(result: Run, recorder: Recorder) -> bool:
+    """False for a run that is not to be diagnosed."""
     recorder.open = False
     if recorder.misuse is not None:
         raise recorder.misuse
     if recorder.overran:
         result.output, result.error = None, OutOfSteps()
-    else:
-        result.findings = await examine(result, recorder, wait)
-    return result
+    return not recorder.overran
 
 
 async def _wait_here(work: Awaitable[T]) -> T:

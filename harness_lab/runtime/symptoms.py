@@ -1,23 +1,26 @@
 """What a finished run shows without any further call: failures, a crash, verdicts."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from operator import attrgetter
 
 from harness_lab.records.diagnosis import Diagnosis
 from harness_lab.runtime.recorder import Crossing, Recorder, Violation
 from harness_lab.values.describe import brief, describe_error
 
+_finish_of: Callable[[Crossing], int] = attrgetter("finished")
+
 
 @dataclass(slots=True)
 class Symptoms:
     finished: list[Crossing]
+    verdicts: list[Diagnosis]
+    recovered: list[Diagnosis]
     # The first failure that stands, or an exception from outside every step.
     failure: Diagnosis | None = None
     failed_at: int | None = None
-    verdicts: list[Diagnosis] = field(default_factory=list)
     # The exception by which the harness acted on its checker's last no.
     refusal: Diagnosis | None = None
-    recovered: list[Diagnosis] = field(default_factory=list)
 
     @property
     def noticed(self) -> bool:
@@ -27,13 +30,22 @@ class Symptoms:
 def read_symptoms(recorder: Recorder, escaped: BaseException | None) -> Symptoms:
     finished = [call for call in recorder.crossings if call.finished is not None]
     finished.sort(key=_finish_of)
-    symptoms = Symptoms(finished, verdicts=[_verdict(call) for call in finished if call.rejected])
+    symptoms = Symptoms(finished, [], [])
+    failed = []
+    for call in finished:
+        if call.rejected:
+            symptoms.verdicts.append(_verdict(call))
+        if call.failure is not None and (
+            recorder.mode.observes or isinstance(call.error, Violation)
+        ):
+            failed.append(call)
     source = None if escaped is None else _source_of(escaped, finished)
     culprit = source if source is not None and source.failure else None
-    standing, recovered = _split_failures(finished, culprit)
-    symptoms.recovered = [_blame(call, call.layer, recovered=True) for call in recovered]
-    if standing:
-        culprit = standing[0]
+    # The common case, a single failure that ended the run, needs no sorting out.
+    if failed and failed != [culprit]:
+        standing, recovered = _split_failures(finished, failed, culprit)
+        symptoms.recovered = [_blame(call, call.layer, recovered=True) for call in recovered]
+        culprit = standing[0] if standing else culprit
 
     if culprit is not None:
         symptoms.failed_at = culprit.finished
@@ -56,21 +68,14 @@ def _is_control_flow(escaped: BaseException, finished: list[Crossing]) -> bool:
     return bool(grouped) and all(_is_control_flow(inner, finished) for inner in grouped)
 
 
-def _finish_of(call: Crossing) -> int:
-    return call.finished or 0
-
-
 def _split_failures(
-    finished: list[Crossing], fatal: Crossing | None
+    finished: list[Crossing], failed: list[Crossing], fatal: Crossing | None
 ) -> tuple[list[Crossing], list[Crossing]]:
     """The observed failures that stand, and those that a later call of the step put right."""
-    failed = [call for call in finished if call.failure is not None]
-    if not failed:
-        return [], []
     last_success = {call.step: call.started for call in finished if call.succeeded}
     origins: dict[int, Crossing] = {}
     standing = []
-    for call in filter(_is_observed, failed):
+    for call in failed:
         # An exception that passes through enclosing steps belongs to the step it came from.
         origin = origins.setdefault(id(call.error), call)
         if call is fatal or last_success.get(call.step, -1) < _finish_of(call):
@@ -78,14 +83,12 @@ def _split_failures(
     return standing, [call for call in origins.values() if call not in standing]
 
 
-def _is_observed(call: Crossing) -> bool:
-    return call.recorder.mode.observes or isinstance(call.error, Violation)
-
-
 def _source_of(escaped: BaseException, finished: list[Crossing]) -> Crossing | None:
     """The innermost step that the exception, or the one it wraps, came from."""
     raisers = {id(call.error): call for call in reversed(finished) if call.error is not None}
     source = raisers.get(id(escaped))
+    if source is not None and len(raisers) == 1:
+        return source
     for error, explicit in _wrapped_by(escaped, set()):
         inner = raisers.get(id(error))
         if inner is not None and (source is None or (explicit and _encloses(source, inner))):

@@ -10,6 +10,7 @@ from harness_lab.faults.injection import InjectionPoint
 from harness_lab.files.writing import json_scrubber
 from harness_lab.runtime.layer import declared_layers
 from harness_lab.runtime.modes import BARE, Mode
+from harness_lab.runtime.running import release
 from harness_lab.sweep.bench import Bench, case_of, harness_of
 from harness_lab.sweep.clean import is_healthy
 from harness_lab.sweep.cost import Meter
@@ -70,7 +71,10 @@ class Casework:
         for position, last in _left_to_do(task, prepared, enumerate(planned)):
             if self._announce is not None:
                 self._announce(prepared.trial(*last), position)
-            take(Scored(prepared.attempt(*last).trial, position, *counts()))
+            trial, run, _, _ = prepared.attempt(*last)
+            take(Scored(trial, position, *counts()))
+            if run is not None:
+                release(run)
         leak = leak_in(prepared, lambda: last and prepared.attempt(*last)) if planned else None
         take(Closed(task.seed, task.case, task.parts, leak, counts()[0]))
 

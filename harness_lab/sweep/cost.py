@@ -102,24 +102,24 @@ class Recording:
         return answers.outputs[0] if steady else None
 
 
-class MeteredHook:
-    """The hook of one run. A fault wraps the reused output just as it would wrap the live one."""
+class Metering:
+    """`body_of` is the hook of one run. A fault damages a reused output as it would a live one."""
 
-    __slots__ = ("_meter", "_recording", "_used", "inner")
+    __slots__ = ("_inner", "_meter", "_recording", "_used")
 
     def __init__(
         self, meter: Meter, inner: BodyHook | None = None, recording: Recording | None = None
     ) -> None:
         self._meter = meter
-        self.inner = inner
+        self._inner = inner
         self._recording = recording
         self._used: Counter[_Answers] | None = None
 
-    def __call__(self, step: Step, index: int | None) -> Body:
+    def body_of(self, step: Step, index: int | None) -> Body:
         if step.costly:
             # Replay and canaries always call live: the clean run is the bench's knowledge.
             step = replace(step, body=self._metered(step, may_reuse=index is not None))
-        return step.body if self.inner is None else self.inner(step, index)
+        return step.body if self._inner is None else self._inner(step, index)
 
     def _metered(self, step: Step, may_reuse: bool) -> Body:
         def recorded(inputs: Any) -> Snapshot | None:

@@ -15,7 +15,7 @@ from harness_lab.runtime.recorder import OutOfSteps
 from harness_lab.runtime.running import Entry, block_on, execute
 from harness_lab.runtime.scope import BodyHook, call_within
 from harness_lab.runtime.untraced import Untraced
-from harness_lab.sweep.cost import CapReached, Meter, MeteredHook, Recording
+from harness_lab.sweep.cost import CapReached, Meter, Metering, Recording
 from harness_lab.values.describe import brief, describe_error
 from harness_lab.values.places import users_code
 from harness_lab.values.snapshot import Snapshot, copy_of
@@ -81,7 +81,7 @@ class Harness:
         if self.setup is not None:
             self._call_fixture("setup", self.setup, own_case)
         try:
-            metered = MeteredHook(self.meter, hook, recording)
+            metered = Metering(self.meter, hook, recording).body_of
             run = self._execute(own_case, mode, metered, self.max_steps or step_budget)
             if self.setup is not None or self.teardown is not None:
                 answer = copy_of(self.answer_of(run))
@@ -125,7 +125,7 @@ class Harness:
 
     def _outside(self, function: Callable[[Any], Any], argument: Any) -> Any:
         """Costly steps count wherever they are called."""
-        scope = Untraced(self.checks, MeteredHook(self.meter))
+        scope = Untraced(self.checks, Metering(self.meter).body_of)
         result = call_within(scope, function, argument)
         return call_within(scope, block_on, result) if inspect.iscoroutine(result) else result
 

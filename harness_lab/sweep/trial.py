@@ -75,7 +75,7 @@ class PreparedCase:
     def _run(self, mode: Mode, injection: Injection, clean: CleanRun) -> Run | None:
         harness, point = self.harness, injection.point
         budget = _SPARE_STEPS + _STEPS_PER_CLEAN_STEP * len(clean.run.trace)
-        arguments = self.case, mode, injection, clean.recording, budget
+        arguments = self.case, mode, injection.__call__, clean.recording, budget
         try:
             if point.operator.name != "hang" or harness.watch.has_deadline:
                 return harness.run(*arguments)

@@ -15,6 +15,9 @@ from harness_lab.values.paths import Path, format_path
 RELATIVE_TOLERANCE = 1e-9
 _EXACT = frozenset({str, int, bool, bytes, type(None)})
 
+# Pairs that are being compared or were found equal, by id. Holding them keeps their ids in use.
+_Entered = dict[tuple[int, int], tuple[Any, Any]]
+
 
 class _Absent:
     def __repr__(self) -> str:
@@ -41,14 +44,14 @@ class Difference(NamedTuple):
 
 
 def same(left: Any, right: Any) -> bool:
-    return _differ(left, right, set()) is None
+    return left is right or _differ(left, right, {}) is None
 
 
 def first_difference(left: Any, right: Any) -> Difference | None:
-    return _differ(left, right, set())
+    return _differ(left, right, {})
 
 
-def _differ(left: Any, right: Any, entered: set[tuple[int, int]]) -> Difference | None:
+def _differ(left: Any, right: Any, entered: _Entered) -> Difference | None:
     if left is right:
         return None
     kind = type(left)
@@ -60,21 +63,20 @@ def _differ(left: Any, right: Any, entered: set[tuple[int, int]]) -> Difference 
         pair = (id(left), id(right))
         if pair in entered:
             return None
-        entered.add(pair)
-        found = _differ_inside(left, right, entered)
-        entered.remove(pair)
-        return found
+        entered[pair] = left, right
+        return _differ_inside(left, right, entered)
     else:
         equal = False
     return None if equal else Difference((), left, right)
 
 
 def _close(left: float, right: float) -> bool:
-    both_nan = math.isnan(left) and math.isnan(right)
-    return both_nan or math.isclose(left, right, rel_tol=RELATIVE_TOLERANCE)
+    if left == right or math.isclose(left, right, rel_tol=RELATIVE_TOLERANCE):
+        return True
+    return math.isnan(left) and math.isnan(right)
 
 
-def _differ_inside(left: Any, right: Any, entered: set[tuple[int, int]]) -> Difference | None:
+def _differ_inside(left: Any, right: Any, entered: _Entered) -> Difference | None:
     pairs = _paired_parts(left, right)
     if pairs is None:
         return None if _equal_objects(left, right) else Difference((), left, right)
@@ -85,7 +87,7 @@ def _differ_inside(left: Any, right: Any, entered: set[tuple[int, int]]) -> Diff
 
 
 def _paired_parts(left: Any, right: Any) -> Iterable[tuple[Hashable, Any, Any]] | None:
-    if isinstance(left, list | tuple):
+    if isinstance(left, (list, tuple)):
         if len(left) != len(right):
             left, right = [*left, ABSENT], [*right, ABSENT]
         return zip(range(len(left)), left, right, strict=False)

@@ -6,6 +6,7 @@ from typing import Any
 from harness_lab.values.secrets import without_secrets
 
 _SCANNED = 4096
+_SHORT = frozenset({bool, float, type(None)})
 
 
 def shorten(text: str, limit: int = 200) -> str:
@@ -28,8 +29,11 @@ class _BoundedRepr(reprlib.Repr):
         self.maxdict = 8
         self.maxother = _SCANNED
 
-    def repr_str(self, x: str, level: int) -> str:
-        return repr(x[:_SCANNED])
+    def repr1(self, x: Any, level: int) -> str:
+        kind = type(x)
+        if kind is str:
+            return repr(x[:_SCANNED])
+        return repr(x) if kind in _SHORT else super().repr1(x, level)
 
 
 _bounded_repr = _BoundedRepr().repr

@@ -2,18 +2,28 @@
 
 import json
 from bisect import bisect
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from difflib import SequenceMatcher
-from itertools import zip_longest
-from typing import Any
+from itertools import islice, zip_longest
+from typing import Any, NamedTuple
 
 from harness_lab.values.compare import ABSENT, Difference, same
 from harness_lab.values.describe import brief
 from harness_lab.values.parts import embedded_json
-from harness_lab.values.paths import Path
+from harness_lab.values.paths import Path, format_path
 from harness_lab.values.secrets import without_secrets
 
 _DEEPEST = 128
+_MOST_CHANGES = 8
+CHANGE_WIDTH = 160
+
+
+class Change(NamedTuple):
+    """A difference as text."""
+
+    path: str
+    expected: str
+    actual: str
 
 
 def differences(left: Any, right: Any, path: Path = ()) -> Iterator[Difference]:
@@ -64,3 +74,8 @@ def both_sides(difference: Difference, width: int) -> tuple[str, str]:
         if (shared := shared_opening(left, right)) > width // 2:
             left, right = (f"...{text[shared - width // 4 :]}" for text in (left, right))
     return brief(left, width), brief(right, width)
+
+
+def first_changes(found: Iterable[Difference]) -> tuple[Change, ...]:
+    changes = (Change(format_path(d.path), *both_sides(d, CHANGE_WIDTH)) for d in found)
+    return tuple(islice(changes, _MOST_CHANGES))

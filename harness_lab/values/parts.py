@@ -7,16 +7,19 @@ import copy
 import dataclasses
 import json
 from collections.abc import Hashable, Iterator, Mapping
+from functools import lru_cache
 from typing import Any
 
 from harness_lab.values.paths import Path
 
 _LEAVES = frozenset({int, float, bool, type(None)})
+_NO_FIELDS = _LEAVES | {str, list, tuple}
 _DEEPEST = 64
-_JSON_STYLES: tuple[dict[str, Any], ...] = tuple(
-    {**layout, "ensure_ascii": ascii_only}
+_LAYOUTS: tuple[dict[str, Any], ...] = ({}, {"separators": (",", ":")}, {"indent": 2})
+_JSON_ENCODERS = tuple(
+    json.JSONEncoder(default=str, ensure_ascii=ascii_only, **layout)
     for ascii_only in (True, False)
-    for layout in ({}, {"separators": (",", ":")}, {"indent": 2})
+    for layout in _LAYOUTS
 )
 
 
@@ -33,13 +36,21 @@ def embedded_json(value: Any) -> dict[str, Any] | list[Any] | None:
 
 def dump_like(original: str, value: Any) -> str:
     """Serializes in the layout of `original`, so that spacing gives no change away."""
+    return _encoder_like(original).encode(value)
+
+
+@lru_cache(maxsize=16)
+def _encoder_like(original: str) -> json.JSONEncoder:
     parsed = json.loads(original)
-    style = next((s for s in _JSON_STYLES if json.dumps(parsed, **s) == original), {})
-    return json.dumps(value, default=str, **style)
+    return next((e for e in _JSON_ENCODERS if e.encode(parsed) == original), _JSON_ENCODERS[0])
 
 
 def fields_of(value: Any) -> Mapping[Any, Any] | None:
     """The named parts of a mapping, dataclass or pydantic model."""
+    if type(value) is dict:
+        return value
+    if type(value) in _NO_FIELDS:
+        return None
     if isinstance(value, Mapping):
         return value
     if isinstance(value, type):
@@ -52,11 +63,13 @@ def fields_of(value: Any) -> Mapping[Any, Any] | None:
 
 
 def children_of(value: Any) -> list[tuple[Hashable, Any]]:
+    if type(value) is dict:
+        return list(value.items())
     if isinstance(value, str):
         value = embedded_json(value)
     if type(value) in _LEAVES:
         return []
-    if isinstance(value, list | tuple):
+    if isinstance(value, (list, tuple)):
         return list(enumerate(value))
     return list((fields_of(value) or {}).items())
 
@@ -66,9 +79,10 @@ def walk(value: Any) -> Iterator[tuple[Path, Any]]:
     pending: list[tuple[Path, Any, tuple[int, ...]]] = [((), value, ())]
     for path, part, ancestors in pending:
         yield path, part
-        if len(path) < _DEEPEST and id(part) not in ancestors and (children := children_of(part)):
+        if type(part) not in _LEAVES and len(path) < _DEEPEST and id(part) not in ancestors:
             inside = (*ancestors, id(part))
-            pending.extend([((*path, key), child, inside) for key, child in children])
+            for key, child in children_of(part):
+                pending.append(((*path, key), child, inside))
 
 
 def part_at(value: Any, path: Path) -> Any:
@@ -91,7 +105,7 @@ def replace_part(value: Any, path: Path, new: Any) -> Any:
 def _child(value: Any, key: Hashable) -> tuple[Any, Any]:
     if isinstance(value, str):
         value = embedded_json(value)
-    if isinstance(value, list | tuple) and isinstance(key, int):
+    if isinstance(value, (list, tuple)) and isinstance(key, int):
         return key, value[key]
     fields = fields_of(value) or {}
     # A written path cannot tell the key 7 from the key "7".
@@ -106,7 +120,7 @@ def _with_child(value: Any, key: Any, child: Any) -> Any:
         items = list(value)
         items[key] = child
         return getattr(type(value), "_make", type(value))(items)
-    if isinstance(value, list | dict):
+    if isinstance(value, (list, dict)):
         changed = copy.copy(value)
         changed[key] = child
         return changed

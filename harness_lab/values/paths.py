@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Hashable
+from functools import lru_cache
 
 from harness_lab.errors import UsageError
 
@@ -11,6 +12,7 @@ Path = tuple[Hashable, ...]
 _SEGMENT = re.compile(r'\[(-?\d+)\]|\[("(?:[^"\\]|\\.)*")\]|(?:^|[./])([^./\[\]]+)')
 
 
+@lru_cache(maxsize=1024)
 def format_path(path: Path) -> str:
     return "$" + "".join(map(_format_segment, path))
 
@@ -22,6 +24,7 @@ def _format_segment(key: Hashable) -> str:
     return f".{name}" if name.isidentifier() else f"[{json.dumps(name)}]"
 
 
+@lru_cache(maxsize=1024)
 def parse_path(text: str) -> Path:
     """Reads `$.rows[0].price`, `rows.0.price` and `/rows/0/price` alike."""
     rest = text.strip().removeprefix("$")
