@@ -36,6 +36,7 @@ def test_record_then_replay_with_a_fault(model, tmp_path):
             ask(replaying.url)
     assert len(model.seen) == 4
     assert replaying.returncode == 1
+    assert replaying.errors.count("injected http_500") == 1
     assert "request 1: model by contract" in replaying.errors
     rows = json.loads(report.read_text())["diagnoses"]
     assert [row["detected"] for row in rows] == [False, True, False, None]

@@ -166,3 +166,10 @@ def test_a_users_relation_gets_the_reply_and_the_request(model):
     run = watched(model, lambda url: openai_agent(url, True), checks=checks)
     assert run.diagnosis.message.endswith("2 calls for m")
     assert run.output == ANSWER
+
+
+def test_a_fixed_port_serves_one_run_after_another(model):
+    with hl.model_proxy(model.url) as first:
+        ask(first)
+    with hl.model_proxy(model.url, port=urlsplit(first).port) as second:
+        assert (second, ask(second)) == (first, "Let me look.")

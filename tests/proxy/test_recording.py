@@ -167,6 +167,11 @@ def test_a_bad_recording_is_refused(cli, tmp_path, text, message):
 
 def test_another_kind_of_file_is_not_recorded_into(model, tmp_path):
     (tmp_path / "mine.json").write_text('{"a": 1}')
+
+    def entry(case):
+        with hl.model_proxy(model.url, record=tmp_path / "mine.json") as url:
+            return ask(url)
+
     with pytest.raises(hl.UsageError, match="not a recording"):
-        hl.model_proxy(model.url, record=tmp_path / "mine.json")
+        hl.run(entry, None)
     assert (tmp_path / "mine.json").read_text() == '{"a": 1}'

@@ -204,3 +204,12 @@ def test_a_harness_in_another_process_is_swept(model):
         "repeat_call": "silent_wrong",
     }
     assert set(outcomes(results, "contract").values()) == {"localized"}
+
+
+def test_live_calls_are_counted_saved_and_capped(model):
+    results = bench_of(model).sweep(modes="bare", faults="repeat_call,http_500")
+    assert results.live_calls["made"] == len(model.seen)
+    assert results.live_calls["saved"] == 1
+    model.seen.clear()
+    assert not bench_of(model).sweep(modes="bare", max_live_calls=3).complete
+    assert len(model.seen) == 3

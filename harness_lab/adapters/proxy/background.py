@@ -8,6 +8,7 @@ from contextlib import AbstractAsyncContextManager, contextmanager, nullcontext
 from typing import TypeVar
 
 from harness_lab.adapters.proxy.watch import Watch, Watching
+from harness_lab.errors import UsageError
 from harness_lab.runtime.scope import current_scope
 
 T = TypeVar("T")
@@ -28,6 +29,8 @@ def beside_the_run(server: Callable[[Watching], AbstractAsyncContextManager[T]])
         except Exception as error:
             if started.done():
                 raise
+            if isinstance(error, UsageError):
+                watch.cannot_judge(error)
             started.set_exception(error)
 
     thread = threading.Thread(target=asyncio.run, args=(serve(),), daemon=True)

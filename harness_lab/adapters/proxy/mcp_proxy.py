@@ -13,15 +13,14 @@ from harness_lab.adapters.proxy.background import beside_the_run
 from harness_lab.adapters.proxy.mcp_link import FETCH, LOOPBACK, receive, reply_from, send
 from harness_lab.adapters.proxy.mcp_steps import judge_call
 from harness_lab.adapters.proxy.mcp_wrapper import LONGEST_LINE
-from harness_lab.adapters.proxy.watch import Watch, Watching
+from harness_lab.adapters.proxy.watch import Watching
 from harness_lab.errors import UsageError
 from harness_lab.records.wire.mcp_reply import McpReply
-from harness_lab.runtime.scope import current_scope
+
+Command = Sequence[str | os.PathLike[str]]
 
 
-def mcp_proxy(
-    command: Sequence[str | os.PathLike[str]], *, name: str = "mcp"
-) -> AbstractContextManager[list[str]]:
+def mcp_proxy(command: Command, *, name: str = "mcp") -> AbstractContextManager[list[str]]:
     """Wraps an MCP server for one `with` block, which gets the command for the client to start.
 
     Open it inside a bench's entry. Each tool call is then a call of the step `NAME.TOOL`, of the
@@ -30,15 +29,13 @@ def mcp_proxy(
     command: the program that serves MCP on stdio, and its arguments.
     name: tells apart the tools of two servers.
     """
-    if isinstance(command, str) or not command:
-        error = UsageError('mcp_proxy takes a command as a list, as in ["python", "server.py"]')
-        Watch(current_scope.get()).cannot_judge(error)
-        raise error
-    return beside_the_run(partial(_listening, [str(part) for part in command], name))
+    return beside_the_run(partial(_listening, command, name))
 
 
 @asynccontextmanager
-async def _listening(command: list[str], name: str, watching: Watching) -> AsyncIterator[list[str]]:
+async def _listening(command: Command, name: str, watching: Watching) -> AsyncIterator[list[str]]:
+    if isinstance(command, str | os.PathLike) or not command:
+        raise UsageError('mcp_proxy takes a command as a list, as in ["python", "server.py"]')
     calls: set[asyncio.Task[None]] = set()
 
     def accept(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
@@ -49,7 +46,7 @@ async def _listening(command: list[str], name: str, watching: Watching) -> Async
         port = server.sockets[0].getsockname()[1]
         try:
             # -P keeps the harness's own files from shadowing what the wrapper imports.
-            yield [sys.executable, "-P", "-m", mcp_link.__name__, str(port), *command]
+            yield [sys.executable, "-P", "-m", mcp_link.__name__, str(port), *map(str, command)]
         finally:
             for task in calls:
                 task.cancel()

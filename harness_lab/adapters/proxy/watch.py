@@ -92,10 +92,11 @@ def output_may_be_replaced() -> bool:
 class Standalone:
     """With no bench, each request is a run of its own, numbered from 0 as it arrives.
 
-    The fault hits the requests in `calls`, or all if that is empty.
+    The fault hits the requests in `calls`, or all if that is empty. `report` gets each request's
+    number, its diagnosis, and the name of the operator if that changed anything.
     """
 
-    report: Callable[[int, Diagnosis], None]
+    report: Callable[[int, Diagnosis, str | None], None]
     checks: CheckSet
     fault: Operator | None = None
     calls: Collection[int] = ()
@@ -105,17 +106,21 @@ class Standalone:
     @asynccontextmanager
     async def __call__(self) -> AsyncIterator[Watch]:
         number = next(self._numbers)
-        hook = self._with_fault if number in self.calls or not self.calls else None
+        fault = self.fault if number in self.calls or not self.calls else None
+        injections: list[Injection] = []
+
+        def hook(step: Step, index: int | None) -> Body:
+            if fault is None or not fits(fault, step):
+                return step.body
+            injections.append(Injection(InjectionPoint(step.layer, step.name, fault, self.seed)))
+            return injections[-1](step, index)
+
         recorder = Recorder(MODES["contract"], self.checks, hook)
         try:
             yield Watch(recorder)
         finally:
-            self.report(number, await _diagnosis(recorder))
-
-    def _with_fault(self, step: Step, index: int | None) -> Body:
-        if self.fault is None or not fits(self.fault, step):
-            return step.body
-        return Injection(InjectionPoint(step.layer, step.name, self.fault, self.seed))(step, index)
+            injected = next((i.point.operator.name for i in injections if i.hits), None)
+            self.report(number, await _diagnosis(recorder), injected)
 
 
 async def _diagnosis(recorder: Recorder) -> Diagnosis:

@@ -99,8 +99,10 @@ class _Findings:
     def any(self) -> bool:
         return any(diagnosis.detected for diagnosis in self._diagnoses.values())
 
-    def add(self, number: int, diagnosis: "Diagnosis") -> None:
+    def add(self, number: int, diagnosis: "Diagnosis", injected: str | None) -> None:
         self._diagnoses[number] = diagnosis
+        if injected:
+            click.echo(f"harness-lab: request {number}: injected {injected}", err=True)
         if diagnosis.detected is not False:
             blame = (
                 f"{diagnosis.layer} by {diagnosis.channel}" if diagnosis.layer else "cannot tell"
@@ -126,18 +128,16 @@ def _wrap_server(server: tuple[str, ...], watching: "Standalone") -> int:
     return asyncio.run(wrap(server, partial(judge_call, "mcp", watching)))
 
 
-def _serve_models(watching: "Standalone", host: str | None, port: int | None, **source: Any) -> int:
+def _serve_models(watching: "Standalone", **options: Any) -> int:
     import asyncio
 
     from harness_lab.adapters.proxy.mcp_wrapper import on_termination
-    from harness_lab.adapters.proxy.model_proxy import LOOPBACK, model_server
-
-    server = model_server(host=host or LOOPBACK, port=port or 0, **source)
+    from harness_lab.adapters.proxy.model_proxy import serving_models
 
     async def serve() -> None:
         stop = asyncio.Event()
         on_termination(stop.set)
-        async with server(watching) as url:
+        async with serving_models(watching, **options) as url:
             click.echo(url)
             await stop.wait()
 
