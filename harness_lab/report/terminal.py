@@ -73,7 +73,8 @@ def _mode_details(trials: list[Trial], results: Results) -> Iterator[str]:
     if found_by := tables.channels(trials, ["localized"]):
         yield f"  Localized by: {tables.listed(found_by)}"
     for example, missed in tables.misses(trials):
-        yield f"  {_outcome(example.outcome, example.blamed)}: {example.step} {example.operator}, missed {missed}"
+        outcome = _outcome(example.outcome, example.blamed)
+        yield f"  {outcome}: {example.step} {example.operator}, missed {missed}"
         yield f"    {inject_command(example, results.source)}"
     yield ""
 
