@@ -14,6 +14,7 @@ from harness_lab.learn.subjects import Pools, Subject
 
 FOR_GROUNDED_ID = 4
 FOR_GROUNDED_WORD = 15
+_OF_VALUES: tuple[str, ...] = ("pattern", "enum", "minItems")
 
 
 def argument_rules(subjects: list[Subject], pools: Pools) -> Iterator[tuple[Subject, Rule]]:
@@ -23,7 +24,7 @@ def argument_rules(subjects: list[Subject], pools: Pools) -> Iterator[tuple[Subj
     miner = ShapeMiner(pools)
     for subject, column in fields:
         schema = miner.schema(column)
-        if formed := {key: schema[key] for key in ("pattern", "enum") if key in schema}:
+        if formed := {key: schema[key] for key in _OF_VALUES if key in schema}:
             yield subject, Shape(at=column.selector, schema=formed, blames="model")
         # A value that the model composes for one tool, it may compose for any.
         pool = [judged[member] for member in pools.of(column) if member in judged]
@@ -33,6 +34,8 @@ def argument_rules(subjects: list[Subject], pools: Pools) -> Iterator[tuple[Subj
 
 
 def _needed(column: Column) -> float:
+    if not column.holds_only(str, int):
+        return float("inf")
     if names_an_id(column.name) or all(map(is_identifier, column.values)):
         return FOR_GROUNDED_ID
     is_word = all(isinstance(value, str) and value.istitle() for value in column.values)
@@ -49,6 +52,8 @@ def _model_made(subject: Subject) -> list[Column]:
     return [
         column
         for column in subject.inputs
-        if column.holds_only(str, int) and LINES not in column.pattern and not column.is_sensitive
+        if column.holds_only(str, int, list)
+        and LINES not in column.pattern
+        and not column.is_sensitive
         if not is_wrapped or "arguments" in column.pattern
     ]

@@ -8,10 +8,10 @@ from harness_lab.checks.rules.echo import Echo, How
 from harness_lab.checks.rules.rule import Rule
 from harness_lab.checks.rules.scene import Chat
 from harness_lab.checks.rules.selectors import format_selector
-from harness_lab.checks.rules.text import Turns, TurnMark, oddities_of
+from harness_lab.checks.rules.text import TurnMark, Turns, oddities_of
 from harness_lab.learn.evidence import holds_on
 from harness_lab.learn.subjects import Subject
-from harness_lab.learn.texts import template_rule
+from harness_lab.learn.texts import instruction_rules
 
 FOR_TURNS = 8
 
@@ -39,7 +39,7 @@ def chat_rules(subject: Subject) -> Iterator[Rule]:
         for group, scene in subject.samples:
             texts[group].add(scene.output["instructions"])
         if all("" not in of_group for of_group in texts.values()):
-            yield from template_rule("output.instructions", texts)
+            yield from instruction_rules(texts)
     if subject.groups >= FOR_TURNS:
         seen = {sign for _, scene in subject.samples for _, sign in oddities_of(scene.output)}
         never = [gap for gap in _GAPS if gap not in seen]

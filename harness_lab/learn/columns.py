@@ -35,6 +35,11 @@ class Column:
     is_cargo: bool = False
     # A relation accounts for its values, which are then as varied as the step's input.
     is_derived: bool = False
+    # An echo fixes each of its values, or at least how many there are.
+    is_copy: bool = False
+    is_counted: bool = False
+    # It repeats an earlier call of the run, so what else it happens to match is habit.
+    is_settled: bool = False
 
     @cached_property
     def selector(self) -> str:
@@ -92,10 +97,6 @@ class Column:
             yield column
             pending += column.children.values()
 
-    def mark_derived(self) -> None:
-        for column in self.walk():
-            column.is_derived = True
-
 
 def _gathered(pairs: list[Cell]) -> dict[int, list[Any]]:
     found: dict[int, list[Any]] = defaultdict(list)
@@ -138,10 +139,17 @@ def _divide(column: Column) -> None:
             parts[key if column.form == "tuple" else EACH].append((position, part))
     if LINES not in column.pattern and column.holds_only(str) and _has_lines(column):
         parts[LINES] = [(p, line) for p, text in column.cells for line in lines_of(text)]
+    if column.pattern == ("output",) and column.holds_only(Chat) and not _relays_a_chat(column):
+        parts["messages"] = [(position, chat["messages"]) for position, chat in column.cells]
     cargo = _cargo_keys(records) if column.pattern[0] == "output" else set()
     for key, cells in parts.items():
         pattern = (*column.pattern, key)
         column.children[key] = Column(pattern, cells, column.samples, column, is_cargo=key in cargo)
+
+
+def _relays_a_chat(column: Column) -> bool:
+    """Messages that a step builds from data are laid out. Those that it hands on are too many."""
+    return any(isinstance(v, Chat) for _, scene in column.samples for v in scene.input.values())
 
 
 def _has_lines(column: Column) -> bool:
@@ -181,5 +189,7 @@ def _is_tuple(lists: list[list[Any]]) -> bool:
     return len(lengths) == 1 and bool(layouts) and all(len(set(kinds)) > 1 for kinds in layouts)
 
 
-def _kind_of(value: Any) -> type:
+def _kind_of(value: Any) -> object:
+    if isinstance(value, dict) and "content" in value and isinstance(value.get("role"), str):
+        return value["role"]
     return float if type(value) is int else type(value)

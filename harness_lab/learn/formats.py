@@ -20,8 +20,9 @@ FOR_RANGE = 12
 _MOST_CHOICES = 6
 _MOST_LAYOUTS = 4
 _FEWEST_DISTINCT = 4
+_FOR_FIXED_LETTERS = 20
 _NUMBER = r"^-?\d+(\.\d+)?([eE][-+]?\d+)?$"
-_RUN = re.compile(r"[a-z]+|[A-Z]+|[0-9]+|.", re.DOTALL)
+_RUN = re.compile(r"[a-z]+(?:_[a-z]+)*|[A-Z]+|[0-9]+|.", re.DOTALL)
 _SPECIAL = re.compile(r"([\\^$.|?*+()\[\]{}])")
 
 Texts = Mapping[int, set[str]]
@@ -44,10 +45,17 @@ def pattern_of(texts: Texts) -> str | None:
     distinct = set().union(*texts.values())
     if len(texts) < FOR_FORMAT or len(distinct) < _FEWEST_DISTINCT:
         return None
-    if any(len(text) > 80 or not text.isascii() or not text or " " in text for text in distinct):
+    if any(len(text) > 80 or not text.isascii() or not text for text in distinct):
         return None
+    if any(" " in text for text in distinct):
+        is_numbered = all(re.search(r"\d", text) for text in distinct)
+        fit_phrase = partial(_layouts, exact=True)
+        enough = is_numbered and len(texts) >= FOR_CHOICES
+        return fit_with_holdout(texts, fit_phrase, re.search) if enough else None
     if all(re.search(_NUMBER, text) for text in distinct) and not all(map(str.isdigit, distinct)):
-        return _NUMBER
+        return (
+            _NUMBER.replace(r"(\.\d+)?", r"\.\d+") if all("." in t for t in distinct) else _NUMBER
+        )
     has_digits = sum(map(is_token, distinct)) > len(distinct) / 2
     if not (has_digits or all(map(str.isupper, distinct))):
         return None
@@ -64,8 +72,8 @@ def _runs_of(text: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
 
 
 def _class_of(run: str) -> str:
-    if run.isalnum():
-        return r"\d" if run.isdigit() else "[a-z]" if run.islower() else "[A-Z]"
+    if run[0].isalnum():
+        return r"\d" if run.isdigit() else "[a-z_]" if run.islower() else "[A-Z]"
     return _SPECIAL.sub(r"\\\1", run)
 
 
@@ -87,11 +95,11 @@ def _written(classes: tuple[str, ...], rows: set[tuple[str, ...]], exact: bool) 
     for kind, runs in zip(classes, map(set, zip(*rows, strict=True)), strict=True):
         first = min(runs)
         width = len(first) if exact and all(len(run) == len(first) for run in runs) else None
-        if not first.isalnum():
+        if not first[0].isalnum():
             pieces.append(kind)
         elif first.isdigit():
             pieces.append(f"{kind}{{{width}}}" if width and (is_date or _padded(runs)) else r"\d+")
-        elif exact and len(runs) == 1 and len(rows) >= 2 * _FEWEST_DISTINCT:
+        elif exact and len(runs) == 1 and len(rows) >= _FOR_FIXED_LETTERS:
             pieces.append(first)
         else:
             pieces.append(f"{kind}{{{width}}}" if width and first.isupper() else f"{kind}+")

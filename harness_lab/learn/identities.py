@@ -3,20 +3,19 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, get_args
+from typing import Any, NamedTuple
 
 from harness_lab.checks.rules.echo import equal
-from harness_lab.checks.rules.memory import Agrees, Fresh, Known, Source, digest, extends
+from harness_lab.checks.rules.memory import Agrees, Fresh, Known, Source, digest, extends, twins_of
 from harness_lab.checks.rules.rule import Rule
 from harness_lab.checks.rules.selectors import EACH, KEYS, LINES, opened
 from harness_lab.learn.columns import Column
-from harness_lab.learn.evidence import holds_on
 from harness_lab.learn.names import is_identifier, names_an_id
-from harness_lab.learn.samples import groups_in
 from harness_lab.learn.subjects import Subject
 
 FOR_AGREEMENT = 3
 FOR_FRESHNESS = 3
+_MOST_REPEATS = 3
 # Ids that come back in other cases, and their share of all ids, for a table to be a catalogue.
 FOR_TABLE = 3
 _RECURRING_SHARE = 0.1
@@ -56,50 +55,79 @@ def _keyed_records(subject: Subject) -> Iterator[tuple[Column, Column]]:
             yield column, identity
 
 
-def agreement_rules(subject: Subject) -> Iterator[Rule]:
-    # What a call is asked to set may change, even if it never did while learning.
-    asked_for = {column.name for column in subject.inputs}
-    for records, identity in _keyed_records(subject):
+def agreement_rules(subjects: list[Subject], source: Source) -> Iterator[tuple[Subject, Rule]]:
+    found = [
+        (subject, records, _compare(subject, records, identity, source))
+        for subject in subjects
+        for records, identity in _keyed_records(subject)
+    ]
+    # A row's id may only point elsewhere, as a payment's card does. Any step can show that.
+    unsteady = {
+        (subject.step.layer, seen.rule.id, name)
+        for subject, records, seen in found
+        if source == "earlier" and EACH in records.pattern
+        for name in seen.changed
+    }
+    for subject, records, seen in found:
+        is_row = EACH in records.pattern
         names = [
-            key
-            for key, child in records.children.items()
-            if isinstance(key, str) and child is not identity and not child.is_derived
+            name
+            for name, groups in seen.groups.items()
+            if len(groups) >= FOR_AGREEMENT and name not in seen.rewritten
+            if not (is_row and (subject.step.layer, seen.rule.id, name) in unsteady)
         ]
-        for source in get_args(Source):
-            open_names = [name for name in names if source == "input" or name not in asked_for]
-            rule = _agreement(
-                subject, Agrees(at=records.selector, id=identity.name, source=source), open_names
-            )
-            if rule.fields or rule.grows:
-                yield rule
-            for name in rule.fields if source == "input" else ():
-                records.children[name].mark_derived()
+        if names and not records.is_settled:
+            fields = [name for name in names if name not in seen.changed]
+            grows = [name for name in names if name in seen.changed]
+            yield subject, seen.rule.model_copy(update={"fields": fields, "grows": grows})
+            for column in (inner for name in names for inner in records.children[name].walk()):
+                column.is_settled = True
+                column.is_derived |= source == "input"
 
 
-def _agreement(subject: Subject, rule: Agrees, names: list[str]) -> Agrees:
-    groups: dict[str, set[int]] = defaultdict(set)
-    changed, rewritten = set(), set()
+class _Comparison(NamedTuple):
+    """For each field, the groups where an id came back; and the fields that were not the same."""
+
+    rule: Agrees
+    groups: dict[str, set[int]]
+    changed: set[str]
+    rewritten: set[str]
+
+
+def _compare(subject: Subject, records: Column, identity: Column, source: Source) -> _Comparison:
+    # What a call is asked to set may change, even if it never did while learning.
+    asked_for = {column.name for column in subject.inputs} if source == "earlier" else set()
+    names = [
+        key
+        for key, child in records.children.items()
+        if isinstance(key, str) and child is not identity and not child.is_copy
+        if key not in asked_for
+    ]
+    rule = Agrees(at=records.selector, id=identity.name, source=source)
+    seen = _Comparison(rule, defaultdict(set), set(), set())
     for group, scene in subject.samples if names else ():
         for _, name, value, before in rule.pairs(scene, names):
-            groups[name].add(group)
+            seen.groups[name].add(group)
             if not equal(value, before):
-                changed.add(name)
+                seen.changed.add(name)
                 if not extends(value, before):
-                    rewritten.add(name)
-    steady = [n for n in names if len(groups[n]) >= FOR_AGREEMENT and n not in rewritten]
-    fields = [name for name in steady if name not in changed]
-    return rule.model_copy(update={"fields": fields, "grows": [n for n in steady if n in changed]})
+                    seen.rewritten.add(name)
+    return seen
 
 
 def freshness_rules(subject: Subject) -> Iterator[Rule]:
-    """Only where different inputs hardly ever gave one output, in any two runs."""
-    if subject.step.is_checker or groups_in(holds_on(Fresh(), subject.samples)) < FOR_FRESHNESS:
+    """Strict only where different inputs hardly ever gave one output, in any two runs."""
+    judged = [(group, twins) for group, s in subject.samples if (twins := twins_of(s)) is not None]
+    if subject.step.is_checker or len(dict(judged)) < FOR_FRESHNESS:
         return
-    answered = {
-        digest(s.question): digest(s.output) for _, s in subject.samples if opened(s.output)
-    }
-    if len(set(answered.values())) >= 0.97 * len(answered):
+    scenes = [scene for _, scene in subject.samples if opened(scene.output)]
+    answered = {id(s) if subject.is_reply else digest(s.question): digest(s.output) for s in scenes}
+    variety = len(set(answered.values())) / len(answered)
+    most = max(len(twins) for _, twins in judged)
+    if most == 0 and variety >= 0.97:
         yield Fresh()
+    elif most <= _MOST_REPEATS and variety >= 0.7:
+        yield Fresh(repeats=most + 1)
 
 
 class _Site(NamedTuple):

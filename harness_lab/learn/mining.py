@@ -1,9 +1,17 @@
 """From healthy runs to a rulebook."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
-from harness_lab.checks.rules.book import KINDS, Refusals, Rulebook, StepRules, to_document
+from harness_lab.checks.rules.book import (
+    FOR_REFUSALS_TOO,
+    KINDS,
+    Refusals,
+    Rulebook,
+    StepRules,
+    to_document,
+)
 from harness_lab.checks.rules.rule import Rule
 from harness_lab.checks.rules.shape import Shape
 from harness_lab.errors import UsageError
@@ -13,8 +21,10 @@ from harness_lab.learn.arguments import argument_rules
 from harness_lab.learn.chats import chat_rules
 from harness_lab.learn.echoes import echo_rules
 from harness_lab.learn.evidence import holds_on, with_support
+from harness_lab.learn.filters import filter_rules
+from harness_lab.learn.formats import Texts
 from harness_lab.learn.refusals import refusals_of
-from harness_lab.learn.samples import Corpus, StepSamples, gather
+from harness_lab.learn.samples import Corpus, Sample, StepSamples, gather
 from harness_lab.learn.shapes import ShapeMiner
 from harness_lab.learn.subjects import Pools, Subject, subjects_of
 from harness_lab.learn.sums import sum_rules
@@ -22,8 +32,6 @@ from harness_lab.learn.verdicts import canaries_of, trigger_rules
 from harness_lab.records.run import Run
 
 FEWEST_CASES = 5
-# One case to learn from, and one to hold back.
-FEWEST_FOR_A_STEP = 2
 
 
 class Learned(NamedTuple):
@@ -50,8 +58,11 @@ def learn_from(corpus: Corpus, *, memorize: bool = True) -> Learned:
     book = {s.name: StepRules([], refusals[s.name], canaries_of(s)) for s in corpus.steps}
     subjects = [each for s in corpus.steps for each in subjects_of(s, refusals[s.name])]
     scrub = json_scrubber()
-    for subject, rule in _proposals(subjects, _refused(corpus.steps, of_tools), memorize):
-        judged = holds_on(rule, subject.samples) if subject.groups >= FEWEST_FOR_A_STEP else []
+    refused = _refused(corpus.steps, of_tools)
+    for subject, rule in _proposals(subjects, _by_group(refused), memorize):
+        judged = holds_on(rule, subject.samples)
+        if not judged and isinstance(rule, FOR_REFUSALS_TOO) and subject.step.layer == "tool":
+            judged = holds_on(rule, subject.samples + refused)
         # Redacted on its way to the file, a rule would demand what no run gives.
         if judged and scrub(written := rule.to_dict()) == written:
             aimed = rule.model_copy(update={"tool": subject.tool})
@@ -73,42 +84,61 @@ def _require_enough(corpus: Corpus, runs: int, cases: int) -> None:
         )
 
 
-def _refused(steps: list[StepSamples], refusals: Refusals) -> set[str]:
-    outputs = (s.scene.output for step in steps if step.layer == "tool" for s in step.samples)
-    return {text for text in outputs if isinstance(text, str) and text.startswith(refusals.starts)}
+def _refused(steps: list[StepSamples], refusals: Refusals) -> list[Sample]:
+    samples = (sample for step in steps if step.layer == "tool" for sample in step.samples)
+    in_words = (sample for sample in samples if isinstance(sample.scene.output, str))
+    return [sample for sample in in_words if sample.scene.output.startswith(refusals.starts)]
+
+
+def _by_group(samples: list[Sample]) -> Texts:
+    texts = defaultdict(set)
+    for group, scene in samples:
+        texts[group].add(scene.output)
+    return texts
 
 
 def _proposals(
-    subjects: list[Subject], refused: set[str], memorize: bool
+    subjects: list[Subject], refused: Texts, memorize: bool
 ) -> Iterator[tuple[Subject, Rule]]:
     """Relations come first: what they explain needs no format, range or table of its own."""
-    coded = [subject for subject in subjects if not (subject.is_chat or subject.is_reply)]
+    coded = [subject for subject in subjects if not (subject.relays_a_chat or subject.is_reply)]
     tools = [subject for subject in coded if subject.step.layer == "tool"]
     pools = Pools(
         [(subject.step.layer, subject.output) for subject in subjects]
         + [("tool", subject.input) for subject in tools]
     )
-    for subject in coded:
-        for mine in (echo_rules, identities.agreement_rules, sum_rules, trigger_rules):
-            yield from ((subject, rule) for rule in mine(subject))
+    yield from identities.agreement_rules(coded, "earlier")
+    yield from ((subject, rule) for subject in coded for rule in echo_rules(subject))
+    yield from identities.agreement_rules(coded, "input")
+    for mine in (filter_rules, sum_rules, trigger_rules):
+        yield from ((subject, rule) for subject in coded for rule in mine(subject))
     for subject in subjects:
-        in_place = refused if subject in tools else set()
-        yield from ((subject, rule) for rule in _own_rules(subject, pools, in_place, memorize))
+        if _can_be_held_back(subject, pools):
+            in_place = refused if subject in tools else {}
+            yield from ((subject, rule) for rule in _own_rules(subject, pools, in_place, memorize))
     yield from argument_rules(tools, pools)
     if memorize:
         yield from identities.memorized_rules(coded)
 
 
-def _own_rules(subject: Subject, pools: Pools, refused: set[str], memorize: bool) -> Iterator[Rule]:
+def _can_be_held_back(subject: Subject, pools: Pools) -> bool:
+    """One case is enough only where other cases, of other steps, have all the same fields."""
+    fields = [column for column in subject.output.walk() if column.name]
+    shared = (set().union(*(member.groups for member in pools.of(c))) for c in fields)
+    return subject.groups > 1 or (bool(fields) and all(len(groups) > 1 for groups in shared))
+
+
+def _own_rules(subject: Subject, pools: Pools, refused: Texts, memorize: bool) -> Iterator[Rule]:
     # A model may try any value; what a tool accepts is judged by `argument_rules`.
     miner = ShapeMiner(pools, subject.tool is None, subject.step.is_checker)
     yield Shape(schema=miner.schema(subject.output))
     if subject.is_chat:
         yield from chat_rules(subject)
+    if subject.relays_a_chat:
         return
     yield from texts.clean_rules(subject, pools, refused)
     yield from texts.template_rules(subject)
     if subject.tool is None:
         yield from identities.freshness_rules(subject)
     if memorize:
-        yield from texts.vocabulary_rules(subject, pools)
+        yield from texts.vocabulary_rules(subject, pools, refused)

@@ -13,7 +13,7 @@ _LARGEST_REPORT = 4
 
 
 def refusals_of(steps: list[StepSamples]) -> Refusals:
-    """Shared by all tools: one that never had to refuse while learning will do it as the rest do."""
+    """Shared by all tools: one that has never had to refuse will do it as the rest do."""
     starts, keys = set(), set()
     for step in (step for step in steps if step.layer == "tool"):
         contents = [opened(sample.scene.output) for sample in step.samples]

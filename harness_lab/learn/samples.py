@@ -1,7 +1,7 @@
 """Healthy runs, kept as plain data."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from harness_lab.checks.rules.scene import Chat, Scene, view_of
@@ -25,8 +25,8 @@ class StepSamples:
     # None for a stored trace, which holds no code.
     declared: Step | None
     samples: list[Sample] = field(default_factory=list)
-    # The arguments, as they were, of the calls in which a checker said no.
-    rejections: list[tuple[Any, ...]] = field(default_factory=list)
+    # The group and the very arguments of each call in which a checker said no.
+    rejections: list[tuple[int, tuple[Any, ...]]] = field(default_factory=list)
 
     @property
     def is_checker(self) -> bool:
@@ -38,6 +38,17 @@ class Corpus(NamedTuple):
     steps: list[StepSamples]
     # The group of each run.
     groups: list[int]
+
+    def without(self, held_back: set[int]) -> "Corpus":
+        steps = [
+            replace(
+                step,
+                samples=[sample for sample in step.samples if sample.group not in held_back],
+                rejections=[pair for pair in step.rejections if pair[0] not in held_back],
+            )
+            for step in self.steps
+        ]
+        return Corpus(steps, [group for group in self.groups if group not in held_back])
 
 
 class _KeptScene(Scene):
@@ -53,19 +64,21 @@ class _KeptScene(Scene):
 
 def gather(runs: Iterable[Run], *, by_customer: bool = True) -> Corpus:
     steps: dict[str, StepSamples] = {}
-    scenes_by_run = []
-    for run in runs:
+    scenes_by_run, rejections = [], []
+    for position, run in enumerate(runs):
         for call in run.trace:
             declared = getattr(call, "spec", None)
             step = steps.setdefault(call.step, StepSamples(call.step, call.layer, declared))
             said_no = call.rejected or (call.raised and not call.failure and step.is_checker)
             if said_no and not call.kwargs:
-                step.rejections.append(call.args)
+                rejections.append((step, position, call.args))
         scenes_by_run.append(_scenes_of(run))
     groups = group_runs(scenes_by_run, by_customer=by_customer)
     for group, scenes in zip(groups, scenes_by_run, strict=True):
         for scene in scenes:
             steps[scene.call.step].samples.append(Sample(group, scene))
+    for step, position, args in rejections:
+        step.rejections.append((groups[position], args))
     return Corpus(list(steps.values()), groups)
 
 

@@ -1,5 +1,6 @@
 """Mines a JSON Schema from a column."""
 
+import re
 from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
@@ -21,13 +22,14 @@ FOR_SELDOM_EMPTY = 12
 _TYPES = {type(None): "null", bool: "boolean", int: "number", float: "number", str: "string"}
 _MESSAGE_KEYS = ("role", "content", "tool_calls")
 _MOST_VARIANTS = 8
+_TOOL_NAME = r"^[\w-]+([.:/][\w-]+)*$"
 
 Schema = dict[str, Any]
 
 
 @dataclass(frozen=True, slots=True)
 class ShapeMiner:
-    """Without `judges_values` it gives types, keys and emptiness, and no format, enum or range."""
+    """Without `judges_values` it gives types and keys, and no format, enum, range or size."""
 
     pools: Pools
     judges_values: bool = True
@@ -36,9 +38,12 @@ class ShapeMiner:
     def schema(self, column: Column) -> Schema:
         schema = _types_of(column.values)
         if column.is_cargo:
-            return {}
+            is_name = column.name in ("name", "tool_name") and column.holds_only(str)
+            are_words = is_name and all(re.search(_TOOL_NAME, name) for name in column.values)
+            return schema | {"pattern": _TOOL_NAME} if are_words else {}
         if any(isinstance(value, Chat) for value in column.values):
-            return schema
+            built = column.children.get("messages")
+            return schema if built is None else self.schema(built)
         held = [
             c for (_, v), (_, c) in zip(column.cells, column.contents, strict=True) if v is not c
         ]
@@ -69,14 +74,16 @@ class ShapeMiner:
             if pattern := formats.pattern_of(texts):
                 return {"pattern": pattern}
         never_empty = not any("" in group for group in texts.values())
-        return {"minLength": 1} if never_empty and len(texts) >= FOR_VARIANT else {}
+        return {"minLength": 1} if never_empty and len(texts) >= FOR_KEYS else {}
 
     def _number(self, column: Column) -> Schema:
         if not (self._judges(column) and any(map(is_number, column.values))):
             return {}
         if self.is_checker or names_an_id(column.name):
             return {}
-        return formats.range_of(self.pools.values(column, int, float))
+        numbers = self.pools.values(column, int, float)
+        are_plain = all(is_number(number) for group in numbers.values() for number in group)
+        return formats.range_of(numbers) if are_plain else {}
 
     def _inside(self, column: Column) -> Schema:
         children = column.children
@@ -92,7 +99,7 @@ class ShapeMiner:
                 schema["minProperties"] = 1
         elif EACH in children:
             schema["items"] = self.schema(children[EACH])
-            if self._is_never_empty(column, list):
+            if self.judges_values and self._is_never_empty(column, list):
                 schema["minItems"] = 1
         return schema
 
@@ -101,13 +108,17 @@ class ShapeMiner:
         by_group = self.pools.values(column, kind)
         sizes = {len(value) for values in by_group.values() for value in values}
         needed = FOR_SELDOM_EMPTY if 1 in sizes and len(sizes) > 1 else FOR_FILLED
-        return 0 not in sizes and len(by_group) >= needed and not column.children[EACH].is_derived
+        items = column.children[EACH]
+        follows_input = items.is_counted or items.is_derived
+        return 0 not in sizes and len(by_group) >= needed and not follows_input
 
     def _record(self, column: Column) -> Schema:
         records = [(p, value) for p, value in column.contents if isinstance(value, dict)]
         fields = {key: child for key, child in column.children.items() if isinstance(key, str)}
         schema: Schema = {"properties": {key: self.schema(c) for key, c in fields.items()}}
-        if len(column.groups) < FOR_KEYS and len(self.pools.of(column)) == 1:
+        pool = self.pools.of(column)
+        # With few cases a map looks like a record. Another step may have shown what it is.
+        if any(c.form == "map" for c in pool) or (len(pool) == 1 and len(column.groups) < FOR_KEYS):
             return schema
         always = _keys_in_all(records)
         if "role" in always and "content" in fields:

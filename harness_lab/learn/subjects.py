@@ -45,6 +45,10 @@ class Subject:
     def is_chat(self) -> bool:
         return all(isinstance(sample.scene.output, Chat) for sample in self.samples)
 
+    @property
+    def relays_a_chat(self) -> bool:
+        return self.is_chat and not self.output.children
+
     @cached_property
     def is_reply(self) -> bool:
         """A model chose it, so nothing ties it to the input but habit."""

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import combinations
 from typing import Any
 
-from harness_lab.checks.rules.numbers import How, Sum, computed
+from harness_lab.checks.rules.numbers import How, Sum, computed, is_number
 from harness_lab.checks.rules.rule import Rule
 from harness_lab.checks.rules.selectors import EACH, LINES, format_selector
 from harness_lab.learn.columns import Column
@@ -36,7 +36,7 @@ def sum_rules(subject: Subject) -> Iterator[Rule]:
 
 
 def _numbers(columns: list[Column]) -> list[Column]:
-    numeric = [c for c in columns if c.holds_only(int, float) and not names_an_id(c.name)]
+    numeric = [c for c in columns if all(map(is_number, c.values)) and not names_an_id(c.name)]
     return numeric[:_MOST_NUMBERS]
 
 

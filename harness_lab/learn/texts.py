@@ -2,25 +2,25 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
 from harness_lab.checks.rules.rule import Rule
-from harness_lab.checks.rules.selectors import KEYS, LINES, lines_of
+from harness_lab.checks.rules.selectors import LINES, lines_of
 from harness_lab.checks.rules.text import MARKS, Clean, Lines, Uncut, completion_of, marks_in
 from harness_lab.learn.columns import Column
+from harness_lab.learn.formats import Texts
 from harness_lab.learn.holdout import fit_with_holdout
 from harness_lab.learn.names import holds_a_secret, is_token
 from harness_lab.learn.subjects import Pools, Subject
 from harness_lab.values.secrets import without_secrets
 
 FOR_TEMPLATE = 4
-FOR_VOCABULARY = 5
+FOR_VOCABULARY = 3
 FOR_ENDINGS = 15
 _SHORT = 60
 _MOST_WORDS = 2000
 # A date that stood still while the runs were made will move.
 _MAY_CHANGE = re.compile(r"\d{4}-\d\d-\d\d")
-_NOT_FOR_PROSE = {"symbol"}
 
 Template = tuple[list[list[str]], bool]
 
@@ -31,11 +31,11 @@ def _text_columns(subject: Subject) -> Iterator[Column]:
             yield column
 
 
-def clean_rules(subject: Subject, pools: Pools, refused: set[str]) -> Iterator[Rule]:
+def clean_rules(subject: Subject, pools: Pools, refused: Texts) -> Iterator[Rule]:
     """`refused` holds the layer's refusals, which may stand in place of any whole output."""
     by_marks: dict[tuple[str, ...], list[str]] = defaultdict(list)
     for column in _text_columns(subject):
-        others = refused if column is subject.output else set()
+        others = set().union(*refused.values()) if column is subject.output else set()
         if (column.texts or others) and not pools.is_sensitive(column):
             texts = pools.texts(column)
             by_marks[_absent_marks(texts, others, subject.is_reply)].append(column.selector)
@@ -44,15 +44,15 @@ def clean_rules(subject: Subject, pools: Pools, refused: set[str]) -> Iterator[R
             yield Clean(at=selectors, marks=list(marks))
 
 
-def _absent_marks(texts: Mapping[int, set[str]], others: set[str], free: bool) -> tuple[str, ...]:
+def _absent_marks(texts: Texts, others: set[str], by_model: bool) -> tuple[str, ...]:
     distinct = others.union(*texts.values())
     seen = {mark for text in distinct for mark, _ in marks_in(text)}
     is_prose = any(len(text) > _SHORT for text in distinct)
-    if is_prose or others:
-        seen |= _NOT_FOR_PROSE
+    if is_prose or others or by_model:
+        seen.add("symbol")
     if others or not is_prose or len(texts) < FOR_ENDINGS:
         seen.add("cut")
-    if is_prose and free:
+    if is_prose and by_model:
         seen.add("error")
     return tuple(mark for mark in MARKS if mark not in seen)
 
@@ -62,12 +62,21 @@ def template_rules(subject: Subject) -> Iterator[Rule]:
         return
     for column in _text_columns(subject):
         is_long = all(len(text) > _SHORT for texts in column.texts.values() for text in texts)
-        if (LINES in column.children or is_long) and not column.has_secret_name:
-            if not column.is_derived and column.is_single:
-                yield from template_rule(column.selector, column.texts)
+        is_own = column.is_single and not (column.is_derived or column.has_secret_name)
+        if is_own and (is_long or LINES in column.children):
+            yield from _template_rule(column.selector, column.texts)
 
 
-def template_rule(selector: str, texts: Mapping[int, set[str]]) -> Iterator[Rule]:
+def instruction_rules(texts: Texts) -> Iterator[Rule]:
+    at = "output.instructions"
+    templates = list(_template_rule(at, texts))
+    yield from templates
+    is_fixed = any(template.exact for template in templates)
+    if not is_fixed and not any(holds_a_secret(text) for of in texts.values() for text in of):
+        yield Clean(at=[at], marks=list(_absent_marks(texts, set(), False)))
+
+
+def _template_rule(selector: str, texts: Texts) -> Iterator[Lines]:
     if len(texts) < FOR_TEMPLATE:
         return
 
@@ -112,16 +121,18 @@ def _common_lines(texts: list[str]) -> Template | None:
     return ([kept], False) if kept else None
 
 
-def vocabulary_rules(subject: Subject, pools: Pools) -> Iterator[Rule]:
+def vocabulary_rules(subject: Subject, pools: Pools, refused: Texts) -> Iterator[Rule]:
     for column in _text_columns(subject):
-        if column.texts and not (column.is_derived or pools.is_sensitive(column)):
-            if column.pattern[-1] is KEYS or not subject.is_reply or subject.tool:
-                words = _vocabulary(pools.texts(column))
-                if words:
-                    yield Uncut(at=column.selector, values=words)
+        texts = pools.texts(column) if column.texts else {}
+        if column is subject.output and not texts:
+            texts = dict(refused)
+        is_own = not (column.is_derived or pools.is_sensitive(column))
+        is_prose = any(len(text) > 2 * _SHORT for group in texts.values() for text in group)
+        if is_own and not is_prose and (words := _vocabulary(texts)):
+            yield Uncut(at=column.selector, values=words)
 
 
-def _vocabulary(texts: Mapping[int, set[str]]) -> list[str] | None:
+def _vocabulary(texts: Texts) -> list[str] | None:
     """Only what several cases share: one customer's words are no vocabulary, and are private."""
     seen_in = Counter(text for group in texts.values() for text in group)
     if len(texts) < FOR_VOCABULARY or sum(map(is_token, seen_in)) > len(seen_in) / 2:

@@ -6,7 +6,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from harness_lab.checks.rules.numbers import Trigger, is_set
+from harness_lab.checks.rules.conditions import Trigger, is_set
+from harness_lab.checks.rules.numbers import is_number
 from harness_lab.checks.rules.rule import Rule
 from harness_lab.checks.rules.scene import view_of
 from harness_lab.checks.rules.selectors import LINES
@@ -72,7 +73,7 @@ def _mirrors(target: Column, source: Column, states: States) -> Iterator[Rule]:
 
 def _conditions(source: Column, states: States, state: bool) -> Iterator[tuple[Any, Any]]:
     rows = {position: source.by_sample[position] for position in states.keys() & source.by_sample}
-    if source.holds_only(int, float):
+    if all(map(is_number, source.values)):
         for test, extreme in (("at_least", max), ("at_most", min)):
             peaks = {position: extreme(values) for position, values in rows.items()}
             ranked = sorted(peaks, key=peaks.__getitem__, reverse=extreme is max)
@@ -98,7 +99,7 @@ def canaries_of(step: StepSamples) -> list[list[Any]]:
     skipped = 1 if step.declared is not None and step.declared.is_method else 0
     passed = [scene.input for _, scene in step.samples if not scene.call.rejected]
     usable: dict[str, list[Any]] = {}
-    for args in step.rejections[:200]:
+    for _, args in step.rejections[:200]:
         canary = list(args[skipped:])
         text = json.dumps(plain := to_plain(canary))
         if len(text) > _LARGEST_CANARY or not same(canary, plain) or _may_leak(canary, text):

@@ -32,7 +32,8 @@ class Intake:
         if self.faulty and len(self.kept) < FEWEST_CASES:
             raise NothingToScore(
                 f"too few healthy runs to learn from: {len(self.faulty)} of "
-                f"{len(self.faulty) + len(self.kept)} show a fault, the first: {self.faulty[0].message}"
+                f"{len(self.faulty) + len(self.kept)} show a fault; "
+                f"the first: {self.faulty[0].message}"
             )
         return corpus
 

@@ -15,6 +15,7 @@ from harness_lab.records.diagnosis import Channel
 from harness_lab.records.run import Run
 from harness_lab.records.trace import Call, Trace
 
+_NO_REASONS = ("", "true", "false", "none", "null")
 _CHANNELS: tuple[Channel, ...] = ("contract", "relation")
 
 
@@ -45,7 +46,7 @@ def _objection(
     book: Rulebook, step: Step, channel: Channel, output: Any, call: Call, trace: Trace
 ) -> str | None:
     # A checker's reason is its own verdict, even if it never had to give one while learning.
-    if isinstance(output, str) and output and step.says_no(output):
+    if isinstance(output, str) and output.lower() not in _NO_REASONS and step.says_no(output):
         return None
     scene = Scene(call, trace)
     rules = book[step.name].applying_to(scene.output)

@@ -6,9 +6,10 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
+from harness_lab.checks.rules.conditions import Keeps, Trigger
 from harness_lab.checks.rules.echo import Echo
 from harness_lab.checks.rules.memory import Agrees, Fresh, Grounded, Known, digest
-from harness_lab.checks.rules.numbers import Sum, Trigger
+from harness_lab.checks.rules.numbers import Sum
 from harness_lab.checks.rules.rule import Rule
 from harness_lab.checks.rules.selectors import opened
 from harness_lab.checks.rules.shape import Shape
@@ -22,10 +23,11 @@ FORMAT = 1
 KINDS: dict[str, type[Rule]] = {
     kind.kind: kind
     for kind in (
-        *(Shape, Clean, Lines, Turns, Echo, Sum, Trigger),
+        *(Shape, Clean, Lines, Turns, Echo, Sum, Trigger, Keeps),
         *(Agrees, Uncut, Known, Fresh, Grounded),
     )
 }
+FOR_REFUSALS_TOO = (Clean, Uncut)
 _MEMORIZING = ("known", "uncut")
 
 
@@ -52,7 +54,7 @@ class StepRules:
     def applying_to(self, output: Any) -> list[Rule]:
         """A refusal has none of the usual shape, but it can still be mangled."""
         if self.refusals.include(output):
-            return [rule for rule in self.rules if isinstance(rule, Clean)]
+            return [rule for rule in self.rules if isinstance(rule, FOR_REFUSALS_TOO)]
         return self.rules
 
     def to_dict(self) -> dict[str, Any]:

@@ -55,6 +55,7 @@ HOLDS: dict[How, Callable[[Values, Values], bool]] = {
     "quotes_in_order": lambda got, src: not unquoted(got, src, in_order=True),
     "quotes": lambda got, src: not unquoted(got, src, in_order=False),
 }
+KEEP_EVERY_ITEM = ("equal", "reordered")
 _WORDS = {
     "equal": "equals",
     "reordered": "holds the same values as",
@@ -67,7 +68,9 @@ _WORDS = {
 
 
 class Echo(Rule):
-    """`plus` is how many more items a `count` has than its source, such as a line of headings."""
+    """`plus` is how many more items a `count` has than its source, such as a line of headings.
+    `up_to` is where the count stops, for a step that keeps the best few.
+    """
 
     kind = "echo"
 
@@ -75,6 +78,7 @@ class Echo(Rule):
     source: Selector
     how: How = "equal"
     plus: int = 0
+    up_to: int | None = None
 
     def judge(self, scene: Scene) -> Verdict:
         sources = scene.values(self.source)
@@ -83,10 +87,11 @@ class Echo(Rule):
         found = scene.find(self.at)
         got = [value for _, value in found]
         if self.how == "count":
-            due = len(sources) + self.plus
+            due = min(len(sources), self.up_to or len(sources)) + self.plus
             wrong = f"{place_of(self.at)}: {len(got)} items, but {self.source} calls for {due}"
             return len(got) == due or wrong
-        if HOLDS[self.how](got, sources):
+        # A search may find nothing, which only the rules that keep every item object to.
+        if HOLDS[self.how](got, sources) or not (got or self.how in KEEP_EVERY_ITEM):
             return True if got else None
         if self.how.startswith("quotes"):
             lost = unquoted(got, sources, in_order=self.how != "quotes")
@@ -110,7 +115,9 @@ class Echo(Rule):
         return changed(path, value, source, self.source)
 
     def summary(self) -> str:
-        return f"{self.at} {_WORDS[self.how]} {self.source}" + (f" {self.plus:+}" * bool(self.plus))
+        plus = f", {self.plus:+}" if self.plus else ""
+        up_to = f", up to {self.up_to}" if self.up_to else ""
+        return f"{self.at} {_WORDS[self.how]} {self.source}{plus}{up_to}"
 
 
 def changed(path: Any, value: Any, expected: Any, origin: str) -> str:

@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any, Literal
 
+from pydantic import Field
+
 from harness_lab.checks.rules.echo import changed, equal
 from harness_lab.checks.rules.rule import Rule, Selector, Verdict
 from harness_lab.checks.rules.scene import Chat, Scene
@@ -59,8 +61,8 @@ class Agrees(Rule):
 
     at: Selector
     id: str
-    fields: list[str] = []
-    grows: list[str] = []
+    fields: list[str] = Field(default=[])
+    grows: list[str] = Field(default=[])
     source: Source = "earlier"
 
     def judge(self, scene: Scene) -> Verdict:
@@ -149,23 +151,31 @@ def digest(value: Any) -> str:
 
 
 class Fresh(Rule):
-    """Another input gets another output, unless that is empty."""
+    """Another input gets another output, unless that is empty; `repeats` exceptions are allowed."""
 
     kind = "fresh"
 
+    repeats: int = 0
+
     def judge(self, scene: Scene) -> Verdict:
-        if not opened(scene.output):
+        twins = twins_of(scene)
+        if twins is None:
             return None
-        verdict: Verdict = None
-        for earlier in scene.earlier(scene.call.layer):
-            if earlier.call.step == scene.call.step:
-                verdict = True
-                if earlier.output == scene.output and earlier.question != scene.question:
-                    return f"at $: what call {earlier.call.index} returned for another input"
-        return verdict
+        if twins and len(twins) > self.repeats:
+            return f"at $: what call {twins[-1]} returned for another input"
+        return True
 
     def summary(self) -> str:
         return "another input gets another output"
+
+
+def twins_of(scene: Scene) -> list[int] | None:
+    """The step's earlier calls with this output and another input. None for its first call."""
+    earlier = [s for s in scene.earlier(scene.call.layer) if s.call.step == scene.call.step]
+    if not earlier or not opened(scene.output):
+        return None
+    alike = (other for other in earlier if other.output == scene.output)
+    return [other.call.index for other in alike if other.question != scene.question]
 
 
 class Grounded(Rule):

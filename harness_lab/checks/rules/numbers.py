@@ -1,12 +1,11 @@
-"""Rules about sums, and about what makes a checker say no."""
+"""The rule that a number is a sum, a product or a count of others."""
 
 import math
 from typing import Any, Literal
 
 from harness_lab.checks.rules.rule import Rule, Selector, Verdict
 from harness_lab.checks.rules.scene import Scene
-from harness_lab.checks.rules.selectors import opened, place_of
-from harness_lab.values.describe import brief
+from harness_lab.checks.rules.selectors import place_of
 
 How = Literal["total", "each", "count"]
 
@@ -64,52 +63,3 @@ class Sum(Rule):
 
     def summary(self) -> str:
         return f"{self.at} = {self._formula}"
-
-
-def is_set(value: Any) -> bool:
-    """A true flag, or a list or a text with something in it."""
-    return bool(opened(value))
-
-
-class Trigger(Rule):
-    """Whenever a value at `when` passes the `test`, the flag or list at `at` is set, or is not."""
-
-    kind = "trigger"
-
-    at: Selector
-    set: bool
-    when: Selector
-    test: Literal["equals", "at_least", "at_most", "set", "unset"]
-    value: bool | float | str | None = None
-
-    def judge(self, scene: Scene) -> Verdict:
-        found = scene.find(self.at)
-        if len(found) != 1 or not any(map(self.fires_on, scene.values(self.when))):
-            return None
-        path, value = found[0]
-        if is_set(value) == self.set:
-            return True
-        return f"{place_of(self.at, path)}: {brief(value)}, although {self._condition}"
-
-    def fires_on(self, value: Any) -> bool:
-        if self.test in ("set", "unset"):
-            return is_set(value) == (self.test == "set")
-        if self.test == "equals":
-            return bool(value == self.value)
-        if not (is_number(value) and is_number(self.value)):
-            return False
-        return bool(value >= self.value if self.test == "at_least" else value <= self.value)
-
-    @property
-    def _condition(self) -> str:
-        if self.test in ("set", "unset"):
-            return f"{self.when} is {_state(self.test == 'set')}"
-        verb = {"equals": "is", "at_least": "is at least", "at_most": "is at most"}[self.test]
-        return f"{self.when} {verb} {self.value!r}"
-
-    def summary(self) -> str:
-        return f"{self.at} is {_state(self.set)} whenever {self._condition}"
-
-
-def _state(is_on: bool) -> str:
-    return "true or filled" if is_on else "false or empty"

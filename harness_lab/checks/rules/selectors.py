@@ -1,7 +1,8 @@
 """Addresses that may match many parts of a call, such as `output.rows[*].price`.
 
 One starts at `input` or `output`. `[*]` is every item of a list or value of a map, `[keys]` every
-key of a map, and `[lines]` every line of a text. JSON held in a string is entered as if it were not in one.
+key of a map, and `[lines]` every line of a text. JSON held in a string is entered as if it were
+not in one.
 """
 
 import re

@@ -7,7 +7,7 @@ from functools import cached_property, lru_cache
 from itertools import pairwise
 from typing import Any, ClassVar, Literal
 
-from pydantic import field_validator
+from pydantic import Field, field_validator
 
 from harness_lab.checks.rules.rule import Rule, Selector, Verdict
 from harness_lab.checks.rules.scene import Chat, Scene
@@ -23,7 +23,7 @@ MARKS = {
     for name, pattern in {
         "mask": r"\*{4}|^\*+$|(?<![\w*])\*{3}(?![\w*])|[xX]{5}|^[xX]{3,}$|#{5}|[•█]{3}"
         r"|[\[<](?i:redacted|masked|hidden|removed)[\]>]|\bREDACTED\b|[\[<][A-Z]{2,20}_\d+[\]>]",
-        "abbreviation": r"^.{1,12}(?:\.\.\.|…)(?!\s).{1,8}$",
+        "abbreviation": r"^.{1,12}(?:\.\.\.|…)(?!\s\S{2}).{1,8}$",
         "escape": r"&(?:amp|lt|gt|quot|apos|#x?[0-9a-fA-F]{1,6});|\\u[0-9a-fA-F]{4}|\\[n\"]|\ufffd",
         "placeholder": r"\{\{|\{\s?[A-Za-z_][\w.]{0,40}\s?\}|%\(\w{1,40}\)s",
         "printed structure": r"[\[{(]'[^'\n]{0,200}'[:,\])]|\[object Object\]| object at 0x",
@@ -36,7 +36,7 @@ MARKS = {
 }
 _AROUND = 3
 
-TurnMark = Literal["mask", "abbreviation", "escape", "failure", "blank"]
+TurnMark = Literal["mask", "abbreviation", "escape", "failure", "blank", "structure"]
 
 
 def texts_at(scene: Scene, selector: str) -> Iterator[tuple[Any, str]]:
@@ -133,7 +133,8 @@ def completion_of(text: str, in_order: list[str]) -> str | None:
     whole = in_order[position] if position < len(in_order) else ""
     if not text or whole == text or not whole.startswith(text):
         return None
-    return whole if whole[len(text)].isalpha() or not text[-1].isalnum() else None
+    in_a_word = text[-1].isalpha() and whole[len(text)].isalpha()
+    return whole if in_a_word or not text[-1].isalnum() else None
 
 
 class Lines(Rule):
@@ -183,8 +184,8 @@ class Turns(Rule):
     kind = "turns"
     channel: ClassVar[Channel] = "contract"
 
-    never: list[str] = []
-    marks: list[TurnMark] = []
+    never: list[str] = Field(default=[])
+    marks: list[TurnMark] = Field(default=[])
 
     def judge(self, scene: Scene) -> Verdict:
         if not isinstance(scene.output, Chat):
@@ -221,7 +222,10 @@ def oddities_of(chat: Chat) -> Iterator[tuple[int, str]]:
         if role == "user":
             text = message_text(message)
             yield from ((position, mark) for mark, _ in marks_in(text))
-            if not (text.strip() or isinstance(message.get("content"), list)):
-                yield position, "blank"
+            content = message.get("content")
+            if not isinstance(content, list):
+                yield from [(position, "blank")] * (not text.strip())
+            elif not all(isinstance(part, dict) for part in content):
+                yield position, "structure"
     for (_, first), (position, second) in pairwise(speakers):
         yield position, f"{first} > {second}"

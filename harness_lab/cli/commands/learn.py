@@ -1,18 +1,11 @@
-from pathlib import Path
-
 import click
 
-from harness_lab.cli.options import redact_option, seed_option, target_argument
+from harness_lab.cli.learning import learning_options, refuse_to_overwrite
 
 
 @click.command("learn")
-@target_argument
 @click.option("-o", "--output", metavar="FILE", required=True, help="The checks file to write.")
-@click.option("--seeds", type=click.IntRange(1), help="How many cases to generate. Default: 40.")
-@seed_option
-@click.option("--no-memorize", is_flag=True, help="Store no values by id, and no vocabulary.")
-@click.option("--no-grouping", is_flag=True, help="Count runs of one customer as independent.")
-@redact_option
+@learning_options
 def command(
     target: str,
     output: str,
@@ -36,8 +29,7 @@ def command(
     from harness_lab.sweep.bench import clean_runs
     from harness_lab.sweep.learning import DEFAULT_CASES, Intake, drop_unsound_canaries
 
-    if Path(output).resolve() == Path(target).resolve():
-        raise click.UsageError(f"-o would overwrite {target}, which is what it learns from")
+    refuse_to_overwrite(target, output)
     bench = None if is_log(target) and holds_traces(target) else load_bench(target)
     count, intake = seeds or DEFAULT_CASES, Intake()
     with muted():

@@ -1,0 +1,64 @@
+from typing import Any
+
+import click
+
+from harness_lab.cli.learning import learning_options, refuse_to_overwrite
+from harness_lab.cli.options import checks_option, json_option
+
+
+@click.command("advise")
+@click.option("--mode", default="contract", show_default=True, help="The mode to improve.")
+@click.option(
+    "--faults", metavar="LIST", help="Classes or operators; `all` overrides a bench's own list."
+)
+@click.option(
+    "--proof-cases",
+    type=click.IntRange(1),
+    default=5,
+    show_default=True,
+    help="How many cases to hold back and prove the advice on.",
+)
+@click.option("-o", "--output", metavar="FILE", help="Write the advised checks as a checks file.")
+@checks_option
+@json_option
+@learning_options
+def command(target: str, output: str | None, json_file: str | None, **options: Any) -> None:
+    """For each miss, find the smallest check that closes it, and prove it on other cases.
+
+    Like a sweep, this really runs the harness's tools, with damaged arguments.
+    """
+    from harness_lab.benches.targets import load_bench
+    from harness_lab.checks.rules.book import to_document
+    from harness_lab.cli.muting import muted
+    from harness_lab.files.writing import write_json
+    from harness_lab.report.advice_text import advice_report, code_of
+    from harness_lab.report.terminal import show
+    from harness_lab.runtime.modes import mode_named
+    from harness_lab.sweep.advise.advice import book_of
+    from harness_lab.sweep.advise.advising import advise
+    from harness_lab.sweep.learning import DEFAULT_CASES
+    from harness_lab.sweep.options import names_in
+
+    refuse_to_overwrite(target, output, json_file)
+    if options["checks"]:
+        refuse_to_overwrite(options["checks"], output, json_file)
+    mode = mode_named(options["mode"])
+    bench = load_bench(target, options["checks"])
+    with muted():
+        advice = advise(
+            bench,
+            mode,
+            seed=options["seed"],
+            seeds=options["seeds"] or DEFAULT_CASES,
+            proof_cases=options["proof_cases"],
+            faults=names_in(options["faults"]),
+            memorize=not options["no_memorize"],
+            by_customer=not options["no_grouping"],
+        )
+    if json_file:
+        write_json(json_file, {**advice.to_document(), "code": "\n".join(code_of(advice))})
+    show(advice_report(advice))
+    if output and advice.taken:
+        write_json(output, to_document(book_of(advice.taken)))
+    if output:
+        show([f"Wrote {output}" if advice.taken else f"No advice, so {output} was not written."])

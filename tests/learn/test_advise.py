@@ -1,0 +1,89 @@
+import json
+import runpy
+from pathlib import Path
+
+import harness_lab as hl
+from harness_lab.benches.checkout.assembly import checkout_bench
+
+
+def advice_on(cli, target, *flags):
+    result = cli("advise", target, "--json", "advice.json", *flags)
+    assert result.exit_code == 0, result.output
+    return result.stdout, json.loads(Path("advice.json").read_text())
+
+
+def test_it_restores_the_checkout_bench_with_code_that_runs(cli, root):
+    target = root / "experiments" / "checkout_unchecked.py"
+    printed, advice = advice_on(cli, target, "-o", "advised.json")
+    assert "swept again: 5/20 to 19/20, 0 false alarms" in printed
+    gains = [item["after"] - item["before"] for item in advice["advice"]]
+    assert gains == sorted(gains, reverse=True)
+    assert advice["advice"][-1]["after"] == advice["after"]["localized"]
+    assert min(advice["proof_cases"]) >= 7 + advice["learned_from"]
+    assert [(gap["step"], gap["remedy"]) for gap in advice["gaps"]] == [("verify", "canary")]
+
+    Path("pasted.py").write_text(printed.split("== Code to paste ==")[1].split("== Advice")[0])
+    for checks in (runpy.run_path("pasted.py")["checks"], "advised.json"):
+        bench = checkout_bench(contracts=()).with_checks(checks)
+        summary = bench.sweep(seed=500, seeds=3, modes="contract").summary["contract"]
+        assert (summary["localized"], summary["scored"], summary["false_alarms"]) == (57, 60, 0)
+
+
+def test_it_gives_the_single_observation_points(cli):
+    _, advice = advice_on(cli, "checkout", "--seeds", 10, "--proof-cases", 1)
+    assert advice["observation_points"]["boundary@verify"] == {"detected": 17, "localized": 7}
+    assert advice["idle_checks"] == []
+
+
+def is_list(output):
+    return isinstance(output, list)
+
+
+def is_not_none(output):
+    return output is not None
+
+
+def is_short(output):
+    return len(output) < 1000
+
+
+@hl.layer("tool", contract=[is_not_none, is_list, is_short])
+def spell(number):
+    return [f"{{'); print('{number}"] if number < 1000 else [number]
+
+
+@hl.layer("guardrail", rejects=lambda ok: ok is False)
+def is_even(number):
+    return number % 2 == 0
+
+
+overlapping = hl.Bench(spell, cases=range(20), faults=["no_output", "print_as_text"])
+surprising = hl.Bench(
+    spell, cases=[*range(19), 1000], faults=[hl.Fault("spell", "retype", path="$[0]")]
+)
+lenient = hl.Bench(is_even, cases=range(20), faults=["always_pass"])
+tiny = hl.Bench(spell, cases=range(5))
+
+
+def test_checks_that_add_nothing_are_listed_and_the_one_that_is_needed_is_not(cli):
+    _, advice = advice_on(cli, f"{__name__}:overlapping")
+    assert [check["rule"] for check in advice["idle_checks"]] == ["is_not_none", "is_short"]
+
+
+def test_a_check_that_alarms_on_an_unseen_case_is_not_advised(cli):
+    printed, advice = advice_on(cli, f"{__name__}:surprising")
+    assert (advice["advice"], len(advice["rejected"])) == ([], 1)
+    assert "Not advised, for a false alarm" in printed
+
+
+def test_recorded_rejections_are_offered_as_canaries(cli):
+    _, advice = advice_on(cli, f"{__name__}:lenient")
+    (gap,) = advice["gaps"]
+    assert gap["localized_when_hardened"] == gap["missed"] > 0
+    assert advice["canaries"][0]["entry"]["canaries"][0] == [1]
+
+
+def test_too_few_cases_to_hold_any_back(cli):
+    result = cli("advise", f"{__name__}:tiny")
+    assert result.exit_code == 2
+    assert "too few runs to advise on" in result.stderr
