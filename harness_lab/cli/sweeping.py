@@ -125,9 +125,7 @@ def _remove_once_saved(journal: Path, results_file: Path) -> None:
 
 
 def _show_plan(plan: dict[str, int]) -> NoReturn:
-    click.echo(
-        "Plan: {trials} trials and {clean_runs} clean runs, on {cases} cases.".format(**plan)
-    )
+    click.echo("Plan: {trials} trials and {clean_runs} clean runs; cases: {cases}".format(**plan))
     if calls := plan["live_calls_without_reuse"]:
         click.echo(f"Costly steps: about {calls} live calls, less what reuse saves.")
     sys.exit(Exit.FINE)

@@ -3,7 +3,6 @@
 import hashlib
 import json
 from collections.abc import Callable
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -34,7 +33,9 @@ def plan_of(bench: Bench, job: Job) -> dict[str, Any]:
         "target": source and source.target,
         "target or checks file": source and source.digest(),
         "cases": None if callable(bench.cases) else _digest(bench.cases),
-        "list of faults": _digest([asdict(fault) for fault in job.faults]),
+        "list of faults": _digest(
+            [(f.step, f.operator, f.call, f.path, f.magnitude) for f in job.faults]
+        ),
     }
 
 

@@ -26,6 +26,7 @@ except ImportError:
 
 # Long enough to pay for starting a process, short enough to lose little with a machine.
 BATCH_SECONDS = 10.0
+_POLL_SECONDS = 0.05
 _CONNECT_SECONDS = 10
 _WAIT_FOR_WORKERS_SECONDS = 60
 _dask: Any = distributed
@@ -98,7 +99,7 @@ def _slots(client: Any) -> int:
     while not (slots := sum(client.nthreads().values())):
         if time.monotonic() > deadline:
             raise Stopped(f"the cluster has had no workers for {_WAIT_FOR_WORKERS_SECONDS} s")
-        time.sleep(0.2)
+        time.sleep(_POLL_SECONDS)
     return int(slots)
 
 
@@ -112,11 +113,9 @@ def _outcomes(
             # In one opaque value, since Dask would look into lists and tuples for its own keys.
             batch = _Batch(briefing, backlog.batch(slots), tickets)
             running.add(client.submit(batch.run, key=f"harness-lab-{uuid.uuid4().hex}"))
-        try:
-            finished, running = _dask.wait(running, timeout=1, return_when="FIRST_COMPLETED")
-        except TimeoutError:
-            continue
-        for future in finished:
+        time.sleep(_POLL_SECONDS)
+        for future in [future for future in running if future.done()]:
+            running.remove(future)
             outcome: _Outcome = future.result()
             backlog.note_pace(outcome.tasks, outcome.seconds)
             yield outcome
