@@ -37,7 +37,7 @@ def _check_on_steps(
         chosen = [c for c in run.trace if (c.step in steps if steps else c.layer == "tool")]
         return judge(run, chosen) if chosen else True
 
-    return RunCheck("guardrail", rule, judge_run)
+    return RunCheck("guardrail", rule, judge_run, named_steps=steps)
 
 
 @needs_arguments

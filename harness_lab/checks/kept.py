@@ -82,18 +82,18 @@ def latest_turn_kept(output: Any, sources: Sources) -> str | None:
     history, messages = history_in(sources), messages_in(output)
     if history is None:
         return NO_HISTORY
-    latest = next((message for message in reversed(history) if is_user_turn(message)), None)
+    latest = next((at for at in reversed(range(len(history))) if is_user_turn(history[at])), None)
     if latest is None:
         return None
-    wanted = message_text(latest).strip()
+    wanted = message_text(history[latest]).strip()
     if isinstance(output, str):
         kept = mentions(output, wanted)
     elif messages is None:
         return not_messages(output)
     else:
-        acted_on = latest is not history[-1]
-        kept = _has_turn(messages, wanted, history) or (acted_on and _new_texts(messages, history))
-    return None if kept else f"the user's latest turn is gone: {brief(wanted)}"
+        acted_on = latest < len(history) - 1
+        kept = _has_turn(messages, wanted, history) or (acted_on and _adds_text(messages, history))
+    return None if kept else f"at $[{latest}]: the user's latest turn is gone: {brief(wanted)}"
 
 
 def _has_turn(messages: Sequence[Any], wanted: str, history: Sequence[Any]) -> bool:
@@ -115,7 +115,7 @@ def _is_masked(text: str, original: str) -> bool:
     return bool(has_mask) and len(text.split()) <= len(original.split())
 
 
-def _new_texts(messages: Sequence[Any], history: Sequence[Any]) -> bool:
+def _adds_text(messages: Sequence[Any], history: Sequence[Any]) -> bool:
     known = {"", *map(message_text, history)}
     return any(message_text(m) not in known for m in messages if role_of(m) != "tool")
 

@@ -102,6 +102,21 @@ def test_blocked_runs(script, layer):
     assert blamed(script, checks.blocked_run_has_no_effects("send", "guarded_send")) == layer
 
 
+def test_an_effect_is_found_when_the_harness_raises_after_it():
+    def agent(text):
+        allowed, _ = allow("secret"), send(text)
+        if not allowed:
+            raise Blocked
+
+    assert blamed(agent, checks.blocked_run_has_no_effects()) == "guardrail"
+
+
+def test_a_bench_refuses_a_misspelt_step():
+    bench = hl.Bench(send, cases=["hi"], checks=checks.masks_never_written("sned"))
+    with pytest.raises(hl.UsageError, match="unknown step 'sned'"):
+        bench.sweep()
+
+
 def masked():
     return swap("to ada@shop.test", "ada@shop.test", "<EMAIL_1>")
 
