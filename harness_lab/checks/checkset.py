@@ -86,7 +86,7 @@ def _parts_of(checks: Any) -> Iterator[CheckSet]:
     elif isinstance(checks, Mapping):
         yield _from_mapping(checks)
     elif isinstance(checks, RunCheck):
-        yield CheckSet(run_checks=(checks,))
+        yield CheckSet(run_checks=(checks,), named_steps=checks.named_steps)
     elif isinstance(checks, Check):
         raise UsageError(f"{checks.rule} checks one step: checks={{STEP: {{'contract': ...}}}}")
     elif callable(checks):

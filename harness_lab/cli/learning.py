@@ -22,4 +22,4 @@ def refuse_to_overwrite(target: str, *outputs: str | None) -> None:
     source = Path(target.rpartition(".py:")[0] + ".py" if ".py:" in target else target)
     for output in filter(None, outputs):
         if source.is_file() and Path(output).resolve() == source.resolve():
-            raise click.UsageError(f"writing {output} would overwrite what it learns from")
+            raise click.UsageError(f"writing {output} would overwrite {target}")

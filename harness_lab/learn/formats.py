@@ -13,7 +13,6 @@ from harness_lab.learn.names import is_identifier, is_moment, is_token
 
 # How many independent cases each kind of claim needs.
 FOR_FORMAT = 5
-FOR_CONSTANT = 8
 FOR_CHOICES = 15
 FOR_RANGE = 12
 
@@ -28,10 +27,10 @@ _SPECIAL = re.compile(r"([\\^$.|?*+()\[\]{}])")
 Texts = Mapping[int, set[str]]
 
 
-def choices_of(texts: Texts) -> list[str] | None:
+def choices_of(texts: Texts, needed: int) -> list[str] | None:
     """A closed set: few values, none of them rare, none of them an id or a date."""
     seen_in = Counter(text for group in texts.values() for text in group)
-    if len(texts) < (FOR_CONSTANT if len(seen_in) == 1 else FOR_CHOICES):
+    if len(texts) < needed:
         return None
     if len(seen_in) > _MOST_CHOICES or min(seen_in.values()) < max(3, len(texts) / 5):
         return None

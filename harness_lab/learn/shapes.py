@@ -67,7 +67,10 @@ class ShapeMiner:
             return {}
         texts = self.pools.texts(column)
         if self._judges(column):
-            if not self.is_checker and (choices := formats.choices_of(texts)):
+            # The words of a message's envelope are fixed by the protocol, not by the data.
+            is_envelope = all(value in ("assistant", "function") for value in column.values)
+            needed = formats.FOR_FORMAT if is_envelope else formats.FOR_CHOICES
+            if not self.is_checker and (choices := formats.choices_of(texts, needed)):
                 is_plain = column.holds_only(str, type(None))
                 nothing = [None] if None in column.values else []
                 return {"enum": [*choices, *nothing]} if is_plain else {}

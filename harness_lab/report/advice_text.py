@@ -58,7 +58,9 @@ def _proofs(advice: Advice) -> Iterator[str]:
             f"{number:3}. add this to {candidate.step}: {before}/{scored} to {after}/{scored}, "
             f"{advice.false_alarms_before} false alarms"
         )
-        yield from (f"       {candidate.kind}: {r.summary()}" for r in candidate.entry.rules)
+        for rule in candidate.entry.rules:
+            about = f" for calls of {rule.tool}" if rule.tool else ""
+            yield f"       {candidate.kind}{about}: {rule.summary()}"
         yield f"       closes: {_some_of(proof.closes)}"
     if not advice.proofs:
         yield "  No learned rule closes a miss." if advice.gaps else "  Nothing is missed."

@@ -46,7 +46,8 @@ def advise(
     split = _split(bench, seed, seeds, proof_cases, by_customer)
     book = learn_from(split.corpus, memorize=memorize).book
     drop_unsound_canaries(bench, book, seed, seeds)
-    candidates = candidates_for(Rig(bench, split.to_choose_on, mode, faults), book)
+    layers = {step.name: step.layer for step in split.corpus.steps}
+    candidates = candidates_for(Rig(bench, split.to_choose_on, mode, faults), book, layers)
 
     rig = Rig(bench, split.to_prove_on, mode, faults)
     findings, declared = _baseline(rig)
@@ -170,7 +171,9 @@ def _gaps(
     for step, entry in book.items():
         aims = [aim for aim in left if aim.point.step == step and aim not in closed]
         if entry.canaries and aims:
-            candidate = Candidate(step, "canary", StepRules(canaries=entry.canaries))
+            candidate = Candidate(
+                step, aims[0].point.layer, "canary", StepRules(canaries=entry.canaries)
+            )
             if gained := localized(rig.again([*checks, candidate.checks], aims, hardened)[0]):
                 canaries.append(candidate)
                 closed |= gained

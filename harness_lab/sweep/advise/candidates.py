@@ -10,6 +10,7 @@ from typing import Any
 from harness_lab.checks.checkset import CheckSet
 from harness_lab.checks.file import learned
 from harness_lab.checks.rules.book import Rulebook, StepRules
+from harness_lab.checks.rules.memory import Agrees
 from harness_lab.checks.rules.rule import Rule
 from harness_lab.checks.rules.scene import Scene
 from harness_lab.records.trace import Trace
@@ -23,6 +24,7 @@ class Candidate:
     """One piece of advice: the contracts, the relations or the canaries to add to one step."""
 
     step: str
+    layer: str
     kind: str
     entry: StepRules
 
@@ -36,11 +38,12 @@ class Candidate:
         return learned(self.step, self.written)
 
     def could_close(self, aim: Aim) -> bool:
-        blamed = {rule.blames for rule in self.entry.rules}
-        return aim.point.step == self.step or aim.point.layer in blamed
+        """A record that disagrees with an earlier one may show a fault of another step."""
+        layers = {self.layer if isinstance(r, Agrees) else r.blames for r in self.entry.rules}
+        return aim.point.step == self.step or aim.point.layer in layers
 
 
-def candidates_for(rig: Rig, book: Rulebook) -> list[Candidate]:
+def candidates_for(rig: Rig, book: Rulebook, layers: dict[str, str]) -> list[Candidate]:
     options = [(step, rule) for step, entry in book.items() for rule in _sizes_of(entry.rules)]
     options.sort(key=lambda option: len(json.dumps(option[1].to_dict())))
     # For each miss, the positions of the options that close it, the smallest first.
@@ -57,7 +60,7 @@ def candidates_for(rig: Rig, book: Rulebook) -> list[Candidate]:
     for step, rule in (options[position] for position in sorted(chosen)):
         bundles[step, rule.channel].append(rule)
     return [
-        Candidate(step, channel, StepRules(rules, book[step].refusals))
+        Candidate(step, layers[step], channel, StepRules(rules, book[step].refusals))
         for (step, channel), rules in bundles.items()
     ]
 
