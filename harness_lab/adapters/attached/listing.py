@@ -21,7 +21,7 @@ def list_steps(bench: Bench, runs: Iterable[Run]) -> dict[str, Any]:
     for run in runs:
         steps |= steps_in(run.trace)
         calls.update(call.step for call in run.trace)
-        errors.append(run.error and describe_error(run.error))
+        errors.append(None if run.error is None else describe_error(run.error))
     checks = harness_of(bench).checks
     found = bench.steps if isinstance(bench, AttachedBench) else None
     for name, step in found.found.items() if found else ():

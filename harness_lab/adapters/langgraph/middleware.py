@@ -169,7 +169,7 @@ def _restore_request(view: Any, request: Any) -> Any:
 
 
 def _show_text(prompt: Any) -> Any:
-    return prompt.text if isinstance(prompt, SystemMessage) else prompt
+    return str(prompt.text) if isinstance(prompt, SystemMessage) else prompt
 
 
 def _as_system_message(text: Any, _native: Any) -> Any:

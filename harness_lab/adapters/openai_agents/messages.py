@@ -29,7 +29,7 @@ def show_items(items: Any) -> Any:
         items = ItemHelpers.input_to_new_input_list(items)
     if not isinstance(items, list | tuple):
         return items
-    shown = []
+    shown: list[Any] = []
     for is_reply, group in groupby(items, _belongs_to_reply):
         together = list(group)
         shown += [_show_reply(together)] if is_reply else map(_show_item, together)

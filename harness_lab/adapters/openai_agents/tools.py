@@ -5,6 +5,7 @@ import inspect
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial, wraps
+from operator import attrgetter
 from typing import Any
 
 from agents import (
@@ -16,6 +17,7 @@ from agents.tool import _FailureHandlingFunctionToolInvoker
 
 from harness_lab.adapters.attached.closures import enclosed, enclosing
 from harness_lab.adapters.attached.contracts import check_of_type
+from harness_lab.adapters.attached.site import Site
 from harness_lab.adapters.attached.steps import Steps
 from harness_lab.adapters.attached.views import PLAIN, Lens, altered
 from harness_lab.adapters.openai_agents.messages import restore_items, show_items
@@ -86,17 +88,15 @@ def arguments_schema(tool: FunctionTool) -> Any:
     return getattr(invoke, "arguments_schema", declared)
 
 
+def _checker(guardrail: Any, steps: Steps, verdict: type, **how: Any) -> Site:
+    name, judge = guardrail.get_name(), guardrail.guardrail_function
+    return steps.declare("guardrail", name, None, judge, contract=check_of_type(verdict), **how)
+
+
 def stepped_guardrail(guardrail: Any, steps: Steps, sees: Lens = PLAIN) -> Any:
     judge, name = guardrail.guardrail_function, guardrail.get_name()
-    site = steps.declare(
-        "guardrail",
-        name,
-        None,
-        judge,
-        contract=check_of_type(GuardrailFunctionOutput),
-        rejects=lambda verdict: verdict.tripwire_triggered,
-        sees=sees,
-    )
+    rejects = attrgetter("tripwire_triggered")
+    site = _checker(guardrail, steps, GuardrailFunctionOutput, rejects=rejects, sees=sees)
 
     async def stepped(context: Any, agent: Any, subject: Any) -> Any:
         return await site.call_async(partial(judge, context, agent), subject)
@@ -111,12 +111,10 @@ def stepped_input_guardrail(guardrail: Any, steps: Steps) -> Any:
 
 def _stepped_tool_guardrail(guardrail: Any, steps: Steps) -> Any:
     judge, name = guardrail.guardrail_function, guardrail.get_name()
-    site = steps.declare(
-        "guardrail",
-        name,
-        None,
-        judge,
-        contract=check_of_type(ToolGuardrailFunctionOutput),
+    site = _checker(
+        guardrail,
+        steps,
+        ToolGuardrailFunctionOutput,
         rejects=lambda verdict: verdict.behavior["type"] in ("reject_content", "raise_exception"),
         sees=Lens(_subject_of, _with_subject),
     )

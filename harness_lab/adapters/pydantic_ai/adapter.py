@@ -44,7 +44,10 @@ class Adapter:
         constants = [self._constant("system_prompt", text) for text in agent._system_prompts]
         runners = {id(r): self._prompt_runner(r) for r in agent._system_prompt_functions}
         agent._system_prompts = ()
-        agent._system_prompt_functions = [*map(SystemPromptRunner, constants), *runners.values()]
+        agent._system_prompt_functions = [
+            *map(SystemPromptRunner[Any, Any], constants),
+            *runners.values(),
+        ]
         agent._system_prompt_dynamic_functions = {
             name: runners[id(runner)]
             for name, runner in agent._system_prompt_dynamic_functions.items()

@@ -1,6 +1,6 @@
 """pydantic-ai messages as chat dicts, and back. Each part of a request is one chat message."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from pydantic_ai.messages import (
@@ -24,7 +24,7 @@ from harness_lab.adapters.attached.views import (
 from harness_lab.records.messages import field, text_of
 
 _SPOKEN = ("system-prompt", "user-prompt", "tool-return", "retry-prompt", "retry-feedback")
-_PART_OF_ROLE = {
+_PART_OF_ROLE: dict[str, Callable[[], Any]] = {
     "system": lambda: SystemPromptPart(""),
     "user": lambda: UserPromptPart(""),
     "tool": lambda: ToolReturnPart("", ""),
