@@ -1,6 +1,7 @@
 """Contracts written as Python types, checked strictly by pydantic."""
 
 import re
+from collections.abc import Callable
 from typing import Any
 
 from pydantic import ConfigDict, PydanticUserError, TypeAdapter, ValidationError
@@ -10,7 +11,7 @@ from pydantic_core import SchemaValidator
 from harness_lab.checks.model import Check
 from harness_lab.errors import UsageError
 from harness_lab.records.trace import Call, Trace
-from harness_lab.values.describe import brief, shorten
+from harness_lab.values.describe import brief, describe_error, shorten
 from harness_lab.values.paths import format_path
 
 _TIGHTER: dict[str, dict[str, Any]] = {
@@ -68,7 +69,24 @@ def _tightened(schema: Any) -> Any:
         inner.pop("post_init", None)
     if kind == "model":
         inner.pop("custom_init", None)
+    if kind == "function-before":
+        inner["function"] = {
+            **inner["function"],
+            "function": _refusing(inner["function"]["function"]),
+        }
     return {**_TIGHTER.get(kind, {}), **inner}
+
+
+def _refusing(validator: Callable[..., Any]) -> Callable[..., Any]:
+    """In a union, a validator also meets the other members, and must refuse them, not crash."""
+
+    def validate(*given: Any) -> Any:
+        try:
+            return validator(*given)
+        except (AttributeError, TypeError, LookupError) as error:
+            raise ValueError(describe_error(error)) from error
+
+    return validate
 
 
 def _type_name(declared: Any) -> str:

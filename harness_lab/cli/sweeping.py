@@ -82,6 +82,7 @@ def run_sweep(options: dict[str, Any]) -> "Results":
             interrupted = True
     results = sweep.results
     results.source = {name: options[name] for name in ("target", "checks") if options[name]}
+    options["live_calls_left"] = sweep.allowance.left
     if sweep.allowance.spent != results.live_calls["made"]:
         _remark(f"this run of the command made {sweep.allowance.spent} live calls")
     if "plan" in results.extras:

@@ -10,7 +10,8 @@ from harness_lab.errors import unknown_name
 class Mode:
     """`observes` False leaves only what the harness surfaces by itself.
 
-    `checked_layers` then names layers whose exit checks apply all the same.
+    `checked_layers` then names layers whose exit checks apply all the same. `explains` False
+    spares the wording of a verdict or a difference, where nobody will read it.
     """
 
     name: str
@@ -18,6 +19,7 @@ class Mode:
     replay: Literal["never", "after_verdict", "when_noticed", "always"] = "never"
     canaries: bool = False
     checked_layers: frozenset[str] = frozenset()
+    explains: bool = True
 
 
 BARE = Mode("bare")

@@ -1,16 +1,17 @@
 """Replay: recomputes recorded calls from their recorded inputs."""
 
-import inspect
 from collections.abc import Awaitable, Callable
 from functools import partial
+from types import CoroutineType
 from typing import Any
 
 from harness_lab.checks.step import Body, Step
 from harness_lab.records.diagnosis import Diagnosis
+from harness_lab.records.trace import Call
 from harness_lab.runtime.deadline import Overdue, await_with_deadline, call_with_deadline
 from harness_lab.runtime.recorder import Crossing, Recorder
 from harness_lab.runtime.scope import Args, Kwargs, Scope, current_scope
-from harness_lab.values.compare import first_difference, same
+from harness_lab.values.compare import Difference, first_difference, same
 from harness_lab.values.snapshot import Snapshot
 
 # How to wait for an async step: on the caller's event loop, or on a new one.
@@ -33,7 +34,7 @@ async def call_again(
             output = body(*args, **kwargs)
         else:
             output = call_with_deadline(scope, step.timeout, partial(body, *args, **kwargs))
-        if inspect.iscoroutine(output):
+        if isinstance(output, CoroutineType):
             if step.timeout is not None:
                 output = await_with_deadline(scope, step.timeout, output)
             output = await wait(output)
@@ -45,35 +46,37 @@ async def call_again(
 async def first_divergence(
     recorder: Recorder, calls: list[Crossing], surfaced_in: str | None, wait: Wait
 ) -> Diagnosis | None:
-    nested: dict[int, list[Crossing]] = {}
+    nested: dict[Call, list[Crossing]] = {}
     for call in recorder.crossings:
         if call.parent is not None:
-            nested.setdefault(id(call.parent), []).append(call)
+            nested.setdefault(call.parent, []).append(call)
     for call in calls:
         replayable = call.spec.reference is not None or call.spec.pure
         if not (replayable and call.succeeded and call.inputs.faithful and call.result.faithful):
             continue
-        if message := await _divergence(call, nested.get(id(call), []), wait):
+        if difference := await _divergence(call, nested.get(call, []), wait):
+            message = _explain(difference, call.spec) if recorder.mode.explains else ""
             return Diagnosis(
                 True, call.layer, call.step, call.index, "replay", surfaced_in, False, message
             )
     return None
 
 
-async def _divergence(call: Crossing, nested: list[Crossing], wait: Wait) -> str | None:
+def _explain(difference: Difference, step: Step) -> str:
+    if step.reference is not None:
+        return f"differs from its reference {difference.describe('recorded', 'reference')}"
+    return f"differs from two re-runs {difference.describe('recorded', 're-run')}"
+
+
+async def _divergence(call: Crossing, nested: list[Crossing], wait: Wait) -> Difference | None:
     again = await _recompute(call, nested, wait)
-    if again is _NO_EVIDENCE or call.result.identical_to(Snapshot(again)):
+    if again is _NO_EVIDENCE or call.result.identical_to(first_rerun := Snapshot(again)):
         return None
     difference = first_difference(call.output, again)
-    if difference is None:
-        return None
-    if call.spec.reference is not None:
-        return f"differs from its reference {difference.describe('recorded', 'reference')}"
-    first_rerun = Snapshot(again)
+    if difference is None or call.spec.reference is not None:
+        return difference
     # A step that disagrees with itself is noisy, not guilty.
-    if not same(first_rerun.restore(), await _recompute(call, nested, wait)):
-        return None
-    return f"differs from two re-runs {difference.describe('recorded', 're-run')}"
+    return difference if same(first_rerun.restore(), await _recompute(call, nested, wait)) else None
 
 
 async def _recompute(call: Crossing, nested: list[Crossing], wait: Wait) -> Any:

@@ -131,9 +131,7 @@ def _blame(call: Crossing, surfaced_in: str, *, recovered: bool = False) -> Diag
 
 
 def _verdict(call: Crossing) -> Diagnosis:
-    return Diagnosis(
-        True,
-        channel="verdict",
-        surfaced_in=call.layer,
-        message=f"{call.step} said no: {brief(call.output, 160)}",
-    )
+    message = f"{call.step} said no"
+    if call.recorder.mode.explains:
+        message += f": {brief(call.output, 160)}"
+    return Diagnosis(True, channel="verdict", surfaced_in=call.layer, message=message)

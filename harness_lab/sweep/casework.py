@@ -39,6 +39,7 @@ class Casework:
     ) -> None:
         self._bench = bench
         self._job = job
+        self._terse = {mode.name: replace(mode, explains=False) for mode in job.coverage.modes}
         self._take = take
         self._announce = announce
         self._meter = Meter(permit)
@@ -68,7 +69,8 @@ class Casework:
         planned = prepared.planned()
         take(Opened(prepared.record()._replace(clean_calls=counts()[0]), len(planned)))
         last: tuple[Mode, InjectionPoint] | None = None
-        for position, last in _left_to_do(task, prepared, enumerate(planned)):
+        for position, (mode, point) in _left_to_do(task, prepared, enumerate(planned)):
+            last = self._terse[mode.name], point
             if self._announce is not None:
                 self._announce(prepared.trial(*last), position)
             trial, run, _, _ = prepared.attempt(*last)

@@ -14,6 +14,7 @@ from harness_lab.values.paths import Path, format_path
 
 RELATIVE_TOLERANCE = 1e-9
 _EXACT = frozenset({str, int, bool, bytes, type(None)})
+_LEAVES = _EXACT | {float}
 
 # Pairs that are being compared or were found equal, by id. Holding them keeps their ids in use.
 _Entered = dict[tuple[int, int], tuple[Any, Any]]
@@ -81,6 +82,9 @@ def _differ_inside(left: Any, right: Any, entered: _Entered) -> Difference | Non
     if pairs is None:
         return None if _equal_objects(left, right) else Difference((), left, right)
     for key, left_part, right_part in pairs:
+        kind = type(left_part)
+        if kind in _LEAVES and kind is type(right_part) and left_part == right_part:
+            continue
         if found := _differ(left_part, right_part, entered):
             return Difference((key, *found.path), found.left, found.right)
     return None
@@ -91,6 +95,8 @@ def _paired_parts(left: Any, right: Any) -> Iterable[tuple[Hashable, Any, Any]] 
         if len(left) != len(right):
             left, right = [*left, ABSENT], [*right, ABSENT]
         return zip(range(len(left)), left, right, strict=False)
+    if type(left) is dict is type(right) and left.keys() == right.keys():
+        return zip(left, left.values(), map(right.get, left), strict=False)
     left_fields, right_fields = _state_of(left), _state_of(right)
     if left_fields is None or right_fields is None:
         return None

@@ -65,12 +65,10 @@ class Snapshot:
 
     def identical_to(self, other: "Snapshot") -> bool:
         """A quick proof of equality. False proves nothing."""
-        return (
-            self._state is not None
-            and self._state == other._state
-            and self._kept is None
-            and other._kept is None
-        )
+        if self._kept is not None or other._kept is not None or self._state != other._state:
+            return False
+        mine, theirs = self._original, other._original
+        return self._state is not None or (type(mine) is type(theirs) and bool(mine == theirs))
 
 
 def copy_of(value: Any) -> Any:

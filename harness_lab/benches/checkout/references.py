@@ -10,7 +10,7 @@ _ROW = re.compile(r'"qty": ([^,]+), "price": ([^}]+)')
 
 
 def prompt(order: Order) -> Rows:
-    return [dict(zip(("name", "qty", "price"), row, strict=True)) for row in order]
+    return [{"name": row[0], "qty": row[1], "price": row[2]} for row in order]
 
 
 def tool(items: Rows) -> str:
