@@ -83,7 +83,8 @@ class Column:
 
     @cached_property
     def has_secret_name(self) -> bool:
-        return any(isinstance(key, str) and may_name_a_secret(key) for key in self.pattern)
+        names = (self.samples[0].scene.call.step, *self.pattern)
+        return any(isinstance(name, str) and may_name_a_secret(name) for name in names)
 
     @cached_property
     def is_sensitive(self) -> bool:

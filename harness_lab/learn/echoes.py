@@ -23,16 +23,20 @@ _TELLING_ORDERS = 200
 
 def echo_rules(subject: Subject) -> Iterator[Rule]:
     for target in subject.outputs:
-        if not (target.is_derived or LINES in target.pattern):
+        if _is_open(target):
             for echo in _copies(target, subject.inputs):
                 yield echo
                 _note(echo, target)
     for target in subject.outputs:
         if target.pattern[-1] in (EACH, LINES) and not (target.is_counted or target.is_copy):
             yield from _counts(target, subject.inputs)
-        if not (target.is_derived or target.is_settled or LINES in target.pattern):
+        if _is_open(target):
             yield from _quotations(target, subject.inputs)
             yield from _inner_copies(target, subject.outputs)
+
+
+def _is_open(column: Column) -> bool:
+    return not (column.is_derived or column.is_settled or LINES in column.pattern)
 
 
 def _note(echo: Echo, target: Column) -> None:
@@ -94,7 +98,7 @@ def _copies(target: Column, inputs: list[Column]) -> Iterator[Echo]:
     sources = [column for column in inputs if LINES not in column.pattern]
     sources.sort(key=lambda column: column.name != target.name)
     hows: tuple[How, ...] = ("equal", "reordered", "among", "covers")
-    for how in hows[-1:] if target.is_settled else hows:
+    for how in hows:
         needed = FOR_ECHO if how in KEEP_EVERY_ITEM else FOR_INCLUSION
         if source := next((s for s in sources if _is_real(target, s, how, needed)), None):
             yield Echo(at=target.selector, source=source.selector, how=how)

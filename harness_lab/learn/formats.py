@@ -44,13 +44,8 @@ def pattern_of(texts: Texts) -> str | None:
     distinct = set().union(*texts.values())
     if len(texts) < FOR_FORMAT or len(distinct) < _FEWEST_DISTINCT:
         return None
-    if any(len(text) > 80 or not text.isascii() or not text for text in distinct):
+    if not all(text.isascii() and 0 < len(text) <= 80 and " " not in text for text in distinct):
         return None
-    if any(" " in text for text in distinct):
-        is_numbered = all(re.search(r"\d", text) for text in distinct)
-        fit_phrase = partial(_layouts, exact=True)
-        enough = is_numbered and len(texts) >= FOR_CHOICES
-        return fit_with_holdout(texts, fit_phrase, re.search) if enough else None
     if all(re.search(_NUMBER, text) for text in distinct) and not all(map(str.isdigit, distinct)):
         return (
             _NUMBER.replace(r"(\.\d+)?", r"\.\d+") if all("." in t for t in distinct) else _NUMBER

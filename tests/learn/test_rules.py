@@ -5,6 +5,8 @@ import json
 import random
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import harness_lab as hl
 from harness_lab.checks.rules.apply import checks_from
@@ -208,3 +210,27 @@ def test_odd_values_are_learned_from_without_a_crash():
 def test_a_value_past_the_nesting_limit_is_refused():
     with pytest.raises(hl.UsageError, match="limit of 40 levels"):
         learned_from(lambda rows: "[" * 60 + "]" * 60, count=5)
+
+
+KEYS = st.sampled_from(["id", "name", "role", "content", "arguments", "function", "7", "*", "a.b"])
+VALUES = st.recursive(
+    st.none() | st.booleans() | st.integers(-2, 9) | st.floats() | KEYS | st.text(max_size=5),
+    lambda inner: (
+        st.lists(inner, max_size=3)
+        | st.dictionaries(KEYS, inner, max_size=4)
+        | inner.map(json.dumps)
+    ),
+    max_leaves=8,
+)
+
+
+@settings(max_examples=25)
+@given(st.lists(VALUES, min_size=1, max_size=4), st.sampled_from(["tool", "model", "verify"]))
+def test_whatever_is_learned_opens_and_holds_on_its_own_runs(values, layer):
+    def cases(seed):
+        return {"number": seed % 8, "given": values[seed % 8 // 2 % len(values)]}
+
+    def body(case):
+        return values[case["number"] % len(values)]
+
+    assert not any(messages(body, learned_from(body, layer, cases, count=8), layer, cases))
