@@ -1,36 +1,34 @@
 """What `harness-lab diagnose` says about one case."""
 
 import re
-from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
-from itertools import islice
 from typing import Any, Literal, NamedTuple
 
 from harness_lab.diagnose.against import GoodRuns
 from harness_lab.diagnose.evidence import Evidence, call_blamed, turn_of, with_finding
-from harness_lab.errors import UsageError
 from harness_lab.records.diagnosis import Diagnosis
 from harness_lab.records.run import Run
 from harness_lab.records.trace import Call
-from harness_lab.values.compare import ABSENT, Difference
+from harness_lab.values.compare import Difference
 from harness_lab.values.describe import brief
-from harness_lab.values.differences import both_sides, differences
+from harness_lab.values.differences import (
+    CHANGE_WIDTH,
+    Change,
+    both_sides,
+    differences,
+    first_changes,
+)
 from harness_lab.values.parts import part_at
 from harness_lab.values.paths import format_path, parse_path
 from harness_lab.values.plain import to_plain
 
 Status = Literal["fault", "refused", "recovered", "healthy", "cannot_judge"]
 
-_MOST_CHANGES = 8
-_WIDTH = 160
-_FIELD = re.compile(r'\bat (\$(?:\.\w+|\[-?\d+\]|\["(?:[^"\\]|\\.)*"\])*)(?::| |$) ?(.*)')
+_FIELD = re.compile(
+    r'\bat (\$(?:\.\w+|\[-?\d+\]|\["(?:[^"\\]|\\["\\nrtbf]|\\u[0-9a-f]{4})*"\])*)(?::| |$) ?(.*)'
+)
 _REPLAYED = re.compile(r"recorded (.*), (reference|re-run) (.*)")
-
-
-class Change(NamedTuple):
-    path: str
-    expected: str
-    actual: str
 
 
 class Diff(NamedTuple):
@@ -97,7 +95,7 @@ def report_on(case: int, evidence: Evidence, good: GoodRuns | None) -> tuple[Cas
     call = call_blamed(diagnosis, run.trace)
     blamed = diagnosis.step, diagnosis.call
     from_good = next((found for c, found in compared if (c.step, c.index) == blamed), [])
-    diff = _listed("a good run", from_good) if from_good else _own_diff(diagnosis, call)
+    diff = Diff("a good run", first_changes(from_good)) if from_good else _own_diff(diagnosis, call)
     named = _FIELD.search(diagnosis.message)
     report = CaseReport(
         case,
@@ -134,10 +132,11 @@ def _own_diff(diagnosis: Diagnosis, call: Call | None) -> Diff:
         return Diff(f"the {replayed[2]}", (Change(path, replayed[3], replayed[1]),))
     output, given = to_plain(call.output), to_plain(call.args[-1:])
     rewrites = call.layer in ("prompt", "context") and given and _alike(given[0], output)
-    if rewrites and (diff := _listed("the step's input", differences(given[0], output))).changes:
-        return diff
+    if rewrites and (changes := first_changes(differences(given[0], output))):
+        return Diff("the step's input", changes)
     rule = diagnosis.message.partition(":")[0]
-    return Diff("the check", (Change(path, f"passes {rule}", brief(_at(output, path), _WIDTH)),))
+    path, part = _nearest_part(output, path)
+    return Diff("the check", (Change(path, f"passes {rule}", brief(part, CHANGE_WIDTH)),))
 
 
 def _alike(given: Any, output: Any) -> bool:
@@ -147,13 +146,13 @@ def _alike(given: Any, output: Any) -> bool:
     return all(type(old) is type(new) for old, new in zip(given[:1], output[:1], strict=False))
 
 
-def _at(value: Any, path: str) -> Any:
-    try:
-        return part_at(value, parse_path(path))
-    except (LookupError, UsageError, ValueError):
-        return ABSENT
-
-
-def _listed(expected_by: str, found: Iterable[Difference]) -> Diff:
-    changes = (Change(format_path(d.path), *both_sides(d, _WIDTH)) for d in found)
-    return Diff(expected_by, tuple(islice(changes, _MOST_CHANGES)))
+def _nearest_part(value: Any, written_path: str) -> tuple[str, Any]:
+    """The part that a message names, or else the innermost one on the way to it."""
+    path = parse_path(written_path)
+    # Learned rules address a list of messages as they would a request that holds it.
+    if isinstance(value, list) and path[:1] == ("messages",):
+        path = path[1:]
+    for length in range(len(path), 0, -1):
+        with suppress(LookupError):
+            return format_path(path[:length]), part_at(value, path[:length])
+    return "$", value

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from itertools import accumulate
 from typing import NamedTuple
 
 from harness_lab.records.diagnosis import Diagnosis
@@ -34,13 +35,24 @@ def call_blamed(finding: Diagnosis, trace: Trace) -> Call | None:
     return next((c for c in trace if (c.step, c.index) == (finding.step, finding.call)), None)
 
 
+def turns_in(trace: Trace) -> list[int]:
+    """The turn of each call, from 1. A request belongs to the reply that it is for."""
+    # Steps inside a model step, such as the client that a graph's node calls, share its turn.
+    layers = [None if _inside_model_step(call) else call.layer for call in trace]
+    replies = accumulate(layer == "model" for layer in layers)
+    prepares = (layer in ("prompt", "context") for layer in layers)
+    return [max(1, so_far + ahead) for so_far, ahead in zip(replies, prepares, strict=True)]
+
+
+def _inside_model_step(call: Call) -> bool:
+    outer = call.parent
+    while outer is not None and outer.layer != "model":
+        outer = outer.parent
+    return outer is not None
+
+
 def turn_of(call: Call, trace: Trace) -> int | None:
-    """Turns count the model's replies from 1. A request belongs to the reply that it is for."""
-    replies = trace.of_layer("model")
-    prepares = call.layer in ("prompt", "context")
-    if not replies:
-        return None
-    return max(1, sum(reply.started <= call.started for reply in replies) + prepares)
+    return turns_in(trace)[trace.index(call)] if trace.of_layer("model") else None
 
 
 def with_finding(run: Run, new: Diagnosis) -> Run:

@@ -52,8 +52,10 @@ def inquire(source: Source, good: GoodRuns | None, checks: str | None) -> Inquir
             inquiry.runs[case] = run
     if good is not None and not good.repeated:
         inquiry.notes.append(_NO_REPEATS)
-    if checks and (unchecked := _unchecked(steps, CheckSet.of(checks))):
-        inquiry.notes.append(f"{checks} has no check for: {', '.join(unchecked)}.")
+    if checks and steps:
+        CheckSet.of(checks).refuse_unmatched_files(steps)
+        if unchecked := _unchecked(steps, CheckSet.of(checks)):
+            inquiry.notes.append(f"{checks} has no check for: {', '.join(unchecked)}.")
     return inquiry
 
 

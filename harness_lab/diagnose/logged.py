@@ -29,21 +29,21 @@ def logged_source(path: str, mode: Mode, checks: str | None) -> Source:
 
 
 def _cases(path: str, mode: Mode, checks: str | None) -> Iterator[Evidence]:
-    entries = read_log(path)
-    requests = RecordedRequests()
-    if any(isinstance(entry, AgentRun) for entry in entries):
-        delivery = {"context": {"relation": results_delivered}}
-        bench = log_bench(path, context=requests.next, checks=[delivery, checks])
-    else:
-        bench = log_bench(path, checks=checks)
+    entries, requests = read_log(path), RecordedRequests()
+    has_spans = any(isinstance(entry, AgentRun) for entry in entries)
+    delivery = {"context": {"relation": results_delivered}}
+    benches = [log_bench(path, context=requests.next, checks=delivery)] if has_spans else []
+    # Checks learned from a log have never seen a real trimmer, so they get the history untrimmed.
+    if checks or not has_spans:
+        benches.append(log_bench(path, checks=checks))
     for index, entry in enumerate(entries):
         spans = entry if isinstance(entry, AgentRun) else AgentRun()
         requests.start(spans.requests)
-        has_content = _has_content(entry.messages)
-        run = Run(entry.messages, mode.name, Trace())
-        if has_content:
-            run = harness_of(bench).run(Snapshot(case_of(bench, index)), _limited(mode, spans))
-        yield _evidence(entry, spans, run, has_content)
+        runs = [
+            harness_of(bench).run(Snapshot(case_of(bench, index)), _limited(mode, spans))
+            for bench in (benches if _has_content(entry.messages) else ())
+        ]
+        yield _evidence(entry, spans, runs or [Run(entry.messages, mode.name, Trace())])
 
 
 def _has_content(messages: list[Message]) -> bool:
@@ -58,10 +58,8 @@ def _limited(mode: Mode, spans: AgentRun) -> Mode:
     return Mode(mode.name, checked_layers=frozenset(spans.witnessed))
 
 
-def _evidence(
-    entry: Conversation | AgentRun, spans: AgentRun, run: Run, has_content: bool
-) -> Evidence:
-    turns = {_as_logged(finding, run): _turn(finding, run.trace) for finding in run.findings}
+def _evidence(entry: Conversation | AgentRun, spans: AgentRun, runs: list[Run]) -> Evidence:
+    turns = {_as_logged(f, run): _turn(f, run.trace) for run in runs for f in run.findings}
     turns |= {_crash_finding(crash): crash.turn for crash in spans.crashes}
 
     def order(finding: Diagnosis) -> tuple[bool, int, int]:
@@ -71,8 +69,8 @@ def _evidence(
 
     label = entry.metadata.get("id", entry.metadata.get("trace_id"))
     return Evidence(
-        replace(run, findings=tuple(sorted(turns, key=order))),
-        has_content,
+        replace(runs[0], findings=tuple(sorted(turns, key=order))),
+        bool(runs[0].trace),
         partial(_suspects, witnessed=spans.witnessed),
         {finding: turn for finding, turn in turns.items() if turn},
         None if label is None else str(label),
@@ -113,5 +111,8 @@ def _suspects(finding: Diagnosis, witnessed: set[str]) -> tuple[str, ...]:
     if finding.layer == "prompt":
         return ("context",)
     if finding.layer in ("model", "tool") and finding.channel != "traceback":
-        return () if finding.layer in witnessed else ("context",)
+        stored = () if finding.layer in witnessed else ("context",)
+        # A result that does not echo its arguments may have been given other arguments.
+        unechoed = finding.layer == "tool" and finding.message.endswith("[echo rule]")
+        return ("model", *stored) if unechoed else stored
     return ()

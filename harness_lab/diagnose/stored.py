@@ -10,7 +10,7 @@ from harness_lab.logs.traces import read_traces
 from harness_lab.records.diagnosis import Diagnosis
 from harness_lab.records.run import Run
 from harness_lab.records.trace import NO_OUTPUT, Call, Trace
-from harness_lab.runtime.localizer import failed_run_checks as failed_run_checks
+from harness_lab.runtime.localizer import failed_run_checks
 from harness_lab.runtime.modes import Mode
 
 _NO_REPLAY = "Replay and canaries need the harness's code; give --mode to `record` instead."

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from harness_lab.errors import UsageError
+from harness_lab.errors import UsageError, unknown_name
 from harness_lab.files.reading import read_json_values
 from harness_lab.files.writing import FilePath
 from harness_lab.logs.dialects import chat_messages, chat_tools
@@ -12,6 +12,7 @@ from harness_lab.logs.limits import refuse_deep_nesting
 from harness_lab.logs.otlp import Span, agent_runs, is_otlp, spans_in
 from harness_lab.records.messages import Message, text_of
 
+_ROLES = ("system", "developer", "user", "assistant", "tool", "function")
 # The items of OpenAI's Responses API that have no role.
 _ITEM_TYPES = ("function_call", "function_call_output", "reasoning")
 
@@ -69,6 +70,10 @@ def _conversation(entry: Any, place: str) -> Conversation:
     for number, message in enumerate(messages, 1):
         if not _is_message(message):
             raise UsageError(f'{place}: message {number} is not an object with a "role"')
+        if (role := message.get("role", "tool")) not in _ROLES:
+            raise UsageError(
+                f"{place}: message {number}: {unknown_name('role', str(role), _ROLES)}"
+            )
     if "tools" in metadata:
         metadata["tools"] = chat_tools(metadata["tools"])
     # Anthropic keeps the instructions beside the messages.

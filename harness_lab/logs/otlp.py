@@ -8,7 +8,7 @@ from harness_lab.errors import UsageError
 
 MODEL_OPERATIONS = ("chat", "generate_content", "text_completion")
 TOOL_OPERATION = "execute_tool"
-_ERROR_CODES = (2, "STATUS_CODE_ERROR")
+_ERROR_CODES = ("2", "STATUS_CODE_ERROR")
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,7 +89,7 @@ def _span(span: dict[str, Any]) -> Span:
 
 def _error_of(span: dict[str, Any], attributes: dict[str, Any]) -> tuple[str, str] | None:
     status = span.get("status") or {}
-    if status.get("code") not in _ERROR_CODES and "error.type" not in attributes:
+    if str(status.get("code")) not in _ERROR_CODES and "error.type" not in attributes:
         return None
     events = [event for event in span.get("events", ()) if event.get("name") == "exception"]
     raised = _mapping(events[-1].get("attributes", ())) if events else {}

@@ -26,11 +26,11 @@ def record(run: Run, path: FilePath) -> None:
     """Appends the trace and diagnosis of an `hl.run` to a file, for `harness-lab diagnose`."""
     if not isinstance(run, Run):
         raise UsageError(f"hl.record takes what hl.run returns, not {brief(run)}")
-    append_json_line(path, _document(run))
+    append_json_line(path, trace_document(run))
 
 
 def write_traces(path: FilePath, runs: Iterable[Run]) -> None:
-    write_json_lines(path, map(_document, runs))
+    write_json_lines(path, map(trace_document, runs))
 
 
 def holds_traces(path: FilePath) -> bool:
@@ -47,21 +47,25 @@ def read_traces(path: FilePath) -> Iterator[Run]:
         place = f"{path}, line {line}"
         refuse_deep_nesting(value, place)
         for document in value if isinstance(value, list) else [value]:
-            check_version(document, place, "trace", FORMAT)
-            try:
-                yield _run(document)
-            except KeyError as error:
-                raise UsageError(f"{place}: not a trace (it lacks the key {error})") from None
-            except (TypeError, ValueError, IndexError, AttributeError) as error:
-                raise UsageError(f"{place}: cannot read this trace: {error}") from None
+            yield run_from(document, place)
+
+
+def run_from(document: Any, place: str) -> Run:
+    check_version(document, place, "trace", FORMAT)
+    try:
+        return _run(document)
+    except KeyError as error:
+        raise UsageError(f"{place}: not a trace (it lacks the key {error})") from None
+    except (TypeError, ValueError, IndexError, AttributeError) as error:
+        raise UsageError(f"{place}: cannot read this trace: {error}") from None
 
 
 def as_stored(run: Run) -> Run:
     """The run as it would come back from a file, redacted, so that the two can be compared."""
-    return _run(_document(run))
+    return run_from(trace_document(run), "a run")
 
 
-def _document(run: Run) -> dict[str, Any]:
+def trace_document(run: Run) -> dict[str, Any]:
     packer = Packer()
     positions = {id(call): position for position, call in enumerate(run.trace)}
     error = run.error

@@ -8,18 +8,6 @@ import harness_lab as hl
 SHOP = "diagnose.shop:bench"
 
 
-@pytest.fixture(scope="module")
-def good(tmp_path_factory):
-    from click.testing import CliRunner
-
-    from harness_lab.cli.main import main
-
-    path = str(tmp_path_factory.mktemp("good") / "good.jsonl")
-    result = CliRunner().invoke(main, ["record", SHOP, "--seeds", "3", "-o", path])
-    assert result.output == f"Wrote 9 traces to {path}\n"
-    return path
-
-
 def test_ids_timestamps_and_orders_that_vary_raise_no_alarm(diagnose, good, monkeypatch):
     monkeypatch.setattr("diagnose.shop.time.time", lambda: 4e9)
     found = diagnose(SHOP, "--seeds", 3, "--against", good)

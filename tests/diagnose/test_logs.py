@@ -99,14 +99,12 @@ def test_a_damaged_log_names_the_likelier_layer(diagnose, log, layer, suspects, 
     assert found.code == 1
 
 
-def test_learned_checks_apply_to_either_dialect(cli, diagnose):
-    save("healthy.jsonl", *map(openai_chat, range(40)))
-    assert cli("learn", "healthy.jsonl", "-o", "checks.json").exit_code == 0
+def test_learned_checks_apply_to_either_dialect(diagnose, chat_checks):
     openai, anthropic = openai_chat(50), anthropic_chat(50)
     damage = json.dumps({**order(50), "total": "60.5"})
     openai[3]["content"] = anthropic["messages"][2]["content"][0]["content"] = damage
     found = diagnose(
-        save("log.jsonl", anthropic_chat(20), openai, anthropic), "--checks=checks.json"
+        save("log.jsonl", anthropic_chat(20), openai, anthropic), "--checks", chat_checks
     )
     assert found.first["detected"] is False
     for damaged in found.all[1:]:
@@ -125,10 +123,11 @@ def test_a_log_with_no_content_cannot_be_judged(diagnose):
     [
         ('{"messages": [{"role": "us', "not valid JSON"),
         ('{"messages": [{"content": "hi"}]}', 'message 1 is not an object with a "role"'),
+        ('[{"role": "Assistant"}]', "unknown role 'Assistant'; did you mean 'assistant'?"),
         ('{"turns": []}', "expected a list of messages"),
         ('{"messages": [], "extra": ' + "[" * 200 + "]" * 200 + "}", "limit of 128 levels"),
     ],
-    ids=["cut", "no role", "no messages", "deep"],
+    ids=["cut", "no role", "odd role", "no messages", "deep"],
 )
 def test_a_broken_line_is_named(cli, second_line, complaint):
     Path("log.jsonl").write_text(f"{json.dumps(openai_chat())}\n{second_line}\n")

@@ -108,15 +108,13 @@ def test_spans_of_other_kinds_cannot_be_judged(diagnose):
 
 
 @pytest.mark.parametrize("only_tool_spans", [False, True])
-def test_learned_checks_apply_to_spans(cli, diagnose, only_tool_spans):
+def test_learned_checks_apply_to_spans(diagnose, chat_checks, only_tool_spans):
     def no_total(id: str):
         return {**order(50), "total": None}
 
-    save("healthy.jsonl", *map(openai_chat, range(40)))
-    assert cli("learn", "healthy.jsonl", "-o", "checks.json").exit_code == 0
     spans = agent_spans(20) + agent_spans(50, tool=no_total)
     spans = [span for span in spans if not only_tool_spans or "execute_tool" in span["name"]]
-    healthy, damaged = diagnose(spans_file(spans), "--checks", "checks.json").all
+    healthy, damaged = diagnose(spans_file(spans), "--checks", chat_checks).all
     assert healthy["detected"] is False
     assert (damaged["layer"], damaged["field"], damaged["suspects"]) == ("tool", "$.total", [])
 

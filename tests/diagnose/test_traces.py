@@ -79,21 +79,24 @@ def test_a_stored_run_keeps_its_diagnosis(diagnose, monkeypatch):
 
 
 @pytest.mark.parametrize("bug", ["", "prompt", "context", "guardrail", "verify"])
-def test_checks_name_the_same_culprit_in_a_trace_as_in_a_live_run(cli, diagnose, monkeypatch, bug):
-    assert cli("learn", SHOP, "--seeds", 30, "-o", "checks.json").exit_code == 0
+def test_checks_name_the_same_culprit_in_a_trace_as_in_a_live_run(
+    cli, diagnose, monkeypatch, shop_checks, bug
+):
     monkeypatch.setenv("SHOP_BUG", bug)
     cli("record", SHOP, "--seed", 10, "--repeats", 1, "-o", "traces.jsonl")
-    live = diagnose(SHOP, "--seed", 10, "--checks", "checks.json").first
-    stored = diagnose("traces.jsonl", "--checks", "checks.json").first
+    live = diagnose(SHOP, "--seed", 10, "--checks", shop_checks).first
+    stored = diagnose("traces.jsonl", "--checks", shop_checks).first
     assert live["layer"] == (bug or None)
     assert [stored[key] for key in ("layer", "field")] == [live[key] for key in ("layer", "field")]
 
 
-def test_steps_that_the_checks_do_not_know_are_listed(cli, diagnose):
-    cli("learn", SHOP, "--seeds", 30, "-o", "checks.json")
+@pytest.mark.filterwarnings("ignore:.* has no rule")
+def test_steps_that_the_checks_do_not_know_are_listed(cli, diagnose, shop_checks):
     hl.record(hl.run(chat, 1), "traces.jsonl")
-    text = diagnose("traces.jsonl", "--checks", "checks.json").text
-    assert "checks.json has no check for: keep_later_half, as_one_text, answer." in text
+    assert "would check nothing" in cli("diagnose", "traces.jsonl", "--checks", shop_checks).output
+    hl.record(hl.run(shop, order(0)), "traces.jsonl")
+    text = diagnose("traces.jsonl", "--checks", shop_checks).text
+    assert "has no check for: keep_later_half, as_one_text, answer." in text
 
 
 def test_secrets_are_not_stored(cli):
@@ -141,3 +144,10 @@ def test_a_bad_line_gets_one_clear_line(cli, root, change, complaint):
 def test_record_does_not_overwrite_its_target(cli):
     result = cli("record", save("log.jsonl", []), "-o", "log.jsonl")
     assert (result.exit_code, Path("log.jsonl").read_text()) == (2, "[]\n")
+
+
+def test_a_model_step_inside_another_is_one_turn(diagnose):
+    node = hl.layer("model", step="node")(lambda: answer([], ""))
+    tool = hl.layer("tool", step="divide")(lambda: 1 / 0)
+    hl.record(hl.run(lambda case: [node(), node(), tool()], None), "traces.jsonl")
+    assert diagnose("traces.jsonl").first["turn"] == 2

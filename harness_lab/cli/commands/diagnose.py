@@ -5,6 +5,7 @@ import click
 
 from harness_lab.cli.exits import Exit
 from harness_lab.cli.options import json_option, redact_option
+from harness_lab.cli.pages import html_option
 from harness_lab.cli.sources import source_options
 
 
@@ -18,6 +19,7 @@ from harness_lab.cli.sources import source_options
     help="With --against: a field that may vary, by name. May be repeated.",
 )
 @json_option
+@html_option
 @redact_option
 def command(
     target: str,
@@ -26,6 +28,7 @@ def command(
     against: str | None,
     ignore: tuple[str, ...],
     json_file: str | None,
+    html: str | None,
     **seeding: Any,
 ) -> None:
     """Name the culprit in each case, with no injection.
@@ -51,6 +54,10 @@ def command(
         inquiry = inquire(source, good, checks)
     if json_file:
         inquiry.save(json_file)
+    if html:
+        from harness_lab.report.html.diagnosis_page import write_diagnosis_page
+
+        write_diagnosis_page(html, inquiry, target)
     show(diagnosis_report(inquiry))
     if inquiry.counts["fault"]:
         sys.exit(Exit.FOUND)

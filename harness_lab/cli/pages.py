@@ -1,0 +1,72 @@
+"""`--html` and `--traces` of `sweep` and `check`."""
+
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from harness_lab.cli.options import stacked
+
+if TYPE_CHECKING:
+    from harness_lab.sweep.baseline import Baseline
+    from harness_lab.sweep.gate import Comparison
+    from harness_lab.sweep.results import Results
+
+DEFAULT_TRACES = 200
+
+html_option = click.option("--html", metavar="FILE", help="Write a self-contained HTML page.")
+page_options = stacked(
+    html_option,
+    click.option(
+        "--traces",
+        type=click.IntRange(0),
+        metavar="N",
+        help="Run up to N trials again, and keep their traces in the --html and --json files. "
+        f"Default: {DEFAULT_TRACES}, for the page only.",
+    ),
+)
+
+
+def write_page(
+    results: "Results",
+    options: dict[str, Any],
+    baseline: "Baseline | None" = None,
+    comparison: "Comparison | None" = None,
+) -> None:
+    """Comes after the other files, which must stand even if a re-run goes wrong."""
+    stores_traces = options["traces"] and options["json_file"]
+    if not (options["html"] or stores_traces):
+        return
+    from harness_lab.report.html.sweep_page import write_sweep_page
+    from harness_lab.sweep.kept import save_with_traces
+
+    results = _with_traces(results, options)
+    if stores_traces:
+        save_with_traces(results, options["json_file"])
+    if options["html"]:
+        write_sweep_page(options["html"], results, baseline, comparison)
+
+
+def _with_traces(results: "Results", options: dict[str, Any]) -> "Results":
+    from harness_lab.benches.targets import load_bench
+    from harness_lab.cli.muting import muted
+    from harness_lab.report.html.examples import examples_in
+    from harness_lab.sweep.cost import Allowance
+    from harness_lab.sweep.kept import with_traces
+    from harness_lab.sweep.reruns import Reruns, can_be_rerun
+
+    most = options["traces"]
+    if most is None:
+        # What was sent to a cluster may not be fit to run here.
+        most = 0 if options["scheduler"] else DEFAULT_TRACES
+    chosen = [e.trial for e in examples_in(results) if can_be_rerun(e.trial)][:most]
+    allowance = Allowance(options["live_calls_left"])
+    with muted():
+        bench = load_bench(options["target"], options["checks"])
+        results = with_traces(
+            results, Reruns(bench, results, allowance, options["timeout"]), chosen
+        )
+    if allowance.spent:
+        click.echo(
+            f"harness-lab: the re-runs for traces made {allowance.spent} live calls", err=True
+        )
+    return results

@@ -1,0 +1,1 @@
+"""Self-contained HTML pages, for a sweep and for diagnoses."""

@@ -1,0 +1,87 @@
+"""What the detail panel says about each example trial."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+
+from harness_lab.report.commands import inject_command
+from harness_lab.report.html.examples import OUTCOME_WORDS, Example, Square, square_of
+from harness_lab.report.html.page import MOST_TRACE_BYTES, Entry, Pool
+from harness_lab.report.html.trace_view import TraceViews
+from harness_lab.sweep.kept import KeptTrace, kept_traces
+from harness_lab.sweep.reruns import can_be_rerun
+from harness_lab.sweep.results import Results, Trial
+from harness_lab.sweep.score import DETECTED
+
+_HUNG = "it hung, so it was not run again"
+_NOT_KEPT = "the results hold no traces; sweep with --html, or with --json and --traces N"
+_NOT_CHOSEN = "it was not among the trials that were run again; see --traces N"
+_NO_ROOM = f"the traces on this page are limited to {MOST_TRACE_BYTES >> 20} MiB"
+
+
+def trial_entries(results: Results, examples: Sequence[Example], pool: Pool) -> list[Entry]:
+    groups: dict[Square, int] = {}
+    entries: dict[Trial, Entry] = {}
+    for example in examples:
+        trial = example.trial
+        entry = entries[trial] = _entry(example, results)
+        entry.group = groups.setdefault(square_of(trial), len(groups))
+    views = TraceViews(pool)
+    for kept in kept_traces(results):
+        if kept.trial in entries:
+            _add_trace(entries[kept.trial], kept, views)
+    return list(entries.values())
+
+
+def traces_left_out(entries: Sequence[Entry]) -> Counter[str]:
+    return Counter(entry.no_trace for entry in entries if entry.trace is None)
+
+
+def _entry(example: Example, results: Results) -> Entry:
+    trial, verdict = example.trial, OUTCOME_WORDS[example.trial.outcome]
+    no_trace = _NOT_CHOSEN if "traces" in results.extras else _NOT_KEPT
+    return Entry(
+        title=f"{trial.operator} in {trial.step}",
+        tone=trial.outcome,
+        verdict=verdict,
+        context=(
+            f"{trial.mode} mode, {trial.persistence} {trial.fault} fault, seed {trial.seed}, "
+            f"case {trial.case}. This outcome in {example.alike} trials like it."
+        ),
+        label=f"{trial.step}: {trial.operator}",
+        facts=[("Fault went in", _place(trial.layer, trial.step, trial.call)), _blame(trial)],
+        command=inject_command(trial, results.source),
+        no_trace=no_trace if can_be_rerun(trial) else _HUNG,
+    )
+
+
+def _place(layer: str, step: str, call: int | None) -> str:
+    details = [f"step {step}"] * (step != layer) + [f"call {call}"] * (call is not None)
+    return f"{layer} ({', '.join(details)})" if details else layer
+
+
+def _blame(trial: Trial) -> tuple[str, str]:
+    who = trial.blamed or "nobody"
+    return "Blamed", f"{who}, by {trial.channel}" if trial.channel else who
+
+
+def _add_trace(entry: Entry, kept: KeptTrace, views: TraceViews) -> None:
+    trial, diagnosis = kept.trial, kept.run.diagnosis
+    marks: dict[tuple[str | None, int | None], list[str]] = defaultdict(list)
+    for call, path in kept.hits.items():
+        marks[trial.step, call].append("fault went in" + ("" if path == "$" else f" at {path}"))
+    if kept.blamed:
+        marks[diagnosis.step, diagnosis.call or 0].append("blamed")
+    entry.trace = views.add(kept.run, marks, kept.clean)
+    entry.no_trace = _NO_ROOM if entry.trace is None else ""
+    if (kept.outcome, kept.blamed) != (trial.outcome, trial.blamed):
+        again = OUTCOME_WORDS.get(kept.outcome, kept.outcome)
+        entry.warning = (
+            f"The re-run ended differently: {again}, with {kept.blamed or 'nobody'} blamed. The "
+            "steps below are the re-run's; the rates count the sweep's own trial."
+        )
+        return
+    noticed = trial.outcome in DETECTED
+    surfaced = diagnosis.surfaced_in or "a check after the run" if noticed else "nowhere"
+    entry.facts.insert(1, ("Surfaced in", surfaced))
+    entry.notes = [text for text in (diagnosis.message if noticed else "", kept.why) if text]
+    entry.diff_title, entry.diff = "The answer: - clean run, + this trial", kept.answer_changes

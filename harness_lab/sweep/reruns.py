@@ -1,0 +1,80 @@
+"""Runs chosen trials of a finished sweep again, for their traces."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, fields
+from functools import partial
+from typing import Any
+
+from harness_lab.errors import UsageError
+from harness_lab.records.run import Run
+from harness_lab.runtime.deadline import Overdue, call_with_deadline
+from harness_lab.sweep.bench import Bench, case_of, coverage_of, harness_of
+from harness_lab.sweep.cost import Allowance, CapReached, Meter
+from harness_lab.sweep.harness import Harness
+from harness_lab.sweep.plan import wanted_faults
+from harness_lab.sweep.results import Results, Trial
+from harness_lab.sweep.trial import PreparedCase, TrialRun, prepare_case
+
+PATIENCE_SECONDS = 60.0
+_COVERAGE = ("seeds", "seed", "modes", "layers", "faults", "persistence")
+
+
+@dataclass(frozen=True, slots=True)
+class _Bounded(Harness):
+    seconds: float = PATIENCE_SECONDS
+
+    def run(self, *args: Any, **kwargs: Any) -> Run:
+        work = partial(Harness.run, self, *args, **kwargs)
+        run: Run = call_with_deadline(self, self.seconds, work)
+        return run
+
+
+class Reruns:
+    """They really run the harness, in this process. `stopped_because` tells of an early end."""
+
+    def __init__(
+        self, bench: Bench, results: Results, allowance: Allowance, timeout: float | None = None
+    ) -> None:
+        self._bench = bench
+        self._coverage = coverage_of(bench, **{name: results.options[name] for name in _COVERAGE})
+        own = {field.name: getattr(harness_of(bench), field.name) for field in fields(Harness)}
+        own["meter"] = Meter(allowance.permit)
+        self.harness = _Bounded(**own, seconds=timeout or PATIENCE_SECONDS)
+        self.stopped_because: str | None = None
+
+    def of(self, trials: Sequence[Trial]) -> Iterator[tuple[Trial, TrialRun]]:
+        """Leaves out a trial that a noisy harness no longer plans."""
+        by_case: dict[tuple[int, int], list[Trial]] = defaultdict(list)
+        for trial in filter(can_be_rerun, trials):
+            by_case[trial.seed, trial.case].append(trial)
+        late = f"a run did not end within {self.harness.seconds:g} s"
+        try:
+            for (seed, case), wanted in by_case.items():
+                for trial, attempt in _attempts(self._prepare(seed, case), wanted):
+                    yield trial, attempt
+                    if attempt.run is not None and isinstance(attempt.run.error, Overdue):
+                        raise attempt.run.error
+        except CapReached:
+            self.stopped_because = "no more live calls were allowed"
+        except Overdue:
+            self.stopped_because = late
+        except UsageError as error:
+            self.stopped_because = str(error)
+
+    def _prepare(self, seed: int, case: int) -> PreparedCase:
+        bench, coverage = self._bench, self._coverage
+        faults = wanted_faults(bench.faults, coverage.faults)
+        return prepare_case(self.harness, case_of(bench, case), faults, coverage, seed, case)
+
+
+def can_be_rerun(trial: Trial) -> bool:
+    """The others may hang again, or take this process with them."""
+    return trial.outcome not in ("hung", "error")
+
+
+def _attempts(prepared: PreparedCase, wanted: list[Trial]) -> Iterator[tuple[Trial, TrialRun]]:
+    planned = {prepared.trial(*point): point for point in prepared.planned()}
+    for trial in wanted:
+        if point := planned.get(trial._replace(outcome="error", blamed=None, channel=None)):
+            yield trial, prepared.attempt(*point)
