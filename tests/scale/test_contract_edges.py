@@ -23,3 +23,14 @@ def test_a_validator_of_one_member_does_not_fail_the_others():
 
     assert not diagnosis(list[Reply | Question]).detected
     assert diagnosis(list[Reply]).layer == "context"
+
+
+class Text(str):
+    pass
+
+
+def test_a_subclass_of_str_is_a_string_to_a_schema():
+    step = hl.layer("model", step="text_subclass", contract={"type": "string", "minLength": 2})(
+        Text
+    )
+    assert [hl.run(step, text).diagnosis.detected for text in ("ok", "k")] == [False, True]
