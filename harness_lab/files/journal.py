@@ -1,7 +1,7 @@
 """A file that grows by one line of JSON at a time, and outlives its writer."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +10,7 @@ from harness_lab.files.writing import Encoded, json_scrubber
 
 
 class JournalFile:
-    """Each line goes to the operating system at once, redacted, so `kill -9` loses none."""
+    """Lines go to the operating system at once, redacted, so `kill -9` loses none."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -21,12 +21,12 @@ class JournalFile:
         except OSError as error:
             raise UsageError(f"cannot write {path}: {error.strerror}") from None
 
-    def append(self, entry: Encoded | dict[str, Any]) -> None:
-        text = entry if isinstance(entry, Encoded) else json.dumps(self._scrub(entry))
-        line = f"{text}\n".encode(errors="backslashreplace")
+    def append(self, entries: Iterable[Encoded | dict[str, Any]]) -> None:
+        texts = [e if isinstance(e, Encoded) else json.dumps(self._scrub(e)) for e in entries]
+        data = "\n".join([*texts, ""]).encode(errors="backslashreplace")
         try:
-            while line:
-                line = line[self._file.write(line) :]
+            while data:
+                data = data[self._file.write(data) :]
         except OSError as error:
             raise UsageError(f"cannot write {self._path}: {error.strerror}") from None
 

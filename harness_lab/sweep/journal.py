@@ -2,7 +2,9 @@
 
 import hashlib
 import json
+import time
 from collections.abc import Callable
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +25,7 @@ from harness_lab.sweep.results import (
 from harness_lab.values.plain import to_plain
 
 FORMAT = 1
+_LONGEST_HOLD = 0.005
 
 
 def plan_of(bench: Bench, job: Job) -> dict[str, Any]:
@@ -47,28 +50,45 @@ def _digest(values: list[Any]) -> str:
 
 
 class Journal:
-    def __init__(self, path: Path, plan: dict[str, Any], resume_into: Ledger | None) -> None:
+    def __init__(
+        self, path: Path, plan: dict[str, Any], resume_into: Ledger | None, may_hold: bool
+    ) -> None:
         """A journal that is there and is not resumed is kept, with `.old` added to its name."""
         resumed = resume_into is not None and path.exists() and _replay(path, plan, resume_into)
         if path.is_file() and resume_into is None:
             path.replace(f"{path}.old")
         self._file = JournalFile(path)
         self._encode = trial_encoder()
-        self._file.append({"resumed": True} if resumed else {"format": FORMAT, "plan": plan})
+        self._file.append([{"resumed": True} if resumed else {"format": FORMAT, "plan": plan}])
+        self._held: list[Event] = []
+        self._longest_hold = _LONGEST_HOLD if may_hold else -1.0
+        self._written = 0
+        self._due = 0.0
 
     def write(self, event: Event) -> None:
+        """A write for each would slow quick trials, so 1% of them, or 5 ms, may be held back."""
+        self._held.append(event)
+        if len(self._held) * 100 > self._written or time.monotonic() > self._due:
+            self._flush()
+
+    def _flush(self) -> None:
+        held, self._held = self._held, []
+        self._file.append(map(self._entry, held))
+        self._written += len(held)
+        self._due = time.monotonic() + self._longest_hold
+
+    def _entry(self, event: Event) -> Encoded | dict[str, Any]:
         if isinstance(event, Scored):
             trial, position, live, saved = event
             calls = f', "live_calls": {live}, "saved_calls": {saved}' if live or saved else ""
-            row = self._encode(trial)
-            self._file.append(Encoded(f'{{"trial": {row}, "position": {position}{calls}}}'))
-        elif isinstance(event, Opened):
-            self._file.append({"opened": case_to_dict(event.record), "planned": event.planned})
-        elif isinstance(event, Closed):
-            self._file.append({"closed": event._asdict()})
+            return Encoded(f'{{"trial": {self._encode(trial)}, "position": {position}{calls}}}')
+        if isinstance(event, Opened):
+            return {"opened": case_to_dict(event.record), "planned": event.planned}
+        return {"closed": event._asdict()}
 
     def close(self) -> None:
-        self._file.close()
+        with closing(self._file):
+            self._flush()
 
 
 def _replay(path: Path, plan: dict[str, Any], ledger: Ledger) -> bool:

@@ -4,12 +4,20 @@ import datetime
 import enum
 import os
 import uuid
+from collections.abc import Callable
 from decimal import Decimal
 from typing import Any
 
 from harness_lab.values.parts import fields_of
 
 _DEEPEST = 100
+_JSON_LEAVES = frozenset({str, int, float, bool, type(None)})
+# Validators refuse subclasses, whose own conversions may not give the plain value.
+_AS_BASE: tuple[tuple[type, Callable[[Any], Any]], ...] = (
+    (str, str.__str__),
+    (int, int.__int__),
+    (float, float.__float__),
+)
 
 
 def to_plain(value: Any) -> Any:
@@ -20,8 +28,11 @@ def to_plain(value: Any) -> Any:
 def _plain(value: Any, ancestors: tuple[int, ...]) -> Any:
     if isinstance(value, enum.Enum):
         return _plain(value.value, ancestors)
-    if value is None or isinstance(value, str | int | float):
+    if type(value) in _JSON_LEAVES:
         return value
+    for base, as_base in _AS_BASE:
+        if isinstance(value, base):
+            return as_base(value)
     if id(value) in ancestors or len(ancestors) >= _DEEPEST:
         return "<nested too deeply>"
     inside = (*ancestors, id(value))

@@ -1,0 +1,74 @@
+"""How a sweep of the checkout bench grows with seeds and with workers. Needs two idle cores."""
+
+import argparse
+import filecmp
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+TRIALS_PER_SEED = 60
+
+
+class Measure(NamedTuple):
+    seconds: float
+    cpu: float
+    peak_mb: float
+    file: Path
+
+
+def sweep(folder: str, seeds: int, *options: str) -> Measure:
+    file = Path(folder, f"{seeds}{''.join(options)}.json")
+    command = [sys.executable, "-m", "harness_lab", "sweep", "checkout", f"--seeds={seeds}"]
+    command += ["--modes=bare,contract,full", f"--json={file}", *options]
+    began = time.monotonic()
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"the sweep failed: {' '.join(command)}")
+    peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    return Measure(time.monotonic() - began, usage.ru_utime + usage.ru_stime, peak / 1e6, file)
+
+
+def growth_table(folder: str, seeds: int) -> None:
+    runs = {count: sweep(folder, count) for count in (seeds // 10, seeds)}
+    small = runs[seeds // 10]
+    print(
+        "| Trials | CPU s | Times the first | Peak memory, MB | File, MB |\n|---|---|---|---|---|"
+    )
+    for count, run in runs.items():
+        print(
+            f"| {count * TRIALS_PER_SEED:,} | {run.cpu:.1f} | {run.cpu / small.cpu:.1f} "
+            f"| {run.peak_mb:.0f} | {run.file.stat().st_size / 1e6:.0f} |"
+        )
+
+
+def worker_table(folder: str, seeds: int) -> None:
+    runs = {count: sweep(folder, seeds, f"--workers={count}") for count in (1, 2)}
+    print("\n| Workers | Trials | Seconds | CPU s | Throughput | Same file |")
+    print("|---|---|---|---|---|---|")
+    for count, run in runs.items():
+        same = "yes" if filecmp.cmp(run.file, runs[1].file, shallow=False) else "NO"
+        print(
+            f"| {count} | {seeds * TRIALS_PER_SEED:,} | {run.seconds:.1f} | {run.cpu:.1f} "
+            f"| {runs[1].seconds / run.seconds:.2f} | {same} |"
+        )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seeds", type=int, default=16_670, help="for growth; 0 skips it")
+    parser.add_argument("--worker-seeds", type=int, default=4000, help="for workers; 0 skips it")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        if options.seeds:
+            growth_table(folder, options.seeds)
+        if options.worker_seeds:
+            worker_table(folder, options.worker_seeds)
+
+
+if __name__ == "__main__":
+    main()
