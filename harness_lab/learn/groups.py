@@ -24,6 +24,7 @@ def group_runs(runs: list[list[Scene]], *, by_customer: bool) -> list[int]:
     ids = [_first_ids(scenes) if by_customer else [] for scenes in runs]
     runs_with = Counter(identity for found in ids for identity in {i for _, i in found})
     persons = {identity for found in ids for is_person, identity in found if is_person}
+    varying_steps = _steps_that_vary(runs)
 
     def key_of(scenes: list[Scene], found: list[tuple[bool, str]]) -> Hashable:
         # An id that nearly every run has is a constant of the harness, unless it is a person's.
@@ -34,10 +35,21 @@ def group_runs(runs: list[list[Scene]], *, by_customer: bool) -> list[int]:
         ]
         if telling:
             return max(telling, key=lambda identity: (identity in persons, runs_with[identity]))
-        return tuple(digest(scene.question) for scene in scenes[:1] + scenes[-1:])
+        # Only inputs that differ between runs can tell one run from another.
+        varying = [scene for scene in scenes if scene.call.step in varying_steps]
+        return tuple(digest(scene.question) for scene in varying[:1] + varying[-1:])
 
     numbers: dict[Hashable, int] = {}
     return [numbers.setdefault(key, len(numbers)) for key in map(key_of, runs, ids)]
+
+
+def _steps_that_vary(runs: list[list[Scene]]) -> set[str]:
+    """Those whose first call does not get the same input in every run."""
+    first: dict[str, Any] = {}
+    openings = (scene for scenes in runs for scene in scenes if scene.call.index == 0)
+    return {
+        s.call.step for s in openings if first.setdefault(s.call.step, s.question) != s.question
+    }
 
 
 def _first_ids(scenes: list[Scene]) -> list[tuple[bool, str]]:

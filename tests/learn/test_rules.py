@@ -234,3 +234,12 @@ def test_whatever_is_learned_opens_and_holds_on_its_own_runs(values, layer):
         return values[case["number"] % len(values)]
 
     assert not any(messages(body, learned_from(body, layer, cases, count=8), layer, cases))
+
+
+def test_cases_are_told_apart_by_a_step_in_the_middle():
+    opening, closing = (
+        hl.layer("prompt", step=name)(lambda: "fixed") for name in ("open", "close")
+    )
+    middle = hl.layer("tool", step="middle")(str)
+    runs = (hl.run(lambda n: [opening(), middle(n), closing()], n % 8) for n in range(16))
+    assert learn(runs).cases == 8
