@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 from harness_lab.errors import UsageError
 from harness_lab.files.reading import read_json_values, read_text
@@ -45,7 +46,8 @@ def _is_text_file(path: Path) -> bool:
 def _document(entry: Any, place: str) -> tuple[str, str]:
     match entry:
         case {"id": str() | int() as name, "text": str(text)} if str(name).strip():
-            name, text = str(name).strip(), text.strip()
+            # Composed, as a model would write a name that macOS stored with loose accents.
+            name, text = (normalize("NFC", str(part).strip()) for part in (name, text))
         case _:
             raise UsageError(f'{place}: expected {{"id": ..., "text": "..."}}, got {brief(entry)}')
     if len(text) > LONGEST_TEXT:

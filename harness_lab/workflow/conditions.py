@@ -43,7 +43,8 @@ def _equals(found: Any, wanted: Any) -> bool:
 
 
 def _mentions(text: str, phrases: list[str]) -> bool:
-    return any(re.search(rf"(?<!\w){re.escape(p)}(?!\w)", text, re.IGNORECASE) for p in phrases)
+    spaced = (r"\s+".join(map(re.escape, phrase.split())) for phrase in phrases)
+    return bool(re.search(rf"(?<!\w)(?:{'|'.join(spaced)})(?!\w)", text, re.IGNORECASE))
 
 
 def _is_scalar(value: Any) -> bool:

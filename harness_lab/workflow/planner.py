@@ -62,6 +62,7 @@ class Planner:
             raise
         except Exception as error:
             reason = str(error) if isinstance(error, _Abandoned) else describe_error(error)
+            tools.note(f"plan abandoned: {reason}")
             return {"plan": {"followed": False, "reason": reason, "not_undone": tools.undo()}}
         return {"plan": {"followed": True, "actions": actions, "results": results}}
 

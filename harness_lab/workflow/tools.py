@@ -73,6 +73,10 @@ class Toolbox:
         self._store.save(self._job, "call", f"{tool} {written}")
         return self._gate.steps[tool](**arguments)
 
+    def note(self, text: str) -> None:
+        """Adds a line to the job's log."""
+        self._store.save(self._job, "note", text)
+
     def undo(self) -> list[str]:
         """Reverses this state's calls, last first. Returns the tools that have no `undo`."""
         calls, lasting = self._job.checkpoints[-1].calls, []

@@ -203,5 +203,6 @@ def test_a_plan_is_followed_or_falls_back_to_the_rules(store, paint, wall, plan,
     run = hl.run(lambda wish: workflow.start(store, "j", {"wish": wish}), "warm", mode="bare")
     assert (run.output.status, wall) == ("done", painted)
     assert reason is None or reason in run.output.context["plan"]["reason"]
+    assert reason is None or any(reason in event["detail"] for event in store.events("j"))
     if reason and not reason.startswith("expected"):
         assert len(run.trace.of_step("paint")) == 1, "a refused plan runs no action"

@@ -39,7 +39,10 @@ _JUDGE_PREAMBLE = [
 ]
 _PLANNER_INSTRUCTIONS = (
     f"{_GUIDANCE}\nPlan two actions for the ticket. First assign it. Then notify that team, or "
-    "ask the customer if the ticket says too little."
+    'ask the customer if the ticket says too little. For example: {"actions": [{"tool": "assign", '
+    '"arguments": {"ticket": "X-1", "team": "general", "priority": "normal"}, "expect": {"team": '
+    '"general", "priority": "normal"}}, {"tool": "notify", "arguments": {"ticket": "X-1", "team": '
+    '"general"}, "expect": {"told": "general"}}]}'
 )
 
 

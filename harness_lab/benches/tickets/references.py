@@ -31,7 +31,8 @@ def _as_schema(condition: Any) -> Any:
         case {"equals": value}:
             schema = {"const": value}
         case {"mentions": words}:
-            schema = {"pattern": rf"(?i)(^|[^\w])({'|'.join(words)})($|[^\w])"}
+            any_of = "|".join(words).replace(" ", r"\s+")
+            schema = {"pattern": rf"(?i)(^|[^\w])({any_of})($|[^\w])"}
         case _:
             raise ValueError(f"no translation for {condition}")
     for key in reversed(condition["field"].split(".")):
