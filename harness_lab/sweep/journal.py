@@ -100,6 +100,8 @@ def _replay(path: Path, plan: dict[str, Any], ledger: Ledger) -> bool:
     share = trial_sharer()
     for line, entry in entries:
         try:
+            if "trial" in entry and entry["trial"]["mode"] not in first[1]["plan"]["modes"]:
+                raise ValueError
             _take_entry(entry, ledger, share)
         except (KeyError, TypeError, ValueError, AttributeError):
             raise UsageError(f"{path}, line {line}: not an entry of this journal") from None

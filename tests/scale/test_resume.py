@@ -79,6 +79,7 @@ def test_the_stored_sample_resumes(cli, sample):
         ('"target": "checkout"', '"target": "tickets"', "another plan (different target)"),
         ('"format": 1', '"format": 2', "journal format 2 is newer"),
         ('"position": 1', '"position" 1', "line 4: not valid JSON"),
+        ('"mode": "contract"', '"mode": "full"', "line 3: not an entry"),
         ('"localized"', '"splendid"', "line 3: not an entry"),
     ],
 )
