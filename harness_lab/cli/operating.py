@@ -1,5 +1,6 @@
 """What the commands of the three working harnesses share."""
 
+import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -22,6 +23,13 @@ model_options = stacked(
         "HARNESS_LAB_API_KEY. Default: a scripted model, offline.",
     ),
     click.option("--model", "model_name", metavar="NAME", help="The model's name on that server."),
+    click.option(
+        "--model-option",
+        "model_settings",
+        metavar="KEY=JSON",
+        multiple=True,
+        help="Set a key of every request, as in max_tokens=400; temperature=null leaves one out.",
+    ),
 )
 by_option = click.option("--by", default="operator", show_default=True, help="Who, for the log.")
 note_option = click.option("--note", default="", help="Why, for the log.")
@@ -33,12 +41,25 @@ def db_option(default: str) -> Callable[[F], F]:
     )
 
 
-def chosen_model(model_url: str | None, model_name: str | None) -> "ChatModel | None":
+def chosen_model(
+    model_url: str | None = None, model_name: str | None = None, model_settings: Sequence[str] = ()
+) -> "ChatModel | None":
     from harness_lab.workflow.chat import ChatModel
 
-    if model_url is None and model_name is not None:
-        raise UsageError("--model needs --model-url, since there is no default server")
-    return None if model_url is None else ChatModel(model_url, model_name or "default")
+    if model_url is not None:
+        options = dict(map(_request_option, model_settings))
+        return ChatModel(model_url, model_name or "default", options=options)
+    if model_name is not None or model_settings:
+        raise UsageError("a model's name or option needs --model-url; there is no default server")
+    return None
+
+
+def _request_option(setting: str) -> tuple[str, Any]:
+    key, _, value = setting.partition("=")
+    try:
+        return key, json.loads(value)
+    except ValueError:
+        raise UsageError(f"--model-option takes KEY=JSON, not {setting!r}") from None
 
 
 def say(*lines: str) -> None:

@@ -35,8 +35,8 @@ def model_step(model: Model, step: str, relation: Iterable[Any] = ()) -> Callabl
         return model(request)
 
     def ask(messages: list[Message], **options: Any) -> Reply:
-        name = name_of_model(model)
-        return send({"model": name, "messages": messages, "temperature": 0, **options})
+        request = {"messages": messages, "temperature": 0, **options}
+        return send(model.as_sent(request) if isinstance(model, ChatModel) else request)
 
     return ask
 

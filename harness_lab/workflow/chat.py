@@ -5,7 +5,7 @@ import os
 import time
 import urllib.error
 import urllib.request
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from http.client import HTTPException
 from typing import Any
 from urllib.parse import urlsplit
@@ -45,6 +45,7 @@ class ChatModel:
 
     The key defaults to the variable HARNESS_LAB_API_KEY. A server that cannot be reached, or that
     refuses the key or the address, raises `UsageError`, since no later request would fare better.
+    `options` replace keys of every request; None removes one that the server does not take.
     """
 
     def __init__(
@@ -54,10 +55,12 @@ class ChatModel:
         *,
         api_key: str | None = None,
         timeout: float = 120,
+        options: Mapping[str, Any] | None = None,
     ) -> None:
         if not _is_web_address(base_url):
             raise UsageError(f"a model's URL looks like http://HOST:PORT/v1, not {base_url!r}")
         self.name = name
+        self.options = dict(options or {})
         self.prompt_tokens = self.completion_tokens = 0
         self._url = base_url.rstrip("/") + "/chat/completions"
         self._timeout = timeout
@@ -74,8 +77,12 @@ class ChatModel:
                 time.sleep(pause)
         return self._complete(request)
 
+    def as_sent(self, request: Request) -> Request:
+        whole = {"model": self.name, **request, **self.options}
+        return {key: value for key, value in whole.items() if value is not None}
+
     def _complete(self, request: Request) -> Reply:
-        body = self._post(json.dumps({"model": self.name, **request}).encode())
+        body = self._post(json.dumps(self.as_sent(request)).encode())
         try:
             completion = json.loads(body)
             choice = completion["choices"][0]

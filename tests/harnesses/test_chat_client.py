@@ -39,6 +39,14 @@ def test_only_a_busy_server_is_asked_again_and_no_redirect_is_followed(
     assert len(server.seen) == requests
 
 
+def test_a_server_that_is_gone_is_named(serve):
+    server = serve(None)
+    server.shutdown()
+    server.server_close()
+    with pytest.raises(UsageError, match="cannot reach the model"):
+        ChatModel(server.url)(REQUEST)
+
+
 @pytest.mark.parametrize("url", ["", "127.0.0.1:80/v1", "file:///v1", "http://127.0.0.1:x/v1"])
 def test_refuses_what_is_no_web_address(url):
     with pytest.raises(UsageError, match="URL looks like"):

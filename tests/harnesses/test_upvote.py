@@ -74,10 +74,12 @@ def test_the_browser_reaches_no_other_server(site, serve):
 def test_the_trace_has_each_model_call_as_it_crossed_the_wire(cli, serve):
     replies = []
     server = serve(lambda request: replies.append(scripted_model(request)) or replies[-1])
-    result = cli("upvote", "--driver", "http", "--model-url", server.url, "--json", "run.json")
+    options = ["--model-option=temperature=null", "--model-option=max_tokens=99"]
+    result = cli("upvote", "--driver=http", "--model-url", server.url, "--json=run.json", *options)
     calls = json.loads(Path("run.json").read_text())["model_calls"]
     assert (result.exit_code, len(calls)) == (0, 3)
     assert [call["sent"] for call in calls] == [body for _, _, body in server.seen]
+    assert set(calls[0]["sent"]) == {"model", "messages", "tools", "max_tokens"}
     assert [call["received"] for call in calls] == replies
     click, after = calls[1]["received"]["message"], calls[2]["sent"]["messages"]
     assert click["content"]

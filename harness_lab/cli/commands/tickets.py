@@ -30,15 +30,13 @@ def command() -> None:
 
 
 @contextmanager
-def _triage(
-    db: str, model_url: str | None = None, model_name: str | None = None, create: bool = False
-) -> Iterator["Triage"]:
+def _triage(db: str, create: bool = False, **model: Any) -> Iterator["Triage"]:
     from harness_lab.benches.tickets.triage import Triage
     from harness_lab.workflow.store import Store
 
-    model = chosen_model(model_url, model_name)
+    chosen = chosen_model(**model)
     with Store(db, create=create) as store:
-        yield Triage(store, model)
+        yield Triage(store, chosen)
 
 
 def _tell(job: "Job") -> None:
