@@ -9,7 +9,6 @@ import jsonschema_rs
 from harness_lab.checks.model import Check
 from harness_lab.errors import UsageError
 from harness_lab.files.reading import read_json
-from harness_lab.records.trace import Call, Trace
 from harness_lab.values.describe import shorten
 from harness_lab.values.paths import format_path
 from harness_lab.values.plain import to_plain
@@ -28,7 +27,7 @@ class Schema:
             reason = shorten(getattr(error, "message", str(error)))
             raise UsageError(f"{source}: invalid schema at {where}: {reason}") from None
 
-    def objection(self, value: Any) -> str | None:
+    def objection(self, value: Any, *_call_and_trace: object) -> str | None:
         try:
             try:
                 self._validator.validate(value)
@@ -56,7 +55,4 @@ def schema_check(declared: dict[str, Any] | str | os.PathLike[str]) -> Check:
     else:
         rule, schema = Path(declared).name, Schema(read_json(declared), os.fspath(declared))
 
-    def objection(output: Any, call: Call, trace: Trace) -> str | None:
-        return schema.objection(output)
-
-    return Check("contract", rule, objection)
+    return Check("contract", rule, schema.objection)

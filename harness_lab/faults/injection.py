@@ -56,9 +56,10 @@ class Injection:
         return partial(self._async_body if step.is_async else self._body, step, index)
 
     def _body(self, step: Step, index: int | None, /, *args: Any, **kwargs: Any) -> Any:
-        inputs = self._on_entry(args, kwargs)
-        output = None if self._skips_body(index) else step.body(*args, **kwargs)
-        return self._strike(step, index, *inputs, output)
+        if self._skips_body(index):
+            return self._strike(step, index, args, kwargs, None)
+        entry_args, entry_kwargs = self._on_entry(args, kwargs)
+        return self._strike(step, index, entry_args, entry_kwargs, step.body(*args, **kwargs))
 
     async def _async_body(self, step: Step, index: int | None, /, *args: Any, **kwargs: Any) -> Any:
         if not self._skips_body(index):

@@ -15,12 +15,16 @@ _WRITTEN = re.compile(r"(?<![\w.:/#])(?<!\w-)[0-9]{1,30}(?:\.[0-9]{1,30})?(?!\w|
 
 def holds_number(part: Any) -> bool:
     kind = type(part)
+    if kind is int or kind is dict:
+        return kind is int
+    if kind is float:
+        return math.isfinite(part)
     if kind is str:
         return _WRITTEN.search(part) is not None and is_text(part)
     if isinstance(part, float):
         return math.isfinite(part) and not isinstance(part, Enum)
     # The numbers that numpy and pandas hand out are floats, or these.
-    return kind is int or kind.__name__ == "int64" or (kind is Decimal and part.is_finite())
+    return kind.__name__ == "int64" or (kind is Decimal and part.is_finite())
 
 
 def change_number(part: Any, strike: Strike) -> Any:

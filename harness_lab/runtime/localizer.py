@@ -18,7 +18,7 @@ async def examine(run: Run, recorder: Recorder, wait: Wait) -> tuple[Diagnosis, 
     mode = recorder.mode
     symptoms = read_symptoms(recorder, run.error)
     findings = [] if symptoms.failure is None else [symptoms.failure]
-    if mode.observes and recorder.checks.run_checks and not (findings and findings[0].layer):
+    if recorder.checks.run_checks and mode.observes and not (findings and findings[0].layer):
         failed = failed_run_checks(run, recorder.checks.run_checks)
         objections = call_within(recorder.aside, list, failed)
         # After a crash any check on the output fails; only one that points at a call knows more.

@@ -79,6 +79,8 @@ class Casework:
                 release(run)
         leak = leak_in(prepared, lambda: last and prepared.attempt(*last)) if planned else None
         take(Closed(task.seed, task.case, task.parts, leak, counts()[0]))
+        for clean in prepared.calibration.clean.values():
+            release(clean.run)
 
 
 def _left_to_do(task: Task, prepared: PreparedCase, plan: Iterator[Planned]) -> Iterator[Planned]:

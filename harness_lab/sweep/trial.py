@@ -100,7 +100,9 @@ class PreparedCase:
             point.operator.fault,
             point.operator.name,
             point.persistence,
-            *result,
+            result.outcome,
+            result.blamed,
+            result.channel,
             point.magnitude,
         )
 
