@@ -60,7 +60,11 @@ class Surveyed(NamedTuple):
     called_steps: set[str]
 
 
-Event = Opened | Scored | Closed | Surveyed
+class Lull:
+    """All that the workers have sent is passed on, and the next event may be a while."""
+
+
+Event = Opened | Scored | Closed | Surveyed | Lull
 Take = Callable[[Event], None]
 
 

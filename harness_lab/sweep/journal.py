@@ -50,9 +50,7 @@ def _digest(values: list[Any]) -> str:
 
 
 class Journal:
-    def __init__(
-        self, path: Path, plan: dict[str, Any], resume_into: Ledger | None, may_hold: bool
-    ) -> None:
+    def __init__(self, path: Path, plan: dict[str, Any], resume_into: Ledger | None) -> None:
         """A journal that is there and is not resumed is kept, with `.old` added to its name."""
         resumed = resume_into is not None and path.exists() and _replay(path, plan, resume_into)
         if path.is_file() and resume_into is None:
@@ -60,13 +58,15 @@ class Journal:
         self._file = JournalFile(path)
         self._encode = trial_encoder()
         self._file.append([{"resumed": True} if resumed else {"format": FORMAT, "plan": plan}])
-        self._held: list[Event] = []
-        self._longest_hold = _LONGEST_HOLD if may_hold else -1.0
+        self._held: list[Opened | Scored | Closed] = []
         self._written = 0
         self._due = 0.0
 
     def write(self, event: Event) -> None:
         """A write for each would slow quick trials, so 1% of them, or 5 ms, may be held back."""
+        if not isinstance(event, (Scored, Opened, Closed)):
+            self._flush()
+            return
         self._held.append(event)
         if len(self._held) * 100 > self._written or time.monotonic() > self._due:
             self._flush()
@@ -75,9 +75,9 @@ class Journal:
         held, self._held = self._held, []
         self._file.append(map(self._entry, held))
         self._written += len(held)
-        self._due = time.monotonic() + self._longest_hold
+        self._due = time.monotonic() + _LONGEST_HOLD
 
-    def _entry(self, event: Event) -> Encoded | dict[str, Any]:
+    def _entry(self, event: Opened | Scored | Closed) -> Encoded | dict[str, Any]:
         if isinstance(event, Scored):
             trial, position, live, saved = event
             calls = f', "live_calls": {live}, "saved_calls": {saved}' if live or saved else ""

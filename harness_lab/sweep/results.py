@@ -222,7 +222,7 @@ def trial_sharer() -> Callable[[tuple[Any, ...]], Trial]:
 
     def share(row: tuple[Any, ...]) -> Trial:
         head, rest = row[:3], row[3:]
-        return Trial._make((*map(known.setdefault, head, head), *known.setdefault(rest, rest)))
+        return tuple.__new__(Trial, known.setdefault(head, head) + known.setdefault(rest, rest))
 
     return share
 

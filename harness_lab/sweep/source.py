@@ -26,11 +26,10 @@ class Source(NamedTuple):
 
 def source_in_modules(bench: object) -> Source | None:
     """Looks for a top-level name of the bench. A script comes last: importing it runs it."""
-    for name, module in sorted(sys.modules.items(), key=lambda entry: entry[0] == "__main__"):
-        names = dict(vars(module)) if isinstance(module, ModuleType) else {}
-        file = names.get("__file__")
-        for key, value in names.items() if file else ():
-            if value is bench:
-                in_package = names.get("__package__") and name != "__main__"
-                return Source(f"{name if in_package else file}:{key}", file)
+    modules = [dict(vars(m)) for m in list(sys.modules.values()) if isinstance(m, ModuleType)]
+    for names in sorted(modules, key=lambda names: names.get("__name__") == "__main__"):
+        key = next((key for key, value in names.items() if value is bench), None)
+        if key is not None and os.path.isfile(file := names.get("__file__") or ""):
+            in_package = names.get("__package__") and names["__name__"] != "__main__"
+            return Source(f"{names['__name__'] if in_package else file}:{key}", file)
     return None

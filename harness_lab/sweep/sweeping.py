@@ -68,13 +68,8 @@ class Sweep:
             if execution.journal is not None:
                 from harness_lab.sweep.journal import Journal, plan_of
 
-                journal = Journal(
-                    Path(execution.journal),
-                    plan_of(self._bench, self._job),
-                    resume_into=ledger if execution.resume else None,
-                    # From workers, trials that arrive together may each have taken long.
-                    may_hold=not execution.isolates,
-                )
+                plan, resumed = plan_of(self._bench, self._job), execution.resume
+                journal = Journal(Path(execution.journal), plan, ledger if resumed else None)
                 stack.enter_context(closing(journal))
             tasks = ledger.tasks_left(units_of(self._bench, self._job.coverage))
             self._execute(self._job, tasks, self._cases - ledger.cases_done, take)

@@ -15,7 +15,7 @@ from harness_lab.errors import UsageError, missing_extra
 from harness_lab.sweep.cost import Allowance, CapReached
 from harness_lab.sweep.executors import pool, wire
 from harness_lab.sweep.executors.backlog import Backlog
-from harness_lab.sweep.job import Event, Scored, Stopped, Take, Task
+from harness_lab.sweep.job import Event, Lull, Scored, Stopped, Take, Task
 from harness_lab.sweep.results import trial_sharer
 from harness_lab.values.describe import describe_error
 
@@ -72,6 +72,7 @@ def run_on_cluster(
                 reported += outcome.live_calls
                 for e in outcome.events:
                     take(Scored(share(e.trial), *e[1:]) if isinstance(e, Scored) else e)
+                take(Lull())
                 if outcome.stopped_by is not None:
                     raise outcome.stopped_by
         finally:
@@ -152,4 +153,10 @@ class _Batch:
             if state.state == "cancelled" or backlog:
                 raise _dask.Reschedule
         seconds = time.monotonic() - began
-        return _Outcome(events, len(self._tasks), seconds, counted.spent, stopped_by)
+        return _Outcome(
+            [e for e in events if not isinstance(e, Lull)],
+            len(self._tasks),
+            seconds,
+            counted.spent,
+            stopped_by,
+        )

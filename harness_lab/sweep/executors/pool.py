@@ -11,13 +11,13 @@ from harness_lab.sweep.cost import CapReached
 from harness_lab.sweep.executors import wire
 from harness_lab.sweep.executors.backlog import Backlog
 from harness_lab.sweep.executors.process import WorkerProcess
-from harness_lab.sweep.job import Closed, Event, Opened, Scored, Surveyed, Take, Task
+from harness_lab.sweep.job import Closed, Event, Lull, Opened, Scored, Surveyed, Take, Task
 from harness_lab.sweep.results import CaseRecord, FalseAlarm, Trial, trial_sharer
 
-BATCH_SECONDS = 0.5
+BATCH_SECONDS = 1.0
 _POLL_SECONDS = 0.02
 # Reading each message as it comes would take a core from the workers.
-_PAUSE_SECONDS = 0.003
+_PAUSE_SECONDS = 0.01
 
 
 class Pool:
@@ -38,13 +38,16 @@ class Pool:
 
     def run(self, is_wanted: Callable[[], bool] = lambda: True) -> None:
         crew: list[_Worker] = []
+        # Under a cap, workers wait for an answer before each live call.
+        pause = _PAUSE_SECONDS / (10 if self.briefing.capped else 1)
         try:
             while (self.backlog or any(worker.tasks for worker in crew)) and is_wanted():
                 while self.backlog and len(crew) < self.size:
                     crew.append(_Worker(self))
                 wait([w.process.messages for w in crew if w.process.connected], _POLL_SECONDS)
                 crew = [worker for worker in crew if worker.attend()]
-                time.sleep(_PAUSE_SECONDS)
+                self.take(Lull())
+                time.sleep(pause)
         finally:
             for worker in crew:
                 worker.process.end(patiently=not worker.tasks)
@@ -97,7 +100,7 @@ class _Worker:
         elif kind == wire.RUN_STARTS:
             self._run_began = time.monotonic()
         elif kind == wire.SCORED:
-            self._run_began = self._trial = None
+            self._run_began = None
             self._score(*content)
         elif kind == wire.RUN_ENDS:
             self._run_began = None
@@ -122,9 +125,10 @@ class _Worker:
             self._batch = len(self.tasks), time.monotonic()
             self.process.order(list(self.tasks))
 
-    def _score(self, row: tuple[Any, ...], *rest: int) -> None:
+    def _score(self, row: tuple[Any, ...], position: int, live: int = 0, saved: int = 0) -> None:
+        self._trial = None
         self._done.append(trial := self._pool.share(row))
-        self._pool.take(Scored(trial, *rest))
+        self._pool.take(Scored(trial, position, live, saved))
 
     def _pass_on(self, event: Event) -> None:
         self._opened = isinstance(event, Opened)
