@@ -8,11 +8,11 @@ from harness_lab.checks.checkset import CheckSet
 from harness_lab.checks.rules.apply import checks_from
 from harness_lab.checks.rules.book import FORMAT, Rulebook, from_document
 from harness_lab.errors import UsageError
+from harness_lab.files.limits import refuse_deep_nesting
 from harness_lab.files.reading import read_versioned
 from harness_lab.files.writing import FilePath
 
 LARGEST_CHECKS_FILE = 64 << 20
-DEEPEST_CHECKS_FILE = 128
 
 
 def read_checks(path: FilePath) -> CheckSet:
@@ -39,17 +39,8 @@ def learned(step: str, entry: dict[str, Any], /) -> CheckSet:
 
 
 def _book_in(document: dict[str, Any], source: str) -> Rulebook:
-    _refuse_deep_nesting(document, source)
+    refuse_deep_nesting(document, source)
     book = from_document(document, source)
     if not book:
         raise UsageError(f"{source}: it names no step, so it would check nothing")
     return book
-
-
-def _refuse_deep_nesting(document: Any, source: str) -> None:
-    level = [document]
-    for _ in range(DEEPEST_CHECKS_FILE):
-        holders = (part for part in level if isinstance(part, dict | list))
-        level = [p for part in holders for p in (part.values() if isinstance(part, dict) else part)]
-    if level:
-        raise UsageError(f"{source}: nested deeper than the limit of {DEEPEST_CHECKS_FILE} levels")

@@ -18,7 +18,7 @@ from collections.abc import Hashable
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from harness_lab.logs.limits import DEEPEST
+from harness_lab.files.limits import DEEPEST
 from harness_lab.values.differences import shared_opening
 from harness_lab.values.plain import to_plain
 from harness_lab.values.secrets import REDACTED, names_a_secret, without_secrets

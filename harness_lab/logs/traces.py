@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator
 from typing import Any, get_args
 
 from harness_lab.errors import UsageError
+from harness_lab.files.limits import refuse_deep_nesting
 from harness_lab.files.reading import check_version, read_json_values
 from harness_lab.files.writing import FilePath, append_json_line, write_json_lines
-from harness_lab.logs.limits import refuse_deep_nesting
 from harness_lab.logs.packing import Packer, Unpacker
 from harness_lab.records.diagnosis import Channel, Diagnosis
 from harness_lab.records.run import Run

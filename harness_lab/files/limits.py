@@ -1,4 +1,4 @@
-"""The limit on nesting that every log shares."""
+"""The limit on nesting that logs and checks files share."""
 
 from typing import Any
 
