@@ -1,7 +1,5 @@
 """What `learn` and `advise` share: the options that say what to learn from."""
 
-from pathlib import Path
-
 import click
 
 from harness_lab.cli.options import redact_option, seed_option, stacked, target_argument
@@ -16,10 +14,3 @@ learning_options = stacked(
     click.option("--no-grouping", is_flag=True, help="Count runs of one customer as independent."),
     redact_option,
 )
-
-
-def refuse_to_overwrite(target: str, *outputs: str | None) -> None:
-    source = Path(target.rpartition(".py:")[0] + ".py" if ".py:" in target else target)
-    for output in filter(None, outputs):
-        if source.is_file() and Path(output).resolve() == source.resolve():
-            raise click.UsageError(f"writing {output} would overwrite {target}")

@@ -54,3 +54,25 @@ def test_nothing_to_score_gets_exit_code_3_and_no_score(cli, harness, harness_wi
     result = cli("sweep", harness(**harness_with))
     assert (result.exit_code, reason in result.stderr) == (3, True)
     assert "no score" in result.stdout
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "sweep log.jsonl --json log.jsonl",
+        "sweep agent.py:bench --csv ./agent.py",
+        "check checkout --baseline kept.json --json kept.json",
+        "inject checkout --step tool --checks kept.json --json kept.json",
+        "diagnose log.jsonl --json log.jsonl",
+        "diagnose checkout --against kept.json --html kept.json",
+        "record agent.py:bench -o agent.py",
+    ],
+)
+def test_no_output_replaces_an_input(cli, command):
+    inputs = [Path(name) for name in ("log.jsonl", "agent.py", "kept.json")]
+    for file in inputs:
+        file.write_text("mine")
+    result = cli(*command.split())
+    assert result.exit_code == 2
+    assert "would overwrite" in result.output
+    assert {file.read_text() for file in inputs} == {"mine"}

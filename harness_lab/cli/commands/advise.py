@@ -2,8 +2,8 @@ from typing import Any
 
 import click
 
-from harness_lab.cli.learning import learning_options, refuse_to_overwrite
-from harness_lab.cli.options import checks_option, json_option
+from harness_lab.cli.learning import learning_options
+from harness_lab.cli.options import checks_option, json_option, refuse_to_overwrite
 
 
 @click.command("advise")

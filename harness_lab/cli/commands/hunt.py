@@ -1,8 +1,13 @@
 import click
 
 from harness_lab.cli.exits import Exit, stop
-from harness_lab.cli.learning import refuse_to_overwrite
-from harness_lab.cli.options import checks_option, json_option, redact_option, target_argument
+from harness_lab.cli.options import (
+    checks_option,
+    json_option,
+    redact_option,
+    refuse_to_overwrite,
+    target_argument,
+)
 
 
 @click.command("hunt")
@@ -54,7 +59,8 @@ def command(
     from harness_lab.sweep.hunt.search import hunt
     from harness_lab.sweep.options import Coverage, names_in
 
-    refuse_to_overwrite(target, output, json_file)
+    for given in (target, checks):
+        refuse_to_overwrite(given, output, json_file)
     coverage = Coverage((mode_named(mode),), seed, 1, names_in(layers), names_in(faults))
     with muted():
         bench = load_bench(target, checks)

@@ -7,6 +7,7 @@ from harness_lab.cli.options import (
     checks_option,
     json_option,
     redact_option,
+    refuse_to_overwrite,
     seed_option,
     target_argument,
 )
@@ -38,6 +39,8 @@ def command(
     from harness_lab.sweep.score import SCORED
     from harness_lab.sweep.single import results_of
 
+    for given in (target, checks):
+        refuse_to_overwrite(given, json_file)
     chosen = modes_in(modes)
     with muted():
         bench = load_bench(target, checks)

@@ -1,6 +1,7 @@
 import click
 
-from harness_lab.cli.learning import learning_options, refuse_to_overwrite
+from harness_lab.cli.learning import learning_options
+from harness_lab.cli.options import refuse_to_overwrite
 
 
 @click.command("learn")

@@ -1,11 +1,10 @@
 from collections import Counter
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import click
 
-from harness_lab.cli.options import redact_option
+from harness_lab.cli.options import redact_option, refuse_to_overwrite
 from harness_lab.cli.sources import source_options
 
 
@@ -28,8 +27,8 @@ def command(target: str, mode: str, output: str, repeats: int | None, **options:
     from harness_lab.report.terminal import show
     from harness_lab.runtime.modes import mode_named
 
-    if Path(output).resolve() == Path(target).resolve():
-        raise click.UsageError(f"{output} is the TARGET itself; give -o another name")
+    for given in (target, options["checks"]):
+        refuse_to_overwrite(given, output)
     source = source_of(target, mode_named(mode), repeats=repeats or REPEATS, **options)
     statuses: Counter[str] = Counter()
 

@@ -1,8 +1,6 @@
-from pathlib import Path
-
 import click
 
-from harness_lab.cli.options import redact_option
+from harness_lab.cli.options import redact_option, refuse_to_overwrite
 
 
 @click.command("report")
@@ -21,8 +19,8 @@ def command(results_file: str, html: str | None, baseline: str | None) -> None:
     from harness_lab.sweep.gate import judge
     from harness_lab.sweep.results import Results
 
-    if html and Path(html).resolve() == Path(results_file).resolve():
-        raise click.UsageError(f"{html} is the results file itself; give --html another name")
+    for given in (results_file, baseline):
+        refuse_to_overwrite(given, html)
     results = Results.load(results_file)
     before = Baseline.load(baseline) if baseline else None
     if html:
