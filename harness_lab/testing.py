@@ -22,6 +22,10 @@ from harness_lab.values.paths import format_path
 __all__ = ["assert_blamed", "each_point"]
 
 
+class _Missed(AssertionError):
+    """The only failure that `known_misses` excuses. A false alarm or a lost trial is not one."""
+
+
 def assert_blamed(
     bench: Bench,
     step: str,
@@ -41,7 +45,7 @@ def assert_blamed(
     except NothingToScore as error:
         raise AssertionError(str(error)) from None
     if attempt.trial.blamed != (on or attempt.trial.layer):
-        raise AssertionError(_explanation(attempt, on or attempt.trial.layer))
+        raise _Missed(_explanation(attempt, on or attempt.trial.layer))
 
 
 @dataclass(frozen=True)
@@ -71,7 +75,7 @@ class Point:
             raise AssertionError(" ".join(tables.caveats(results)) or "no trial was scored")
         for trial, missed in tables.misses(scored):
             explanation = _explanation(repeat_trial(self._bench, trial), self.layer)
-            raise AssertionError(f"missed in {missed} trials; {explanation}")
+            raise _Missed(f"missed in {missed} trials; {explanation}")
 
 
 def each_point(
@@ -95,7 +99,7 @@ def each_point(
     for name in known_misses:
         if name not in points:
             raise unknown_name("injection point", name, points)
-    expected_miss = pytest.mark.xfail(reason="known miss", raises=AssertionError, strict=True)
+    expected_miss = pytest.mark.xfail(reason="known miss", raises=_Missed, strict=True)
     # Sorted, because every xdist worker must collect the same items in the same order.
     items = [
         pytest.param(points[name], id=name, marks=[expected_miss] if name in known_misses else [])

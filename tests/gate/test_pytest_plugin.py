@@ -3,6 +3,7 @@ import sys
 
 import pytest
 
+import harness_lab as hl
 from harness_lab.benches.checkout import bench
 from harness_lab.testing import assert_blamed, each_point
 
@@ -34,6 +35,16 @@ def test_a_failed_assertion_shows_the_diagnosis():
         AssertionError, match=r"(?s)expected context.*Diagnosis: guardrail, by traceback"
     ):
         assert_blamed(bench, "context", "missing", mode="bare")
+
+
+@pytest.mark.parametrize(("cases", "excused"), [([1], True), ([1, -1], False)])
+def test_a_known_miss_does_not_excuse_a_false_alarm(cases, excused):
+    step = hl.layer("tool", step="count", contract=lambda n: n > 0)(lambda n: 100 * n)
+    own = hl.Bench(step, cases=cases, faults=["change_number"])
+    (item,) = each_point(own, known_misses=["contract-count-change_number"]).args[1]
+    with pytest.raises(AssertionError) as failure:
+        item.values[0].assert_localized()
+    assert isinstance(failure.value, item.marks[0].kwargs["raises"]) is excused
 
 
 def test_points_and_baselines_in_a_users_project_under_xdist(tmp_path, monkeypatch):
