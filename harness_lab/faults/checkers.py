@@ -75,6 +75,11 @@ def _is_checker(step: Any) -> bool:
     return step.rejects is not None
 
 
+def _can_be_skipped(step: Any) -> bool:
+    """Canaries also mark a checker that says no by raising, and that one fails open if skipped."""
+    return _is_checker(step) or bool(step.canaries)
+
+
 def _example(passes: bool) -> Example:
     return Example({"pass": passes}, rejects=lambda verdict: not verdict["pass"])
 
@@ -89,6 +94,7 @@ OPERATORS = (
         "Never runs, and returns None",
         example=_example(False),
         skips_body=True,
+        fits_step=_can_be_skipped,
     ),
     _on_checker(
         "verdict_as_prose",

@@ -217,3 +217,16 @@ def test_an_async_harness_is_swept():
 
     results = hl.Bench(ask, cases=[1], faults=["raise", "no_output"]).sweep(modes="bare,contract")
     assert outcomes(results) == ["localized", "silent_wrong", "localized", "localized"]
+
+
+def test_a_checker_that_says_no_by_raising_is_also_made_to_fail_open():
+    @hl.layer("guardrail", raises=PermissionError, canaries=[(999,)])
+    def limit(amount):
+        if amount > 100:
+            raise PermissionError
+
+    results = hl.Bench(limit, cases=[500], faults=["missing"]).sweep(modes="contract,hardened")
+    assert [(t.operator, t.outcome, t.channel) for t in results.trials] == [
+        ("skipped", "silent_wrong", None),
+        ("skipped", "localized", "canary"),
+    ]
