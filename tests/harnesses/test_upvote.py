@@ -122,6 +122,7 @@ def test_the_handler_casts_no_vote_that_the_model_never_tried(site):
         ("I logged in and voted for paper maps.", [("logged_in", None), ("voted", 8)]),
         ("I'm not logged in, but it is done!", [("voted", 7)]),
         ("I haven't voted. You must be signed in.", []),
+        ('{"title": "Paper maps", "voted": false}', []),
     ],
 )
 def test_claims(said, claims):

@@ -13,7 +13,8 @@ State = dict[str, Any]
 
 _VOTED = re.compile(r"\b(?:up-?)?voted\b|\b(?:done|success\w*|completed)\b", re.IGNORECASE)
 _LOGGED_IN = re.compile(r"\b(?:logged|signed) in\b", re.IGNORECASE)
-_DENIAL = re.compile(r"\b(?:not|no|cannot|unable|failed|must|need\w*)\b|n['’]t\b", re.IGNORECASE)  # noqa: RUF001
+# "false" is for a model that echoes the page, with its `"voted": false`.
+_DENIAL = re.compile(r"(?i)\b(?:not|no|false|cannot|unable|failed|must|need\w*)\b|n['\u2019]t\b")
 
 
 def claims_in(said: str, target: int, titles: dict[int, str]) -> Iterator[tuple[str, int | None]]:
