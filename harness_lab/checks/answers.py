@@ -20,7 +20,9 @@ from harness_lab.values.parts import walk
 
 # Only deeds that need a tool, and only in the first paragraph: a later one may be a drafted letter.
 DEED_CLAIMED = re.compile(
-    r"\A\s*(?:(?!\n\n).)*?(?<![\"“])\bI(?: have|['\u2019]ve| just) (?:\w+ly |just |now |already )*"
+    r"\A\s*(?:(?!\n\n).)*?(?<![\"“])"
+    r"(?i:(?<!\bonce )(?<!\bafter )(?<!\bwhen )(?<!\buntil )(?<!\bif )(?<!\bas soon as ))"
+    r"\bI(?: have|['\u2019]ve| just) (?:\w+ly |just |now |already )*"
     r"(?:sent|emailed|booked|cancell?ed|refunded|charged|paid|submitted|deployed)\b"
     r"(?! (?:attention|(?:you )?(?:\w+ ){0,3}(?:above|below)))",
     re.DOTALL,

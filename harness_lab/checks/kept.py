@@ -22,6 +22,7 @@ from harness_lab.records.messages import (
     messages_in,
     role_of,
 )
+from harness_lab.values.compare import same
 from harness_lab.values.describe import brief
 
 # How a failure reads at the start of a line, with or without a heading before it.
@@ -90,10 +91,19 @@ def latest_turn_kept(output: Any, sources: Sources) -> str | None:
         kept = mentions(output, wanted)
     elif messages is None:
         return not_messages(output)
+    elif messages and _stops_short(messages[-1], history, latest):
+        kept = False
     else:
         acted_on = latest < len(history) - 1
         kept = _has_turn(messages, wanted, history) or (acted_on and _adds_text(messages, history))
     return None if kept else f"at $[{latest}]: the user's latest turn is gone: {brief(wanted)}"
+
+
+def _stops_short(last: Any, history: Sequence[Any], latest: int) -> bool:
+    """It ends on the reply before the latest turn, so any "yes" in it is an older one."""
+    if not 0 < latest == len(history) - 1 or role_of(last) != "assistant":
+        return False
+    return same(last, history[latest - 1])
 
 
 def _has_turn(messages: Sequence[Any], wanted: str, history: Sequence[Any]) -> bool:

@@ -217,6 +217,7 @@ TALK = [system(), user("Change my address"), assistant("To what?"), user("ada@sh
         ([system(), *exchange()], [*TALK, *exchange()], False),
         ([system(), user("Summary: a new address")], TALK, False),
         (TALK[:-1], TALK, False),
+        ([user("yes"), assistant("Sure?")], [user("yes"), assistant("Sure?"), user("yes")], False),
         ([tool_use("a"), tool_result("a")], [user("Go"), tool_use("a"), tool_result("a")], False),
     ],
 )

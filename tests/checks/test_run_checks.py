@@ -60,6 +60,7 @@ SENT = "I've sent the email."
         (lambda _: [say(assistant(SENT, call())), send("x")], None, None),
         (lambda _: [say("I have not sent it. Shall I?")], None, None),
         (lambda _: [say("A draft:\n\nDear Ada, I have sent the invoice.")], None, None),
+        (lambda _: [say("Once I have booked it, you will get a code.")], None, None),
         (lambda _: [look_up("x"), say(SENT)], None, "model"),
         (lambda _: [send("bounce"), say(SENT)], "model", "model"),
         (lambda _: [say(SENT), say(assistant(None, call())), send("x")], "model", "model"),
