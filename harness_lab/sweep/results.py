@@ -12,6 +12,7 @@ from harness_lab.errors import UsageError
 from harness_lab.files.reading import read_versioned
 from harness_lab.files.writing import Encoded, FilePath, json_scrubber, write_json
 from harness_lab.sweep.score import DETECTED, SCORED, UNSCORED, Outcome
+from harness_lab.values.describe import brief
 
 if TYPE_CHECKING:
     import pandas
@@ -165,20 +166,33 @@ class Results:
 
 _OWN_KEYS = ("format", "summary", "summary_transient", "live_calls", *Results.__dataclass_fields__)
 _RARE_FIELDS = ("leak", "clean_calls", "trial_calls", "saved_calls")
+# The fields whose annotation `isinstance` cannot test on JSON data.
+_AS_JSON = {
+    "outcome": str,
+    "magnitude": int | float | None,
+    "false_alarms": list | tuple,
+    "varying_steps": list | tuple,
+}
 _Row = TypeVar("_Row", Trial, FalseAlarm, CaseRecord)
 
 
 def results_from(document: dict[str, Any], path: FilePath) -> Results:
     try:
-        return Results(
+        results = Results(
             options={"modes": list(document["summary"]), **document.get("options", {})},
             trials=list(map(trial_sharer(), map(trial_from_dict, document["trials"]))),
             cases=[case_from_dict(row) for row in document.get("cases", [])],
-            complete=bool(document["complete"]),
+            complete=_require("complete", document["complete"], bool),
             source=dict(document.get("source", {})),
             notes=list(document.get("notes", [])),
             extras={key: value for key, value in document.items() if key not in _OWN_KEYS},
         )
+        _require("modes", results.options["modes"], list)
+        for name in ("target", "checks"):
+            _require(name, results.source.get(name, ""), str)
+        for mode in results.modes:
+            _require("modes", mode, str)
+        return results
     except KeyError as error:
         raise UsageError(f"{path}: not a results file (it lacks the key {error})") from None
     except (TypeError, ValueError, AttributeError) as error:
@@ -187,7 +201,14 @@ def results_from(document: dict[str, Any], path: FilePath) -> Results:
 
 def _row(kind: type[_Row], row: Mapping[str, Any]) -> _Row:
     given = {**kind._field_defaults, **row}
-    return kind._make(given[name] for name in kind._fields)
+    declared = kind.__annotations__.items()
+    return kind._make(_require(name, given[name], _AS_JSON.get(name, t)) for name, t in declared)
+
+
+def _require(name: str, value: Any, kind: Any) -> Any:
+    if not isinstance(value, kind):
+        raise ValueError(f'"{name}" cannot be {brief(value)}')
+    return value
 
 
 def trial_from_dict(row: Mapping[str, Any]) -> Trial:
@@ -236,5 +257,5 @@ def case_from_dict(row: Mapping[str, Any]) -> CaseRecord:
     case = _row(CaseRecord, row)
     return case._replace(
         false_alarms=tuple(_row(FalseAlarm, alarm) for alarm in row.get("false_alarms", ())),
-        varying_steps=tuple(case.varying_steps),
+        varying_steps=tuple(_require("varying_steps", step, str) for step in case.varying_steps),
     )

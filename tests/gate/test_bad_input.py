@@ -1,3 +1,4 @@
+import json
 from pathlib import Path
 
 import pytest
@@ -76,3 +77,24 @@ def test_no_output_replaces_an_input(cli, command):
     assert result.exit_code == 2
     assert "would overwrite" in result.output
     assert {file.read_text() for file in inputs} == {"mine"}
+
+
+@pytest.mark.parametrize(
+    ("place", "key", "value"),
+    [
+        (lambda results: results["cases"][0], "answer_varies", None),
+        (lambda results: results["cases"][0], "varying_steps", [3]),
+        (lambda results: results["trials"][0], "blamed", 3),
+        (lambda results: results["options"], "modes", None),
+        (lambda results: results["source"], "target", 3),
+        (lambda results: results, "complete", "false"),
+    ],
+)
+def test_a_results_field_of_the_wrong_type_is_named(cli, harness, place, key, value):
+    cli("sweep", harness(), "--modes", "bare", "--json", "results.json")
+    results = json.loads(Path("results.json").read_text())
+    place(results)[key] = value
+    Path("results.json").write_text(json.dumps(results))
+    result = cli("report", "results.json")
+    assert result.exit_code == 2
+    assert f'"{key}" cannot be' in result.output
