@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from harness_lab.errors import UsageError
-from harness_lab.values.secrets import REDACTED, names_a_secret, without_secrets
+from harness_lab.values.secrets import REDACTED, is_secret_header, names_a_secret, without_secrets
 
 FilePath = str | os.PathLike[str]
 
@@ -83,7 +83,7 @@ def json_scrubber() -> Callable[[Any], Any]:
                 for key, part in value.items()
             }
         if isinstance(value, list | tuple):
-            return [scrub(item) for item in value]
+            return [value[0], REDACTED] if is_secret_header(value) else list(map(scrub, value))
         if isinstance(value, float) and not math.isfinite(value):
             return str(value)
         return value

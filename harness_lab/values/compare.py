@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from harness_lab.values.describe import brief
 from harness_lab.values.parts import embedded_json, fields_of
 from harness_lab.values.paths import Path, format_path
+from harness_lab.values.secrets import REDACTED, names_a_secret
 
 RELATIVE_TOLERANCE = 1e-9
 _EXACT = frozenset({str, int, bool, bytes, type(None)})
@@ -33,15 +34,21 @@ class Difference(NamedTuple):
     left: Any
     right: Any
 
+    @property
+    def sides(self) -> tuple[Any, Any]:
+        """The values as they may be shown. Apart from its name, a key no longer looks like one."""
+        if not (self.path and names_a_secret(self.path[-1])):
+            return self.left, self.right
+        left, right = (REDACTED if isinstance(side, str) else side for side in self[1:])
+        return left, right
+
     def describe(self, left_name: str, right_name: str) -> str:
         left, right = embedded_json(self.left), embedded_json(self.right)
         inner = first_difference(left, right) if left is not None and right is not None else None
         if inner is not None:
             return inner._replace(path=self.path + inner.path).describe(left_name, right_name)
-        return (
-            f"at {format_path(self.path)}: "
-            f"{left_name} {brief(self.left)}, {right_name} {brief(self.right)}"
-        )
+        one, other = map(brief, self.sides)
+        return f"at {format_path(self.path)}: {left_name} {one}, {right_name} {other}"
 
 
 def same(left: Any, right: Any) -> bool:

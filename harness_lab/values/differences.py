@@ -11,7 +11,7 @@ from harness_lab.values.compare import ABSENT, Difference, same
 from harness_lab.values.describe import brief
 from harness_lab.values.parts import embedded_json
 from harness_lab.values.paths import Path, format_path
-from harness_lab.values.secrets import without_secrets
+from harness_lab.values.secrets import is_secret_header, without_secrets
 
 _DEEPEST = 128
 _MOST_CHANGES = 8
@@ -37,7 +37,7 @@ def differences(left: Any, right: Any, path: Path = ()) -> Iterator[Difference]:
     elif isinstance(left, dict) and isinstance(right, dict):
         for key in {**left, **right}:
             yield from differences(left.get(key, ABSENT), right.get(key, ABSENT), (*path, key))
-    elif isinstance(left, list) and isinstance(right, list):
+    elif isinstance(left, list) and isinstance(right, list) and not is_secret_header(left):
         for position, old, new in _aligned(left, right):
             yield from differences(old, new, (*path, position))
     elif not same(left, right):
@@ -68,7 +68,7 @@ def shared_opening(left: str, right: str) -> int:
 
 def both_sides(difference: Difference, width: int) -> tuple[str, str]:
     """The two values in brief. Long texts are shown from shortly before they part."""
-    _, left, right = difference
+    left, right = difference.sides
     if isinstance(left, str) and isinstance(right, str):
         left, right = without_secrets(left), without_secrets(right)
         if (shared := shared_opening(left, right)) > width // 2:

@@ -3,6 +3,7 @@
 import os
 import re
 import threading
+from collections.abc import Sequence
 from functools import lru_cache
 
 from harness_lab.errors import UsageError
@@ -31,11 +32,16 @@ _KEY_SHAPES = re.compile(
 _KEY_HINTS = re.compile(r"[-_](?:[\w-]{16}|----)|A[KSI]|eyJ")
 _SECRET_NAMES = r"(?:proxy-)?authorization|(?:x-(?:goog-)?)?api[-_]?key"
 _SECRET_NAME = re.compile(_SECRET_NAMES, re.IGNORECASE)
+# In a pair only a header's name counts: `api_key` may be one of two field names.
+_SECRET_HEADERS = r"(?:proxy-)?authorization|(?:x-(?:goog-)?)?api-key"
+_SECRET_HEADER = re.compile(_SECRET_HEADERS, re.IGNORECASE)
 _QUOTE = r"""(?:\\*["']|&\#3[49];|&quot;)"""
 _CREDENTIALS = re.compile(
     rf"""
     ( authorization{_QUOTE}?\s*[:=]\s*{_QUOTE}?(?:bearer|basic|token|digest)\ +
-    | (?:{_SECRET_NAMES}){_QUOTE}?\s*[:=]\s*{_QUOTE}?(?=[\w.~+/=-]{{12}})
+    | (?:{_SECRET_NAMES}){_QUOTE}?\s*[:=]\s*(?:\[?{_QUOTE})?(?=[\w.~+/=-]{{12}})
+    | (?:{_SECRET_HEADERS}){_QUOTE},\s*b?{_QUOTE}(?:(?:bearer|basic|token|digest)\ +)?
+      (?=[\w.~+/=-]{{12}})
     | \bbearer\ +(?=[\w.~+/=-]{{16}})
     )[\w.~+/=-]+
     """,
@@ -75,6 +81,16 @@ def without_secrets(text: str) -> str:
 
 def names_a_secret(key: object) -> bool:
     return isinstance(key, str) and _SECRET_NAME.fullmatch(key) is not None
+
+
+def is_secret_header(items: Sequence[object]) -> bool:
+    """HTTP libraries hold headers as (name, value) pairs."""
+    return (
+        len(items) == 2
+        and isinstance(items[0], str)
+        and isinstance(items[1], str)
+        and _SECRET_HEADER.fullmatch(items[0]) is not None
+    )
 
 
 @lru_cache(maxsize=8)

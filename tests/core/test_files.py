@@ -72,3 +72,19 @@ def test_a_broken_line_is_named(tmp_path, broken):
     (tmp_path / "log").write_text('{"a": 1}\n\n' + broken + '\n{"a": 2}\n{"a": 3}\n')
     with pytest.raises(hl.UsageError, match=r"log, line 3: "):
         list(read_json_values(tmp_path / "log"))
+
+
+@pytest.mark.parametrize("shape", [dict, list], ids=["mapping", "pairs"])
+def test_a_header_stays_out_of_traces_and_differences(cli, tmp_path, shape):
+    token = f"opaque0123456789{shape.__name__}"
+    (tmp_path / f"{shape.__name__}_headers.py").write_text(f"""
+import harness_lab as hl
+sign = hl.layer("prompt", step="sign")(lambda _: {shape([("x-api-key", token)])!r})
+bench = hl.Bench(sign, cases=[1])
+""")
+    target = f"{shape.__name__}_headers.py:bench"
+    shown = cli("inject", target, "--step", "sign", "--fault", "encode_twice").output
+    cli("sweep", target, "--faults", "retype,empty", "--json", "r.json", "--traces", 9)
+    stored = (tmp_path / "r.json").read_text()
+    assert "x-api-key" in shown and "answer_changes" in stored
+    assert token not in shown + stored

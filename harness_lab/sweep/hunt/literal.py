@@ -14,7 +14,7 @@ from typing import Any
 from uuid import UUID
 
 from harness_lab.values.parts import fields_of
-from harness_lab.values.secrets import names_a_secret, without_secrets
+from harness_lab.values.secrets import is_secret_header, names_a_secret, without_secrets
 
 _BUILT_FROM_TEXT = (Decimal, Fraction, UUID, PurePath)
 _ISO_FORMAT = (datetime.date, datetime.time, datetime.datetime)
@@ -40,6 +40,8 @@ def _of(value: Any) -> str:
         return f"float({quoted(str(value))})"
     if value is None or kind in (bool, int, float):
         return repr(value)
+    if kind in (list, tuple) and is_secret_header(value):
+        raise Unwritable("it holds a secret")
     if kind is list:
         return f"[{_items(value)}]"
     if kind is tuple:
