@@ -1,7 +1,7 @@
 """Runs without a fault: they find false alarms, measure noise, and score the trials."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import AsyncIterator, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -60,6 +60,11 @@ def calibrate(harness: Harness, case: Snapshot, modes: Iterable[Mode]) -> Calibr
         return run, copy_of(harness.answer_of(run))
 
     probes = [run_once(BARE) for _ in range(CALIBRATION_RUNS)]
+    if isinstance(stream := probes[0][1], Iterator | AsyncIterator):
+        raise UsageError(
+            f"the bench's answer is a stream ({type(stream).__name__}), which cannot be compared; "
+            "collect it in the entry function, as with list(...)"
+        )
     by_mode = {mode.name: run_once(mode) for mode in modes}
     healthy = [(run, answer) for run, answer in [*probes, *by_mode.values()] if is_healthy(run)]
     expected: Counter[Event] = Counter()

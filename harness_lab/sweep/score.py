@@ -1,6 +1,8 @@
 """Gives each trial its one outcome."""
 
+import math
 from collections import Counter
+from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from harness_lab.faults.injection import Injection
@@ -43,6 +45,8 @@ def score(
         return Score("no_effect")
 
     news = first_new_finding(run, clean)
+    if news is not None and news.recovered:
+        news = first_new_finding(run, clean, _retries_before_the_fault(run, injection))
     if news is None:
         unchanged = answer_varies or same(harness.answer_of(run), clean.answer)
         return Score("unnoticed" if unchanged else "silent_wrong")
@@ -54,14 +58,25 @@ def score(
     return Score("localized" if right else "misblamed", news.layer, news.channel)
 
 
-def first_new_finding(run: Run, clean: CleanRun) -> Diagnosis | None:
+def _retries_before_the_fault(run: Run, injection: Injection) -> list[Diagnosis]:
+    """These are the harness's own noise, even if no clean run happened to show it."""
+    calls = {(call.step, call.index): call for call in run.trace}
+    damaged = (calls[injection.point.step, index].started for index, _ in injection.hits)
+    first_damage = min(damaged, default=math.inf)
+    earlier = {key for key, call in calls.items() if (call.finished or math.inf) < first_damage}
+    return [f for f in run.findings if f.recovered and (f.step, f.call) in earlier]
+
+
+def first_new_finding(
+    run: Run, clean: CleanRun, noise: Sequence[Diagnosis] = ()
+) -> Diagnosis | None:
     """The first finding beyond the refusals and retries that the clean run has too."""
-    if not clean.expected:
+    if not clean.expected and not noise:
         return run.findings[0] if run.findings else None
     seen: Counter[object] = Counter()
     for finding in run.findings:
         event = event_of(finding)
         seen[event] += 1
-        if seen[event] > clean.expected[event]:
+        if seen[event] > clean.expected[event] and finding not in noise:
             return finding
     return None

@@ -7,6 +7,7 @@ import itertools
 import pytest
 
 import harness_lab as hl
+from harness_lab.sweep.clean import CALIBRATION_RUNS
 
 MODES = ["bare", "contract", "full", "hardened"]
 
@@ -230,3 +231,38 @@ def test_a_checker_that_says_no_by_raising_is_also_made_to_fail_open():
         ("skipped", "silent_wrong", None),
         ("skipped", "localized", "canary"),
     ]
+
+
+def test_a_chance_retry_before_the_fault_is_no_detection():
+    timed_out = False
+
+    @hl.layer("model")
+    def ask(n):
+        nonlocal timed_out
+        if not timed_out and next(runs) == CALIBRATION_RUNS + 1:
+            timed_out = True
+            raise TimeoutError
+        return n
+
+    def entry(n):
+        try:
+            return ask(n)
+        except TimeoutError:
+            return ask(n)
+
+    runs = itertools.count()
+    attempt = hl.Bench(entry, cases=[50]).inject("ask", "change_number")
+    assert attempt.run.diagnosis.recovered
+    assert attempt.trial.outcome == "silent_wrong"
+
+
+def test_an_answer_that_is_a_stream_is_refused_since_any_two_would_be_equal():
+    count = hl.layer("tool", step="count")(lambda n: n)
+
+    def entry(n):
+        return (word for word in [count(n)])
+
+    with pytest.raises(hl.UsageError, match="collect it"):
+        hl.Bench(entry, cases=[50]).sweep()
+    collected = hl.Bench(lambda n: list(entry(n)), cases=[50])
+    assert collected.inject("count", "change_number").trial.outcome == "silent_wrong"
