@@ -2,6 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 INSTALL = $(BIN)/python -m pip install --quiet --constraint constraints.txt
+BENCHES = checkout tickets extraction upvote
 
 .PHONY: demo test lint gate baselines
 
@@ -16,8 +17,6 @@ lint: $(VENV)/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-
-BENCHES = checkout tickets extraction upvote
 
 gate: $(VENV)/.core
 	set -e; for bench in $(BENCHES); do \

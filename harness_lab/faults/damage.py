@@ -10,6 +10,7 @@ from harness_lab.records.messages import role_of
 from harness_lab.values.compare import same
 from harness_lab.values.parts import children_of, fields_of, part_at, replace_part, walk
 from harness_lab.values.paths import Path
+from harness_lab.values.snapshot import Snapshot
 
 Site = tuple[Path, Any]
 T = TypeVar("T")
@@ -54,6 +55,24 @@ def apply_operator(
             if operator.family == USERS_OWN:
                 raise
     return None
+
+
+class Search:
+    """Remembers where one fault last struck, since every mode of a sweep meets the same output."""
+
+    _last: tuple[Snapshot, Damage] | None = None
+
+    def damage(self, operator: Operator, value: Any, strike: Strike) -> Damage | None:
+        now = Snapshot([value])
+        if self._last is not None and self._last[0].identical_to(now):
+            known = self._last[1]
+            # Anything but text may have been changed by the harness since, so it is made anew.
+            if type(known.value) is str:
+                return known
+            return _damage_at(operator, value, known.path, part_at(value, known.path), strike)
+        damage = apply_operator(operator, value, strike)
+        self._last = damage and (now, damage)
+        return damage
 
 
 def _damage_at(

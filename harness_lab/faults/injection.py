@@ -1,13 +1,13 @@
 """Puts one fault in place of a step's body, through the runtime's hook."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from inspect import isawaitable
 from typing import Any
 
 from harness_lab.checks.step import Body, Step
-from harness_lab.faults.damage import Habit, apply_operator
+from harness_lab.faults.damage import Damage, Habit, Search, apply_operator
 from harness_lab.faults.model import Operator, Strike
 from harness_lab.runtime.scope import Args, Kwargs
 from harness_lab.values.paths import Path
@@ -26,10 +26,17 @@ class InjectionPoint:
     path: Path | None = None
     magnitude: float | None = None
     habit: Habit | None = None
+    _search: Search = field(default_factory=Search, init=False, compare=False, repr=False)
 
     @property
     def persistence(self) -> str:
         return "persistent" if self.call is None else "transient"
+
+    def damage(self, output: Any, strike: Strike) -> Damage | None:
+        operator, aim = self.operator, self.habit or self.path
+        if aim is not None or operator.whole or operator.remembers or operator.reads_input:
+            return apply_operator(operator, output, strike, aim)
+        return self._search.damage(operator, output, strike)
 
 
 class Injection:
@@ -89,7 +96,7 @@ class Injection:
             self._note_hit(index, ())
             return operator.damage(None, strike)
         try:
-            damage = apply_operator(operator, output, strike, point.habit or point.path)
+            damage = point.damage(output, strike)
         except Exception as error:
             self.error = error
             return output

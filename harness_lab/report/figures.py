@@ -3,6 +3,7 @@
 import io
 from collections import Counter
 from pathlib import Path
+from typing import Any
 
 import matplotlib
 from matplotlib.figure import Figure
@@ -22,7 +23,7 @@ _BANDS = {
     "silent_wrong": ("silently wrong", "#000000", "white"),
 }
 # Fixed ids and no dates, so that equal results give equal bytes.
-_STYLE = {"svg.hashsalt": "harness-lab", "svg.fonttype": "none", "text.parse_math": False}
+_STYLE: Any = {"svg.hashsalt": "harness-lab", "svg.fonttype": "none", "text.parse_math": False}
 _METADATA = {"svg": {"Date": None, "Creator": None}, "png": {"Software": None}}
 
 

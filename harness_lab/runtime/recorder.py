@@ -166,7 +166,8 @@ class Recorder:
         call.error = error
         call.raised = type(error).__name__
         if isinstance(error, Exception) and not self._is_control_flow(call, error):
-            call.failure = Failure("traceback", f"raised {describe_error(error)}")
+            detail = describe_error(error) if self.mode.explains else call.raised
+            call.failure = Failure("traceback", f"raised {detail}")
         call.finished = next(self.clock)
 
     def _is_control_flow(self, call: "Crossing", error: Exception) -> bool:

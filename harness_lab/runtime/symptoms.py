@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from operator import attrgetter
 
 from harness_lab.records.diagnosis import Diagnosis
@@ -9,6 +10,8 @@ from harness_lab.runtime.recorder import Crossing, Recorder, Violation
 from harness_lab.values.describe import brief, describe_error
 
 _finish_of: Callable[[Crossing], int] = attrgetter("finished")
+# A sweep meets the same few diagnoses again and again, and a frozen record is slow to build.
+_diagnosis = lru_cache(maxsize=256)(Diagnosis)
 
 
 @dataclass(slots=True)
@@ -125,7 +128,7 @@ def _surfaced_in(culprit: Crossing, source: Crossing | None, finished: list[Cros
 
 def _blame(call: Crossing, surfaced_in: str, *, recovered: bool = False) -> Diagnosis:
     channel, message = call.failure or ("traceback", "")
-    return Diagnosis(
+    return _diagnosis(
         True, call.layer, call.step, call.index, channel, surfaced_in, recovered, message
     )
 
@@ -134,4 +137,4 @@ def _verdict(call: Crossing) -> Diagnosis:
     message = f"{call.step} said no"
     if call.recorder.mode.explains:
         message += f": {brief(call.output, 160)}"
-    return Diagnosis(True, channel="verdict", surfaced_in=call.layer, message=message)
+    return _diagnosis(True, channel="verdict", surfaced_in=call.layer, message=message)

@@ -1,8 +1,10 @@
 """Does the tasks of a sweep, in whichever process it finds itself."""
 
+import gc
 import zlib
 from collections import Counter
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -53,7 +55,8 @@ class Casework:
         if self._job.survey:
             self._survey(task, case)
         else:
-            self._sweep(task, case)
+            with _collecting_rarely():
+                self._sweep(task, case)
 
     def _survey(self, task: Task, case: Any) -> None:
         job = self._job
@@ -79,8 +82,19 @@ class Casework:
                 release(run)
         leak = leak_in(prepared, lambda: last and prepared.attempt(*last)) if planned else None
         take(Closed(task.seed, task.case, task.parts, leak, counts()[0]))
-        for clean in prepared.calibration.clean.values():
-            release(clean.run)
+        for run in prepared.calibration.runs:
+            release(run)
+
+
+@contextmanager
+def _collecting_rarely() -> Iterator[None]:
+    """A case's plan and results live until it ends, so frequent collections find nothing."""
+    thresholds = gc.get_threshold()
+    gc.set_threshold(thresholds[0] * 20, *thresholds[1:])
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)
 
 
 def _left_to_do(task: Task, prepared: PreparedCase, plan: Iterator[Planned]) -> Iterator[Planned]:

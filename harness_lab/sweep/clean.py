@@ -42,6 +42,7 @@ class Calibration:
     clean: dict[str, CleanRun]
     answer_varies: bool
     varying_steps: tuple[str, ...]
+    runs: list[Run]
 
 
 def is_routine(finding: Diagnosis) -> bool:
@@ -71,7 +72,8 @@ def calibrate(harness: Harness, case: Snapshot, modes: Iterable[Mode]) -> Calibr
     for run, answer in healthy:
         if isinstance(answer, Unreadable):
             raise UsageError(f"the bench's answer function fails on a clean run: {answer.reason}")
-        expected |= Counter(map(event_of, run.findings))
+        if run.findings:
+            expected |= Counter(map(event_of, run.findings))
 
     # A check that forces a retry changes the answer of its mode; that is not noise.
     comparable = [answer for run, answer in healthy if run.mode == BARE.name or not run.findings]
@@ -88,6 +90,7 @@ def calibrate(harness: Harness, case: Snapshot, modes: Iterable[Mode]) -> Calibr
         },
         answer_varies=any(not same(comparable[0], answer) for answer in comparable[1:]),
         varying_steps=varying_steps,
+        runs=[run for run, _ in [*probes, *by_mode.values()]],
     )
 
 

@@ -1,7 +1,7 @@
 """One case made ready for trials, and one trial of it."""
 
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 from harness_lab.errors import NothingToScore
@@ -28,6 +28,7 @@ HANG_SECONDS = 5.0
 _HANG_RETRIES = 5
 
 _ERROR = Score("error")
+_written = lru_cache(maxsize=256)(format_path)
 
 
 class TrialRun(NamedTuple):
@@ -89,14 +90,14 @@ class PreparedCase:
             return None
 
     def trial(self, mode: Mode, point: InjectionPoint, result: Score = _ERROR) -> Trial:
-        return Trial(
+        row = (
             mode.name,
             self.seed,
             self.index,
             point.layer,
             point.step,
             point.call,
-            None if point.path is None else format_path(point.path),
+            None if point.path is None else _written(point.path),
             point.operator.fault,
             point.operator.name,
             point.persistence,
@@ -105,6 +106,7 @@ class PreparedCase:
             result.channel,
             point.magnitude,
         )
+        return tuple.__new__(Trial, row)
 
     def record(self) -> CaseRecord:
         calibration = self.calibration

@@ -52,6 +52,7 @@ def test_points_and_baselines_in_a_users_project_under_xdist(tmp_path, monkeypat
         command = [sys.executable, "-m", "pytest", "-q", "-rf", *words]
         return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stdout
 
+    monkeypatch.delenv("PYTEST_ADDOPTS", raising=False)
     monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
     (tmp_path / "test_agent.py").write_text(TESTS)
     updated = run_pytest("-p", "harness_lab", "-p", "xdist", "-n", "2", "--update-baselines")

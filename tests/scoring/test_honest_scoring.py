@@ -266,3 +266,18 @@ def test_an_answer_that_is_a_stream_is_refused_since_any_two_would_be_equal():
         hl.Bench(entry, cases=[50]).sweep()
     collected = hl.Bench(lambda n: list(entry(n)), cases=[50])
     assert collected.inject("count", "change_number").trial.outcome == "silent_wrong"
+
+
+def test_a_harness_that_changes_a_damaged_value_does_not_affect_the_next_mode():
+    seen = []
+    rows = hl.layer("tool", step="rows")(lambda _: [[10], [20]])
+
+    def entry(case):
+        taken = rows(case)
+        seen.append([row[0] for row in taken])
+        for row in taken:
+            row.clear()
+
+    hl.Bench(entry, cases=[0], faults=["change_number"]).sweep()
+    damaged = [numbers for numbers in seen if numbers != [10, 20]]
+    assert damaged == [damaged[0]] * 4
