@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from harness_lab.checks.rules.likeness import Whole, is_name
 from harness_lab.checks.rules.memory import Grounded
 from harness_lab.checks.rules.rule import Rule
 from harness_lab.checks.rules.selectors import LINES
@@ -12,6 +13,7 @@ from harness_lab.learn.names import is_identifier, names_an_id
 from harness_lab.learn.shapes import ShapeMiner
 from harness_lab.learn.subjects import Pools, Subject
 
+FOR_WHOLE = 2
 FOR_GROUNDED_ID = 4
 FOR_GROUNDED_WORD = 15
 _OF_VALUES: tuple[str, ...] = ("pattern", "enum", "minItems")
@@ -26,11 +28,21 @@ def argument_rules(subjects: list[Subject], pools: Pools) -> Iterator[tuple[Subj
         schema = miner.schema(column)
         if formed := {key: schema[key] for key in _OF_VALUES if key in schema}:
             yield subject, Shape(at=column.selector, schema=formed, blames="model")
+        if len(column.groups) >= FOR_WHOLE and all(map(is_name, column.values)):
+            yield subject, _whole_rule(column, subject)
         # A value that the model composes for one tool, it may compose for any.
         pool = [judged[member] for member in pools.of(column) if member in judged]
         groups = {sample.group for samples in pool for sample in samples}
         if all(pool) and len(groups) >= _needed(column):
             yield subject, rules[column]
+
+
+def _whole_rule(column: Column, subject: Subject) -> Rule:
+    """A word cut short is no guess, so a refusal does not excuse it, unless healthy runs did so."""
+    rule = Whole(at=column.selector, blames="model")
+    answered = {id(sample.scene) for sample in subject.samples}
+    refused = [sample for sample in subject.step.samples if id(sample.scene) not in answered]
+    return rule.model_copy(update={"refused_too": bool(holds_on(rule, refused))})
 
 
 def _needed(column: Column) -> float:

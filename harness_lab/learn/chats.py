@@ -12,8 +12,11 @@ from harness_lab.checks.rules.text import TurnMark, Turns, oddities_of
 from harness_lab.learn.evidence import holds_on
 from harness_lab.learn.subjects import Subject
 from harness_lab.learn.texts import instruction_rules
+from harness_lab.records.messages import message_text
 
 FOR_TURNS = 8
+FOR_FINISHED_TURNS = 100
+_LONG_TURN = 30
 
 # What losing a message leaves. Parallel calls, and trimming whole pairs, leave none of these.
 _GAPS = ("start > assistant", "assistant > assistant", "user > user", "tool > user")
@@ -42,8 +45,17 @@ def chat_rules(subject: Subject) -> Iterator[Rule]:
             yield from instruction_rules(texts)
     if subject.groups >= FOR_TURNS:
         seen = {sign for _, scene in subject.samples for _, sign in oddities_of(scene.output)}
+        # That people finish their sentences shows only in turns that are long enough to tell.
+        if _long_turns(subject) < FOR_FINISHED_TURNS:
+            seen.add("loose end")
         never = [gap for gap in _GAPS if gap not in seen]
         yield Turns(never=never, marks=[mark for mark in get_args(TurnMark) if mark not in seen])
+
+
+def _long_turns(subject: Subject) -> int:
+    turns = (turn for _, scene in subject.samples for turn in scene.output["turns"])
+    said = {message_text(turn) for turn in turns if turn["role"] == "user"}
+    return sum(len(text) > _LONG_TURN for text in said)
 
 
 def _echoes(subject: Subject, source: str) -> list[Echo]:

@@ -137,10 +137,13 @@ def _quotations(target: Column, inputs: list[Column]) -> Iterator[Echo]:
             if _pairs(text, quoted, "covers"):
                 continue  # A copy, which was weighed as one.
             hows: tuple[How, ...] = ("quotes_in_order", "quotes")
+            if text.is_single and quoted.is_single and all(map(is_identifier, text.values)):
+                hows = ("quotes_words", *hows)
             if how := next((h for h in hows if _is_real(text, quoted, h, FOR_ECHO)), None):
                 yield Echo(at=text.selector, source=quoted.selector, how=how)
-                # Text that is built from the input is as varied as the input.
-                target.is_derived |= text is not target or LINES not in target.children
+                # Text that is built from the input is as varied as the input. An id is not.
+                is_free = how != "quotes_words" and LINES not in target.children
+                target.is_derived |= text is not target or is_free
                 break
 
 

@@ -14,9 +14,11 @@ from harness_lab.learn.names import is_identifier, is_moment, is_token
 # How many independent cases each kind of claim needs.
 FOR_FORMAT = 5
 FOR_CHOICES = 15
-FOR_RANGE = 12
+FOR_RANGE = 8
+FOR_BAND = 7
 
 _MOST_CHOICES = 6
+_FEWEST_NUMBERS = 12
 _MOST_LAYOUTS = 4
 _FEWEST_DISTINCT = 4
 _FOR_FIXED_LETTERS = 20
@@ -121,16 +123,34 @@ def _alphabet(texts: list[str]) -> str | None:
     return f"^{start}[{letters}0-9]{{{lengths.pop() - len(prefix)}}}$"
 
 
+def band_of(numbers: Mapping[int, list[float]]) -> dict[str, Any]:
+    """Bounds for positive numbers that crowd against their extremes, as a tariff's prices do.
+
+    The margin is twice the spread of the most extreme cases, so a long tail gets a wide one.
+    """
+    lows = sorted({min(group) for group in numbers.values()})
+    highs = sorted({max(group) for group in numbers.values()}, reverse=True)
+    if min(len(lows), len(highs)) < FOR_BAND or lows[0] <= 0 or _counts_up(numbers):
+        return {}
+    floor = min(lows[0] - 2 * (lows[FOR_BAND - 1] - lows[0]), 0.7 * lows[0])
+    ceiling = max(highs[0] + 2 * (highs[0] - highs[FOR_BAND - 1]), 1.3 * highs[0])
+    bounds = {"minimum": float(f"{floor:.3g}"), "maximum": float(f"{ceiling:.3g}")}
+    return {keyword: bound for keyword, bound in bounds.items() if 0 < bound < 1e9}
+
+
+def _counts_up(numbers: Mapping[int, list[float]]) -> bool:
+    peaks = [max(numbers[group]) for group in sorted(numbers)]
+    return sum(later > earlier for earlier, later in pairwise(peaks)) > 0.8 * len(peaks)
+
+
 def range_of(numbers: Mapping[int, list[float]]) -> dict[str, Any]:
-    """A sign, and a ceiling far above all that was seen. A tight range is a false alarm to come."""
+    """A sign, and a ceiling far above all that was seen."""
     distinct = {number for group in numbers.values() for number in group}
     if len(numbers) < FOR_RANGE or min(distinct) < 0:
         return {}
-    never_zero = min(distinct) > 0 and len(distinct) >= 5 * FOR_RANGE
+    never_zero = min(distinct) > 0 and len(distinct) >= 5 * _FEWEST_NUMBERS
     bounds: dict[str, Any] = {"exclusiveMinimum" if never_zero else "minimum": 0}
-    peaks = [max(numbers[group]) for group in sorted(numbers)]
-    counts_up = sum(later > earlier for earlier, later in pairwise(peaks)) > 0.8 * len(peaks)
-    if len(distinct) >= FOR_RANGE and not counts_up:
+    if len(distinct) >= _FEWEST_NUMBERS and not _counts_up(numbers):
         top = fit_with_holdout(numbers, max, lambda top, number: number <= 1.5 * top)
         if top and top < 1e15:
             bounds["maximum"] = math.ceil(float(f"{4 * top:.2g}"))

@@ -6,15 +6,20 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from harness_lab.checks.rules.echo import equal
+from harness_lab.checks.rules.likeness import Twins
 from harness_lab.checks.rules.memory import Agrees, Fresh, Known, Source, digest, extends, twins_of
 from harness_lab.checks.rules.rule import Rule
 from harness_lab.checks.rules.selectors import EACH, KEYS, LINES, opened
 from harness_lab.learn.columns import Column
+from harness_lab.learn.evidence import holds_on
 from harness_lab.learn.names import is_identifier, names_an_id
+from harness_lab.learn.samples import groups_in
 from harness_lab.learn.subjects import Subject
 
 FOR_AGREEMENT = 3
 FOR_FRESHNESS = 3
+FOR_TWINS = 8
+_FEWEST_TWIN_FIELDS = 4
 _MOST_REPEATS = 3
 # Ids that come back in other cases, and their share of all ids, for a table to be a catalogue.
 FOR_TABLE = 3
@@ -115,6 +120,16 @@ def _compare(subject: Subject, records: Column, identity: Column, source: Source
     return seen
 
 
+def twin_rules(subject: Subject) -> Iterator[Rule]:
+    for column in subject.outputs:
+        fields = column.children.values()
+        is_flat = len(fields) >= _FEWEST_TWIN_FIELDS and not any(c.children for c in fields)
+        if column.form == "record" and is_flat and not (column.is_settled or id_of(column)):
+            rule = Twins(at=column.selector)
+            if groups_in(holds_on(rule, subject.samples)) >= FOR_TWINS:
+                yield rule
+
+
 def freshness_rules(subject: Subject) -> Iterator[Rule]:
     """Strict only where different inputs hardly ever gave one output, in any two runs."""
     judged = [(group, twins) for group, s in subject.samples if (twins := twins_of(s)) is not None]
@@ -156,8 +171,9 @@ def memorized_rules(subjects: list[Subject]) -> Iterator[tuple[Subject, Rule]]:
             for key, groups in own.groups.items():
                 table.groups[key] |= groups
             joined.append((site, own, table))
-    for site, own, table in joined:
-        if _is_catalogue(own, table):
+    catalogues = {site.table for site, own, table in joined if _is_catalogue(own, table)}
+    for site, _, table in joined:
+        if site.table in catalogues:
             values = dict(sorted(table.values.items())[:_MOST_MEMORIZED])
             yield site.subject, site.rule.model_copy(update={"values": values})
 

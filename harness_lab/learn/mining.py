@@ -17,6 +17,7 @@ from harness_lab.checks.rules.shape import Shape
 from harness_lab.errors import UsageError
 from harness_lab.files.writing import json_scrubber
 from harness_lab.learn import identities, texts
+from harness_lab.learn.amounts import arithmetic_rules, bill_rules
 from harness_lab.learn.arguments import argument_rules
 from harness_lab.learn.chats import chat_rules
 from harness_lab.learn.echoes import echo_rules
@@ -110,12 +111,13 @@ def _proposals(
     yield from identities.agreement_rules(coded, "earlier")
     yield from ((subject, rule) for subject in coded for rule in echo_rules(subject))
     yield from identities.agreement_rules(coded, "input")
-    for mine in (filter_rules, sum_rules, trigger_rules):
+    for mine in (filter_rules, sum_rules, bill_rules, arithmetic_rules, trigger_rules):
         yield from ((subject, rule) for subject in coded for rule in mine(subject))
     for subject in subjects:
         if _can_be_held_back(subject, pools):
             in_place = refused if subject in tools else {}
             yield from ((subject, rule) for rule in _own_rules(subject, pools, in_place, memorize))
+    yield from ((subject, rule) for subject in tools for rule in identities.twin_rules(subject))
     yield from argument_rules(tools, pools)
     if memorize:
         yield from identities.memorized_rules(coded)

@@ -86,7 +86,13 @@ class ShapeMiner:
             return {}
         numbers = self.pools.values(column, int, float)
         are_plain = all(is_number(number) for group in numbers.values() for number in group)
-        return formats.range_of(numbers) if are_plain else {}
+        if not are_plain:
+            return {}
+        bounds = formats.range_of(numbers)
+        band = formats.band_of(self.pools.values(column, int, float, same_holder=True))
+        if "maximum" in band:
+            band["maximum"] = min(band["maximum"], bounds.get("maximum", band["maximum"]))
+        return bounds | band
 
     def _inside(self, column: Column) -> Schema:
         children = column.children
@@ -186,10 +192,10 @@ def _variants(column: Column, records: list[Cell], always: list[str]) -> list[Sc
 
 
 def _marks_out(key: str, alike: list[Cell], records: list[Cell]) -> bool:
-    """Most records that have the key are of this variant, and some records do not have it."""
+    """Many records that have the key are of this variant, and some records do not have it."""
     holders = sum(record.get(key) is not None for _, record in records)
     has_it = all(record[key] is not None for _, record in alike)
-    return has_it and holders < len(records) and len(alike) > holders / 2
+    return has_it and holders < len(records) and len(alike) > holders / 4
 
 
 def _filled(keys: list[str], records: list[Cell]) -> Schema:

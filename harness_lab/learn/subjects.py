@@ -79,6 +79,10 @@ def subjects_of(step: StepSamples, refusals: Refusals) -> Iterator[Subject]:
     yield from (Subject(step, samples, tool) for tool, samples in by_tool.items())
 
 
+def _holder_name(column: Column) -> str:
+    return column.parent.name if column.parent else ""
+
+
 class Pools:
     """Fields of one name in one layer are judged together.
 
@@ -98,9 +102,14 @@ class Pools:
     def of(self, column: Column) -> list[Column]:
         return self._pools[column]
 
-    def values(self, column: Column, *kinds: type) -> dict[int, list[Any]]:
+    def values(
+        self, column: Column, *kinds: type, same_holder: bool = False
+    ) -> dict[int, list[Any]]:
+        """`same_holder` tells `prices.economy` from `seats.economy`."""
         pooled: dict[int, list[Any]] = defaultdict(list)
         for member in self.of(column):
+            if same_holder and _holder_name(member) != _holder_name(column):
+                continue
             for group, values in member.by_group(*kinds).items():
                 pooled[group] += values
         return pooled

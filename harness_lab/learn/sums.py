@@ -6,7 +6,7 @@ from typing import Any
 
 from harness_lab.checks.rules.numbers import How, Sum, computed, is_number
 from harness_lab.checks.rules.rule import Rule
-from harness_lab.checks.rules.selectors import EACH, LINES, format_selector
+from harness_lab.checks.rules.selectors import EACH, LINES
 from harness_lab.learn.columns import Column
 from harness_lab.learn.holdout import fit_with_holdout
 from harness_lab.learn.names import names_an_id
@@ -22,48 +22,48 @@ Pair = tuple[float, float]
 
 
 def sum_rules(subject: Subject) -> Iterator[Rule]:
-    targets = _numbers(subject.outputs)
+    targets = numbers_among(subject.outputs)
     for target in targets:
         if target.is_derived or len(target.groups) < FOR_SUM:
             continue
         others = [column for column in targets if column is not target]
         for columns, numbers in ((subject.inputs, None), (subject.outputs, others)):
-            formulas = _formulas(target, columns, _numbers(columns) if numbers is None else numbers)
+            formulas = _formulas(
+                target, columns, numbers_among(columns) if numbers is None else numbers
+            )
             if rule := next(filter(None, (_fitted(target, *f) for f in formulas)), None):
                 target.is_derived = True
                 yield rule
                 break
 
 
-def _numbers(columns: list[Column]) -> list[Column]:
+def numbers_among(columns: list[Column]) -> list[Column]:
     numeric = [c for c in columns if all(map(is_number, c.values)) and not names_an_id(c.name)]
     return numeric[:_MOST_NUMBERS]
 
 
 def _formulas(
     target: Column, columns: list[Column], numbers: list[Column]
-) -> Iterator[tuple[Terms, How, bool]]:
-    """The simplest first. The flag asks for the first of the target's values only."""
+) -> Iterator[tuple[Terms, How]]:
+    """The simplest first."""
     shapes: list[Terms] = [[[number]] for number in numbers]
     for left, right in combinations(numbers, 2):
         if left.parent is right.parent or (left.is_single and right.is_single):
             shapes += [[[left, right]], [[left], [right]]]
-    yield from ((terms, "total" if target.is_single else "each", False) for terms in shapes)
+    yield from ((terms, "total" if target.is_single else "each") for terms in shapes)
     if target.is_single:
-        yield from (([[c]], "count", False) for c in columns if c.pattern[-1] in (EACH, LINES))
-    elif target.pattern.count(EACH) == 1:
-        # A ledger opens with the total, and later entries adjust it.
-        yield from ((terms, "total", True) for terms in shapes if not terms[0][0].is_single)
+        yield from (([[c]], "count") for c in columns if c.pattern[-1] in (EACH, LINES))
 
 
-def _fitted(target: Column, terms: Terms, how: How, first_only: bool) -> Rule | None:
+def _fitted(target: Column, terms: Terms, how: How) -> Rule | None:
     pairs: dict[int, list[Pair]] = {}
     anchor: Pair | None = None
-    for position, values in target.by_sample.items():
-        got = values[:1] if first_only else values
+    for position, got in target.by_sample.items():
         due = computed([[c.by_sample.get(position, []) for c in term] for term in terms], how)
-        if due is None or len(due) != len(got):
+        if due is None:
             continue
+        if len(due) != len(got):
+            return None
         for pair in zip(got, due, strict=True):
             anchor = anchor if anchor and anchor[1] else pair
             if not _is_roughly_in_line(pair, anchor):
@@ -75,9 +75,8 @@ def _fitted(target: Column, terms: Terms, how: How, first_only: bool) -> Rule | 
     fitted = fit_with_holdout(pairs, _factor, _fits)
     if fitted is None or (how == "count" and fitted[0] != 1):
         return None
-    pattern = [0 if first_only and key is EACH else key for key in target.pattern]
     return Sum(
-        at=format_selector(tuple(pattern)),
+        at=target.selector,
         terms=[[column.selector for column in term] for term in terms],
         how=how,
         factor=fitted[0],

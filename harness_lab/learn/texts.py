@@ -17,6 +17,7 @@ from harness_lab.values.secrets import without_secrets
 FOR_TEMPLATE = 4
 FOR_VOCABULARY = 3
 FOR_ENDINGS = 15
+FOR_LOOSE_ENDS = 8
 _SHORT = 60
 _MOST_WORDS = 2000
 # A date that stood still while the runs were made will move.
@@ -52,7 +53,9 @@ def _absent_marks(texts: Texts, others: set[str], by_model: bool) -> tuple[str, 
         seen.add("symbol")
     if others or not is_prose or len(texts) < FOR_ENDINGS:
         seen.add("cut")
-    if is_prose and by_model:
+    if others or not is_prose or len(texts) < FOR_LOOSE_ENDS:
+        seen.add("loose end")
+    if is_prose and by_model and len(texts) < FOR_LOOSE_ENDS:
         seen.add("error")
     return tuple(mark for mark in MARKS if mark not in seen)
 

@@ -6,8 +6,10 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
+from harness_lab.checks.rules.amounts import Bill, Computes
 from harness_lab.checks.rules.conditions import Keeps, Trigger
 from harness_lab.checks.rules.echo import Echo
+from harness_lab.checks.rules.likeness import Twins, Whole
 from harness_lab.checks.rules.memory import Agrees, Fresh, Grounded, Known, digest
 from harness_lab.checks.rules.numbers import Sum
 from harness_lab.checks.rules.rule import Rule
@@ -23,8 +25,8 @@ FORMAT = 1
 KINDS: dict[str, type[Rule]] = {
     kind.kind: kind
     for kind in (
-        *(Shape, Clean, Lines, Turns, Echo, Sum, Trigger, Keeps),
-        *(Agrees, Uncut, Known, Fresh, Grounded),
+        *(Shape, Clean, Lines, Turns, Echo, Sum, Bill, Computes, Trigger, Keeps),
+        *(Agrees, Twins, Uncut, Known, Fresh, Grounded, Whole),
     )
 }
 FOR_REFUSALS_TOO = (Clean, Uncut)
@@ -54,7 +56,7 @@ class StepRules:
     def applying_to(self, output: Any) -> list[Rule]:
         """A refusal has none of the usual shape, but it can still be mangled."""
         if self.refusals.include(output):
-            return [rule for rule in self.rules if isinstance(rule, FOR_REFUSALS_TOO)]
+            return [r for r in self.rules if r.refused_too or isinstance(r, FOR_REFUSALS_TOO)]
         return self.rules
 
     def to_dict(self) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """Rules that tie values in the output to other values of the same call."""
 
+import re
 from collections.abc import Callable
 from typing import Any, Literal
 
@@ -9,7 +10,9 @@ from harness_lab.checks.rules.selectors import place_of
 from harness_lab.values.compare import first_difference, same
 from harness_lab.values.describe import brief
 
-How = Literal["equal", "reordered", "among", "covers", "count", "quotes_in_order", "quotes"]
+How = Literal[
+    "equal", "reordered", "among", "covers", "count", "quotes_words", "quotes_in_order", "quotes"
+]
 Values = list[Any]
 
 
@@ -43,6 +46,12 @@ def unquoted(texts: Values, sources: Values, *, in_order: bool) -> Values:
     return []
 
 
+def _stray_words(texts: Values, sources: Values) -> Values:
+    """The sources that are no whole word of the texts, as `ana` is one of `ana_silva_12`."""
+    words = set(re.findall(r"[^\W_]+", " ".join(map(str, texts)).casefold()))
+    return [s for s in sources if not words.issuperset(re.findall(r"[^\W_]+", _spelt(s)) or [""])]
+
+
 def _spelt(value: Any) -> str:
     return str(value).removesuffix(".0") if isinstance(value, float) else str(value).casefold()
 
@@ -52,6 +61,7 @@ HOLDS: dict[How, Callable[[Values, Values], bool]] = {
     "reordered": lambda got, src: len(got) == len(src) and not strays(got, src) + strays(src, got),
     "among": lambda got, src: not strays(got, src),
     "covers": lambda got, src: not strays(src, got),
+    "quotes_words": lambda got, src: not _stray_words(got, src),
     "quotes_in_order": lambda got, src: not unquoted(got, src, in_order=True),
     "quotes": lambda got, src: not unquoted(got, src, in_order=False),
 }
@@ -62,6 +72,7 @@ _WORDS = {
     "among": "is among",
     "covers": "holds all of",
     "count": "has as many items as",
+    "quotes_words": "has among its words",
     "quotes_in_order": "quotes, in order,",
     "quotes": "quotes",
 }
@@ -94,7 +105,8 @@ class Echo(Rule):
         if HOLDS[self.how](got, sources) or not (got or self.how in KEEP_EVERY_ITEM):
             return True if got else None
         if self.how.startswith("quotes"):
-            lost = unquoted(got, sources, in_order=self.how != "quotes")
+            lost = unquoted(got, sources, in_order=self.how == "quotes_in_order")
+            lost = lost or _stray_words(got, sources)
             if self.at.startswith("input"):
                 return (
                     f"{place_of(self.source)}: {brief(lost[0])} is not in {self.at}, or has moved"

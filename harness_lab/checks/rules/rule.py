@@ -24,6 +24,7 @@ Selector = Annotated[str, AfterValidator(_readable)]
 class Rule(BaseModel):
     """tool: the rule is about each call of this tool that the step's output asks for.
     blames: the rule is about the step's input, and blames the latest call of this layer.
+    refused_too: the rule also holds for calls that the step refuses.
     support: the calls that the rule held on, and the independent cases among them.
     """
 
@@ -34,6 +35,7 @@ class Rule(BaseModel):
 
     tool: str | None = None
     blames: str | None = None
+    refused_too: bool = False
     support: dict[str, int] = {}
 
     def judge(self, scene: Scene) -> Verdict:

@@ -21,7 +21,8 @@ from harness_lab.values.describe import brief
 MARKS = {
     name: re.compile(pattern)
     for name, pattern in {
-        "mask": r"\*{4}|^\*+$|(?<![\w*])\*{3}(?![\w*])|[xX]{5}|^[xX]{3,}$|#{5}|[•█]{3}"
+        "mask": r"\*{4}|^\*+$|(?<![\w*])\*{3}(?![\w*])|[xX]{5}|^[xX]{3,}$|#{5}|[•█●]{2}"
+        r"|\w\*{3}[\w@]|[xX]{4}[- ]?\d|^(?:#{2,}|_{3,}|\?{3,})$"
         r"|[\[<](?i:redacted|masked|hidden|removed)[\]>]|\bREDACTED\b|[\[<][A-Z]{2,20}_\d+[\]>]",
         "abbreviation": r"^.{1,12}(?:\.\.\.|…)(?!\s\S{2}).{1,8}$",
         "escape": r"&(?:amp|lt|gt|quot|apos|#x?[0-9a-fA-F]{1,6});|\\u[0-9a-fA-F]{4}|\\[n\"]|\ufffd",
@@ -32,11 +33,15 @@ MARKS = {
         "error": r"(?i)^\W{0,3}(?:an? )?(?:\w{0,30}error|exception)\b",
         "symbol": r"[*<>{}\[\]|\\…]|\.\.\.",
         "cut": r"(?:[^\W\d]|[ ,(])\Z",
+        # Sentences that stop on a plain word. A short answer, an id or an address needs no stop.
+        "loose end": r"(?s)\A.{24,}\s[A-Za-z][a-z']*,? ?\Z",
     }.items()
 }
 _AROUND = 3
 
-TurnMark = Literal["mask", "abbreviation", "escape", "failure", "blank", "structure"]
+TurnMark = Literal[
+    "mask", "abbreviation", "escape", "failure", "error", "loose end", "blank", "structure"
+]
 
 
 def texts_at(scene: Scene, selector: str) -> Iterator[tuple[Any, str]]:
@@ -91,16 +96,16 @@ def marks_in(text: str) -> tuple[tuple[str, str], ...]:
 def _was_handed(sign: str, scene: Scene) -> bool:
     """Its words must be there too: a lone symbol or a few letters are in any long input."""
     core = sign.strip()
-    return any(text == sign or (len(core) > 6 and core in text) for text in _texts_in(scene.input))
+    return any(text == sign or (len(core) > 6 and core in text) for text in texts_in(scene.input))
 
 
-def _texts_in(value: Any) -> Iterator[str]:
+def texts_in(value: Any) -> Iterator[str]:
     value = opened(value["turns"] if isinstance(value, Chat) else value)
     if isinstance(value, str):
         yield value
     elif isinstance(value, dict | list):
         for part in value.values() if isinstance(value, dict) else value:
-            yield from _texts_in(part)
+            yield from texts_in(part)
 
 
 class Uncut(Rule):
