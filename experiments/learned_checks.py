@@ -11,8 +11,6 @@ import subprocess
 import sys
 import tempfile
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -29,6 +27,7 @@ SETTINGS = {"memorized": [], "not memorized": ["--no-memorize"]}
 LAYERS = ("prompt", "context", "model", "guardrail", "tool", "verify")
 CHECKERS = ("guardrail", "verify")
 CLASSES = {"missing and malformed": ("missing", "malformed"), "corrupt": ("corrupt",)}
+PLAUSIBLE = ("change_number", "mask_string", "stale_output")
 STEP = Step("log", "log", print, False)
 
 
@@ -184,6 +183,17 @@ def print_tables(title: str, by_setting: dict[str, list[Trial]]) -> None:
             for label, among in groups.items()
         ),
     )
+    print_table(
+        [" + ".join(f"`{name}`" for name in PLAUSIBLE), *by_setting],
+        (
+            [label]
+            + [
+                rate([t for t in trials if t.operator in PLAUSIBLE and t.layer in groups[label]])
+                for trials in by_setting.values()
+            ]
+            for label in ("tool", "**all**")
+        ),
+    )
     blamed = [*layers, *sorted({trial.blamed for trial in first} - set(layers))]
     counts = [Counter((t.layer, t.blamed) for t in trials) for trials in by_setting.values()]
     print_table(
@@ -214,7 +224,7 @@ def cross_validate(options, setting: str) -> tuple[list[dict], list[Trial], list
             if "log" in options.damage:
                 logged += in_the_log(unseen[:: options.every], checks, seed)
             if "step" in options.damage:
-                swept += in_the_step(unseen[:: options.every], checks)
+                swept += in_the_step(unseen[:: options.sweep_every], checks)
     return healthy, logged, swept
 
 
@@ -225,13 +235,13 @@ def main() -> None:
     parser.add_argument("--together", action="store_true", help="learn one file from all logs")
     parser.add_argument("--damage", default="log,step", help="any of log,step; or none")
     parser.add_argument("--every", type=int, default=1, help="damage only every Nth conversation")
+    parser.add_argument("--sweep-every", type=int, default=1, help="sweep only every Nth one")
     parser.add_argument("--settings", default=",".join(SETTINGS))
     parser.add_argument("--trials", type=Path, help="also write every trial to this JSON file")
     options = parser.parse_args()
 
     settings = options.settings.split(",")
-    with ThreadPoolExecutor(len(settings)) as pool:
-        outcomes = pool.map(partial(cross_validate, options), settings)
+    outcomes = [cross_validate(options, setting) for setting in settings]
     alarms, logged, swept = (
         dict(zip(settings, column, strict=True)) for column in zip(*outcomes, strict=True)
     )

@@ -10,6 +10,7 @@ from harness_lab.benches.conversation import log_bench
 from harness_lab.checks.messages import pairing_fault
 from harness_lab.diagnose.evidence import Evidence, Source, call_blamed, turn_of
 from harness_lab.diagnose.requests import RecordedRequests, results_delivered
+from harness_lab.diagnose.second_look import OF_ARGUMENTS, reconsidered
 from harness_lab.logs.conversations import Conversation, read_log
 from harness_lab.logs.genai import AgentRun, Crash
 from harness_lab.records.diagnosis import Diagnosis
@@ -18,6 +19,7 @@ from harness_lab.records.run import Run
 from harness_lab.records.trace import Trace
 from harness_lab.runtime.modes import Mode
 from harness_lab.sweep.bench import case_of, harness_of
+from harness_lab.sweep.harness import Harness
 from harness_lab.values.snapshot import Snapshot
 
 _LOOP_ORDER = ("prompt", "context", "model", "guardrail", "tool", "verify")
@@ -43,7 +45,27 @@ def _cases(path: str, mode: Mode, checks: str | None) -> Iterator[Evidence]:
             harness_of(bench).run(Snapshot(case_of(bench, index)), _limited(mode, spans))
             for bench in (benches if _has_content(entry.messages) else ())
         ]
-        yield _evidence(entry, spans, runs or [Run(entry.messages, mode.name, Trace())])
+        evidence = _evidence(entry, spans, runs or [Run(entry.messages, mode.name, Trace())])
+        # Spans say which layer did what. A bare log has to be read for it.
+        if evidence.run.findings and not has_spans:
+            evidence = _second_look(evidence, entry.messages, harness_of(benches[0]), mode)
+        yield evidence
+
+
+def _second_look(
+    evidence: Evidence, messages: list[Message], harness: Harness, mode: Mode
+) -> Evidence:
+    run = evidence.run
+    first, *later = run.findings
+    lead = reconsidered(first, run, messages, lambda other: harness.run(Snapshot(other), mode))
+    if lead is first:
+        return evidence
+    return replace(
+        evidence,
+        run=replace(run, findings=(lead, *later)),
+        suspects=lambda found: (str(first.layer),) if found is lead else evidence.suspects(found),
+        turns={**evidence.turns, lead: evidence.turns[first]},
+    )
 
 
 def _has_content(messages: list[Message]) -> bool:
@@ -113,6 +135,8 @@ def _suspects(finding: Diagnosis, witnessed: set[str]) -> tuple[str, ...]:
     if finding.layer in ("model", "tool") and finding.channel != "traceback":
         stored = () if finding.layer in witnessed else ("context",)
         # A result that does not echo its arguments may have been given other arguments.
-        unechoed = finding.layer == "tool" and finding.message.endswith("[echo rule]")
+        unechoed = finding.layer == "tool" and finding.message.endswith(OF_ARGUMENTS)
+        if "[grounded rule]" in finding.message:
+            return (*stored, "tool")  # The result that gave the id may have lost it since.
         return ("model", *stored) if unechoed else stored
     return ()
