@@ -98,7 +98,7 @@ def test_an_agent_loop_turn_by_turn(cli, visit):
     assert 'It answered assistant call weather({"city": "Bern"})' in first
     assert 'Arguments of weather city Bern Result {"degrees": ' in first
     assert "- $.degrees: 21" in first
-    assert "The trimmer removed 1 message user How warm is it?" in second
+    assert "The trimmer removed or changed 1 message user How warm is it?" in second
     page.get_by_role("button", name="Steps").click()
     assert page.locator(".steps > li").count() == 5
 

@@ -17,7 +17,9 @@ SHEET_FILE = Path("data/harness-l06-assemble.md")
 
 @click.command("assemble")
 @click.option("--seed", default=7, show_default=True, help="Picks the shopping list.")
-@click.option("--rows", type=click.IntRange(1, 10_000), default=6, show_default=True)
+@click.option(
+    "--rows", type=click.IntRange(1, 10_000), default=6, show_default=True, help="Its length."
+)
 @click.option("--sweep", "seeds", type=click.IntRange(1), default=1, help="Run this many seeds.")
 @click.option("--modes", metavar="LIST", help="Of bare,contract,full,hardened. Default: all.")
 @click.option("--write-evidence", is_flag=True, help=f"Write {RESULTS_FILE} and {SHEET_FILE}.")

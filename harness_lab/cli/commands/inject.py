@@ -23,14 +23,22 @@ from harness_lab.cli.options import (
 @click.option("--call", type=click.IntRange(0), help="Hit only this call of the step, from 0.")
 @click.option("--path", help="Hit only this part of the output, as in $.rows[0].price.")
 @click.option("--magnitude", type=float, help="The size of the damage; 0.1 is 10%.")
-@click.option("--persistence", type=click.Choice(["persistent", "transient"]), default="persistent")
+@click.option(
+    "--persistence",
+    type=click.Choice(["persistent", "transient"]),
+    default="persistent",
+    help="Hit every call, or one that the seed picks.",
+)
 @checks_option
 @json_option
 @redact_option
 def command(
     target: str, modes: str | None, checks: str | None, json_file: str | None, **aim: Any
 ) -> None:
-    """Run one trial and show it step by step."""
+    """Run one trial and show it step by step.
+
+    Like a sweep, this really runs the harness's tools, with damaged arguments.
+    """
     from harness_lab.benches.targets import load_bench
     from harness_lab.cli.muting import muted
     from harness_lab.report.terminal import show

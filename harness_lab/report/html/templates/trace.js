@@ -52,7 +52,7 @@ function findings(call) {
     call.problem && make("p.problem", call.problem),
     diff("Output: - clean run, + this trial", call.diff),
     call.removed?.length > 0 &&
-      titled(`The trimmer removed ${count(call.removed.length, "message")}`, call.removed.map(item)),
+      titled(`The trimmer removed or changed ${count(call.removed.length, "message")}`, call.removed.map(item)),
   ];
 }
 
