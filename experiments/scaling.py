@@ -8,6 +8,7 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from statistics import median
 from typing import NamedTuple
 
 TRIALS_PER_SEED = 60
@@ -46,28 +47,30 @@ def growth_table(folder: str, seeds: int) -> None:
         )
 
 
-def worker_table(folder: str, seeds: int) -> None:
-    runs = {count: sweep(folder, seeds, f"--workers={count}") for count in (1, 2)}
-    print("\n| Workers | Trials | Seconds | CPU s | Throughput | Same file |")
-    print("|---|---|---|---|---|---|")
-    for count, run in runs.items():
-        same = "yes" if filecmp.cmp(run.file, runs[1].file, shallow=False) else "NO"
-        print(
-            f"| {count} | {seeds * TRIALS_PER_SEED:,} | {run.seconds:.1f} | {run.cpu:.1f} "
-            f"| {runs[1].seconds / run.seconds:.2f} | {same} |"
-        )
+def worker_table(folder: str, seeds: int, rounds: int) -> None:
+    print(f"\n| {seeds * TRIALS_PER_SEED:,} trials | One worker, s | Two, s ", end="")
+    print("| Throughput | Same file |\n|---|---|---|---|---|")
+    gains = []
+    for number in range(1, rounds + 1):
+        one, two = (sweep(folder, seeds, f"--workers={count}") for count in (1, 2))
+        gains.append(one.seconds / two.seconds)
+        same = "yes" if filecmp.cmp(one.file, two.file, shallow=False) else "NO"
+        times = f"{one.seconds:.1f} | {two.seconds:.1f}"
+        print(f"| round {number} | {times} | {gains[-1]:.2f} | {same} |")
+    print(f"| median | | | {median(gains):.2f} | |")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=16_670, help="for growth; 0 skips it")
     parser.add_argument("--worker-seeds", type=int, default=4000, help="for workers; 0 skips it")
+    parser.add_argument("--rounds", type=int, default=5, help="for workers")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         if options.seeds:
             growth_table(folder, options.seeds)
         if options.worker_seeds:
-            worker_table(folder, options.worker_seeds)
+            worker_table(folder, options.worker_seeds, options.rounds)
 
 
 if __name__ == "__main__":

@@ -13,11 +13,14 @@ import sys
 import tempfile
 import time
 import timeit
+from statistics import mean, median
 
 import harness_lab as hl
 
 TRIALS_PER_SEED = 60
-FEW, MANY = 10, 210
+FEW, MANY = 10, 410
+# About as long a run as a sweep, since a shorter one is likelier to fall in a quiet moment.
+YARDSTICK_SEEDS = 1500
 HEAVY = ("numpy", "pandas", "matplotlib", "jinja2", "hypothesis")
 
 
@@ -31,31 +34,37 @@ def cpu_of_sweep(seeds: int, *options: str) -> float:
     return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
 
+def cpu_of_trial(*options: str) -> float:
+    added = cpu_of_sweep(MANY, *options) - cpu_of_sweep(FEW, *options)
+    return added / ((MANY - FEW) * TRIALS_PER_SEED)
+
+
 def cpu_of_yardstick(script: str) -> float:
     run = runpy.run_path(script)["seconds_per_trial"]
     began = time.process_time()
-    run(MANY)
-    return (time.process_time() - began) / (MANY * TRIALS_PER_SEED)
+    run(YARDSTICK_SEEDS)
+    return (time.process_time() - began) / (YARDSTICK_SEEDS * TRIALS_PER_SEED)
 
 
 def trial_table(yardstick: str | None, rounds: int, folder: str) -> None:
+    """A shared machine's speed drifts, so each sweep is set against the yardstick on both sides."""
     variants = {"with the report": [], "and the journal and file": [f"--json={folder}/r.json"]}
-    times: dict[object, list[float]] = {}
-    # Interleaved, and the best of each is taken, so that a busy moment hits no side alone.
+    costs: dict[str, list[float]] = {name: [] for name in variants}
+    ratios: dict[str, list[float]] = {name: [] for name in variants}
+    plain = [cpu_of_yardstick(yardstick)] if yardstick else []
     for _ in range(rounds):
-        if yardstick:
-            times.setdefault("yardstick", []).append(cpu_of_yardstick(yardstick))
         for name, options in variants.items():
-            for seeds in (FEW, MANY):
-                times.setdefault((name, seeds), []).append(cpu_of_sweep(seeds, *options))
-    best = {key: min(values) for key, values in times.items()}
-    print("| One checkout trial | CPU µs | Times the yardstick |\n|---|---|---|")
+            costs[name].append(cost := cpu_of_trial(*options))
+            if yardstick:
+                plain.append(cpu_of_yardstick(yardstick))
+                ratios[name].append(cost / mean(plain[-2:]))
+    print("| One checkout trial | CPU µs | Times the yardstick | Range of the rounds |")
+    print("|---|---|---|---|")
     if yardstick:
-        print(f"| the yardstick | {best['yardstick'] * 1e6:.1f} | 1.0 |")
-    for name in variants:
-        cost = (best[name, MANY] - best[name, FEW]) / ((MANY - FEW) * TRIALS_PER_SEED)
-        ratio = f"{cost / best['yardstick']:.1f}" if yardstick else "-"
-        print(f"| {name} | {cost * 1e6:.1f} | {ratio} |")
+        print(f"| the yardstick | {median(plain) * 1e6:.1f} | 1.0 | |")
+    for name, each in ratios.items():
+        ratio = f"{median(each):.1f} | {min(each):.1f} to {max(each):.1f}" if each else "- | -"
+        print(f"| {name} | {median(costs[name]) * 1e6:.1f} | {ratio} |")
 
 
 def body(rows):
@@ -104,7 +113,7 @@ def import_table() -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--yardstick", metavar="SCRIPT")
-    parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument("--rounds", type=int, default=15)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         trial_table(options.yardstick, options.rounds, folder)

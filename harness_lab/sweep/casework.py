@@ -3,7 +3,7 @@
 import gc
 import zlib
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
@@ -49,14 +49,13 @@ class Casework:
         for step, layer in job.declared_layers.items():
             declared_layers.setdefault(step, layer)
 
-    def do(self, task: Task) -> None:
-        case = case_of(self._bench, task.case)
-        self._meter.take_counts()
-        if self._job.survey:
-            self._survey(task, case)
-        else:
-            with _collecting_rarely():
-                self._sweep(task, case)
+    def do(self, tasks: Iterable[Task]) -> None:
+        work = self._survey if self._job.survey else self._sweep
+        with _collecting_rarely():
+            for task in tasks:
+                case = case_of(self._bench, task.case)
+                self._meter.take_counts()
+                work(task, case)
 
     def _survey(self, task: Task, case: Any) -> None:
         job = self._job
@@ -88,7 +87,7 @@ class Casework:
 
 @contextmanager
 def _collecting_rarely() -> Iterator[None]:
-    """A case's plan and results live until it ends, so frequent collections find nothing."""
+    """Runs are released and results live on, so frequent collections find nothing."""
     thresholds = gc.get_threshold()
     gc.set_threshold(thresholds[0] * 20, *thresholds[1:])
     try:

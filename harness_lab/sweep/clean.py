@@ -36,7 +36,7 @@ class CleanRun:
 
 @dataclass(frozen=True, slots=True)
 class Calibration:
-    """`trace` is that of a healthy run, from which the trials are planned."""
+    """Trials are planned from the healthy `trace`. `runs` are all the clean runs so far."""
 
     trace: Trace
     clean: dict[str, CleanRun]

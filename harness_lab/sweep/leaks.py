@@ -31,6 +31,7 @@ def _alertness(mode: Mode) -> tuple[bool, ...]:
 def _departure(prepared: PreparedCase, mode: Mode) -> str | None:
     harness, before = prepared.harness, prepared.calibration.clean[mode.name]
     after = harness.run(prepared.case, mode, None, before.recording)
+    prepared.calibration.runs.append(after)
     if finding := first_new_finding(after, before):
         return f"{finding.step or 'the harness'}: {finding.message}"
     if prepared.calibration.answer_varies:

@@ -16,9 +16,7 @@ def run_inline(
     bench: Bench, job: Job, tasks: Iterable[Task], take: Take, allowance: Allowance
 ) -> None:
     with _hearing_ctrl_c() as watch:
-        casework = Casework(bench, job, take, allowance.permit, watch)
-        for task in tasks:
-            casework.do(task)
+        Casework(bench, job, take, allowance.permit, watch).do(tasks)
 
 
 class _CtrlC(Watch):

@@ -96,12 +96,12 @@ class _Worker:
 
     def _hear(self, kind: int, content: list[Any]) -> None:
         if kind == wire.TRIAL_STARTS:
-            self._trial = content
-        elif kind == wire.RUN_STARTS:
-            self._run_began = time.monotonic()
+            self._trial, self._run_began = content, time.monotonic()
         elif kind == wire.SCORED:
             self._run_began = None
             self._score(*content)
+        elif kind == wire.RUN_STARTS:
+            self._run_began = time.monotonic()
         elif kind == wire.RUN_ENDS:
             self._run_began = None
         elif kind == wire.EVENT:

@@ -61,8 +61,7 @@ def _work(bench: Bench, briefing: wire.Briefing, inbox: BinaryIO, uplink: "_Upli
     casework = Casework(bench, briefing.job, uplink.take, uplink.permit, uplink, uplink.announce)
     while True:
         uplink.send(wire.READY)
-        for task in pickle.load(inbox):
-            casework.do(task)
+        casework.do(pickle.load(inbox))
 
 
 class _Uplink(Watch):
@@ -86,10 +85,11 @@ class _Uplink(Watch):
 
     def announce(self, trial: Trial, position: int) -> None:
         self._in_trial = True
-        self._held.append((wire.TRIAL_STARTS, tuple(trial), position))
+        self.send(wire.TRIAL_STARTS, tuple(trial), position)
 
     def run_starts(self) -> None:
-        self.send(wire.RUN_STARTS)
+        if not self._in_trial:
+            self.send(wire.RUN_STARTS)
 
     def run_ends(self) -> None:
         if not self._in_trial:
