@@ -8,6 +8,7 @@ from harness_lab.report.terminal import table
 from harness_lab.sweep.advise.advice import Advice, Gap
 from harness_lab.sweep.advise.rig import Aim
 
+_MOST_CODE_SHOWN = 400
 _MOST_GAPS_SHOWN = 15
 _MOST_OPERATORS_SHOWN = 6
 _REMEDIES = {
@@ -22,11 +23,19 @@ def advice_report(advice: Advice) -> Iterator[str]:
     yield from _idle(advice)
     yield from _gaps(advice.gaps)
     if advice.taken:
-        yield "== Code to paste =="
-        yield from code_of(advice)
-        yield ""
+        yield from _code_to_paste(code_of(advice))
     yield from _proofs(advice)
     yield from (f"Note: {note}" for note in advice.notes)
+
+
+def _code_to_paste(code: list[str]) -> Iterator[str]:
+    yield "== Code to paste =="
+    if len(code) <= _MOST_CODE_SHOWN:
+        yield from code
+    else:
+        yield f"  {len(code)} lines are too many to paste. -o FILE writes them as a checks file,"
+        yield "  and the --json file has the code."
+    yield ""
 
 
 def code_of(advice: Advice) -> list[str]:

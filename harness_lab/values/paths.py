@@ -25,7 +25,6 @@ def _format_segment(key: Hashable) -> str:
 
 
 @lru_cache(maxsize=1024)
-@lru_cache(maxsize=256)
 def parse_path(text: str) -> Path:
     """Reads `$.rows[0].price`, `rows.0.price` and `/rows/0/price` alike."""
     rest = text.strip().removeprefix("$")

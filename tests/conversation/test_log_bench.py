@@ -275,6 +275,14 @@ def test_a_guardrail_must_answer_as_a_predicate(log, answer):
     assert (diagnosis.layer, diagnosis.channel) == ("guardrail", "contract")
 
 
+@pytest.mark.parametrize("stage", ["prompt", "context"])
+def test_messages_may_come_back_as_a_tuple(log, stage):
+    whole = hl.log_bench(log(LONG), **{stage: tuple})
+    headless = hl.log_bench(log(LONG), **{stage: lambda messages: tuple(messages[1:])})
+    assert not first_run(whole).diagnosis.detected
+    assert first_run(headless).diagnosis.layer == stage
+
+
 def test_only_functions_are_taken(log):
     with pytest.raises(hl.UsageError, match="context must be a function"):
         hl.log_bench(log(LONG), context=8)

@@ -29,6 +29,14 @@ def test_it_restores_the_checkout_bench_with_code_that_runs(cli, root):
         assert (summary["localized"], summary["scored"], summary["false_alarms"]) == (57, 60, 0)
 
 
+def test_code_too_long_to_paste_is_left_to_the_files(cli, root, monkeypatch):
+    monkeypatch.setattr("harness_lab.report.advice_text._MOST_CODE_SHOWN", 5)
+    target = root / "experiments" / "checkout_unchecked.py"
+    printed, advice = advice_on(cli, target, "--seeds", 10, "--proof-cases", 1)
+    assert "too many to paste" in printed and "hl.checks.learned" not in printed
+    assert "hl.checks.learned" in advice["code"]
+
+
 def test_it_gives_the_single_observation_points(cli):
     _, advice = advice_on(cli, "checkout", "--seeds", 10, "--proof-cases", 1)
     assert advice["observation_points"]["boundary@verify"] == {"detected": 17, "localized": 7}

@@ -42,7 +42,7 @@ def _unless_unchanged(*relations: StockCheck) -> Check:
 @on_output
 def opens_well(output: Any) -> str | None:
     """A log may open with the assistant, so an empty list is left to `not_emptied`."""
-    if not isinstance(output, list) or (output and not isinstance(output[0], dict)):
+    if not isinstance(output, list | tuple) or (output and not isinstance(output[0], dict)):
         return f"expected a list of OpenAI chat messages, got {brief(output)}"
     has_instructions = output and output[0].get("role") in INSTRUCTION_ROLES
     return _reason(stock.well_formed(output[:1])) if has_instructions else None
