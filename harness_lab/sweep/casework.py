@@ -1,10 +1,8 @@
 """Does the tasks of a sweep, in whichever process it finds itself."""
 
-import gc
 import zlib
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -51,11 +49,10 @@ class Casework:
 
     def do(self, tasks: Iterable[Task]) -> None:
         work = self._survey if self._job.survey else self._sweep
-        with _collecting_rarely():
-            for task in tasks:
-                case = case_of(self._bench, task.case)
-                self._meter.take_counts()
-                work(task, case)
+        for task in tasks:
+            case = case_of(self._bench, task.case)
+            self._meter.take_counts()
+            work(task, case)
 
     def _survey(self, task: Task, case: Any) -> None:
         job = self._job
@@ -83,17 +80,6 @@ class Casework:
         take(Closed(task.seed, task.case, task.parts, leak, counts()[0]))
         for run in prepared.calibration.runs:
             release(run)
-
-
-@contextmanager
-def _collecting_rarely() -> Iterator[None]:
-    """Runs are released and results live on, so frequent collections find nothing."""
-    thresholds = gc.get_threshold()
-    gc.set_threshold(thresholds[0] * 20, *thresholds[1:])
-    try:
-        yield
-    finally:
-        gc.set_threshold(*thresholds)
 
 
 def _left_to_do(task: Task, prepared: PreparedCase, plan: Iterator[Planned]) -> Iterator[Planned]:

@@ -11,6 +11,7 @@ from contextlib import suppress
 from harness_lab.sweep.executors import wire
 from harness_lab.sweep.executors.keeper import GRACE_SECONDS
 
+_PIPE_BYTES = 1 << 16
 _BOOT = """
 import sys
 sys.path[:] = sys.argv[4:]
@@ -56,7 +57,7 @@ class WorkerProcess:
     def read(self) -> Iterator[wire.Message]:
         """What has come so far. Raises EOFError when the worker has gone."""
         try:
-            chunk = os.read(self.messages, 1 << 20)
+            chunk = os.read(self.messages, _PIPE_BYTES)
         except BlockingIOError:
             return iter(())
         if not chunk:
