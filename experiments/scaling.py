@@ -8,7 +8,7 @@ import sys
 import tempfile
 import time
 from pathlib import Path
-from statistics import median
+from statistics import mean, median
 from typing import NamedTuple
 
 TRIALS_PER_SEED = 60
@@ -35,16 +35,21 @@ def sweep(folder: str, seeds: int, *options: str) -> Measure:
 
 
 def growth_table(folder: str, seeds: int) -> None:
-    runs = {count: sweep(folder, count) for count in (seeds // 10, seeds)}
-    small = runs[seeds // 10]
+    """A shared machine's speed drifts, so ten small sweeps stand around the large one."""
+    small = [sweep(folder, seeds // 10) for _ in range(5)]
+    large = sweep(folder, seeds)
+    small += [sweep(folder, seeds // 10) for _ in range(5)]
+    unit = mean(run.cpu for run in small)
     print(
         "| Trials | CPU s | Times the first | Peak memory, MB | File, MB |\n|---|---|---|---|---|"
     )
-    for count, run in runs.items():
+    for count, cpu, run in ((seeds // 10, unit, small[0]), (seeds, large.cpu, large)):
         print(
-            f"| {count * TRIALS_PER_SEED:,} | {run.cpu:.1f} | {run.cpu / small.cpu:.1f} "
+            f"| {count * TRIALS_PER_SEED:,} | {cpu:.1f} | {cpu / unit:.1f} "
             f"| {run.peak_mb:.0f} | {run.file.stat().st_size / 1e6:.0f} |"
         )
+    times = [run.cpu for run in small]
+    print(f"\nThe small sweeps took from {min(times):.1f} to {max(times):.1f} s.")
 
 
 def worker_table(folder: str, seeds: int, rounds: int) -> None:
