@@ -6,8 +6,7 @@ import os
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from functools import lru_cache, partial
-from itertools import islice
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -60,20 +59,14 @@ def json_chunks(document: Mapping[str, Any]) -> Iterator[str]:
         yield f"{',' if position else ''}\n  {json.dumps(key)}: "
         if isinstance(value, Iterator):
             yield "["
-            rows = (
-                item if isinstance(item, Encoded) else json.dumps(scrub(item), ensure_ascii=False)
-                for item in value
-            )
-            for number, batch in enumerate(iter(partial(_next_rows, rows), [])):
-                yield f"{',' if number else ''}\n    " + ",\n    ".join(batch)
+            for row, item in enumerate(value):
+                if not isinstance(item, Encoded):
+                    item = json.dumps(scrub(item), ensure_ascii=False)
+                yield f"{',' if row else ''}\n    {item}"
             yield "\n  ]"
         else:
             yield json.dumps(scrub(value), indent=2, ensure_ascii=False).replace("\n", "\n  ")
     yield "\n}\n"
-
-
-def _next_rows(rows: Iterator[str]) -> list[str]:
-    return list(islice(rows, 256))
 
 
 def json_scrubber() -> Callable[[Any], Any]:
