@@ -2,7 +2,7 @@
 
 import zlib
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -14,6 +14,7 @@ from harness_lab.runtime.running import release
 from harness_lab.sweep.bench import Bench, case_of, harness_of
 from harness_lab.sweep.clean import is_healthy
 from harness_lab.sweep.cost import Meter
+from harness_lab.sweep.garbage import collecting_rarely
 from harness_lab.sweep.harness import Watch
 from harness_lab.sweep.job import Closed, Job, Opened, Scored, Surveyed, Take, Task
 from harness_lab.sweep.leaks import leak_in
@@ -47,12 +48,14 @@ class Casework:
         for step, layer in job.declared_layers.items():
             declared_layers.setdefault(step, layer)
 
-    def do(self, tasks: Iterable[Task]) -> None:
-        work = self._survey if self._job.survey else self._sweep
-        for task in tasks:
-            case = case_of(self._bench, task.case)
-            self._meter.take_counts()
-            work(task, case)
+    def do(self, task: Task) -> None:
+        case = case_of(self._bench, task.case)
+        self._meter.take_counts()
+        if self._job.survey:
+            self._survey(task, case)
+        else:
+            with collecting_rarely():
+                self._sweep(task, case)
 
     def _survey(self, task: Task, case: Any) -> None:
         job = self._job

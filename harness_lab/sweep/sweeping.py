@@ -10,7 +10,6 @@ from harness_lab.sweep.bench import Bench, harness_of, units_of, unknown_in
 from harness_lab.sweep.clean import CALIBRATION_RUNS
 from harness_lab.sweep.cost import Allowance, CapReached
 from harness_lab.sweep.executors.inline import run_inline
-from harness_lab.sweep.garbage import collecting_rarely
 from harness_lab.sweep.job import Event, Job, Stopped, Surveyed, Take, Task
 from harness_lab.sweep.ledger import Ledger
 from harness_lab.sweep.options import Coverage, Execution
@@ -123,7 +122,6 @@ class Sweep:
             lambda event: take(event) if isinstance(event, Surveyed) else None,
         )
 
-    @collecting_rarely()
     def _execute(self, job: Job, tasks: Iterable[Task], count: int, take: Take) -> None:
         if not self._execution.isolates:
             run_inline(self._bench, job, tasks, take, self.allowance)

@@ -16,7 +16,9 @@ def run_inline(
     bench: Bench, job: Job, tasks: Iterable[Task], take: Take, allowance: Allowance
 ) -> None:
     with _hearing_ctrl_c() as watch:
-        Casework(bench, job, take, allowance.permit, watch).do(tasks)
+        casework = Casework(bench, job, take, allowance.permit, watch)
+        for task in tasks:
+            casework.do(task)
 
 
 class _CtrlC(Watch):

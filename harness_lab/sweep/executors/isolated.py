@@ -11,11 +11,13 @@ from harness_lab.sweep.cost import Allowance
 from harness_lab.sweep.executors import pool, serving
 from harness_lab.sweep.executors.backlog import Backlog
 from harness_lab.sweep.executors.wire import Briefing
+from harness_lab.sweep.garbage import collecting_rarely
 from harness_lab.sweep.job import Job, Take, Task
 from harness_lab.sweep.options import Execution
 from harness_lab.values.secrets import PATTERNS_VARIABLE
 
 
+@collecting_rarely()
 def run_isolated(
     bench: Bench,
     job: Job,

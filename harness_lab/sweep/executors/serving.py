@@ -13,7 +13,6 @@ from harness_lab.sweep.bench import Bench, source_of
 from harness_lab.sweep.casework import Casework
 from harness_lab.sweep.cost import CapReached
 from harness_lab.sweep.executors import wire
-from harness_lab.sweep.garbage import collecting_rarely
 from harness_lab.sweep.harness import Watch
 from harness_lab.sweep.job import Event, Scored
 from harness_lab.sweep.results import Trial
@@ -58,12 +57,12 @@ def _loaded(load: Callable[[str], Bench], briefing: wire.Briefing) -> Bench:
     return bench
 
 
-@collecting_rarely()
 def _work(bench: Bench, briefing: wire.Briefing, inbox: BinaryIO, uplink: "_Uplink") -> None:
     casework = Casework(bench, briefing.job, uplink.take, uplink.permit, uplink, uplink.announce)
     while True:
         uplink.send(wire.READY)
-        casework.do(pickle.load(inbox))
+        for task in pickle.load(inbox):
+            casework.do(task)
 
 
 class _Uplink(Watch):
