@@ -3,6 +3,6 @@
 harness-lab advise experiments/checkout_unchecked.py
 """
 
-from harness_lab.benches.checkout.assembly import checkout_bench
+from harness_lab.demos.checkout.assembly import checkout_bench
 
 bench = checkout_bench(contracts=())

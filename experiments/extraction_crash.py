@@ -10,11 +10,11 @@ from collections import Counter
 from contextlib import closing
 from pathlib import Path
 
-from harness_lab.benches.extraction.generator import generate
-from harness_lab.benches.extraction.job import Extraction
-from harness_lab.benches.extraction.ledger import Ledger
-from harness_lab.benches.extraction.rollback import roll_back
 from harness_lab.checks.checkset import CheckSet
+from harness_lab.demos.extraction.generator import generate
+from harness_lab.demos.extraction.job import Extraction
+from harness_lab.demos.extraction.rollback import roll_back
+from harness_lab.demos.extraction.store import ExtractionStore
 from harness_lab.faults.catalogue import operators_for
 from harness_lab.faults.injection import Injection, InjectionPoint
 from harness_lab.runtime.modes import mode_named
@@ -30,8 +30,8 @@ def texts_of(contracts) -> dict[str, str]:
 
 
 def injection_sites() -> list:
-    with Ledger() as ledger:
-        trace = run(Extraction(ledger).run, texts_of(generate(30))).trace
+    with ExtractionStore() as store:
+        trace = run(Extraction(store).run, texts_of(generate(30))).trace
     steps = steps_in(trace).values()
     return [(step, op) for step in steps for op in operators_for("all") if op.fits_step(step)]
 
@@ -39,10 +39,10 @@ def injection_sites() -> list:
 def work(db: str, count: int, mode: str, life: int) -> None:
     """One life of the job. It prints a line for each record: 1 if a fault struck, else 0."""
     rng, sites = random.Random(life), injection_sites()
-    with Ledger(db) as ledger:
-        job = Extraction(ledger)
-        ledger.open_batch(texts_of(generate(count, seed=1)))
-        for record in ledger.pending():
+    with ExtractionStore(db) as store:
+        job = Extraction(store)
+        store.open_batch(texts_of(generate(count, seed=1)))
+        for record in store.pending():
             fault = None
             if rng.random() < FAULTY_SHARE:
                 (step, operator), call = rng.choice(sites), rng.choice((None, 0))
@@ -74,27 +74,27 @@ def measure(db: Path, count: int, mode: str) -> dict[str, object]:
     # An earlier batch, with other texts under some of the same ids, gives rollback work to do.
     earlier = texts_of(generate(count // 10, seed=2))
     earlier |= {f"old-{name}": text for name, text in earlier.items()}
-    with Ledger(db) as ledger:
-        Extraction(ledger).run(earlier)
+    with ExtractionStore(db) as store:
+        Extraction(store).run(earlier)
         before = dump(db)
         figures = Counter({"Kills": 0})
         for life in range(KILLS + 10):
             kill_after = count // (KILLS + 2) if life < KILLS else None
             faults, code = live(db, count, mode, life, kill_after)
-            pending = ledger.counts().get("pending", 0)
+            pending = store.counts().get("pending", 0)
             figures.update({"Kills": code == -9 and pending > 0, "Faults that struck": faults})
             if not pending:
                 break
-        figures.update(outcomes(ledger, count))
-        roll_back(ledger, by="experiment")
+        figures.update(outcomes(store, count))
+        roll_back(store, by="experiment")
     return {**figures, "Rollback exact": dump(db) == before}
 
 
-def outcomes(ledger: Ledger, count: int) -> dict[str, int]:
+def outcomes(store: ExtractionStore, count: int) -> dict[str, int]:
     truth = {made.id: made for made in generate(count, seed=1)}
-    statuses = Counter((ledger.record(name) or {}).get("status") for name in truth)
-    writes = Counter(e["record"] for e in ledger.audit() if e["batch"] == 2 and e["record"])
-    rows = [row for row in ledger.contracts() if row["id"] in truth]
+    statuses = Counter((store.record(name) or {}).get("status") for name in truth)
+    writes = Counter(e["record"] for e in store.audit() if e["batch"] == 2 and e["record"])
+    rows = [row for row in store.contracts() if row["id"] in truth]
     wrong = [
         row
         for row in rows

@@ -14,11 +14,11 @@ from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
 
-from harness_lab.checks.step import Step
+from harness_lab.engine.score import SCORED
 from harness_lab.faults.catalogue import operators_for
 from harness_lab.faults.damage import apply_operator
-from harness_lab.faults.model import Strike
-from harness_lab.sweep.score import SCORED
+from harness_lab.faults.model import FaultContext
+from harness_lab.records.step import Step
 from harness_lab.values.parts import part_at, replace_part
 from harness_lab.values.paths import format_path
 from harness_lab.values.snapshot import Snapshot
@@ -92,7 +92,7 @@ def damage_once(operator, messages, places, rng):
             for other in places
             if other < place and tool_at(messages, other) == tool_at(messages, place) is not None
         ]
-        strike = Strike(STEP, rng.getrandbits(32), (), {}, earlier)
+        strike = FaultContext(STEP, rng.getrandbits(32), (), {}, earlier)
         if damage := apply_operator(operator, part_at(messages, place), strike):
             where = f"{tool_at(messages, place) or ''} {format_path(damage.path)}"
             return replace_part(messages, place, damage.value), where

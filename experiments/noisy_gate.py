@@ -8,8 +8,8 @@ import argparse
 import random
 
 import harness_lab as hl
-from harness_lab.sweep.baseline import Baseline
-from harness_lab.sweep.gate import judge
+from harness_lab.gate.baseline import Baseline
+from harness_lab.gate.verdict import judge
 
 CELLS = 60
 rng = random.Random(0)

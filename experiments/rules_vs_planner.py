@@ -6,8 +6,8 @@ import time
 from collections import Counter
 from typing import NamedTuple
 
-from harness_lab.benches.tickets.examples import FIXED, OPEN_ENDED, Example
-from harness_lab.benches.tickets.triage import Triage
+from harness_lab.demos.tickets.examples import FIXED, OPEN_ENDED, Example
+from harness_lab.demos.tickets.triage import Triage
 from harness_lab.workflow import ChatModel, Store
 
 ARMS = ("rules", "planner")

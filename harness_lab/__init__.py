@@ -10,10 +10,12 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from harness_lab import checks as checks
     from harness_lab.adapters.attach import attach as attach
+    from harness_lab.adapters.conversation import log_bench as log_bench
     from harness_lab.adapters.proxy.mcp_proxy import mcp_proxy as mcp_proxy
     from harness_lab.adapters.proxy.model_proxy import model_proxy as model_proxy
-    from harness_lab.benches.conversation import log_bench as log_bench
-    from harness_lab.benches.targets import load_bench as load_bench
+    from harness_lab.bench import Bench as Bench
+    from harness_lab.engine.plan import Fault as Fault
+    from harness_lab.engine.results import Results as Results
     from harness_lab.errors import UsageError as UsageError
     from harness_lab.faults.catalogue import operator as operator
     from harness_lab.logs.traces import record as record
@@ -22,25 +24,23 @@ if TYPE_CHECKING:
     from harness_lab.runtime.recorder import Violation as Violation
     from harness_lab.runtime.running import arun as arun
     from harness_lab.runtime.running import run as run
-    from harness_lab.sweep.bench import Bench as Bench
-    from harness_lab.sweep.plan import Fault as Fault
-    from harness_lab.sweep.results import Results as Results
+    from harness_lab.targets import load_bench as load_bench
     from harness_lab.values.secrets import redact as redact
 
 __version__ = "0.1.0"
 
 _HOMES = {
-    "Bench": "sweep.bench",
+    "Bench": "bench",
     "Diagnosis": "records.diagnosis",
-    "Fault": "sweep.plan",
-    "Results": "sweep.results",
+    "Fault": "engine.plan",
+    "Results": "engine.results",
     "UsageError": "errors",
     "Violation": "runtime.recorder",
     "arun": "runtime.running",
     "attach": "adapters.attach",
     "layer": "runtime.layer",
-    "load_bench": "benches.targets",
-    "log_bench": "benches.conversation",
+    "load_bench": "targets",
+    "log_bench": "adapters.conversation",
     "model_proxy": "adapters.proxy.model_proxy",
     "mcp_proxy": "adapters.proxy.mcp_proxy",
     "operator": "faults.catalogue",

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 if TYPE_CHECKING:
-    from harness_lab.sweep.bench import Bench
+    from harness_lab.bench import Bench
 
 UPDATE_FLAG = "--update-baselines"
 
@@ -31,10 +31,10 @@ def assert_baseline(request: pytest.FixtureRequest) -> Callable[..., None]:
         bench: "Bench", path: str | Path, *, noisy: bool | None = None, **options: Any
     ) -> None:
         __tracebackhide__ = True
+        from harness_lab.gate.baseline import baseline_at
+        from harness_lab.gate.verdict import judge, update_baseline
         from harness_lab.report.gate_text import gate_report
         from harness_lab.report.terminal import safe_line
-        from harness_lab.sweep.baseline import baseline_at
-        from harness_lab.sweep.gate import judge, update_baseline
 
         file = request.path.parent / path
         updating = request.config.getoption(UPDATE_FLAG)

@@ -7,16 +7,16 @@ from typing import Any
 
 import pytest
 
+from harness_lab.bench import Bench, prepare, refuse_unknown_names, units_of
+from harness_lab.engine.options import Coverage, Names, modes_in, names_in
+from harness_lab.engine.plan import Fault, wanted_faults
+from harness_lab.engine.score import SCORED
+from harness_lab.engine.single import repeat_trial
+from harness_lab.engine.trial import TrialRun
 from harness_lab.errors import NothingToScore, unknown_name
 from harness_lab.report import tables
 from harness_lab.report.terminal import safe_line
 from harness_lab.report.trial_text import boundaries, verdict_table
-from harness_lab.sweep.bench import Bench, prepare, refuse_unknown_names, units_of
-from harness_lab.sweep.options import Coverage, Names, modes_in, names_in
-from harness_lab.sweep.plan import Fault, wanted_faults
-from harness_lab.sweep.score import SCORED
-from harness_lab.sweep.single import repeat_trial
-from harness_lab.sweep.trial import TrialRun
 from harness_lab.values.paths import format_path
 
 __all__ = ["assert_blamed", "each_point"]

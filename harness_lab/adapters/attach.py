@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 from harness_lab.adapters.attached.bench import Adapter, AttachedBench
 from harness_lab.adapters.attached.steps import Steps
+from harness_lab.bench import Bench, clean_runs
 from harness_lab.errors import UsageError, missing_extra
 from harness_lab.runtime.modes import BARE
-from harness_lab.sweep.bench import Bench, clean_runs
 from harness_lab.values.describe import brief
 
 _BENCH_KEYWORDS = ("faults", "setup", "teardown", "max_steps", "strategy", "seed", "notes")

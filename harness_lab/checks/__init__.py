@@ -4,25 +4,25 @@ from typing import TYPE_CHECKING, Any
 
 from harness_lab.checks.answers import answer_verified, claims_have_evidence, cut_calls_never_run
 from harness_lab.checks.effects import blocked_run_has_no_effects, masks_never_written
-from harness_lab.checks.kept import (
-    facts_kept,
-    instructions_kept,
-    instructions_present,
-    latest_turn_kept,
-    no_error_as_summary,
-)
 from harness_lab.checks.messages import (
     calls_paired,
     stored_calls_paired,
     well_formed,
     within_budget,
 )
-from harness_lab.checks.model import run_check
 from harness_lab.checks.past_calls import past_calls_kept
+from harness_lab.checks.preservation import (
+    facts_kept,
+    instructions_kept,
+    instructions_present,
+    latest_turn_kept,
+    no_error_as_summary,
+)
 from harness_lab.checks.replies import arguments_fit, arguments_parse, reply_not_cut, reply_ok
 from harness_lab.checks.residue import no_masks_left, no_template_residue
 from harness_lab.checks.tool_results import items_kept, status_kept
 from harness_lab.checks.verdicts import verdict_clear, verdict_follows_judge
+from harness_lab.records.check import run_check
 
 if TYPE_CHECKING:
     from harness_lab.checks.file import learned

@@ -4,14 +4,14 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
+from harness_lab.chat.messages import message_text, reply_in
 from harness_lab.checks.effects import said_no
-from harness_lab.checks.model import Blame, RunCheck
 from harness_lab.checks.replies import calls_of, was_cut
 from harness_lab.checks.stock import needs_arguments
 from harness_lab.checks.tool_results import failed
 from harness_lab.checks.wording import texts_in
 from harness_lab.errors import UsageError
-from harness_lab.records.messages import message_text, reply_in
+from harness_lab.records.check import Blame, RunCheck
 from harness_lab.records.run import Run
 from harness_lab.records.trace import Call, Trace
 from harness_lab.values.compare import same

@@ -4,9 +4,10 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
-from harness_lab.checks.model import Check, RunCheck, run_check
-from harness_lab.checks.step import Step, compile_settings
+from harness_lab.checks.settings import compile_settings
 from harness_lab.errors import UsageError
+from harness_lab.records.check import Check, RunCheck, run_check
+from harness_lab.records.step import Step
 from harness_lab.values.describe import brief
 
 StepEdit = Callable[[Step], Step]

@@ -5,12 +5,12 @@ from functools import lru_cache
 from typing import Any
 
 from harness_lab.checks.checkset import CheckSet
-from harness_lab.checks.rules.apply import checks_from
-from harness_lab.checks.rules.book import FORMAT, Rulebook, from_document
 from harness_lab.errors import UsageError
 from harness_lab.files.limits import refuse_deep_nesting
 from harness_lab.files.reading import read_versioned
 from harness_lab.files.writing import FilePath
+from harness_lab.rules.apply import checks_from
+from harness_lab.rules.rule_set import FORMAT, Rulebook, from_document
 
 LARGEST_CHECKS_FILE = 64 << 20
 

@@ -5,7 +5,7 @@ import typing
 from collections.abc import Callable
 from typing import Any
 
-from harness_lab.checks.model import Check, name_of, objection_in, require_plain_function
+from harness_lab.records.check import Check, name_of, objection_in, require_plain_function
 from harness_lab.records.trace import Call, Trace
 from harness_lab.values.describe import brief
 

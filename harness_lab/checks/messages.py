@@ -4,9 +4,7 @@ import json
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from harness_lab.checks.stock import Sources, StockCheck, needs_arguments, on_output
-from harness_lab.errors import UsageError
-from harness_lab.records.messages import (
+from harness_lab.chat.messages import (
     calls_in,
     field,
     message_text,
@@ -15,6 +13,8 @@ from harness_lab.records.messages import (
     role_of,
     text_of,
 )
+from harness_lab.checks.stock import Sources, StockCheck, needs_arguments, on_output
+from harness_lab.errors import UsageError
 from harness_lab.values.describe import brief
 
 NO_HISTORY = "found no list of messages among the step's arguments"

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
+from harness_lab.chat.messages import calls_in, messages_in, results_in
 from harness_lab.checks.messages import history_in, not_messages
 from harness_lab.checks.stock import Sources, on_output_and_sources
-from harness_lab.records.messages import calls_in, messages_in, results_in
 from harness_lab.values.compare import same
 from harness_lab.values.describe import brief
 from harness_lab.values.parts import embedded_json

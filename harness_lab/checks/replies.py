@@ -3,15 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from harness_lab.checks.stock import (
-    Sources,
-    StockCheck,
-    needs_arguments,
-    on_output,
-    on_output_and_sources,
-)
-from harness_lab.errors import UsageError
-from harness_lab.records.messages import (
+from harness_lab.chat.messages import (
     ToolCall,
     calls_in,
     field,
@@ -21,6 +13,14 @@ from harness_lab.records.messages import (
     reply_in,
     role_of,
 )
+from harness_lab.checks.stock import (
+    Sources,
+    StockCheck,
+    needs_arguments,
+    on_output,
+    on_output_and_sources,
+)
+from harness_lab.errors import UsageError
 from harness_lab.values.describe import brief
 
 _CUT = ("length", "max_tokens", "model_context_window_exceeded")

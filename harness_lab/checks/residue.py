@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from harness_lab.chat.messages import instructions_in, message_text, messages_in
 from harness_lab.checks.stock import Sources, on_output, on_output_and_sources
 from harness_lab.checks.wording import MASK, texts_in
-from harness_lab.records.messages import instructions_in, message_text, messages_in
 from harness_lab.values.describe import brief
 from harness_lab.values.parts import walk
 from harness_lab.values.paths import format_path

@@ -6,9 +6,9 @@ from typing import Any
 
 import jsonschema_rs
 
-from harness_lab.checks.model import Check
 from harness_lab.errors import UsageError
 from harness_lab.files.reading import read_json
+from harness_lab.records.check import Check
 from harness_lab.values.describe import shorten
 from harness_lab.values.paths import format_path
 from harness_lab.values.plain import to_plain

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import wraps
 from typing import Any, TypeVar
 
-from harness_lab.checks.model import Check
+from harness_lab.records.check import Check
 from harness_lab.records.trace import Call, Trace
 
 F = TypeVar("F", bound=Callable[..., Any])

@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
+from harness_lab.chat.messages import field
 from harness_lab.checks.stock import Sources, on_output_and_sources
 from harness_lab.checks.wording import mentions, scalars_in
-from harness_lab.records.messages import field
 from harness_lab.values.describe import brief
 from harness_lab.values.parts import embedded_json, fields_of
 

@@ -8,8 +8,8 @@ from pydantic import ConfigDict, PydanticUserError, TypeAdapter, ValidationError
 from pydantic._internal import _generate_schema
 from pydantic_core import SchemaValidator
 
-from harness_lab.checks.model import Check
 from harness_lab.errors import UsageError
+from harness_lab.records.check import Check
 from harness_lab.records.trace import Call, Trace
 from harness_lab.values.describe import brief, describe_error, shorten
 from harness_lab.values.paths import format_path

@@ -4,8 +4,8 @@ import enum
 import re
 from typing import Any, Literal
 
+from harness_lab.chat.messages import field, message_text, reply_in
 from harness_lab.checks.stock import Sources, on_output, on_output_and_sources
-from harness_lab.records.messages import field, message_text, reply_in
 from harness_lab.values.describe import brief
 from harness_lab.values.parts import embedded_json
 

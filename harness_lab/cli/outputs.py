@@ -8,9 +8,9 @@ from harness_lab.cli.options import json_option, refuse_to_overwrite, stacked
 from harness_lab.cli.pages import page_options, write_page
 
 if TYPE_CHECKING:
-    from harness_lab.sweep.baseline import Baseline
-    from harness_lab.sweep.gate import Comparison
-    from harness_lab.sweep.results import Results
+    from harness_lab.engine.results import Results
+    from harness_lab.gate.baseline import Baseline
+    from harness_lab.gate.verdict import Comparison
 
 output_options = stacked(
     json_option,

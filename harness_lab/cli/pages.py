@@ -7,9 +7,9 @@ import click
 from harness_lab.cli.options import stacked
 
 if TYPE_CHECKING:
-    from harness_lab.sweep.baseline import Baseline
-    from harness_lab.sweep.gate import Comparison
-    from harness_lab.sweep.results import Results
+    from harness_lab.engine.results import Results
+    from harness_lab.gate.baseline import Baseline
+    from harness_lab.gate.verdict import Comparison
 
 DEFAULT_TRACES = 200
 
@@ -37,7 +37,7 @@ def write_page(
     if not (options["html"] or stores_traces):
         return
     from harness_lab.report.html.sweep_page import write_sweep_page
-    from harness_lab.sweep.kept import save_with_traces
+    from harness_lab.sweep.trial_traces import save_with_traces
 
     results = _with_traces(results, options)
     if stores_traces:
@@ -47,12 +47,12 @@ def write_page(
 
 
 def _with_traces(results: "Results", options: dict[str, Any]) -> "Results":
-    from harness_lab.benches.targets import load_bench
     from harness_lab.cli.muting import muted
+    from harness_lab.engine.cost import Allowance
     from harness_lab.report.html.examples import examples_in
-    from harness_lab.sweep.cost import Allowance
-    from harness_lab.sweep.kept import with_traces
     from harness_lab.sweep.reruns import Reruns, can_be_rerun
+    from harness_lab.sweep.trial_traces import with_traces
+    from harness_lab.targets import load_bench
 
     most = options["traces"]
     if most is None:

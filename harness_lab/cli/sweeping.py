@@ -18,8 +18,8 @@ from harness_lab.cli.outputs import output_options
 from harness_lab.values.describe import shorten
 
 if TYPE_CHECKING:
-    from harness_lab.sweep.results import Results
-    from harness_lab.sweep.sweeping import Sweep
+    from harness_lab.engine.results import Results
+    from harness_lab.sweep.runner import Sweep
 
 COVERAGE_OPTIONS = ("modes", "seeds", "seed", "layers", "faults", "persistence")
 _EXECUTION_OPTIONS = ("workers", "timeout", "scheduler", "resume", "max_live_calls", "dry_run")
@@ -62,12 +62,12 @@ sweep_options = stacked(
 
 def run_sweep(options: dict[str, Any]) -> "Results":
     """Only complete results come back. A dry run, or a sweep that was stopped, exits here."""
-    from harness_lab.benches.targets import load_bench
+    from harness_lab.bench import coverage_of
     from harness_lab.cli.muting import muted
     from harness_lab.cli.progress import progress_bar
-    from harness_lab.sweep.bench import coverage_of
-    from harness_lab.sweep.options import Execution
-    from harness_lab.sweep.sweeping import Sweep
+    from harness_lab.engine.options import Execution
+    from harness_lab.sweep.runner import Sweep
+    from harness_lab.targets import load_bench
 
     journal = _journal_for(options)
     execution = Execution(journal=journal, **{name: options[name] for name in _EXECUTION_OPTIONS})

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from itertools import combinations
 from typing import Any
 
+from harness_lab.chat.messages import is_user_turn, messages_in
 from harness_lab.logs.traces import as_stored
-from harness_lab.records.messages import is_user_turn, messages_in
 from harness_lab.records.run import Run
 from harness_lab.records.trace import Call, by_finish
 from harness_lab.values.compare import Difference

@@ -6,20 +6,20 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from harness_lab.benches.conversation import log_bench
+from harness_lab.adapters.conversation import log_bench
+from harness_lab.bench import case_of, harness_of
+from harness_lab.chat.messages import Message
 from harness_lab.checks.messages import pairing_fault
 from harness_lab.diagnose.evidence import Evidence, Source, call_blamed, turn_of
 from harness_lab.diagnose.requests import RecordedRequests, results_delivered
 from harness_lab.diagnose.second_look import OF_ARGUMENTS, reconsidered
+from harness_lab.engine.harness import Harness
 from harness_lab.logs.conversations import Conversation, read_log
 from harness_lab.logs.genai import AgentRun, Crash
 from harness_lab.records.diagnosis import Diagnosis
-from harness_lab.records.messages import Message
 from harness_lab.records.run import Run
 from harness_lab.records.trace import Trace
 from harness_lab.runtime.modes import Mode
-from harness_lab.sweep.bench import case_of, harness_of
-from harness_lab.sweep.harness import Harness
 from harness_lab.values.snapshot import Snapshot
 
 _LOOP_ORDER = ("prompt", "context", "model", "guardrail", "tool", "verify")

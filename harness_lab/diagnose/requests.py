@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import takewhile
 
-from harness_lab.records.messages import INSTRUCTION_ROLES, Message, instructions_in, message_text
+from harness_lab.chat.messages import INSTRUCTION_ROLES, Message, instructions_in, message_text
 from harness_lab.values.compare import ABSENT, Difference
 from harness_lab.values.differences import both_sides, differences
 from harness_lab.values.parts import embedded_json

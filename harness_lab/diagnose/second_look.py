@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from harness_lab.checks.rules.scene import Scene
-from harness_lab.checks.rules.text import texts_in
+from harness_lab.chat.messages import INSTRUCTION_ROLES, Message, calls_in, message_text
 from harness_lab.diagnose.evidence import call_blamed
 from harness_lab.records.diagnosis import Diagnosis
-from harness_lab.records.messages import INSTRUCTION_ROLES, Message, calls_in, message_text
 from harness_lab.records.run import Run
 from harness_lab.records.trace import Call
+from harness_lab.rules.call_view import CallView
+from harness_lab.rules.text import texts_in
 
 Rerun = Callable[[list[Message]], Run]
 
@@ -118,7 +118,7 @@ def _answers_in(messages: list[Message]) -> Iterator[Answer]:
 
 
 def _only_arguments_repeat(call: Call, run: Run) -> bool:
-    scene = Scene(call, run.trace)
+    scene = CallView(call, run.trace)
     earlier = [other for other in scene.earlier("tool") if other.call.step == call.step]
     is_new = all(other.output != scene.output for other in earlier)
     return is_new and any(other.question == scene.question for other in earlier)

@@ -3,14 +3,14 @@
 import time
 from collections.abc import Iterator
 
-from harness_lab.benches.targets import is_log, load_bench
+from harness_lab.bench import clean_runs
 from harness_lab.diagnose.evidence import Evidence, Source
 from harness_lab.diagnose.logged import logged_source
 from harness_lab.diagnose.stored import stored_source
 from harness_lab.logs.traces import holds_traces
 from harness_lab.records.run import Run
 from harness_lab.runtime.modes import Mode
-from harness_lab.sweep.bench import clean_runs
+from harness_lab.targets import is_log, load_bench
 
 REPEATS = 3
 

@@ -4,11 +4,11 @@ import copy
 from collections.abc import Iterator
 
 from harness_lab.checks.checkset import CheckSet
-from harness_lab.checks.step import Step
 from harness_lab.diagnose.evidence import Evidence, Source, with_finding
 from harness_lab.logs.traces import read_traces
 from harness_lab.records.diagnosis import Diagnosis
 from harness_lab.records.run import Run
+from harness_lab.records.step import Step
 from harness_lab.records.trace import NO_OUTPUT, Call, Trace
 from harness_lab.runtime.localizer import failed_run_checks
 from harness_lab.runtime.modes import Mode

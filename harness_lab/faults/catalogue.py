@@ -4,11 +4,11 @@ import re
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from harness_lab.checks.model import name_of
 from harness_lab.errors import UsageError, unknown_name
 from harness_lab.faults import checkers, corrupt, crash, malformed, mcp, messages, missing, wire
 from harness_lab.faults.custom import users_operator
 from harness_lab.faults.model import FAULT_CLASSES, Operator
+from harness_lab.records.check import name_of
 
 F = TypeVar("F", bound=Callable[..., Any])
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from harness_lab.records.messages import field, read_call, role_of
+from harness_lab.chat.messages import field, read_call, role_of
 from harness_lab.values.paths import Path
 
 _ROLES = ("system", "developer", "user", "assistant", "tool", "function")

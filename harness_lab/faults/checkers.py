@@ -5,7 +5,7 @@ from enum import Enum
 from functools import partial
 from typing import Any
 
-from harness_lab.faults.model import Example, Operator, Strike
+from harness_lab.faults.model import Example, FaultContext, Operator
 from harness_lab.values.parts import replace_part, walk
 
 _REASON = "does not meet the requirements"
@@ -27,13 +27,13 @@ _VERDICT_WORDS = (
 )
 
 
-def _forced(refuses: bool, output: Any, strike: Strike) -> Any:
+def _forced(refuses: bool, output: Any, strike: FaultContext) -> Any:
     """The nearest answer, in the checker's own terms, that its `rejects` reads as wanted."""
     answers = _answers_like(output, strike)
     return next((a for a in answers if strike.step.says_no(a) is refuses), output)
 
 
-def _answers_like(output: Any, strike: Strike) -> Iterator[Any]:
+def _answers_like(output: Any, strike: FaultContext) -> Iterator[Any]:
     yield output
     yield from (sample.restore() for sample in strike.samples)
     for path, part in sorted(walk(output), key=lambda site: not isinstance(site[1], bool | Enum)):
@@ -65,7 +65,7 @@ def _other_words(text: str) -> list[str]:
     return [spell(word) for pair in pairs for word in pair if is_word] + [""]
 
 
-def _verdict_as_prose(output: Any, strike: Strike) -> str:
+def _verdict_as_prose(output: Any, strike: FaultContext) -> str:
     if strike.step.says_no(output):
         return "I am afraid this does not look right."
     return "This looks fine to me."

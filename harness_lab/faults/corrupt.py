@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from harness_lab.faults.malformed import cut_short
-from harness_lab.faults.model import Example, Operator, Strike
+from harness_lab.faults.model import Example, FaultContext, Operator
 from harness_lab.faults.numbers import change_number, holds_number
 from harness_lab.faults.shapes import (
     DEEPEST,
@@ -31,14 +31,14 @@ _LARGEST_DOUBLE = 10**308
 _SHORTEST_ABBREVIATED = 12
 
 
-def _change_choice(part: Any, strike: Strike) -> Any:
+def _change_choice(part: Any, strike: FaultContext) -> Any:
     if isinstance(part, bool):
         return not part
     others = [member for member in type(part) if member is not part]
     return strike.rng.choice(others) if others else part
 
 
-def _cut_then_repair(part: Any, strike: Strike, depth: int = 0) -> Any:
+def _cut_then_repair(part: Any, strike: FaultContext, depth: int = 0) -> Any:
     """What closing the brackets of cut JSON leaves, for a cut that loses no key."""
     if type(part) is str:
         return cut_short(part, strike) if len(part) > 1 else part
@@ -55,7 +55,7 @@ def _cut_then_repair(part: Any, strike: Strike, depth: int = 0) -> Any:
     return part if cut is last else replace_part(part, (key,), cut)
 
 
-def _cut_number(number: float, strike: Strike) -> float:
+def _cut_number(number: float, strike: FaultContext) -> float:
     text = str(number)
     # A float keeps one decimal, or it would come back as an integer.
     kept = text.find(".") + 2 if isinstance(number, float) else 1 + (number < 0)
@@ -64,17 +64,17 @@ def _cut_number(number: float, strike: Strike) -> float:
     return type(number)(text[: strike.rng.randint(kept, len(text) - 1)])
 
 
-def _mask(text: str, strike: Strike) -> str:
+def _mask(text: str, strike: FaultContext) -> str:
     return f"{text[:5]}...{text[-2:]}" if len(text) >= _SHORTEST_ABBREVIATED else "*" * len(text)
 
 
-def _stale_output(output: Any, strike: Strike) -> Any:
+def _stale_output(output: Any, strike: FaultContext) -> Any:
     """A cache that never expires. The first output, not the last, so that a re-run repeats it."""
     earlier = (snapshot.restore() for snapshot in strike.earlier)
     return next((old for old in earlier if has_shape_of(output, old)), output)
 
 
-def _input_passed_through(output: Any, strike: Strike) -> Any:
+def _input_passed_through(output: Any, strike: FaultContext) -> Any:
     if is_sequence(output) and not output:
         return output
     inputs = (*strike.args, *strike.kwargs.values())

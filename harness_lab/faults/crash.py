@@ -3,16 +3,16 @@
 import threading
 from typing import Any
 
-from harness_lab.faults.model import Example, Operator, Strike
+from harness_lab.faults.model import Example, FaultContext, Operator
 
 _ANY = Example({"total": 22.6})
 
 
-def _raise(_: Any, strike: Strike) -> Any:
+def _raise(_: Any, strike: FaultContext) -> Any:
     raise RuntimeError("unexpected state")
 
 
-def _hang(_: Any, strike: Strike) -> Any:
+def _hang(_: Any, strike: FaultContext) -> Any:
     if not strike.step.is_async:
         return threading.Event().wait()
     import asyncio

@@ -5,9 +5,9 @@ from collections.abc import Callable
 from types import UnionType
 from typing import Any, get_args, get_origin
 
-from harness_lab.checks.model import require_plain_function
 from harness_lab.errors import UsageError
-from harness_lab.faults.model import USERS_OWN, Example, Operator, Strike
+from harness_lab.faults.model import USERS_OWN, Example, FaultContext, Operator
+from harness_lab.records.check import require_plain_function
 from harness_lab.values.describe import brief
 from harness_lab.values.snapshot import copy_of
 
@@ -22,7 +22,7 @@ def users_operator(
         forms = "f(), which raises" if crashes else "f(part) or f(part, rng)"
         raise UsageError(f"operator {name!r} of class {fault} must be {forms}")
 
-    def damage(part: Any, strike: Strike) -> Any:
+    def damage(part: Any, strike: FaultContext) -> Any:
         return function(*(copy_of(part), strike.rng)[:taken])
 
     return Operator(

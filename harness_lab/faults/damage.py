@@ -4,9 +4,9 @@ import copy
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple, TypeVar
 
-from harness_lab.faults.model import REMOVED, USERS_OWN, Operator, Strike
+from harness_lab.chat.messages import role_of
+from harness_lab.faults.model import REMOVED, USERS_OWN, FaultContext, Operator
 from harness_lab.faults.shapes import opened, through_json
-from harness_lab.records.messages import role_of
 from harness_lab.values.compare import same
 from harness_lab.values.parts import children_of, fields_of, part_at, replace_part, walk
 from harness_lab.values.paths import Path
@@ -21,7 +21,7 @@ class Damage(NamedTuple):
     path: Path
 
 
-class Habit(NamedTuple):
+class FixedField(NamedTuple):
     """The field that a persistent fault keeps to from call to call, as a bug does.
 
     A fresh pick on every call would sooner or later land on a part that is easy to check.
@@ -32,13 +32,13 @@ class Habit(NamedTuple):
     roles: tuple[str | None, ...]
 
     @classmethod
-    def at(cls, value: Any, path: Path) -> "Habit":
+    def at(cls, value: Any, path: Path) -> "FixedField":
         parts = (part_at(value, path[: depth + 1]) for depth in range(len(path)))
         return cls(path, tuple(map(role_of, parts)))
 
 
 def apply_operator(
-    operator: Operator, value: Any, strike: Strike, aim: Path | Habit | None = None
+    operator: Operator, value: Any, strike: FaultContext, aim: Path | FixedField | None = None
 ) -> Damage | None:
     """None when there is nothing to act on.
 
@@ -62,7 +62,7 @@ class Search:
 
     _last: tuple[Snapshot, Damage] | None = None
 
-    def damage(self, operator: Operator, value: Any, strike: Strike) -> Damage | None:
+    def damage(self, operator: Operator, value: Any, strike: FaultContext) -> Damage | None:
         now = Snapshot([value])
         if self._last is not None and self._last[0].identical_to(now):
             known = self._last[1]
@@ -76,7 +76,7 @@ class Search:
 
 
 def _damage_at(
-    operator: Operator, value: Any, site: Path, part: Any, strike: Strike
+    operator: Operator, value: Any, site: Path, part: Any, strike: FaultContext
 ) -> Damage | None:
     damaged = operator.damage(part, strike)
     if damaged is not REMOVED:
@@ -97,18 +97,18 @@ def sites_of(operator: Operator, value: Any) -> list[Site]:
 
 
 def _candidates(
-    operator: Operator, value: Any, seed: int, aim: Path | Habit | None
+    operator: Operator, value: Any, seed: int, aim: Path | FixedField | None
 ) -> Iterable[Site]:
     if operator.whole:
         return () if aim else sites_of(operator, value)
     if aim is None:
         return _from_seed(sites_of(operator, value), seed)
-    if isinstance(aim, Habit):
+    if isinstance(aim, FixedField):
         return (site for site in _like(aim, value, seed) if operator.acts_on(site[1]))
     return _aimed(operator, value, seed, aim)
 
 
-def _like(habit: Habit, value: Any, seed: int, path: Path = ()) -> Iterator[Site]:
+def _like(habit: FixedField, value: Any, seed: int, path: Path = ()) -> Iterator[Site]:
     """The habit's own part first, then the same field of other items."""
     if len(path) == len(habit.path):
         yield path, value
@@ -149,10 +149,10 @@ def _fields_in(value: Any) -> Iterator[Site]:
             yield (*path, key), inner
 
 
-def _without_field(value: Any, site: Path, strike: Strike) -> Any:
+def _without_field(value: Any, site: Path, strike: FaultContext) -> Any:
     """None where the field is one of a dataclass or a model, which cannot be built without it."""
 
-    def remove(record: Any, _: Strike) -> Any:
+    def remove(record: Any, _: FaultContext) -> Any:
         smaller = copy.copy(record)
         del smaller[site[-1] if site[-1] in record else str(site[-1])]
         return smaller

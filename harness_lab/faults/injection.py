@@ -6,9 +6,9 @@ from functools import partial
 from inspect import isawaitable
 from typing import Any
 
-from harness_lab.checks.step import Body, Step
-from harness_lab.faults.damage import Damage, Habit, Search, apply_operator
-from harness_lab.faults.model import Operator, Strike
+from harness_lab.faults.damage import Damage, FixedField, Search, apply_operator
+from harness_lab.faults.model import FaultContext, Operator
+from harness_lab.records.step import Body, Step
 from harness_lab.runtime.scope import Args, Kwargs
 from harness_lab.values.paths import Path
 from harness_lab.values.snapshot import Snapshot, copy_of
@@ -25,14 +25,14 @@ class InjectionPoint:
     call: int | None = None
     path: Path | None = None
     magnitude: float | None = None
-    habit: Habit | None = None
+    habit: FixedField | None = None
     _search: Search = field(default_factory=Search, init=False, compare=False, repr=False)
 
     @property
     def persistence(self) -> str:
         return "persistent" if self.call is None else "transient"
 
-    def damage(self, output: Any, strike: Strike) -> Damage | None:
+    def damage(self, output: Any, strike: FaultContext) -> Damage | None:
         operator, aim = self.operator, self.habit or self.path
         if aim is not None or operator.whole or operator.remembers or operator.reads_input:
             return apply_operator(operator, output, strike, aim)
@@ -91,7 +91,9 @@ class Injection:
         if point.call not in (None, index):
             return output
         self.reached |= index is not None
-        strike = Strike(step, point.seed, args, kwargs, earlier, self._samples, point.magnitude)
+        strike = FaultContext(
+            step, point.seed, args, kwargs, earlier, self._samples, point.magnitude
+        )
         if operator.skips_body:
             self._note_hit(index, ())
             return operator.damage(None, strike)

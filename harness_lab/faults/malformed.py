@@ -5,7 +5,7 @@ import re
 from enum import Enum
 from typing import Any
 
-from harness_lab.faults.model import Example, Operator, Strike
+from harness_lab.faults.model import Example, FaultContext, Operator
 from harness_lab.faults.shapes import is_structured, opened
 from harness_lab.values.parts import fields_of
 from harness_lab.values.plain import to_plain
@@ -15,7 +15,7 @@ _PLACEHOLDERS = ("{%s}", "{{%s}}", "{{ %s }}", "${%s}")
 _VARIABLES = ("name", "value", "input", "context", "user_id")
 
 
-def _retype(part: Any, strike: Strike) -> Any:
+def _retype(part: Any, strike: FaultContext) -> Any:
     if isinstance(part, Enum):
         return part.value
     if isinstance(part, bool):
@@ -29,19 +29,19 @@ def _retype(part: Any, strike: Strike) -> Any:
     return str(part)
 
 
-def _encode_twice(part: Any, strike: Strike) -> str:
+def _encode_twice(part: Any, strike: FaultContext) -> str:
     """An object becomes a string here, and is encoded again by whoever sends it on."""
     return json.dumps(to_plain(part))
 
 
-def cut_short(text: str, strike: Strike) -> str:
+def cut_short(text: str, strike: FaultContext) -> str:
     """Keeps at least one character and loses at least one; `magnitude` is the share lost."""
     if strike.magnitude is None:
         return text[: strike.rng.randint(1, len(text) - 1)]
     return text[: -min(len(text) - 1, max(1, round(abs(strike.magnitude) * len(text))))]
 
 
-def _template_residue(text: str, strike: Strike) -> str:
+def _template_residue(text: str, strike: FaultContext) -> str:
     if "{" in text and "}" in text:
         return text.replace("{", "{{").replace("}", "}}")
     words = [match.span() for match in _WORD.finditer(text)]

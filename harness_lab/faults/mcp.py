@@ -5,44 +5,44 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from harness_lab.faults.model import Example, Operator, Strike
+from harness_lab.chat.wire.mcp_reply import McpReply
+from harness_lab.faults.model import Example, FaultContext, Operator
 from harness_lab.faults.wire_sites import is_mcp_reply, never
-from harness_lab.records.wire.mcp_reply import McpReply
 from harness_lab.values.parts import children_of, replace_part, walk
 from harness_lab.values.paths import Path
 
 
-def _tool_error(_: Any, strike: Strike) -> McpReply:
+def _tool_error(_: Any, strike: FaultContext) -> McpReply:
     content = [{"type": "text", "text": "Error executing tool: connection refused"}]
     # Clients of earlier revisions ignore `resultType`.
     return McpReply({"content": content, "isError": True, "resultType": "complete"})
 
 
-def _rpc_error(_: Any, strike: Strike) -> McpReply:
+def _rpc_error(_: Any, strike: FaultContext) -> McpReply:
     return McpReply(error={"code": -32603, "message": "Internal error"})
 
 
-def _first_block_only(reply: McpReply, strike: Strike) -> McpReply:
+def _first_block_only(reply: McpReply, strike: FaultContext) -> McpReply:
     return reply.with_fields(content=reply.blocks[:1]) if reply.blocks else reply
 
 
-def _drop_structured(reply: McpReply, strike: Strike) -> McpReply:
+def _drop_structured(reply: McpReply, strike: FaultContext) -> McpReply:
     return reply.without("structuredContent")
 
 
-def _leaves(value: Any, strike: Strike) -> list[tuple[Path, Any]]:
+def _leaves(value: Any, strike: FaultContext) -> list[tuple[Path, Any]]:
     leaves = [(path, part) for path, part in walk(value) if not children_of(part)]
     strike.rng.shuffle(leaves)
     return leaves
 
 
-def _retyped(value: Any, strike: Strike) -> Iterator[Any]:
+def _retyped(value: Any, strike: FaultContext) -> Iterator[Any]:
     for path, part in _leaves(value, strike):
         yield replace_part(value, path, [part] if isinstance(part, str) else str(part))
     yield {}
 
 
-def _break_schema(reply: McpReply, strike: Strike) -> McpReply:
+def _break_schema(reply: McpReply, strike: FaultContext) -> McpReply:
     from harness_lab.checks.schema import Schema
 
     if reply.structured is None:
@@ -55,15 +55,15 @@ def _break_schema(reply: McpReply, strike: Strike) -> McpReply:
     return reply
 
 
-def _stdout_noise(reply: McpReply, strike: Strike) -> McpReply:
+def _stdout_noise(reply: McpReply, strike: FaultContext) -> McpReply:
     return replace(reply, noise=(*reply.noise, "DEBUG handling the request"))
 
 
-def _clear_error(reply: McpReply, strike: Strike) -> McpReply:
+def _clear_error(reply: McpReply, strike: FaultContext) -> McpReply:
     return reply.with_fields(isError=False) if reply.is_error else reply
 
 
-def _parts_disagree(reply: McpReply, strike: Strike) -> McpReply:
+def _parts_disagree(reply: McpReply, strike: FaultContext) -> McpReply:
     for path, part in _leaves(reply.structured, strike) if reply.text else ():
         if (other := _another(part)) != part:
             return reply.with_fields(structuredContent=replace_part(reply.structured, path, other))

@@ -4,11 +4,11 @@ from collections.abc import Callable
 from itertools import takewhile
 from typing import Any
 
+from harness_lab.chat.messages import INSTRUCTION_ROLES, field, messages_in, role_of
 from harness_lab.faults.chat import Entry, calls_of, is_message_list, pairs_of, results_of
 from harness_lab.faults.corrupt import ERROR_TEXTS
-from harness_lab.faults.model import Example, Operator, Strike
+from harness_lab.faults.model import Example, FaultContext, Operator
 from harness_lab.faults.shapes import opened, through_json
-from harness_lab.records.messages import INSTRUCTION_ROLES, field, messages_in, role_of
 from harness_lab.values.parts import part_at, replace_part
 
 Messages = list[Any]
@@ -63,24 +63,24 @@ def _user_says(text: str, messages: Messages) -> Any:
     return {"role": "user", "content": text}
 
 
-def _drop_system_message(messages: Messages, strike: Strike) -> Messages:
+def _drop_system_message(messages: Messages, strike: FaultContext) -> Messages:
     return [message for message in messages if not _is_instruction(message)]
 
 
-def _drop_user_task(messages: Messages, strike: Strike) -> Messages:
+def _drop_user_task(messages: Messages, strike: FaultContext) -> Messages:
     task = _user_turns(messages)[:1]
     return [message for at, message in enumerate(messages) if at not in task]
 
 
-def _drop_head(messages: Messages, strike: Strike) -> Messages:
+def _drop_head(messages: Messages, strike: FaultContext) -> Messages:
     cuts = _clean_cuts(messages, after=0)
     return messages[strike.rng.choice(cuts) :] if cuts else messages
 
 
 def _on_a_pair(
     edit: Callable[[Messages, Entry, Entry], Messages],
-) -> Callable[[Messages, Strike], Messages]:
-    def damage(messages: Messages, strike: Strike) -> Messages:
+) -> Callable[[Messages, FaultContext], Messages]:
+    def damage(messages: Messages, strike: FaultContext) -> Messages:
         pairs = pairs_of(messages)
         return edit(messages, *strike.rng.choice(pairs)) if pairs else messages
 
@@ -108,7 +108,7 @@ def _message_between(messages: Messages, call: Entry, result: Entry) -> Messages
     return [*messages[: result.message], nudge, *messages[result.message :]]
 
 
-def _two_calls_with_one_id(messages: Messages, strike: Strike) -> Messages:
+def _two_calls_with_one_id(messages: Messages, strike: FaultContext) -> Messages:
     """Within one message: an id that comes back in a later turn is healthy."""
     calls = [call for call in calls_of(messages) if call.id is not None]
     if not calls:
@@ -124,7 +124,7 @@ def _two_calls_with_one_id(messages: Messages, strike: Strike) -> Messages:
     return messages
 
 
-def _swap_two_results(messages: Messages, strike: Strike) -> Messages:
+def _swap_two_results(messages: Messages, strike: FaultContext) -> Messages:
     results = [
         ((*result.path, result.content_field), content)
         for result in results_of(messages)
@@ -138,7 +138,7 @@ def _swap_two_results(messages: Messages, strike: Strike) -> Messages:
     return messages
 
 
-def _error_text_as_summary(messages: Messages, strike: Strike) -> Messages:
+def _error_text_as_summary(messages: Messages, strike: FaultContext) -> Messages:
     kept = _instructions(messages)
     cuts = _clean_cuts(messages, after=len(kept))
     if not cuts:
@@ -166,10 +166,10 @@ _EXAMPLE = Example(
 
 
 def _on_messages(
-    name: str, fault: str, edit: Callable[[Messages, Strike], Messages], summary: str
+    name: str, fault: str, edit: Callable[[Messages, FaultContext], Messages], summary: str
 ) -> Operator:
     @through_json
-    def damage(part: Any, strike: Strike) -> Any:
+    def damage(part: Any, strike: FaultContext) -> Any:
         if isinstance(part, dict):
             return {key: inner for key, inner in part.items() if key not in _BESIDE_MESSAGES}
         edited = type(part)(edit(list(part), strike))

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from harness_lab.faults.model import REMOVED, Example, Operator, Strike
+from harness_lab.faults.model import REMOVED, Example, FaultContext, Operator
 from harness_lab.faults.shapes import is_sequence, opened, through_json
 
 _ROW = Example({"name": "ink", "qty": 2})
@@ -18,7 +18,7 @@ def _has_several_items(part: Any) -> bool:
     return is_sequence(inside) and len(inside) > 1
 
 
-def _drop_items(items: Any, strike: Strike) -> Any:
+def _drop_items(items: Any, strike: FaultContext) -> Any:
     most = len(items) - 1
     if strike.magnitude is None:
         count = strike.rng.randint(1, most)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from harness_lab.checks.step import Step
+from harness_lab.records.step import Step
 from harness_lab.values.snapshot import Snapshot
 
 FAULT_CLASSES = ("crash", "missing", "malformed", "corrupt")
@@ -14,7 +14,7 @@ USERS_OWN = "your own"
 
 
 @dataclass
-class Strike:
+class FaultContext:
     """All that a fault may depend on, as a bug does: the call's input and earlier calls.
 
     `earlier` holds what the step's body returned before in this trial. `samples` holds its outputs
@@ -59,7 +59,7 @@ class Operator:
 
     name: str
     fault: str
-    damage: Callable[[Any, Strike], Any]
+    damage: Callable[[Any, FaultContext], Any]
     summary: str = ""
     acts_on: Callable[[Any], bool] = _always
     fits_step: Callable[[Step], bool] = _always
@@ -74,11 +74,11 @@ class Operator:
     outermost: bool = False
     # Runs in place of the body, which is never called.
     skips_body: bool = False
-    # Reads `Strike.earlier`, which is kept only for such operators.
+    # Reads `FaultContext.earlier`, which is kept only for such operators.
     remembers: bool = False
-    # Reads `Strike.args` as they were before the body ran.
+    # Reads `FaultContext.args` as they were before the body ran.
     reads_input: bool = False
-    # Reads `Strike.magnitude`.
+    # Reads `FaultContext.magnitude`.
     has_magnitude: bool = False
     # Scored even when the output happened to equal the body's own.
     scored_when_run: bool = False

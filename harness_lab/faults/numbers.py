@@ -6,7 +6,7 @@ from decimal import Decimal
 from enum import Enum
 from typing import Any
 
-from harness_lab.faults.model import Strike
+from harness_lab.faults.model import FaultContext
 from harness_lab.faults.shapes import is_text
 
 # A number that stands alone: not a piece of a word, a date, a time, an id or a version.
@@ -27,7 +27,7 @@ def holds_number(part: Any) -> bool:
     return kind.__name__ == "int64" or (kind is Decimal and part.is_finite())
 
 
-def change_number(part: Any, strike: Strike) -> Any:
+def change_number(part: Any, strike: FaultContext) -> Any:
     """Up or down by 1% to 50%, or by `magnitude`, and by at least one unit of the last digit."""
     share = strike.magnitude
     if share is None:

@@ -6,10 +6,10 @@ from itertools import chain
 from typing import Any
 
 from harness_lab.faults.chat import is_message_list
-from harness_lab.faults.model import Strike
+from harness_lab.faults.model import FaultContext
 from harness_lab.values.parts import dump_like, embedded_json, fields_of
 
-Harm = Callable[[Any, Strike], Any]
+Harm = Callable[[Any, FaultContext], Any]
 
 DEEPEST = 64
 
@@ -23,7 +23,7 @@ def opened(part: Any) -> Any:
 def through_json(harm: Harm) -> Harm:
     """Lets an operator on containers act on one that is held in a string."""
 
-    def damage(part: Any, strike: Strike) -> Any:
+    def damage(part: Any, strike: FaultContext) -> Any:
         inside = opened(part)
         damaged = harm(inside, strike)
         if damaged is inside:

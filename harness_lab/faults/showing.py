@@ -5,9 +5,9 @@ from functools import partial
 from inspect import isawaitable
 from typing import Any, NamedTuple
 
-from harness_lab.checks.step import Step
 from harness_lab.faults.damage import apply_operator
-from harness_lab.faults.model import Operator, Strike
+from harness_lab.faults.model import FaultContext, Operator
+from harness_lab.records.step import Step
 from harness_lab.runtime.deadline import Overdue, await_with_deadline, call_with_deadline
 from harness_lab.runtime.running import block_on
 from harness_lab.values.describe import describe_error
@@ -36,7 +36,7 @@ def on_its_example(operator: Operator) -> Change | None:
         return None
     step = Step("", "example", lambda: None, True, rejects=example.rejects)
     earlier = [Snapshot(output) for output in example.earlier]
-    strike = Strike(step, _SEED, example.args, {}, earlier)
+    strike = FaultContext(step, _SEED, example.args, {}, earlier)
     if operator.skips_body:
         return Change(example.output, in_place_of_body(operator, strike))
     damage = users_code(
@@ -46,7 +46,7 @@ def on_its_example(operator: Operator) -> Change | None:
     return Change(example.output, example.output if damage is None else damage.value)
 
 
-def in_place_of_body(operator: Operator, strike: Strike) -> Any:
+def in_place_of_body(operator: Operator, strike: FaultContext) -> Any:
     try:
         instead = partial(operator.damage, None, strike)
         output = call_with_deadline(operator, _BLOCKING_SECONDS, instead)

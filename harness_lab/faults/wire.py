@@ -5,18 +5,18 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
-from harness_lab.faults.model import Example, Operator, Strike
-from harness_lab.faults.wire_sites import is_model_reply, never
-from harness_lab.records.messages import ToolCall
-from harness_lab.records.wire import openai_chat
-from harness_lab.records.wire.events import Event, as_text
-from harness_lab.records.wire.model_reply import (
+from harness_lab.chat.messages import ToolCall
+from harness_lab.chat.wire import openai_chat
+from harness_lab.chat.wire.events import Event, as_text
+from harness_lab.chat.wire.model_reply import (
     EVENT_STREAM,
     ModelReply,
     ends_answer,
     error_body,
     error_reply,
 )
+from harness_lab.faults.model import Example, FaultContext, Operator
+from harness_lab.faults.wire_sites import is_model_reply, never
 
 _GATEWAY_PAGE = "<!DOCTYPE html><html><title>Sign in</title><body>Please sign in.</body></html>"
 _CLAIMS = ("I have sent it.", "Done. I have updated it.", "I have completed your request.")
@@ -28,35 +28,37 @@ class _Answer(NamedTuple):
     finish: str
 
 
-def _answers(status: int, kind: str, message: str) -> Callable[[Any, Strike], ModelReply]:
+def _answers(status: int, kind: str, message: str) -> Callable[[Any, FaultContext], ModelReply]:
     return lambda _reply, _strike: error_reply(status, kind, message)
 
 
-def _html(_: Any, strike: Strike) -> ModelReply:
+def _html(_: Any, strike: FaultContext) -> ModelReply:
     return ModelReply(200, "text/html", _GATEWAY_PAGE)
 
 
-def _broken_off(reply: ModelReply, strike: Strike, last: tuple[Event, ...] = ()) -> ModelReply:
+def _broken_off(
+    reply: ModelReply, strike: FaultContext, last: tuple[Event, ...] = ()
+) -> ModelReply:
     events = reply.events
     end = next((at for at, event in enumerate(events) if ends_answer(event)), len(events))
     return reply.with_events([*events[: (end + 1) // 2], *last]) if events else reply
 
 
-def _stream_error(reply: ModelReply, strike: Strike) -> ModelReply:
+def _stream_error(reply: ModelReply, strike: FaultContext) -> ModelReply:
     name = None if reply.api is openai_chat else "error"
     return _broken_off(reply, strike, (Event(error_body("overloaded_error", "Overloaded"), name),))
 
 
-def _deltas_on_index_0(reply: ModelReply, strike: Strike) -> ModelReply:
+def _deltas_on_index_0(reply: ModelReply, strike: FaultContext) -> ModelReply:
     if not reply.streamed or len(reply.calls) < 2:
         return reply
     return reply.with_events(reply.api.on_one_index(reply.events))
 
 
 def _on_answer(
-    edit: Callable[[ModelReply, Strike], _Answer | None],
-) -> Callable[[ModelReply, Strike], ModelReply]:
-    def damage(reply: ModelReply, strike: Strike) -> ModelReply:
+    edit: Callable[[ModelReply, FaultContext], _Answer | None],
+) -> Callable[[ModelReply, FaultContext], ModelReply]:
+    def damage(reply: ModelReply, strike: FaultContext) -> ModelReply:
         answer = edit(reply, strike) if reply.message is not None else None
         if answer is None:
             return reply
@@ -66,7 +68,7 @@ def _on_answer(
 
 
 @_on_answer
-def _cut_at_token_limit(reply: ModelReply, strike: Strike) -> _Answer:
+def _cut_at_token_limit(reply: ModelReply, strike: FaultContext) -> _Answer:
     if not reply.calls:
         return _Answer(reply.text[: len(reply.text) // 2], [], "length")
     *whole, last = reply.calls
@@ -80,7 +82,7 @@ def _cut_at_token_limit(reply: ModelReply, strike: Strike) -> _Answer:
 
 
 @_on_answer
-def _call_as_text(reply: ModelReply, strike: Strike) -> _Answer | None:
+def _call_as_text(reply: ModelReply, strike: FaultContext) -> _Answer | None:
     written = "".join(
         f"<tool_call>\n{json.dumps({'name': call.name, 'arguments': call.parsed()})}\n</tool_call>"
         for call in reply.calls
@@ -89,14 +91,14 @@ def _call_as_text(reply: ModelReply, strike: Strike) -> _Answer | None:
 
 
 @_on_answer
-def _wrong_finish_reason(reply: ModelReply, strike: Strike) -> _Answer | None:
+def _wrong_finish_reason(reply: ModelReply, strike: FaultContext) -> _Answer | None:
     if reply.calls and reply.finish_reason in ("stop", "end_turn"):
         return None
     return _Answer(reply.text, reply.calls, "stop" if reply.calls else "tool_calls")
 
 
 @_on_answer
-def _repeat_call(reply: ModelReply, strike: Strike) -> _Answer | None:
+def _repeat_call(reply: ModelReply, strike: FaultContext) -> _Answer | None:
     if not reply.calls:
         return None
     call = strike.rng.choice(reply.calls)
@@ -105,7 +107,7 @@ def _repeat_call(reply: ModelReply, strike: Strike) -> _Answer | None:
 
 
 @_on_answer
-def _claim_success(reply: ModelReply, strike: Strike) -> _Answer | None:
+def _claim_success(reply: ModelReply, strike: FaultContext) -> _Answer | None:
     return _Answer(strike.rng.choice(_CLAIMS), [], "stop") if reply.calls else None
 
 

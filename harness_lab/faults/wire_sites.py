@@ -3,8 +3,8 @@
 from collections.abc import Awaitable, Callable
 from typing import Literal, TypeVar
 
-from harness_lab.checks.step import Body, Step
-from harness_lab.faults.model import Operator, Strike
+from harness_lab.faults.model import FaultContext, Operator
+from harness_lab.records.step import Body, Step
 
 B = TypeVar("B", bound=Body)
 Site = Literal["request", "model", "mcp"]
@@ -29,7 +29,7 @@ def is_mcp_reply(step: Step) -> bool:
     return site_of(step) == "mcp"
 
 
-def never(_: object, strike: Strike) -> Awaitable[object]:
+def never(_: object, strike: FaultContext) -> Awaitable[object]:
     """A stall waits inside the step, as a real one does, and leaves no mark in a reply."""
     import asyncio
 

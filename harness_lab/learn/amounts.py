@@ -4,13 +4,13 @@ from collections import defaultdict
 from collections.abc import Iterator
 from itertools import permutations, product
 
-from harness_lab.checks.rules.amounts import Bill, Computes, is_arithmetic
-from harness_lab.checks.rules.rule import Rule
-from harness_lab.checks.rules.selectors import EACH
 from harness_lab.learn.columns import Column
 from harness_lab.learn.evidence import holds_on
 from harness_lab.learn.subjects import Subject
 from harness_lab.learn.sums import FOR_SUM, numbers_among
+from harness_lab.rules.amounts import Bill, Computes, is_arithmetic
+from harness_lab.rules.rule import Rule
+from harness_lab.rules.selectors import EACH
 
 FOR_FEE = 3
 FOR_ARITHMETIC = 2

@@ -2,16 +2,16 @@
 
 from collections.abc import Iterator
 
-from harness_lab.checks.rules.likeness import Whole, is_name
-from harness_lab.checks.rules.memory import Grounded
-from harness_lab.checks.rules.rule import Rule
-from harness_lab.checks.rules.selectors import LINES
-from harness_lab.checks.rules.shape import Shape
 from harness_lab.learn.columns import Column
 from harness_lab.learn.evidence import holds_on
 from harness_lab.learn.names import is_identifier, names_an_id
 from harness_lab.learn.shapes import ShapeMiner
 from harness_lab.learn.subjects import Pools, Subject
+from harness_lab.rules.likeness import Whole, is_name
+from harness_lab.rules.memory import Grounded
+from harness_lab.rules.rule import Rule
+from harness_lab.rules.selectors import LINES
+from harness_lab.rules.shape import Shape
 
 FOR_WHOLE = 2
 FOR_GROUNDED_ID = 4

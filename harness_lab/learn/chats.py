@@ -4,15 +4,15 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import get_args
 
-from harness_lab.checks.rules.echo import Echo, How
-from harness_lab.checks.rules.rule import Rule
-from harness_lab.checks.rules.scene import Chat
-from harness_lab.checks.rules.selectors import format_selector
-from harness_lab.checks.rules.text import TurnMark, Turns, oddities_of
+from harness_lab.chat.messages import message_text
 from harness_lab.learn.evidence import holds_on
 from harness_lab.learn.subjects import Subject
 from harness_lab.learn.texts import instruction_rules
-from harness_lab.records.messages import message_text
+from harness_lab.rules.call_view import Chat
+from harness_lab.rules.echo import Echo, How
+from harness_lab.rules.rule import Rule
+from harness_lab.rules.selectors import format_selector
+from harness_lab.rules.text import TurnMark, Turns, oddities_of
 
 FOR_TURNS = 8
 FOR_FINISHED_TURNS = 100

@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
-from harness_lab.checks.rules.scene import Chat, arguments_key
-from harness_lab.checks.rules.selectors import EACH, KEYS, LINES, format_selector, lines_of, opened
 from harness_lab.errors import UsageError
 from harness_lab.learn.names import holds_a_secret, is_token, may_name_a_secret
 from harness_lab.learn.samples import Sample
+from harness_lab.rules.call_view import Chat, arguments_key
+from harness_lab.rules.selectors import EACH, KEYS, LINES, format_selector, lines_of, opened
 from harness_lab.values.paths import Path
 
 DEEPEST_VALUE = 40

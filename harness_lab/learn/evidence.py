@@ -3,8 +3,8 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from harness_lab.checks.rules.rule import Rule
 from harness_lab.learn.samples import Sample, groups_in
+from harness_lab.rules.rule import Rule
 
 _MOST_MISMATCHED = 40
 _BY_LUCK = 1e-3

@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from typing import Any
 
-from harness_lab.checks.rules.conditions import Keeps, Test
-from harness_lab.checks.rules.echo import strays
-from harness_lab.checks.rules.numbers import is_number
-from harness_lab.checks.rules.rule import Rule
-from harness_lab.checks.rules.selectors import EACH
 from harness_lab.learn.columns import Column
 from harness_lab.learn.subjects import Subject
+from harness_lab.rules.conditions import Keeps, Test
+from harness_lab.rules.echo import strays
+from harness_lab.rules.numbers import is_number
+from harness_lab.rules.rule import Rule
+from harness_lab.rules.selectors import EACH
 
 FOR_FILTER = 5
 _MOST_CHOICES = 6

@@ -9,24 +9,24 @@ from collections.abc import Hashable, Iterator
 from itertools import islice
 from typing import Any
 
-from harness_lab.checks.rules.memory import digest, is_key
-from harness_lab.checks.rules.scene import Scene
-from harness_lab.checks.rules.selectors import opened
 from harness_lab.learn.names import is_identifier, names_an_id
+from harness_lab.rules.call_view import CallView
+from harness_lab.rules.memory import digest, is_key
+from harness_lab.rules.selectors import opened
 
 _PERSON = re.compile(r"(?i)(?:user|customer|account|client|member|patient)[_ -]?id")
 _FIRST_IDS = 3
 _NEARLY_ALL = 0.9
 
 
-def group_runs(runs: list[list[Scene]], *, by_customer: bool) -> list[int]:
+def group_runs(runs: list[list[CallView]], *, by_customer: bool) -> list[int]:
     """A group number for each run, counted in the order of first appearance."""
     ids = [_first_ids(scenes) if by_customer else [] for scenes in runs]
     runs_with = Counter(identity for found in ids for identity in {i for _, i in found})
     persons = {identity for found in ids for is_person, identity in found if is_person}
     varying_steps = _steps_that_vary(runs)
 
-    def key_of(scenes: list[Scene], found: list[tuple[bool, str]]) -> Hashable:
+    def key_of(scenes: list[CallView], found: list[tuple[bool, str]]) -> Hashable:
         # An id that nearly every run has is a constant of the harness, unless it is a person's.
         telling = [
             identity
@@ -43,7 +43,7 @@ def group_runs(runs: list[list[Scene]], *, by_customer: bool) -> list[int]:
     return [numbers.setdefault(key, len(numbers)) for key in map(key_of, runs, ids)]
 
 
-def _steps_that_vary(runs: list[list[Scene]]) -> set[str]:
+def _steps_that_vary(runs: list[list[CallView]]) -> set[str]:
     """Those whose first call does not get the same input in every run."""
     first: dict[str, Any] = {}
     openings = (scene for scenes in runs for scene in scenes if scene.call.index == 0)
@@ -52,7 +52,7 @@ def _steps_that_vary(runs: list[list[Scene]]) -> set[str]:
     }
 
 
-def _first_ids(scenes: list[Scene]) -> list[tuple[bool, str]]:
+def _first_ids(scenes: list[CallView]) -> list[tuple[bool, str]]:
     """What a conversation is about shows in its first tool calls and their results."""
     if not any(scene.call.layer == "model" and scene.tool_calls for scene in scenes):
         return []

@@ -5,16 +5,16 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from harness_lab.checks.rules.echo import equal
-from harness_lab.checks.rules.likeness import Twins
-from harness_lab.checks.rules.memory import Agrees, Fresh, Known, Source, digest, extends, twins_of
-from harness_lab.checks.rules.rule import Rule
-from harness_lab.checks.rules.selectors import EACH, KEYS, LINES, opened
 from harness_lab.learn.columns import Column
 from harness_lab.learn.evidence import holds_on
 from harness_lab.learn.names import is_identifier, names_an_id
 from harness_lab.learn.samples import groups_in
 from harness_lab.learn.subjects import Subject
+from harness_lab.rules.echo import equal
+from harness_lab.rules.likeness import Twins
+from harness_lab.rules.memory import Agrees, Fresh, Known, Source, digest, extends, twins_of
+from harness_lab.rules.rule import Rule
+from harness_lab.rules.selectors import EACH, KEYS, LINES, opened
 
 FOR_AGREEMENT = 3
 FOR_FRESHNESS = 3

@@ -4,16 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
-from harness_lab.checks.rules.book import (
-    FOR_REFUSALS_TOO,
-    KINDS,
-    Refusals,
-    Rulebook,
-    StepRules,
-    to_document,
-)
-from harness_lab.checks.rules.rule import Rule
-from harness_lab.checks.rules.shape import Shape
 from harness_lab.errors import UsageError
 from harness_lab.files.writing import json_scrubber
 from harness_lab.learn import identities, texts
@@ -31,6 +21,16 @@ from harness_lab.learn.subjects import Pools, Subject, subjects_of
 from harness_lab.learn.sums import sum_rules
 from harness_lab.learn.verdicts import canaries_of, trigger_rules
 from harness_lab.records.run import Run
+from harness_lab.rules.rule import Rule
+from harness_lab.rules.rule_set import (
+    FOR_REFUSALS_TOO,
+    KINDS,
+    Refusals,
+    Rulebook,
+    StepRules,
+    to_document,
+)
+from harness_lab.rules.shape import Shape
 
 FEWEST_CASES = 5
 

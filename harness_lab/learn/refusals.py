@@ -2,9 +2,9 @@
 
 import re
 
-from harness_lab.checks.rules.book import Refusals
-from harness_lab.checks.rules.selectors import opened
 from harness_lab.learn.samples import StepSamples
+from harness_lab.rules.rule_set import Refusals
+from harness_lab.rules.selectors import opened
 
 _LABEL = re.compile(r"[A-Za-z][A-Za-z ]{1,20}:")
 _ERROR_WORD = re.compile(r"(?i)err|fail|exception|denied|refused|invalid|not found")

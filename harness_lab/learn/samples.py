@@ -4,18 +4,18 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
-from harness_lab.checks.rules.scene import Chat, Scene, view_of
-from harness_lab.checks.step import Step
 from harness_lab.learn.groups import group_runs
 from harness_lab.records.run import Run
+from harness_lab.records.step import Step
 from harness_lab.records.trace import NO_OUTPUT, Call
+from harness_lab.rules.call_view import CallView, Chat, view_of
 
 
 class Sample(NamedTuple):
     """One call. Runs that are not independent, as those of one customer, share a `group`."""
 
     group: int
-    scene: Scene
+    scene: CallView
 
 
 @dataclass(slots=True)
@@ -51,14 +51,14 @@ class Corpus(NamedTuple):
         return Corpus(steps, [group for group in self.groups if group not in held_back])
 
 
-class _KeptScene(Scene):
+class _StoredCallView(CallView):
     """Holds no snapshot: those of a conversation grow with the square of its length."""
 
-    def __init__(self, call: Call, trace: list[Call], scenes: dict[int, Scene]) -> None:
+    def __init__(self, call: Call, trace: list[Call], scenes: dict[int, CallView]) -> None:
         super().__init__(call, trace)
         self._scenes = scenes
 
-    def scene_of(self, call: Call) -> Scene:
+    def scene_of(self, call: Call) -> CallView:
         return self._scenes[call.started]
 
 
@@ -82,17 +82,17 @@ def gather(runs: Iterable[Run], *, by_customer: bool = True) -> Corpus:
     return Corpus(list(steps.values()), groups)
 
 
-def _scenes_of(run: Run) -> list[Scene]:
+def _scenes_of(run: Run) -> list[CallView]:
     trace: list[Call] = []
-    scenes: dict[int, Scene] = {}
+    scenes: dict[int, CallView] = {}
     history: list[Any] = []
     for call in run.trace:
         if call.succeeded and call.inputs.faithful and call.result.faithful:
             bare = Call(call.layer, call.step, call.index, NO_OUTPUT, call.started)
             bare.finished, bare.rejected = call.finished, call.rejected
             trace.append(bare)
-            live = Scene(call, run.trace)
-            scene = scenes[call.started] = _KeptScene(bare, trace, scenes)
+            live = CallView(call, run.trace)
+            scene = scenes[call.started] = _StoredCallView(bare, trace, scenes)
             scene.input = {key: _shared(value, history) for key, value in live.input.items()}
             scene.output = _shared(live.output, history)
     return list(scenes.values())

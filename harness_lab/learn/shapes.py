@@ -5,13 +5,13 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
 
-from harness_lab.checks.rules.numbers import is_number
-from harness_lab.checks.rules.scene import Chat
-from harness_lab.checks.rules.selectors import EACH, KEYS
 from harness_lab.learn import formats
 from harness_lab.learn.columns import Cell, Column
 from harness_lab.learn.names import holds_a_secret, is_token, names_an_id
 from harness_lab.learn.subjects import Pools
+from harness_lab.rules.call_view import Chat
+from harness_lab.rules.numbers import is_number
+from harness_lab.rules.selectors import EACH, KEYS
 
 # How many independent cases each kind of claim needs.
 FOR_KEYS = 2

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from harness_lab.checks.rules.book import Refusals
-from harness_lab.checks.rules.scene import Chat
 from harness_lab.learn.columns import Column, lay_out
 from harness_lab.learn.samples import Sample, StepSamples, groups_in
+from harness_lab.rules.call_view import Chat
+from harness_lab.rules.rule_set import Refusals
 
 # Relations are looked for among this many addresses of a step, the outermost first.
 _MOST_RELATED = 200

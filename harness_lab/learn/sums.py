@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from itertools import combinations
 from typing import Any
 
-from harness_lab.checks.rules.numbers import How, Sum, computed, is_number
-from harness_lab.checks.rules.rule import Rule
-from harness_lab.checks.rules.selectors import EACH, LINES
 from harness_lab.learn.columns import Column
 from harness_lab.learn.holdout import fit_with_holdout
 from harness_lab.learn.names import names_an_id
 from harness_lab.learn.subjects import Subject
+from harness_lab.rules.numbers import How, Sum, computed, is_number
+from harness_lab.rules.rule import Rule
+from harness_lab.rules.selectors import EACH, LINES
 
 FOR_SUM = 5
 _MOST_NUMBERS = 24

@@ -4,14 +4,14 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
-from harness_lab.checks.rules.rule import Rule
-from harness_lab.checks.rules.selectors import LINES, lines_of
-from harness_lab.checks.rules.text import MARKS, Clean, Lines, Uncut, completion_of, marks_in
 from harness_lab.learn.columns import Column
 from harness_lab.learn.formats import Texts
 from harness_lab.learn.holdout import fit_with_holdout
 from harness_lab.learn.names import holds_a_secret, is_token
 from harness_lab.learn.subjects import Pools, Subject
+from harness_lab.rules.rule import Rule
+from harness_lab.rules.selectors import LINES, lines_of
+from harness_lab.rules.text import MARKS, Clean, Lines, Uncut, completion_of, marks_in
 from harness_lab.values.secrets import without_secrets
 
 FOR_TEMPLATE = 4

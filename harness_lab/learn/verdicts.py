@@ -6,16 +6,16 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from harness_lab.checks.rules.conditions import Trigger, is_set
-from harness_lab.checks.rules.numbers import is_number
-from harness_lab.checks.rules.rule import Rule
-from harness_lab.checks.rules.scene import view_of
-from harness_lab.checks.rules.selectors import LINES
 from harness_lab.learn.columns import Column
 from harness_lab.learn.evidence import is_beyond_luck
 from harness_lab.learn.names import holds_a_secret, may_name_a_secret
 from harness_lab.learn.samples import StepSamples
 from harness_lab.learn.subjects import Subject
+from harness_lab.rules.call_view import view_of
+from harness_lab.rules.conditions import Trigger, is_set
+from harness_lab.rules.numbers import is_number
+from harness_lab.rules.rule import Rule
+from harness_lab.rules.selectors import LINES
 from harness_lab.values.compare import same
 from harness_lab.values.parts import walk
 from harness_lab.values.plain import to_plain

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from harness_lab.chat.messages import Message, text_of
 from harness_lab.errors import UsageError, unknown_name
 from harness_lab.files.limits import refuse_deep_nesting
 from harness_lab.files.reading import read_json_values
@@ -10,7 +11,6 @@ from harness_lab.files.writing import FilePath
 from harness_lab.logs.dialects import chat_messages, chat_tools
 from harness_lab.logs.genai import AgentRun, agent_run
 from harness_lab.logs.otlp import Span, agent_runs, is_otlp, spans_in
-from harness_lab.records.messages import Message, text_of
 
 _ROLES = ("system", "developer", "user", "assistant", "tool", "function")
 # The items of OpenAI's Responses API that have no role.

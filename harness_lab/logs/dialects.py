@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby
 from typing import Any
 
-from harness_lab.records.messages import Message, calls_in, field, results_in, role_of, text_of
+from harness_lab.chat.messages import Message, calls_in, field, results_in, role_of, text_of
 
 # Blocks that the provider reads or runs itself, and that no step of the harness produced.
 _PROVIDERS_OWN = ("thinking", "redacted_thinking", "server_tool_use", "web_search_tool_result")

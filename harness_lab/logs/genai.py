@@ -7,10 +7,10 @@ tool really returned, and which of them raised.
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from harness_lab.chat.messages import Message, ToolCall, calls_in
 from harness_lab.logs.dialects import as_text, chat_tools, tool_call, tool_message
 from harness_lab.logs.genai_messages import reply_of, request_of, structured
 from harness_lab.logs.otlp import TOOL_OPERATION, Span
-from harness_lab.records.messages import Message, ToolCall, calls_in
 
 # How pydantic-ai and LangGraph ask the model to try again, or pause for a person.
 _CONTROL_FLOW = (

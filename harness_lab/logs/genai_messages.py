@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
+from harness_lab.chat.messages import Message, field, role_of
 from harness_lab.logs.dialects import as_text, chat_messages, tool_call, tool_message
 from harness_lab.logs.otlp import Span
-from harness_lab.records.messages import Message, field, role_of
 from harness_lab.values.parts import embedded_json
 
 # With content turned off, a span may still list its parts, without any of these keys.

@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 from pprint import pformat
 
+from harness_lab.advise.advice import Advice, Gap
+from harness_lab.advise.trial_set import Aim
 from harness_lab.report.terminal import table
-from harness_lab.sweep.advise.advice import Advice, Gap
-from harness_lab.sweep.advise.rig import Aim
 
 _MOST_CODE_SHOWN = 400
 _MOST_GAPS_SHOWN = 15

@@ -5,19 +5,19 @@ from dataclasses import replace
 from itertools import islice, takewhile
 from typing import Any, NamedTuple
 
+from harness_lab.bench import Bench, clean_runs
+from harness_lab.chat.messages import calls_in, message_text, results_in, role_of, text_of
+from harness_lab.engine.options import Coverage
+from harness_lab.engine.plan import Fault, first_effect, plan_case
 from harness_lab.errors import NothingToScore
 from harness_lab.faults.catalogue import operators
 from harness_lab.faults.chat import is_message_list
 from harness_lab.faults.injection import InjectionPoint
-from harness_lab.faults.model import Operator, Strike
+from harness_lab.faults.model import FaultContext, Operator
 from harness_lab.faults.showing import Change, Ending, in_place_of_body, on_its_example
-from harness_lab.records.messages import calls_in, message_text, results_in, role_of, text_of
 from harness_lab.records.trace import Trace
 from harness_lab.runtime.modes import BARE
 from harness_lab.runtime.recorder import steps_in
-from harness_lab.sweep.bench import Bench, clean_runs
-from harness_lab.sweep.options import Coverage
-from harness_lab.sweep.plan import Fault, first_effect, plan_case
 from harness_lab.values.compare import first_difference
 from harness_lab.values.describe import brief, shorten
 from harness_lab.values.parts import part_at
@@ -69,7 +69,9 @@ def bench_rows(bench: Bench) -> list[Row]:
 def _on_real_output(point: InjectionPoint, trace: Trace) -> tuple[Change, Path] | None:
     step, calls = steps_in(trace)[point.step], trace.of_step(point.step)
     if point.operator.skips_body:
-        strike = Strike(replace(step, is_async=True), point.seed, calls[0].args, calls[0].kwargs)
+        strike = FaultContext(
+            replace(step, is_async=True), point.seed, calls[0].args, calls[0].kwargs
+        )
         return Change(calls[0].output, in_place_of_body(point.operator, strike)), ()
     # Not planned as scored regardless: only a real change can be shown.
     visible = replace(point, operator=replace(point.operator, scored_when_run=False))

@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Mapping
 from typing import Any
 
-from harness_lab.sweep.results import Trial
+from harness_lab.engine.results import Trial
 
 
 def inject_command(trial: Trial, source: Mapping[str, Any]) -> str:

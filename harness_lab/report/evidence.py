@@ -3,12 +3,12 @@
 import os
 from pathlib import Path
 
+from harness_lab.bench import Bench
+from harness_lab.engine.explain import why_missed
+from harness_lab.engine.results import Results
 from harness_lab.files.writing import write_text
 from harness_lab.report import tables
 from harness_lab.report.markdown import render_markdown
-from harness_lab.sweep.bench import Bench
-from harness_lab.sweep.explain import why_missed
-from harness_lab.sweep.results import Results
 
 
 def write_evidence_sheet(

@@ -8,10 +8,10 @@ from typing import Any
 import matplotlib
 from matplotlib.figure import Figure
 
+from harness_lab.engine.results import Results
 from harness_lab.files.writing import write_image
 from harness_lab.report import tables
 from harness_lab.report.terminal import safe_line
-from harness_lab.sweep.results import Results
 
 # Label, fill and text colour. The Okabe-Ito palette stays distinct with colour blindness.
 _BANDS = {

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
+from harness_lab.engine.results import Results
+from harness_lab.gate.baseline import CellKey
+from harness_lab.gate.verdict import Comparison
 from harness_lab.report import tables
 from harness_lab.report.commands import inject_command
-from harness_lab.sweep.baseline import CellKey
-from harness_lab.sweep.gate import Comparison
-from harness_lab.sweep.results import Results
 
 
 def gate_report(comparison: Comparison, results: Results) -> Iterator[str]:

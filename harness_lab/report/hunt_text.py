@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from harness_lab.hunt.escapes import Escape, Hunt
 from harness_lab.report.trial_text import boundaries, verdict_table
-from harness_lab.sweep.hunt.findings import Escape, Hunt
 from harness_lab.values.compare import first_difference
 from harness_lab.values.describe import brief
 from harness_lab.values.plain import to_plain

@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from typing import NamedTuple
 from xml.etree import ElementTree
 
+from harness_lab.engine.results import Results, Trial
+from harness_lab.engine.score import SCORED
 from harness_lab.files.writing import FilePath, write_text
+from harness_lab.gate.baseline import CellKey
+from harness_lab.gate.verdict import Comparison, doubts_about
 from harness_lab.report import tables
 from harness_lab.report.gate_text import reproducing_commands
 from harness_lab.report.terminal import safe_line
-from harness_lab.sweep.baseline import CellKey
-from harness_lab.sweep.gate import Comparison, doubts_about
-from harness_lab.sweep.results import Results, Trial
-from harness_lab.sweep.score import SCORED
 
 # The element that holds the message, and the message.
 _Status = tuple[str, str] | None

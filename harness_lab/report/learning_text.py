@@ -4,10 +4,10 @@ import shlex
 from collections import Counter
 from collections.abc import Iterator
 
-from harness_lab.checks.rules.book import StepRules
 from harness_lab.learn.mining import Learned
 from harness_lab.records.diagnosis import Diagnosis
 from harness_lab.report.terminal import table
+from harness_lab.rules.rule_set import StepRules
 
 _ENOUGH_CASES = 15
 

@@ -5,13 +5,13 @@ from typing import Any
 
 import jinja2
 
+from harness_lab.engine.results import Results
 from harness_lab.files.writing import FilePath, write_text
+from harness_lab.gate.verdict import Comparison
 from harness_lab.report import tables
 from harness_lab.report.commands import inject_command
 from harness_lab.report.gate_text import verdict_of
 from harness_lab.report.terminal import safe_line
-from harness_lab.sweep.gate import Comparison
-from harness_lab.sweep.results import Results
 
 # With these two limits a summary stays far below the 1 MiB that GitHub takes.
 _MOST_ROWS = 40

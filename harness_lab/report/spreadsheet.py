@@ -2,9 +2,9 @@
 
 from typing import Any
 
+from harness_lab.engine.results import Results
 from harness_lab.files.writing import FilePath, write_text
 from harness_lab.report.terminal import safe_line
-from harness_lab.sweep.results import Results
 
 
 def write_csv(path: FilePath, results: Results) -> None:

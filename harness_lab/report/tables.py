@@ -5,9 +5,9 @@ from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from operator import attrgetter, countOf, indexOf
 from typing import NamedTuple, TypeVar
 
+from harness_lab.engine.results import Results, Trial, tally
+from harness_lab.engine.score import DETECTED, SCORED
 from harness_lab.faults.model import FAULT_CLASSES
-from harness_lab.sweep.results import Results, Trial, tally
-from harness_lab.sweep.score import DETECTED, SCORED
 
 K = TypeVar("K", bound=Hashable)
 

@@ -7,9 +7,9 @@ from typing import Any
 
 import click
 
+from harness_lab.engine.results import Results, Trial
 from harness_lab.report import tables
 from harness_lab.report.commands import inject_command
-from harness_lab.sweep.results import Results, Trial
 from harness_lab.values.describe import printable
 from harness_lab.values.secrets import without_secrets
 

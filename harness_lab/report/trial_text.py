@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
+from harness_lab.engine.score import DETECTED
+from harness_lab.engine.trial import TrialRun
 from harness_lab.records.trace import Call
 from harness_lab.report.terminal import table
-from harness_lab.sweep.score import DETECTED
-from harness_lab.sweep.trial import TrialRun
 from harness_lab.values.describe import brief
 from harness_lab.values.paths import format_path
 

@@ -5,9 +5,10 @@ from collections.abc import Callable, Iterable
 from functools import wraps
 from typing import Any, TypeVar, cast
 
-from harness_lab.checks.model import name_of
-from harness_lab.checks.step import Body, Step, compile_settings
+from harness_lab.checks.settings import compile_settings
 from harness_lab.errors import UsageError
+from harness_lab.records.check import name_of
+from harness_lab.records.step import Body, Step
 from harness_lab.runtime.scope import current_scope
 
 F = TypeVar("F", bound=Callable[..., Any])

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from harness_lab.checks.model import Blame, RunCheck, objection_in
+from harness_lab.records.check import Blame, RunCheck, objection_in
 from harness_lab.records.diagnosis import Diagnosis
 from harness_lab.records.run import Run
 from harness_lab.runtime.canaries import first_passed_canary

@@ -7,8 +7,8 @@ from functools import partial
 from typing import Any, NoReturn
 
 from harness_lab.checks.checkset import CheckSet
-from harness_lab.checks.step import Body, Step
 from harness_lab.errors import UsageError
+from harness_lab.records.step import Body, Step
 from harness_lab.records.trace import Call, Failure, Trace
 from harness_lab.runtime.deadline import Overdue, await_with_deadline, call_with_deadline
 from harness_lab.runtime.modes import Mode

@@ -5,8 +5,8 @@ from functools import partial
 from types import CoroutineType
 from typing import Any
 
-from harness_lab.checks.step import Body, Step
 from harness_lab.records.diagnosis import Diagnosis
+from harness_lab.records.step import Body, Step
 from harness_lab.records.trace import Call
 from harness_lab.runtime.deadline import Overdue, await_with_deadline, call_with_deadline
 from harness_lab.runtime.recorder import Crossing, Recorder

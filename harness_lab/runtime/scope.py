@@ -4,7 +4,7 @@ from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any, Protocol
 
-from harness_lab.checks.step import Body, Step
+from harness_lab.records.step import Body, Step
 
 Args = tuple[Any, ...]
 Kwargs = dict[str, Any]

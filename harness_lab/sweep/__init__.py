@@ -1,1 +1,1 @@
-"""Benches: plan the trials, run them, score them, and gate on the results."""
+"""Runs the trials of a bench: the runner, its journal, and the executors."""

@@ -8,20 +8,20 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from harness_lab.errors import UsageError
-from harness_lab.files.journal import JournalFile, recover_entries
-from harness_lab.files.reading import check_version
-from harness_lab.files.writing import Encoded, json_scrubber
-from harness_lab.sweep.bench import Bench, source_of
-from harness_lab.sweep.job import Closed, Event, Job, Opened, Scored
-from harness_lab.sweep.ledger import Ledger
-from harness_lab.sweep.results import (
+from harness_lab.bench import Bench, source_of
+from harness_lab.engine.results import (
     case_from_dict,
     case_to_dict,
     trial_encoder,
     trial_from_dict,
     trial_sharer,
 )
+from harness_lab.errors import UsageError
+from harness_lab.files.journal import JournalFile, recover_entries
+from harness_lab.files.reading import check_version
+from harness_lab.files.writing import Encoded, json_scrubber
+from harness_lab.sweep.collector import Collector
+from harness_lab.sweep.job import Closed, Event, Job, Opened, Scored
 from harness_lab.values.plain import to_plain
 
 FORMAT = 1
@@ -50,7 +50,7 @@ def _digest(values: list[Any]) -> str:
 
 
 class Journal:
-    def __init__(self, path: Path, plan: dict[str, Any], resume_into: Ledger | None) -> None:
+    def __init__(self, path: Path, plan: dict[str, Any], resume_into: Collector | None) -> None:
         """A journal that is there and is not resumed is kept, with `.old` added to its name."""
         resumed = resume_into is not None and path.exists() and _replay(path, plan, resume_into)
         if path.is_file() and resume_into is None:
@@ -91,7 +91,7 @@ class Journal:
             self._flush()
 
 
-def _replay(path: Path, plan: dict[str, Any], ledger: Ledger) -> bool:
+def _replay(path: Path, plan: dict[str, Any], collector: Collector) -> bool:
     """False for a journal that was cut before its first line ended."""
     entries = recover_entries(path)
     if (first := next(entries, None)) is None:
@@ -102,23 +102,25 @@ def _replay(path: Path, plan: dict[str, Any], ledger: Ledger) -> bool:
         try:
             if "trial" in entry and entry["trial"]["mode"] not in first[1]["plan"]["modes"]:
                 raise ValueError
-            _take_entry(entry, ledger, share)
+            _take_entry(entry, collector, share)
         except (KeyError, TypeError, ValueError, AttributeError):
             raise UsageError(f"{path}, line {line}: not an entry of this journal") from None
-    ledger.start_afresh()
+    collector.start_afresh()
     return True
 
 
-def _take_entry(entry: dict[str, Any], ledger: Ledger, share: Callable[[Any], Any]) -> None:
+def _take_entry(entry: dict[str, Any], collector: Collector, share: Callable[[Any], Any]) -> None:
     if "trial" in entry:
         calls = int(entry.get("live_calls", 0)), int(entry.get("saved_calls", 0))
-        ledger.take(Scored(share(trial_from_dict(entry["trial"])), int(entry["position"]), *calls))
+        collector.take(
+            Scored(share(trial_from_dict(entry["trial"])), int(entry["position"]), *calls)
+        )
     elif "opened" in entry:
-        ledger.take(Opened(case_from_dict(entry["opened"]), int(entry["planned"])))
+        collector.take(Opened(case_from_dict(entry["opened"]), int(entry["planned"])))
     elif "closed" in entry:
-        ledger.take(Closed._make(entry["closed"][name] for name in Closed._fields))
+        collector.take(Closed._make(entry["closed"][name] for name in Closed._fields))
     elif entry["resumed"]:
-        ledger.start_afresh()
+        collector.start_afresh()
 
 
 def _refuse_another_plan(path: Path, theirs: Any, ours: dict[str, Any]) -> None:

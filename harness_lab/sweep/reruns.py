@@ -6,15 +6,15 @@ from dataclasses import dataclass, fields
 from functools import partial
 from typing import Any
 
+from harness_lab.bench import Bench, case_of, coverage_of, harness_of
+from harness_lab.engine.cost import Allowance, CapReached, Meter
+from harness_lab.engine.harness import Harness
+from harness_lab.engine.plan import wanted_faults
+from harness_lab.engine.results import Results, Trial
+from harness_lab.engine.trial import PreparedCase, TrialRun, prepare_case
 from harness_lab.errors import UsageError
 from harness_lab.records.run import Run
 from harness_lab.runtime.deadline import Overdue, call_with_deadline
-from harness_lab.sweep.bench import Bench, case_of, coverage_of, harness_of
-from harness_lab.sweep.cost import Allowance, CapReached, Meter
-from harness_lab.sweep.harness import Harness
-from harness_lab.sweep.plan import wanted_faults
-from harness_lab.sweep.results import Results, Trial
-from harness_lab.sweep.trial import PreparedCase, TrialRun, prepare_case
 
 PATIENCE_SECONDS = 60.0
 _COVERAGE = ("seeds", "seed", "modes", "layers", "faults", "persistence")

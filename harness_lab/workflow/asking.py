@@ -7,7 +7,7 @@ from typing import Any
 
 import json_repair
 
-from harness_lab.records.messages import Message, text_of
+from harness_lab.chat.messages import Message, text_of
 from harness_lab.runtime.layer import layer
 from harness_lab.values.describe import brief
 from harness_lab.workflow.chat import ChatModel, Model, Reply, Request

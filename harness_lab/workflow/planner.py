@@ -5,9 +5,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from harness_lab.checks.model import objection_in
+from harness_lab.chat.messages import Message
 from harness_lab.errors import UsageError
-from harness_lab.records.messages import Message
+from harness_lab.records.check import objection_in
 from harness_lab.runtime.layer import layer
 from harness_lab.values.describe import brief, describe_error
 from harness_lab.workflow.asking import (

@@ -2,10 +2,10 @@ from collections import Counter
 
 import pytest
 
-from harness_lab.benches.checkout import references, steps
-from harness_lab.benches.checkout.assembly import LAYERS, checkout_bench
+from harness_lab.advise.observation import observation_points, sweep_observation_points
+from harness_lab.demos.checkout import references, steps
+from harness_lab.demos.checkout.assembly import LAYERS, checkout_bench
 from harness_lab.report import tables
-from harness_lab.sweep.observation import observation_points, sweep_observation_points
 
 SEEDS = range(7, 19)
 

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 from pydantic import BaseModel
 
-from harness_lab.checks.step import Step
 from harness_lab.faults.catalogue import operator_named
 from harness_lab.faults.damage import apply_operator
-from harness_lab.faults.model import Strike
+from harness_lab.faults.model import FaultContext
+from harness_lab.records.step import Step
 from harness_lab.values.paths import parse_path
 from harness_lab.values.snapshot import Snapshot
 
@@ -39,7 +39,7 @@ class Pair(NamedTuple):
 def damaged(name, value, *, seed=1, path=None, args=(), earlier=(), rejects=None, magnitude=None):
     """None where the operator has nothing to act on."""
     step = Step("tool", "step", print, False, rejects=rejects)
-    strike = Strike(step, seed, args, {}, [Snapshot(old) for old in earlier], (), magnitude)
+    strike = FaultContext(step, seed, args, {}, [Snapshot(old) for old in earlier], (), magnitude)
     return apply_operator(
         operator_named(name), value, strike, None if path is None else parse_path(path)
     )

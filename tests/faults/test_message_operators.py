@@ -8,7 +8,7 @@ from faults.fault_samples import (
 )
 
 from harness_lab import checks
-from harness_lab.records.messages import (
+from harness_lab.chat.messages import (
     calls_in,
     instructions_in,
     message_text,

@@ -4,12 +4,12 @@ import sys
 import pytest
 
 import harness_lab as hl
-from harness_lab.benches.checkout import bench
+from harness_lab.demos.checkout import bench
 from harness_lab.testing import assert_blamed, each_point
 
 TESTS = """
 import os
-from harness_lab.benches.checkout.assembly import checkout_bench
+from harness_lab.demos.checkout.assembly import checkout_bench
 from harness_lab.testing import each_point
 
 bench = checkout_bench(with_references="WEAKEN" not in os.environ)

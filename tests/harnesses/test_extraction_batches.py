@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from harness_lab.benches.documents import read_documents
-from harness_lab.benches.extraction.scripted import scripted_model
+from harness_lab.demos.documents import read_documents
+from harness_lab.demos.extraction.scripted import scripted_model
 from harness_lab.errors import UsageError
 
 

@@ -3,11 +3,11 @@ import json
 import pytest
 
 import harness_lab as hl
-from harness_lab.benches.extraction.assembly import flags_are_known
-from harness_lab.benches.extraction.generator import generate
-from harness_lab.benches.extraction.grounding import ungrounded
-from harness_lab.benches.extraction.job import Extraction
-from harness_lab.benches.extraction.ledger import Ledger
+from harness_lab.demos.extraction.assembly import flags_are_known
+from harness_lab.demos.extraction.generator import generate
+from harness_lab.demos.extraction.grounding import ungrounded
+from harness_lab.demos.extraction.job import Extraction
+from harness_lab.demos.extraction.store import ExtractionStore
 from harness_lab.workflow.asking import reply_with
 
 CLAUSE = "As an exception, payment may be late."
@@ -34,11 +34,11 @@ def extract(*replies, text=TEXT, mode="bare", **options):
         requests.append(request)
         return reply_with(replies[min(len(requests), len(replies)) - 1])
 
-    with Ledger() as ledger:
-        job = Extraction(ledger, model, **options)
+    with ExtractionStore() as store:
+        job = Extraction(store, model, **options)
         run = hl.run(job.run, {"a": text}, mode=mode, checks=flags_are_known)
         assert run.error is None
-        return {**ledger.record("a"), "row": ledger.contract("a"), "run": run}, requests
+        return {**store.record("a"), "row": store.contract("a"), "run": run}, requests
 
 
 def test_the_format_and_the_spelling_of_keys_are_forgiven():
@@ -122,8 +122,8 @@ def test_usual_ways_to_write_a_value_count_as_given(text, fields):
 
 def test_generated_contracts_come_out_as_they_were_written():
     made = list(generate(150))
-    with Ledger() as ledger:
-        Extraction(ledger).run({contract.id: contract.text for contract in made})
+    with ExtractionStore() as store:
+        Extraction(store).run({contract.id: contract.text for contract in made})
         sound = [c for c in made if c.kind not in ("risky", "broken")]
-        assert ledger.contracts() == [{"id": c.id, **c.fields} for c in sound]
-        assert len(ledger.queue()) == len(made) - len(sound) > 0
+        assert store.contracts() == [{"id": c.id, **c.fields} for c in sound]
+        assert len(store.queue()) == len(made) - len(sound) > 0

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from harness_lab.benches.tickets.scripted import scripted_model
-from harness_lab.benches.tickets.triage import Triage
+from harness_lab.demos.tickets.scripted import scripted_model
+from harness_lab.demos.tickets.triage import Triage
 from harness_lab.workflow import Store
 from harness_lab.workflow.asking import reply_with
 

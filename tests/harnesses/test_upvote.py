@@ -6,11 +6,11 @@ import pytest
 from playwright.sync_api import Error
 
 import harness_lab as hl
-from harness_lab.benches.upvote.agent import Agent
-from harness_lab.benches.upvote.claims import claims_in
-from harness_lab.benches.upvote.drivers import chromium_driver, http_driver
-from harness_lab.benches.upvote.scripted import scripted_model
-from harness_lab.benches.upvote.site import NewsSite, Story
+from harness_lab.demos.upvote.agent import Agent
+from harness_lab.demos.upvote.claims import claims_in
+from harness_lab.demos.upvote.drivers import chromium_driver, http_driver
+from harness_lab.demos.upvote.scripted import scripted_model
+from harness_lab.demos.upvote.site import NewsSite, Story
 from harness_lab.workflow.asking import reply_with
 
 STORY = Story(7, 'Tides & <b>timestamps</b>. Not "done"', 30)

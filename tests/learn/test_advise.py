@@ -3,7 +3,7 @@ import runpy
 from pathlib import Path
 
 import harness_lab as hl
-from harness_lab.benches.checkout.assembly import checkout_bench
+from harness_lab.demos.checkout.assembly import checkout_bench
 
 
 def advice_on(cli, target, *flags):

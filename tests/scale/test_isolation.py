@@ -103,7 +103,7 @@ def test_workers_write_the_same_file(cli):
 
 
 def test_workers_find_a_bench_by_its_top_level_name():
-    from harness_lab.benches.checkout import bench
+    from harness_lab.demos.checkout import bench
 
     assert bench.sweep(workers=1).trials == bench.sweep().trials
     with pytest.raises(hl.UsageError, match="top level of a module"):

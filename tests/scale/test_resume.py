@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import harness_lab as hl
-from harness_lab.benches.checkout import bench as checkout
+from harness_lab.demos.checkout import bench as checkout
 
 JOURNAL = Path("r.json.journal")
 SAMPLE_SWEEP = ["sweep", "checkout", "--modes=contract", "--layers=tool", "--seeds=2"]

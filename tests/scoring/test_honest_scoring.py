@@ -7,7 +7,7 @@ import itertools
 import pytest
 
 import harness_lab as hl
-from harness_lab.sweep.clean import CALIBRATION_RUNS
+from harness_lab.engine.calibration import CALIBRATION_RUNS
 
 MODES = ["bare", "contract", "full", "hardened"]
 

@@ -9,8 +9,8 @@ from typing import Any, Protocol
 
 from harness_lab.adapters.attached.ongoing import Ongoing, during
 from harness_lab.adapters.attached.steps import Steps
+from harness_lab.bench import Bench
 from harness_lab.errors import UsageError, unknown_name
-from harness_lab.sweep.bench import Bench
 from harness_lab.values.snapshot import copy_of
 
 Driver = Callable[..., Any]

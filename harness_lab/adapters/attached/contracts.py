@@ -8,12 +8,12 @@ from functools import lru_cache
 from typing import Any
 
 from harness_lab import checks as stock
+from harness_lab.chat.messages import calls_in, messages_in
 from harness_lab.checks.messages import pairing_fault
-from harness_lab.checks.model import Check
 from harness_lab.checks.stock import Inputs, on_output, on_output_and_inputs
 from harness_lab.checks.typed import type_check
 from harness_lab.errors import UsageError
-from harness_lab.records.messages import calls_in, messages_in
+from harness_lab.records.check import Check
 from harness_lab.values.describe import brief, describe_error
 
 

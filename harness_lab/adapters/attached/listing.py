@@ -6,10 +6,10 @@ from typing import Any
 
 from harness_lab.adapters.attached.bench import AttachedBench
 from harness_lab.adapters.attached.steps import GAPS_HEADING
-from harness_lab.checks.step import Step
+from harness_lab.bench import Bench, harness_of
 from harness_lab.records.run import Run
+from harness_lab.records.step import Step
 from harness_lab.runtime.recorder import steps_in
-from harness_lab.sweep.bench import Bench, harness_of
 from harness_lab.values.describe import describe_error
 
 

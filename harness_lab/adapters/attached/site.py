@@ -7,8 +7,8 @@ from typing import Any
 
 from harness_lab.adapters.attached.ongoing import current, during
 from harness_lab.adapters.attached.views import PLAIN, Lens
-from harness_lab.checks.model import Check
-from harness_lab.checks.step import Step
+from harness_lab.records.check import Check
+from harness_lab.records.step import Step
 from harness_lab.records.trace import Call, Trace
 from harness_lab.runtime.recorder import Violation
 from harness_lab.runtime.scope import current_scope

@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 from harness_lab.adapters.attached.closures import values_named_by
 from harness_lab.adapters.attached.contracts import Uncheckable, return_type_check
 from harness_lab.adapters.attached.site import Refusal, Site
-from harness_lab.checks.model import Check
-from harness_lab.checks.step import Step, compile_settings
+from harness_lab.checks.settings import compile_settings
 from harness_lab.errors import UsageError, unknown_name
+from harness_lab.records.check import Check
+from harness_lab.records.step import Step
 from harness_lab.runtime.layer import declared_layers, step_behind
 from harness_lab.values.describe import brief
 

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 from harness_lab.adapters.attached.ongoing import current
-from harness_lab.records.messages import field
+from harness_lab.chat.messages import field
 from harness_lab.values.compare import same
 from harness_lab.values.parts import children_of, replace_part
 

@@ -25,8 +25,8 @@ from harness_lab.adapters.attached.site import Site
 from harness_lab.adapters.attached.steps import Steps
 from harness_lab.adapters.attached.views import Lens, altered
 from harness_lab.adapters.langgraph.messages import CHAT_RESULT, CHUNKS, MESSAGES, restore
-from harness_lab.checks.model import Check
-from harness_lab.records.messages import field as field_of
+from harness_lab.chat.messages import field as field_of
+from harness_lab.records.check import Check
 
 
 @dataclass(frozen=True, slots=True)

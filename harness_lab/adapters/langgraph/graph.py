@@ -22,7 +22,7 @@ from harness_lab.adapters.langgraph import middleware
 from harness_lab.adapters.langgraph.calls import Place
 from harness_lab.adapters.langgraph.messages import MESSAGES
 from harness_lab.adapters.langgraph.updates import State
-from harness_lab.records.messages import field
+from harness_lab.chat.messages import field
 
 _LAYER_OF_HOOK = {
     "before_agent": "guardrail",

@@ -24,7 +24,7 @@ from harness_lab.adapters.attached.views import (
     replaced_within,
     tool_result,
 )
-from harness_lab.records.messages import field, role_of, text_of
+from harness_lab.chat.messages import field, role_of, text_of
 
 _CLASS_OF_ROLE: dict[str, type[BaseMessage]] = {
     "system": SystemMessage,

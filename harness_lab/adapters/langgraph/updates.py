@@ -24,11 +24,11 @@ from harness_lab.adapters.attached.contracts import (
 from harness_lab.adapters.attached.steps import Steps
 from harness_lab.adapters.attached.views import Lens, Message
 from harness_lab.adapters.langgraph.messages import restore, show
-from harness_lab.checks.model import Check
+from harness_lab.chat.messages import field
 from harness_lab.checks.stock import on_output
 from harness_lab.errors import unknown_name
+from harness_lab.records.check import Check
 from harness_lab.records.diagnosis import STANDARD_LAYERS
-from harness_lab.records.messages import field
 from harness_lab.records.trace import Call, Trace
 from harness_lab.values.compare import ABSENT, same
 from harness_lab.values.describe import brief, describe_error

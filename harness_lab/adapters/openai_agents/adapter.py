@@ -27,9 +27,9 @@ from harness_lab.adapters.openai_agents.tools import (
     stepped_input_guardrail,
     stepped_tool,
 )
-from harness_lab.checks.model import name_of
+from harness_lab.chat.messages import messages_in
 from harness_lab.errors import UsageError
-from harness_lab.records.messages import messages_in
+from harness_lab.records.check import name_of
 
 _SERVER_HISTORY = ("previous_response_id", "auto_previous_response_id", "conversation_id")
 

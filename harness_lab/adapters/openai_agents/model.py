@@ -12,8 +12,8 @@ from harness_lab.adapters.attached.steps import Steps
 from harness_lab.adapters.attached.views import Lens
 from harness_lab.adapters.openai_agents.messages import EVENTS, RESPONSE, show_model_input
 from harness_lab.adapters.openai_agents.tools import arguments_schema
-from harness_lab.checks.model import Check
 from harness_lab.checks.stock import on_output
+from harness_lab.records.check import Check
 from harness_lab.values.describe import describe_error
 
 _POSITIONAL = (

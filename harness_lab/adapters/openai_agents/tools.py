@@ -21,7 +21,7 @@ from harness_lab.adapters.attached.site import Site
 from harness_lab.adapters.attached.steps import Steps
 from harness_lab.adapters.attached.views import PLAIN, Lens, altered
 from harness_lab.adapters.openai_agents.messages import restore_items, show_items
-from harness_lab.checks.model import name_of
+from harness_lab.records.check import name_of
 
 
 def stepped_tool(tool: Any, steps: Steps, stepped_agent: Callable[[Any], Any]) -> Any:

@@ -14,8 +14,8 @@ from harness_lab.adapters.proxy.mcp_link import FETCH, LOOPBACK, receive, reply_
 from harness_lab.adapters.proxy.mcp_steps import judge_call
 from harness_lab.adapters.proxy.mcp_wrapper import LONGEST_LINE
 from harness_lab.adapters.proxy.watch import Watching
+from harness_lab.chat.wire.mcp_reply import McpReply
 from harness_lab.errors import UsageError
-from harness_lab.records.wire.mcp_reply import McpReply
 
 Command = Sequence[str | os.PathLike[str]]
 

@@ -13,9 +13,9 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
+from harness_lab.chat.wire.events import json_or_text
+from harness_lab.chat.wire.mcp_reply import McpReply
 from harness_lab.errors import UsageError
-from harness_lab.records.wire.events import json_or_text
-from harness_lab.records.wire.mcp_reply import McpReply
 
 Fetch = Callable[[], Awaitable[McpReply]]
 # Takes the call's `params` and a way to put it to the server; gives the reply for the client.

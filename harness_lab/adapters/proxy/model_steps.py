@@ -9,12 +9,12 @@ from typing import Any
 
 from harness_lab import checks
 from harness_lab.adapters.proxy.watch import Watch, wire_step
+from harness_lab.chat.messages import field, results_in
+from harness_lab.chat.wire.model_reply import ModelReply
 from harness_lab.checks.answers import DEED_CLAIMED
-from harness_lab.checks.step import Body, Step
 from harness_lab.checks.stock import Sources, StockCheck, on_output, on_output_and_sources
 from harness_lab.errors import UsageError
-from harness_lab.records.messages import field, results_in
-from harness_lab.records.wire.model_reply import ModelReply
+from harness_lab.records.step import Body, Step
 from harness_lab.values.compare import same
 from harness_lab.values.describe import brief
 

@@ -11,11 +11,11 @@ from typing import Any, Literal, NamedTuple
 from pydantic import BaseModel, Field, NonNegativeInt, ValidationError
 
 from harness_lab.adapters.proxy.credentials import without_credentials
+from harness_lab.chat.wire.events import Event, as_text, json_or_text, write_events
+from harness_lab.chat.wire.model_reply import ModelReply
 from harness_lab.errors import NothingToScore, UsageError
 from harness_lab.files.reading import check_version, read_json_values
 from harness_lab.files.writing import FilePath, append_json_line
-from harness_lab.records.wire.events import Event, as_text, json_or_text, write_events
-from harness_lab.records.wire.model_reply import ModelReply
 from harness_lab.values.paths import format_path
 
 FORMAT = 1

@@ -9,14 +9,14 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from harness_lab.checks.checkset import CheckSet
-from harness_lab.checks.model import Check
-from harness_lab.checks.step import Body, Step
 from harness_lab.errors import UsageError
 from harness_lab.faults.injection import Injection, InjectionPoint
 from harness_lab.faults.model import Operator
 from harness_lab.faults.wire_sites import Site, fits, on_wire
+from harness_lab.records.check import Check
 from harness_lab.records.diagnosis import Diagnosis
 from harness_lab.records.run import Run
+from harness_lab.records.step import Body, Step
 from harness_lab.runtime.layer import declared_layers
 from harness_lab.runtime.localizer import examine
 from harness_lab.runtime.modes import MODES

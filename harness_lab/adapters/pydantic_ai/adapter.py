@@ -20,7 +20,7 @@ from harness_lab.adapters.attached.views import Call, altered, replaced_within
 from harness_lab.adapters.pydantic_ai.calls import SteppedCalls, model_site, tool_site
 from harness_lab.adapters.pydantic_ai.hooks import stand_in, stepped_capability
 from harness_lab.adapters.pydantic_ai.messages import show_history
-from harness_lab.checks.model import name_of
+from harness_lab.records.check import name_of
 
 
 class Adapter:

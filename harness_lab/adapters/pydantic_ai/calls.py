@@ -18,7 +18,7 @@ from harness_lab.adapters.attached.site import Site
 from harness_lab.adapters.attached.steps import Steps
 from harness_lab.adapters.attached.views import Lens, Message, altered
 from harness_lab.adapters.pydantic_ai.messages import REPLY, is_part, restore_reply, show_history
-from harness_lab.records.messages import field
+from harness_lab.chat.messages import field
 
 CONTROL_FLOW = (
     exceptions.ModelRetry,

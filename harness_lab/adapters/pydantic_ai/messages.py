@@ -21,7 +21,7 @@ from harness_lab.adapters.attached.views import (
     assistant_turn,
     tool_result,
 )
-from harness_lab.records.messages import field, text_of
+from harness_lab.chat.messages import field, text_of
 
 _SPOKEN = ("system-prompt", "user-prompt", "tool-return", "retry-prompt", "retry-feedback")
 _PART_OF_ROLE: dict[str, Callable[[], Any]] = {

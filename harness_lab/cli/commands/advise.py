@@ -27,17 +27,17 @@ def command(target: str, output: str | None, json_file: str | None, **options: A
 
     Like a sweep, this really runs the harness's tools, with damaged arguments.
     """
-    from harness_lab.benches.targets import load_bench
-    from harness_lab.checks.rules.book import to_document
+    from harness_lab.advise.advice import book_of
+    from harness_lab.advise.advising import advise
     from harness_lab.cli.muting import muted
+    from harness_lab.engine.learning import DEFAULT_CASES
+    from harness_lab.engine.options import names_in
     from harness_lab.files.writing import write_json
     from harness_lab.report.advice_text import advice_report, code_of
     from harness_lab.report.terminal import show
+    from harness_lab.rules.rule_set import to_document
     from harness_lab.runtime.modes import mode_named
-    from harness_lab.sweep.advise.advice import book_of
-    from harness_lab.sweep.advise.advising import advise
-    from harness_lab.sweep.learning import DEFAULT_CASES
-    from harness_lab.sweep.options import names_in
+    from harness_lab.targets import load_bench
 
     refuse_to_overwrite(target, output, json_file)
     if options["checks"]:

@@ -7,9 +7,9 @@ from harness_lab.cli.exits import Exit, stop
 from harness_lab.errors import unknown_name
 
 if TYPE_CHECKING:
+    from harness_lab.bench import Bench
+    from harness_lab.engine.results import Results
     from harness_lab.runtime.modes import Mode
-    from harness_lab.sweep.bench import Bench
-    from harness_lab.sweep.results import Results
 
 RESULTS_FILE = Path("out/harness/L06/assemble.json")
 SHEET_FILE = Path("data/harness-l06-assemble.md")
@@ -37,10 +37,10 @@ def command(
     verbose: bool,
 ) -> None:
     """The demonstration: break each of the checkout bench's five layers in four ways."""
-    from harness_lab.benches.checkout.assembly import DEFAULT_ROWS, checkout_bench
+    from harness_lab.advise.observation import observation_points, sweep_observation_points
+    from harness_lab.demos.checkout.assembly import DEFAULT_ROWS, checkout_bench
+    from harness_lab.engine.options import modes_in
     from harness_lab.report.terminal import show, sweep_report, table
-    from harness_lab.sweep.observation import observation_points, sweep_observation_points
-    from harness_lab.sweep.options import modes_in
 
     bench, chosen = checkout_bench(rows), modes_in(modes)
     if layer is not None:
@@ -67,7 +67,7 @@ def command(
 def _inject(
     bench: "Bench", layer: str, fault: str, modes: tuple["Mode", ...], seed: int, verbose: bool
 ) -> None:
-    from harness_lab.benches.checkout.assembly import LAYERS, total_of
+    from harness_lab.demos.checkout.assembly import LAYERS, total_of
     from harness_lab.report.terminal import show
     from harness_lab.report.trial_text import boundaries, verdict_table
 

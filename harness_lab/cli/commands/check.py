@@ -24,10 +24,10 @@ def command(baseline_file: str, update: bool, noisy: bool | None, **options: Any
     A cell is one (mode, step, operator). The gate also fails when a cell disappears or false alarms
     rise. --seed and --seeds default to those of the baseline.
     """
+    from harness_lab.gate.baseline import baseline_at
+    from harness_lab.gate.verdict import judge, update_baseline
     from harness_lab.report.gate_text import gate_report
     from harness_lab.report.terminal import show
-    from harness_lab.sweep.baseline import baseline_at
-    from harness_lab.sweep.gate import judge, update_baseline
 
     protect_inputs(options, baseline_file)
     before = baseline_at(baseline_file, required=not update, how_to_write="--update")

@@ -16,7 +16,7 @@ from harness_lab.cli.options import json_option
 from harness_lab.errors import UsageError
 
 if TYPE_CHECKING:
-    from harness_lab.benches.extraction.ledger import Ledger
+    from harness_lab.demos.extraction.store import ExtractionStore
 
 _db_option = db_option("contracts.db")
 _record_argument = click.argument("record")
@@ -27,14 +27,14 @@ def command() -> None:
     """Extract fields from contract texts into SQLite, with an audit log."""
 
 
-def _ledger(db: str, create: bool = False) -> "Ledger":
-    from harness_lab.benches.extraction.ledger import Ledger
+def _open_store(db: str, create: bool = False) -> "ExtractionStore":
+    from harness_lab.demos.extraction.store import ExtractionStore
 
-    return Ledger(db, create=create)
+    return ExtractionStore(db, create=create)
 
 
-def _tally(ledger: "Ledger") -> str:
-    return ", ".join(f"{count} {status}" for status, count in ledger.counts().items())
+def _tally(store: "ExtractionStore") -> str:
+    return ", ".join(f"{count} {status}" for status, count in store.counts().items())
 
 
 @command.command()
@@ -54,13 +54,13 @@ def run(source: str, threshold: float, retry_queued: bool, db: str, **model: Any
 
     Running it again finishes an interrupted batch and writes nothing twice.
     """
-    from harness_lab.benches.documents import read_documents
-    from harness_lab.benches.extraction.job import Extraction
+    from harness_lab.demos.documents import read_documents
+    from harness_lab.demos.extraction.job import Extraction
 
     texts, chosen = read_documents(source), chosen_model(**model)
-    with _ledger(db, create=True) as ledger:
-        worked_on = Extraction(ledger, chosen, threshold).run(texts, retry_queued=retry_queued)
-        say(f"Worked on {worked_on} records. {db} holds {_tally(ledger)}.")
+    with _open_store(db, create=True) as store:
+        worked_on = Extraction(store, chosen, threshold).run(texts, retry_queued=retry_queued)
+        say(f"Worked on {worked_on} records. {db} holds {_tally(store)}.")
     if chosen is None:
         say("Note: the scripted model knows a few set phrases; give --model-url for real texts.")
 
@@ -70,10 +70,10 @@ def run(source: str, threshold: float, retry_queued: bool, db: str, **model: Any
 @_db_option
 def list_contracts(json_file: str | None, db: str) -> None:
     """Show the stored contracts."""
-    from harness_lab.benches.extraction.replies import NAMES
+    from harness_lab.demos.extraction.replies import NAMES
 
-    with _ledger(db) as ledger:
-        list_rows("contracts", ledger.contracts(), ("id", *NAMES), json_file)
+    with _open_store(db) as store:
+        list_rows("contracts", store.contracts(), ("id", *NAMES), json_file)
 
 
 @command.command()
@@ -81,8 +81,8 @@ def list_contracts(json_file: str | None, db: str) -> None:
 @_db_option
 def queue(json_file: str | None, db: str) -> None:
     """Show the records that need a person, and why."""
-    with _ledger(db) as ledger:
-        list_rows("records", ledger.queue(), ("id", "reason"), json_file)
+    with _open_store(db) as store:
+        list_rows("records", store.queue(), ("id", "reason"), json_file)
 
 
 @command.command("show")
@@ -90,9 +90,9 @@ def queue(json_file: str | None, db: str) -> None:
 @_db_option
 def show_record(record: str, db: str) -> None:
     """Show one record: its status, its fields or draft, and its text."""
-    with _ledger(db) as ledger:
-        found = ledger.known_record(record)
-        fields = ledger.contract(record) or json.loads(found["draft"] or "{}")
+    with _open_store(db) as store:
+        found = store.known_record(record)
+        fields = store.contract(record) or json.loads(found["draft"] or "{}")
     say(f"{record}: {found['status']}: {found['reason']}".rstrip(": "))
     say(*(f"  {name}: {json.dumps(value, ensure_ascii=False)}" for name, value in fields.items()))
     say("", *found["text"].splitlines())
@@ -112,10 +112,10 @@ def show_record(record: str, db: str) -> None:
 @_db_option
 def approve(record: str, settings: tuple[str, ...], by: str, note: str, db: str) -> None:
     """Store a queued record's draft, with your corrections."""
-    from harness_lab.benches.extraction import decisions
+    from harness_lab.demos.extraction import decisions
 
-    with _ledger(db) as ledger:
-        decisions.approve(ledger, record, _corrections(settings), by=by, note=note)
+    with _open_store(db) as store:
+        decisions.approve(store, record, _corrections(settings), by=by, note=note)
     say(f"{record}: done")
 
 
@@ -148,10 +148,10 @@ def _number(field: str, text: str) -> float:
 @_db_option
 def reject(record: str, by: str, note: str, db: str) -> None:
     """Take a record off the queue without storing it."""
-    from harness_lab.benches.extraction import decisions
+    from harness_lab.demos.extraction import decisions
 
-    with _ledger(db) as ledger:
-        decisions.reject(ledger, record, by=by, note=note)
+    with _open_store(db) as store:
+        decisions.reject(store, record, by=by, note=note)
     say(f"{record}: rejected")
 
 
@@ -161,10 +161,10 @@ def reject(record: str, by: str, note: str, db: str) -> None:
 @_db_option
 def audit(record: str | None, json_file: str | None, db: str) -> None:
     """Show what changed, when and why."""
-    with _ledger(db) as ledger:
-        entries = ledger.audit(record)
+    with _open_store(db) as store:
+        entries = store.audit(record)
         if record and not entries:
-            ledger.known_record(record)
+            store.known_record(record)
     rows = [{**entry, "change": _change(entry["before"], entry["after"])} for entry in entries]
     columns = ("at", "batch", "record", "action", "actor", "change", "reason")
     list_rows("entries", rows, columns, json_file)
@@ -184,13 +184,11 @@ def _change(before: dict[str, Any] | None, after: dict[str, Any] | None) -> str:
 @_db_option
 def rollback(batch: int | None, force: bool, by: str, db: str) -> None:
     """Restore a batch's records to the snapshot taken before it."""
-    from harness_lab.benches.extraction.rollback import roll_back
+    from harness_lab.demos.extraction.rollback import roll_back
 
-    with _ledger(db) as ledger:
-        done = roll_back(ledger, batch, by=by, force=force)
-        say(
-            f"Rolled back batch {done.batch}: {done.restored} records. {db} holds {_tally(ledger)}."
-        )
+    with _open_store(db) as store:
+        done = roll_back(store, batch, by=by, force=force)
+        say(f"Rolled back batch {done.batch}: {done.restored} records. {db} holds {_tally(store)}.")
     if done.overwritten:
         say(f"Later changes to {len(done.overwritten)} were given up; the audit log keeps them.")
 
@@ -200,7 +198,7 @@ def rollback(batch: int | None, force: bool, by: str, db: str) -> None:
 @click.option("--seed", type=int, default=0, show_default=True)
 def generate(count: int, seed: int) -> None:
     """Print COUNT invented contract texts as JSON Lines, to try the job on."""
-    from harness_lab.benches.extraction import generator
+    from harness_lab.demos.extraction import generator
 
     for made in generator.generate(count, seed):
         click.echo(json.dumps({"id": made.id, "text": made.text}))

@@ -13,11 +13,11 @@ def command(target: str | None, checks: str | None, json_file: str | None) -> No
 
     With a TARGET: those that apply to its steps, shown on what the steps really return.
     """
-    from harness_lab.benches.targets import load_bench
     from harness_lab.cli.muting import muted
     from harness_lab.files.writing import write_json
     from harness_lab.report import catalogue_text
     from harness_lab.report.terminal import show
+    from harness_lab.targets import load_bench
 
     if target is None:
         rows = catalogue_text.catalogue_rows()

@@ -49,15 +49,15 @@ def command(
     json_file: str | None,
 ) -> None:
     """Search for a fault that is silently wrong or misblamed, and write it as a pytest case."""
-    from harness_lab.benches.targets import is_log, load_bench
     from harness_lab.cli.muting import muted
+    from harness_lab.engine.options import Coverage, names_in
     from harness_lab.files.writing import write_json
+    from harness_lab.hunt.pytest_case import Source, write_pytest_case
+    from harness_lab.hunt.search import hunt
     from harness_lab.report.hunt_text import hunt_document, hunt_report
     from harness_lab.report.terminal import show
     from harness_lab.runtime.modes import mode_named
-    from harness_lab.sweep.hunt.pytest_case import Source, write_pytest_case
-    from harness_lab.sweep.hunt.search import hunt
-    from harness_lab.sweep.options import Coverage, names_in
+    from harness_lab.targets import is_log, load_bench
 
     for given in (target, checks):
         refuse_to_overwrite(given, output, json_file)

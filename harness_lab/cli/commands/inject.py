@@ -39,13 +39,13 @@ def command(
 
     Like a sweep, this really runs the harness's tools, with damaged arguments.
     """
-    from harness_lab.benches.targets import load_bench
     from harness_lab.cli.muting import muted
+    from harness_lab.engine.options import modes_in
+    from harness_lab.engine.score import SCORED
+    from harness_lab.engine.single import results_of
     from harness_lab.report.terminal import show
     from harness_lab.report.trial_text import boundaries, verdict_table
-    from harness_lab.sweep.options import modes_in
-    from harness_lab.sweep.score import SCORED
-    from harness_lab.sweep.single import results_of
+    from harness_lab.targets import load_bench
 
     for given in (target, checks):
         refuse_to_overwrite(given, json_file)

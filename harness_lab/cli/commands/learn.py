@@ -19,16 +19,16 @@ def command(
 
     TARGET may also be a file of stored traces. A bench's cases are really run.
     """
-    from harness_lab.benches.targets import is_log, load_bench
+    from harness_lab.bench import clean_runs
     from harness_lab.cli.muting import muted
+    from harness_lab.engine.learning import DEFAULT_CASES, Intake, drop_unsound_canaries
     from harness_lab.files.writing import write_json
     from harness_lab.learn.mining import learn_from
     from harness_lab.logs.traces import holds_traces, read_traces
     from harness_lab.report.learning_text import learning_report
     from harness_lab.report.terminal import show
     from harness_lab.runtime.modes import MODES
-    from harness_lab.sweep.bench import clean_runs
-    from harness_lab.sweep.learning import DEFAULT_CASES, Intake, drop_unsound_canaries
+    from harness_lab.targets import is_log, load_bench
 
     refuse_to_overwrite(target, output)
     bench = None if is_log(target) and holds_traces(target) else load_bench(target)

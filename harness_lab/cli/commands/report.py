@@ -13,11 +13,11 @@ def command(results_file: str, html: str | None, baseline: str | None) -> None:
 
     It never imports or runs the harness. The page has the traces that `sweep --traces N` stored.
     """
+    from harness_lab.engine.results import Results
+    from harness_lab.gate.baseline import Baseline
+    from harness_lab.gate.verdict import judge
     from harness_lab.report.gate_text import gate_report
     from harness_lab.report.terminal import show, sweep_report
-    from harness_lab.sweep.baseline import Baseline
-    from harness_lab.sweep.gate import judge
-    from harness_lab.sweep.results import Results
 
     for given in (results_file, baseline):
         refuse_to_overwrite(given, html)

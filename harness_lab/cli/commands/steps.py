@@ -28,12 +28,12 @@ def command(
     Each case is run once, with no fault, to see which steps it calls.
     """
     from harness_lab.adapters.attached.listing import list_steps
-    from harness_lab.benches.targets import load_bench
+    from harness_lab.bench import clean_runs
     from harness_lab.cli.muting import muted
     from harness_lab.files.writing import write_json
     from harness_lab.report.terminal import show
     from harness_lab.runtime.modes import BARE
-    from harness_lab.sweep.bench import clean_runs
+    from harness_lab.targets import load_bench
 
     bench = load_bench(target, checks)
     with muted():

@@ -16,7 +16,7 @@ from harness_lab.cli.operating import (
 from harness_lab.cli.options import json_option, stacked
 
 if TYPE_CHECKING:
-    from harness_lab.benches.tickets.triage import Triage
+    from harness_lab.demos.tickets.triage import Triage
     from harness_lab.workflow.store import Job
 
 _db_option = db_option("tickets.db")
@@ -31,7 +31,7 @@ def command() -> None:
 
 @contextmanager
 def _triage(db: str, create: bool = False, **model: Any) -> Iterator["Triage"]:
-    from harness_lab.benches.tickets.triage import Triage
+    from harness_lab.demos.tickets.triage import Triage
     from harness_lab.workflow.store import Store
 
     chosen = chosen_model(**model)
@@ -63,8 +63,8 @@ def _is_routed(job: "Job") -> bool:
 @_db_option
 def run(source: str, table: str | None, routing: str, **setup: Any) -> None:
     """Triage the tickets in SOURCE: JSON Lines of {"id", "text"}, or a folder of .txt files."""
-    from harness_lab.benches.documents import read_documents
-    from harness_lab.benches.tickets.triage import DEFAULT_TABLE
+    from harness_lab.demos.documents import read_documents
+    from harness_lab.demos.tickets.triage import DEFAULT_TABLE
 
     tickets = read_documents(source)
     with _triage(**setup, create=True) as triage:
@@ -151,7 +151,7 @@ def log(ticket: str | None, json_file: str | None, db: str) -> None:
 @command.command("table")
 def print_table() -> None:
     """Print the bundled transition table, to start your own from."""
-    from harness_lab.benches.tickets.triage import DEFAULT_TABLE
+    from harness_lab.demos.tickets.triage import DEFAULT_TABLE
     from harness_lab.files.reading import read_text
 
     click.echo(read_text(DEFAULT_TABLE), nl=False)

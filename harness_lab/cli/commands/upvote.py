@@ -12,7 +12,7 @@ from harness_lab.cli.options import json_option
 from harness_lab.errors import UsageError
 
 if TYPE_CHECKING:
-    from harness_lab.benches.upvote.agent import Agent, Report
+    from harness_lab.demos.upvote.agent import Agent, Report
 
 
 @click.command("upvote")
@@ -31,8 +31,8 @@ def command(story: int, logged_in: bool, json_file: str | None, **options: Any) 
     The news site is served on loopback for the length of the run. Exit code 1: the agent reports
     that it failed.
     """
-    from harness_lab.benches.upvote.site import NewsSite
-    from harness_lab.benches.upvote.stories import front_page
+    from harness_lab.demos.upvote.site import NewsSite
+    from harness_lab.demos.upvote.stories import front_page
     from harness_lab.files.writing import write_json
     from harness_lab.runtime.running import run
     from harness_lab.values.describe import describe_error
@@ -57,9 +57,9 @@ def command(story: int, logged_in: bool, json_file: str | None, **options: Any) 
 def _agent(
     bare: bool, no_login: bool, max_iterations: int, driver: str, chromium: str | None, **model: Any
 ) -> "Agent":
-    from harness_lab.benches.upvote.agent import Agent
-    from harness_lab.benches.upvote.drivers import chromium_driver, http_driver
-    from harness_lab.benches.upvote.scripted import scripted_model
+    from harness_lab.demos.upvote.agent import Agent
+    from harness_lab.demos.upvote.drivers import chromium_driver, http_driver
+    from harness_lab.demos.upvote.scripted import scripted_model
 
     return Agent(
         chosen_model(**model) or scripted_model,

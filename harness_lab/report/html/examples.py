@@ -4,8 +4,8 @@ from collections import defaultdict
 from itertools import zip_longest
 from typing import NamedTuple
 
+from harness_lab.engine.results import Results, Trial
 from harness_lab.report import tables
-from harness_lab.sweep.results import Results, Trial
 
 MOST_EXAMPLES = 4000
 _MOST_GAPS = 5

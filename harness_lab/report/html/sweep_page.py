@@ -2,7 +2,10 @@
 
 from collections.abc import Sequence
 
+from harness_lab.engine.results import Results, Trial
 from harness_lab.files.writing import FilePath
+from harness_lab.gate.baseline import Baseline, CellKey
+from harness_lab.gate.verdict import Comparison, judge
 from harness_lab.report import tables
 from harness_lab.report.gate_text import verdict_of
 from harness_lab.report.html.examples import (
@@ -15,9 +18,6 @@ from harness_lab.report.html.examples import (
 )
 from harness_lab.report.html.page import Pool, write_page
 from harness_lab.report.html.trial_entries import traces_left_out, trial_entries
-from harness_lab.sweep.baseline import Baseline, CellKey
-from harness_lab.sweep.gate import Comparison, judge
-from harness_lab.sweep.results import Results, Trial
 
 _MOST_ROWS = 200
 

@@ -5,9 +5,7 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
-from harness_lab.diagnose.evidence import turns_in
-from harness_lab.files.writing import json_scrubber
-from harness_lab.records.messages import (
+from harness_lab.chat.messages import (
     calls_in,
     message_text,
     messages_in,
@@ -16,6 +14,8 @@ from harness_lab.records.messages import (
     role_of,
     text_of,
 )
+from harness_lab.diagnose.evidence import turns_in
+from harness_lab.files.writing import json_scrubber
 from harness_lab.records.run import Run
 from harness_lab.records.trace import Call
 from harness_lab.report.html.page import Pool

@@ -3,14 +3,14 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
+from harness_lab.engine.results import Results, Trial
+from harness_lab.engine.score import DETECTED
 from harness_lab.report.commands import inject_command
 from harness_lab.report.html.examples import OUTCOME_WORDS, Example, Square, square_of
 from harness_lab.report.html.page import MOST_TRACE_BYTES, Entry, Pool
 from harness_lab.report.html.trace_view import TraceViews
-from harness_lab.sweep.kept import KeptTrace, kept_traces
 from harness_lab.sweep.reruns import can_be_rerun
-from harness_lab.sweep.results import Results, Trial
-from harness_lab.sweep.score import DETECTED
+from harness_lab.sweep.trial_traces import TrialTrace, kept_traces
 
 _HUNG = "it hung, so it was not run again"
 _NOT_KEPT = "the results hold no traces; sweep with --html, or with --json and --traces N"
@@ -64,7 +64,7 @@ def _blame(trial: Trial) -> tuple[str, str]:
     return "Blamed", f"{who}, by {trial.channel}" if trial.channel else who
 
 
-def _add_trace(entry: Entry, kept: KeptTrace, views: TraceViews) -> None:
+def _add_trace(entry: Entry, kept: TrialTrace, views: TraceViews) -> None:
     trial, diagnosis = kept.trial, kept.run.diagnosis
     marks: dict[tuple[str | None, int | None], list[str]] = defaultdict(list)
     for call, path in kept.hits.items():

@@ -11,12 +11,12 @@ from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
+from harness_lab.engine.cost import Allowance, CapReached
+from harness_lab.engine.results import trial_sharer
 from harness_lab.errors import UsageError, missing_extra
-from harness_lab.sweep.cost import Allowance, CapReached
 from harness_lab.sweep.executors import pool, wire
 from harness_lab.sweep.executors.backlog import Backlog
 from harness_lab.sweep.job import Event, Lull, Scored, Stopped, Take, Task
-from harness_lab.sweep.results import trial_sharer
 from harness_lab.values.describe import describe_error
 
 try:

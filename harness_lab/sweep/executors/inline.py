@@ -5,20 +5,20 @@ import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
-from harness_lab.sweep.bench import Bench
-from harness_lab.sweep.casework import Casework
-from harness_lab.sweep.cost import Allowance
-from harness_lab.sweep.harness import Watch
+from harness_lab.bench import Bench
+from harness_lab.engine.cost import Allowance
+from harness_lab.engine.harness import Watch
 from harness_lab.sweep.job import Job, Take, Task
+from harness_lab.sweep.task_runner import TaskRunner
 
 
 def run_inline(
     bench: Bench, job: Job, tasks: Iterable[Task], take: Take, allowance: Allowance
 ) -> None:
     with _hearing_ctrl_c() as watch:
-        casework = Casework(bench, job, take, allowance.permit, watch)
+        task_runner = TaskRunner(bench, job, take, allowance.permit, watch)
         for task in tasks:
-            casework.do(task)
+            task_runner.do(task)
 
 
 class _CtrlC(Watch):

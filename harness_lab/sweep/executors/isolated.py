@@ -4,16 +4,16 @@ import os
 from collections.abc import Iterable
 
 from harness_lab import __version__
+from harness_lab.bench import Bench, harness_of, source_of
+from harness_lab.engine.cost import Allowance
+from harness_lab.engine.options import Execution
 from harness_lab.errors import UsageError
 from harness_lab.runtime.layer import declared_steps
-from harness_lab.sweep.bench import Bench, harness_of, source_of
-from harness_lab.sweep.cost import Allowance
 from harness_lab.sweep.executors import pool, serving
 from harness_lab.sweep.executors.backlog import Backlog
 from harness_lab.sweep.executors.wire import Briefing
 from harness_lab.sweep.garbage import collecting_rarely
 from harness_lab.sweep.job import Job, Take, Task
-from harness_lab.sweep.options import Execution
 from harness_lab.values.secrets import PATTERNS_VARIABLE
 
 

@@ -6,13 +6,13 @@ from collections.abc import Callable
 from multiprocessing.connection import wait
 from typing import Any
 
+from harness_lab.engine.cost import CapReached
+from harness_lab.engine.results import CaseRecord, FalseAlarm, Trial, trial_sharer
 from harness_lab.errors import UsageError
-from harness_lab.sweep.cost import CapReached
 from harness_lab.sweep.executors import wire
 from harness_lab.sweep.executors.backlog import Backlog
 from harness_lab.sweep.executors.process import WorkerProcess
 from harness_lab.sweep.job import Closed, Event, Lull, Opened, Scored, Surveyed, Take, Task
-from harness_lab.sweep.results import CaseRecord, FalseAlarm, Trial, trial_sharer
 
 BATCH_SECONDS = 1.0
 _POLL_SECONDS = 0.02

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from harness_lab.sweep.executors import wire
-from harness_lab.sweep.executors.keeper import GRACE_SECONDS
+from harness_lab.sweep.executors.supervisor import GRACE_SECONDS
 
 _PIPE_BYTES = 1 << 16
 _BOOT = """
@@ -17,8 +17,8 @@ import sys
 sys.path[:] = sys.argv[4:]
 descriptors = list(map(int, sys.argv[1:4]))
 del sys.argv[1:]
-from harness_lab.sweep.executors.keeper import keep
-keep("harness_lab.benches.worker", descriptors)
+from harness_lab.sweep.executors.supervisor import keep
+keep("harness_lab.worker", descriptors)
 """
 
 
@@ -29,7 +29,7 @@ class WorkerProcess:
         their_permits, self._permits = os.pipe()
         theirs = their_orders, their_messages, their_permits
         # In a session of its own, so that Ctrl-C reaches the sweep alone.
-        self._keeper = subprocess.Popen(
+        self._supervisor = subprocess.Popen(
             [sys.executable, "-c", _BOOT, *map(str, theirs), *map(os.path.abspath, sys.path)],
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
@@ -77,16 +77,16 @@ class WorkerProcess:
         self.disconnect()
         if patiently:
             with suppress(subprocess.TimeoutExpired):
-                self._keeper.wait(GRACE_SECONDS)
-        if self._keeper.stdin is not None:
-            self._keeper.stdin.close()
+                self._supervisor.wait(GRACE_SECONDS)
+        if self._supervisor.stdin is not None:
+            self._supervisor.stdin.close()
 
     @property
     def is_gone(self) -> bool:
-        return self._keeper.poll() is not None
+        return self._supervisor.poll() is not None
 
     def wait(self) -> str:
-        """How it ended. The keeper passes a signal on as a shell does."""
-        code = self._keeper.wait()
+        """How it ended. The supervisor passes a signal on as a shell does."""
+        code = self._supervisor.wait()
         killers = {128 + number: number.name for number in signal.Signals}
         return killers.get(code, f"exit code {code}")

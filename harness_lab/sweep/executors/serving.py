@@ -8,14 +8,14 @@ from contextlib import suppress
 from typing import BinaryIO
 
 from harness_lab import __version__
+from harness_lab.bench import Bench, source_of
+from harness_lab.engine.cost import CapReached
+from harness_lab.engine.harness import Watch
+from harness_lab.engine.results import Trial
 from harness_lab.errors import UsageError
-from harness_lab.sweep.bench import Bench, source_of
-from harness_lab.sweep.casework import Casework
-from harness_lab.sweep.cost import CapReached
 from harness_lab.sweep.executors import wire
-from harness_lab.sweep.harness import Watch
 from harness_lab.sweep.job import Event, Scored
-from harness_lab.sweep.results import Trial
+from harness_lab.sweep.task_runner import TaskRunner
 from harness_lab.values.secrets import PATTERNS_VARIABLE
 
 # True in a worker, where a script that sweeps as it is imported would start workers without end.
@@ -58,11 +58,13 @@ def _loaded(load: Callable[[str], Bench], briefing: wire.Briefing) -> Bench:
 
 
 def _work(bench: Bench, briefing: wire.Briefing, inbox: BinaryIO, uplink: "_Uplink") -> None:
-    casework = Casework(bench, briefing.job, uplink.take, uplink.permit, uplink, uplink.announce)
+    task_runner = TaskRunner(
+        bench, briefing.job, uplink.take, uplink.permit, uplink, uplink.announce
+    )
     while True:
         uplink.send(wire.READY)
         for task in pickle.load(inbox):
-            casework.do(task)
+            task_runner.do(task)
 
 
 class _Uplink(Watch):

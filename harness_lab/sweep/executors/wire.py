@@ -8,8 +8,8 @@ import pickle
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from harness_lab.engine.location import Source
 from harness_lab.sweep.job import Job
-from harness_lab.sweep.source import Source
 
 # A message is a tuple that begins with one of these.
 READY, RUN_STARTS, RUN_ENDS, TRIAL_STARTS, SCORED, EVENT, LIVE_CALL, REFUSED, FAILED = range(9)

@@ -1,0 +1,101 @@
+"""The agent loop. Model replies and tool results come from the recording."""
+
+from collections.abc import Callable, Iterator
+from contextvars import ContextVar
+from dataclasses import dataclass
+from typing import Any
+
+from harness_lab.chat.messages import Message, ToolCall, calls_in
+from harness_lab.records.step import Body
+
+# Not an argument of the steps: no check may see what the recording says they will return.
+_recorded: ContextVar[Any] = ContextVar("recorded")
+
+_NO_RESULT = "Error: the recording has no result for this call"
+
+
+def play_recording(_request: Any) -> Any:
+    """The body of the model step and of every tool step."""
+    return _recorded.get()
+
+
+@dataclass(frozen=True, slots=True)
+class AgentLoop:
+    """No stage changes its argument. `guardrail` and `verify` give a reason to refuse, or None."""
+
+    prompt: Body
+    context: Body
+    model: Body
+    guardrail: Callable[[Message], str | None]
+    tool_named: Callable[[str], Body]
+    verify: Callable[[list[Message]], str | None]
+
+    def __call__(self, recording: list[Message]) -> dict[str, Any]:
+        history: list[Message] = []
+        requests: list[Any] = []
+        dispatched: list[Message] = []
+        for recorded, results in _turns(recording):
+            if recorded["role"] == "assistant":
+                requests.append(self.context(self.prompt(list(history))))
+                reply = _played(self.model, requests[-1], recorded)
+                history += [reply, *self._results(reply, recorded, results, dispatched)]
+            else:
+                history += [recorded, *results]
+        self.verify(history)
+        return {"requests": requests, "dispatched": dispatched}
+
+    def _results(
+        self, reply: Message, recorded: Message, results: list[Message], dispatched: list[Message]
+    ) -> list[Message]:
+        """In the log's order. A result that answers no recorded call stays where the log has it."""
+        calls = reply.get("tool_calls") or ()
+        if not calls and not results:
+            return []
+        places = _places(calls_in(recorded), results)
+        answered = {place for _, place in places}
+        given = {at: result for at, result in enumerate(results) if at not in answered}
+        for position, call in enumerate(calls):
+            refusal = self.guardrail(call)
+            if refusal is None:
+                dispatched.append(call)
+            # By position, so that a damaged call still meets the result that the log has for it.
+            if position >= len(places):
+                extra = {"role": "tool", "tool_call_id": call.get("id"), "content": _NO_RESULT}
+                given[len(results) + position] = extra
+                continue
+            name, place = places[position]
+            if place is None:
+                continue
+            if refusal is None:
+                content = _played(self.tool_named(name), call, results[place].get("content"))
+            else:
+                content = f"Refused: {refusal}"
+            given[place] = {**results[place], "tool_call_id": call.get("id"), "content": content}
+        return [given[place] for place in sorted(given)]
+
+
+def _played(step: Body, argument: Any, recorded: Any) -> Any:
+    token = _recorded.set(recorded)
+    try:
+        return step(argument)
+    finally:
+        _recorded.reset(token)
+
+
+def _turns(recording: list[Message]) -> Iterator[tuple[Message, list[Message]]]:
+    """Each message with the tool results that follow it."""
+    starts = [at for at, message in enumerate(recording) if at == 0 or message["role"] != "tool"]
+    for start, end in zip(starts, [*starts[1:], len(recording)], strict=False):
+        yield recording[start], recording[start + 1 : end]
+
+
+def _places(calls: list[ToolCall], results: list[Message]) -> list[tuple[str, int | None]]:
+    """Each call's tool, and which result is its own. Some servers give every call an empty id."""
+    free = list(range(len(results)))
+    places = []
+    for call in calls:
+        place = next((at for at in free if results[at].get("tool_call_id") == call.id), None)
+        if place is not None:
+            free.remove(place)
+        places.append((str(call.name), place))
+    return places

@@ -1,0 +1,109 @@
+"""What `advise` found, and its file."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+from harness_lab.advise.candidates import Candidate
+from harness_lab.advise.idle import IdleCheck
+from harness_lab.advise.trial_set import Aim
+from harness_lab.rules.rule_set import Rulebook, StepRules
+
+FORMAT = 1
+
+Remedy = Literal["canary", "reference", "timeout"]
+
+
+class Proof(NamedTuple):
+    """The trials that are localized before a candidate is added to those above it, and after."""
+
+    candidate: Candidate
+    before: frozenset[Aim]
+    after: frozenset[Aim]
+
+    @property
+    def closes(self) -> list[str]:
+        """The operators, the most frequent first."""
+        names = sorted(aim.point.operator.name for aim in self.after - self.before)
+        return [name for name, _ in Counter(names).most_common()]
+
+
+class Gap(NamedTuple):
+    """Trials that no learned rule closes, and how many of them `hardened` mode does."""
+
+    step: str
+    operator: str
+    missed: int
+    remedy: Remedy
+    localized_when_hardened: int
+
+
+@dataclass(frozen=True, slots=True)
+class Advice:
+    """`after` is the summary of one whole sweep of the proof cases, with all the advice taken."""
+
+    mode: str
+    learned_from: int
+    proof_cases: list[int]
+    scored: frozenset[Aim]
+    before: frozenset[Aim]
+    false_alarms_before: int
+    proofs: list[Proof]
+    canaries: list[Candidate]
+    # Candidates that raised a false alarm on the proof cases.
+    rejected: list[Candidate]
+    after: dict[str, int]
+    gaps: list[Gap]
+    idle: list[IdleCheck]
+    observation_points: dict[str, dict[str, int]]
+    observation_points_after: dict[str, dict[str, int]]
+    observed_trials: int
+    notes: tuple[str, ...]
+
+    @property
+    def taken(self) -> list[Candidate]:
+        return [proof.candidate for proof in self.proofs] + self.canaries
+
+    def to_document(self) -> dict[str, Any]:
+        return {
+            "format": FORMAT,
+            "mode": self.mode,
+            "learned_from": self.learned_from,
+            "proof_cases": self.proof_cases,
+            "before": {
+                "scored": len(self.scored),
+                "localized": len(self.before),
+                "false_alarms": self.false_alarms_before,
+            },
+            "after": {key: self.after[key] for key in ("scored", "localized", "false_alarms")},
+            "advice": [
+                {
+                    **_candidate_row(proof.candidate),
+                    "before": len(proof.before),
+                    "after": len(proof.after),
+                    "closes": proof.closes,
+                }
+                for proof in self.proofs
+            ],
+            "canaries": list(map(_candidate_row, self.canaries)),
+            "rejected": list(map(_candidate_row, self.rejected)),
+            "gaps": [gap._asdict() for gap in self.gaps],
+            "idle_checks": [check._asdict() for check in self.idle],
+            "observation_points": self.observation_points,
+            "observation_points_after": self.observation_points_after,
+            "notes": list(self.notes),
+        }
+
+
+def _candidate_row(candidate: Candidate) -> dict[str, Any]:
+    return {"step": candidate.step, "kind": candidate.kind, "entry": candidate.written}
+
+
+def book_of(candidates: Iterable[Candidate]) -> Rulebook:
+    book: Rulebook = {}
+    for candidate in candidates:
+        entry = book.setdefault(candidate.step, StepRules(refusals=candidate.entry.refusals))
+        entry.rules += candidate.entry.rules
+        entry.canaries += candidate.entry.canaries
+    return book

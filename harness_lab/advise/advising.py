@@ -1,0 +1,206 @@
+"""Learns on some cases, chooses on a few of those, and proves on others."""
+
+import copy
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from harness_lab.advise.advice import Advice, Gap, Proof, Remedy, book_of
+from harness_lab.advise.candidates import Candidate, candidates_for
+from harness_lab.advise.idle import Declared, Finding, checks_in, finding_of, idle_checks
+from harness_lab.advise.observation import observation_points, sweep_observation_points
+from harness_lab.advise.trial_set import Aim, TrialSet, localized
+from harness_lab.bench import Bench, case_of, clean_runs
+from harness_lab.engine.learning import Intake, drop_unsound_canaries
+from harness_lab.engine.plan import wanted_faults
+from harness_lab.errors import NothingToScore, UsageError
+from harness_lab.learn.mining import FEWEST_CASES, learn_from
+from harness_lab.learn.samples import Corpus
+from harness_lab.rules.apply import checks_from
+from harness_lab.rules.rule_set import Rulebook, StepRules
+from harness_lab.runtime.modes import MODES, Mode
+
+_CASES_TO_CHOOSE_ON = 40
+_HELD_BACK_ONE_IN = 4
+
+
+class _Split(NamedTuple):
+    corpus: Corpus
+    to_choose_on: list[int]
+    to_prove_on: list[int]
+
+
+def advise(
+    bench: Bench,
+    mode: Mode,
+    *,
+    seed: int | None,
+    seeds: int,
+    proof_cases: int,
+    faults: tuple[str, ...],
+    memorize: bool,
+    by_customer: bool,
+) -> Advice:
+    if not mode.observes:
+        raise UsageError(f"{mode.name} mode applies no checks, so no advice could help it")
+    split = _split(bench, seed, seeds, proof_cases, by_customer)
+    book = learn_from(split.corpus, memorize=memorize).book
+    drop_unsound_canaries(bench, book, seed, seeds)
+    layers = {step.name: step.layer for step in split.corpus.steps}
+    candidates = candidates_for(TrialSet(bench, split.to_choose_on, mode, faults), book, layers)
+
+    trial_set = TrialSet(bench, split.to_prove_on, mode, faults)
+    findings, declared = _baseline(trial_set)
+    before = frozenset(aim for aim, finding in findings.items() if finding.is_localized)
+    missed = [aim for aim in findings if aim not in before]
+    alarms = trial_set.again(None, ())[1]
+    sound, rejected = _screened(trial_set, candidates, missed, alarms)
+    proofs = list(_proved(trial_set, sound, missed, before))
+    taken = [proof.candidate for proof in proofs]
+    left = [aim for aim in missed if not proofs or aim not in proofs[-1].after]
+    canaries, gaps = _gaps(trial_set, book, taken, left)
+
+    advised = trial_set.bench.with_checks(checks_from(book_of(taken + canaries)))
+    points, observed = _observation_points(trial_set.bench, faults)
+    return Advice(
+        mode=mode.name,
+        learned_from=len(split.corpus.groups),
+        proof_cases=split.to_prove_on,
+        scored=frozenset(findings),
+        before=before,
+        false_alarms_before=alarms,
+        proofs=proofs,
+        canaries=canaries,
+        rejected=rejected,
+        after=advised.sweep(modes=[mode], faults=faults).summary[mode.name],
+        gaps=gaps,
+        idle=idle_checks(trial_set, declared, findings),
+        observation_points=points,
+        observation_points_after=_observation_points(advised, faults)[0] if taken else points,
+        observed_trials=observed,
+        notes=bench.notes,
+    )
+
+
+def _split(bench: Bench, seed: int | None, seeds: int, proof: int, by_customer: bool) -> _Split:
+    """No run of a customer that is proved on is learned from."""
+    intake = Intake()
+    runs = clean_runs(bench, MODES["contract"], seed=seed, seeds=seeds + proof)
+    corpus = intake.gather(runs, by_customer=by_customer)
+    first = (bench.seed if seed is None else seed) if callable(bench.cases) else 0
+    case_of_group = {g: first + kept for g, kept in zip(corpus.groups, intake.kept, strict=True)}
+    groups = list(case_of_group)
+    spare = min(proof, len(groups) - FEWEST_CASES, max(1, len(groups) // _HELD_BACK_ONE_IN))
+    if spare < 1:
+        raise UsageError(
+            f"too few runs to advise on: {len(groups)} independent healthy cases; it takes "
+            f"{FEWEST_CASES} to learn from and at least one more to prove on"
+        )
+    held_back = groups[::-1][:: 1 if callable(bench.cases) else len(groups) // spare][:spare]
+    known = corpus.without(set(held_back))
+    to_choose_on = _covering(known, _CASES_TO_CHOOSE_ON)
+    return _Split(
+        known,
+        [case_of_group[group] for group in to_choose_on],
+        sorted(case_of_group[group] for group in held_back),
+    )
+
+
+def _covering(corpus: Corpus, count: int) -> list[int]:
+    """Groups that between them call as many of the steps as they can."""
+    steps_of: dict[int, set[str]] = defaultdict(set)
+    for step in corpus.steps:
+        for sample in step.samples:
+            steps_of[sample.group].add(step.name)
+    chosen: list[int] = []
+    covered: set[str] = set()
+    while steps_of and len(chosen) < count:
+        chosen.append(max(steps_of, key=lambda group: len(steps_of[group] - covered)))
+        covered |= steps_of.pop(chosen[-1])
+    return chosen
+
+
+def _baseline(trial_set: TrialSet) -> tuple[dict[Aim, Finding], list[Declared]]:
+    findings, declared = {}, {}
+    for aim, attempt in trial_set.all_trials():
+        findings[aim] = finding_of(attempt)
+        declared.update(dict.fromkeys(checks_in(attempt)))
+    if not findings:
+        raise NothingToScore("no advice: the harness fails its clean runs, or no fault fired")
+    return findings, list(declared)
+
+
+def _screened(
+    trial_set: TrialSet, candidates: list[Candidate], missed: list[Aim], alarms: int
+) -> tuple[dict[Candidate, set[Aim]], list[Candidate]]:
+    """What each closes alone, and apart from these, those that raise a false alarm."""
+    sound, rejected = {}, []
+    for candidate in candidates:
+        attempts, raised = trial_set.again(candidate.checks, filter(candidate.could_close, missed))
+        if raised > alarms:
+            rejected.append(candidate)
+        else:
+            sound[candidate] = localized(attempts)
+    return sound, rejected
+
+
+def _proved(
+    trial_set: TrialSet, sound: dict[Candidate, set[Aim]], missed: list[Aim], before: frozenset[Aim]
+) -> Iterator[Proof]:
+    """The greatest gain first. Each is run again on top of those before it."""
+    waiting = dict(sound)
+    taken: list[Candidate] = []
+    while waiting := {c: gain for c, closes in waiting.items() if (gain := closes - before)}:
+        best = max(waiting, key=lambda candidate: len(waiting[candidate]))
+        aims = [aim for aim in missed if aim in waiting[best]]
+        del waiting[best]
+        if gained := localized(trial_set.again([c.checks for c in (*taken, best)], aims)[0]):
+            taken.append(best)
+            yield Proof(best, before, before | gained)
+            before |= gained
+
+
+def _gaps(
+    trial_set: TrialSet, book: Rulebook, taken: list[Candidate], left: list[Aim]
+) -> tuple[list[Candidate], list[Gap]]:
+    """The recorded canaries that help, and what stays open."""
+    hardened = MODES["hardened"]
+    checks: list[Any] = [candidate.checks for candidate in taken]
+    closed = localized(trial_set.again(checks, left, hardened)[0]) if left else set()
+    canaries = []
+    for step, entry in book.items():
+        aims = [aim for aim in left if aim.point.step == step and aim not in closed]
+        if entry.canaries and aims:
+            candidate = Candidate(
+                step, aims[0].point.layer, "canary", StepRules(canaries=entry.canaries)
+            )
+            if gained := localized(trial_set.again([*checks, candidate.checks], aims, hardened)[0]):
+                canaries.append(candidate)
+                closed |= gained
+    cells: dict[tuple[str, str], list[Aim]] = defaultdict(list)
+    for aim in left:
+        cells[aim.point.step, aim.point.operator.name].append(aim)
+    gaps = [
+        Gap(*cell, len(aims), _remedy(aims[0]), len(closed.intersection(aims)))
+        for cell, aims in cells.items()
+    ]
+    return canaries, sorted(gaps, key=lambda gap: -gap.missed)
+
+
+def _remedy(aim: Aim) -> Remedy:
+    """A checker that passes everything looks healthy on healthy input."""
+    operator = aim.point.operator
+    if operator.scored_when_run:
+        return "canary"
+    return "timeout" if operator.name == "hang" else "reference"
+
+
+def _observation_points(
+    bench: Bench, faults: tuple[str, ...]
+) -> tuple[dict[str, dict[str, int]], int]:
+    """On one case, since each point is a sweep of its own."""
+    one = copy.copy(bench)
+    one.cases = [case_of(bench, 0)]
+    one.faults = wanted_faults(bench.faults, faults)
+    results = sweep_observation_points(one)
+    return observation_points(results), max(row["scored"] for row in results.summary.values())

@@ -1,0 +1,81 @@
+"""Finds the declared checks that a bench would score as well without."""
+
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+from harness_lab.advise.trial_set import Aim, TrialSet
+from harness_lab.checks.checkset import CheckSet
+from harness_lab.engine.score import DETECTED
+from harness_lab.engine.trial import TrialRun
+from harness_lab.records.step import Step
+from harness_lab.runtime.recorder import steps_in
+
+
+class Declared(NamedTuple):
+    step: str
+    channel: str
+    rule: str
+
+
+class IdleCheck(NamedTuple):
+    """`fired` counts the trials that it objected in; something else catches each of those too."""
+
+    step: str
+    channel: str
+    rule: str
+    fired: int
+
+
+class Finding(NamedTuple):
+    """What is kept of a trial: how well it went, and the checks that objected in it."""
+
+    is_detected: bool
+    is_localized: bool
+    objectors: frozenset[Declared]
+
+    def is_as_good_as(self, other: "Finding") -> bool:
+        return self.is_detected >= other.is_detected and self.is_localized >= other.is_localized
+
+
+def checks_in(attempt: TrialRun) -> list[Declared]:
+    steps = steps_in(attempt.clean.trace).values()
+    return [Declared(step.name, c.channel, c.rule) for step in steps for c in step.checks]
+
+
+def finding_of(attempt: TrialRun) -> Finding:
+    outcome = attempt.trial.outcome
+    failures = (
+        [(c.step, c.failure.message) for c in attempt.run.trace if c.failure] if attempt.run else []
+    )
+    objectors = (
+        check
+        for check in checks_in(attempt)
+        for step, message in failures
+        if step == check.step and message.startswith(f"{check.channel} {check.rule}:")
+    )
+    return Finding(outcome in DETECTED, outcome == "localized", frozenset(objectors))
+
+
+def idle_checks(
+    trial_set: TrialSet, declared: list[Declared], findings: dict[Aim, Finding]
+) -> list[IdleCheck]:
+    """Takes them away one after another, so that of two that cover each other one is kept."""
+    findings = dict(findings)
+    gone: list[Declared] = []
+    idle = []
+    for check in reversed(declared):
+        aims = [aim for aim, finding in findings.items() if check in finding.objectors]
+        without = CheckSet(edits=(partial(_stripped, frozenset([*gone, check])),))
+        attempts = trial_set.again(without, aims)[0] if aims else {}
+        after = {aim: finding_of(attempt) for aim, attempt in attempts.items()}
+        if all(aim in after and after[aim].is_as_good_as(findings[aim]) for aim in aims):
+            findings |= after
+            gone.append(check)
+            idle.append(IdleCheck(*check, len(aims)))
+    return idle[::-1]
+
+
+def _stripped(gone: frozenset[Declared], step: Step) -> Step:
+    kept = (c for c in step.checks if Declared(step.name, c.channel, c.rule) not in gone)
+    return replace(step, checks=tuple(kept))

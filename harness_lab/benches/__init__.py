@@ -1,1 +1,0 @@
-"""The bundled benches, and finding a bench by its target."""

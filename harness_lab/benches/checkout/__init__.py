@@ -1,5 +1,0 @@
-"""The checkout bench: a shopping list goes through five layers to a total with tax."""
-
-from harness_lab.benches.checkout.assembly import checkout_bench
-
-bench = checkout_bench()

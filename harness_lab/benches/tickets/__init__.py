@@ -1,5 +1,0 @@
-"""The tickets bench: a help desk's triage, on `harness_lab.workflow`."""
-
-from harness_lab.benches.tickets.assembly import tickets_bench
-
-bench = tickets_bench()

@@ -1,0 +1,173 @@
+"""Stock checks on what must survive a prompt builder, a trimmer or a summarizer."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from harness_lab.chat.messages import (
+    INSTRUCTION_ROLES,
+    instructions_in,
+    is_user_turn,
+    message_text,
+    messages_in,
+    role_of,
+)
+from harness_lab.checks.messages import NO_HISTORY, history_in, not_messages
+from harness_lab.checks.stock import (
+    Sources,
+    StockCheck,
+    needs_arguments,
+    on_output,
+    on_output_and_sources,
+)
+from harness_lab.checks.wording import MASK, mentions, resembles, scalars_in, survives
+from harness_lab.errors import UsageError
+from harness_lab.values.compare import same
+from harness_lab.values.describe import brief
+
+# How a failure reads at the start of a line, with or without a heading before it.
+_ERROR_TEXT = re.compile(
+    r"^\W{0,4}(?:[^\n:]{0,60}summary[^\n:]{0,60}:\W{0,4})?"
+    r"(?P<error>(?:error(?::| code| \d| generating| while| during)|[\w.]+(?:error|exception):"
+    r"|exception:|traceback \(most|an error occurred|summar\w+ (?:\w+ )?failed"
+    r"|(?:failed|unable) to (?:summar|generate)|rate limit (?:reached|exceeded)"
+    r"|(?:the )?request timed out|connection (?:error|reset|refused)"
+    r"|[45]\d\d (?:bad |too many req|internal server|service unav|gateway time)).*)",
+    re.IGNORECASE | re.MULTILINE,
+)
+
+
+@on_output_and_sources
+def instructions_kept(output: Any, sources: Sources) -> str | None:
+    """The instructions that led the messages on the way in are still there."""
+    wanted = list(dict.fromkeys(t for value in sources.inputs for t in instructions_in(value)))
+    if not wanted:
+        return None if history_in(sources) is not None else NO_HISTORY
+    kept = instructions_in(output)
+    # A later system message may be replaced, as a rolling summary is.
+    for text in wanted[:1] if len(kept) >= len(wanted) else wanted:
+        if text not in kept and (reason := _instructions_missing(text, output)):
+            return reason
+    return None
+
+
+@needs_arguments
+def instructions_present(text: str, /) -> StockCheck:
+    """Every request holds `text`, whether or not it was among the step's arguments."""
+    if not isinstance(text, str) or not text.strip():
+        raise UsageError(f"instructions_present takes the instructions' text, not {brief(text)}")
+
+    def instructions_present(output: Any) -> str | None:
+        return _instructions_missing(text, output, exactly=True)
+
+    return on_output(instructions_present)
+
+
+def _instructions_missing(wanted: str, output: Any, *, exactly: bool = False) -> str | None:
+    if isinstance(output, str):
+        texts = [output]
+    elif (messages := messages_in(output)) is not None:
+        # Some models take their instructions in the first user message.
+        told = (m for at, m in enumerate(messages) if at == 0 or role_of(m) in INSTRUCTION_ROLES)
+        texts = [*instructions_in(output), *map(message_text, told)]
+    else:
+        return not_messages(output)
+    if any(wanted.strip() in t or (not exactly and survives(wanted, t)) for t in texts):
+        return None
+    return f"the instructions are gone or cut: {brief(wanted)}"
+
+
+@on_output_and_sources
+def latest_turn_kept(output: Any, sources: Sources) -> str | None:
+    """The user's latest turn is still there. Once the model has acted on it, a summary will do."""
+    history, messages = history_in(sources), messages_in(output)
+    if history is None:
+        return NO_HISTORY
+    latest = next((at for at in reversed(range(len(history))) if is_user_turn(history[at])), None)
+    if latest is None:
+        return None
+    wanted = message_text(history[latest]).strip()
+    if isinstance(output, str):
+        kept = mentions(output, wanted)
+    elif messages is None:
+        return not_messages(output)
+    elif messages and _stops_short(messages[-1], history, latest):
+        kept = False
+    else:
+        acted_on = latest < len(history) - 1
+        kept = _has_turn(messages, wanted, history) or (acted_on and _adds_text(messages, history))
+    return None if kept else f"at $[{latest}]: the user's latest turn is gone: {brief(wanted)}"
+
+
+def _stops_short(last: Any, history: Sequence[Any], latest: int) -> bool:
+    """It ends on the reply before the latest turn, so any "yes" in it is an older one."""
+    if not 0 < latest == len(history) - 1 or role_of(last) != "assistant":
+        return False
+    return same(last, history[latest - 1])
+
+
+def _has_turn(messages: Sequence[Any], wanted: str, history: Sequence[Any]) -> bool:
+    turns = [message_text(message) for message in reversed(messages) if is_user_turn(message)]
+    if any(text.strip() == wanted for text in turns):
+        return True
+    # It may have been extended, clipped or redacted, but an older turn is no stand-in.
+    known = set(map(message_text, history))
+    in_place = len(messages) == len(history)
+    return any(
+        in_place or mentions(text, wanted) or resembles(text, wanted) or _is_masked(text, wanted)
+        for text in turns
+        if text and text not in known
+    )
+
+
+def _is_masked(text: str, original: str) -> bool:
+    has_mask = MASK.search(text) or "***" in text
+    return bool(has_mask) and len(text.split()) <= len(original.split())
+
+
+def _adds_text(messages: Sequence[Any], history: Sequence[Any]) -> bool:
+    known = {"", *map(message_text, history)}
+    return any(message_text(m) not in known for m in messages if role_of(m) != "tool")
+
+
+@on_output_and_sources
+def no_error_as_summary(output: Any, sources: Sources) -> str | None:
+    """No text that the step added reads as an error message."""
+    history, messages = history_in(sources), messages_in(output)
+    if history is None:
+        return NO_HISTORY
+    known = set(map(message_text, history))
+    if isinstance(output, str):
+        texts = [output]
+    elif messages is None:
+        return not_messages(output)
+    else:
+        texts = [message_text(message) for message in messages if role_of(message) != "tool"]
+    for text in texts:
+        for match in () if text in known else _ERROR_TEXT.finditer(text):
+            # A summary may quote an error from the conversation, clipped or redacted.
+            error = match["error"]
+            quotable = (line for old in scalars_in(history) for line in old.splitlines())
+            if not any(error[:24] in line or _same_error(error, line) for line in quotable):
+                return f"an error message stands in for a summary: {brief(error, 120)}"
+    return None
+
+
+def _same_error(error: str, line: str) -> bool:
+    return _ERROR_TEXT.match(line) is not None and resembles(error, line)
+
+
+@needs_arguments
+def facts_kept(*facts: str | re.Pattern[str]) -> StockCheck:
+    """Each pinned text, and each match of a pinned pattern, that went in also comes out."""
+    if not facts or not all(fact and isinstance(fact, str | re.Pattern) for fact in facts):
+        raise UsageError(f"facts_kept takes texts or compiled patterns, not {brief(facts)}")
+    patterns = [re.compile(re.escape(f)) if isinstance(f, str) else f for f in facts]
+
+    def facts_kept(output: Any, sources: Sources) -> str | None:
+        before, after = ("\n".join(scalars_in(value)) for value in (sources.inputs, output))
+        pinned = (match[0] for pattern in patterns for match in pattern.finditer(before))
+        lost = next((fact for fact in pinned if fact not in after), None)
+        return None if lost is None else f"a pinned fact is gone: {brief(lost)}"
+
+    return on_output_and_sources(facts_kept)

@@ -1,0 +1,1 @@
+"""The bundled benches: checkout, tickets, extraction and upvote."""

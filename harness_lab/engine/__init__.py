@@ -1,0 +1,1 @@
+"""One trial from end to end: calibration, plan, injection, score and results."""

@@ -1,0 +1,116 @@
+"""Runs without a fault: they find false alarms, measure noise, and score the trials."""
+
+from collections import Counter
+from collections.abc import AsyncIterator, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from harness_lab.engine.cost import Recording
+from harness_lab.engine.harness import Harness, Unreadable
+from harness_lab.errors import UsageError
+from harness_lab.records.diagnosis import Diagnosis
+from harness_lab.records.run import Run
+from harness_lab.records.trace import Trace
+from harness_lab.runtime.modes import BARE, Mode
+from harness_lab.values.compare import same
+from harness_lab.values.snapshot import Snapshot, copy_of
+
+CALIBRATION_RUNS = 3
+
+Event = tuple[str | None, str | None, str | None, bool]
+
+
+@dataclass(frozen=True, slots=True)
+class CleanRun:
+    run: Run
+    answer: Any
+    # Refusals and recovered failures that happen on healthy runs, and how often at most.
+    expected: Counter[Event]
+    recording: Recording | None
+
+    @property
+    def false_alarm(self) -> Diagnosis | None:
+        diagnosis = self.run.diagnosis
+        return diagnosis if diagnosis.detected and not is_routine(diagnosis) else None
+
+
+@dataclass(frozen=True, slots=True)
+class Calibration:
+    """Trials are planned from the healthy `trace`. `runs` are all the clean runs so far."""
+
+    trace: Trace
+    clean: dict[str, CleanRun]
+    answer_varies: bool
+    varying_steps: tuple[str, ...]
+    runs: list[Run]
+
+
+def is_routine(finding: Diagnosis) -> bool:
+    """A healthy harness refuses and retries."""
+    return finding.channel == "verdict" or finding.recovered
+
+
+def event_of(finding: Diagnosis) -> Event:
+    # The call's index is left out: a fault that only shifts a routine event has not been noticed.
+    return finding.step, finding.channel, finding.surfaced_in, finding.recovered
+
+
+def calibrate(harness: Harness, case: Snapshot, modes: Iterable[Mode]) -> Calibration:
+    def run_once(mode: Mode) -> tuple[Run, Any]:
+        run = harness.run(case, mode)
+        return run, copy_of(harness.answer_of(run))
+
+    probes = [run_once(BARE) for _ in range(CALIBRATION_RUNS)]
+    if isinstance(stream := probes[0][1], Iterator | AsyncIterator):
+        raise UsageError(
+            f"the bench's answer is a stream ({type(stream).__name__}), which cannot be compared; "
+            "collect it in the entry function, as with list(...)"
+        )
+    by_mode = {mode.name: run_once(mode) for mode in modes}
+    healthy = [(run, answer) for run, answer in [*probes, *by_mode.values()] if is_healthy(run)]
+    expected: Counter[Event] = Counter()
+    for run, answer in healthy:
+        if isinstance(answer, Unreadable):
+            raise UsageError(f"the bench's answer function fails on a clean run: {answer.reason}")
+        if run.findings:
+            expected |= Counter(map(event_of, run.findings))
+
+    # A check that forces a retry changes the answer of its mode; that is not noise.
+    comparable = [answer for run, answer in healthy if run.mode == BARE.name or not run.findings]
+    varying_steps = _varying_steps([run.trace for run, _ in probes])
+
+    def recording_of(run: Run) -> Recording | None:
+        return Recording(run.trace, varying_steps) if harness.meter.made else None
+
+    return Calibration(
+        trace=(healthy or probes)[0][0].trace,
+        clean={
+            name: CleanRun(run, answer, expected, recording_of(run))
+            for name, (run, answer) in by_mode.items()
+        },
+        answer_varies=any(not same(comparable[0], answer) for answer in comparable[1:]),
+        varying_steps=varying_steps,
+        runs=[run for run, _ in [*probes, *by_mode.values()]],
+    )
+
+
+def is_healthy(run: Run) -> bool:
+    return not run.diagnosis.detected or is_routine(run.diagnosis)
+
+
+def _varying_steps(traces: list[Trace]) -> tuple[str, ...]:
+    """Steps that gave another output for the same input."""
+    first = {(call.step, call.index): call for call in traces[0]}
+    varying = {
+        call.step
+        for trace in traces[1:]
+        for call in trace
+        if (twin := first.get((call.step, call.index)))
+        and not _equal(twin.result, call.result)
+        and _equal(twin.inputs, call.inputs)
+    }
+    return tuple(sorted(varying))
+
+
+def _equal(left: Snapshot, right: Snapshot) -> bool:
+    return left.identical_to(right) or same(left.restore(), right.restore())

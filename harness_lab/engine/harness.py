@@ -1,0 +1,152 @@
+"""A harness under test, and what counts as its answer."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from harness_lab.checks.checkset import CheckSet
+from harness_lab.engine.cost import CapReached, Meter, Metering, Recording
+from harness_lab.errors import UsageError
+from harness_lab.records.diagnosis import Channel, Diagnosis
+from harness_lab.records.run import Run
+from harness_lab.records.trace import Trace
+from harness_lab.runtime.modes import Mode
+from harness_lab.runtime.recorder import OutOfSteps
+from harness_lab.runtime.running import Entry, block_on, execute
+from harness_lab.runtime.scope import BodyHook, call_within
+from harness_lab.runtime.untraced import Untraced
+from harness_lab.values.describe import brief, describe_error
+from harness_lab.values.places import users_code
+from harness_lab.values.snapshot import Snapshot, copy_of
+
+CLEAN_STEP_BUDGET = 10_000
+
+Fixture = Callable[[Any], Any]
+
+
+class EndedBy(NamedTuple):
+    """The answer of a run that an exception ended."""
+
+    exception: str
+
+
+class Unreadable(NamedTuple):
+    """The answer of a run whose output the bench's `answer` function could not read."""
+
+    reason: str
+
+
+@dataclass(slots=True)
+class _Answered(Run):
+    """A run whose answer was read while its world still stood."""
+
+    answer: Any = None
+
+
+class Watch:
+    """Told when the user's code starts and stops, so that a deadline covers nothing else."""
+
+    has_deadline = False
+
+    def run_starts(self) -> None:
+        pass
+
+    def run_ends(self) -> None:
+        pass
+
+
+@dataclass(frozen=True, slots=True)
+class Harness:
+    entry: Entry
+    checks: CheckSet
+    answer: Callable[[Any], Any] | None = None
+    setup: Fixture | None = None
+    teardown: Fixture | None = None
+    max_steps: int | None = None
+    meter: Meter = field(default_factory=Meter)
+    watch: Watch = field(default_factory=Watch)
+
+    def run(
+        self,
+        case: Snapshot,
+        mode: Mode,
+        hook: BodyHook | None = None,
+        recording: Recording | None = None,
+        step_budget: int = CLEAN_STEP_BUDGET,
+    ) -> Run:
+        """Every run gets its own copy of the case, its own set-up and its own tear-down."""
+        self.watch.run_starts()
+        own_case = case.restore()
+        if self.setup is not None:
+            self._call_fixture("setup", self.setup, own_case)
+        try:
+            metered = Metering(self.meter, hook, recording).body_of
+            run = self._execute(own_case, mode, metered, self.max_steps or step_budget)
+            if self.setup is not None or self.teardown is not None:
+                answer = copy_of(self.answer_of(run))
+                run = _Answered(
+                    run.case, run.mode, run.trace, run.output, run.error, run.findings, answer
+                )
+        finally:
+            if self.teardown is not None:
+                self._call_fixture("teardown", self.teardown, own_case)
+        self.watch.run_ends()
+        return run
+
+    def answer_of(self, run: Run) -> Any:
+        if isinstance(run, _Answered):
+            return run.answer
+        if run.error is not None:
+            return EndedBy(type(run.error).__name__)
+        try:
+            return run.output if self.answer is None else self._outside(self.answer, run.output)
+        except (Exception, SystemExit) as error:
+            return Unreadable(describe_error(error))
+
+    def _execute(self, case: Any, mode: Mode, hook: BodyHook, step_budget: int) -> Run:
+        try:
+            run = execute(self.entry, case, mode, self.checks, hook, step_budget)
+        except (Exception, KeyboardInterrupt):
+            raise
+        except BaseException as error:
+            run = Run(case, mode.name, Trace(), error=error)
+            _raise_alarm(run, "traceback", f"ended by {describe_error(error)}")
+        # The refusal may have been swallowed, or raised in another thread.
+        if self.meter.refused:
+            raise CapReached
+        if isinstance(run.error, OutOfSteps):
+            advice = "if that is healthy, raise the bench's max_steps"
+            _raise_alarm(run, "timeout", f"made more than {step_budget} calls of steps; {advice}")
+        return run
+
+    def _call_fixture(self, name: str, fixture: Fixture, case: Any) -> None:
+        users_code(lambda: self._outside(fixture, case), f"the bench's {name} failed")
+
+    def _outside(self, function: Callable[[Any], Any], argument: Any) -> Any:
+        """Costly steps count wherever they are called."""
+        scope = Untraced(self.checks, Metering(self.meter).body_of)
+        result = call_within(scope, function, argument)
+        return call_within(scope, block_on, result) if inspect.iscoroutine(result) else result
+
+
+def was_cut_short(run: Run) -> bool:
+    """Whether the step budget or something like `sys.exit` ended the run."""
+    return run.error is not None and not isinstance(run.error, Exception)
+
+
+def _raise_alarm(run: Run, channel: Channel, message: str) -> None:
+    run.findings = (Diagnosis(True, channel=channel, message=message),)
+
+
+def as_fixture(name: str, function: Callable[..., Any] | None) -> Fixture | None:
+    """Takes `f(case)` or `f()`."""
+    if function is None:
+        return None
+    if not callable(function) or inspect.isgeneratorfunction(function):
+        raise UsageError(f"{name} must be a plain function of the case, not {brief(function)}")
+    try:
+        inspect.signature(function).bind(None)
+    except (TypeError, ValueError):
+        return lambda _case: function()
+    return function

@@ -1,0 +1,65 @@
+"""Learns from a bench's clean runs, or from stored ones."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+from harness_lab.bench import Bench, clean_runs
+from harness_lab.engine.calibration import is_routine
+from harness_lab.errors import NothingToScore
+from harness_lab.learn.mining import FEWEST_CASES
+from harness_lab.learn.samples import Corpus, gather
+from harness_lab.records.diagnosis import Diagnosis
+from harness_lab.records.run import Run
+from harness_lab.rules.apply import checks_from
+from harness_lab.rules.rule_set import Rulebook, StepRules
+from harness_lab.runtime.modes import Mode
+
+DEFAULT_CASES = 40
+
+_CANARIES_ONLY = Mode("canaries", canaries=True)
+
+
+@dataclass(slots=True)
+class Intake:
+    """Lets healthy runs through. A fault that was learned would be demanded ever after."""
+
+    # The position of each run that was kept, and what was wrong with each of the others.
+    kept: list[int] = field(default_factory=list)
+    faulty: list[Diagnosis] = field(default_factory=list)
+
+    def gather(self, runs: Iterable[Run], *, by_customer: bool = True) -> Corpus:
+        corpus = gather(self._healthy(runs), by_customer=by_customer)
+        if self.faulty and len(self.kept) < FEWEST_CASES:
+            raise NothingToScore(
+                f"too few healthy runs to learn from: {len(self.faulty)} of "
+                f"{len(self.faulty) + len(self.kept)} show a fault; "
+                f"the first: {self.faulty[0].message}"
+            )
+        return corpus
+
+    def _healthy(self, runs: Iterable[Run]) -> Iterator[Run]:
+        for position, run in enumerate(runs):
+            if run.diagnosis.detected and not is_routine(run.diagnosis):
+                self.faulty.append(run.diagnosis)
+            else:
+                self.kept.append(position)
+                yield run
+
+
+def drop_unsound_canaries(bench: Bench, book: Rulebook, seed: int | None, seeds: int) -> None:
+    """Tries each checker's canaries once: a no that came from state will not come again."""
+    untried = {name for name, entry in book.items() if entry.canaries}
+    while untried:
+        only = {name: StepRules(canaries=book[name].canaries) for name in untried}
+        with_canaries = bench.with_checks(checks_from(only))
+        for run in clean_runs(with_canaries, _CANARIES_ONLY, seed=seed, seeds=seeds):
+            culprit = run.diagnosis.step if run.diagnosis.channel == "canary" else None
+            if culprit is not None and culprit in untried:
+                book[culprit].canaries = []
+                untried.remove(culprit)
+                break
+            untried -= {call.step for call in run.trace}
+            if not untried:
+                return
+        else:
+            return

@@ -1,0 +1,69 @@
+"""One chosen trial, for looking at closely."""
+
+from dataclasses import replace
+
+from harness_lab.bench import Bench, prepare, refuse_unknown_names, units_of
+from harness_lab.engine.options import Coverage
+from harness_lab.engine.plan import Fault, wanted_faults
+from harness_lab.engine.results import CaseRecord, Results, Trial
+from harness_lab.engine.trial import TrialRun
+from harness_lab.errors import NothingToScore
+from harness_lab.runtime.layer import declared_layers
+
+
+def run_single(bench: Bench, aim: Fault, coverage: Coverage, case: int | None) -> TrialRun:
+    """Without a `case`, takes the first one where the fault has something to act on."""
+    faults = _as_the_bench_aims_it(bench, aim) or (aim,)
+    refuse_unknown_names(bench, faults, coverage)
+    (mode,) = coverage.modes
+    units = units_of(bench, coverage) if case is None else [(coverage.seed, case)]
+    idle: TrialRun | None = None
+    problem = f"{aim.operator} has nothing to act on in {aim.step!r}"
+    for seed, index in units:
+        prepared = prepare(bench, faults, coverage, seed, index)
+        if alarm := prepared.calibration.clean[mode.name].false_alarm:
+            problem = f"the clean run already fails in {mode.name} mode: {alarm.message}"
+        elif prepared.points:
+            attempt = prepared.attempt(mode, prepared.points[0])
+            if attempt.trial.outcome not in ("not_reached", "no_effect"):
+                return attempt
+            idle = idle or attempt
+    if idle is None:
+        raise NothingToScore(problem)
+    return idle
+
+
+def repeat_trial(bench: Bench, trial: Trial) -> TrialRun:
+    return bench.inject(
+        trial.step,
+        trial.operator,
+        mode=trial.mode,
+        case=trial.case,
+        seed=trial.seed,
+        call=trial.call,
+        path=trial.path,
+        magnitude=trial.magnitude,
+    )
+
+
+def _as_the_bench_aims_it(bench: Bench, aim: Fault) -> tuple[Fault, ...]:
+    """A fault class on a bench with its own list means the point on that list."""
+    if bench.faults is None or aim.is_exact or aim.path is not None:
+        return ()
+    return tuple(
+        replace(own, call=own.call if aim.call is None else aim.call)
+        for own in wanted_faults(bench.faults, [aim.operator])
+        if own.step is not None and aim.step in (own.step, declared_layers.get(own.step))
+    )
+
+
+def results_of(bench: Bench, attempts: list[TrialRun]) -> Results:
+    """One trial in several modes as a results file, with each diagnosis beside it."""
+    trials = [attempt.trial for attempt in attempts]
+    return Results(
+        options={"modes": [trial.mode for trial in trials], "seed": trials[0].seed},
+        trials=trials,
+        cases=[CaseRecord(trials[0].seed, trials[0].case)],
+        notes=list(bench.notes),
+        extras={"diagnoses": [a.run.diagnosis.to_dict() if a.run else None for a in attempts]},
+    )

@@ -1,0 +1,1 @@
+"""The CI gate: a baseline, and how a sweep compares with it."""

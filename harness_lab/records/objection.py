@@ -1,0 +1,40 @@
+"""Why a check failed, as data that is also its own sentence."""
+
+from typing import Literal, Self
+
+from harness_lab.values.paths import Path
+
+Severity = Literal["fault", "unusual"]
+
+
+class Objection(str):
+    """A check's reason. It is a string, since a predicate answers with True or a reason string.
+
+    path: the part of the output that is wrong.
+    expected, actual: short descriptions of that part, for people to read.
+    rule: the kind of rule that objects, where one check applies several.
+    suspects: other layers that could have caused it, where a recording cannot tell them apart.
+    """
+
+    path: Path | None
+    expected: str | None
+    actual: str | None
+    rule: str | None
+    suspects: tuple[str, ...]
+    severity: Severity
+
+    def __new__(
+        cls,
+        reason: str,
+        *,
+        path: Path | None = None,
+        expected: str | None = None,
+        actual: str | None = None,
+        rule: str | None = None,
+        suspects: tuple[str, ...] = (),
+        severity: Severity = "fault",
+    ) -> Self:
+        self = super().__new__(cls, reason)
+        self.path, self.expected, self.actual = path, expected, actual
+        self.rule, self.suspects, self.severity = rule, suspects, severity
+        return self

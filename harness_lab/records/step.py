@@ -1,0 +1,73 @@
+"""A step as declared: its body, its layer and its checks."""
+
+import dataclasses
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from harness_lab.errors import UsageError
+from harness_lab.records.check import Check
+
+Body = Callable[..., Any]
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Step:
+    layer: str
+    name: str
+    body: Body
+    is_async: bool
+    checks: tuple[Check, ...] = ()
+    reference: Body | None = None
+    pure: bool = False
+    rejects: Callable[[Any], Any] | None = None
+    canaries: tuple[tuple[Any, ...], ...] = ()
+    raises: tuple[type[BaseException], ...] = ()
+    timeout: float | None = None
+    costly: bool = False
+
+    def __post_init__(self) -> None:
+        if self.reference is not None and _innermost(self.reference) is _innermost(self.body):
+            raise UsageError(
+                f"step {self.name!r} cannot be its own reference, since it would repeat its own "
+                "bugs; give an independent implementation, or use pure=True"
+            )
+        if self.canaries and self.rejects is None and not self.raises:
+            raise UsageError(
+                f"step {self.name!r} has canaries but no way to say no; add rejects= or raises="
+            )
+
+    def extended(self, settings: Mapping[str, Any]) -> "Step":
+        """Adds compiled settings. Checks, canaries and exception types add up; the rest replace."""
+        merged = {
+            name: getattr(self, name) + value if isinstance(value, tuple) else value
+            for name, value in settings.items()
+        }
+        return dataclasses.replace(self, **merged)
+
+    def says_no(self, output: Any) -> bool | None:
+        """None for a step that is no checker, or an output that gives no signal."""
+        if self.rejects is None:
+            return None
+        try:
+            return bool(self.rejects(output))
+        except Exception:
+            return None
+
+    @property
+    def is_method(self) -> bool:
+        try:
+            return next(iter(inspect.signature(self.body).parameters), None) in ("self", "cls")
+        except (TypeError, ValueError):
+            return False
+
+    @property
+    def origin(self) -> object:
+        """Equal for a step that is declared anew on each run, as a closure is."""
+        function = _innermost(self.body)
+        return self.layer, getattr(function, "__code__", type(function))
+
+
+def _innermost(function: Any) -> Any:
+    return inspect.unwrap(getattr(function, "__func__", function))

@@ -1,0 +1,137 @@
+"""Rules that tie values in the output to other values of the same call."""
+
+import re
+from collections.abc import Callable
+from typing import Any, Literal
+
+from harness_lab.rules.call_view import CallView
+from harness_lab.rules.rule import Rule, Selector, Verdict
+from harness_lab.rules.selectors import place_of
+from harness_lab.values.compare import first_difference, same
+from harness_lab.values.describe import brief
+
+How = Literal[
+    "equal", "reordered", "among", "covers", "count", "quotes_words", "quotes_in_order", "quotes"
+]
+Values = list[Any]
+
+
+def equal(left: Any, right: Any) -> bool:
+    """As JSON sees it: 1 is 1.0. Floats may differ by rounding."""
+    return bool(left == right) or same(left, right)
+
+
+def strays(values: Values, others: Values) -> Values:
+    """The values that are not among the others."""
+    try:
+        known: Any = set(others)
+        return [value for value in values if value not in known]
+    except TypeError:
+        return [value for value in values if value not in others]
+
+
+def unquoted(texts: Values, sources: Values, *, in_order: bool) -> Values:
+    """The sources that the texts do not hold. Case does not count."""
+    folded = [str(text).casefold() for text in texts]
+    if in_order and len(texts) > 1:
+        if len(texts) != len(sources):
+            return sources
+        return [s for s, text in zip(sources, folded, strict=True) if _spelt(s) not in text]
+    text, position = "\n".join(folded), 0
+    for source in sources:
+        found = text.find(_spelt(source), position)
+        if found < 0:
+            return [source]
+        position = found + len(_spelt(source)) if in_order else 0
+    return []
+
+
+def _stray_words(texts: Values, sources: Values) -> Values:
+    """The sources that are no whole word of the texts, as `ana` is one of `ana_silva_12`."""
+    words = set(re.findall(r"[^\W_]+", " ".join(map(str, texts)).casefold()))
+    return [s for s in sources if not words.issuperset(re.findall(r"[^\W_]+", _spelt(s)) or [""])]
+
+
+def _spelt(value: Any) -> str:
+    return str(value).removesuffix(".0") if isinstance(value, float) else str(value).casefold()
+
+
+HOLDS: dict[How, Callable[[Values, Values], bool]] = {
+    "equal": equal,
+    "reordered": lambda got, src: len(got) == len(src) and not strays(got, src) + strays(src, got),
+    "among": lambda got, src: not strays(got, src),
+    "covers": lambda got, src: not strays(src, got),
+    "quotes_words": lambda got, src: not _stray_words(got, src),
+    "quotes_in_order": lambda got, src: not unquoted(got, src, in_order=True),
+    "quotes": lambda got, src: not unquoted(got, src, in_order=False),
+}
+KEEP_EVERY_ITEM = ("equal", "reordered")
+_WORDS = {
+    "equal": "equals",
+    "reordered": "holds the same values as",
+    "among": "is among",
+    "covers": "holds all of",
+    "count": "has as many items as",
+    "quotes_words": "has among its words",
+    "quotes_in_order": "quotes, in order,",
+    "quotes": "quotes",
+}
+
+
+class Echo(Rule):
+    """`plus` is how many more items a `count` has than its source, such as a line of headings.
+    `up_to` is where the count stops, for a step that keeps the best few.
+    """
+
+    kind = "echo"
+
+    at: Selector
+    source: Selector
+    how: How = "equal"
+    plus: int = 0
+    up_to: int | None = None
+
+    def judge(self, scene: CallView) -> Verdict:
+        sources = scene.values(self.source)
+        if not sources:
+            return None
+        found = scene.find(self.at)
+        got = [value for _, value in found]
+        if self.how == "count":
+            due = min(len(sources), self.up_to or len(sources)) + self.plus
+            wrong = f"{place_of(self.at)}: {len(got)} items, but {self.source} calls for {due}"
+            return len(got) == due or wrong
+        # A search may find nothing, which only the rules that keep every item object to.
+        if HOLDS[self.how](got, sources) or not (got or self.how in KEEP_EVERY_ITEM):
+            return True if got else None
+        if self.how.startswith("quotes"):
+            lost = unquoted(got, sources, in_order=self.how == "quotes_in_order")
+            lost = lost or _stray_words(got, sources)
+            if self.at.startswith("input"):
+                return (
+                    f"{place_of(self.source)}: {brief(lost[0])} is not in {self.at}, or has moved"
+                )
+            return f"{place_of(self.at)}: does not quote {brief(lost[0])} from {self.source}"
+        if self.how in ("covers", "reordered") and (lost := strays(sources, got)):
+            return f"{place_of(self.at)}: lacks {brief(lost[0])} from {self.source}"
+        if self.how in ("among", "reordered") and (new := strays(got, sources)):
+            path = found[got.index(new[0])][0]
+            return f"{place_of(self.at, path)}: {brief(new[0])} is not in {self.source}"
+        if len(got) != len(sources):
+            return f"{place_of(self.at)}: {len(got)} items, and {self.source} has {len(sources)}"
+        (path, value), source = next(
+            (mine, theirs)
+            for mine, theirs in zip(found, sources, strict=True)
+            if not equal(mine[1], theirs)
+        )
+        return changed(path, value, source, self.source)
+
+    def summary(self) -> str:
+        plus = f", {self.plus:+}" if self.plus else ""
+        up_to = f", up to {self.up_to}" if self.up_to else ""
+        return f"{self.at} {_WORDS[self.how]} {self.source}{plus}{up_to}"
+
+
+def changed(path: Any, value: Any, expected: Any, origin: str) -> str:
+    inner, value, expected = first_difference(value, expected) or ((), value, expected)
+    return f"{place_of('', path + inner)}: {brief(value)}, but {origin} has {brief(expected)}"

@@ -1,0 +1,96 @@
+"""A JSON Schema for one part of a call, JSON inside strings included."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any, ClassVar
+
+from pydantic import Field
+
+from harness_lab.checks.schema import Schema
+from harness_lab.records.diagnosis import Channel
+from harness_lab.rules.call_view import CallView, Chat
+from harness_lab.rules.rule import Rule, Selector, Verdict
+from harness_lab.rules.selectors import EACH, opened, select
+from harness_lab.values.describe import brief
+from harness_lab.values.paths import Path, format_path
+
+_NESTED = ("items", "additionalProperties", "contentSchema")
+_STRUCTURE = ("type", "required", "contentMediaType")
+
+
+class Shape(Rule):
+    """Unlike a plain validator, it holds a string to its `contentSchema`."""
+
+    kind = "shape"
+    channel: ClassVar[Channel] = "contract"
+
+    at: Selector = "output"
+    json_schema: dict[str, Any] = Field(alias="schema")
+
+    @cached_property
+    def compiled(self) -> "_Compiled":
+        return _Compiled(self.json_schema)
+
+    def judge(self, scene: CallView) -> Verdict:
+        found = scene.find(self.at)
+        for path, value in found:
+            plain = value["messages"] if isinstance(value, Chat) else value
+            if reason := self.compiled.objection(plain, path):
+                return reason
+        return True if found else None
+
+    def summary(self) -> str:
+        if set(self.json_schema) == {"type"}:
+            return f"{self.at} has the type {self.json_schema['type']}"
+        if self.json_schema == _structure_of(self.json_schema):
+            return f"{self.at} has these types and keys"
+        return f"{self.at} fits this schema"
+
+    def parts(self) -> Iterator[Rule]:
+        only_type = {"type": self.json_schema["type"]} if "type" in self.json_schema else {}
+        for schema in (only_type, _structure_of(self.json_schema)):
+            yield Shape(schema=schema, at=self.at, tool=self.tool, blames=self.blames)
+
+
+class _Compiled:
+    def __init__(self, schema: dict[str, Any]) -> None:
+        self._schema = Schema(schema)
+        self._contents = [
+            (pattern, "contentMediaType" in node, _Compiled(node["contentSchema"]))
+            for pattern, node in _strings_with_content(schema, ())
+        ]
+
+    def objection(self, value: Any, path: Path) -> str | None:
+        if reason := self._schema.objection(value):
+            return reason.replace("at $", f"at {format_path(path)}", 1)
+        for pattern, always_json, compiled in self._contents:
+            for inner, text in select(value, pattern):
+                if not isinstance(text, str):
+                    continue
+                if (content := opened(text)) is not text:
+                    reason = compiled.objection(content, path + inner)
+                elif always_json or text.startswith(("{", "[")):
+                    where = format_path(path + inner)
+                    reason = f"at {where}: not a JSON object or array: {brief(text)}"
+                if reason:
+                    return reason
+        return None
+
+
+def _strings_with_content(schema: Any, pattern: Path) -> Iterator[tuple[Path, dict[str, Any]]]:
+    if not isinstance(schema, dict):
+        return
+    if isinstance(schema.get("contentSchema"), dict):
+        yield pattern, schema
+    named = [*schema.get("properties", {}).items(), *enumerate(schema.get("prefixItems", ()))]
+    others = [] if named else [(EACH, schema.get(key)) for key in ("items", "additionalProperties")]
+    for key, inner in named + others:
+        yield from _strings_with_content(inner, (*pattern, key))
+
+
+def _structure_of(schema: dict[str, Any]) -> dict[str, Any]:
+    kept = {key: schema[key] for key in _STRUCTURE if key in schema}
+    kept |= {key: _structure_of(schema[key]) for key in _NESTED if key in schema}
+    if "properties" in schema:
+        kept["properties"] = {key: _structure_of(s) for key, s in schema["properties"].items()}
+    return kept

@@ -1,0 +1,107 @@
+"""Gathers the events of a sweep, in whatever order they come, into results in a fixed order."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from operator import attrgetter
+
+from harness_lab.engine.results import CaseRecord, Results, Trial
+from harness_lab.sweep.job import Closed, Event, Opened, Scored, Task
+
+Unit = tuple[int, int]
+
+
+@dataclass(slots=True)
+class _OpenCase:
+    record: CaseRecord
+    scored: list[Scored] = field(default_factory=list)
+    parts_closed: int = 0
+
+    def settled(self) -> tuple[CaseRecord, list[Trial]]:
+        """Applies what later clean runs showed to the trials that came before them."""
+        record, scored = self.record, sorted(self.scored, key=attrgetter("position"))
+        trials = [each.trial for each in scored]
+        if alarmed := {alarm.mode for alarm in record.false_alarms}:
+            trials = [trial for trial in trials if trial.mode not in alarmed]
+        if record.leak is not None:
+            trials = [t._replace(outcome="error", blamed=None, channel=None) for t in trials]
+        if record.answer_varies:
+            trials = [
+                t._replace(outcome="unnoticed") if t.outcome == "silent_wrong" else t
+                for t in trials
+            ]
+        live, saved = (sum(map(attrgetter(n), scored)) for n in ("live_calls", "saved_calls"))
+        return record._replace(trial_calls=live, saved_calls=saved), trials
+
+
+class Collector:
+    def __init__(self) -> None:
+        self.trials_done = 0
+        self._planned = 0
+        self._open: dict[Unit, _OpenCase] = {}
+        self._finished: dict[Unit, tuple[CaseRecord, list[Trial]]] = {}
+
+    def take(self, event: Event) -> None:
+        if isinstance(event, Scored):
+            self._open[event.trial.seed, event.trial.case].scored.append(event)
+            self.trials_done += 1
+        elif isinstance(event, Opened):
+            self._take_opened(event)
+        elif isinstance(event, Closed):
+            self._take_closed(event)
+
+    def _take_opened(self, event: Opened) -> None:
+        unit = event.record.seed, event.record.case
+        if (known := self._open.get(unit)) is None:
+            self._open[unit] = _OpenCase(event.record)
+            self._planned += event.planned
+        else:
+            known.record = _merged(known.record, event.record)
+
+    def _take_closed(self, event: Closed) -> None:
+        unit = event.seed, event.case
+        case = self._open[unit]
+        case.parts_closed += 1
+        case.record = case.record._replace(leak=case.record.leak or event.leak)
+        if case.parts_closed == event.parts:
+            clean_calls = case.record.clean_calls + event.live_calls
+            case.record = case.record._replace(clean_calls=clean_calls)
+            self._finished[unit] = case.settled()
+            del self._open[unit]
+
+    def start_afresh(self) -> None:
+        """The unfinished cases will be handed out again, perhaps in other parts."""
+        for case in self._open.values():
+            case.parts_closed = 0
+
+    def tasks_left(self, units: Iterable[Unit]) -> Iterator[Task]:
+        for unit in units:
+            if unit in self._open:
+                yield Task(*unit, tuple(each.trial for each in self._open[unit].scored))
+            elif unit not in self._finished:
+                yield Task(*unit)
+
+    @property
+    def cases_done(self) -> int:
+        return len(self._finished)
+
+    def trials_expected(self, cases: int) -> int:
+        """An estimate, from the cases planned so far."""
+        return self._planned * cases // max(1, len(self._open) + len(self._finished))
+
+    def fill(self, results: Results) -> None:
+        cases = {unit: case.settled() for unit, case in self._open.items()} | self._finished
+        for unit in sorted(cases):
+            record, trials = cases[unit]
+            results.cases.append(record)
+            results.trials += trials
+
+
+def _merged(first: CaseRecord, again: CaseRecord) -> CaseRecord:
+    """A case has its clean runs again in each process that takes it up."""
+    alarmed = {alarm.mode for alarm in first.false_alarms}
+    new_alarms = (alarm for alarm in again.false_alarms if alarm.mode not in alarmed)
+    return first._replace(
+        false_alarms=(*first.false_alarms, *new_alarms),
+        answer_varies=first.answer_varies or again.answer_varies,
+        varying_steps=tuple(sorted({*first.varying_steps, *again.varying_steps})),
+    )

@@ -1,0 +1,148 @@
+"""Runs a sweep from its first task to its results."""
+
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack, closing, suppress
+from pathlib import Path
+
+from harness_lab.bench import Bench, harness_of, units_of, unknown_in
+from harness_lab.engine.calibration import CALIBRATION_RUNS
+from harness_lab.engine.cost import Allowance, CapReached
+from harness_lab.engine.options import Coverage, Execution
+from harness_lab.engine.plan import wanted_faults
+from harness_lab.engine.results import Results
+from harness_lab.errors import UsageError
+from harness_lab.runtime.layer import declared_layers
+from harness_lab.sweep.collector import Collector
+from harness_lab.sweep.executors.inline import run_inline
+from harness_lab.sweep.job import Event, Job, Stopped, Surveyed, Take, Task
+
+# Takes the trials done, and an estimate of how many there are.
+Progress = Callable[[int, int], None]
+
+
+class _NamesKnown(Exception):
+    pass
+
+
+class Sweep:
+    """After `run`, also one that Ctrl-C ended, `results` holds all that was finished."""
+
+    def __init__(self, bench: Bench, coverage: Coverage, execution: Execution) -> None:
+        self._bench = bench
+        self._execution = execution
+        self._job = Job(coverage, wanted_faults(bench.faults, coverage.faults), {})
+        self._cases = coverage.seeds * (1 if callable(bench.cases) else len(bench.cases))
+        self.allowance = Allowance(execution.max_live_calls)
+        self.results = Results(coverage.to_dict(), complete=False, notes=list(bench.notes))
+        self.stopped_because: str | None = None
+
+    def run(self, progress: Progress | None = None) -> Results:
+        collector = Collector()
+        try:
+            self._refuse_unknown_names()
+            if self._execution.dry_run:
+                self.results.extras["plan"] = self._size_of_plan()
+            else:
+                self._run_trials(collector, progress)
+                self.results.complete = True
+        except CapReached:
+            self.stopped_because = f"the cap of {self.allowance.limit} live calls was reached"
+        except Stopped as error:
+            self.stopped_because = str(error)
+        finally:
+            collector.fill(self.results)
+            self.results.notes += self._notes()
+        return self.results
+
+    def _run_trials(self, collector: Collector, progress: Progress | None) -> None:
+        execution, journal = self._execution, None
+
+        def take(event: Event) -> None:
+            if journal is not None:
+                journal.write(event)
+            collector.take(event)
+            if progress is not None:
+                progress(collector.trials_done, collector.trials_expected(self._cases))
+
+        with ExitStack() as stack:
+            if execution.journal is not None:
+                from harness_lab.sweep.journal import Journal, plan_of
+
+                plan, resumed = plan_of(self._bench, self._job), execution.resume
+                journal = Journal(Path(execution.journal), plan, collector if resumed else None)
+                stack.enter_context(closing(journal))
+            tasks = collector.tasks_left(units_of(self._bench, self._job.coverage))
+            self._execute(self._job, tasks, self._cases - collector.cases_done, take)
+
+    def _refuse_unknown_names(self) -> None:
+        """Steps may be declared while the harness runs, so look there before giving up."""
+        known = dict(declared_layers)
+        called: set[str] = set()
+
+        def unknown() -> UsageError | None:
+            try:
+                harness_of(self._bench).checks.refuse_unmatched_files(called)
+            except UsageError as error:
+                return error
+            return unknown_in(self._bench, self._job.faults, self._job.coverage, known)
+
+        def learn(survey: Surveyed) -> None:
+            known.update(survey.declared_layers)
+            called.update(survey.called_steps)
+            if unknown() is None:
+                raise _NamesKnown
+
+        if unknown() is not None:
+            with suppress(_NamesKnown):
+                self._survey(learn)
+            if error := unknown():
+                raise error
+            self._job = self._job._replace(declared_layers=known)
+
+    def _size_of_plan(self) -> dict[str, int]:
+        modes = len(self._job.coverage.modes)
+        clean_runs = CALIBRATION_RUNS + modes + 1
+        size = {"cases": self._cases, "trials": 0, "clean_runs": clean_runs * self._cases}
+        size["live_calls_without_reuse"] = 0
+
+        def add(survey: Surveyed) -> None:
+            trials = survey.points * modes
+            size["trials"] += trials
+            size["live_calls_without_reuse"] += survey.live_calls * (trials + clean_runs)
+
+        self._survey(add)
+        return size
+
+    def _survey(self, take: Callable[[Surveyed], None]) -> None:
+        tasks = (Task(*unit) for unit in units_of(self._bench, self._job.coverage))
+        self._execute(
+            self._job._replace(survey=True),
+            tasks,
+            self._cases,
+            lambda event: take(event) if isinstance(event, Surveyed) else None,
+        )
+
+    def _execute(self, job: Job, tasks: Iterable[Task], count: int, take: Take) -> None:
+        if not self._execution.isolates:
+            run_inline(self._bench, job, tasks, take, self.allowance)
+        elif count:
+            from harness_lab.sweep.executors.isolated import run_isolated
+
+            run_isolated(self._bench, job, tasks, count, take, self.allowance, self._execution)
+
+    def _notes(self) -> list[str]:
+        notes = [f"Stopped: {self.stopped_because}."] if self.stopped_because else []
+        if leaky := [case for case in self.results.cases if case.leak is not None]:
+            notes.append(
+                f"STATE LEAKS between trials in {len(leaky)} of {len(self.results.cases)} cases, "
+                "so their trials count as error and are not scored. Reset that state with "
+                f"Bench(setup=, teardown=). After the trials of case {leaky[0].case}: "
+                f"{leaky[0].leak}"
+            )
+        calls = self.results.live_calls
+        if calls["made"]:
+            notes.append(
+                f"Live calls of costly steps: {calls['made']} made ({calls['in_clean_runs']} in "
+                f"clean runs), {calls['saved']} saved by reuse."
+            )
+        return notes

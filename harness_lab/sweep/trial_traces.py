@@ -1,0 +1,111 @@
+"""The traces of some trials, as a results file keeps them under `traces`."""
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import islice
+from typing import Any, NamedTuple
+
+from harness_lab.engine.explain import explain
+from harness_lab.engine.harness import Harness
+from harness_lab.engine.results import Results, Trial
+from harness_lab.engine.score import SCORED
+from harness_lab.engine.trial import TrialRun
+from harness_lab.errors import UsageError
+from harness_lab.files.writing import FilePath
+from harness_lab.logs.traces import run_from, trace_document
+from harness_lab.records.run import Run
+from harness_lab.sweep.reruns import Reruns, can_be_rerun
+from harness_lab.values.differences import Change, differences, first_changes
+from harness_lab.values.paths import format_path
+from harness_lab.values.plain import to_plain
+
+MOST_BYTES = 16 << 20
+_MOST_ANSWER_CHANGES = 3
+
+
+class TrialTrace(NamedTuple):
+    """`outcome` and `blamed` are those of the re-run. `hits` maps a damaged call to the part."""
+
+    trial: Trial
+    outcome: str
+    blamed: str | None
+    hits: dict[int, str]
+    why: str
+    answer_changes: tuple[Change, ...]
+    run: Run
+    clean: Run
+
+
+def with_traces(results: Results, reruns: Reruns, chosen: Sequence[Trial]) -> Results:
+    """A row holds its clean run, or the number of an earlier row that does."""
+    wanted = set(chosen)
+    positions = {trial: at for at, trial in enumerate(results.trials) if trial in wanted}
+    rows: list[dict[str, Any]] = []
+    holders: dict[tuple[str, int, int], int] = {}
+    size, too_large = 0, 0
+    for trial, attempt in reruns.of(chosen):
+        if attempt.run is None:
+            continue
+        case = trial.mode, trial.seed, trial.case
+        row = {"trial": positions[trial], **_row(attempt, attempt.run, reruns.harness)}
+        row["clean"] = holders[case] if case in holders else trace_document(attempt.clean)
+        if size + (more := len(json.dumps(row))) > MOST_BYTES:
+            too_large += 1
+            continue
+        size += more
+        holders.setdefault(case, len(rows))
+        rows.append(row)
+    notes = []
+    if reruns.stopped_because:
+        notes.append(f"The re-runs stopped early: {reruns.stopped_because}.")
+    if too_large:
+        notes.append(f"{too_large} traces did not fit in the limit of {MOST_BYTES >> 20} MiB.")
+    return replace(results, extras={**results.extras, "traces": rows, "traces_notes": notes})
+
+
+def save_with_traces(results: Results, path: FilePath) -> None:
+    """Streamed, so that each trace takes one line."""
+    extras = {**results.extras, "traces": iter(results.extras["traces"])}
+    replace(results, extras=extras).save(path)
+
+
+def _row(attempt: TrialRun, run: Run, harness: Harness) -> dict[str, Any]:
+    trial = attempt.trial
+    is_miss = trial.outcome in SCORED and trial.outcome != "localized" and can_be_rerun(trial)
+    changes: tuple[Change, ...] = ()
+    if trial.outcome == "silent_wrong":
+        clean, wrong = (to_plain(harness.answer_of(each)) for each in (attempt.clean, run))
+        changes = first_changes(islice(differences(clean, wrong), _MOST_ANSWER_CHANGES))
+    return {
+        "outcome": trial.outcome,
+        "blamed": trial.blamed,
+        "hits": [[call, format_path(path)] for call, path in attempt.injection.hits],
+        "why": explain(attempt) if is_miss else "",
+        "answer_changes": changes,
+        "run": trace_document(run),
+    }
+
+
+def kept_traces(results: Results) -> Iterator[TrialTrace]:
+    rows, place = results.extras.get("traces", ()), '"traces" in the results'
+    cleans: dict[int, Run] = {}
+    try:
+        for number, row in enumerate(rows):
+            holder = row["clean"] if isinstance(row["clean"], int) else number
+            if holder not in cleans:
+                cleans[holder] = run_from(rows[holder]["clean"], place)
+            yield TrialTrace(
+                results.trials[row["trial"]],
+                str(row["outcome"]),
+                row["blamed"] and str(row["blamed"]),
+                {int(call): str(path) for call, path in row["hits"]},
+                str(row["why"]),
+                tuple(Change(*map(str, change)) for change in row["answer_changes"]),
+                run_from(row["run"], place),
+                cleans[holder],
+            )
+    except UsageError:
+        raise
+    except (LookupError, TypeError, ValueError) as error:
+        raise UsageError(f"cannot read {place} ({error!r})") from None
