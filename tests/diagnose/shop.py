@@ -1,12 +1,14 @@
 """A five-step harness with no checks. SHOP_BUG names the step that gets a bug."""
 
+import itertools
 import json
 import os
-import random
 import time
 import uuid
 
 import harness_lab as hl
+
+ORDERS_OF_TAGS = itertools.cycle(itertools.permutations(range(6)))
 
 
 def bug(step):
@@ -34,7 +36,7 @@ def parse(raw):
 
 @hl.layer("guardrail")
 def screen(rows):
-    tags = random.sample(range(8), 8)
+    tags = list(next(ORDERS_OF_TAGS))
     return {"rows": str(rows) if bug("guardrail") else rows, "tags": tags}
 
 

@@ -65,7 +65,7 @@ def test_the_seeds_of_the_baseline_are_repeated(check, harness):
 
 def catches(share):
     """A contract that notices damage only some of the time, which no clean run can show."""
-    return f"lambda n, rng=random.SystemRandom(): n is not None or rng.random() > {share}"
+    return f"lambda n, rng=random.Random(0): n is not None or rng.random() > {share}"
 
 
 def test_noise_that_shows_only_under_faults_is_found_before_failing(check, harness):

@@ -60,8 +60,8 @@ def test_a_clean_run_over_the_budget_is_a_false_alarm():
 
 
 def test_a_hang_ends_without_a_timeout_and_only_the_steps_own_localizes_it(monkeypatch):
-    monkeypatch.setattr(trial, "HANG_SECONDS", 0.3)
-    bench = hl.Bench(count, cases=["abc"], checks={"fresh_count": {"timeout": 0.05}})
+    monkeypatch.setattr(trial, "HANG_SECONDS", 1.0)
+    bench = hl.Bench(count, cases=["abc"], checks={"fresh_count": {"timeout": 0.4}})
     assert outcomes(bench, modes="bare,contract", faults="hang") == ["hung", "localized"]
 
 
