@@ -7,6 +7,8 @@ public interface. They load on first use, so that importing the package is quick
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from harness_lab.version import __version__ as __version__
+
 if TYPE_CHECKING:
     from harness_lab import checks as checks
     from harness_lab.adapters.attach import attach as attach
@@ -26,8 +28,6 @@ if TYPE_CHECKING:
     from harness_lab.runtime.running import run as run
     from harness_lab.targets import load_bench as load_bench
     from harness_lab.values.secrets import redact as redact
-
-__version__ = "0.1.0"
 
 _HOMES = {
     "Bench": "bench",

@@ -2,27 +2,29 @@
 
 import copy
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from harness_lab.checks.checkset import CheckSet
+from harness_lab.engine.definition import BenchDefinition
 from harness_lab.engine.harness import Harness, as_fixture
-from harness_lab.engine.location import Source, source_in_modules
-from harness_lab.engine.options import Coverage, Execution, Names, modes_in, names_in
+from harness_lab.engine.options import Coverage, Execution, Names
 from harness_lab.engine.plan import Fault, as_fault
 from harness_lab.engine.results import Results
-from harness_lab.engine.trial import PreparedCase, TrialRun, prepare_case
+from harness_lab.engine.single import run_single
+from harness_lab.engine.trial import TrialRun
 from harness_lab.errors import UsageError, unknown_name
+from harness_lab.files.modules import import_users_module, top_level_name
 from harness_lab.files.writing import FilePath
 from harness_lab.records.run import Run
-from harness_lab.runtime.layer import declared_layers
-from harness_lab.runtime.modes import BARE, Mode, mode_named
+from harness_lab.runtime.modes import Mode, mode_named
 from harness_lab.runtime.running import Entry
+from harness_lab.sweep.location import BenchLocation
+from harness_lab.sweep.runner import Sweep
 from harness_lab.values.describe import brief
 from harness_lab.values.places import users_code
-from harness_lab.values.snapshot import Snapshot
 
 
 class Bench:
@@ -70,18 +72,19 @@ class Bench:
         self.strategy = strategy
         self.seed = seed
         self.notes = tuple(notes)
-        self._origin: tuple[Source, Harness, object] | None = None
+        self._origin: tuple[BenchLocation, Harness, object] | None = None
 
     @property
     def entry(self) -> Entry:
+        """The function that runs the harness on one case."""
         return self._harness.entry
 
     def with_checks(self, checks: Any) -> "Bench":
         """The same bench with more checks."""
         bench = copy.copy(self)
         bench._harness = replace(self._harness, checks=CheckSet.of([self._harness.checks, checks]))
-        if isinstance(checks, str | os.PathLike) and (source := source_of(self)) is not None:
-            return found_at(bench, source._replace(checks=(*source.checks, os.fspath(checks))))
+        if isinstance(checks, str | os.PathLike) and (at := _location_of(self)) is not None:
+            return _located(bench, at._replace(checks=(*at.checks, os.fspath(checks))))
         return bench
 
     def with_cases(self, cases: Iterable[Any] | Callable[[int], Any]) -> "Bench":
@@ -115,11 +118,9 @@ class Bench:
         max_live_calls: stop, with incomplete results, rather than call costly steps more often.
         dry_run: run each case once and no trial. The plan's size is in `extras["plan"]`.
         """
-        from harness_lab.sweep.runner import Sweep
-
-        coverage = coverage_of(self, seeds, seed, modes, layers, faults, persistence)
+        coverage = definition_of(self).coverage(seeds, seed, modes, layers, faults, persistence)
         how = Execution(workers, timeout, scheduler, journal, resume, max_live_calls, dry_run)
-        return Sweep(self, coverage, how).run()
+        return sweep_of(self, coverage, how).run()
 
     def inject(
         self,
@@ -135,62 +136,27 @@ class Bench:
         persistence: str = "persistent",
     ) -> TrialRun:
         """One trial. `step` may be a layer and `fault` a class; the first that applies is taken."""
-        from harness_lab.engine.single import run_single
-
         aim = Fault(step, fault, call=call, path=path, magnitude=magnitude)
         first = self.seed if seed is None else seed
-        return run_single(
-            self, aim, Coverage((mode_named(mode),), first, persistence=persistence), case
-        )
+        coverage = Coverage((mode_named(mode),), first, persistence=persistence)
+        return run_single(definition_of(self), aim, coverage, case)
+
+
+# From a target to its bench, and the file that holds it.
+Finder = Callable[[str], tuple[Bench, str | None]]
+
+
+def definition_of(bench: Bench) -> BenchDefinition:
+    """What the bench is made of at this moment."""
+    return BenchDefinition(bench._harness, bench.cases, bench.faults, bench.seed, bench.notes)
 
 
 def harness_of(bench: Bench) -> Harness:
     return bench._harness
 
 
-def found_at(bench: Bench, source: Source) -> Bench:
-    """The bench, knowing how another process can load it."""
-    found = copy.copy(bench)
-    found._origin = source, bench._harness, bench.cases
-    return found
-
-
-def source_of(bench: Bench) -> Source | None:
-    if bench._origin is not None:
-        source, harness, cases = bench._origin
-        # A copy that was changed after loading is not what a worker would get.
-        if harness is bench._harness and cases is bench.cases:
-            return source
-    return source_in_modules(bench)
-
-
-def coverage_of(
-    bench: Bench,
-    seeds: int = 1,
-    seed: int | None = None,
-    modes: str | Iterable[str | Mode] | None = None,
-    layers: Names = None,
-    faults: Names = None,
-    persistence: str = "persistent",
-) -> Coverage:
-    first = bench.seed if seed is None else seed
-    return Coverage(modes_in(modes), first, seeds, names_in(layers), names_in(faults), persistence)
-
-
-def units_of(bench: Bench, coverage: Coverage) -> Iterator[tuple[int, int]]:
-    """Each (seed, case) of a sweep. A generated case is numbered by its seed."""
-    for seed in range(coverage.seed, coverage.seed + coverage.seeds):
-        for index in [seed] if callable(bench.cases) else range(len(bench.cases)):
-            yield seed, index
-
-
 def case_of(bench: Bench, index: int) -> Any:
-    if callable(bench.cases):
-        failure = f"the bench's cases function failed for seed {index}"
-        return users_code(partial(bench.cases, index), failure)
-    if not 0 <= index < len(bench.cases):
-        raise UsageError(f"no case {index}; the bench has cases 0 to {len(bench.cases) - 1}")
-    return bench.cases[index]
+    return definition_of(bench).case(index)
 
 
 def clean_runs(
@@ -200,47 +166,63 @@ def clean_runs(
     first = bench.seed if seed is None else seed
     coverage = Coverage((mode,), first, seeds if callable(bench.cases) else 1)
     called: set[str] = set()
-    for run in _runs_of(bench, coverage, mode):
+    for run in definition_of(bench).runs(coverage, mode):
         called.update(call.step for call in run.trace)
         yield run
     bench._harness.checks.refuse_unmatched_files(called)
 
 
-def _runs_of(bench: Bench, coverage: Coverage, mode: Mode) -> Iterator[Run]:
-    for _, index in units_of(bench, coverage):
-        yield bench._harness.run(Snapshot(case_of(bench, index)), mode)
+def sweep_of(bench: Bench, coverage: Coverage, execution: Execution) -> Sweep:
+    """A sweep that has not begun. Only workers and journals need to know where the bench is."""
+    needs_location = execution.isolates or execution.journal is not None
+    location = _location_of(bench) if needs_location else None
+    return Sweep(definition_of(bench), location, coverage, execution)
 
 
-def prepare(
-    bench: Bench, faults: tuple[Fault, ...], coverage: Coverage, seed: int, index: int
-) -> PreparedCase:
-    return prepare_case(bench._harness, case_of(bench, index), faults, coverage, seed, index)
+def import_bench(target: str) -> tuple[Bench, str | None]:
+    """The bench at `file.py:name` or `module:name`, and the file that holds it."""
+    source, _, name = target.rpartition(":")
+    module = import_users_module(source)
+    if not hasattr(module, name):
+        benches = [key for key, value in vars(module).items() if isinstance(value, Bench)]
+        raise UsageError(f"{source}: {unknown_name('bench', name, benches)}")
+    found = getattr(module, name)
+    if callable(found):
+        found = users_code(found, f"{target} is not a bench, and calling it gave none")
+    if not isinstance(found, Bench):
+        raise UsageError(f"{target} is a {type(found).__name__}, not an hl.Bench")
+    return found, getattr(module, "__file__", None)
 
 
-def unknown_in(
-    bench: Bench, faults: Sequence[Fault], coverage: Coverage, layer_of: Mapping[str, str]
-) -> UsageError | None:
-    """A misspelt layer or step would otherwise drop its trials or checks without a word."""
-    steps, layers = list(layer_of), list(layer_of.values())
-    for what, names, known in (
-        ("layer", coverage.layers, layers),
-        ("step or layer", [f.step for f in faults if f.step is not None], layers + steps),
-        ("step", bench._harness.checks.named_steps, steps),
-    ):
-        for name in names:
-            if name not in known:
-                return unknown_name(what, name, known)
-    return None
+def found_at(target: str, find: Finder) -> Bench:
+    """The bench that `find` gives for the target. A worker will find it in the same way."""
+    bench, file = find(target)
+    return _located(bench, BenchLocation(target, file, partial(_reload, find)))
 
 
-def refuse_unknown_names(bench: Bench, faults: Sequence[Fault], coverage: Coverage) -> None:
-    # Steps may be declared while the harness runs, so look there before giving up.
-    runs = _runs_of(bench, coverage, BARE)
-    while (error := unknown_in(bench, faults, coverage, declared_layers)) is not None:
-        if next(runs, None) is None:
-            raise error
-    calls = (call for run in _runs_of(bench, coverage, BARE) for call in run.trace)
-    bench._harness.checks.refuse_unmatched_files(call.step for call in calls)
+def _reload(find: Finder, location: BenchLocation) -> tuple[BenchDefinition, str | None]:
+    bench = found_at(location.target, find)
+    for checks in location.checks:
+        bench = bench.with_checks(checks)
+    here = _location_of(bench)
+    return definition_of(bench), None if here is None else here.digest()
+
+
+def _located(bench: Bench, location: BenchLocation) -> Bench:
+    located = copy.copy(bench)
+    located._origin = location, bench._harness, bench.cases
+    return located
+
+
+def _location_of(bench: Bench) -> BenchLocation | None:
+    if bench._origin is not None:
+        location, harness, cases = bench._origin
+        # A copy that was changed after loading is not what a worker would get.
+        if harness is bench._harness and cases is bench.cases:
+            return location
+    if (named := top_level_name(bench)) is None:
+        return None
+    return BenchLocation(*named, partial(_reload, import_bench))
 
 
 def _listed_cases(cases: Iterable[Any]) -> list[Any]:

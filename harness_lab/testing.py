@@ -7,7 +7,7 @@ from typing import Any
 
 import pytest
 
-from harness_lab.bench import Bench, prepare, refuse_unknown_names, units_of
+from harness_lab.bench import Bench, definition_of
 from harness_lab.engine.options import Coverage, Names, modes_in, names_in
 from harness_lab.engine.plan import Fault, wanted_faults
 from harness_lab.engine.score import SCORED
@@ -74,7 +74,7 @@ class Point:
         if not scored or any(trial.outcome == "error" for trial in results.trials):
             raise AssertionError(" ".join(tables.caveats(results)) or "no trial was scored")
         for trial, missed in tables.misses(scored):
-            explanation = _explanation(repeat_trial(self._bench, trial), self.layer)
+            explanation = _explanation(repeat_trial(definition_of(self._bench), trial), self.layer)
             raise _Missed(f"missed in {missed} trials; {explanation}")
 
 
@@ -110,10 +110,10 @@ def each_point(
 
 def _points_of(bench: Bench, coverage: Coverage) -> dict[str, Point]:
     wanted = wanted_faults(bench.faults, coverage.faults)
-    refuse_unknown_names(bench, wanted, coverage)
+    definition_of(bench).refuse_unknown_names(wanted, coverage)
     points = {}
-    for seed, index in units_of(bench, coverage):
-        for planned in prepare(bench, wanted, coverage, seed, index).points:
+    for seed, index in definition_of(bench).seeds_and_cases(coverage):
+        for planned in definition_of(bench).prepare(wanted, coverage, seed, index).points:
             step, operator = planned.step, planned.operator.name
             path = None if planned.path is None else format_path(planned.path)
             fault = Fault(step, operator, call=planned.call, path=path, magnitude=planned.magnitude)

@@ -11,7 +11,7 @@ from harness_lab.advise.idle import Declared, Finding, checks_in, finding_of, id
 from harness_lab.advise.observation import observation_points, sweep_observation_points
 from harness_lab.advise.trial_set import Aim, TrialSet, localized
 from harness_lab.bench import Bench, case_of, clean_runs
-from harness_lab.engine.learning import Intake, drop_unsound_canaries
+from harness_lab.bench_learning import Intake, drop_unsound_canaries
 from harness_lab.engine.plan import wanted_faults
 from harness_lab.errors import NothingToScore, UsageError
 from harness_lab.learn.mining import FEWEST_CASES, learn_from

@@ -4,7 +4,7 @@ import copy
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
-from harness_lab.bench import Bench, case_of, prepare
+from harness_lab.bench import Bench, case_of, definition_of
 from harness_lab.engine.options import Coverage
 from harness_lab.engine.plan import wanted_faults
 from harness_lab.engine.score import SCORED
@@ -30,7 +30,9 @@ class TrialSet:
         """Those that are scored, with the bench as it is."""
         wanted = wanted_faults(self.bench.faults, self.faults)
         for case in range(len(self.cases)):
-            prepared = prepare(self.bench, wanted, Coverage((self.mode,)), self.bench.seed, case)
+            prepared = definition_of(self.bench).prepare(
+                wanted, Coverage((self.mode,)), self.bench.seed, case
+            )
             for mode, point in prepared.planned():
                 attempt = prepared.attempt(mode, point)
                 if attempt.trial.outcome in SCORED:
@@ -43,7 +45,7 @@ class TrialSet:
         mode = mode or self.mode
         bench = self.bench.with_checks(checks)
         prepared = [
-            prepare(bench, (), Coverage((mode,)), bench.seed, case)
+            definition_of(bench).prepare((), Coverage((mode,)), bench.seed, case)
             for case in range(len(self.cases))
         ]
         attempts = {

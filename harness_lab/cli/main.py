@@ -6,10 +6,10 @@ from typing import Any
 
 import click
 
-from harness_lab import __version__
 from harness_lab.cli import commands
 from harness_lab.cli.exits import one_line_errors
 from harness_lab.errors import unknown_name
+from harness_lab.version import __version__
 
 
 class _Commands(click.Group):

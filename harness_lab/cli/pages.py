@@ -47,6 +47,7 @@ def write_page(
 
 
 def _with_traces(results: "Results", options: dict[str, Any]) -> "Results":
+    from harness_lab.bench import definition_of
     from harness_lab.cli.muting import muted
     from harness_lab.engine.cost import Allowance
     from harness_lab.report.html.examples import examples_in
@@ -63,7 +64,7 @@ def _with_traces(results: "Results", options: dict[str, Any]) -> "Results":
     with muted():
         bench = load_bench(options["target"], options["checks"])
         results = with_traces(
-            results, Reruns(bench, results, allowance, options["timeout"]), chosen
+            results, Reruns(definition_of(bench), results, allowance, options["timeout"]), chosen
         )
     if allowance.spent:
         click.echo(

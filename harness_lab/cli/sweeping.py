@@ -62,11 +62,10 @@ sweep_options = stacked(
 
 def run_sweep(options: dict[str, Any]) -> "Results":
     """Only complete results come back. A dry run, or a sweep that was stopped, exits here."""
-    from harness_lab.bench import coverage_of
+    from harness_lab.bench import definition_of, sweep_of
     from harness_lab.cli.muting import muted
     from harness_lab.cli.progress import progress_bar
     from harness_lab.engine.options import Execution
-    from harness_lab.sweep.runner import Sweep
     from harness_lab.targets import load_bench
 
     journal = _journal_for(options)
@@ -75,7 +74,7 @@ def run_sweep(options: dict[str, Any]) -> "Results":
     interrupted = False
     with muted() as terminal, progress_bar(terminal) as progress:
         bench = load_bench(options["target"], options["checks"])
-        sweep = Sweep(bench, coverage_of(bench, **given), execution)
+        sweep = sweep_of(bench, definition_of(bench).coverage(**given), execution)
         try:
             sweep.run(progress)
         except KeyboardInterrupt:

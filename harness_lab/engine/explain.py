@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from harness_lab.bench import Bench
+from harness_lab.engine.definition import BenchDefinition
 from harness_lab.engine.results import Trial
 from harness_lab.engine.single import repeat_trial
 from harness_lab.engine.trial import TrialRun
@@ -11,7 +11,7 @@ from harness_lab.runtime.modes import Mode, mode_named
 from harness_lab.runtime.recorder import steps_in
 
 
-def why_missed(bench: Bench, trial: Trial) -> str:
+def why_missed(bench: BenchDefinition, trial: Trial) -> str:
     """Runs the trial again."""
     return explain(repeat_trial(bench, trial))
 

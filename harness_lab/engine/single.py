@@ -2,25 +2,28 @@
 
 from dataclasses import replace
 
-from harness_lab.bench import Bench, prepare, refuse_unknown_names, units_of
+from harness_lab.engine.definition import BenchDefinition
 from harness_lab.engine.options import Coverage
 from harness_lab.engine.plan import Fault, wanted_faults
 from harness_lab.engine.results import CaseRecord, Results, Trial
 from harness_lab.engine.trial import TrialRun
 from harness_lab.errors import NothingToScore
 from harness_lab.runtime.layer import declared_layers
+from harness_lab.runtime.modes import mode_named
 
 
-def run_single(bench: Bench, aim: Fault, coverage: Coverage, case: int | None) -> TrialRun:
+def run_single(
+    bench: BenchDefinition, aim: Fault, coverage: Coverage, case: int | None
+) -> TrialRun:
     """Without a `case`, takes the first one where the fault has something to act on."""
     faults = _as_the_bench_aims_it(bench, aim) or (aim,)
-    refuse_unknown_names(bench, faults, coverage)
+    bench.refuse_unknown_names(faults, coverage)
     (mode,) = coverage.modes
-    units = units_of(bench, coverage) if case is None else [(coverage.seed, case)]
+    units = bench.seeds_and_cases(coverage) if case is None else [(coverage.seed, case)]
     idle: TrialRun | None = None
     problem = f"{aim.operator} has nothing to act on in {aim.step!r}"
     for seed, index in units:
-        prepared = prepare(bench, faults, coverage, seed, index)
+        prepared = bench.prepare(faults, coverage, seed, index)
         if alarm := prepared.calibration.clean[mode.name].false_alarm:
             problem = f"the clean run already fails in {mode.name} mode: {alarm.message}"
         elif prepared.points:
@@ -33,20 +36,15 @@ def run_single(bench: Bench, aim: Fault, coverage: Coverage, case: int | None) -
     return idle
 
 
-def repeat_trial(bench: Bench, trial: Trial) -> TrialRun:
-    return bench.inject(
-        trial.step,
-        trial.operator,
-        mode=trial.mode,
-        case=trial.case,
-        seed=trial.seed,
-        call=trial.call,
-        path=trial.path,
-        magnitude=trial.magnitude,
+def repeat_trial(bench: BenchDefinition, trial: Trial) -> TrialRun:
+    """Runs a trial of an earlier sweep again."""
+    aim = Fault(
+        trial.step, trial.operator, call=trial.call, path=trial.path, magnitude=trial.magnitude
     )
+    return run_single(bench, aim, Coverage((mode_named(trial.mode),), trial.seed), trial.case)
 
 
-def _as_the_bench_aims_it(bench: Bench, aim: Fault) -> tuple[Fault, ...]:
+def _as_the_bench_aims_it(bench: BenchDefinition, aim: Fault) -> tuple[Fault, ...]:
     """A fault class on a bench with its own list means the point on that list."""
     if bench.faults is None or aim.is_exact or aim.path is not None:
         return ()
@@ -57,7 +55,7 @@ def _as_the_bench_aims_it(bench: Bench, aim: Fault) -> tuple[Fault, ...]:
     )
 
 
-def results_of(bench: Bench, attempts: list[TrialRun]) -> Results:
+def results_of(bench: BenchDefinition, attempts: list[TrialRun]) -> Results:
     """One trial in several modes as a results file, with each diagnosis beside it."""
     trials = [attempt.trial for attempt in attempts]
     return Results(

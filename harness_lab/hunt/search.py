@@ -14,7 +14,7 @@ from hypothesis import configuration
 from hypothesis import strategies as st
 from hypothesis.errors import Flaky, HypothesisWarning
 
-from harness_lab.bench import Bench, harness_of, refuse_unknown_names
+from harness_lab.bench import Bench, definition_of, harness_of
 from harness_lab.engine.harness import Harness
 from harness_lab.engine.options import Coverage
 from harness_lab.engine.plan import Fault, plan_case
@@ -56,7 +56,7 @@ class _TimedHarness(Harness):
 
 def hunt(bench: Bench, coverage: Coverage, budget: int, timeout: float) -> Hunt:
     """`coverage` has one mode, and the seed of the search. Shrinking spends the budget too."""
-    refuse_unknown_names(bench, (), coverage)
+    definition_of(bench).refuse_unknown_names((), coverage)
     with _leaving_no_files():
         hunter = _Hunter(bench, Hunt(coverage, budget), timeout)
         users_code(hunter.search, "cannot draw a case")

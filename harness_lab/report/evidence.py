@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from harness_lab.bench import Bench
+from harness_lab.bench import Bench, definition_of
 from harness_lab.engine.explain import why_missed
 from harness_lab.engine.results import Results
 from harness_lab.files.writing import write_text
@@ -18,7 +18,7 @@ def write_evidence_sheet(
     by_mode = tables.scored_by_mode(results, "persistent")
     of_seed = {mode: [t for t in trials if t.seed == seed] for mode, trials in by_mode.items()}
     reasons = {
-        trial: why_missed(bench, trial)
+        trial: why_missed(definition_of(bench), trial)
         for trials in of_seed.values()
         for trial in trials
         if trial.outcome != "localized"

@@ -5,15 +5,15 @@ from dataclasses import dataclass, field
 from operator import attrgetter
 
 from harness_lab.engine.results import CaseRecord, Results, Trial
-from harness_lab.sweep.job import Closed, Event, Opened, Scored, Task
+from harness_lab.sweep.job import CaseClosed, CaseOpened, Event, Task, TrialScored
 
-Unit = tuple[int, int]
+SeedAndCase = tuple[int, int]
 
 
 @dataclass(slots=True)
 class _OpenCase:
     record: CaseRecord
-    scored: list[Scored] = field(default_factory=list)
+    scored: list[TrialScored] = field(default_factory=list)
     parts_closed: int = 0
 
     def settled(self) -> tuple[CaseRecord, list[Trial]]:
@@ -37,19 +37,19 @@ class Collector:
     def __init__(self) -> None:
         self.trials_done = 0
         self._planned = 0
-        self._open: dict[Unit, _OpenCase] = {}
-        self._finished: dict[Unit, tuple[CaseRecord, list[Trial]]] = {}
+        self._open: dict[SeedAndCase, _OpenCase] = {}
+        self._finished: dict[SeedAndCase, tuple[CaseRecord, list[Trial]]] = {}
 
     def take(self, event: Event) -> None:
-        if isinstance(event, Scored):
+        if isinstance(event, TrialScored):
             self._open[event.trial.seed, event.trial.case].scored.append(event)
             self.trials_done += 1
-        elif isinstance(event, Opened):
+        elif isinstance(event, CaseOpened):
             self._take_opened(event)
-        elif isinstance(event, Closed):
+        elif isinstance(event, CaseClosed):
             self._take_closed(event)
 
-    def _take_opened(self, event: Opened) -> None:
+    def _take_opened(self, event: CaseOpened) -> None:
         unit = event.record.seed, event.record.case
         if (known := self._open.get(unit)) is None:
             self._open[unit] = _OpenCase(event.record)
@@ -57,7 +57,7 @@ class Collector:
         else:
             known.record = _merged(known.record, event.record)
 
-    def _take_closed(self, event: Closed) -> None:
+    def _take_closed(self, event: CaseClosed) -> None:
         unit = event.seed, event.case
         case = self._open[unit]
         case.parts_closed += 1
@@ -73,7 +73,7 @@ class Collector:
         for case in self._open.values():
             case.parts_closed = 0
 
-    def tasks_left(self, units: Iterable[Unit]) -> Iterator[Task]:
+    def tasks_left(self, units: Iterable[SeedAndCase]) -> Iterator[Task]:
         for unit in units:
             if unit in self._open:
                 yield Task(*unit, tuple(each.trial for each in self._open[unit].scored))

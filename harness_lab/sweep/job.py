@@ -27,14 +27,14 @@ class Task(NamedTuple):
     parts: int = 1
 
 
-class Opened(NamedTuple):
+class CaseOpened(NamedTuple):
     """A case has had its clean runs, and `planned` trials in all."""
 
     record: CaseRecord
     planned: int = 0
 
 
-class Scored(NamedTuple):
+class TrialScored(NamedTuple):
     """`position` is the trial's place in the plan of its case."""
 
     trial: Trial
@@ -43,7 +43,7 @@ class Scored(NamedTuple):
     saved_calls: int = 0
 
 
-class Closed(NamedTuple):
+class CaseClosed(NamedTuple):
     """A part of a case has had its trials, and the clean run after them."""
 
     seed: int
@@ -53,19 +53,20 @@ class Closed(NamedTuple):
     live_calls: int = 0
 
 
-class Surveyed(NamedTuple):
+class CaseSurveyed(NamedTuple):
     points: int
     live_calls: int
     declared_layers: dict[str, str]
     called_steps: set[str]
 
 
-class Lull:
+class WorkersQuiet:
     """All that the workers have sent is passed on, and the next event may be a while."""
 
 
-Event = Opened | Scored | Closed | Surveyed | Lull
-Take = Callable[[Event], None]
+Event = CaseOpened | TrialScored | CaseClosed | CaseSurveyed | WorkersQuiet
+# Is told of each event as it happens.
+OnEvent = Callable[[Event], None]
 
 
 class Stopped(Exception):

@@ -3,12 +3,12 @@
 import hashlib
 import json
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from harness_lab.bench import Bench, source_of
+from harness_lab.engine.definition import BenchDefinition
 from harness_lab.engine.results import (
     case_from_dict,
     case_to_dict,
@@ -21,20 +21,20 @@ from harness_lab.files.journal import JournalFile, recover_entries
 from harness_lab.files.reading import check_version
 from harness_lab.files.writing import Encoded, json_scrubber
 from harness_lab.sweep.collector import Collector
-from harness_lab.sweep.job import Closed, Event, Job, Opened, Scored
+from harness_lab.sweep.job import CaseClosed, CaseOpened, Event, Job, TrialScored
+from harness_lab.sweep.location import BenchLocation
 from harness_lab.values.plain import to_plain
 
 FORMAT = 1
 _LONGEST_HOLD = 0.005
 
 
-def plan_of(bench: Bench, job: Job) -> dict[str, Any]:
+def plan_of(bench: BenchDefinition, location: BenchLocation | None, job: Job) -> dict[str, Any]:
     """All that must be the same for one sweep to finish what another began."""
-    source = source_of(bench)
     return {
         **job.coverage.to_dict(),
-        "target": source and source.target,
-        "target or checks file": source and source.digest(),
+        "target": location and location.target,
+        "target or checks file": location and location.digest(),
         "cases": None if callable(bench.cases) else _digest(bench.cases),
         "list of faults": _digest(
             [(f.step, f.operator, f.call, f.path, f.magnitude) for f in job.faults]
@@ -42,7 +42,7 @@ def plan_of(bench: Bench, job: Job) -> dict[str, Any]:
     }
 
 
-def _digest(values: list[Any]) -> str:
+def _digest(values: Iterable[Any]) -> str:
     digest = hashlib.sha256()
     for value in values:
         digest.update(json.dumps(to_plain(value)).encode())
@@ -58,13 +58,13 @@ class Journal:
         self._file = JournalFile(path)
         self._encode = trial_encoder()
         self._file.append([{"resumed": True} if resumed else {"format": FORMAT, "plan": plan}])
-        self._held: list[Opened | Scored | Closed] = []
+        self._held: list[CaseOpened | TrialScored | CaseClosed] = []
         self._written = 0
         self._due = 0.0
 
     def write(self, event: Event) -> None:
         """A write for each would slow quick trials, so 1% of them, or 5 ms, may be held back."""
-        if not isinstance(event, (Scored, Opened, Closed)):
+        if not isinstance(event, (TrialScored, CaseOpened, CaseClosed)):
             self._flush()
             return
         self._held.append(event)
@@ -77,12 +77,12 @@ class Journal:
         self._written += len(held)
         self._due = time.monotonic() + _LONGEST_HOLD
 
-    def _entry(self, event: Opened | Scored | Closed) -> Encoded | dict[str, Any]:
-        if isinstance(event, Scored):
+    def _entry(self, event: CaseOpened | TrialScored | CaseClosed) -> Encoded | dict[str, Any]:
+        if isinstance(event, TrialScored):
             trial, position, live, saved = event
             calls = f', "live_calls": {live}, "saved_calls": {saved}' if live or saved else ""
             return Encoded(f'{{"trial": {self._encode(trial)}, "position": {position}{calls}}}')
-        if isinstance(event, Opened):
+        if isinstance(event, CaseOpened):
             return {"opened": case_to_dict(event.record), "planned": event.planned}
         return {"closed": event._asdict()}
 
@@ -113,12 +113,12 @@ def _take_entry(entry: dict[str, Any], collector: Collector, share: Callable[[An
     if "trial" in entry:
         calls = int(entry.get("live_calls", 0)), int(entry.get("saved_calls", 0))
         collector.take(
-            Scored(share(trial_from_dict(entry["trial"])), int(entry["position"]), *calls)
+            TrialScored(share(trial_from_dict(entry["trial"])), int(entry["position"]), *calls)
         )
     elif "opened" in entry:
-        collector.take(Opened(case_from_dict(entry["opened"]), int(entry["planned"])))
+        collector.take(CaseOpened(case_from_dict(entry["opened"]), int(entry["planned"])))
     elif "closed" in entry:
-        collector.take(Closed._make(entry["closed"][name] for name in Closed._fields))
+        collector.take(CaseClosed._make(entry["closed"][name] for name in CaseClosed._fields))
     elif entry["resumed"]:
         collector.start_afresh()
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass, fields
 from functools import partial
 from typing import Any
 
-from harness_lab.bench import Bench, case_of, coverage_of, harness_of
 from harness_lab.engine.cost import Allowance, CapReached, Meter
+from harness_lab.engine.definition import BenchDefinition
 from harness_lab.engine.harness import Harness
 from harness_lab.engine.plan import wanted_faults
 from harness_lab.engine.results import Results, Trial
@@ -34,11 +34,15 @@ class Reruns:
     """They really run the harness, in this process. `stopped_because` tells of an early end."""
 
     def __init__(
-        self, bench: Bench, results: Results, allowance: Allowance, timeout: float | None = None
+        self,
+        bench: BenchDefinition,
+        results: Results,
+        allowance: Allowance,
+        timeout: float | None = None,
     ) -> None:
         self._bench = bench
-        self._coverage = coverage_of(bench, **{name: results.options[name] for name in _COVERAGE})
-        own = {field.name: getattr(harness_of(bench), field.name) for field in fields(Harness)}
+        self._coverage = bench.coverage(**{name: results.options[name] for name in _COVERAGE})
+        own = {field.name: getattr(bench.harness, field.name) for field in fields(Harness)}
         own["meter"] = Meter(allowance.permit)
         self.harness = _Bounded(**own, seconds=timeout or PATIENCE_SECONDS)
         self.stopped_because: str | None = None
@@ -65,7 +69,7 @@ class Reruns:
     def _prepare(self, seed: int, case: int) -> PreparedCase:
         bench, coverage = self._bench, self._coverage
         faults = wanted_faults(bench.faults, coverage.faults)
-        return prepare_case(self.harness, case_of(bench, case), faults, coverage, seed, case)
+        return prepare_case(self.harness, bench.case(case), faults, coverage, seed, case)
 
 
 def can_be_rerun(trial: Trial) -> bool:

@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterable
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
-from harness_lab.bench import Bench, harness_of, units_of, unknown_in
 from harness_lab.engine.calibration import CALIBRATION_RUNS
 from harness_lab.engine.cost import Allowance, CapReached
+from harness_lab.engine.definition import BenchDefinition
 from harness_lab.engine.options import Coverage, Execution
 from harness_lab.engine.plan import wanted_faults
 from harness_lab.engine.results import Results
@@ -14,7 +14,8 @@ from harness_lab.errors import UsageError
 from harness_lab.runtime.layer import declared_layers
 from harness_lab.sweep.collector import Collector
 from harness_lab.sweep.executors.inline import run_inline
-from harness_lab.sweep.job import Event, Job, Stopped, Surveyed, Take, Task
+from harness_lab.sweep.job import CaseSurveyed, Event, Job, OnEvent, Stopped, Task
+from harness_lab.sweep.location import BenchLocation
 
 # Takes the trials done, and an estimate of how many there are.
 Progress = Callable[[int, int], None]
@@ -27,7 +28,14 @@ class _NamesKnown(Exception):
 class Sweep:
     """After `run`, also one that Ctrl-C ended, `results` holds all that was finished."""
 
-    def __init__(self, bench: Bench, coverage: Coverage, execution: Execution) -> None:
+    def __init__(
+        self,
+        bench: BenchDefinition,
+        location: BenchLocation | None,
+        coverage: Coverage,
+        execution: Execution,
+    ) -> None:
+        self._location = location
         self._bench = bench
         self._execution = execution
         self._job = Job(coverage, wanted_faults(bench.faults, coverage.faults), {})
@@ -57,7 +65,7 @@ class Sweep:
     def _run_trials(self, collector: Collector, progress: Progress | None) -> None:
         execution, journal = self._execution, None
 
-        def take(event: Event) -> None:
+        def on_event(event: Event) -> None:
             if journal is not None:
                 journal.write(event)
             collector.take(event)
@@ -68,11 +76,11 @@ class Sweep:
             if execution.journal is not None:
                 from harness_lab.sweep.journal import Journal, plan_of
 
-                plan, resumed = plan_of(self._bench, self._job), execution.resume
+                plan, resumed = plan_of(self._bench, self._location, self._job), execution.resume
                 journal = Journal(Path(execution.journal), plan, collector if resumed else None)
                 stack.enter_context(closing(journal))
-            tasks = collector.tasks_left(units_of(self._bench, self._job.coverage))
-            self._execute(self._job, tasks, self._cases - collector.cases_done, take)
+            tasks = collector.tasks_left(self._bench.seeds_and_cases(self._job.coverage))
+            self._execute(self._job, tasks, self._cases - collector.cases_done, on_event)
 
     def _refuse_unknown_names(self) -> None:
         """Steps may be declared while the harness runs, so look there before giving up."""
@@ -81,12 +89,12 @@ class Sweep:
 
         def unknown() -> UsageError | None:
             try:
-                harness_of(self._bench).checks.refuse_unmatched_files(called)
+                self._bench.harness.checks.refuse_unmatched_files(called)
             except UsageError as error:
                 return error
-            return unknown_in(self._bench, self._job.faults, self._job.coverage, known)
+            return self._bench.unknown_name_error(self._job.faults, self._job.coverage, known)
 
-        def learn(survey: Surveyed) -> None:
+        def learn(survey: CaseSurveyed) -> None:
             known.update(survey.declared_layers)
             called.update(survey.called_steps)
             if unknown() is None:
@@ -105,7 +113,7 @@ class Sweep:
         size = {"cases": self._cases, "trials": 0, "clean_runs": clean_runs * self._cases}
         size["live_calls_without_reuse"] = 0
 
-        def add(survey: Surveyed) -> None:
+        def add(survey: CaseSurveyed) -> None:
             trials = survey.points * modes
             size["trials"] += trials
             size["live_calls_without_reuse"] += survey.live_calls * (trials + clean_runs)
@@ -113,22 +121,25 @@ class Sweep:
         self._survey(add)
         return size
 
-    def _survey(self, take: Callable[[Surveyed], None]) -> None:
-        tasks = (Task(*unit) for unit in units_of(self._bench, self._job.coverage))
+    def _survey(self, on_event: Callable[[CaseSurveyed], None]) -> None:
+        tasks = (Task(*unit) for unit in self._bench.seeds_and_cases(self._job.coverage))
         self._execute(
             self._job._replace(survey=True),
             tasks,
             self._cases,
-            lambda event: take(event) if isinstance(event, Surveyed) else None,
+            lambda event: on_event(event) if isinstance(event, CaseSurveyed) else None,
         )
 
-    def _execute(self, job: Job, tasks: Iterable[Task], count: int, take: Take) -> None:
+    def _execute(self, job: Job, tasks: Iterable[Task], count: int, on_event: OnEvent) -> None:
         if not self._execution.isolates:
-            run_inline(self._bench, job, tasks, take, self.allowance)
+            run_inline(self._bench, job, tasks, on_event, self.allowance)
         elif count:
-            from harness_lab.sweep.executors.isolated import run_isolated
+            from harness_lab.sweep.executors.isolated import run_isolated, worker_setup
 
-            run_isolated(self._bench, job, tasks, count, take, self.allowance, self._execution)
+            setup = worker_setup(self._location, job, self._execution)
+            run_isolated(
+                self._bench, setup, tasks, count, on_event, self.allowance, self._execution
+            )
 
     def _notes(self) -> list[str]:
         notes = [f"Stopped: {self.stopped_because}."] if self.stopped_because else []

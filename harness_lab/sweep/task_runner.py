@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
-from harness_lab.bench import Bench, case_of, harness_of
 from harness_lab.engine.calibration import is_healthy
 from harness_lab.engine.cost import Meter
+from harness_lab.engine.definition import BenchDefinition
 from harness_lab.engine.harness import Watch
 from harness_lab.engine.leaks import leak_in
 from harness_lab.engine.plan import plan_case
@@ -20,7 +20,15 @@ from harness_lab.runtime.layer import declared_layers
 from harness_lab.runtime.modes import BARE, Mode
 from harness_lab.runtime.running import release
 from harness_lab.sweep.garbage import collecting_rarely
-from harness_lab.sweep.job import Closed, Job, Opened, Scored, Surveyed, Take, Task
+from harness_lab.sweep.job import (
+    CaseClosed,
+    CaseOpened,
+    CaseSurveyed,
+    Job,
+    OnEvent,
+    Task,
+    TrialScored,
+)
 from harness_lab.values.snapshot import Snapshot
 
 Planned = tuple[int, tuple[Mode, InjectionPoint]]
@@ -31,9 +39,9 @@ class TaskRunner:
 
     def __init__(
         self,
-        bench: Bench,
+        bench: BenchDefinition,
         job: Job,
-        take: Take,
+        on_event: OnEvent,
         permit: Callable[[], bool],
         watch: Watch | None = None,
         announce: Callable[[Trial, int], None] | None = None,
@@ -41,15 +49,15 @@ class TaskRunner:
         self._bench = bench
         self._job = job
         self._terse = {mode.name: replace(mode, explains=False) for mode in job.coverage.modes}
-        self._take = take
+        self._on_event = on_event
         self._announce = announce
         self._meter = Meter(permit)
-        self._harness = replace(harness_of(bench), meter=self._meter, watch=watch or Watch())
+        self._harness = replace(bench.harness, meter=self._meter, watch=watch or Watch())
         for step, layer in job.declared_layers.items():
             declared_layers.setdefault(step, layer)
 
     def do(self, task: Task) -> None:
-        case = case_of(self._bench, task.case)
+        case = self._bench.case(task.case)
         self._meter.take_counts()
         if self._job.survey:
             self._survey(task, case)
@@ -63,24 +71,24 @@ class TaskRunner:
         points = plan_case(run.trace, job.faults, job.coverage, task.seed, task.case)
         live_calls, _ = self._meter.take_counts()
         size, called = len(points) * is_healthy(run), {call.step for call in run.trace}
-        self._take(Surveyed(size, live_calls, dict(declared_layers), called))
+        self._on_event(CaseSurveyed(size, live_calls, dict(declared_layers), called))
 
     def _sweep(self, task: Task, case: Any) -> None:
-        job, take, counts = self._job, self._take, self._meter.take_counts
+        job, on_event, counts = self._job, self._on_event, self._meter.take_counts
         prepared = prepare_case(self._harness, case, job.faults, job.coverage, task.seed, task.case)
         planned = prepared.planned()
-        take(Opened(prepared.record()._replace(clean_calls=counts()[0]), len(planned)))
+        on_event(CaseOpened(prepared.record()._replace(clean_calls=counts()[0]), len(planned)))
         last: tuple[Mode, InjectionPoint] | None = None
         for position, (mode, point) in _left_to_do(task, prepared, enumerate(planned)):
             last = self._terse[mode.name], point
             if self._announce is not None:
                 self._announce(prepared.trial(*last), position)
             trial, run, _, _ = prepared.attempt(*last)
-            take(Scored(trial, position, *counts()))
+            on_event(TrialScored(trial, position, *counts()))
             if run is not None:
                 release(run)
         leak = leak_in(prepared, lambda: last and prepared.attempt(*last)) if planned else None
-        take(Closed(task.seed, task.case, task.parts, leak, counts()[0]))
+        on_event(CaseClosed(task.seed, task.case, task.parts, leak, counts()[0]))
         for run in prepared.calibration.runs:
             release(run)
 

@@ -10,7 +10,8 @@ from harness_lab.runtime.layer import layer
 from harness_lab.values.compare import first_difference
 from harness_lab.values.describe import brief, describe_error
 from harness_lab.workflow.conditions import Context, filled_in, holds
-from harness_lab.workflow.parts import Handler, State, Tool, Transition
+from harness_lab.workflow.parts import Tool, Transition
+from harness_lab.workflow.state import Handler, State
 from harness_lab.workflow.store import DECISION, Checkpoint, Job, Store
 from harness_lab.workflow.table import Table, read_table
 from harness_lab.workflow.tools import Gate, Toolbox
@@ -41,7 +42,7 @@ class Workflow:
         self._states = {state.name: state for state in states}
         self._leaving = {s.name: [t for t in transitions if t.state == s.name] for s in states}
         self._max_steps = max_steps
-        self._gate = Gate(tools, states)
+        self._gate = Gate(tools, {state.name: state.tools for state in states})
         self._choose = layer("workflow", step="choose_transition", relation=self._is_declared)(
             self._first_that_holds
         )

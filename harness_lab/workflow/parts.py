@@ -1,36 +1,13 @@
-"""What a workflow is declared from."""
+"""The transitions and tools that a workflow is declared from."""
 
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any
 
 from harness_lab.checks.schema import Schema
 from harness_lab.workflow.conditions import Context
-
-if TYPE_CHECKING:
-    from harness_lab.workflow.tools import Toolbox
-
-Handler = Callable[[Context, "Toolbox"], Mapping[str, Any] | None]
-
-
-@dataclass(frozen=True, slots=True)
-class State:
-    """handler: `f(context, tools)` changes the context, or returns the fields to change.
-    kind: a `review` state waits for a person's decision; a `final` one ends the job.
-    tools: the only tools that may be called in this state.
-    retries: further attempts after the first fails.
-    stable: a rollback may stop here. The start and review states are always stable.
-    """
-
-    name: str
-    handler: Handler | None = None
-    _: KW_ONLY
-    kind: Literal["work", "review", "final"] = "work"
-    tools: Sequence[str] = ()
-    retries: int = 0
-    stable: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,7 +27,9 @@ class Transition:
 
 @dataclass(frozen=True, slots=True)
 class Tool:
-    """parameters: the JSON Schema of the keyword arguments of `function`.
+    """A function that a state may call.
+
+    parameters: the JSON Schema of the keyword arguments of `function`.
     returns: the JSON Schema of its result.
     undo: takes the same arguments and reverses the call. It is also run for a call that failed
         or was interrupted, so it must be harmless if the call had no effect.

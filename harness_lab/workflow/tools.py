@@ -1,11 +1,11 @@
 """The only way from a state to a tool."""
 
 import json
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from harness_lab.runtime.layer import layer, step_behind
-from harness_lab.workflow.parts import State, Tool, compiled
+from harness_lab.workflow.parts import Tool, compiled
 from harness_lab.workflow.store import Job, Store
 from harness_lab.workflow.verdicts import CHECKER, Verdict, reasons_in, says_no, verdict_on
 
@@ -17,9 +17,9 @@ class ToolRefused(Exception):
 class Gate:
     """A workflow's tools as steps, and the guardrail in front of them."""
 
-    def __init__(self, tools: Iterable[Tool], states: Iterable[State]) -> None:
+    def __init__(self, tools: Iterable[Tool], tools_by_state: Mapping[str, Iterable[str]]) -> None:
         self.tools = {tool.name: tool for tool in tools}
-        self.bound = {state.name: tuple(state.tools) for state in states}
+        self.bound = {state: tuple(names) for state, names in tools_by_state.items()}
         self.steps = {name: _as_step(tool) for name, tool in self.tools.items()}
         self._schemas = {name: compiled(tool.parameters) for name, tool in self.tools.items()}
         unbound: list[tuple[Any, ...]] = [

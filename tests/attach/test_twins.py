@@ -9,7 +9,7 @@ import pytest
 from attach.shops import SHOPS
 
 import harness_lab as hl
-from harness_lab.bench import prepare
+from harness_lab.bench import definition_of
 from harness_lab.engine.options import Coverage, modes_in
 
 STEPS = {"tool": "price", "context": "trim", "model": "model", "guardrail": "guard"}
@@ -99,7 +99,9 @@ def test_a_damaged_reply_reaches_the_answer(framework, run):
 @every_framework
 def test_no_fault_makes_the_adapter_itself_raise(framework):
     bench = SHOPS[framework]().bench()
-    prepared = prepare(bench, (hl.Fault(None, "all"),), Coverage(modes_in("bare")), 0, 0)
+    prepared = definition_of(bench).prepare(
+        (hl.Fault(None, "all"),), Coverage(modes_in("bare")), 0, 0
+    )
     attempts = [prepared.attempt(*planned) for planned in prepared.planned()]
     errors = [attempt.run.error for attempt in attempts if attempt.run.error]
 

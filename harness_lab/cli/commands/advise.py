@@ -29,8 +29,8 @@ def command(target: str, output: str | None, json_file: str | None, **options: A
     """
     from harness_lab.advise.advice import book_of
     from harness_lab.advise.advising import advise
+    from harness_lab.bench_learning import DEFAULT_CASES
     from harness_lab.cli.muting import muted
-    from harness_lab.engine.learning import DEFAULT_CASES
     from harness_lab.engine.options import names_in
     from harness_lab.files.writing import write_json
     from harness_lab.report.advice_text import advice_report, code_of

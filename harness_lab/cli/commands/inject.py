@@ -39,6 +39,7 @@ def command(
 
     Like a sweep, this really runs the harness's tools, with damaged arguments.
     """
+    from harness_lab.bench import definition_of
     from harness_lab.cli.muting import muted
     from harness_lab.engine.options import modes_in
     from harness_lab.engine.score import SCORED
@@ -60,6 +61,6 @@ def command(
         show(boundaries(attempt))
     show(f"Note: {note}" for note in bench.notes)
     if json_file:
-        results_of(bench, attempts).save(json_file)
+        results_of(definition_of(bench), attempts).save(json_file)
     if not any(attempt.trial.outcome in SCORED for attempt in attempts):
         stop(Exit.INCONCLUSIVE, f"nothing was scored: {attempts[0].trial.outcome}")

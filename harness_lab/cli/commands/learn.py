@@ -20,8 +20,8 @@ def command(
     TARGET may also be a file of stored traces. A bench's cases are really run.
     """
     from harness_lab.bench import clean_runs
+    from harness_lab.bench_learning import DEFAULT_CASES, Intake, drop_unsound_canaries
     from harness_lab.cli.muting import muted
-    from harness_lab.engine.learning import DEFAULT_CASES, Intake, drop_unsound_canaries
     from harness_lab.files.writing import write_json
     from harness_lab.learn.mining import learn_from
     from harness_lab.logs.traces import holds_traces, read_traces

@@ -9,11 +9,11 @@ import jinja2
 from jinja2.utils import htmlsafe_json_dumps
 from markupsafe import Markup
 
-from harness_lab import __version__
 from harness_lab.files.writing import Encoded, FilePath, json_scrubber, write_text
 from harness_lab.report.terminal import safe_line
 from harness_lab.values.describe import shorten
 from harness_lab.values.differences import Change
+from harness_lab.version import __version__
 
 # What the traces of one page may take, so that it opens quickly and can be sent by mail.
 MOST_TRACE_BYTES = 5 << 20

@@ -14,9 +14,9 @@ from typing import Any, NamedTuple
 from harness_lab.engine.cost import Allowance, CapReached
 from harness_lab.engine.results import trial_sharer
 from harness_lab.errors import UsageError, missing_extra
-from harness_lab.sweep.executors import pool, wire
+from harness_lab.sweep.executors import pool, protocol
 from harness_lab.sweep.executors.backlog import Backlog
-from harness_lab.sweep.job import Event, Lull, Scored, Stopped, Take, Task
+from harness_lab.sweep.job import Event, OnEvent, Stopped, Task, TrialScored, WorkersQuiet
 from harness_lab.values.describe import describe_error
 
 try:
@@ -53,9 +53,9 @@ class _Outcome(NamedTuple):
 
 def run_on_cluster(
     address: str,
-    briefing: wire.Briefing,
+    setup: protocol.WorkerSetup,
     backlog: Backlog,
-    take: Take,
+    on_event: OnEvent,
     allowance: Allowance,
     may_split: bool,
 ) -> None:
@@ -68,11 +68,13 @@ def run_on_cluster(
             tickets = _Tickets(queue, allowance.left)
         share, reported = trial_sharer(), 0
         try:
-            for outcome in _outcomes(client, briefing, backlog, tickets):
+            for outcome in _outcomes(client, setup, backlog, tickets):
                 reported += outcome.live_calls
                 for e in outcome.events:
-                    take(Scored(share(e.trial), *e[1:]) if isinstance(e, Scored) else e)
-                take(Lull())
+                    on_event(
+                        TrialScored(share(e.trial), *e[1:]) if isinstance(e, TrialScored) else e
+                    )
+                on_event(WorkersQuiet())
                 if outcome.stopped_by is not None:
                     raise outcome.stopped_by
         finally:
@@ -105,14 +107,14 @@ def _slots(client: Any) -> int:
 
 
 def _outcomes(
-    client: Any, briefing: wire.Briefing, backlog: Backlog, tickets: _Tickets | None
+    client: Any, setup: protocol.WorkerSetup, backlog: Backlog, tickets: _Tickets | None
 ) -> Iterator[_Outcome]:
     running: set[Any] = set()
     while backlog or running:
         slots = _slots(client)
         while backlog and len(running) < slots:
             # In one opaque value, since Dask would look into lists and tuples for its own keys.
-            batch = _Batch(briefing, backlog.batch(slots), tickets)
+            batch = _Batch(setup, backlog.batch(slots), tickets)
             running.add(client.submit(batch.run, key=f"harness-lab-{uuid.uuid4().hex}"))
         time.sleep(_POLL_SECONDS)
         for future in [future for future in running if future.done()]:
@@ -124,9 +126,9 @@ def _outcomes(
 
 class _Batch:
     def __init__(
-        self, briefing: wire.Briefing, tasks: list[Task], tickets: _Tickets | None
+        self, setup: protocol.WorkerSetup, tasks: list[Task], tickets: _Tickets | None
     ) -> None:
-        self._briefing = briefing
+        self._setup = setup
         self._tasks = tasks
         self._tickets = tickets
 
@@ -144,7 +146,7 @@ class _Batch:
         backlog = Backlog(self._tasks, len(self._tasks), pool.BATCH_SECONDS)
         try:
             # Dask lets a cancelled task run on, which here could cost money.
-            pool.Pool(self._briefing, 1, backlog, events.append, permit).run(
+            pool.Pool(self._setup, 1, backlog, events.append, permit).run(
                 lambda: state.state != "cancelled"
             )
         except (CapReached, UsageError) as error:
@@ -154,7 +156,7 @@ class _Batch:
                 raise _dask.Reschedule
         seconds = time.monotonic() - began
         return _Outcome(
-            [e for e in events if not isinstance(e, Lull)],
+            [e for e in events if not isinstance(e, WorkersQuiet)],
             len(self._tasks),
             seconds,
             counted.spent,

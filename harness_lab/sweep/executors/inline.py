@@ -5,18 +5,18 @@ import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
-from harness_lab.bench import Bench
 from harness_lab.engine.cost import Allowance
+from harness_lab.engine.definition import BenchDefinition
 from harness_lab.engine.harness import Watch
-from harness_lab.sweep.job import Job, Take, Task
+from harness_lab.sweep.job import Job, OnEvent, Task
 from harness_lab.sweep.task_runner import TaskRunner
 
 
 def run_inline(
-    bench: Bench, job: Job, tasks: Iterable[Task], take: Take, allowance: Allowance
+    bench: BenchDefinition, job: Job, tasks: Iterable[Task], on_event: OnEvent, allowance: Allowance
 ) -> None:
     with _hearing_ctrl_c() as watch:
-        task_runner = TaskRunner(bench, job, take, allowance.permit, watch)
+        task_runner = TaskRunner(bench, job, on_event, allowance.permit, watch)
         for task in tasks:
             task_runner.do(task)
 

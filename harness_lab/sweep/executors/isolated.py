@@ -1,64 +1,72 @@
-"""Briefs worker processes, here or on a cluster."""
+"""Starts worker processes, here or on a cluster."""
 
 import os
 from collections.abc import Iterable
 
-from harness_lab import __version__
-from harness_lab.bench import Bench, harness_of, source_of
 from harness_lab.engine.cost import Allowance
+from harness_lab.engine.definition import BenchDefinition
 from harness_lab.engine.options import Execution
 from harness_lab.errors import UsageError
 from harness_lab.runtime.layer import declared_steps
-from harness_lab.sweep.executors import pool, serving
+from harness_lab.sweep.executors import pool, worker
 from harness_lab.sweep.executors.backlog import Backlog
-from harness_lab.sweep.executors.wire import Briefing
+from harness_lab.sweep.executors.protocol import WorkerSetup
 from harness_lab.sweep.garbage import collecting_rarely
-from harness_lab.sweep.job import Job, Take, Task
+from harness_lab.sweep.job import Job, OnEvent, Task
+from harness_lab.sweep.location import BenchLocation
 from harness_lab.values.secrets import PATTERNS_VARIABLE
+from harness_lab.version import __version__
 
 
 @collecting_rarely()
 def run_isolated(
-    bench: Bench,
-    job: Job,
+    bench: BenchDefinition,
+    setup: WorkerSetup,
     tasks: Iterable[Task],
     count: int,
-    take: Take,
+    on_event: OnEvent,
     allowance: Allowance,
     execution: Execution,
 ) -> None:
-    briefing = _briefing(bench, job, execution)
-    may_split = not job.survey and _cases_can_be_shared(bench)
+    may_split = not setup.job.survey and _cases_can_be_shared(bench)
     if execution.scheduler is not None:
         from harness_lab.sweep.executors import cluster
 
         backlog = Backlog(tasks, count, cluster.BATCH_SECONDS)
-        cluster.run_on_cluster(execution.scheduler, briefing, backlog, take, allowance, may_split)
+        cluster.run_on_cluster(execution.scheduler, setup, backlog, on_event, allowance, may_split)
         return
     if not hasattr(os, "fork"):
         raise UsageError("worker processes need Linux or macOS; on Windows, use WSL")
     backlog, size = Backlog(tasks, count, pool.BATCH_SECONDS), execution.workers or 1
     if may_split:
         backlog.share_out_the_last(size)
-    pool.Pool(briefing, size, backlog, take, allowance.permit).run()
+    pool.Pool(setup, size, backlog, on_event, allowance.permit).run()
 
 
-def _briefing(bench: Bench, job: Job, execution: Execution) -> Briefing:
-    if serving.in_worker:
+def worker_setup(location: BenchLocation | None, job: Job, execution: Execution) -> WorkerSetup:
+    """All that a worker must know before its first task."""
+    if worker.in_worker:
         raise UsageError('workers import this file again; sweep under `if __name__ == "__main__":`')
-    if (source := source_of(bench)) is None:
+    if location is None:
         raise UsageError(
             "workers import the bench again, so it must have a name at the top level of a module"
         )
     redaction, capped = os.environ.get(PATTERNS_VARIABLE, ""), execution.max_live_calls is not None
-    return Briefing(
-        job, source, source.digest(), __version__, os.getcwd(), redaction, execution.timeout, capped
+    return WorkerSetup(
+        job,
+        location,
+        location.digest(),
+        __version__,
+        os.getcwd(),
+        redaction,
+        execution.timeout,
+        capped,
     )
 
 
-def _cases_can_be_shared(bench: Bench) -> bool:
+def _cases_can_be_shared(bench: BenchDefinition) -> bool:
     """Not where more clean runs cost money, or where a case may have a world of its own."""
-    harness = harness_of(bench)
+    harness = bench.harness
     if harness.setup is not None or harness.teardown is not None:
         return False
     return not any(harness.checks.resolve(step).costly for step in list(declared_steps.values()))

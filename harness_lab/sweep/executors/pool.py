@@ -9,10 +9,19 @@ from typing import Any
 from harness_lab.engine.cost import CapReached
 from harness_lab.engine.results import CaseRecord, FalseAlarm, Trial, trial_sharer
 from harness_lab.errors import UsageError
-from harness_lab.sweep.executors import wire
+from harness_lab.sweep.executors import protocol
 from harness_lab.sweep.executors.backlog import Backlog
 from harness_lab.sweep.executors.process import WorkerProcess
-from harness_lab.sweep.job import Closed, Event, Lull, Opened, Scored, Surveyed, Take, Task
+from harness_lab.sweep.job import (
+    CaseClosed,
+    CaseOpened,
+    CaseSurveyed,
+    Event,
+    OnEvent,
+    Task,
+    TrialScored,
+    WorkersQuiet,
+)
 
 BATCH_SECONDS = 1.0
 _POLL_SECONDS = 0.02
@@ -23,35 +32,35 @@ _PAUSE_SECONDS = 0.01
 class Pool:
     def __init__(
         self,
-        briefing: wire.Briefing,
+        setup: protocol.WorkerSetup,
         size: int,
         backlog: Backlog,
-        take: Take,
+        on_event: OnEvent,
         permit: Callable[[], bool],
     ) -> None:
-        self.briefing = briefing
+        self.setup = setup
         self.size = size
         self.backlog = backlog
-        self.take = take
+        self.on_event = on_event
         self.permit = permit
         self.share = trial_sharer()
 
     def run(self, is_wanted: Callable[[], bool] = lambda: True) -> None:
-        crew: list[_Worker] = []
+        workers: list[_Worker] = []
         # Under a cap, workers wait for an answer before each live call.
-        pause = _PAUSE_SECONDS / (10 if self.briefing.capped else 1)
+        pause = _PAUSE_SECONDS / (10 if self.setup.capped else 1)
         try:
-            while (self.backlog or any(worker.tasks for worker in crew)) and is_wanted():
-                while self.backlog and len(crew) < self.size:
-                    crew.append(_Worker(self))
-                wait([w.process.messages for w in crew if w.process.connected], _POLL_SECONDS)
-                crew = [worker for worker in crew if worker.attend()]
-                self.take(Lull())
+            while (self.backlog or any(worker.tasks for worker in workers)) and is_wanted():
+                while self.backlog and len(workers) < self.size:
+                    workers.append(_Worker(self))
+                wait([w.process.messages for w in workers if w.process.connected], _POLL_SECONDS)
+                workers = [worker for worker in workers if worker.attend()]
+                self.on_event(WorkersQuiet())
                 time.sleep(pause)
         finally:
-            for worker in crew:
+            for worker in workers:
                 worker.process.end(patiently=not worker.tasks)
-            for worker in crew:
+            for worker in workers:
                 worker.process.wait()
 
 
@@ -62,7 +71,7 @@ class _Worker:
         self._pool = pool
         self.tasks = deque(pool.backlog.batch(pool.size))
         self.process = WorkerProcess()
-        self.process.order(pool.briefing)
+        self.process.order(pool.setup)
         self._loaded = False
         self._idle = False
         self._overdue = False
@@ -86,7 +95,7 @@ class _Worker:
         except EOFError:
             self.process.end()
             return True
-        timeout = self._pool.briefing.timeout
+        timeout = self._pool.setup.timeout
         if timeout and self._run_began and time.monotonic() - self._run_began > timeout:
             self._overdue = True
             self.process.end()
@@ -95,27 +104,27 @@ class _Worker:
         return True
 
     def _hear(self, kind: int, content: list[Any]) -> None:
-        if kind == wire.TRIAL_STARTS:
+        if kind == protocol.TRIAL_STARTS:
             self._trial, self._run_began = content, time.monotonic()
-        elif kind == wire.SCORED:
+        elif kind == protocol.SCORED:
             self._run_began = None
             self._score(*content)
-        elif kind == wire.RUN_STARTS:
+        elif kind == protocol.RUN_STARTS:
             self._run_began = time.monotonic()
-        elif kind == wire.RUN_ENDS:
+        elif kind == protocol.RUN_ENDS:
             self._run_began = None
-        elif kind == wire.EVENT:
+        elif kind == protocol.EVENT:
             self._pass_on(*content)
-        elif kind == wire.LIVE_CALL:
+        elif kind == protocol.LIVE_CALL:
             permitted = self._pool.permit()
-            if self._pool.briefing.capped:
+            if self._pool.setup.capped:
                 self.process.answer(permitted)
-        elif kind == wire.READY:
+        elif kind == protocol.READY:
             self._loaded = self._idle = True
             if self._batch[0]:
                 self._pool.backlog.note_pace(self._batch[0], time.monotonic() - self._batch[1])
         else:
-            raise CapReached if kind == wire.REFUSED else content[0]
+            raise CapReached if kind == protocol.REFUSED else content[0]
 
     def _send_batch(self) -> None:
         if not self.tasks:
@@ -128,30 +137,30 @@ class _Worker:
     def _score(self, row: tuple[Any, ...], position: int, live: int = 0, saved: int = 0) -> None:
         self._trial = None
         self._done.append(trial := self._pool.share(row))
-        self._pool.take(Scored(trial, position, live, saved))
+        self._pool.on_event(TrialScored(trial, position, live, saved))
 
     def _pass_on(self, event: Event) -> None:
-        self._opened = isinstance(event, Opened)
+        self._opened = isinstance(event, CaseOpened)
         if not self._opened:
             self.tasks.popleft()
             self._done = []
-        self._pool.take(event)
+        self._pool.on_event(event)
 
     def _settle(self) -> None:
         ending = self.process.wait()
         if not self._loaded:
-            target = self._pool.briefing.source.target
+            target = self._pool.setup.location.target
             raise UsageError(f"a worker ended while it loaded {target} ({ending})")
         if self.tasks and not self._idle:
-            self._lay_the_blame(self.tasks[0], ending)
+            self._record_the_interrupted_run(self.tasks[0], ending)
         self._pool.backlog.give_back(list(self.tasks))
 
-    def _lay_the_blame(self, task: Task, ending: str) -> None:
-        briefing = self._pool.briefing
-        late = f"did not end within {briefing.timeout or 0:g} s"
+    def _record_the_interrupted_run(self, task: Task, ending: str) -> None:
+        setup = self._pool.setup
+        late = f"did not end within {setup.timeout or 0:g} s"
         what = f"a clean run {late if self._overdue else f'ended its process ({ending})'}"
-        if briefing.job.survey:
-            self._pass_on(Surveyed(0, 0, {}, set()))
+        if setup.job.survey:
+            self._pass_on(CaseSurveyed(0, 0, {}, set()))
         elif self._trial is not None:
             row, position = self._trial
             self._score(
@@ -159,10 +168,10 @@ class _Worker:
             )
             self.tasks[0] = task._replace(done=(*task.done, *self._done))
         elif self._opened:
-            self._pass_on(Closed(task.seed, task.case, task.parts, leak=what))
+            self._pass_on(CaseClosed(task.seed, task.case, task.parts, leak=what))
         else:
             channel = "timeout" if self._overdue else "traceback"
-            modes = briefing.job.coverage.modes
+            modes = setup.job.coverage.modes
             alarms = tuple(FalseAlarm(mode.name, None, None, channel, what) for mode in modes)
-            self._pass_on(Opened(CaseRecord(task.seed, task.case, alarms)))
-            self._pass_on(Closed(task.seed, task.case, task.parts))
+            self._pass_on(CaseOpened(CaseRecord(task.seed, task.case, alarms)))
+            self._pass_on(CaseClosed(task.seed, task.case, task.parts))

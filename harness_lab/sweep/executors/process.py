@@ -8,17 +8,20 @@ import sys
 from collections.abc import Iterator
 from contextlib import suppress
 
-from harness_lab.sweep.executors import wire
+from harness_lab.sweep.executors import protocol
 from harness_lab.sweep.executors.supervisor import GRACE_SECONDS
 
 _PIPE_BYTES = 1 << 16
+# The worker is imported after the fork, so that its supervisor stays small.
 _BOOT = """
 import sys
 sys.path[:] = sys.argv[4:]
 descriptors = list(map(int, sys.argv[1:4]))
 del sys.argv[1:]
-from harness_lab.sweep.executors.supervisor import keep
-keep("harness_lab.worker", descriptors)
+from harness_lab.sweep.executors.supervisor import fork_worker
+fork_worker()
+from harness_lab.sweep.executors.worker import serve
+serve(*descriptors)
 """
 
 
@@ -41,7 +44,7 @@ class WorkerProcess:
             os.close(descriptor)
         os.set_blocking(self.messages, False)
         self._orders = os.fdopen(orders, "wb")
-        self._unframer = wire.Unframer()
+        self._reader = protocol.MessageReader()
         self.connected = True
 
     def order(self, order: object) -> None:
@@ -52,9 +55,9 @@ class WorkerProcess:
 
     def answer(self, permitted: bool) -> None:
         with suppress(BrokenPipeError):
-            os.write(self._permits, wire.YES if permitted else wire.NO)
+            os.write(self._permits, protocol.YES if permitted else protocol.NO)
 
-    def read(self) -> Iterator[wire.Message]:
+    def read(self) -> Iterator[protocol.Message]:
         """What has come so far. Raises EOFError when the worker has gone."""
         try:
             chunk = os.read(self.messages, _PIPE_BYTES)
@@ -62,7 +65,7 @@ class WorkerProcess:
             return iter(())
         if not chunk:
             raise EOFError
-        return self._unframer.messages_in(chunk)
+        return self._reader.messages_in(chunk)
 
     def disconnect(self) -> None:
         """An idle worker then leaves by itself."""

@@ -11,13 +11,13 @@ import sys
 import threading
 import time
 from contextlib import suppress
-from importlib import import_module
 
 GRACE_SECONDS = 1.0
 _PR_SET_CHILD_SUBREAPER = 36
 
 
-def keep(worker_module: str, descriptors: list[int]) -> None:
+def fork_worker() -> None:
+    """Returns only in the new worker. The calling process supervises it, and exits with it."""
     if sys.platform == "linux":
         # Orphans come to this process, even those that left the worker's process group.
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
@@ -26,7 +26,6 @@ def keep(worker_module: str, descriptors: list[int]) -> None:
         os.setpgid(0, 0)
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         signal.signal(signal.SIGINT, signal.default_int_handler)
-        import_module(worker_module).main(*descriptors)
         return
     threading.Thread(target=_end_with_the_lifeline, args=[worker], daemon=True).start()
     ended, status = os.wait()

@@ -8,8 +8,8 @@ import pickle
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from harness_lab.engine.location import Source
 from harness_lab.sweep.job import Job
+from harness_lab.sweep.location import BenchLocation
 
 # A message is a tuple that begins with one of these.
 READY, RUN_STARTS, RUN_ENDS, TRIAL_STARTS, SCORED, EVENT, LIVE_CALL, REFUSED, FAILED = range(9)
@@ -19,11 +19,11 @@ YES, NO = b"y", b"n"
 _HEADER = 4
 
 
-class Briefing(NamedTuple):
+class WorkerSetup(NamedTuple):
     """A worker's first order. Batches of tasks follow."""
 
     job: Job
-    source: Source
+    location: BenchLocation
     digest: str
     version: str
     folder: str
@@ -37,7 +37,7 @@ def frame(messages: list[Message]) -> bytes:
     return len(body).to_bytes(_HEADER) + body
 
 
-class Unframer:
+class MessageReader:
     def __init__(self) -> None:
         self._rest = b""
 

@@ -1,0 +1,111 @@
+"""Inside a worker: loads the bench again, and does the tasks that it is sent."""
+
+import os
+import pickle
+import threading
+from contextlib import suppress
+from typing import BinaryIO
+
+from harness_lab.engine.cost import CapReached
+from harness_lab.engine.definition import BenchDefinition
+from harness_lab.engine.harness import Watch
+from harness_lab.engine.results import Trial
+from harness_lab.errors import UsageError
+from harness_lab.sweep.executors import protocol
+from harness_lab.sweep.job import Event, TrialScored
+from harness_lab.sweep.task_runner import TaskRunner
+from harness_lab.values.secrets import PATTERNS_VARIABLE
+from harness_lab.version import __version__
+
+# True in a worker, where a script that sweeps as it is imported would start workers without end.
+in_worker = False
+
+
+def serve(orders: int, messages: int, permits: int) -> None:
+    global in_worker
+    in_worker = True
+    for descriptor in (orders, messages, permits):
+        os.set_inheritable(descriptor, False)
+    with suppress(EOFError, BrokenPipeError), open(orders, "rb") as inbox:
+        setup: protocol.WorkerSetup = pickle.load(inbox)
+        connection = _SweepConnection(messages, permits, setup)
+        try:
+            _work(_loaded(setup), setup, inbox, connection)
+        except CapReached:
+            connection.send(protocol.REFUSED)
+        except UsageError as error:
+            connection.send(protocol.FAILED, error)
+
+
+def _loaded(setup: protocol.WorkerSetup) -> BenchDefinition:
+    if setup.version != __version__:
+        raise UsageError(f"a worker has harness-lab {__version__}, not {setup.version}")
+    os.environ[PATTERNS_VARIABLE] = setup.redaction
+    # On another machine the folder may not exist; the worker's own then stands for it.
+    with suppress(OSError):
+        os.chdir(setup.folder)
+    try:
+        bench, digest = setup.location.reload(setup.location)
+    except UsageError as error:
+        raise UsageError(f"in a worker: {error}") from None
+    if digest != setup.digest:
+        raise UsageError(f"a worker found other content in {setup.location.target} or its checks")
+    return bench
+
+
+def _work(
+    bench: BenchDefinition,
+    setup: protocol.WorkerSetup,
+    inbox: BinaryIO,
+    connection: "_SweepConnection",
+) -> None:
+    task_runner = TaskRunner(
+        bench, setup.job, connection.on_event, connection.permit, connection, connection.announce
+    )
+    while True:
+        connection.send(protocol.READY)
+        for task in pickle.load(inbox):
+            task_runner.do(task)
+
+
+class _SweepConnection(Watch):
+    """Holds messages back until a run starts, so that a trial costs one write."""
+
+    def __init__(self, messages: int, permits: int, setup: protocol.WorkerSetup) -> None:
+        self.has_deadline = setup.timeout is not None
+        self._messages = messages
+        self._permits = permits
+        self._capped = setup.capped
+        self._held: list[protocol.Message] = []
+        self._in_trial = False
+        self._lock = threading.Lock()
+
+    def send(self, *message: object) -> None:
+        with self._lock:
+            held, self._held = self._held, []
+            data = protocol.frame([*held, message])
+            while data:
+                data = data[os.write(self._messages, data) :]
+
+    def announce(self, trial: Trial, position: int) -> None:
+        self._in_trial = True
+        self.send(protocol.TRIAL_STARTS, tuple(trial), position)
+
+    def run_starts(self) -> None:
+        if not self._in_trial:
+            self.send(protocol.RUN_STARTS)
+
+    def run_ends(self) -> None:
+        if not self._in_trial:
+            self.send(protocol.RUN_ENDS)
+
+    def on_event(self, event: Event) -> None:
+        if isinstance(event, TrialScored):
+            self._in_trial = False
+            self._held.append((protocol.SCORED, tuple(event.trial), *event[1:]))
+        else:
+            self.send(protocol.EVENT, event)
+
+    def permit(self) -> bool:
+        self.send(protocol.LIVE_CALL)
+        return not self._capped or os.read(self._permits, 1) == protocol.YES
