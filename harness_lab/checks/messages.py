@@ -13,8 +13,16 @@ from harness_lab.chat.messages import (
     role_of,
     text_of,
 )
-from harness_lab.checks.stock import Sources, StockCheck, needs_arguments, on_output
+from harness_lab.checks.stock import (
+    Sources,
+    StockCheck,
+    mismatch,
+    needs_arguments,
+    on_output,
+    wrong_output,
+)
 from harness_lab.errors import UsageError
+from harness_lab.records.objection import Objection
 from harness_lab.values.describe import brief
 
 NO_HISTORY = "found no list of messages among the step's arguments"
@@ -31,7 +39,7 @@ def history_in(sources: Sources) -> Sequence[Any] | None:
 
 
 def not_messages(value: Any) -> str:
-    return f"expected a list of messages, got {brief(value)}"
+    return wrong_output("a list of messages", value)
 
 
 @on_output
@@ -47,12 +55,17 @@ def well_formed(output: Any) -> str | None:
             continue
         role = role_of(message)
         if role is None:
-            return f"at $[{position}]: not a message: {brief(message)}"
+            return Objection.at(
+                (position,),
+                f"not a message: {brief(message)}",
+                expected="a message",
+                actual=brief(message),
+            )
         content = field(message, "content")
         if isinstance(content, str | list):
             continue
         if content is not None or role not in ("assistant", "tool", "function"):
-            return f"at $[{position}].content: expected text or parts, got {brief(content)}"
+            return mismatch((position, "content"), "text or parts", content)
     return None
 
 
@@ -108,20 +121,25 @@ def _first_unpaired(messages: Sequence[Any], open_end: bool) -> str | None:
             elif call_id in running:
                 running.remove(call_id)
             else:
-                return f"at $[{position}]: result {brief(call_id)} has no call"
+                return Objection.at((position,), f"result {brief(call_id)} has no call")
             if not final:
                 running.append(call_id)
         if waiting and not results and not (spread and role == "assistant"):
-            return f"at $[{position}]: call {brief(waiting[0])} has no result"
+            return _unanswered(position, waiting[0])
         if role == "assistant" and (calls := calls_in(message)):
             spread, asked_at = field(message, "type") == "function_call", position
             for call in calls:
                 if call.id and call.id in waiting:
-                    return f"at $[{position}]: two calls have the id {brief(call.id)}"
+                    return Objection.at((position,), f"two calls have the id {brief(call.id)}")
                 waiting.append(call.id)
     if waiting and not open_end:
-        return f"at $[{asked_at}]: call {brief(waiting[0])} has no result"
+        return _unanswered(asked_at, waiting[0])
     return None
+
+
+def _unanswered(position: int, call_id: Any) -> Objection:
+    """The history may have lost the result, or the tool may never have given one."""
+    return Objection.at((position,), f"call {brief(call_id)} has no result", suspects=("tool",))
 
 
 @needs_arguments
@@ -137,7 +155,10 @@ def within_budget(tokens: int, *, count: Callable[[Any], float] | None = None) -
         if count is None and not isinstance(output, str) and messages_in(output) is None:
             return not_messages(output)
         size = count(output) if count else _characters(output) // _CHARACTERS_IN_A_TOKEN
-        return None if size <= tokens else f"{size} tokens, over the budget of {tokens}"
+        if size <= tokens:
+            return None
+        reason = f"{size} tokens, over the budget of {tokens}"
+        return Objection(reason, expected=f"at most {tokens} tokens", actual=f"{size} tokens")
 
     return on_output(within_budget)
 

@@ -5,7 +5,9 @@ from typing import Any
 
 from harness_lab.chat.messages import calls_in, messages_in, results_in
 from harness_lab.checks.messages import history_in, not_messages
+from harness_lab.checks.replies import unparsed_arguments
 from harness_lab.checks.stock import Sources, on_output_and_sources
+from harness_lab.records.objection import Objection
 from harness_lab.values.compare import same
 from harness_lab.values.describe import brief
 from harness_lab.values.parts import embedded_json
@@ -32,17 +34,15 @@ def changed_call(output: Any, sources: Sources, *, may_clear: bool) -> str | Non
             continue
         now = call.parsed()
         if now is None:
-            return f"at $[{position}]: arguments are not one JSON object: {brief(call.arguments)}"
-        originals = [old for old in made if old.id == call.id and old.parsed() is not None]
+            return unparsed_arguments((position,), call.arguments)
+        originals = [one for one in made if one.id == call.id and one.parsed() is not None]
         if originals and not any(
             old.name == call.name and ((may_clear and not now) or _alike(old.parsed(), now))
             for old in originals
         ):
             was = originals[-1]
-            return (
-                f"at $[{position}]: {was.name}({brief(was.arguments)}) "
-                f"became {call.name}({brief(call.arguments)})"
-            )
+            old, new = (f"{one.name}({brief(one.arguments)})" for one in (was, call))
+            return Objection.at((position,), f"{old} became {new}", expected=old, actual=new)
     return _moved_result([message for _, message in changed], history)
 
 

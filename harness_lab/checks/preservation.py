@@ -22,6 +22,7 @@ from harness_lab.checks.stock import (
 )
 from harness_lab.checks.wording import MASK, mentions, resembles, scalars_in, survives
 from harness_lab.errors import UsageError
+from harness_lab.records.objection import Objection
 from harness_lab.values.compare import same
 from harness_lab.values.describe import brief
 
@@ -74,7 +75,7 @@ def _instructions_missing(wanted: str, output: Any, *, exactly: bool = False) ->
         return not_messages(output)
     if any(wanted.strip() in t or (not exactly and survives(wanted, t)) for t in texts):
         return None
-    return f"the instructions are gone or cut: {brief(wanted)}"
+    return Objection(f"the instructions are gone or cut: {brief(wanted)}", expected=brief(wanted))
 
 
 @on_output_and_sources
@@ -96,7 +97,10 @@ def latest_turn_kept(output: Any, sources: Sources) -> str | None:
     else:
         acted_on = latest < len(history) - 1
         kept = _has_turn(messages, wanted, history) or (acted_on and _adds_text(messages, history))
-    return None if kept else f"at $[{latest}]: the user's latest turn is gone: {brief(wanted)}"
+    if kept:
+        return None
+    reason = f"the user's latest turn is gone: {brief(wanted)}"
+    return Objection.at((latest,), reason, expected=brief(wanted))
 
 
 def _stops_short(last: Any, history: Sequence[Any], latest: int) -> bool:

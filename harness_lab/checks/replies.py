@@ -16,12 +16,16 @@ from harness_lab.chat.messages import (
 from harness_lab.checks.stock import (
     Sources,
     StockCheck,
+    mismatch,
     needs_arguments,
     on_output,
     on_output_and_sources,
+    wrong_output,
 )
 from harness_lab.errors import UsageError
+from harness_lab.records.objection import Objection
 from harness_lab.values.describe import brief
+from harness_lab.values.paths import Path
 
 _CUT = ("length", "max_tokens", "model_context_window_exceeded")
 # What a reply may hold in place of content.
@@ -46,21 +50,23 @@ def was_cut(reply: Any) -> bool:
 def reply_ok(output: Any) -> str | None:
     """A reply has a choice and no error, and its calls have ids of their own."""
     if error := field(output, "error"):
-        return f"at $.error: the reply is an error: {brief(error, 160)}"
+        return Objection.at(("error",), f"the reply is an error: {brief(error, 160)}")
     if messages_in(field(output, "output")):
         return None
     reply = reply_in(output)
     if role_of(reply) != "assistant":
-        return f"expected a reply with an assistant message, got {brief(output)}"
+        return wrong_output("a reply with an assistant message", output)
     content, calls = field(reply, "content"), calls_in(reply)
     if content is None and not calls and not any(field(reply, key) for key in _OTHER_ANSWERS):
-        return "at $.content: the reply has neither content nor calls"
+        return Objection.at(("content",), "the reply has neither content nor calls")
     if not isinstance(content, str | list | None):
-        return f"at $.content: expected text or parts, got {brief(content)}"
+        return mismatch(("content",), "text or parts", content)
     if not isinstance(listed := field(reply, "tool_calls"), list | tuple | None):
-        return f"at $.tool_calls: expected a list, got {brief(listed)}"
+        return mismatch(("tool_calls",), "a list", listed)
     ids = [str(call.id) for call in calls if call.id]
-    return None if len(set(ids)) == len(ids) else f"at $.tool_calls: ids repeat in {brief(ids)}"
+    if len(set(ids)) < len(ids):
+        return Objection.at(("tool_calls",), f"ids repeat in {brief(ids)}")
+    return None
 
 
 @on_output_and_sources
@@ -80,14 +86,21 @@ def arguments_parse(output: Any) -> str | None:
     """The arguments of each tool call are one JSON object."""
     calls = calls_of(output)
     if not calls and all(find(output) is None for find in (reply_in, messages_in, _items_in)):
-        return f"expected a reply or tool calls, got {brief(output)}"
+        return wrong_output("a reply or tool calls", output)
     for position, call in enumerate(calls):
-        where = f"at $.tool_calls[{position}]"
+        where = ("tool_calls", position)
         if not isinstance(call.name, str) or not call.name:
-            return f"{where}: the call has no name"
+            return Objection.at(where, "the call has no name")
         if call.parsed() is None:
-            return f"{where}: arguments are not one JSON object: {brief(call.arguments)}"
+            return unparsed_arguments(where, call.arguments)
     return None
+
+
+def unparsed_arguments(path: Path, arguments: Any) -> Objection:
+    """The objection to a call whose arguments do not parse."""
+    actual = brief(arguments)
+    reason = f"arguments are not one JSON object: {actual}"
+    return Objection.at(path, reason, expected="one JSON object", actual=actual)
 
 
 def _items_in(response: Any) -> Any:
@@ -109,10 +122,13 @@ def arguments_fit(tools: Mapping[str, Any] | Iterable[Any], /) -> StockCheck:
         if isinstance(reason := arguments_parse(output), str):
             return reason
         for position, call in enumerate(calls_of(output)):
+            where = ("tool_calls", position)
             if call.name not in schemas:
-                return f"at $.tool_calls[{position}]: there is no tool {brief(call.name)}"
+                return Objection.at(where, f"there is no tool {brief(call.name)}")
             if misfit := schemas[call.name].objection(call.parsed()):
-                return f"at $.tool_calls[{position}]: arguments of {call.name} {misfit}"
+                return Objection.at(
+                    where, f"arguments of {call.name} {misfit}", actual=misfit.actual
+                )
         return None
 
     return on_output(arguments_fit)

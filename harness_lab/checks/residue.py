@@ -7,9 +7,9 @@ from typing import Any
 from harness_lab.chat.messages import instructions_in, message_text, messages_in
 from harness_lab.checks.stock import Sources, on_output, on_output_and_sources
 from harness_lab.checks.wording import MASK, texts_in
+from harness_lab.records.objection import Objection
 from harness_lab.values.describe import brief
 from harness_lab.values.parts import walk
-from harness_lab.values.paths import format_path
 
 # `{{`, which JSON never has; a Jinja tag; `{name}`, unless it follows a slash as in a route, or a
 # word or a brace as in LaTeX.
@@ -58,5 +58,5 @@ def no_masks_left(output: Any) -> str | None:
     """No mask token such as `<EMAIL_1>` or `[REDACTED]` is left, in text or in tool arguments."""
     for path, part in reversed(list(walk(output))):  # Innermost first, for the exact field.
         if isinstance(part, str) and (mask := MASK.search(part)):
-            return f"at {format_path(path)}: the mask {mask[0]} was not restored"
+            return Objection.at(path, f"the mask {mask[0]} was not restored", actual=brief(part))
     return None

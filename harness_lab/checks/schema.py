@@ -1,7 +1,6 @@
 """Contracts written as JSON Schema."""
 
 import os
-from pathlib import Path
 from typing import Any
 
 import jsonschema_rs
@@ -9,8 +8,9 @@ import jsonschema_rs
 from harness_lab.errors import UsageError
 from harness_lab.files.reading import read_json
 from harness_lab.records.check import Check
-from harness_lab.values.describe import shorten
-from harness_lab.values.paths import format_path
+from harness_lab.records.objection import Objection
+from harness_lab.values.describe import brief, shorten
+from harness_lab.values.paths import Path, format_path
 from harness_lab.values.plain import to_plain
 
 
@@ -27,7 +27,8 @@ class Schema:
             reason = shorten(getattr(error, "message", str(error)))
             raise UsageError(f"{source}: invalid schema at {where}: {reason}") from None
 
-    def objection(self, value: Any, *_call_and_trace: object) -> str | None:
+    def objection(self, value: Any, *_call_and_trace: object, at: Path = ()) -> Objection | None:
+        """None where the value fits. `at` is where the value stands in a larger one."""
         try:
             try:
                 self._validator.validate(value)
@@ -37,7 +38,8 @@ class Schema:
                 # Not JSON data as it stands: a dataclass or a model, say.
                 self._validator.validate(to_plain(value))
         except jsonschema_rs.ValidationError as error:
-            return f"at {format_path(tuple(error.instance_path))}: {_keep_ending(error.message)}"
+            path = (*at, *error.instance_path)
+            return Objection.at(path, _keep_ending(error.message), actual=brief(error.instance))
         return None
 
 
@@ -53,6 +55,6 @@ def schema_check(declared: dict[str, Any] | str | os.PathLike[str]) -> Check:
     if isinstance(declared, dict):
         rule, schema = "JSON Schema", Schema(declared)
     else:
-        rule, schema = Path(declared).name, Schema(read_json(declared), os.fspath(declared))
+        rule, schema = os.path.basename(declared), Schema(read_json(declared), os.fspath(declared))
 
     return Check("contract", rule, schema.objection)

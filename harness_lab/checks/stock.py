@@ -7,7 +7,10 @@ from functools import wraps
 from typing import Any, TypeVar
 
 from harness_lab.records.check import Check
+from harness_lab.records.objection import Objection
 from harness_lab.records.trace import Call, Trace
+from harness_lab.values.describe import brief
+from harness_lab.values.paths import Path
 
 F = TypeVar("F", bound=Callable[..., Any])
 Arguments = tuple[tuple[Any, ...], dict[str, Any]]
@@ -98,6 +101,20 @@ def on_output_and_sources(judge: Judge) -> StockCheck:
 def on_output_and_inputs(judge: Callable[[Any, Inputs], str | None]) -> StockCheck:
     """For a judge that needs the step's arguments and nothing else."""
     return on_output_and_sources(wraps(judge)(lambda out, sources: judge(out, sources.inputs)))
+
+
+def mismatch(path: Path, expected: str, value: Any) -> Objection:
+    """The objection that the part at `path` is `value`, where `expected` belongs."""
+    actual = brief(value)
+    return Objection.at(
+        path, f"expected {expected}, got {actual}", expected=expected, actual=actual
+    )
+
+
+def wrong_output(expected: str, output: Any) -> Objection:
+    """As `mismatch`, for an output that is wrong as a whole."""
+    actual = brief(output)
+    return Objection(f"expected {expected}, got {actual}", expected=expected, actual=actual)
 
 
 def needs_arguments(make: F) -> F:

@@ -10,9 +10,9 @@ from pydantic_core import SchemaValidator
 
 from harness_lab.errors import UsageError
 from harness_lab.records.check import Check
+from harness_lab.records.objection import Objection
 from harness_lab.records.trace import Call, Trace
 from harness_lab.values.describe import brief, describe_error, shorten
-from harness_lab.values.paths import format_path
 
 _TIGHTER: dict[str, dict[str, Any]] = {
     # By default an instance is trusted, whatever was assigned to it after it was built.
@@ -35,9 +35,8 @@ def type_check(declared: Any) -> Check:
             validator.validate_python((output,), strict=True, by_name=True)
         except ValidationError as error:
             first = error.errors(include_url=False)[0]
-            return (
-                f"at {format_path(first['loc'][1:])}: {first['msg']}, got {brief(first['input'])}"
-            )
+            actual = brief(first["input"])
+            return Objection.at(first["loc"][1:], f"{first['msg']}, got {actual}", actual=actual)
         return None
 
     return Check("contract", rule, objection)

@@ -56,7 +56,7 @@ def verdict_follows_judge(output: Any, sources: Sources) -> str | None:
     """As `verdict_clear`; and the verdict is undecided unless the judge's reply gives it."""
     verdict = verdict_of(output)
     if verdict is None:
-        return str(verdict_clear(output))
+        return verdict_clear.judge(output, sources)
     if verdict == "undecided":
         return None
     latest_first = [call.output for call in sources.nested] + sources.inputs[::-1]

@@ -1,8 +1,8 @@
 """Why a check failed, as data that is also its own sentence."""
 
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
-from harness_lab.values.paths import Path
+from harness_lab.values.paths import Path, format_path
 
 Severity = Literal["fault", "unusual"]
 
@@ -38,3 +38,14 @@ class Objection(str):
         self.path, self.expected, self.actual = path, expected, actual
         self.rule, self.suspects, self.severity = rule, suspects, severity
         return self
+
+    @classmethod
+    def at(cls, path: Path, reason: str, **details: Any) -> Self:
+        """An objection to one part of the output. Its sentence begins with that part's address."""
+        return cls(f"at {format_path(path)}: {reason}", path=path, **details)
+
+    @classmethod
+    def reworded(cls, reason: str, sentence: str, **changes: Any) -> Self:
+        """A new sentence with the data of `reason`, which an f-string alone would lose."""
+        details = vars(reason) if isinstance(reason, Objection) else {}
+        return cls(sentence, **{**details, **changes})

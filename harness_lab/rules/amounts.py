@@ -9,10 +9,11 @@ from typing import Any
 
 from pydantic import Field
 
+from harness_lab.records.objection import Objection
 from harness_lab.rules.call_view import CallView
 from harness_lab.rules.numbers import is_number
 from harness_lab.rules.rule import Rule, Selector, Verdict
-from harness_lab.rules.selectors import place_of
+from harness_lab.rules.selectors import objection_to
 from harness_lab.values.describe import brief
 
 # What rounding to cents may cost.
@@ -54,7 +55,12 @@ class Bill(Rule):
             return True
         if any(other.values(self.at) == [paid] for other in scene.earlier(scene.call.layer)):
             return None
-        return f"{place_of(self.at)}: {paid}, but {self._formula} is {due:.10g}"
+        return objection_to(
+            self.at,
+            f"{paid}, but {self._formula} is {due:.10g}",
+            expected=f"{due:.10g}",
+            actual=str(paid),
+        )
 
     def stated(self, scene: CallView) -> tuple[float, float, int] | None:
         """What was paid, the sum of the rows, and how many times that is due."""
@@ -83,6 +89,7 @@ class Computes(Rule):
     """
 
     kind = "computes"
+    rests_on_arguments = True
 
     at: Selector
     source: Selector
@@ -94,12 +101,17 @@ class Computes(Rule):
         text, (path, value) = texts[0].strip(), found[0]
         if self.blames:
             is_whole = text.count("(") == text.count(")") and not text.endswith(tuple("+-*/"))
-            return is_whole or f"{place_of(self.source)}: {brief(text)} breaks off"
+            return is_whole or objection_to(self.source, f"{brief(text)} breaks off")
         if (due := value_of(text)) is None:
             return None
         if math.isclose(_number_in(value), due, abs_tol=CENT):
             return True
-        return f"{place_of(self.at, path)}: {brief(value)}, but {brief(text)} is {due:.10g}"
+        return Objection.at(
+            path,
+            f"{brief(value)}, but {brief(text)} is {due:.10g}",
+            expected=f"{due:.10g}",
+            actual=brief(value),
+        )
 
     def summary(self) -> str:
         if self.blames:

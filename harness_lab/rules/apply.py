@@ -8,6 +8,7 @@ from typing import Any
 from harness_lab.checks.checkset import CheckSet
 from harness_lab.records.check import Blame, Check, RunCheck
 from harness_lab.records.diagnosis import Channel
+from harness_lab.records.objection import Objection
 from harness_lab.records.run import Run
 from harness_lab.records.step import Step
 from harness_lab.records.trace import Call, Trace
@@ -58,10 +59,7 @@ def _objection(
 
 
 def _first_reason(rules: list[Rule], scene: CallView) -> str | None:
-    for rule in rules:
-        if isinstance(verdict := rule.verdict(scene), str):
-            return f"{verdict} [{rule.kind} rule]"
-    return None
+    return next(filter(None, (rule.objection(scene) for rule in rules)), None)
 
 
 def _first_bad_input(book: Rulebook, trace: Sequence[Call]) -> Blame | None:
@@ -72,9 +70,10 @@ def _first_bad_input(book: Rulebook, trace: Sequence[Call]) -> Blame | None:
             continue
         scene = CallView(call, trace)
         for rule in entry.applying_to(scene.output):
-            reason = _first_reason([rule], scene) if rule.blames else None
+            reason = rule.objection(scene) if rule.blames else None
             if reason and (maker := next(scene.earlier(str(rule.blames)), None)):
-                return Blame(f"{reason}, in the input of {call.step}", maker.call)
+                sentence = f"{reason}, in the input of {call.step}"
+                return Blame(Objection.reworded(reason, sentence), maker.call)
     return None
 
 

@@ -2,11 +2,12 @@
 
 from typing import Any, Literal
 
+from harness_lab.records.objection import Objection
 from harness_lab.rules.call_view import CallView
 from harness_lab.rules.echo import strays
 from harness_lab.rules.numbers import is_number
 from harness_lab.rules.rule import Rule, Selector, Verdict
-from harness_lab.rules.selectors import opened, place_of
+from harness_lab.rules.selectors import objection_to, opened
 from harness_lab.values.describe import brief
 
 Test = Literal["equals", "at_least", "at_most", "set", "unset"]
@@ -54,7 +55,7 @@ class Trigger(_Conditional):
         path, value = found[0]
         if is_set(value) == self.set:
             return True
-        return f"{place_of(self.at, path)}: {brief(value)}, although {self.condition}"
+        return Objection.at(path, f"{brief(value)}, although {self.condition}")
 
     def summary(self) -> str:
         return f"{self.at} is {_state(self.set)} whenever {self.condition}"
@@ -74,7 +75,7 @@ class Keeps(_Conditional):
             return None
         due = [row for row, value in zip(rows, deciders, strict=True) if self.fires_on(value)]
         if lost := strays(due, scene.values(self.at)):
-            return f"{place_of(self.at)}: lacks {brief(lost[0])}, although {self.condition}"
+            return objection_to(self.at, f"lacks {brief(lost[0])}, although {self.condition}")
         return True if due else None
 
     def summary(self) -> str:

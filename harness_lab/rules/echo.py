@@ -4,9 +4,10 @@ import re
 from collections.abc import Callable
 from typing import Any, Literal
 
+from harness_lab.records.objection import Objection
 from harness_lab.rules.call_view import CallView
 from harness_lab.rules.rule import Rule, Selector, Verdict
-from harness_lab.rules.selectors import place_of
+from harness_lab.rules.selectors import objection_to
 from harness_lab.values.compare import first_difference, same
 from harness_lab.values.describe import brief
 
@@ -84,6 +85,7 @@ class Echo(Rule):
     """
 
     kind = "echo"
+    rests_on_arguments = True
 
     at: Selector
     source: Selector
@@ -99,7 +101,7 @@ class Echo(Rule):
         got = [value for _, value in found]
         if self.how == "count":
             due = min(len(sources), self.up_to or len(sources)) + self.plus
-            wrong = f"{place_of(self.at)}: {len(got)} items, but {self.source} calls for {due}"
+            wrong = objection_to(self.at, f"{len(got)} items, but {self.source} calls for {due}")
             return len(got) == due or wrong
         # A search may find nothing, which only the rules that keep every item object to.
         if HOLDS[self.how](got, sources) or not (got or self.how in KEEP_EVERY_ITEM):
@@ -108,17 +110,17 @@ class Echo(Rule):
             lost = unquoted(got, sources, in_order=self.how == "quotes_in_order")
             lost = lost or _stray_words(got, sources)
             if self.at.startswith("input"):
-                return (
-                    f"{place_of(self.source)}: {brief(lost[0])} is not in {self.at}, or has moved"
+                return objection_to(
+                    self.source, f"{brief(lost[0])} is not in {self.at}, or has moved"
                 )
-            return f"{place_of(self.at)}: does not quote {brief(lost[0])} from {self.source}"
+            return objection_to(self.at, f"does not quote {brief(lost[0])} from {self.source}")
         if self.how in ("covers", "reordered") and (lost := strays(sources, got)):
-            return f"{place_of(self.at)}: lacks {brief(lost[0])} from {self.source}"
+            return objection_to(self.at, f"lacks {brief(lost[0])} from {self.source}")
         if self.how in ("among", "reordered") and (new := strays(got, sources)):
             path = found[got.index(new[0])][0]
-            return f"{place_of(self.at, path)}: {brief(new[0])} is not in {self.source}"
+            return Objection.at(path, f"{brief(new[0])} is not in {self.source}")
         if len(got) != len(sources):
-            return f"{place_of(self.at)}: {len(got)} items, and {self.source} has {len(sources)}"
+            return objection_to(self.at, f"{len(got)} items, and {self.source} has {len(sources)}")
         (path, value), source = next(
             (mine, theirs)
             for mine, theirs in zip(found, sources, strict=True)
@@ -132,6 +134,9 @@ class Echo(Rule):
         return f"{self.at} {_WORDS[self.how]} {self.source}{plus}{up_to}"
 
 
-def changed(path: Any, value: Any, expected: Any, origin: str) -> str:
+def changed(path: Any, value: Any, expected: Any, origin: str) -> Objection:
     inner, value, expected = first_difference(value, expected) or ((), value, expected)
-    return f"{place_of('', path + inner)}: {brief(value)}, but {origin} has {brief(expected)}"
+    actual, due = brief(value), brief(expected)
+    return Objection.at(
+        path + inner, f"{actual}, but {origin} has {due}", expected=due, actual=actual
+    )

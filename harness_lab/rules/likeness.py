@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
 
+from harness_lab.records.objection import Objection
 from harness_lab.rules.call_view import CallView
 from harness_lab.rules.echo import changed
 from harness_lab.rules.rule import Rule, Selector, Verdict
-from harness_lab.rules.selectors import opened, place_of
+from harness_lab.rules.selectors import opened
 from harness_lab.rules.text import texts_in
 from harness_lab.values.describe import brief
 
@@ -81,7 +82,12 @@ class Whole(Rule):
             rests = list(_rests_of(value, given))
             if rests and all(rests):
                 whole = brief(value + rests[0])
-                return f"{place_of(self.at, path[1:])}: {brief(value)} is {whole} cut short"
+                return Objection.at(
+                    path[1:],
+                    f"{brief(value)} is {whole} cut short",
+                    expected=whole,
+                    actual=brief(value),
+                )
             verdict = True if rests else verdict
         return verdict
 

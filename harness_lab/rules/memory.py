@@ -9,10 +9,11 @@ from typing import Any, Literal
 
 from pydantic import Field
 
+from harness_lab.records.objection import Objection
 from harness_lab.rules.call_view import CallView, Chat
 from harness_lab.rules.echo import changed, equal
 from harness_lab.rules.rule import Rule, Selector, Verdict
-from harness_lab.rules.selectors import opened, parse_selector, place_of
+from harness_lab.rules.selectors import opened, parse_selector
 from harness_lab.values.describe import brief
 
 Record = dict[str, Any]
@@ -71,7 +72,8 @@ class Agrees(Rule):
             verdict = True
             if not (extends(value, before) if name in self.grows else equal(value, before)):
                 origin = "the input" if self.source == "input" else "an earlier call"
-                return f"{changed((*path, name), value, before, origin)} for this {self.id}"
+                reason = changed((*path, name), value, before, origin)
+                return Objection.reworded(reason, f"{reason} for this {self.id}")
         return verdict
 
     def pairs(self, scene: CallView, names: list[str]) -> Iterator[tuple[Any, str, Any, Any]]:
@@ -115,7 +117,7 @@ class Known(Rule):
             if equal(value, self.values[key]):
                 verdict = True
             elif self.digests:
-                return f"{place_of(self.at, path)}: healthy runs gave another answer to this input"
+                return Objection.at(path, "healthy runs gave another answer to this input")
             elif not self.is_inherited(scene, key, value):
                 return changed(path, value, self.values[key], f"in healthy runs {brief(key)}")
         return verdict
@@ -162,7 +164,7 @@ class Fresh(Rule):
         if twins is None:
             return None
         if twins and len(twins) > self.repeats:
-            return f"at $: what call {twins[-1]} returned for another input"
+            return Objection.at((), f"what call {twins[-1]} returned for another input")
         return True
 
     def summary(self) -> str:
@@ -192,10 +194,9 @@ class Grounded(Rule):
             if maker and is_key(value) and (core := _core_of(str(value))):
                 verdict = True
                 if core not in maker.input_text:
-                    return (
-                        f"{place_of(self.at, path[1:])}: {brief(value)} is nowhere in what "
-                        f"{maker.call.step} was given"
-                    )
+                    reason = f"{brief(value)} is nowhere in what {maker.call.step} was given"
+                    # The result that gave the id may have lost it since.
+                    return Objection.at(path[1:], reason, actual=brief(value), suspects=("tool",))
         return verdict
 
     def summary(self) -> str:

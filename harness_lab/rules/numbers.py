@@ -3,9 +3,9 @@
 import math
 from typing import Any, Literal
 
+from harness_lab.records.objection import Objection
 from harness_lab.rules.call_view import CallView
 from harness_lab.rules.rule import Rule, Selector, Verdict
-from harness_lab.rules.selectors import place_of
 
 How = Literal["total", "each", "count"]
 
@@ -52,7 +52,12 @@ class Sum(Rule):
         for (path, value), amount in zip(found, due, strict=True):
             expected = self.factor * amount
             if not math.isclose(value, expected, abs_tol=max(self.tolerance, 0)):
-                return f"{place_of(self.at, path)}: {value}, but {self._formula} is {expected:.10g}"
+                return Objection.at(
+                    path,
+                    f"{value}, but {self._formula} is {expected:.10g}",
+                    expected=f"{expected:.10g}",
+                    actual=str(value),
+                )
         return True
 
     @property

@@ -6,6 +6,7 @@ from typing import Annotated, Any, ClassVar, Literal
 from pydantic import AfterValidator, BaseModel, ConfigDict
 
 from harness_lab.records.diagnosis import Channel
+from harness_lab.records.objection import Objection
 from harness_lab.rules.call_view import CallView
 from harness_lab.rules.selectors import parse_selector
 
@@ -32,6 +33,8 @@ class Rule(BaseModel):
 
     kind: ClassVar[str]
     channel: ClassVar[Channel] = "relation"
+    # A tool whose result does not follow from its arguments may have been given other arguments.
+    rests_on_arguments: ClassVar[bool] = False
 
     tool: str | None = None
     blames: str | None = None
@@ -54,7 +57,18 @@ class Rule(BaseModel):
             return self.judge(scene)
         verdicts = [self.judge(call) for call in scene.calls_of(self.tool)]
         reason = next((verdict for verdict in verdicts if isinstance(verdict, str)), None)
-        return f"{reason} (in a call of {self.tool})" if reason else any(verdicts) or None
+        if reason:
+            return Objection.reworded(reason, f"{reason} (in a call of {self.tool})")
+        return any(verdicts) or None
+
+    def objection(self, scene: CallView) -> Objection | None:
+        """Why the call breaks this rule, with the rule's kind. None where it does not."""
+        if not isinstance(reason := self.verdict(scene), str):
+            return None
+        objection = Objection.reworded(reason, f"{reason} [{self.kind} rule]", rule=self.kind)
+        if self.rests_on_arguments and scene.call.layer == "tool" and not self.blames:
+            objection.suspects = ("model",)
+        return objection
 
     def to_dict(self) -> dict[str, Any]:
         fields = self.model_dump(by_alias=True, exclude_defaults=True, exclude={"support"})

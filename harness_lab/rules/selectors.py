@@ -11,6 +11,7 @@ from functools import lru_cache
 from typing import Any
 
 from harness_lab.errors import UsageError
+from harness_lab.records.objection import Objection
 from harness_lab.values.parts import embedded_json
 from harness_lab.values.paths import Path, format_path, parse_path
 
@@ -79,8 +80,9 @@ def lines_of(text: str) -> list[str]:
     return [line for line in map(str.strip, text.splitlines()) if line]
 
 
-def place_of(selector: str, path: Path | None = None) -> str:
-    """How a message begins: at the part that was found, or else at the selector."""
-    if path is not None:
-        return f"at {format_path(path)}"
-    return f"at ${selector.removeprefix('output').removeprefix('input')}"
+def objection_to(selector: str, reason: str, **details: Any) -> Objection:
+    """An objection to all that a selector matches. With a wildcard, that is no single field."""
+    pattern = parse_selector(selector)[1:]
+    path = None if any(segment in _WRITTEN for segment in pattern) else pattern
+    address = selector.removeprefix("output").removeprefix("input")
+    return Objection(f"at ${address}: {reason}", path=path, **details)

@@ -8,11 +8,12 @@ from pydantic import Field
 
 from harness_lab.checks.schema import Schema
 from harness_lab.records.diagnosis import Channel
+from harness_lab.records.objection import Objection
 from harness_lab.rules.call_view import CallView, Chat
 from harness_lab.rules.rule import Rule, Selector, Verdict
 from harness_lab.rules.selectors import EACH, opened, select
 from harness_lab.values.describe import brief
-from harness_lab.values.paths import Path, format_path
+from harness_lab.values.paths import Path
 
 _NESTED = ("items", "additionalProperties", "contentSchema")
 _STRUCTURE = ("type", "required", "contentMediaType")
@@ -60,9 +61,9 @@ class _Compiled:
             for pattern, node in _strings_with_content(schema, ())
         ]
 
-    def objection(self, value: Any, path: Path) -> str | None:
-        if reason := self._schema.objection(value):
-            return reason.replace("at $", f"at {format_path(path)}", 1)
+    def objection(self, value: Any, path: Path) -> Objection | None:
+        if reason := self._schema.objection(value, at=path):
+            return reason
         for pattern, always_json, compiled in self._contents:
             for inner, text in select(value, pattern):
                 if not isinstance(text, str):
@@ -70,8 +71,9 @@ class _Compiled:
                 if (content := opened(text)) is not text:
                     reason = compiled.objection(content, path + inner)
                 elif always_json or text.startswith(("{", "[")):
-                    where = format_path(path + inner)
-                    reason = f"at {where}: not a JSON object or array: {brief(text)}"
+                    reason = Objection.at(
+                        path + inner, f"not a JSON object or array: {brief(text)}"
+                    )
                 if reason:
                     return reason
         return None

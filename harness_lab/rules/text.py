@@ -12,9 +12,10 @@ from pydantic import Field, field_validator
 from harness_lab.chat.messages import INSTRUCTION_ROLES, is_user_turn, message_text
 from harness_lab.errors import unknown_name
 from harness_lab.records.diagnosis import Channel
+from harness_lab.records.objection import Objection
 from harness_lab.rules.call_view import CallView, Chat
 from harness_lab.rules.rule import Rule, Selector, Verdict
-from harness_lab.rules.selectors import lines_of, opened, place_of
+from harness_lab.rules.selectors import lines_of, opened
 from harness_lab.values.describe import brief
 
 # What mishandled text looks like in any domain. A field is held to the marks it never showed.
@@ -74,7 +75,7 @@ class Clean(Rule):
                 verdict = True
                 for mark, sign in marks_in(text):
                     if mark in self.marks and not _was_handed(sign, scene):
-                        return f"{place_of(selector, path)}: shows a new {mark}: {brief(sign)}"
+                        return Objection.at(path, f"shows a new {mark}: {brief(sign)}")
         return verdict
 
     def summary(self) -> str:
@@ -126,7 +127,12 @@ class Uncut(Rule):
         for path, text in texts_at(scene, self.at):
             verdict = True
             if whole := completion_of(text, self._in_order):
-                return f"{place_of(self.at, path)}: {brief(text)} is {brief(whole)} cut short"
+                return Objection.at(
+                    path,
+                    f"{brief(text)} is {brief(whole)} cut short",
+                    expected=brief(whole),
+                    actual=brief(text),
+                )
         return verdict
 
     def summary(self) -> str:
@@ -163,7 +169,7 @@ class Lines(Rule):
                 self.templates, key=lambda t: sum(x in present for x in t) / (len(t) or 1)
             )
             if reason := self._difference(lines, nearest):
-                return f"{place_of(self.at, path)}: {reason}"
+                return Objection.at(path, f"{reason}")
         return verdict
 
     def _difference(self, lines: list[str], template: list[str]) -> str | None:
@@ -205,10 +211,12 @@ class Turns(Rule):
     def _objection(self, chat: Chat) -> str | None:
         for position, sign in oddities_of(chat):
             if sign in self.never:
-                return f"at $[{position}]: the turns go {sign}, which healthy runs never do"
+                return Objection.at(
+                    (position,), f"the turns go {sign}, which healthy runs never do"
+                )
             if sign in self.marks:
                 said = brief(chat["messages"][position].get("content"))
-                return f"at $[{position}]: the user's turn shows a new {sign}: {said}"
+                return Objection.at((position,), f"the user's turn shows a new {sign}: {said}")
         return None
 
     def summary(self) -> str:

@@ -10,7 +10,7 @@ from typing import Any
 from harness_lab import checks as stock
 from harness_lab.chat.messages import calls_in, messages_in
 from harness_lab.checks.messages import pairing_fault
-from harness_lab.checks.stock import Inputs, on_output, on_output_and_inputs
+from harness_lab.checks.stock import Inputs, mismatch, on_output, on_output_and_inputs
 from harness_lab.checks.typed import type_check
 from harness_lab.errors import UsageError
 from harness_lab.records.check import Check
@@ -106,10 +106,10 @@ STAND_IN_CHECKS = [stock.well_formed, stock.calls_paired]
 def reply_is_text(reply: Any) -> str | None:
     """The views show content as text whatever its parts, so anything else is damage."""
     if not isinstance(reply.get("content"), str | None):
-        return f"at $.content: expected text, got {brief(reply['content'])}"
+        return mismatch(("content",), "text", reply["content"])
     for position, call in enumerate(calls_in(reply)):
         if not isinstance(call.id, str | None):
-            return f"at $.tool_calls[{position}].id: expected text, got {brief(call.id)}"
+            return mismatch(("tool_calls", position, "id"), "text", call.id)
     return None
 
 

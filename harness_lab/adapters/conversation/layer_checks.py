@@ -20,6 +20,7 @@ from harness_lab.checks.stock import Sources, StockCheck, on_output, on_output_a
 from harness_lab.checks.verdicts import verdict_of
 from harness_lab.errors import UsageError
 from harness_lab.records.check import Blame, Check, RunCheck
+from harness_lab.records.objection import Objection
 from harness_lab.records.run import Run
 from harness_lab.records.trace import Call
 from harness_lab.values.describe import brief
@@ -33,7 +34,7 @@ def _unless_unchanged(*relations: StockCheck) -> Check:
             return None
         for relation in relations:
             if reason := relation.judge(output, sources):
-                return f"{relation.rule}: {reason}"
+                return Objection.reworded(reason, f"{relation.rule}: {reason}", rule=relation.rule)
         return None
 
     return on_output_and_sources(messages_kept)

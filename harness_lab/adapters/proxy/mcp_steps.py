@@ -12,9 +12,10 @@ from harness_lab.chat.wire.mcp_reply import McpReply
 from harness_lab.checks.schema import Schema
 from harness_lab.checks.stock import on_output
 from harness_lab.errors import UsageError
+from harness_lab.records.objection import Objection
 from harness_lab.runtime.recorder import Violation
 from harness_lab.values.describe import brief
-from harness_lab.values.paths import Path, format_path
+from harness_lab.values.paths import Path
 
 
 async def judge_call(
@@ -94,7 +95,7 @@ def _conflict(text: Any, structured: Any, path: Path, *, in_object: bool = False
         comparable = type(text) is type(structured) and (in_object or not isinstance(text, str))
         if not comparable or text == structured:
             return None
-        return f"at {format_path(path)}: {brief(text)} as text, {brief(structured)} structured"
+        return Objection.at(path, f"{brief(text)} as text, {brief(structured)} structured")
     inner = (_conflict(text[k], structured[k], (*path, k), in_object=in_object) for k in shared)
     return next(filter(None, inner), None)
 
