@@ -1,21 +1,24 @@
 """Stored traces: JSON Lines, one run to a line. Lines stand alone, so files can be joined."""
 
 from collections.abc import Iterable, Iterator
-from typing import Any, get_args
+from typing import TYPE_CHECKING, Any
 
 from harness_lab.errors import UsageError
 from harness_lab.files.limits import refuse_deep_nesting
 from harness_lab.files.reading import check_version, read_json_values
 from harness_lab.files.writing import FilePath, append_json_line, write_json_lines
 from harness_lab.logs.packing import Packer, Unpacker
-from harness_lab.records.diagnosis import Channel, Diagnosis
+from harness_lab.records.diagnosis import Diagnosis
 from harness_lab.records.run import Run
 from harness_lab.records.trace import Call, Failure, Trace
 from harness_lab.values.describe import brief, describe_error
+from harness_lab.values.paths import format_path
 from harness_lab.values.snapshot import Snapshot
 
+if TYPE_CHECKING:
+    from harness_lab.logs.trace_rows import TraceRow
+
 FORMAT = 1
-_NONE = type(None)
 
 
 class StoredError(Exception):
@@ -51,13 +54,24 @@ def read_traces(path: FilePath) -> Iterator[Run]:
 
 
 def run_from(document: Any, place: str) -> Run:
+    """The run that `trace_document` described. `place` says where it stood, for an error."""
+    # Imported here, so that a program which only records does not load pydantic.
+    from pydantic import ValidationError
+
+    from harness_lab.logs.trace_rows import TraceRow
+
     check_version(document, place, "trace", FORMAT)
     try:
-        return _run(document)
-    except KeyError as error:
-        raise UsageError(f"{place}: not a trace (it lacks the key {error})") from None
-    except (TypeError, ValueError, IndexError, AttributeError) as error:
-        raise UsageError(f"{place}: cannot read this trace: {error}") from None
+        return _run(TraceRow.model_validate(document))
+    except ValidationError as error:
+        first = error.errors()[0]
+        if first["type"] == "missing":
+            key = first["loc"][-1]
+            raise UsageError(f"{place}: not a trace (it lacks the key {key!r})") from None
+        problem = f"at {format_path(first['loc'])}: {first['msg']}"
+    except (TypeError, ValueError, LookupError, AttributeError) as error:
+        problem = str(error)
+    raise UsageError(f"{place}: cannot read this trace: {problem}")
 
 
 def as_stored(run: Run) -> Run:
@@ -101,55 +115,23 @@ def _call_row(call: Call, parent: int | None, packer: Packer) -> dict[str, Any]:
     return {key: value for key, value in row.items() if value is not None}
 
 
-def _run(document: dict[str, Any]) -> Run:
-    rows, unpack = document["calls"], Unpacker(document["values"]).unpack
+def _run(stored: "TraceRow") -> Run:
+    unpack = Unpacker(stored.values).unpack
     trace = Trace()
-    for row in rows:
-        inputs = tuple(unpack(row["args"])), dict(unpack(row.get("kwargs")) or {})
-        parent = _typed(row, "parent", int, _NONE)
-        call = Call(
-            _typed(row, "layer", str),
-            _typed(row, "step", str),
-            _typed(row, "index", int),
-            Snapshot(inputs),
-            _typed(row, "started", int),
-            None if parent is None else trace[parent],
-        )
-        call.finished = _typed(row, "finished", int, _NONE)
-        call.result = Snapshot(unpack(row.get("output")))
-        call.raised = _typed(row, "raised", str, _NONE)
-        call.rejected = _typed(row, "rejected", bool, _NONE)
-        if failure := row.get("failure"):
-            call.failure = Failure(failure["channel"], _typed(failure, "message", str))
+    for row in stored.calls:
+        inputs = tuple(unpack(row.args)), dict(unpack(row.kwargs) or {})
+        parent = None if row.parent is None else trace[row.parent]
+        call = Call(row.layer, row.step, row.index, Snapshot(inputs), row.started, parent)
+        call.finished, call.raised, call.rejected = row.finished, row.raised, row.rejected
+        call.result = Snapshot(unpack(row.output))
+        if row.failure:
+            call.failure = Failure(row.failure.channel, row.failure.message)
         trace.append(call)
-    error = _typed(document, "error", str, _NONE)
     return Run(
-        unpack(document["case"]),
-        _typed(document, "mode", str),
+        unpack(stored.case),
+        stored.mode,
         trace,
-        unpack(document["output"]),
-        None if error is None else StoredError(error),
-        tuple(map(_finding, document["findings"])),
+        unpack(stored.output),
+        None if stored.error is None else StoredError(stored.error),
+        tuple(Diagnosis(detected=True, **dict(row)) for row in stored.findings),
     )
-
-
-def _finding(row: dict[str, Any]) -> Diagnosis:
-    if row["channel"] not in get_args(Channel):
-        raise ValueError(f"unknown channel {brief(row['channel'])}")
-    return Diagnosis(
-        True,
-        _typed(row, "layer", str, _NONE),
-        _typed(row, "step", str, _NONE),
-        _typed(row, "call", int, _NONE),
-        row["channel"],
-        _typed(row, "surfaced_in", str, _NONE),
-        _typed(row, "recovered", bool),
-        _typed(row, "message", str),
-    )
-
-
-def _typed(row: dict[str, Any], key: str, *kinds: type) -> Any:
-    value = row.get(key) if _NONE in kinds else row[key]
-    if type(value) not in kinds:
-        raise TypeError(f"{key!r} cannot be {brief(value)}")
-    return value

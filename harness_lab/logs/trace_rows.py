@@ -1,0 +1,62 @@
+"""The shape of a stored trace, format 1. Keys that it does not know are ignored."""
+
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict
+
+from harness_lab.records.diagnosis import Channel
+
+# A JSON scalar or a reference into `TraceRow.values`, which the unpacker checks as it goes.
+Packed = Any
+
+
+class _Row(BaseModel):
+    model_config = ConfigDict(strict=True)
+
+
+class FailureRow(_Row):
+    """The crash, timeout or failed check of one call."""
+
+    channel: Channel
+    message: str
+
+
+class CallRow(_Row):
+    """One call. `parent` is the position of the call that made it."""
+
+    layer: str
+    step: str
+    index: int
+    parent: int | None = None
+    started: int
+    finished: int | None = None
+    args: Packed
+    kwargs: Packed = None
+    output: Packed = None
+    raised: str | None = None
+    failure: FailureRow | None = None
+    rejected: bool | None = None
+
+
+class FindingRow(_Row):
+    """One thing that a check found in the run."""
+
+    layer: str | None = None
+    step: str | None = None
+    call: int | None = None
+    channel: Channel
+    surfaced_in: str | None = None
+    recovered: bool
+    message: str
+
+
+class TraceRow(_Row):
+    """One run. `values` is the table that its packed values refer to."""
+
+    mode: str
+    findings: list[FindingRow]
+    error: str | None = None
+    case: Packed
+    calls: list[CallRow]
+    output: Packed
+    values: list[dict[str, Any]]
