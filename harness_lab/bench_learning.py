@@ -20,19 +20,19 @@ _CANARIES_ONLY = Mode("canaries", canaries=True)
 
 
 @dataclass(slots=True)
-class Intake:
-    """Lets healthy runs through. A fault that was learned would be demanded ever after."""
+class HealthyRunFilter:
+    """Lets only healthy runs through: a learned fault would be demanded ever after."""
 
-    # The position of each run that was kept, and what was wrong with each of the others.
-    kept: list[int] = field(default_factory=list)
+    # The position of each healthy run, and what was wrong with each of the others.
+    healthy_positions: list[int] = field(default_factory=list)
     faulty: list[Diagnosis] = field(default_factory=list)
 
     def gather(self, runs: Iterable[Run], *, by_customer: bool = True) -> Corpus:
         corpus = gather(self._healthy(runs), by_customer=by_customer)
-        if self.faulty and len(self.kept) < FEWEST_CASES:
+        if self.faulty and len(self.healthy_positions) < FEWEST_CASES:
             raise NothingToScore(
                 f"too few healthy runs to learn from: {len(self.faulty)} of "
-                f"{len(self.faulty) + len(self.kept)} show a fault; "
+                f"{len(self.faulty) + len(self.healthy_positions)} show a fault; "
                 f"the first: {self.faulty[0].message}"
             )
         return corpus
@@ -42,7 +42,7 @@ class Intake:
             if run.diagnosis.detected and not is_routine(run.diagnosis):
                 self.faulty.append(run.diagnosis)
             else:
-                self.kept.append(position)
+                self.healthy_positions.append(position)
                 yield run
 
 

@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 
 from harness_lab.advise.advice import Advice, Gap, Proof, Remedy, book_of
 from harness_lab.advise.candidates import Candidate, candidates_for
-from harness_lab.advise.idle import Declared, Finding, checks_in, finding_of, idle_checks
+from harness_lab.advise.idle import Declared, TrialSummary, checks_in, idle_checks, summarize
 from harness_lab.advise.observation import observation_points, sweep_observation_points
 from harness_lab.advise.trial_set import Aim, TrialSet, localized
 from harness_lab.bench import Bench, case_of, clean_runs
-from harness_lab.bench_learning import Intake, drop_unsound_canaries
+from harness_lab.bench_learning import HealthyRunFilter, drop_unsound_canaries
 from harness_lab.engine.plan import wanted_faults
 from harness_lab.errors import NothingToScore, UsageError
 from harness_lab.learn.mining import FEWEST_CASES, learn_from
@@ -50,9 +50,9 @@ def advise(
     candidates = candidates_for(TrialSet(bench, split.to_choose_on, mode, faults), book, layers)
 
     trial_set = TrialSet(bench, split.to_prove_on, mode, faults)
-    findings, declared = _baseline(trial_set)
-    before = frozenset(aim for aim, finding in findings.items() if finding.is_localized)
-    missed = [aim for aim in findings if aim not in before]
+    summaries, declared = _baseline(trial_set)
+    before = frozenset(aim for aim, summary in summaries.items() if summary.is_localized)
+    missed = [aim for aim in summaries if aim not in before]
     alarms = trial_set.again(None, ())[1]
     sound, rejected = _screened(trial_set, candidates, missed, alarms)
     proofs = list(_proved(trial_set, sound, missed, before))
@@ -66,7 +66,7 @@ def advise(
         mode=mode.name,
         learned_from=len(split.corpus.groups),
         proof_cases=split.to_prove_on,
-        scored=frozenset(findings),
+        scored=frozenset(summaries),
         before=before,
         false_alarms_before=alarms,
         proofs=proofs,
@@ -74,7 +74,7 @@ def advise(
         rejected=rejected,
         after=advised.sweep(modes=[mode], faults=faults).summary[mode.name],
         gaps=gaps,
-        idle=idle_checks(trial_set, declared, findings),
+        idle=idle_checks(trial_set, declared, summaries),
         observation_points=points,
         observation_points_after=_observation_points(advised, faults)[0] if taken else points,
         observed_trials=observed,
@@ -84,11 +84,14 @@ def advise(
 
 def _split(bench: Bench, seed: int | None, seeds: int, proof: int, by_customer: bool) -> _Split:
     """No run of a customer that is proved on is learned from."""
-    intake = Intake()
+    run_filter = HealthyRunFilter()
     runs = clean_runs(bench, MODES["contract"], seed=seed, seeds=seeds + proof)
-    corpus = intake.gather(runs, by_customer=by_customer)
+    corpus = run_filter.gather(runs, by_customer=by_customer)
     first = (bench.seed if seed is None else seed) if callable(bench.cases) else 0
-    case_of_group = {g: first + kept for g, kept in zip(corpus.groups, intake.kept, strict=True)}
+    case_of_group = {
+        group: first + position
+        for group, position in zip(corpus.groups, run_filter.healthy_positions, strict=True)
+    }
     groups = list(case_of_group)
     spare = min(proof, len(groups) - FEWEST_CASES, max(1, len(groups) // _HELD_BACK_ONE_IN))
     if spare < 1:
@@ -120,14 +123,14 @@ def _covering(corpus: Corpus, count: int) -> list[int]:
     return chosen
 
 
-def _baseline(trial_set: TrialSet) -> tuple[dict[Aim, Finding], list[Declared]]:
-    findings, declared = {}, {}
+def _baseline(trial_set: TrialSet) -> tuple[dict[Aim, TrialSummary], list[Declared]]:
+    summaries, declared = {}, {}
     for aim, attempt in trial_set.all_trials():
-        findings[aim] = finding_of(attempt)
+        summaries[aim] = summarize(attempt)
         declared.update(dict.fromkeys(checks_in(attempt)))
-    if not findings:
+    if not summaries:
         raise NothingToScore("no advice: the harness fails its clean runs, or no fault fired")
-    return findings, list(declared)
+    return summaries, list(declared)
 
 
 def _screened(

@@ -75,13 +75,13 @@ def _closers(
     aim: Aim, trace: Trace, options: list[tuple[str, Rule]], book: Rulebook
 ) -> Iterator[int]:
     """Judges the trial's trace afterwards, so that one run serves every rule."""
-    scenes: dict[str, list[CallView]] = defaultdict(list)
+    views: dict[str, list[CallView]] = defaultdict(list)
     for call in trace:
         if call.raised is None:
-            scenes[call.step].append(CallView(call, trace))
+            views[call.step].append(CallView(call, trace))
     for position, (step, rule) in enumerate(options):
         if rule.blames == aim.point.layer or (step == aim.point.step and not rule.blames):
             entry = StepRules([rule], book[step].refusals)
-            judged = (scene for scene in scenes[step] if entry.applying_to(scene.output))
-            if any(isinstance(rule.verdict(scene), str) for scene in judged):
+            judged = (view for view in views[step] if entry.applying_to(view.output))
+            if any(isinstance(rule.verdict(view), str) for view in judged):
                 yield position

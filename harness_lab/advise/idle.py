@@ -27,14 +27,14 @@ class IdleCheck(NamedTuple):
     fired: int
 
 
-class Finding(NamedTuple):
-    """What is kept of a trial: how well it went, and the checks that objected in it."""
+class TrialSummary(NamedTuple):
+    """How well a trial went, and the checks that objected in it."""
 
     is_detected: bool
     is_localized: bool
     objectors: frozenset[Declared]
 
-    def is_as_good_as(self, other: "Finding") -> bool:
+    def is_as_good_as(self, other: "TrialSummary") -> bool:
         return self.is_detected >= other.is_detected and self.is_localized >= other.is_localized
 
 
@@ -43,7 +43,7 @@ def checks_in(attempt: TrialRun) -> list[Declared]:
     return [Declared(step.name, c.channel, c.rule) for step in steps for c in step.checks]
 
 
-def finding_of(attempt: TrialRun) -> Finding:
+def summarize(attempt: TrialRun) -> TrialSummary:
     outcome = attempt.trial.outcome
     failures = (
         [(c.step, c.failure.message) for c in attempt.run.trace if c.failure] if attempt.run else []
@@ -54,28 +54,28 @@ def finding_of(attempt: TrialRun) -> Finding:
         for step, message in failures
         if step == check.step and message.startswith(f"{check.channel} {check.rule}:")
     )
-    return Finding(outcome in DETECTED, outcome == "localized", frozenset(objectors))
+    return TrialSummary(outcome in DETECTED, outcome == "localized", frozenset(objectors))
 
 
 def idle_checks(
-    trial_set: TrialSet, declared: list[Declared], findings: dict[Aim, Finding]
+    trial_set: TrialSet, declared: list[Declared], summaries: dict[Aim, TrialSummary]
 ) -> list[IdleCheck]:
     """Takes them away one after another, so that of two that cover each other one is kept."""
-    findings = dict(findings)
+    summaries = dict(summaries)
     gone: list[Declared] = []
     idle = []
     for check in reversed(declared):
-        aims = [aim for aim, finding in findings.items() if check in finding.objectors]
+        aims = [aim for aim, summary in summaries.items() if check in summary.objectors]
         without = CheckSet(edits=(partial(_stripped, frozenset([*gone, check])),))
         attempts = trial_set.again(without, aims)[0] if aims else {}
-        after = {aim: finding_of(attempt) for aim, attempt in attempts.items()}
-        if all(aim in after and after[aim].is_as_good_as(findings[aim]) for aim in aims):
-            findings |= after
+        after = {aim: summarize(attempt) for aim, attempt in attempts.items()}
+        if all(aim in after and after[aim].is_as_good_as(summaries[aim]) for aim in aims):
+            summaries |= after
             gone.append(check)
             idle.append(IdleCheck(*check, len(aims)))
     return idle[::-1]
 
 
 def _stripped(gone: frozenset[Declared], step: Step) -> Step:
-    kept = (c for c in step.checks if Declared(step.name, c.channel, c.rule) not in gone)
-    return replace(step, checks=tuple(kept))
+    remaining = (c for c in step.checks if Declared(step.name, c.channel, c.rule) not in gone)
+    return replace(step, checks=tuple(remaining))

@@ -51,6 +51,7 @@ class Fault:
 
     @property
     def is_exact(self) -> bool:
+        """Whether it names a step or layer and a single operator, not a class of them."""
         return self.step is not None and self.operator not in (*FAULT_CLASSES, "all")
 
 
@@ -183,9 +184,9 @@ def first_effect(
         before = calls[: call.index] if operator.remembers else ()
         earlier = [other.result for other in before if other.succeeded]
         args, kwargs = call.inputs.restore() if operator.whole else ((), {})
-        strike = FaultContext(step, point.seed, args, kwargs, earlier, samples, point.magnitude)
+        context = FaultContext(step, point.seed, args, kwargs, earlier, samples, point.magnitude)
         try:
-            damage = apply_operator(operator, call.output, strike, point.path)
+            damage = apply_operator(operator, call.output, context, point.path)
         except Exception as error:
             raise UsageError(
                 f"operator {operator.name!r} fails on the output of {point.step!r}: "

@@ -1,21 +1,21 @@
 """The results of a sweep, and their file."""
 
-import json
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cache
 from operator import attrgetter
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from harness_lab.engine.score import DETECTED, SCORED, UNSCORED, Outcome
 from harness_lab.errors import UsageError
 from harness_lab.files.reading import read_versioned
-from harness_lab.files.writing import Encoded, FilePath, json_scrubber, write_json
-from harness_lab.values.describe import brief
+from harness_lab.files.writing import FilePath, Redacted, json_scrubber, write_json
 
 if TYPE_CHECKING:
     import pandas
+
+    from harness_lab.engine.results_format import StoredCase, StoredTrial
 
 FORMAT = 1
 
@@ -77,7 +77,14 @@ def tally(outcomes: Mapping[Any, int]) -> dict[str, int]:
 
 @dataclass(repr=False)
 class Results:
-    """`options` holds what the sweep covered, and `source` how to load its bench again."""
+    """The scored trials of a sweep.
+
+    options: what the sweep covered.
+    cases: what the clean runs showed, for each case and seed.
+    complete: False if the sweep stopped early, or was a dry run.
+    source: how to load its bench again.
+    notes: sentences that every report carries.
+    """
 
     options: dict[str, Any]
     trials: list[Trial] = field(default_factory=list)
@@ -90,18 +97,21 @@ class Results:
 
     @property
     def modes(self) -> list[str]:
+        """The names of the modes that were swept, in order."""
         return list(self.options["modes"])
 
     @property
     def summary(self) -> dict[str, dict[str, int]]:
-        """For each mode, over persistent faults."""
+        """The counts of outcomes in each mode, over persistent faults."""
         return self.summary_of("persistent")
 
     @property
     def summary_transient(self) -> dict[str, dict[str, int]]:
+        """The counts of outcomes in each mode, over faults that hit one call."""
         return self.summary_of("transient")
 
     def summary_of(self, persistence: str) -> dict[str, dict[str, int]]:
+        """The counts of outcomes in each mode, over `persistent` or `transient` faults."""
         counts = Counter(map(attrgetter("mode", "persistence", "outcome"), self.trials))
         alarms = Counter(alarm.mode for case in self.cases for alarm in case.false_alarms)
         return {
@@ -131,13 +141,14 @@ class Results:
         return [mode for mode in self.modes if mode not in scored]
 
     def to_frame(self) -> "pandas.DataFrame":
-        """One row for each trial."""
+        """A pandas table with one row for each trial."""
         import pandas
 
         frame = pandas.DataFrame(self.trials, columns=list(Trial._fields))
         return frame.astype({"call": "Int64"})
 
     def save(self, path: FilePath) -> None:
+        """Writes the results as JSON, with secrets redacted. The file is replaced atomically."""
         write_json(
             path,
             {
@@ -151,12 +162,13 @@ class Results:
                 "live_calls": self.live_calls,
                 **self.extras,
                 "cases": map(case_to_dict, self.cases),
-                "trials": map(trial_encoder(), self.trials),
+                "trials": map(trial_redactor(), self.trials),
             },
         )
 
     @classmethod
     def load(cls, path: FilePath) -> "Results":
+        """Reads a file that `save` or `--json` wrote. Any other raises `UsageError`."""
         return results_from(read_versioned(path, "results", FORMAT), path)
 
     def __repr__(self) -> str:
@@ -166,75 +178,52 @@ class Results:
 
 _OWN_KEYS = ("format", "summary", "summary_transient", "live_calls", *Results.__dataclass_fields__)
 _RARE_FIELDS = ("leak", "clean_calls", "trial_calls", "saved_calls")
-# The fields whose annotation `isinstance` cannot test on JSON data.
-_AS_JSON = {
-    "outcome": str,
-    "magnitude": int | float | None,
-    "false_alarms": list | tuple,
-    "varying_steps": list | tuple,
-}
-_Row = TypeVar("_Row", Trial, FalseAlarm, CaseRecord)
 
 
 def results_from(document: dict[str, Any], path: FilePath) -> Results:
+    """The results in a parsed file whose version has been checked."""
+    from harness_lab.engine.results_format import StoredResults, StoredTrial
+    from harness_lab.files.validation import InvalidData, validated
+
+    share = trial_sharer()
     try:
-        results = Results(
-            options={"modes": list(document["summary"]), **document.get("options", {})},
-            trials=list(map(trial_sharer(), map(trial_from_dict, document["trials"]))),
-            cases=[case_from_dict(row) for row in document.get("cases", [])],
-            complete=_require("complete", document["complete"], bool),
-            source=dict(document.get("source", {})),
-            notes=list(document.get("notes", [])),
-            extras={key: value for key, value in document.items() if key not in _OWN_KEYS},
-        )
-        _require("modes", results.options["modes"], list)
-        for name in ("target", "checks"):
-            _require(name, results.source.get(name, ""), str)
-        for mode in results.modes:
-            _require("modes", mode, str)
-        return results
-    except KeyError as error:
-        raise UsageError(f"{path}: not a results file (it lacks the key {error})") from None
-    except (TypeError, ValueError, AttributeError) as error:
+        stored = validated(StoredResults, document)
+        trials = [
+            share(trial_from(validated(StoredTrial, row, "trials", position)))
+            for position, row in enumerate(stored.trials)
+        ]
+    except InvalidData as error:
         raise UsageError(f"{path}: not a results file ({error})") from None
+    return Results(
+        options={"modes": list(stored.summary), **document.get("options", {})},
+        trials=trials,
+        cases=[case_from(case) for case in stored.cases],
+        complete=stored.complete,
+        source=dict(document.get("source", {})),
+        notes=stored.notes,
+        extras={key: value for key, value in document.items() if key not in _OWN_KEYS},
+    )
 
 
-def _row(kind: type[_Row], row: Mapping[str, Any]) -> _Row:
-    given = {**kind._field_defaults, **row}
-    declared = kind.__annotations__.items()
-    return kind._make(_require(name, given[name], _AS_JSON.get(name, t)) for name, t in declared)
+def trial_from(stored: "StoredTrial") -> Trial:
+    return Trial(**vars(stored))
 
 
-def _require(name: str, value: Any, kind: Any) -> Any:
-    if not isinstance(value, kind):
-        raise ValueError(f'"{name}" cannot be {brief(value)}')
-    return value
-
-
-def trial_from_dict(row: Mapping[str, Any]) -> Trial:
-    trial = _row(Trial, row)
-    if trial.outcome not in (*SCORED, *UNSCORED):
-        raise ValueError(f"unknown outcome {trial.outcome!r}")
-    return trial
-
-
-def trial_encoder() -> Callable[[Trial], Encoded]:
-    """Trials differ mostly in seed and case, so the rest of a row is redacted and encoded once."""
+def trial_redactor() -> Callable[[Trial], Redacted]:
+    """Gives a trial's row. Redacting is slow, so it is done once for all seeds and cases."""
     scrub = json_scrubber()
 
     @cache
-    def around(mode: str, rest: tuple[Any, ...]) -> tuple[str, str]:
-        row = dict(zip(Trial._fields[3:], rest, strict=True))
-        if row["magnitude"] is None:
+    def redacted(trial: Trial) -> Any:
+        row = trial._asdict()
+        if trial.magnitude is None:
             del row["magnitude"]
-        head, tail = (json.dumps(scrub(part), ensure_ascii=False) for part in ({"mode": mode}, row))
-        return head[:-1], tail[1:]
+        return scrub(row)
 
-    def encode(trial: Trial) -> Encoded:
-        head, tail = around(trial[0], trial[3:])
-        return Encoded(f'{head}, "seed": {trial[1]}, "case": {trial[2]}, {tail}')
+    def row_of(trial: Trial) -> Redacted:
+        return Redacted(redacted(trial._replace(seed=0, case=0)), seed=trial.seed, case=trial.case)
 
-    return encode
+    return row_of
 
 
 def trial_sharer() -> Callable[[tuple[Any, ...]], Trial]:
@@ -243,7 +232,7 @@ def trial_sharer() -> Callable[[tuple[Any, ...]], Trial]:
 
     def share(row: tuple[Any, ...]) -> Trial:
         head, rest = row[:3], row[3:]
-        return tuple.__new__(Trial, known.setdefault(head, head) + known.setdefault(rest, rest))
+        return Trial._make(known.setdefault(head, head) + known.setdefault(rest, rest))
 
     return share
 
@@ -253,9 +242,8 @@ def case_to_dict(case: CaseRecord) -> dict[str, Any]:
     return {key: value for key, value in row.items() if value or key not in _RARE_FIELDS}
 
 
-def case_from_dict(row: Mapping[str, Any]) -> CaseRecord:
-    case = _row(CaseRecord, row)
-    return case._replace(
-        false_alarms=tuple(_row(FalseAlarm, alarm) for alarm in row.get("false_alarms", ())),
-        varying_steps=tuple(_require("varying_steps", step, str) for step in case.varying_steps),
+def case_from(stored: "StoredCase") -> CaseRecord:
+    return CaseRecord(**vars(stored))._replace(
+        false_alarms=tuple(FalseAlarm(**vars(alarm)) for alarm in stored.false_alarms),
+        varying_steps=tuple(stored.varying_steps),
     )

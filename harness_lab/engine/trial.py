@@ -1,7 +1,7 @@
 """One case made ready for trials, and one trial of it."""
 
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import partial
 from typing import Any, NamedTuple
 
 from harness_lab.engine.calibration import Calibration, CleanRun, calibrate
@@ -28,7 +28,6 @@ HANG_SECONDS = 5.0
 _HANG_RETRIES = 5
 
 _ERROR = Score("error")
-_written = lru_cache(maxsize=256)(format_path)
 
 
 class TrialRun(NamedTuple):
@@ -90,23 +89,22 @@ class PreparedCase:
             return None
 
     def trial(self, mode: Mode, point: InjectionPoint, result: Score = _ERROR) -> Trial:
-        row = (
-            mode.name,
-            self.seed,
-            self.index,
-            point.layer,
-            point.step,
-            point.call,
-            None if point.path is None else _written(point.path),
-            point.operator.fault,
-            point.operator.name,
-            point.persistence,
-            result.outcome,
-            result.blamed,
-            result.channel,
-            point.magnitude,
+        return Trial(
+            mode=mode.name,
+            seed=self.seed,
+            case=self.index,
+            layer=point.layer,
+            step=point.step,
+            call=point.call,
+            path=None if point.path is None else format_path(point.path),
+            fault=point.operator.fault,
+            operator=point.operator.name,
+            persistence=point.persistence,
+            outcome=result.outcome,
+            blamed=result.blamed,
+            channel=result.channel,
+            magnitude=point.magnitude,
         )
-        return tuple.__new__(Trial, row)
 
     def record(self) -> CaseRecord:
         calibration = self.calibration

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from harness_lab.errors import UsageError
-from harness_lab.files.writing import Encoded, json_scrubber
+from harness_lab.files.writing import Redacted, json_scrubber, to_json
 
 
 class JournalFile:
@@ -21,8 +21,10 @@ class JournalFile:
         except OSError as error:
             raise UsageError(f"cannot write {path}: {error.strerror}") from None
 
-    def append(self, entries: Iterable[Encoded | dict[str, Any]]) -> None:
-        texts = [e if isinstance(e, Encoded) else json.dumps(self._scrub(e)) for e in entries]
+    def append(self, entries: Iterable[dict[str, Any]]) -> None:
+        texts = [
+            to_json(e) if isinstance(e, Redacted) else json.dumps(self._scrub(e)) for e in entries
+        ]
         data = "\n".join([*texts, ""]).encode(errors="backslashreplace")
         try:
             while data:

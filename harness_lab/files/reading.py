@@ -66,9 +66,12 @@ def read_versioned(path: FilePath, kind: str, newest: int) -> dict[str, Any]:
 
 
 def check_version(document: Any, path: FilePath, kind: str, newest: int) -> dict[str, Any]:
-    version = document.get("format") if isinstance(document, dict) else None
-    if type(version) is not int or version < 1:
-        raise UsageError(f'{path}: not a {kind} file (it has no "format" number)')
+    from harness_lab.files.validation import InvalidData, Versioned, validated
+
+    try:
+        version = validated(Versioned, document).format
+    except InvalidData:
+        raise UsageError(f'{path}: not a {kind} file (it has no "format" number)') from None
     if version > newest:
         raise UsageError(
             f"{path}: {kind} format {version} is newer than this harness-lab reads "

@@ -14,10 +14,15 @@ from harness_lab.errors import UsageError
 from harness_lab.values.secrets import REDACTED, is_secret_header, names_a_secret, without_secrets
 
 FilePath = str | os.PathLike[str]
+to_json = json.JSONEncoder(ensure_ascii=False).encode
 
 
 class Encoded(str):
     """Text whose values were redacted before they were encoded. It is written as it is."""
+
+
+class Redacted(dict[str, Any]):
+    """A JSON object that holds no secrets any more, and need not be searched again."""
 
 
 def write_text(path: FilePath, text: str) -> None:
@@ -60,9 +65,7 @@ def json_chunks(document: Mapping[str, Any]) -> Iterator[str]:
         if isinstance(value, Iterator):
             yield "["
             for row, item in enumerate(value):
-                if not isinstance(item, Encoded):
-                    item = json.dumps(scrub(item), ensure_ascii=False)
-                yield f"{',' if row else ''}\n    {item}"
+                yield f"{',' if row else ''}\n    {to_json(scrub(item))}"
             yield "\n  ]"
         else:
             yield json.dumps(scrub(value), indent=2, ensure_ascii=False).replace("\n", "\n  ")
@@ -77,6 +80,8 @@ def json_scrubber() -> Callable[[Any], Any]:
     def scrub(value: Any) -> Any:
         if isinstance(value, str):
             return clean_text(value)
+        if isinstance(value, Redacted):
+            return value
         if isinstance(value, dict):
             return {
                 scrub(key): REDACTED if isinstance(part, str) and is_secret(key) else scrub(part)

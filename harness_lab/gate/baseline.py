@@ -9,7 +9,9 @@ from typing import Any, NamedTuple
 from harness_lab.engine.results import Results, Trial, results_from, tally
 from harness_lab.errors import UsageError
 from harness_lab.files.reading import read_versioned
+from harness_lab.files.validation import InvalidData, validated
 from harness_lab.files.writing import FilePath, write_json
+from harness_lab.gate.baseline_format import StoredBaseline
 
 FORMAT = 1
 
@@ -111,7 +113,7 @@ def baseline_at(path: FilePath, *, required: bool, how_to_write: str) -> Baselin
 
 
 def _counts(row: Mapping[str, Any]) -> Counts:
-    return Counts._make(int(row[name]) for name in Counts._fields)
+    return Counts._make(row[name] for name in Counts._fields)
 
 
 def _cell_of(by_case: Mapping[int, Counter[str]]) -> Cell:
@@ -133,23 +135,15 @@ def _alarms_in(results: Results, mode: str) -> Alarms:
 
 def _baseline_from(document: dict[str, Any], path: FilePath) -> Baseline:
     try:
-        cells = {
-            CellKey._make(str(row[name]) for name in CellKey._fields): Cell(
-                _counts(row),
-                Counter({Counts._make(map(int, r[:-1])): int(r[-1]) for r in row["by_case"]}),
-            )
-            for row in document["cells"]
-        }
-        alarms = {
-            mode: Alarms._make(int(counts[name]) for name in Alarms._fields)
-            for mode, counts in document["clean"].items()
-        }
-        if any(type(document["options"].get(name, 1)) is not int for name in ("seed", "seeds")):
-            raise ValueError("its seeds are not whole numbers")
-        if any(c.scored < 1 for cell in cells.values() for c in (cell.total, *cell.cases)):
-            raise ValueError("a cell has no scored trial")
-        return Baseline(dict(document["options"]), cells, alarms, bool(document["noisy"]))
-    except KeyError as error:
-        raise UsageError(f"{path}: not a baseline file (it lacks the key {error})") from None
-    except (TypeError, ValueError, AttributeError, IndexError) as error:
+        stored = validated(StoredBaseline, document)
+    except InvalidData as error:
         raise UsageError(f"{path}: not a baseline file ({error})") from None
+    cells = {
+        CellKey(cell.mode, cell.step, cell.operator, cell.persistence): Cell(
+            _counts(vars(cell)),
+            Counter({Counts(*counts): cases for *counts, cases in cell.by_case}),
+        )
+        for cell in stored.cells
+    }
+    alarms = {mode: Alarms(**vars(counts)) for mode, counts in stored.clean.items()}
+    return Baseline(dict(document["options"]), cells, alarms, stored.noisy)

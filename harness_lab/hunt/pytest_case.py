@@ -25,7 +25,7 @@ MODE = {mode}
 '''
 _REPEAT_TRIAL = """\
 def {name}():
-    bench = hl.load_bench({source})
+    bench = hl.load_bench({arguments})
 {case}    attempt = bench.inject(
 {aim}
     )
@@ -50,7 +50,7 @@ _OPTIONAL_IMPORTS = (
 )
 
 
-class Source(NamedTuple):
+class TargetArguments(NamedTuple):
     """Where the bench came from, as the command line gave it."""
 
     target: str
@@ -58,14 +58,16 @@ class Source(NamedTuple):
     is_file: bool
 
 
-def write_pytest_case(hunt: Hunt, escape: Escape, source: Source, output: str | None) -> Path:
+def write_pytest_case(
+    hunt: Hunt, escape: Escape, given: TargetArguments, output: str | None
+) -> Path:
     """Without an `output`, picks a name in the current folder that no other file has."""
     name = _test_name(escape.attempt.trial)
     folder = Path(output).parent if output else Path()
     try:
-        text = _repeat_trial(name, escape, source, folder)
+        text = _repeat_trial(name, escape, given, folder)
     except Unwritable as reason:
-        text = _repeat_hunt(name, hunt, source, folder, str(reason))
+        text = _repeat_hunt(name, hunt, given, folder, str(reason))
     if without_secrets(text) != text:
         raise UsageError("a redaction pattern matches the code of the pytest case; narrow it")
     file = Path(output) if output else _free_name(name, text)
@@ -86,7 +88,7 @@ def _free_name(name: str, text: str) -> Path:
     return file
 
 
-def _repeat_trial(name: str, escape: Escape, source: Source, folder: Path) -> str:
+def _repeat_trial(name: str, escape: Escape, given: TargetArguments, folder: Path) -> str:
     trial = escape.attempt.trial
     chosen = {
         "case": None if escape.from_strategy else trial.case,
@@ -100,16 +102,16 @@ def _repeat_trial(name: str, escape: Escape, source: Source, folder: Path) -> st
     case = ""
     if escape.from_strategy:
         case = f"    case = {literal_of(escape.case)}\n    bench = bench.with_cases([case])\n"
-    where = _target(source, folder)
-    if source.checks:
-        where += f", checks={_beside(source.checks, folder)}"
-    body = _REPEAT_TRIAL.format(name=name, source=where, case=case, aim=_lines(aim))
+    where = _target(given, folder)
+    if given.checks:
+        where += f", checks={_beside(given.checks, folder)}"
+    body = _REPEAT_TRIAL.format(name=name, arguments=where, case=case, aim=_lines(aim))
     if without_secrets(body) != body:
         raise Unwritable("it holds a secret")
     return _with_head(body, trial.mode, [], ["", "import harness_lab as hl"])
 
 
-def _repeat_hunt(name: str, hunt: Hunt, source: Source, folder: Path, reason: str) -> str:
+def _repeat_hunt(name: str, hunt: Hunt, given: TargetArguments, folder: Path, reason: str) -> str:
     coverage = hunt.coverage
     options = {
         "--seed": str(coverage.seed),
@@ -117,10 +119,10 @@ def _repeat_hunt(name: str, hunt: Hunt, source: Source, folder: Path, reason: st
         "--layers": ",".join(coverage.layers),
         "--faults": ",".join(coverage.faults),
     }
-    words = [_target(source, folder)]
+    words = [_target(given, folder)]
     words += [quoted(f"{option}={value}") for option, value in options.items() if value]
-    if source.checks:
-        words += ['"--checks"', _beside(source.checks, folder)]
+    if given.checks:
+        words += ['"--checks"', _beside(given.checks, folder)]
     body = _REPEAT_HUNT.format(name=name, reason=printable(reason), words=_lines(words))
     return _with_head(body, coverage.modes[0].name, ["import subprocess", "import sys"], [])
 
@@ -131,8 +133,8 @@ def _with_head(body: str, mode: str, before: Sequence[str], after: Sequence[str]
     return _HEAD.format(imports=imports, mode=quoted(mode)) + body
 
 
-def _target(source: Source, folder: Path) -> str:
-    return _beside(source.target, folder) if source.is_file else quoted(source.target)
+def _target(given: TargetArguments, folder: Path) -> str:
+    return _beside(given.target, folder) if given.is_file else quoted(given.target)
 
 
 def _beside(file: str, folder: Path) -> str:

@@ -33,7 +33,7 @@ from harness_lab.values.places import users_code
 ESCAPES = ("silent_wrong", "misblamed")
 
 _EXAMPLES_A_ROUND = 100
-_CASES_KEPT = 128
+_MOST_CACHED_CASES = 128
 
 
 class _Escaped(Exception):
@@ -41,7 +41,7 @@ class _Escaped(Exception):
 
 
 class _Stop(BaseException):
-    """Not an `Exception`, which Hypothesis would take for a finding."""
+    """Not an `Exception`, which Hypothesis would take for a failing example."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -179,7 +179,7 @@ class _Hunter:
         known = self._ready.get(key)
         if known and (case.number is not None or same(known[0].case.restore(), case.value)):
             return known
-        if len(self._ready) >= _CASES_KEPT:
+        if len(self._ready) >= _MOST_CACHED_CASES:
             del self._ready[next(iter(self._ready))]
         self._ready[key] = self._prepare(case)
         return self._ready[key]

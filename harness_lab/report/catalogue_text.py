@@ -69,10 +69,10 @@ def bench_rows(bench: Bench) -> list[Row]:
 def _on_real_output(point: InjectionPoint, trace: Trace) -> tuple[Change, Path] | None:
     step, calls = steps_in(trace)[point.step], trace.of_step(point.step)
     if point.operator.skips_body:
-        strike = FaultContext(
+        context = FaultContext(
             replace(step, is_async=True), point.seed, calls[0].args, calls[0].kwargs
         )
-        return Change(calls[0].output, in_place_of_body(point.operator, strike)), ()
+        return Change(calls[0].output, in_place_of_body(point.operator, context)), ()
     # Not planned as scored regardless: only a real change can be shown.
     visible = replace(point, operator=replace(point.operator, scored_when_run=False))
     effect = first_effect(visible, step, calls, calls)

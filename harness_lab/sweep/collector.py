@@ -40,6 +40,13 @@ class Collector:
         self._open: dict[SeedAndCase, _OpenCase] = {}
         self._finished: dict[SeedAndCase, tuple[CaseRecord, list[Trial]]] = {}
 
+    def expects(self, event: CaseOpened | TrialScored | CaseClosed) -> bool:
+        """False for a trial or a closing of a case that is not open."""
+        if isinstance(event, CaseOpened):
+            return True
+        about = event.trial if isinstance(event, TrialScored) else event
+        return (about.seed, about.case) in self._open
+
     def take(self, event: Event) -> None:
         if isinstance(event, TrialScored):
             self._open[event.trial.seed, event.trial.case].scored.append(event)

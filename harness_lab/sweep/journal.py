@@ -3,23 +3,21 @@
 import hashlib
 import json
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from contextlib import closing
 from pathlib import Path
 from typing import Any
 
 from harness_lab.engine.definition import BenchDefinition
 from harness_lab.engine.results import (
-    case_from_dict,
     case_to_dict,
-    trial_encoder,
-    trial_from_dict,
+    trial_redactor,
     trial_sharer,
 )
 from harness_lab.errors import UsageError
 from harness_lab.files.journal import JournalFile, recover_entries
 from harness_lab.files.reading import check_version
-from harness_lab.files.writing import Encoded, json_scrubber
+from harness_lab.files.writing import Redacted, json_scrubber
 from harness_lab.sweep.collector import Collector
 from harness_lab.sweep.job import CaseClosed, CaseOpened, Event, Job, TrialScored
 from harness_lab.sweep.location import BenchLocation
@@ -56,7 +54,7 @@ class Journal:
         if path.is_file() and resume_into is None:
             path.replace(f"{path}.old")
         self._file = JournalFile(path)
-        self._encode = trial_encoder()
+        self._row_of = trial_redactor()
         self._file.append([{"resumed": True} if resumed else {"format": FORMAT, "plan": plan}])
         self._held: list[CaseOpened | TrialScored | CaseClosed] = []
         self._written = 0
@@ -77,11 +75,12 @@ class Journal:
         self._written += len(held)
         self._due = time.monotonic() + _LONGEST_HOLD
 
-    def _entry(self, event: CaseOpened | TrialScored | CaseClosed) -> Encoded | dict[str, Any]:
+    def _entry(self, event: CaseOpened | TrialScored | CaseClosed) -> dict[str, Any]:
         if isinstance(event, TrialScored):
-            trial, position, live, saved = event
-            calls = f', "live_calls": {live}, "saved_calls": {saved}' if live or saved else ""
-            return Encoded(f'{{"trial": {self._encode(trial)}, "position": {position}{calls}}}')
+            entry = Redacted(trial=self._row_of(event.trial), position=event.position)
+            if event.live_calls or event.saved_calls:
+                entry.update(live_calls=event.live_calls, saved_calls=event.saved_calls)
+            return entry
         if isinstance(event, CaseOpened):
             return {"opened": case_to_dict(event.record), "planned": event.planned}
         return {"closed": event._asdict()}
@@ -93,39 +92,40 @@ class Journal:
 
 def _replay(path: Path, plan: dict[str, Any], collector: Collector) -> bool:
     """False for a journal that was cut before its first line ended."""
+    from harness_lab.files.validation import InvalidData, validated
+    from harness_lab.sweep.journal_format import FirstLine, event_in
+
     entries = recover_entries(path)
     if (first := next(entries, None)) is None:
         return False
-    _refuse_another_plan(path, check_version(first[1], path, "journal", FORMAT).get("plan"), plan)
+    try:
+        stored_plan = validated(FirstLine, check_version(first[1], path, "journal", FORMAT)).plan
+    except InvalidData as error:
+        raise UsageError(f"{path}: not a journal file ({error})") from None
+    _refuse_another_plan(path, stored_plan, plan)
     share = trial_sharer()
     for line, entry in entries:
         try:
-            if "trial" in entry and entry["trial"]["mode"] not in first[1]["plan"]["modes"]:
-                raise ValueError
-            _take_entry(entry, collector, share)
-        except (KeyError, TypeError, ValueError, AttributeError):
-            raise UsageError(f"{path}, line {line}: not an entry of this journal") from None
+            event = event_in(entry)
+            if isinstance(event, TrialScored):
+                if event.trial.mode not in stored_plan["modes"]:
+                    raise InvalidData(f"the plan has no mode {event.trial.mode!r}")
+                event = event._replace(trial=share(event.trial))
+            if event is None:
+                collector.start_afresh()
+            elif collector.expects(event):
+                collector.take(event)
+            else:
+                raise InvalidData("its case is not open")
+        except InvalidData as error:
+            raise UsageError(
+                f"{path}, line {line}: not an entry of this journal ({error})"
+            ) from None
     collector.start_afresh()
     return True
 
 
-def _take_entry(entry: dict[str, Any], collector: Collector, share: Callable[[Any], Any]) -> None:
-    if "trial" in entry:
-        calls = int(entry.get("live_calls", 0)), int(entry.get("saved_calls", 0))
-        collector.take(
-            TrialScored(share(trial_from_dict(entry["trial"])), int(entry["position"]), *calls)
-        )
-    elif "opened" in entry:
-        collector.take(CaseOpened(case_from_dict(entry["opened"]), int(entry["planned"])))
-    elif "closed" in entry:
-        collector.take(CaseClosed._make(entry["closed"][name] for name in CaseClosed._fields))
-    elif entry["resumed"]:
-        collector.start_afresh()
-
-
-def _refuse_another_plan(path: Path, theirs: Any, ours: dict[str, Any]) -> None:
-    if not isinstance(theirs, dict):
-        raise UsageError(f'{path}: not a journal file (it has no "plan")')
+def _refuse_another_plan(path: Path, theirs: dict[str, Any], ours: dict[str, Any]) -> None:
     scrub = json_scrubber()
     if changed := [name for name, part in ours.items() if scrub(part) != theirs.get(scrub(name))]:
         raise UsageError(

@@ -87,25 +87,30 @@ def _row(attempt: TrialRun, run: Run, harness: Harness) -> dict[str, Any]:
     }
 
 
-def kept_traces(results: Results) -> Iterator[TrialTrace]:
+def stored_traces(results: Results) -> Iterator[TrialTrace]:
+    """Reads back what `with_traces` added."""
+    from harness_lab.engine.results_format import StoredTrace
+    from harness_lab.files.validation import InvalidData, validated
+
     rows, place = results.extras.get("traces", ()), '"traces" in the results'
     cleans: dict[int, Run] = {}
     try:
-        for number, row in enumerate(rows):
-            holder = row["clean"] if isinstance(row["clean"], int) else number
+        for number, given in enumerate(rows):
+            row = validated(StoredTrace, given, "traces", number)
+            holder = row.clean if isinstance(row.clean, int) else number
             if holder not in cleans:
                 cleans[holder] = run_from(rows[holder]["clean"], place)
             yield TrialTrace(
-                results.trials[row["trial"]],
-                str(row["outcome"]),
-                row["blamed"] and str(row["blamed"]),
-                {int(call): str(path) for call, path in row["hits"]},
-                str(row["why"]),
-                tuple(Change(*map(str, change)) for change in row["answer_changes"]),
-                run_from(row["run"], place),
+                results.trials[row.trial],
+                row.outcome,
+                row.blamed,
+                dict(row.hits),
+                row.why,
+                tuple(Change(*change) for change in row.answer_changes),
+                run_from(row.run, place),
                 cleans[holder],
             )
-    except UsageError:
-        raise
-    except (LookupError, TypeError, ValueError) as error:
+    except InvalidData as error:
+        raise UsageError(f"cannot read {place} ({error})") from None
+    except (LookupError, TypeError) as error:
         raise UsageError(f"cannot read {place} ({error!r})") from None

@@ -19,13 +19,13 @@ _LIBRARY_FOLDERS = tuple({sysconfig.get_path(name) for name in ("stdlib", "purel
 
 
 class Snapshot:
-    """Holds a value's state. Parts that cannot be copied (clients, locks) are kept by reference."""
+    """Holds a value's state. Parts that cannot be copied (clients, locks) are held by reference."""
 
-    __slots__ = ("_kept", "_original", "_state")
+    __slots__ = ("_original", "_state", "_uncopied")
 
     def __init__(self, value: Any) -> None:
         self._original = value
-        self._kept: list[Any] | None = None
+        self._uncopied: list[Any] | None = None
         self._state: bytes | None = None
         if type(value) not in _ATOMS:
             try:
@@ -39,33 +39,33 @@ class Snapshot:
         try:
             pickler.dump(value)
         except Exception:
-            self._kept = [value]
+            self._uncopied = [value]
         else:
-            self._state, self._kept = buffer.getvalue(), pickler.kept
+            self._state, self._uncopied = buffer.getvalue(), pickler.uncopied
 
     def restore(self) -> Any:
         """A new copy on every call."""
         if self._state is None:
             return self._original
         try:
-            if self._kept is None:
+            if self._uncopied is None:
                 return pickle.loads(self._state)
-            return _PartialUnpickler(io.BytesIO(self._state), self._kept).load()
+            return _PartialUnpickler(io.BytesIO(self._state), self._uncopied).load()
         except Exception:
             # Some objects pickle and then refuse to load, such as SDK errors.
-            self._state, self._kept = None, [self._original]
+            self._state, self._uncopied = None, [self._original]
             return self._original
 
     @property
     def faithful(self) -> bool:
         """False when the copy may have moved on with the original, as a used generator has."""
-        if self._kept is None:
+        if self._uncopied is None:
             return True
-        return self._state is not None and not any(isinstance(p, Iterator) for p in self._kept)
+        return self._state is not None and not any(isinstance(p, Iterator) for p in self._uncopied)
 
     def identical_to(self, other: "Snapshot") -> bool:
         """A quick proof of equality. False proves nothing."""
-        if self._kept is not None or other._kept is not None or self._state != other._state:
+        if self._uncopied is not None or other._uncopied is not None or self._state != other._state:
             return False
         mine, theirs = self._original, other._original
         return self._state is not None or (type(mine) is type(theirs) and bool(mine == theirs))
@@ -78,22 +78,22 @@ def copy_of(value: Any) -> Any:
 class _PartialPickler(pickle.Pickler):
     def __init__(self, file: io.BytesIO) -> None:
         super().__init__(file, 5)
-        self.kept: list[Any] = []
+        self.uncopied: list[Any] = []
 
     def persistent_id(self, obj: Any) -> int | None:
         if type(obj) in _ATOMS or _can_enter(obj):
             return None
-        self.kept.append(obj)
-        return len(self.kept) - 1
+        self.uncopied.append(obj)
+        return len(self.uncopied) - 1
 
 
 class _PartialUnpickler(pickle.Unpickler):
-    def __init__(self, file: io.BytesIO, kept: list[Any]) -> None:
+    def __init__(self, file: io.BytesIO, uncopied: list[Any]) -> None:
         super().__init__(file)
-        self._kept = kept
+        self._uncopied = uncopied
 
     def persistent_load(self, pid: int) -> Any:
-        return self._kept[pid]
+        return self._uncopied[pid]
 
 
 def _can_enter(obj: Any) -> bool:

@@ -78,6 +78,7 @@ class ChatModel:
         return self._complete(request)
 
     def as_sent(self, request: Request) -> Request:
+        """The request with this model's name and options added, less the keys that are None."""
         whole = {"model": self.name, **request, **self.options}
         return {key: value for key, value in whole.items() if value is not None}
 

@@ -76,18 +76,22 @@ class Database:
 
     @contextmanager
     def transaction(self) -> Iterator[sqlite3.Connection]:
+        """Commits when the block ends, or rolls back if it raises."""
         with self._named_errors(), self.connection:
             self.connection.execute("BEGIN IMMEDIATE")
             yield self.connection
 
     def rows(self, query: str, *parameters: Any) -> list[Row]:
+        """All rows of an SQL query, as dictionaries."""
         with self._named_errors():
             return [dict(row) for row in self.connection.execute(query, parameters)]
 
     def row(self, query: str, *parameters: Any) -> Row | None:
+        """The first row of an SQL query, or None."""
         return next(iter(self.rows(query, *parameters)), None)
 
     def close(self) -> None:
+        """Closes the connection. A `with` block does that too."""
         self.connection.close()
 
     def __enter__(self) -> Self:

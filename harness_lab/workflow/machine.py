@@ -14,7 +14,7 @@ from harness_lab.workflow.parts import Tool, Transition
 from harness_lab.workflow.state import Handler, State
 from harness_lab.workflow.store import DECISION, Checkpoint, Job, Store
 from harness_lab.workflow.table import Table, read_table
-from harness_lab.workflow.tools import Gate, Toolbox
+from harness_lab.workflow.tools import GuardedTools, Toolbox
 from harness_lab.workflow.validation import located, validate
 
 
@@ -42,7 +42,7 @@ class Workflow:
         self._states = {state.name: state for state in states}
         self._leaving = {s.name: [t for t in transitions if t.state == s.name] for s in states}
         self._max_steps = max_steps
-        self._gate = Gate(tools, {state.name: state.tools for state in states})
+        self._guarded_tools = GuardedTools(tools, {state.name: state.tools for state in states})
         self._choose = layer("workflow", step="choose_transition", relation=self._is_declared)(
             self._first_that_holds
         )
@@ -72,7 +72,7 @@ class Workflow:
         if job.state not in self._states:
             raise UsageError(f"job {job_id!r}: {unknown_name('state', job.state, self._states)}")
         store.save(job, "resumed")
-        Toolbox(self._gate, store, job).undo()
+        Toolbox(self._guarded_tools, store, job).undo()
         return self._advance(store, job)
 
     def rollback(self, store: Store, job_id: str) -> Job:
@@ -107,7 +107,7 @@ class Workflow:
 
     def _work(self, store: Store, job: Job, state: State) -> tuple[str, Context] | None:
         """The next state and its context, or None once the retries are spent."""
-        tools = Toolbox(self._gate, store, job)
+        tools = Toolbox(self._guarded_tools, store, job)
         for attempt in range(1, state.retries + 2):
             try:
                 return self._attempt(state, _as_stored(job.context), tools)
@@ -153,7 +153,7 @@ class Workflow:
         return Checkpoint(name, context, state.stable or state.kind == "review")
 
     def _unwind(self, store: Store, job: Job, reason: str, *, leave_present: bool = False) -> None:
-        tools = Toolbox(self._gate, store, job)
+        tools = Toolbox(self._guarded_tools, store, job)
         given_up = json.dumps(job.context, ensure_ascii=False)
         # Held from the first write on: a crash in here must not leave the job free to run on.
         job.status, job.reason = "held", reason

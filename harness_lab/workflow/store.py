@@ -61,10 +61,12 @@ class Job:
 
     @property
     def state(self) -> str:
+        """The name of the state that the job is in."""
         return self.checkpoints[-1].state
 
     @property
     def context(self) -> Context:
+        """The job's fields as they stand in its present state."""
         return self.checkpoints[-1].context
 
 
@@ -75,6 +77,7 @@ class Store(Database):
         super().__init__(path, LAYOUT, create=create)
 
     def job(self, job_id: str) -> Job:
+        """The job with this id. An unknown id raises `UsageError`."""
         row = self.row("SELECT * FROM jobs WHERE id = ?", job_id)
         if row is None:
             known = self.rows("SELECT id FROM jobs ORDER BY rowid DESC LIMIT 20")
@@ -82,6 +85,7 @@ class Store(Database):
         return _job_in(row)
 
     def jobs(self, *statuses: Status) -> list[Job]:
+        """The jobs with one of these statuses, or all jobs, oldest first."""
         rows = self.rows("SELECT * FROM jobs ORDER BY rowid")
         return [_job_in(row) for row in rows if not statuses or row["status"] in statuses]
 
@@ -124,6 +128,7 @@ class Store(Database):
         return bool(added)
 
     def save(self, job: Job, event: str, detail: str = "") -> None:
+        """Stores the job and logs the event. Raises if another process has saved it meanwhile."""
         with self.transaction() as connection:
             saved = connection.execute(
                 "UPDATE jobs SET status = ?, reason = ?, checkpoints = ?, revision = revision + 1 "

@@ -14,7 +14,7 @@ class ToolRefused(Exception):
     """The tool is not bound to this state, or the arguments do not fit its schema."""
 
 
-class Gate:
+class GuardedTools:
     """A workflow's tools as steps, and the guardrail in front of them."""
 
     def __init__(self, tools: Iterable[Tool], tools_by_state: Mapping[str, Iterable[str]]) -> None:
@@ -54,24 +54,28 @@ def _as_step(tool: Tool) -> Callable[..., Any]:
 class Toolbox:
     """What a handler gets: the tools of the job's present state."""
 
-    def __init__(self, gate: Gate, store: Store, job: Job) -> None:
-        self._gate = gate
+    def __init__(self, guarded_tools: GuardedTools, store: Store, job: Job) -> None:
+        self._guarded_tools = guarded_tools
         self._store = store
         self._job = job
 
     @property
     def available(self) -> list[Tool]:
-        return [self._gate.tools[name] for name in self._gate.bound[self._job.state]]
+        """The tools that may be called in this state."""
+        return [
+            self._guarded_tools.tools[name] for name in self._guarded_tools.bound[self._job.state]
+        ]
 
     def call(self, tool: str, /, **arguments: Any) -> Any:
-        verdict = self._gate.check(self._job.state, tool, arguments)
+        """Calls a tool and logs the call. Raises `ToolRefused` if the guardrail objects."""
+        verdict = self._guarded_tools.check(self._job.state, tool, arguments)
         if says_no(verdict):
             raise ToolRefused(reasons_in(verdict))
         # Written down first, so that a call which a crash interrupts can still be undone.
         written = json.dumps(arguments, ensure_ascii=False)
         self._job.checkpoints[-1].calls.append({"tool": tool, "arguments": json.loads(written)})
         self._store.save(self._job, "call", f"{tool} {written}")
-        return self._gate.steps[tool](**arguments)
+        return self._guarded_tools.steps[tool](**arguments)
 
     def note(self, text: str) -> None:
         """Adds a line to the job's log."""
@@ -82,7 +86,9 @@ class Toolbox:
         calls, lasting = self._job.checkpoints[-1].calls, []
         while calls:
             name, arguments = calls[-1]["tool"], calls[-1]["arguments"]
-            undo = self._gate.tools[name].undo if name in self._gate.tools else None
+            undo = (
+                self._guarded_tools.tools[name].undo if name in self._guarded_tools.tools else None
+            )
             if undo is None:
                 lasting.append(name)
             else:

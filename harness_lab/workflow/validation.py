@@ -109,8 +109,8 @@ def _check_arguments(tool: Tool, arguments: Mapping[str, Any]) -> None:
     later = {name: True for name, value in arguments.items() if is_reference(value)}
     properties = tool.parameters.get("properties", {})
     relaxed = {name: later.get(name, schema) for name, schema in properties.items()}
-    kept = ("required", "$defs", "definitions")
-    schema = {key: tool.parameters[key] for key in kept if key in tool.parameters}
+    keywords = ("required", "$defs", "definitions")
+    schema = {key: tool.parameters[key] for key in keywords if key in tool.parameters}
     closed = tool.parameters.get("additionalProperties") is False
     schema |= {"properties": relaxed, "additionalProperties": not closed}
     if problem := compiled(schema).objection(arguments):

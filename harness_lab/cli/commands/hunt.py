@@ -52,7 +52,7 @@ def command(
     from harness_lab.cli.muting import muted
     from harness_lab.engine.options import Coverage, names_in
     from harness_lab.files.writing import write_json
-    from harness_lab.hunt.pytest_case import Source, write_pytest_case
+    from harness_lab.hunt.pytest_case import TargetArguments, write_pytest_case
     from harness_lab.hunt.search import hunt
     from harness_lab.report.hunt_text import hunt_document, hunt_report
     from harness_lab.report.terminal import show
@@ -70,7 +70,9 @@ def command(
     written = None
     if result.escape is not None:
         is_file = is_log(target) or target.endswith(".py") or ".py:" in target
-        written = write_pytest_case(result, result.escape, Source(target, checks, is_file), output)
+        written = write_pytest_case(
+            result, result.escape, TargetArguments(target, checks, is_file), output
+        )
         show(["", f"Wrote {written}, which fails for as long as this fault escapes."])
     if json_file:
         write_json(json_file, hunt_document(result, written))

@@ -20,7 +20,7 @@ def command(
     TARGET may also be a file of stored traces. A bench's cases are really run.
     """
     from harness_lab.bench import clean_runs
-    from harness_lab.bench_learning import DEFAULT_CASES, Intake, drop_unsound_canaries
+    from harness_lab.bench_learning import DEFAULT_CASES, HealthyRunFilter, drop_unsound_canaries
     from harness_lab.cli.muting import muted
     from harness_lab.files.writing import write_json
     from harness_lab.learn.mining import learn_from
@@ -32,15 +32,15 @@ def command(
 
     refuse_to_overwrite(target, output)
     bench = None if is_log(target) and holds_traces(target) else load_bench(target)
-    count, intake = seeds or DEFAULT_CASES, Intake()
+    count, run_filter = seeds or DEFAULT_CASES, HealthyRunFilter()
     with muted():
         if bench is None:
             runs = read_traces(target)
         else:
             runs = clean_runs(bench, MODES["contract"], seed=seed, seeds=count)
-        corpus = intake.gather(runs, by_customer=not no_grouping)
+        corpus = run_filter.gather(runs, by_customer=not no_grouping)
         learned = learn_from(corpus, memorize=not no_memorize)
         if bench is not None:
             drop_unsound_canaries(bench, learned.book, seed, count)
     write_json(output, learned.to_document())
-    show(learning_report(learned, intake.faulty, target, output))
+    show(learning_report(learned, run_filter.faulty, target, output))

@@ -36,10 +36,10 @@ def check_rules(fields: dict[str, Any]) -> dict[str, Any]:
     given = {name: value for name, value in fields.items() if value is not None}
     year, month, day = map(int, given.get("date", "2000-01-01").split("-"))
     days = calendar.monthrange(year, month)[1] if year > 0 and 1 <= month <= 12 else 0
-    kept = {
+    holds = {
         AMOUNT_RULE: given.get("amount", 1) > 0,
         DATE_RULE: 1 <= day <= days,
         FLAG_RULE: given.get("exception") in range(2),
         EMPTY_RULE: bool(given.keys() - {"exception", "remark"}),
     }
-    return {"ok": all(kept.values()), "problems": [rule for rule in kept if not kept[rule]]}
+    return {"ok": all(holds.values()), "problems": [rule for rule in holds if not holds[rule]]}

@@ -74,9 +74,9 @@ class Agent:
         report = Report(said=said)
 
         def verify() -> None:
-            findings = check_claims(said or "", target, titles, session.tools.read_state())
-            report.verifications.append(findings["claims"])
-            report.success = not says_no(findings)
+            verdict = check_claims(said or "", target, titles, session.tools.read_state())
+            report.verifications.append(verdict["claims"])
+            report.success = not says_no(verdict)
 
         verify()
         # The handler finishes only the vote that was asked for, and that the login form stopped.

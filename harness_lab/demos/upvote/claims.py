@@ -32,8 +32,8 @@ def claims_in(said: str, target: int, titles: dict[int, str]) -> Iterator[tuple[
             yield from (("voted", story) for story in named or [target])
 
 
-def _rests_on_the_state(findings: Any, _said: str, target: int, _titles: Any, state: State) -> Any:
-    claims = findings["claims"]
+def _rests_on_the_state(verdict: Any, _said: str, target: int, _titles: Any, state: State) -> Any:
+    claims = verdict["claims"]
     if [claims[0][key] for key in ("source", "fact", "story")] != ["task", "voted", target]:
         return "the task itself was not checked"
     facts = {("voted", story) for story in state["voted"]}
@@ -44,7 +44,7 @@ def _rests_on_the_state(findings: Any, _said: str, target: int, _titles: Any, st
         if claim["proved"] != ((claim["fact"], claim["story"]) in facts):
             return f"the verdict does not follow from the evidence: {claim}"
     unproved = sum(not claim["proved"] for claim in claims)
-    return findings["ok"] == (unproved == 0) or f"ok is {findings['ok']} with {unproved} unproved"
+    return verdict["ok"] == (unproved == 0) or f"ok is {verdict['ok']} with {unproved} unproved"
 
 
 @layer(

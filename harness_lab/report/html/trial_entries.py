@@ -10,10 +10,10 @@ from harness_lab.report.html.examples import OUTCOME_WORDS, Example, Square, squ
 from harness_lab.report.html.page import MOST_TRACE_BYTES, Entry, Pool
 from harness_lab.report.html.trace_view import TraceViews
 from harness_lab.sweep.reruns import can_be_rerun
-from harness_lab.sweep.trial_traces import TrialTrace, kept_traces
+from harness_lab.sweep.trial_traces import TrialTrace, stored_traces
 
 _HUNG = "it hung, so it was not run again"
-_NOT_KEPT = "the results hold no traces; sweep with --html, or with --json and --traces N"
+_NONE_STORED = "the results hold no traces; sweep with --html, or with --json and --traces N"
 _NOT_CHOSEN = "it was not among the trials that were run again; see --traces N"
 _NO_ROOM = f"the traces on this page are limited to {MOST_TRACE_BYTES >> 20} MiB"
 
@@ -26,9 +26,9 @@ def trial_entries(results: Results, examples: Sequence[Example], pool: Pool) -> 
         entry = entries[trial] = _entry(example, results)
         entry.group = groups.setdefault(square_of(trial), len(groups))
     views = TraceViews(pool)
-    for kept in kept_traces(results):
-        if kept.trial in entries:
-            _add_trace(entries[kept.trial], kept, views)
+    for stored in stored_traces(results):
+        if stored.trial in entries:
+            _add_trace(entries[stored.trial], stored, views)
     return list(entries.values())
 
 
@@ -38,7 +38,7 @@ def traces_left_out(entries: Sequence[Entry]) -> Counter[str]:
 
 def _entry(example: Example, results: Results) -> Entry:
     trial, verdict = example.trial, OUTCOME_WORDS[example.trial.outcome]
-    no_trace = _NOT_CHOSEN if "traces" in results.extras else _NOT_KEPT
+    no_trace = _NOT_CHOSEN if "traces" in results.extras else _NONE_STORED
     return Entry(
         title=f"{trial.operator} in {trial.step}",
         tone=trial.outcome,
@@ -64,24 +64,24 @@ def _blame(trial: Trial) -> tuple[str, str]:
     return "Blamed", f"{who}, by {trial.channel}" if trial.channel else who
 
 
-def _add_trace(entry: Entry, kept: TrialTrace, views: TraceViews) -> None:
-    trial, diagnosis = kept.trial, kept.run.diagnosis
+def _add_trace(entry: Entry, stored: TrialTrace, views: TraceViews) -> None:
+    trial, diagnosis = stored.trial, stored.run.diagnosis
     marks: dict[tuple[str | None, int | None], list[str]] = defaultdict(list)
-    for call, path in kept.hits.items():
+    for call, path in stored.hits.items():
         marks[trial.step, call].append("fault went in" + ("" if path == "$" else f" at {path}"))
-    if kept.blamed:
+    if stored.blamed:
         marks[diagnosis.step, diagnosis.call or 0].append("blamed")
-    entry.trace = views.add(kept.run, marks, kept.clean)
+    entry.trace = views.add(stored.run, marks, stored.clean)
     entry.no_trace = _NO_ROOM if entry.trace is None else ""
-    if (kept.outcome, kept.blamed) != (trial.outcome, trial.blamed):
-        again = OUTCOME_WORDS.get(kept.outcome, kept.outcome)
+    if (stored.outcome, stored.blamed) != (trial.outcome, trial.blamed):
+        again = OUTCOME_WORDS.get(stored.outcome, stored.outcome)
         entry.warning = (
-            f"The re-run ended differently: {again}, with {kept.blamed or 'nobody'} blamed. The "
+            f"The re-run ended differently: {again}, with {stored.blamed or 'nobody'} blamed. The "
             "steps below are the re-run's; the rates count the sweep's own trial."
         )
         return
     noticed = trial.outcome in DETECTED
     surfaced = diagnosis.surfaced_in or "a check after the run" if noticed else "nowhere"
     entry.facts.insert(1, ("Surfaced in", surfaced))
-    entry.notes = [text for text in (diagnosis.message if noticed else "", kept.why) if text]
-    entry.diff_title, entry.diff = "The answer: - clean run, + this trial", kept.answer_changes
+    entry.notes = [text for text in (diagnosis.message if noticed else "", stored.why) if text]
+    entry.diff_title, entry.diff = "The answer: - clean run, + this trial", stored.answer_changes

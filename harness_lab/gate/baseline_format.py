@@ -1,0 +1,52 @@
+"""What a baseline file must hold."""
+
+from typing import Annotated
+
+from pydantic import AfterValidator, Field, PositiveInt
+
+from harness_lab.files.validation import Stored
+
+
+def _has_a_scored_trial(row: list[int]) -> list[int]:
+    if row[0] < 1:
+        raise ValueError("it has no scored trial")
+    return row
+
+
+# The six counts, then the number of cases that had them.
+_CaseCounts = Annotated[
+    list[int], Field(min_length=7, max_length=7), AfterValidator(_has_a_scored_trial)
+]
+
+
+class _Cell(Stored):
+    mode: str
+    step: str
+    operator: str
+    persistence: str
+    scored: PositiveInt
+    detected: int
+    localized: int
+    misblamed: int
+    silent_wrong: int
+    hung: int
+    by_case: list[_CaseCounts]
+
+
+class _Alarms(Stored):
+    false_alarms: int
+    clean_runs: int
+    cases_with_alarm: int
+    cases: int
+
+
+class _Options(Stored):
+    seed: int = 0
+    seeds: int = 1
+
+
+class StoredBaseline(Stored):
+    cells: list[_Cell]
+    clean: dict[str, _Alarms]
+    options: _Options
+    noisy: bool

@@ -1,0 +1,55 @@
+"""What the lines of a journal must hold."""
+
+from typing import Any, Literal
+
+from harness_lab.engine.results import case_from, trial_from
+from harness_lab.engine.results_format import StoredCase, StoredTrial
+from harness_lab.files.validation import Stored, validated
+from harness_lab.sweep.job import CaseClosed, CaseOpened, TrialScored
+
+
+class FirstLine(Stored):
+    plan: dict[str, Any]
+
+
+class _TrialLine(Stored):
+    trial: StoredTrial
+    position: int
+    live_calls: int = 0
+    saved_calls: int = 0
+
+
+class _OpenedLine(Stored):
+    opened: StoredCase
+    planned: int
+
+
+class _Closed(Stored):
+    seed: int
+    case: int
+    parts: int
+    leak: str | None
+    live_calls: int
+
+
+class _ClosedLine(Stored):
+    closed: _Closed
+
+
+class _ResumedLine(Stored):
+    resumed: Literal[True]
+
+
+def event_in(entry: Any) -> TrialScored | CaseOpened | CaseClosed | None:
+    """The event on a line after the first. None stands where a sweep was resumed."""
+    match entry:
+        case {"opened": _}:
+            opened = validated(_OpenedLine, entry)
+            return CaseOpened(case_from(opened.opened), opened.planned)
+        case {"closed": _}:
+            return CaseClosed(**vars(validated(_ClosedLine, entry).closed))
+        case {"resumed": _}:
+            validated(_ResumedLine, entry)
+            return None
+    line = validated(_TrialLine, entry)
+    return TrialScored(trial_from(line.trial), line.position, line.live_calls, line.saved_calls)

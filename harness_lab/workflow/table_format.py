@@ -1,0 +1,54 @@
+"""What the file of a transition table must hold."""
+
+from typing import Any
+
+from harness_lab.errors import UsageError, unknown_name
+from harness_lab.files.validation import Stored, validated
+from harness_lab.workflow.validation import located
+
+Rows = list[dict[str, Any]]
+
+
+class _State(Stored):
+    name: str
+    handler: str | None = None
+    kind: str = "work"
+    tools: list[str] = []
+    retries: int = 0
+    stable: bool = False
+
+
+class _Transition(Stored):
+    state: str
+    next: str
+    condition: Any = None
+    action: Any = None
+
+
+class _Table(Stored):
+    start: str | None = None
+    states: Rows = []
+    transitions: Rows = []
+
+
+def checked_table(document: Any) -> tuple[str | None, Rows, Rows]:
+    """The start, the states and the transitions. Notes and nulls are left out of the rows."""
+    table = validated(_Table, document)
+    states = _checked_rows("state", _State, table.states)
+    return table.start, states, _checked_rows("transition", _Transition, table.transitions)
+
+
+def _checked_rows(what: str, model: type[Stored], rows: Rows) -> Rows:
+    if not rows:
+        raise UsageError(f'"{what}s" must be a list with at least one {what}')
+    checked = []
+    for number, row in enumerate(rows, 1):
+        given = {key: value for key, value in row.items() if key != "note" and value is not None}
+        with located(f"{what} {number}"):
+            # Skipping a misspelt "condition" would make its transition hold always.
+            for key in given:
+                if key not in model.model_fields:
+                    raise unknown_name("key", key, [*model.model_fields, "note"])
+            validated(model, given)
+        checked.append(given)
+    return checked
