@@ -1,129 +1,124 @@
-"""One reader for chat messages: roles, text, tool calls and tool results.
+"""Reads a chat in any dialect: roles, text, calls, results, instructions, tools and replies.
 
-It reads OpenAI chat messages and Responses items, Anthropic messages and LangChain messages, as
-dicts or as the libraries' own objects. Nothing here raises on a value of another shape.
+Messages may be dicts or the libraries' own objects. Nothing here raises on a value of another
+shape. These functions run on every message of every turn, so they settle the normal form at once
+and ask the dialects about the rest.
 """
 
-import json
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
-Message = dict[str, Any]
+from harness_lab.chat.dialects.openai_chat import OTHER_ANSWERS
+from harness_lab.chat.model import INSTRUCTION_ROLES as INSTRUCTION_ROLES
+from harness_lab.chat.model import ROLES, Place, Tool
+from harness_lab.chat.model import Message as Message
+from harness_lab.chat.model import ToolCall as ToolCall
+from harness_lab.chat.model import ToolResult as ToolResult
+from harness_lab.chat.model import field as field
+from harness_lab.chat.model import text_of as text_of
+from harness_lab.chat.registry import DIALECTS
 
-INSTRUCTION_ROLES = ("system", "developer")
-
-# LangChain messages and Responses items have a type in place of a role.
-_ROLE_OF_TYPE = {
-    "system": "system",
-    "human": "user",
-    "ai": "assistant",
-    "AIMessageChunk": "assistant",
-    "tool": "tool",
-    "reasoning": "assistant",
-    "function_call": "assistant",
-    "function_call_output": "tool",
-}
-
-
-class ToolCall(NamedTuple):
-    """`arguments` is as the message has it: JSON text where `encoded`, else an object."""
-
-    id: Any
-    name: Any
-    arguments: Any
-    encoded: bool
-
-    def parsed(self) -> dict[str, Any] | None:
-        """None unless the arguments are one object."""
-        arguments = self.arguments
-        if self.encoded and isinstance(arguments, str):
-            try:
-                # Some servers send no text at all for a tool without parameters.
-                arguments = json.loads(arguments or "{}")
-            except (ValueError, RecursionError):
-                return None
-        return arguments if isinstance(arguments, dict) else None
-
-
-class ToolResult(NamedTuple):
-    """`final` is false for a progress report, which more results for the same call may follow."""
-
-    call_id: Any
-    content: Any
-    final: bool = True
-
-
-def field(value: Any, name: str) -> Any:
-    """A dict's key or an object's attribute; None where there is none."""
-    return value.get(name) if isinstance(value, dict) else getattr(value, name, None)
+INSTRUCTIONS_KEYS = [d.instructions_key for d in reversed(DIALECTS) if d.instructions_key]
+# A state may hold both `messages` and an `input`, so the normal form's key comes first.
+_MESSAGES_KEYS = dict.fromkeys(["messages", *(d.messages_key for d in DIALECTS if d.messages_key)])
+_OTHER_CONTENT_KEYS = [d.content_key for d in DIALECTS if d.content_key != "content"]
+_FINISH_KEYS = [d.finish_key for d in DIALECTS if d.finish_key]
+_ROLE_OF_NAME = {name: role for d in DIALECTS for name, role in d.role_of_name.items()}
+_ROLE_OF_TYPE = {kind: role for d in DIALECTS for kind, role in d.role_of_type.items()}
+_ENDINGS = {own: normal for d in DIALECTS for own, normal in d.endings.items()}
+_CALL_FINDERS = [d.find_calls for d in DIALECTS if d.find_calls]
+_CALL_READERS = [d.read_call for d in DIALECTS if d.read_call]
+_RESULT_FINDERS = [d.find_results for d in DIALECTS if d.find_results]
+_REPLY_FINDERS = [d.find_reply for d in DIALECTS if d.find_reply]
+_METADATA_FINDERS = [d.find_metadata for d in DIALECTS if d.find_metadata]
 
 
 def role_of(message: Any) -> str | None:
     """None for a value that is not a message."""
     role = message.get("role") if type(message) is dict else field(message, "role")
     if isinstance(role, str):
-        return role or None
+        return _ROLE_OF_NAME.get(role, role) or None
     kind = field(message, "type")
     return _ROLE_OF_TYPE.get(kind) if isinstance(kind, str) else None
 
 
-def text_of(content: Any) -> str:
-    """The text of a message's content, whether a string or a list of parts."""
-    if isinstance(content, str):
-        return content
-    if isinstance(content, list | tuple):
-        return "".join(text_of(p if isinstance(p, str) else field(p, "text")) for p in content)
-    return ""
+def content_of(message: Any) -> Any:
+    """A message's text or list of parts; None where it has neither."""
+    content = field(message, "content")
+    for key in _OTHER_CONTENT_KEYS:
+        content = field(message, key) if content is None else content
+    return content
 
 
 def message_text(message: Any) -> str:
-    return text_of(field(message, "content"))
+    """What a message says, without its calls."""
+    content = field(message, "content")
+    return content if type(content) is str else text_of(content_of(message))
+
+
+def _is_normal_text(message: Any) -> bool:
+    return type(message) is dict and type(message.get("content")) is str and "type" not in message
+
+
+def call_places(message: Any) -> Sequence[Place]:
+    """Where the message holds tool calls."""
+    if _is_normal_text(message) and "tool_calls" not in message:
+        return ()
+    for find in _CALL_FINDERS:
+        if places := find(message):
+            return places
+    return ()
+
+
+def result_places(message: Any) -> Sequence[Place]:
+    """Where the message holds tool results."""
+    if _is_normal_text(message) and message.get("role") != "tool":
+        return ()
+    role = role_of(message)
+    for find in _RESULT_FINDERS:
+        if places := find(message, role):
+            return places
+    return ()
 
 
 def calls_in(message: Any) -> list[ToolCall]:
-    listed = field(message, "tool_calls")
-    if listed and isinstance(listed, list | tuple):
+    """The tool calls that a message makes."""
+    if type(message) is dict and type(listed := message.get("tool_calls")) is list and listed:
         return [read_call(call) for call in listed]
-    if field(message, "type") == "function_call":
-        return [read_call(message)]
-    return [read_call(block) for block in _blocks(message, "tool_use")]
+    places = call_places(message)
+    return [read_call(place.record) for place in places] if places else []
 
 
 def read_call(call: Any) -> ToolCall:
-    """An entry of `tool_calls`, a `tool_use` block or a `function_call` item."""
-    if (function := field(call, "function")) is not None:
-        name, arguments = field(function, "name"), field(function, "arguments")
-        return ToolCall(field(call, "id"), name, arguments, True)
-    kind, name = field(call, "type"), field(call, "name")
-    if kind == "function_call":
-        return ToolCall(field(call, "call_id"), name, field(call, "arguments"), True)
-    if kind == "custom":  # Its input is free text, not JSON.
-        custom = field(call, "custom")
-        arguments = {"input": field(custom, "input")}
-        return ToolCall(field(call, "id"), field(custom, "name"), arguments, False)
-    if (arguments := field(call, "arguments")) is not None:
-        return ToolCall(field(call, "id"), name, arguments, True)
-    return ToolCall(
-        field(call, "id"), name, field(call, "input" if kind == "tool_use" else "args"), False
-    )
+    """One call in any dialect, or a bare record with a `name` and `arguments`."""
+    for read in _CALL_READERS:
+        if (found := read(call)) is not None:
+            return found
+    arguments = field(call, "arguments")
+    return ToolCall(field(call, "id"), field(call, "name"), arguments, arguments is not None)
 
 
 def results_in(message: Any) -> list[ToolResult]:
-    if role_of(message) != "tool":
-        return [
-            ToolResult(
-                field(b, "tool_use_id"), field(b, "content"), field(b, "status") != "running"
-            )
-            for b in _blocks(message, "tool_result")
-        ]
-    if field(message, "type") == "function_call_output":
-        return [ToolResult(field(message, "call_id"), field(message, "output"))]
-    return [ToolResult(field(message, "tool_call_id"), field(message, "content"))]
+    """The tool results that a message brings."""
+    if _is_normal_text(message):
+        is_result = message.get("role") == "tool"
+        return [ToolResult(message.get("tool_call_id"), message["content"])] if is_result else []
+    return [
+        ToolResult(field(p.record, p.id_field), field(p.record, p.content_field), p.final)
+        for p in result_places(message)
+    ]
 
 
-def _blocks(message: Any, kind: str) -> list[Any]:
-    content = field(message, "content")
-    return [b for b in content if field(b, "type") == kind] if isinstance(content, list) else []
+def continues_reply(message: Any) -> bool:
+    """Whether the message adds calls to the reply before it, as a Responses item does."""
+    return any(d.continues_reply(message) for d in DIALECTS if d.continues_reply)
+
+
+def is_message_list(value: Any) -> bool:
+    """Rows that merely have a `role`, such as accounts, are not messages."""
+    if type(value) not in (list, tuple) or not value or role_of(value[0]) not in ROLES:
+        return False
+    return all(map(role_of, value)) and any(content_of(m) is not None for m in value)
 
 
 def is_user_turn(message: Any) -> bool:
@@ -138,15 +133,23 @@ def messages_in(value: Any) -> Sequence[Any] | None:
             return value
         inner = map(messages_in, value if isinstance(value, tuple) else ())
         return next((messages for messages in inner if messages), None)
-    for name in ("messages", "input"):
+    for name in _MESSAGES_KEYS:
         if isinstance(held := field(value, name), list | tuple):
             return messages_in(held)
     return None
 
 
+def instructions_beside(request: Any) -> list[str]:
+    """The instructions that a request keeps outside its messages."""
+    given = (field(request, key) for key in INSTRUCTIONS_KEYS)
+    return [
+        text for each in given if each is not None and (text := text_of(each) or message_text(each))
+    ]
+
+
 def instructions_in(value: Any) -> list[str]:
-    """A request's `system` or `instructions`, and the system messages that lead its messages."""
-    texts = [text_of(field(value, name)) for name in ("system", "instructions")]
+    """The instructions beside a request's messages, and the system messages that lead those."""
+    texts = instructions_beside(value)
     for message in messages_in(value) or ():
         if role_of(message) not in INSTRUCTION_ROLES:
             break
@@ -154,19 +157,51 @@ def instructions_in(value: Any) -> list[str]:
     return [text for text in texts if text and not text.isspace()]
 
 
+def read_tool(tool: Any) -> Tool | None:
+    """An entry of a request's `tools`, or of an MCP server's. None for one without a name."""
+    readings = (d.read_tool(tool) for d in DIALECTS if d.read_tool)
+    found = next(filter(None, readings), Tool(field(tool, "name"), field(tool, "inputSchema")))
+    return found if isinstance(found.name, str) else None
+
+
 def reply_in(value: Any) -> Any:
     """The message of a completion or of one of its choices, or a message itself; else None."""
-    value = _first_choice(value)
+    value = _unwrapped(value)
     return next((m for m in (value, field(value, "message")) if role_of(m)), None)
 
 
+def reply_items(response: Any) -> Sequence[Any] | None:
+    """The items of a reply that is spread over several, as a Responses reply is."""
+    return messages_in(field(response, "output"))
+
+
+def is_reply(value: Any) -> bool:
+    """Whether plain data has the keys of a message or of a completion, sound or not."""
+    return isinstance(value, dict) and ("role" in value or "choices" in value)
+
+
+def answers_otherwise(reply: Any) -> bool:
+    """Whether a reply holds something in place of content, such as a refusal."""
+    return any(field(reply, key) for key in OTHER_ANSWERS)
+
+
 def finish_reason_of(reply: Any) -> Any:
-    for holder in (_first_choice(reply), field(reply, "response_metadata")):
-        if reason := field(holder, "finish_reason") or field(holder, "stop_reason"):
-            return reason
+    """Why the model stopped, in the provider's own word; None where the reply does not say."""
+    for holder in (_unwrapped(reply), *[find(reply) for find in _METADATA_FINDERS]):
+        for key in _FINISH_KEYS:
+            if reason := field(holder, key):
+                return reason
     return None
 
 
-def _first_choice(value: Any) -> Any:
-    choices = field(value, "choices")
-    return choices[0] if choices and isinstance(choices, list) else value
+def ending_of(reply: Any) -> Any:
+    """The finish reason as `stop`, `length` or `tool_calls`, where it means one of these."""
+    reason = finish_reason_of(reply)
+    return _ENDINGS.get(reason, reason) if isinstance(reason, str) else reason
+
+
+def _unwrapped(completion: Any) -> Any:
+    for find in _REPLY_FINDERS:
+        if (found := find(completion)) is not None:
+            return found
+    return completion

@@ -4,17 +4,22 @@ from collections.abc import Callable
 from itertools import takewhile
 from typing import Any
 
-from harness_lab.chat.messages import INSTRUCTION_ROLES, field, messages_in, role_of
-from harness_lab.faults.chat import Entry, calls_of, is_message_list, pairs_of, results_of
+from harness_lab.chat.entries import Entry, calls_of, pairs_of, results_of
+from harness_lab.chat.messages import (
+    INSTRUCTION_ROLES,
+    INSTRUCTIONS_KEYS,
+    field,
+    is_message_list,
+    messages_in,
+    role_of,
+)
+from harness_lab.chat.model import tool_call
 from harness_lab.faults.corrupt import ERROR_TEXTS
 from harness_lab.faults.model import Example, FaultContext, Operator
 from harness_lab.faults.shapes import opened, through_json
 from harness_lab.values.parts import part_at, replace_part
 
 Messages = list[Any]
-
-# Anthropic's and the Responses API's instructions stand beside the messages.
-_BESIDE_MESSAGES = ("system", "instructions")
 
 
 def _is_instruction(message: Any) -> bool:
@@ -148,7 +153,7 @@ def _error_text_as_summary(messages: Messages, strike: FaultContext) -> Messages
 
 
 def _turn(call_id: str, answer: str) -> Messages:
-    call = {"id": call_id, "type": "function", "function": {"name": "stock", "arguments": "{}"}}
+    call = tool_call(call_id, "stock", "{}")
     return [
         {"role": "assistant", "content": None, "tool_calls": [call]},
         {"role": "tool", "tool_call_id": call_id, "content": answer},
@@ -171,7 +176,7 @@ def _on_messages(
     @through_json
     def damage(part: Any, strike: FaultContext) -> Any:
         if isinstance(part, dict):
-            return {key: inner for key, inner in part.items() if key not in _BESIDE_MESSAGES}
+            return {key: inner for key, inner in part.items() if key not in INSTRUCTIONS_KEYS}
         edited = type(part)(edit(list(part), strike))
         return part if edited == part else edited
 
@@ -192,7 +197,7 @@ def _on_messages(
 
 
 def _has_system(request: Any) -> bool:
-    has_both = isinstance(request, dict) and any(map(request.get, _BESIDE_MESSAGES))
+    has_both = isinstance(request, dict) and any(map(request.get, INSTRUCTIONS_KEYS))
     return has_both and is_message_list(messages_in(request))
 
 

@@ -5,7 +5,7 @@ from functools import partial
 from itertools import chain
 from typing import Any
 
-from harness_lab.faults.chat import is_message_list
+from harness_lab.chat.messages import is_message_list
 from harness_lab.faults.model import FaultContext
 from harness_lab.values.parts import dump_like, embedded_json, fields_of
 

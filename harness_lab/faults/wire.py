@@ -5,9 +5,9 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
-from harness_lab.chat.messages import ToolCall
-from harness_lab.chat.wire import openai_chat
-from harness_lab.chat.wire.events import Event, as_text
+from harness_lab.chat.dialects import openai_chat
+from harness_lab.chat.events import Event, as_text
+from harness_lab.chat.messages import ToolCall, ending_of
 from harness_lab.chat.wire.model_reply import (
     EVENT_STREAM,
     ModelReply,
@@ -45,7 +45,7 @@ def _broken_off(
 
 
 def _stream_error(reply: ModelReply, strike: FaultContext) -> ModelReply:
-    name = None if reply.api is openai_chat else "error"
+    name = reply.api.error_event_name
     return _broken_off(reply, strike, (Event(error_body("overloaded_error", "Overloaded"), name),))
 
 
@@ -92,7 +92,7 @@ def _call_as_text(reply: ModelReply, strike: FaultContext) -> _Answer | None:
 
 @_on_answer
 def _wrong_finish_reason(reply: ModelReply, strike: FaultContext) -> _Answer | None:
-    if reply.calls and reply.finish_reason in ("stop", "end_turn"):
+    if reply.calls and ending_of(reply.completion) == "stop":
         return None
     return _Answer(reply.text, reply.calls, "stop" if reply.calls else "tool_calls")
 
@@ -113,8 +113,7 @@ def _claim_success(reply: ModelReply, strike: FaultContext) -> _Answer | None:
 
 def _example() -> Example:
     calls = [ToolCall(item, "stock", {"item": item}, False) for item in ("ink", "jam")]
-    empty = {"choices": [{"message": {"role": "assistant"}}]}
-    completion = openai_chat.with_answer(empty, "", calls, "tool_calls")
+    completion = openai_chat.completion_with(calls)
     return Example(ModelReply(200, EVENT_STREAM, "").with_completion(completion))
 
 

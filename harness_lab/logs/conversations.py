@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from harness_lab.chat.messages import Message, text_of
+from harness_lab.chat.normal import chat_messages, chat_tools
 from harness_lab.errors import UsageError, unknown_name
 from harness_lab.files.limits import refuse_deep_nesting
 from harness_lab.files.reading import read_json_values
 from harness_lab.files.writing import FilePath
-from harness_lab.logs.dialects import chat_messages, chat_tools
 from harness_lab.logs.genai import AgentRun, agent_run
 from harness_lab.logs.otlp import Span, agent_runs, is_otlp, spans_in
 

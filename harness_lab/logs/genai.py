@@ -8,9 +8,10 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from harness_lab.chat.messages import Message, ToolCall, calls_in
-from harness_lab.logs.dialects import as_text, chat_tools, tool_call, tool_message
-from harness_lab.logs.genai_messages import reply_of, request_of, structured
+from harness_lab.chat.model import content_text, tool_call, tool_message
+from harness_lab.chat.normal import chat_tools
 from harness_lab.logs.otlp import TOOL_OPERATION, Span
+from harness_lab.logs.span_content import reply_of, request_of, structured
 
 # How pydantic-ai and LangGraph ask the model to try again, or pause for a person.
 _CONTROL_FLOW = (
@@ -125,9 +126,11 @@ def _add_result(run: AgentRun, span: Span) -> None:
     else:
         # Nothing shows the model's reply, so the span's own arguments stand in for it.
         call_id = call_id or span.span_id
-        arguments = as_text(attributes.get("gen_ai.tool.call.arguments") or {})
+        arguments = content_text(attributes.get("gen_ai.tool.call.arguments") or {})
         calls = [tool_call(call_id, name, arguments)]
         run.messages.append({"role": "assistant", "content": None, "tool_calls": calls})
         run.requests.append(None)
     run.witnessed.add("tool")
-    run.messages.append(tool_message(call_id, name, as_text(attributes["gen_ai.tool.call.result"])))
+    run.messages.append(
+        tool_message(call_id, name, content_text(attributes["gen_ai.tool.call.result"]))
+    )

@@ -6,12 +6,18 @@ from itertools import islice, takewhile
 from typing import Any, NamedTuple
 
 from harness_lab.bench import Bench, clean_runs
-from harness_lab.chat.messages import calls_in, message_text, results_in, role_of, text_of
+from harness_lab.chat.messages import (
+    calls_in,
+    is_message_list,
+    message_text,
+    results_in,
+    role_of,
+    text_of,
+)
 from harness_lab.engine.options import Coverage
 from harness_lab.engine.plan import Fault, first_effect, plan_case
 from harness_lab.errors import NothingToScore
 from harness_lab.faults.catalogue import operators
-from harness_lab.faults.chat import is_message_list
 from harness_lab.faults.injection import InjectionPoint
 from harness_lab.faults.model import FaultContext, Operator
 from harness_lab.faults.showing import Change, Ending, in_place_of_body, on_its_example

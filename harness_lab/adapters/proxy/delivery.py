@@ -6,7 +6,7 @@ from contextlib import suppress
 from aiohttp import ClientResponse, web
 
 from harness_lab.adapters.proxy.upstream import BODY_HEADERS, RETRY_HEADERS, Headers, passed_on
-from harness_lab.chat.wire.events import read_events, split_events
+from harness_lab.chat.events import read_events, split_events
 from harness_lab.chat.wire.model_reply import ModelReply, ends_answer, ends_stream
 
 # Bytes that are not UTF-8 reach the client as they came.

@@ -6,8 +6,8 @@ from typing import Any
 
 from harness_lab.adapters.proxy.mcp_wrapper import Fetch
 from harness_lab.adapters.proxy.watch import RunEnded, Watching, wire_step
+from harness_lab.chat.events import json_or_text
 from harness_lab.chat.messages import field
-from harness_lab.chat.wire.events import json_or_text
 from harness_lab.chat.wire.mcp_reply import McpReply
 from harness_lab.checks.schema import Schema
 from harness_lab.checks.stock import on_output

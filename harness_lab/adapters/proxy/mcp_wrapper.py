@@ -13,7 +13,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-from harness_lab.chat.wire.events import json_or_text
+from harness_lab.chat.events import json_or_text
 from harness_lab.chat.wire.mcp_reply import McpReply
 from harness_lab.errors import UsageError
 

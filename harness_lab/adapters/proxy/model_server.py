@@ -17,14 +17,15 @@ from harness_lab.adapters.proxy.model_steps import cross_request, reply_step
 from harness_lab.adapters.proxy.recording import Asked, Occurrences, RecordingWriter, Replay
 from harness_lab.adapters.proxy.upstream import BODY_HEADERS, Headers, Upstream, passed_on
 from harness_lab.adapters.proxy.watch import RunEnded, Watch, Watching, output_may_be_replaced
-from harness_lab.chat.wire.events import json_or_text
+from harness_lab.chat.events import json_or_text
+from harness_lab.chat.registry import APIS
 from harness_lab.chat.wire.model_reply import ModelReply, error_reply
 from harness_lab.errors import UsageError
 from harness_lab.runtime.recorder import Violation
 from harness_lab.values.describe import describe_error
 
 LARGEST_REQUEST = 128 << 20
-_ROUTES = {"/chat/completions": "openai", "/v1/messages": "anthropic"}
+_ROUTES = {api.route: api.name for api in APIS}
 _ADDED_BY_AIOHTTP = ("Accept", "Accept-Encoding", "Content-Type", "User-Agent")
 # Seconds that a reply which is being recorded may still take when the proxy stops.
 _GRACE = 2.0

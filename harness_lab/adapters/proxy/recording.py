@@ -6,14 +6,15 @@ import json
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
-from pydantic import BaseModel, Field, NonNegativeInt, ValidationError
+from pydantic import AfterValidator, BaseModel, Field, NonNegativeInt, ValidationError
 
 from harness_lab.adapters.proxy.credentials import without_credentials
-from harness_lab.chat.wire.events import Event, as_text, json_or_text, write_events
+from harness_lab.chat.events import Event, as_text, json_or_text, write_events
+from harness_lab.chat.registry import APIS
 from harness_lab.chat.wire.model_reply import ModelReply
-from harness_lab.errors import NothingToScore, UsageError
+from harness_lab.errors import NothingToScore, UsageError, unknown_name
 from harness_lab.files.reading import check_version, read_json_values
 from harness_lab.files.writing import FilePath, append_json_line
 from harness_lab.values.paths import format_path
@@ -104,8 +105,14 @@ class _Reply(BaseModel):
         return ModelReply(self.status, self.content_type, body, tuple(self.headers.items()))
 
 
+def _known_api(name: str) -> str:
+    if name not in (known := [api.name for api in APIS]):
+        raise ValueError(unknown_name("API", name, known))
+    return name
+
+
 class _Line(BaseModel):
-    api: Literal["openai", "anthropic"]
+    api: Annotated[str, AfterValidator(_known_api)]
     occurrence: NonNegativeInt
     request: dict[str, Any]
     reply: _Reply

@@ -1,10 +1,13 @@
-"""A model's reply as it crosses the wire, in either API, streamed or not."""
+"""A model's reply as it crosses the wire, in any API, streamed or not."""
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import Any, Protocol
+from typing import Any
 
+from harness_lab.chat.dialect import Api
+from harness_lab.chat.dialects import openai_chat
+from harness_lab.chat.events import Event, json_or_text, read_events, write_events
 from harness_lab.chat.messages import (
     Message,
     ToolCall,
@@ -14,23 +17,10 @@ from harness_lab.chat.messages import (
     message_text,
     reply_in,
 )
-from harness_lab.chat.wire import anthropic_messages, openai_chat
-from harness_lab.chat.wire.events import Event, json_or_text, read_events, write_events
+from harness_lab.chat.registry import APIS
 
 JSON = "application/json"
 EVENT_STREAM = "text/event-stream"
-
-
-class Api(Protocol):
-    def assemble(self, events: Sequence[Event], /) -> Message: ...
-
-    def spread(self, completion: Message, /) -> Iterator[Event]: ...
-
-    def with_answer(
-        self, completion: Message, text: str, calls: Sequence[ToolCall], finish: str, /
-    ) -> Message: ...
-
-    def on_one_index(self, events: Sequence[Event], /) -> Sequence[Event]: ...
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,11 +43,10 @@ class ModelReply:
     @property
     def api(self) -> Api:
         if self.streamed:
-            kind = field(next(read_events(self.body), Event(None)).data, "type")
+            first = next(read_events(self.body), Event(None)).data
         else:
-            kind = field(json_or_text(self.body), "type")
-        is_anthropic = kind in ("message", "message_start", "ping", "error")
-        return anthropic_messages if is_anthropic else openai_chat
+            first = json_or_text(self.body)
+        return next((a for a in APIS if a.recognizes and a.recognizes(first)), openai_chat.API)
 
     @property
     def completion(self) -> Any:
@@ -108,14 +97,9 @@ def error_reply(status: int, kind: str, message: str) -> ModelReply:
 
 def ends_stream(event: Event) -> bool:
     """Nothing follows this event."""
-    return (
-        event.data == "[DONE]"
-        or field(event.data, "type") == "message_stop"
-        or bool(field(event.data, "error"))
-    )
+    return bool(field(event.data, "error")) or any(api.ends_stream(event) for api in APIS)
 
 
 def ends_answer(event: Event) -> bool:
     """A client may stop reading at this event."""
-    apis = (openai_chat, anthropic_messages)
-    return ends_stream(event) or any(api.ends_answer(event) for api in apis)
+    return ends_stream(event) or any(api.ends_answer(event) for api in APIS)

@@ -1,16 +1,57 @@
-"""OpenAI Chat Completions: a completion from its stream, and back."""
+"""OpenAI Chat Completions, whose messages are the normal form."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from harness_lab.chat.messages import Message, ToolCall, field
-from harness_lab.chat.wire.events import Event, as_text, pieces_of
+from harness_lab.chat.dialect import Api, Dialect
+from harness_lab.chat.events import Event, as_text, pieces_of
+from harness_lab.chat.model import Message, Place, Tool, ToolCall, field, tool_call
 
+# What a reply may hold in place of content.
+OTHER_ANSWERS = ("refusal", "audio", "function_call", "reasoning_content")
 # Servers may send these again in every chunk; other strings come in pieces.
 _SENT_WHOLE = ("role", "id", "type", "name")
 
 
-def assemble(events: Sequence[Event]) -> Message:
+def completion_with(calls: Sequence[ToolCall]) -> Message:
+    """The smallest completion that makes these calls."""
+    return _with_answer({"choices": [{"message": {"role": "assistant"}}]}, "", calls, "tool_calls")
+
+
+def _find_calls(message: Any) -> list[Place]:
+    listed = field(message, "tool_calls")
+    if not isinstance(listed, list | tuple):
+        return []
+    return [Place(call, ("tool_calls", at), "id") for at, call in enumerate(listed)]
+
+
+def _read_call(call: Any) -> ToolCall | None:
+    if (function := field(call, "function")) is not None:
+        name, arguments = field(function, "name"), field(function, "arguments")
+        return ToolCall(field(call, "id"), name, arguments, True)
+    if field(call, "type") == "custom":  # Its input is free text, not JSON.
+        custom = field(call, "custom")
+        arguments = {"input": field(custom, "input")}
+        return ToolCall(field(call, "id"), field(custom, "name"), arguments, False)
+    return None
+
+
+def _find_results(message: Any, role: str | None) -> list[Place]:
+    return [Place(message, (), "tool_call_id")] if role == "tool" else []
+
+
+def _read_tool(tool: Any) -> Tool | None:
+    if not (spec := field(tool, "function") or field(tool, "custom")):
+        return None
+    return Tool(field(spec, "name"), field(spec, "parameters"), bool(field(spec, "strict")))
+
+
+def _first_choice(completion: Any) -> Any:
+    choices = field(completion, "choices")
+    return choices[0] if choices and isinstance(choices, list) else None
+
+
+def _assemble(events: Sequence[Event]) -> Message:
     completion: Message = {}
     choices: dict[Any, Message] = {}
     for chunk in (event.data for event in events if isinstance(event.data, dict)):
@@ -41,7 +82,7 @@ def _add_delta(whole: Message, delta: Message) -> None:
             whole[key] = whole.get(key) or part
 
 
-def spread(completion: Message) -> Iterator[Event]:
+def _spread(completion: Message) -> Iterator[Event]:
     shared = {key: part for key, part in completion.items() if key != "usage"}
     shared["object"] = "chat.completion.chunk"
     for index, choice in enumerate(completion["choices"]):
@@ -67,32 +108,50 @@ def _deltas(message: Message) -> Iterator[Message]:
             yield {"tool_calls": [{"index": index, "function": {"arguments": piece}}]}
 
 
-def ends_answer(event: Event) -> bool:
+def _ends_answer(event: Event) -> bool:
     choices = field(event.data, "choices")
     return isinstance(choices, list) and any(field(c, "finish_reason") for c in choices)
 
 
-def with_answer(completion: Message, text: str, calls: Sequence[ToolCall], finish: str) -> Message:
+def _with_answer(completion: Message, text: str, calls: Sequence[ToolCall], finish: str) -> Message:
     first, *others = completion["choices"]
     message = {key: part for key, part in first["message"].items() if key != "tool_calls"}
     message["content"] = text or (None if calls else "")
     if calls:
-        message["tool_calls"] = [
-            {
-                "id": call.id,
-                "type": "function",
-                "function": {"name": call.name, "arguments": as_text(call.arguments)},
-            }
-            for call in calls
-        ]
+        message["tool_calls"] = [tool_call(c.id, c.name, as_text(c.arguments)) for c in calls]
     changed = {**first, "message": message, "finish_reason": finish}
     return {**completion, "choices": [changed, *others]}
 
 
-def on_one_index(events: Sequence[Event]) -> Sequence[Event]:
+def _on_one_index(events: Sequence[Event]) -> Sequence[Event]:
     """Changes the events that it is given."""
     for event in events:
         for choice in field(event.data, "choices") or ():
             for call in field(choice.get("delta"), "tool_calls") or ():
                 call["index"] = 0
     return events
+
+
+API = Api(
+    name="openai",
+    route="/chat/completions",
+    assemble=_assemble,
+    spread=_spread,
+    ends_answer=_ends_answer,
+    with_answer=_with_answer,
+    on_one_index=_on_one_index,
+    ends_stream=lambda event: bool(event.data == "[DONE]"),
+)
+DIALECT = Dialect(
+    # LangChain keeps a copy of its `tool_calls` among the provider's content blocks.
+    precedence=1,
+    messages_key="messages",
+    read_tool=_read_tool,
+    text_parts=("text",),
+    find_calls=_find_calls,
+    read_call=_read_call,
+    find_results=_find_results,
+    find_reply=_first_choice,
+    finish_key="finish_reason",
+    api=API,
+)

@@ -1,0 +1,1 @@
+"""One file for each dialect. Each declares a `DIALECT`, which `chat.registry` finds."""

@@ -1,0 +1,96 @@
+"""What a chat is made of, in any dialect.
+
+The normal form is OpenAI's chat dict: `role`, `content`, `tool_calls` and `tool_call_id`. Code
+outside this package may rely on that form, and on no other.
+"""
+
+import json
+from typing import Any, NamedTuple
+
+from harness_lab.values.paths import Path
+
+Message = dict[str, Any]
+
+INSTRUCTION_ROLES = ("system", "developer")
+ROLES = (*INSTRUCTION_ROLES, "user", "assistant", "tool", "function")
+
+
+class ToolCall(NamedTuple):
+    """`arguments` is as the message has it: JSON text where `encoded`, else an object."""
+
+    id: Any
+    name: Any
+    arguments: Any
+    encoded: bool
+
+    def parsed(self) -> dict[str, Any] | None:
+        """None unless the arguments are one object."""
+        arguments = self.arguments
+        if self.encoded and isinstance(arguments, str):
+            try:
+                # Some servers send no text at all for a tool without parameters.
+                arguments = json.loads(arguments or "{}")
+            except (ValueError, RecursionError):
+                return None
+        return arguments if isinstance(arguments, dict) else None
+
+    def in_normal_form(self) -> Message:
+        """An entry for `tool_calls`."""
+        given = self.arguments
+        text = given if self.encoded else json.dumps(given, ensure_ascii=False)
+        return tool_call(self.id, self.name, text)
+
+
+class ToolResult(NamedTuple):
+    """`final` is false for a progress report, which more results for the same call may follow."""
+
+    call_id: Any
+    content: Any
+    final: bool = True
+
+
+class Tool(NamedTuple):
+    """A tool that a request offers. `schema` is that of its arguments, or None."""
+
+    name: Any
+    schema: Any
+    strict: bool = False
+
+
+class Place(NamedTuple):
+    """A call or a result as its dialect wrote it, and the path to it from its message."""
+
+    record: Any
+    within: Path
+    id_field: str
+    content_field: str = "content"
+    final: bool = True
+
+
+def field(value: Any, name: str) -> Any:
+    """A dict's key or an object's attribute; None where there is none."""
+    return value.get(name) if isinstance(value, dict) else getattr(value, name, None)
+
+
+def text_of(content: Any) -> str:
+    """The text of a message's content, whether a string or a list of parts."""
+    if isinstance(content, str):
+        return content
+    if isinstance(content, list | tuple):
+        return "".join(text_of(p if isinstance(p, str) else field(p, "text")) for p in content)
+    return ""
+
+
+def content_text(value: Any) -> str:
+    """Text as it is, and any other value as JSON."""
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def tool_call(call_id: Any, name: Any, arguments: str) -> Message:
+    """A call in the normal form."""
+    return {"id": call_id, "type": "function", "function": {"name": name, "arguments": arguments}}
+
+
+def tool_message(call_id: Any, name: Any, content: Any) -> Message:
+    """A result in the normal form."""
+    return {"role": "tool", "tool_call_id": call_id, "name": name, "content": content}
