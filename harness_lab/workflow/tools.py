@@ -54,8 +54,8 @@ def _as_step(tool: Tool) -> Callable[..., Any]:
 class Toolbox:
     """What a handler gets: the tools of the job's present state."""
 
-    def __init__(self, guarded_tools: GuardedTools, store: Store, job: Job) -> None:
-        self._guarded_tools = guarded_tools
+    def __init__(self, gate: GuardedTools, store: Store, job: Job) -> None:
+        self._guarded_tools = gate
         self._store = store
         self._job = job
 
