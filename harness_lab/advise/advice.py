@@ -100,10 +100,10 @@ def _candidate_row(candidate: Candidate) -> dict[str, Any]:
     return {"step": candidate.step, "kind": candidate.kind, "entry": candidate.written}
 
 
-def book_of(candidates: Iterable[Candidate]) -> Rulebook:
-    book: Rulebook = {}
+def rulebook_of(candidates: Iterable[Candidate]) -> Rulebook:
+    rulebook: Rulebook = {}
     for candidate in candidates:
-        entry = book.setdefault(candidate.step, StepRules(refusals=candidate.entry.refusals))
+        entry = rulebook.setdefault(candidate.step, StepRules(refusals=candidate.entry.refusals))
         entry.rules += candidate.entry.rules
         entry.canaries += candidate.entry.canaries
-    return book
+    return rulebook

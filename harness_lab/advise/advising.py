@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from harness_lab.advise.advice import Advice, Gap, Proof, Remedy, book_of
+from harness_lab.advise.advice import Advice, Gap, Proof, Remedy, rulebook_of
 from harness_lab.advise.candidates import Candidate, candidates_for
 from harness_lab.advise.idle import Declared, TrialSummary, checks_in, idle_checks, summarize
 from harness_lab.advise.observation import observation_points, sweep_observation_points
@@ -44,10 +44,10 @@ def advise(
     if not mode.observes:
         raise UsageError(f"{mode.name} mode applies no checks, so no advice could help it")
     split = _split(bench, seed, seeds, proof_cases, by_customer)
-    book = learn_from(split.corpus, memorize=memorize).book
-    drop_unsound_canaries(bench, book, seed, seeds)
+    rulebook = learn_from(split.corpus, memorize=memorize).book
+    drop_unsound_canaries(bench, rulebook, seed, seeds)
     layers = {step.name: step.layer for step in split.corpus.steps}
-    candidates = candidates_for(TrialSet(bench, split.to_choose_on, mode, faults), book, layers)
+    candidates = candidates_for(TrialSet(bench, split.to_choose_on, mode, faults), rulebook, layers)
 
     trial_set = TrialSet(bench, split.to_prove_on, mode, faults)
     summaries, declared = _baseline(trial_set)
@@ -58,9 +58,9 @@ def advise(
     proofs = list(_proved(trial_set, sound, missed, before))
     taken = [proof.candidate for proof in proofs]
     left = [aim for aim in missed if not proofs or aim not in proofs[-1].after]
-    canaries, gaps = _gaps(trial_set, book, taken, left)
+    canaries, gaps = _gaps(trial_set, rulebook, taken, left)
 
-    advised = trial_set.bench.with_checks(checks_from(book_of(taken + canaries)))
+    advised = trial_set.bench.with_checks(checks_from(rulebook_of(taken + canaries)))
     points, observed = _observation_points(trial_set.bench, faults)
     return Advice(
         mode=mode.name,
@@ -164,14 +164,14 @@ def _proved(
 
 
 def _gaps(
-    trial_set: TrialSet, book: Rulebook, taken: list[Candidate], left: list[Aim]
+    trial_set: TrialSet, rulebook: Rulebook, taken: list[Candidate], left: list[Aim]
 ) -> tuple[list[Candidate], list[Gap]]:
     """The recorded canaries that help, and what stays open."""
     hardened = MODES["hardened"]
     checks: list[Any] = [candidate.checks for candidate in taken]
     closed = localized(trial_set.again(checks, left, hardened)[0]) if left else set()
     canaries = []
-    for step, entry in book.items():
+    for step, entry in rulebook.items():
         aims = [aim for aim in left if aim.point.step == step and aim not in closed]
         if entry.canaries and aims:
             candidate = Candidate(

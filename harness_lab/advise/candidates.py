@@ -43,12 +43,14 @@ class Candidate:
         return aim.point.step == self.step or aim.point.layer in layers
 
 
-def candidates_for(trial_set: TrialSet, book: Rulebook, layers: dict[str, str]) -> list[Candidate]:
-    options = [(step, rule) for step, entry in book.items() for rule in _sizes_of(entry.rules)]
+def candidates_for(
+    trial_set: TrialSet, rulebook: Rulebook, layers: dict[str, str]
+) -> list[Candidate]:
+    options = [(step, rule) for step, entry in rulebook.items() for rule in _sizes_of(entry.rules)]
     options.sort(key=lambda option: len(json.dumps(option[1].to_dict())))
     # For each miss, the positions of the options that close it, the smallest first.
     closers = [
-        list(_closers(aim, attempt.run.trace, options, book))
+        list(_closers(aim, attempt.run.trace, options, rulebook))
         for aim, attempt in islice(trial_set.all_trials(), _MOST_TRIALS)
         if attempt.trial.outcome != "localized" and attempt.run is not None
     ]
@@ -60,7 +62,7 @@ def candidates_for(trial_set: TrialSet, book: Rulebook, layers: dict[str, str]) 
     for step, rule in (options[position] for position in sorted(chosen)):
         bundles[step, rule.channel].append(rule)
     return [
-        Candidate(step, layers[step], channel, StepRules(rules, book[step].refusals))
+        Candidate(step, layers[step], channel, StepRules(rules, rulebook[step].refusals))
         for (step, channel), rules in bundles.items()
     ]
 
@@ -72,7 +74,7 @@ def _sizes_of(rules: list[Rule]) -> Iterator[Rule]:
 
 
 def _closers(
-    aim: Aim, trace: Trace, options: list[tuple[str, Rule]], book: Rulebook
+    aim: Aim, trace: Trace, options: list[tuple[str, Rule]], rulebook: Rulebook
 ) -> Iterator[int]:
     """Judges the trial's trace afterwards, so that one run serves every rule."""
     views: dict[str, list[CallView]] = defaultdict(list)
@@ -81,7 +83,7 @@ def _closers(
             views[call.step].append(CallView(call, trace))
     for position, (step, rule) in enumerate(options):
         if rule.blames == aim.point.layer or (step == aim.point.step and not rule.blames):
-            entry = StepRules([rule], book[step].refusals)
+            entry = StepRules([rule], rulebook[step].refusals)
             judged = (view for view in views[step] if entry.applying_to(view.output))
             if any(isinstance(rule.verdict(view), str) for view in judged):
                 yield position

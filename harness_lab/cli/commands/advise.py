@@ -27,7 +27,7 @@ def command(target: str, output: str | None, json_file: str | None, **options: A
 
     Like a sweep, this really runs the harness's tools, with damaged arguments.
     """
-    from harness_lab.advise.advice import book_of
+    from harness_lab.advise.advice import rulebook_of
     from harness_lab.advise.advising import advise
     from harness_lab.bench_learning import DEFAULT_CASES
     from harness_lab.cli.muting import muted
@@ -59,6 +59,6 @@ def command(target: str, output: str | None, json_file: str | None, **options: A
         write_json(json_file, {**advice.to_document(), "code": "\n".join(code_of(advice))})
     show(advice_report(advice))
     if output and advice.taken:
-        write_json(output, to_document(book_of(advice.taken)))
+        write_json(output, to_document(rulebook_of(advice.taken)))
     if output:
         show([f"Wrote {output}" if advice.taken else f"No advice, so {output} was not written."])
