@@ -4,14 +4,14 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from harness_lab.bench import Bench, clean_runs
+from harness_lab.checks.checkset import checks_from
 from harness_lab.engine.calibration import is_routine
 from harness_lab.errors import NothingToScore
 from harness_lab.learn.mining import FEWEST_CASES
 from harness_lab.learn.samples import Corpus, gather
 from harness_lab.records.diagnosis import Diagnosis
 from harness_lab.records.run import Run
-from harness_lab.rules.apply import checks_from
-from harness_lab.rules.rule_set import Rulebook, StepRules
+from harness_lab.rules.rule_set import RuleSet, StepRules
 from harness_lab.runtime.modes import Mode
 
 DEFAULT_CASES = 40
@@ -46,7 +46,7 @@ class HealthyRunFilter:
                 yield run
 
 
-def drop_unsound_canaries(bench: Bench, rulebook: Rulebook, seed: int | None, seeds: int) -> None:
+def drop_unsound_canaries(bench: Bench, rulebook: RuleSet, seed: int | None, seeds: int) -> None:
     """Tries each checker's canaries once: a no that came from state will not come again."""
     untried = {name for name, entry in rulebook.items() if entry.canaries}
     while untried:

@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 from harness_lab.advise.candidates import Candidate
 from harness_lab.advise.idle import IdleCheck
 from harness_lab.advise.trial_set import Aim
-from harness_lab.rules.rule_set import Rulebook, StepRules
+from harness_lab.rules.rule_set import RuleSet, StepRules
 
 FORMAT = 1
 
@@ -100,8 +100,8 @@ def _candidate_row(candidate: Candidate) -> dict[str, Any]:
     return {"step": candidate.step, "kind": candidate.kind, "entry": candidate.written}
 
 
-def rulebook_of(candidates: Iterable[Candidate]) -> Rulebook:
-    rulebook: Rulebook = {}
+def rulebook_of(candidates: Iterable[Candidate]) -> RuleSet:
+    rulebook: RuleSet = {}
     for candidate in candidates:
         entry = rulebook.setdefault(candidate.step, StepRules(refusals=candidate.entry.refusals))
         entry.rules += candidate.entry.rules

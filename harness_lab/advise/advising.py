@@ -12,12 +12,12 @@ from harness_lab.advise.observation import observation_points, sweep_observation
 from harness_lab.advise.trial_set import Aim, TrialSet, localized
 from harness_lab.bench import Bench, case_of, clean_runs
 from harness_lab.bench_learning import HealthyRunFilter, drop_unsound_canaries
+from harness_lab.checks.checkset import checks_from
 from harness_lab.engine.plan import wanted_faults
 from harness_lab.errors import NothingToScore, UsageError
 from harness_lab.learn.mining import FEWEST_CASES, learn_from
 from harness_lab.learn.samples import Corpus
-from harness_lab.rules.apply import checks_from
-from harness_lab.rules.rule_set import Rulebook, StepRules
+from harness_lab.rules.rule_set import RuleSet, StepRules
 from harness_lab.runtime.modes import MODES, Mode
 
 _CASES_TO_CHOOSE_ON = 40
@@ -44,10 +44,10 @@ def advise(
     if not mode.observes:
         raise UsageError(f"{mode.name} mode applies no checks, so no advice could help it")
     split = _split(bench, seed, seeds, proof_cases, by_customer)
-    rulebook = learn_from(split.corpus, memorize=memorize).book
-    drop_unsound_canaries(bench, rulebook, seed, seeds)
+    rule_set = learn_from(split.corpus, memorize=memorize).rule_set
+    drop_unsound_canaries(bench, rule_set, seed, seeds)
     layers = {step.name: step.layer for step in split.corpus.steps}
-    candidates = candidates_for(TrialSet(bench, split.to_choose_on, mode, faults), rulebook, layers)
+    candidates = candidates_for(TrialSet(bench, split.to_choose_on, mode, faults), rule_set, layers)
 
     trial_set = TrialSet(bench, split.to_prove_on, mode, faults)
     summaries, declared = _baseline(trial_set)
@@ -58,7 +58,7 @@ def advise(
     proofs = list(_proved(trial_set, sound, missed, before))
     taken = [proof.candidate for proof in proofs]
     left = [aim for aim in missed if not proofs or aim not in proofs[-1].after]
-    canaries, gaps = _gaps(trial_set, rulebook, taken, left)
+    canaries, gaps = _gaps(trial_set, rule_set, taken, left)
 
     advised = trial_set.bench.with_checks(checks_from(rulebook_of(taken + canaries)))
     points, observed = _observation_points(trial_set.bench, faults)
@@ -164,14 +164,14 @@ def _proved(
 
 
 def _gaps(
-    trial_set: TrialSet, rulebook: Rulebook, taken: list[Candidate], left: list[Aim]
+    trial_set: TrialSet, rule_set: RuleSet, taken: list[Candidate], left: list[Aim]
 ) -> tuple[list[Candidate], list[Gap]]:
     """The recorded canaries that help, and what stays open."""
     hardened = MODES["hardened"]
     checks: list[Any] = [candidate.checks for candidate in taken]
     closed = localized(trial_set.again(checks, left, hardened)[0]) if left else set()
     canaries = []
-    for step, entry in rulebook.items():
+    for step, entry in rule_set.items():
         aims = [aim for aim in left if aim.point.step == step and aim not in closed]
         if entry.canaries and aims:
             candidate = Candidate(

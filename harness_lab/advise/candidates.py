@@ -8,13 +8,12 @@ from itertools import islice
 from typing import Any
 
 from harness_lab.advise.trial_set import Aim, TrialSet
-from harness_lab.checks.checkset import CheckSet
-from harness_lab.checks.file import learned
+from harness_lab.checks.checkset import CheckSet, learned
 from harness_lab.records.trace import Trace
 from harness_lab.rules.call_view import CallView
-from harness_lab.rules.memory import Agrees
+from harness_lab.rules.kinds.agrees import Agrees
 from harness_lab.rules.rule import Rule
-from harness_lab.rules.rule_set import Rulebook, StepRules
+from harness_lab.rules.rule_set import RuleSet, StepRules
 
 _MOST_TRIALS = 1200
 
@@ -44,7 +43,7 @@ class Candidate:
 
 
 def candidates_for(
-    trial_set: TrialSet, rulebook: Rulebook, layers: dict[str, str]
+    trial_set: TrialSet, rulebook: RuleSet, layers: dict[str, str]
 ) -> list[Candidate]:
     options = [(step, rule) for step, entry in rulebook.items() for rule in _sizes_of(entry.rules)]
     options.sort(key=lambda option: len(json.dumps(option[1].to_dict())))
@@ -74,7 +73,7 @@ def _sizes_of(rules: list[Rule]) -> Iterator[Rule]:
 
 
 def _closers(
-    aim: Aim, trace: Trace, options: list[tuple[str, Rule]], rulebook: Rulebook
+    aim: Aim, trace: Trace, options: list[tuple[str, Rule]], rulebook: RuleSet
 ) -> Iterator[int]:
     """Judges the trial's trace afterwards, so that one run serves every rule."""
     views: dict[str, list[CallView]] = defaultdict(list)

@@ -1,8 +1,7 @@
 """Stock checks for any step, and for a whole run. docs/checks.md describes each."""
 
-from typing import TYPE_CHECKING, Any
-
 from harness_lab.checks.answers import answer_verified, claims_have_evidence, cut_calls_never_run
+from harness_lab.checks.checkset import learned
 from harness_lab.checks.effects import blocked_run_has_no_effects, masks_never_written
 from harness_lab.checks.messages import (
     calls_paired,
@@ -23,9 +22,6 @@ from harness_lab.checks.residue import no_masks_left, no_template_residue
 from harness_lab.checks.tool_results import items_kept, status_kept
 from harness_lab.checks.verdicts import verdict_clear, verdict_follows_judge
 from harness_lab.records.check import run_check
-
-if TYPE_CHECKING:
-    from harness_lab.checks.file import learned
 
 __all__ = [
     "answer_verified",
@@ -56,12 +52,3 @@ __all__ = [
     "well_formed",
     "within_budget",
 ]
-
-
-def __getattr__(name: str) -> Any:
-    if name != "learned":
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    # Loaded on first use, since reading a checks file needs pydantic and a schema validator.
-    from harness_lab.checks.file import learned
-
-    return learned

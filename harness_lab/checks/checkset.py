@@ -2,13 +2,18 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 from harness_lab.checks.settings import compile_settings
 from harness_lab.errors import UsageError
 from harness_lab.records.check import Check, RunCheck, run_check
 from harness_lab.records.step import Step
 from harness_lab.values.describe import brief
+
+# Rules are imported on first use, since they need pydantic and a schema validator.
+if TYPE_CHECKING:
+    from harness_lab.rules.rule_set import RuleSet
 
 StepEdit = Callable[[Step], Step]
 
@@ -77,13 +82,32 @@ class CheckSet:
 _NO_CHECKS = CheckSet()
 
 
+def checks_from(rule_set: "RuleSet", file: str | None = None) -> CheckSet:
+    """Learned rules as checks. Those of a `file` may not pass in silence if they match no step."""
+    from harness_lab.rules.apply import run_check_of, with_rules
+
+    return CheckSet(
+        edits=(partial(with_rules, rule_set),),
+        run_checks=(run_check_of(rule_set, file),),
+        files=((file, tuple(rule_set)),) if file else (),
+    )
+
+
+def learned(step: str, entry: dict[str, Any], /) -> CheckSet:
+    """One step's entry of a checks file, written in code, for `checks=`."""
+    from harness_lab.rules.file import from_document
+
+    checks = checks_from(from_document({"steps": {step: entry}}, "learned()"))
+    return CheckSet(checks.edits, checks.run_checks, named_steps=(step,))
+
+
 def _parts_of(checks: Any) -> Iterator[CheckSet]:
     if isinstance(checks, list | tuple):
         yield from map(CheckSet.of, checks)
     elif isinstance(checks, str | os.PathLike):
-        from harness_lab.checks.file import read_checks
+        from harness_lab.rules.file import read_rules
 
-        yield read_checks(checks)
+        yield checks_from(read_rules(checks), os.fspath(checks))
     elif isinstance(checks, Mapping):
         yield _from_mapping(checks)
     elif isinstance(checks, RunCheck):

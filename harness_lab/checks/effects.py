@@ -6,11 +6,12 @@ from typing import Any
 
 from harness_lab.checks.stock import needs_arguments
 from harness_lab.checks.verdicts import verdict_of
-from harness_lab.checks.wording import MASK, scalars_in
+from harness_lab.checks.wording import scalars_in
 from harness_lab.errors import UsageError
 from harness_lab.records.check import Blame, RunCheck
 from harness_lab.records.run import Run
 from harness_lab.records.trace import Call, Trace
+from harness_lab.rules.marks import MASK
 from harness_lab.values.describe import brief
 from harness_lab.values.parts import embedded_json
 

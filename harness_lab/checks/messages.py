@@ -14,7 +14,7 @@ from harness_lab.chat.messages import (
     text_of,
 )
 from harness_lab.checks.stock import (
-    Sources,
+    CallInputs,
     StockCheck,
     mismatch,
     needs_arguments,
@@ -30,11 +30,11 @@ NO_HISTORY = "found no list of messages among the step's arguments"
 _CHARACTERS_IN_A_TOKEN = 4
 
 
-def history_in(sources: Sources) -> Sequence[Any] | None:
+def history_in(inputs: CallInputs) -> Sequence[Any] | None:
     """The longest list of messages that was passed in, or else held by an argument such as self."""
-    inputs = sources.inputs
-    passed = [m for v in inputs if isinstance(v, list | tuple) and (m := messages_in(v))]
-    found = passed or [m for m in map(messages_in, inputs) if m is not None]
+    values = inputs.values
+    passed = [m for v in values if isinstance(v, list | tuple) and (m := messages_in(v))]
+    found = passed or [m for m in map(messages_in, values) if m is not None]
     return max(found, key=len, default=None)
 
 
@@ -85,28 +85,6 @@ def stored_calls_paired(output: Any) -> str | None:
 
 def pairing_fault(messages: Sequence[Any], *, open_end: bool = False) -> str | None:
     """Pairs a result with the nearest call, since ids may be used again in a later turn."""
-    return None if _plainly_paired(messages) else _first_unpaired(messages, open_end)
-
-
-def _plainly_paired(messages: Sequence[Any]) -> bool:
-    """A quick proof for OpenAI chat dicts with text as content. False proves nothing."""
-    waiting: list[Any] = []
-    try:
-        for message in messages:
-            if message["role"] == "tool":
-                waiting.remove(message["tool_call_id"])
-            elif waiting or isinstance(message.get("content"), list):
-                return False
-            elif message["role"] == "assistant" and (calls := message.get("tool_calls")):
-                waiting = [call["id"] for call in calls]
-                if len(waiting) > 1 and len(set(waiting)) < len(waiting):
-                    return False
-    except (LookupError, TypeError, ValueError, AttributeError):
-        return False
-    return not waiting
-
-
-def _first_unpaired(messages: Sequence[Any], open_end: bool) -> str | None:
     waiting: list[Any] = []
     running: list[Any] = []
     # The Responses API spreads one reply over several items.

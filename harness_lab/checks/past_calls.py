@@ -6,25 +6,25 @@ from typing import Any
 from harness_lab.chat.messages import calls_in, messages_in, results_in
 from harness_lab.checks.messages import history_in, not_messages
 from harness_lab.checks.replies import unparsed_arguments
-from harness_lab.checks.stock import Sources, on_output_and_sources
+from harness_lab.checks.stock import CallInputs, on_output_and_inputs
 from harness_lab.records.objection import Objection
 from harness_lab.values.compare import same
 from harness_lab.values.describe import brief
 from harness_lab.values.parts import embedded_json
 
 
-@on_output_and_sources
-def past_calls_kept(output: Any, sources: Sources) -> str | None:
+@on_output_and_inputs
+def past_calls_kept(output: Any, inputs: CallInputs) -> str | None:
     """Past calls parse back to what they were, and keep their own results."""
-    return changed_call(output, sources, may_clear=False)
+    return changed_call(output, inputs, may_clear=False)
 
 
-def changed_call(output: Any, sources: Sources, *, may_clear: bool) -> str | None:
+def changed_call(output: Any, inputs: CallInputs, *, may_clear: bool) -> str | None:
     """`may_clear` allows old arguments to be emptied, which is one way to save tokens."""
     messages = messages_in(output)
     if messages is None:
         return not_messages(output)
-    history = history_in(sources) or ()
+    history = history_in(inputs) or ()
     # A message that came through as it was needs no reading.
     changed = [(at, message) for at, message in enumerate(messages) if message not in history]
     calls = [(at, call) for at, message in changed for call in calls_in(message)]

@@ -14,40 +14,30 @@ from harness_lab.chat.messages import (
 )
 from harness_lab.checks.messages import NO_HISTORY, history_in, not_messages
 from harness_lab.checks.stock import (
-    Sources,
+    CallInputs,
     StockCheck,
     needs_arguments,
     on_output,
-    on_output_and_sources,
+    on_output_and_inputs,
 )
-from harness_lab.checks.wording import MASK, mentions, resembles, scalars_in, survives
+from harness_lab.checks.wording import mentions, resembles, scalars_in, survives
 from harness_lab.errors import UsageError
 from harness_lab.records.objection import Objection
+from harness_lab.rules.marks import ERROR_LINE, MASK
 from harness_lab.values.compare import same
 from harness_lab.values.describe import brief
 
-# How a failure reads at the start of a line, with or without a heading before it.
-_ERROR_TEXT = re.compile(
-    r"^\W{0,4}(?:[^\n:]{0,60}summary[^\n:]{0,60}:\W{0,4})?"
-    r"(?P<error>(?:error(?::| code| \d| generating| while| during)|[\w.]+(?:error|exception):"
-    r"|exception:|traceback \(most|an error occurred|summar\w+ (?:\w+ )?failed"
-    r"|(?:failed|unable) to (?:summar|generate)|rate limit (?:reached|exceeded)"
-    r"|(?:the )?request timed out|connection (?:error|reset|refused)"
-    r"|[45]\d\d (?:bad |too many req|internal server|service unav|gateway time)).*)",
-    re.IGNORECASE | re.MULTILINE,
-)
 
-
-@on_output_and_sources
-def instructions_kept(output: Any, sources: Sources) -> str | None:
+@on_output_and_inputs
+def instructions_kept(output: Any, inputs: CallInputs) -> str | None:
     """The instructions that led the messages on the way in are still there."""
-    wanted = list(dict.fromkeys(t for value in sources.inputs for t in instructions_in(value)))
+    wanted = list(dict.fromkeys(t for value in inputs.values for t in instructions_in(value)))
     if not wanted:
-        return None if history_in(sources) is not None else NO_HISTORY
-    kept = instructions_in(output)
+        return None if history_in(inputs) is not None else NO_HISTORY
+    remaining = instructions_in(output)
     # A later system message may be replaced, as a rolling summary is.
-    for text in wanted[:1] if len(kept) >= len(wanted) else wanted:
-        if text not in kept and (reason := _instructions_missing(text, output)):
+    for text in wanted[:1] if len(remaining) >= len(wanted) else wanted:
+        if text not in remaining and (reason := _instructions_missing(text, output)):
             return reason
     return None
 
@@ -78,10 +68,10 @@ def _instructions_missing(wanted: str, output: Any, *, exactly: bool = False) ->
     return Objection(f"the instructions are gone or cut: {brief(wanted)}", expected=brief(wanted))
 
 
-@on_output_and_sources
-def latest_turn_kept(output: Any, sources: Sources) -> str | None:
+@on_output_and_inputs
+def latest_turn_kept(output: Any, inputs: CallInputs) -> str | None:
     """The user's latest turn is still there. Once the model has acted on it, a summary will do."""
-    history, messages = history_in(sources), messages_in(output)
+    history, messages = history_in(inputs), messages_in(output)
     if history is None:
         return NO_HISTORY
     latest = next((at for at in reversed(range(len(history))) if is_user_turn(history[at])), None)
@@ -89,15 +79,17 @@ def latest_turn_kept(output: Any, sources: Sources) -> str | None:
         return None
     wanted = message_text(history[latest]).strip()
     if isinstance(output, str):
-        kept = mentions(output, wanted)
+        is_there = mentions(output, wanted)
     elif messages is None:
         return not_messages(output)
     elif messages and _stops_short(messages[-1], history, latest):
-        kept = False
+        is_there = False
     else:
         acted_on = latest < len(history) - 1
-        kept = _has_turn(messages, wanted, history) or (acted_on and _adds_text(messages, history))
-    if kept:
+        is_there = _has_turn(messages, wanted, history) or (
+            acted_on and _adds_text(messages, history)
+        )
+    if is_there:
         return None
     reason = f"the user's latest turn is gone: {brief(wanted)}"
     return Objection.at((latest,), reason, expected=brief(wanted))
@@ -134,10 +126,10 @@ def _adds_text(messages: Sequence[Any], history: Sequence[Any]) -> bool:
     return any(message_text(m) not in known for m in messages if role_of(m) != "tool")
 
 
-@on_output_and_sources
-def no_error_as_summary(output: Any, sources: Sources) -> str | None:
+@on_output_and_inputs
+def no_error_as_summary(output: Any, inputs: CallInputs) -> str | None:
     """No text that the step added reads as an error message."""
-    history, messages = history_in(sources), messages_in(output)
+    history, messages = history_in(inputs), messages_in(output)
     if history is None:
         return NO_HISTORY
     known = set(map(message_text, history))
@@ -148,7 +140,7 @@ def no_error_as_summary(output: Any, sources: Sources) -> str | None:
     else:
         texts = [message_text(message) for message in messages if role_of(message) != "tool"]
     for text in texts:
-        for match in () if text in known else _ERROR_TEXT.finditer(text):
+        for match in () if text in known else ERROR_LINE.finditer(text):
             # A summary may quote an error from the conversation, clipped or redacted.
             error = match["error"]
             quotable = (line for old in scalars_in(history) for line in old.splitlines())
@@ -158,7 +150,7 @@ def no_error_as_summary(output: Any, sources: Sources) -> str | None:
 
 
 def _same_error(error: str, line: str) -> bool:
-    return _ERROR_TEXT.match(line) is not None and resembles(error, line)
+    return ERROR_LINE.match(line) is not None and resembles(error, line)
 
 
 @needs_arguments
@@ -168,10 +160,10 @@ def facts_kept(*facts: str | re.Pattern[str]) -> StockCheck:
         raise UsageError(f"facts_kept takes texts or compiled patterns, not {brief(facts)}")
     patterns = [re.compile(re.escape(f)) if isinstance(f, str) else f for f in facts]
 
-    def facts_kept(output: Any, sources: Sources) -> str | None:
-        before, after = ("\n".join(scalars_in(value)) for value in (sources.inputs, output))
+    def facts_kept(output: Any, inputs: CallInputs) -> str | None:
+        before, after = ("\n".join(scalars_in(value)) for value in (inputs.values, output))
         pinned = (match[0] for pattern in patterns for match in pattern.finditer(before))
         lost = next((fact for fact in pinned if fact not in after), None)
         return None if lost is None else f"a pinned fact is gone: {brief(lost)}"
 
-    return on_output_and_sources(facts_kept)
+    return on_output_and_inputs(facts_kept)

@@ -14,12 +14,12 @@ from harness_lab.chat.messages import (
     role_of,
 )
 from harness_lab.checks.stock import (
-    Sources,
+    CallInputs,
     StockCheck,
     mismatch,
     needs_arguments,
     on_output,
-    on_output_and_sources,
+    on_output_and_inputs,
     wrong_output,
 )
 from harness_lab.errors import UsageError
@@ -69,13 +69,13 @@ def reply_ok(output: Any) -> str | None:
     return None
 
 
-@on_output_and_sources
-def reply_not_cut(output: Any, sources: Sources) -> str | None:
+@on_output_and_inputs
+def reply_not_cut(output: Any, inputs: CallInputs) -> str | None:
     """No tool call comes out of a reply that was cut at the token limit."""
     if not (calls := calls_of(output)):
         return None
     # A step that unwraps the reply drops the finish reason, which is then in what it received.
-    replies = [output] if finish_reason_of(output) else sources.received
+    replies = [output] if finish_reason_of(output) else inputs.received
     if was_cut(next(filter(finish_reason_of, replies), None)):
         return f"the call to {calls[-1].name} comes from a reply that was cut at the token limit"
     return None
@@ -113,7 +113,7 @@ def arguments_fit(tools: Mapping[str, Any] | Iterable[Any], /) -> StockCheck:
 
     `tools` is the list that the model is sent (OpenAI, Anthropic or MCP), or schemas by name.
     """
-    from harness_lab.checks.schema import Schema
+    from harness_lab.rules.schema import Schema
 
     declared = tools if isinstance(tools, Mapping) else schemas_by_name(tools)
     schemas = {name: Schema(schema, f"tool {name!r}") for name, schema in declared.items()}

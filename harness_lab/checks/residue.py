@@ -5,51 +5,51 @@ from collections.abc import Iterator
 from typing import Any
 
 from harness_lab.chat.messages import instructions_in, message_text, messages_in
-from harness_lab.checks.stock import Sources, on_output, on_output_and_sources
-from harness_lab.checks.wording import MASK, texts_in
+from harness_lab.checks.stock import CallInputs, on_output, on_output_and_inputs
+from harness_lab.checks.wording import texts_in
 from harness_lab.records.objection import Objection
+from harness_lab.rules.marks import MASK, TEMPLATE_RESIDUE
 from harness_lab.values.describe import brief
 from harness_lab.values.parts import walk
 
-# `{{`, which JSON never has; a Jinja tag; `{name}`, unless it follows a slash as in a route, or a
-# word or a brace as in LaTeX.
-_RESIDUE = re.compile(r"\{(?:\{\s*[\"'\\]*\w*|%-?\s*\w+|(?<![/\w\\}^]\{)[A-Za-z_][\w.]+\})")
 # Enough of a text's two ends to know that it was used whole.
 _END = 8
 
 
-@on_output_and_sources
-def no_template_residue(output: Any, sources: Sources) -> str | None:
+@on_output_and_inputs
+def no_template_residue(output: Any, inputs: CallInputs) -> str | None:
     """No placeholder or doubled brace is left, apart from those that came in as data."""
     messages = messages_in(output)
     texts = [*instructions_in(output), *map(message_text, messages)] if messages else []
     texts = texts or texts_in(output)
-    found = [(match, text) for text in texts if "{" in text for match in _RESIDUE.finditer(text)]
+    found = [
+        (match, text) for text in texts if "{" in text for match in TEMPLATE_RESIDUE.finditer(text)
+    ]
     if not found:
         return None
-    data = "\n".join(_data_in(sources, "\n".join(texts))).replace("\\", "")
+    data = "\n".join(_data_in(inputs, "\n".join(texts))).replace("\\", "")
     for match, text in found:
         if match[0].replace("\\", "") not in data:
             return f"template residue: {brief(text[match.start() : match.end() + 30])}"
     return None
 
 
-def _data_in(sources: Sources, rendered: str) -> Iterator[str]:
+def _data_in(inputs: CallInputs, rendered: str) -> Iterator[str]:
     """The texts that went in, without the templates among them."""
-    for path, part in walk(sources.named_inputs):
+    for path, part in walk(inputs.by_name):
         if not isinstance(part, str) or any("template" in str(key).lower() for key in path):
             continue
         # Deeper down, as in a list of messages, a text that changed is redacted data.
         if len(path) > 1 or not _was_filled_in(part, rendered):
             yield part
-    for call in sources.nested:
+    for call in inputs.nested:
         yield from texts_in(call.output)
 
 
 def _was_filled_in(text: str, rendered: str) -> bool:
     pieces = re.split(r"\{+[^{}]*\}+", text)
     used_whole = pieces[0][:_END] in rendered and pieces[-1][-_END:] in rendered
-    placeholders = (match[0] for match in _RESIDUE.finditer(text) if match[0].endswith("}"))
+    placeholders = (match[0] for match in TEMPLATE_RESIDUE.finditer(text) if match[0].endswith("}"))
     return used_whole and any(placeholder not in rendered for placeholder in placeholders)
 
 

@@ -3,7 +3,6 @@
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import wraps
 from typing import Any, TypeVar
 
 from harness_lab.records.check import Check
@@ -14,10 +13,9 @@ from harness_lab.values.paths import Path
 
 F = TypeVar("F", bound=Callable[..., Any])
 Arguments = tuple[tuple[Any, ...], dict[str, Any]]
-Inputs = list[Any]
 
 
-class Sources:
+class CallInputs:
     """What a call had to work from. Nothing is copied until a check asks for it."""
 
     __slots__ = ("_arguments", "_call", "_trace")
@@ -36,13 +34,13 @@ class Sources:
         return self._arguments
 
     @property
-    def inputs(self) -> list[Any]:
+    def values(self) -> list[Any]:
         """Keywords also count as one request, as in `create(system=..., messages=...)`."""
         args, kwargs = self.arguments
         return [*args, *kwargs.values(), kwargs] if kwargs else list(args)
 
     @property
-    def named_inputs(self) -> dict[str, Any]:
+    def by_name(self) -> dict[str, Any]:
         """By parameter name where the step's signature is known, else by position."""
         args, kwargs = self.arguments
         try:
@@ -59,20 +57,25 @@ class Sources:
     @property
     def received(self) -> list[Any]:
         """What nested steps returned, latest first, and then the inputs."""
-        return [call.output for call in self.nested] + self.inputs
+        return [call.output for call in self.nested] + self.values
 
 
-Judge = Callable[[Any, Sources], str | None]
+Judge = Callable[[Any, CallInputs], str | None]
 
 
-@dataclass(frozen=True, slots=True, repr=False)
+@dataclass(frozen=True, repr=False)
 class StockCheck(Check):
     """Can also be called as a predicate, `check(output, *inputs)`: True, or a reason string."""
 
     judge: Judge
+    description: str | None = None
+
+    def __post_init__(self) -> None:
+        # `help` and `inspect.getdoc` read these, and would otherwise show the class.
+        vars(self).update(__doc__=self.description, __name__=self.rule)
 
     def __call__(self, output: Any, /, *args: Any, **kwargs: Any) -> bool | str:
-        return self.judge(output, Sources(None, None, (args, kwargs))) or True
+        return self.judge(output, CallInputs(None, None, (args, kwargs))) or True
 
     def __repr__(self) -> str:
         return f"<check {self.rule}>"
@@ -84,23 +87,20 @@ def on_output(judge: Callable[[Any], str | None]) -> StockCheck:
         "contract",
         judge.__name__,
         lambda output, call, trace: judge(output),
-        lambda output, sources: judge(output),
+        lambda output, inputs: judge(output),
+        inspect.getdoc(judge),
     )
 
 
-def on_output_and_sources(judge: Judge) -> StockCheck:
-    """`judge(output, sources)` finds what it needs among the step's arguments, as on entry."""
+def on_output_and_inputs(judge: Judge) -> StockCheck:
+    """`judge(output, inputs)` finds what it needs among the step's arguments, as on entry."""
     return StockCheck(
         "relation",
         judge.__name__,
-        lambda output, call, trace: judge(output, Sources(call, trace)),
+        lambda output, call, trace: judge(output, CallInputs(call, trace)),
         judge,
+        inspect.getdoc(judge),
     )
-
-
-def on_output_and_inputs(judge: Callable[[Any, Inputs], str | None]) -> StockCheck:
-    """For a judge that needs the step's arguments and nothing else."""
-    return on_output_and_sources(wraps(judge)(lambda out, sources: judge(out, sources.inputs)))
 
 
 def mismatch(path: Path, expected: str, value: Any) -> Objection:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from harness_lab.chat.messages import field
-from harness_lab.checks.stock import Sources, on_output_and_sources
+from harness_lab.checks.stock import CallInputs, on_output_and_inputs
 from harness_lab.checks.wording import mentions, scalars_in
 from harness_lab.values.describe import brief
 from harness_lab.values.parts import embedded_json, fields_of
@@ -38,10 +38,10 @@ def _has_content(value: Any) -> bool:
     return isinstance(field(value, "content"), list) or _structured(value) is not None
 
 
-@on_output_and_sources
-def status_kept(output: Any, sources: Sources) -> str | None:
+@on_output_and_inputs
+def status_kept(output: Any, inputs: CallInputs) -> str | None:
     """A failure comes out as a failure, and a success as a success."""
-    received = sources.received
+    received = inputs.received
     results = [*filter(_has_content, received), *(v for v in received if failed(v) is not None)]
     if not results:
         return _NO_RESULT.format("tool result")
@@ -67,10 +67,10 @@ def _failure_words(value: Any) -> int:
     return sum(len(_FAILURE_WORD.findall(text)) for text in texts)
 
 
-@on_output_and_sources
-def items_kept(output: Any, sources: Sources) -> str | None:
+@on_output_and_inputs
+def items_kept(output: Any, inputs: CallInputs) -> str | None:
     """Each content block of the result, or each item of the list, that went in is represented."""
-    received = sources.received
+    received = inputs.received
     result = next(filter(_has_content, received), None)
     items = field(result, "content") or () if result is not None else _first_list(received)
     if items is None:

@@ -5,7 +5,7 @@ import re
 from typing import Any, Literal
 
 from harness_lab.chat.messages import field, message_text, reply_in
-from harness_lab.checks.stock import Sources, on_output, on_output_and_sources
+from harness_lab.checks.stock import CallInputs, on_output, on_output_and_inputs
 from harness_lab.values.describe import brief
 from harness_lab.values.parts import embedded_json
 
@@ -51,15 +51,15 @@ def verdict_clear(output: Any) -> str | None:
     return None if verdict_of(output) else f"not pass, fail or undecided: {brief(output)}"
 
 
-@on_output_and_sources
-def verdict_follows_judge(output: Any, sources: Sources) -> str | None:
+@on_output_and_inputs
+def verdict_follows_judge(output: Any, inputs: CallInputs) -> str | None:
     """As `verdict_clear`; and the verdict is undecided unless the judge's reply gives it."""
     verdict = verdict_of(output)
     if verdict is None:
-        return verdict_clear.judge(output, sources)
+        return verdict_clear.judge(output, inputs)
     if verdict == "undecided":
         return None
-    latest_first = [call.output for call in sources.nested] + sources.inputs[::-1]
+    latest_first = [call.output for call in inputs.nested] + inputs.values[::-1]
     reply = next((text for text in map(_text_of_reply, latest_first) if text is not None), None)
     if reply is None:
         return "found no judge's reply among the outputs of nested steps or the step's arguments"

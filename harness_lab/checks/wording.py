@@ -11,11 +11,6 @@ from harness_lab.values.parts import walk
 _WORDS_IN_A_MASK = 10
 _WORD = re.compile(r"\w+")
 
-MASK = re.compile(
-    r"[<\[](?:[A-Z][A-Z_]*_\d+|(?i:redacted|masked)[\w: -]{0,40}|[A-Z_]+_REDACTED|PERSON"
-    r"|EMAIL(?:_ADDRESS)?|PHONE(?:_NUMBER)?|CREDIT_CARD|(?:US_)?SSN|IP_ADDRESS|API_KEY)[>\]]"
-)
-
 
 def texts_in(value: Any) -> list[str]:
     """Every string in a value, those in JSON held in a string included."""
@@ -46,12 +41,12 @@ def survives(wanted: str, text: str) -> bool:
         return True
     if found.strip(".… ") in whole:
         return False
-    kept = 0
+    unchanged = 0
     for change, start, end, first, last in SequenceMatcher(None, before, after).get_opcodes():
         if change == "delete" or (end - start) - (last - first) >= _WORDS_IN_A_MASK:
             return False
-        kept += end - start if change == "equal" else 0
-    return 2 * kept >= len(before)
+        unchanged += end - start if change == "equal" else 0
+    return 2 * unchanged >= len(before)
 
 
 def resembles(one: str, other: str) -> bool:

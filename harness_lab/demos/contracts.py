@@ -3,10 +3,11 @@
 from functools import cache
 from typing import Any
 
-from harness_lab.checks.schema import Schema, schema_check
+from harness_lab.checks.schema import schema_check
 from harness_lab.files.bundled import contracts_folder
 from harness_lab.files.reading import read_json
 from harness_lab.records.check import Check
+from harness_lab.rules.schema import Schema
 
 
 class Contract:

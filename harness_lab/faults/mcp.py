@@ -43,7 +43,7 @@ def _retyped(value: Any, strike: FaultContext) -> Iterator[Any]:
 
 
 def _break_schema(reply: McpReply, strike: FaultContext) -> McpReply:
-    from harness_lab.checks.schema import Schema
+    from harness_lab.rules.schema import Schema
 
     if reply.structured is None:
         return reply

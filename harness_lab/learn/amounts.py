@@ -8,7 +8,8 @@ from harness_lab.learn.columns import Column
 from harness_lab.learn.evidence import holds_on
 from harness_lab.learn.subjects import Subject
 from harness_lab.learn.sums import FOR_SUM, numbers_among
-from harness_lab.rules.amounts import Bill, Computes, is_arithmetic
+from harness_lab.rules.kinds.bill import Bill
+from harness_lab.rules.kinds.computes import Computes, is_arithmetic
 from harness_lab.rules.rule import Rule
 from harness_lab.rules.selectors import EACH
 
@@ -44,10 +45,10 @@ def _fitted(draft: Bill, subject: Subject) -> Bill | None:
     fees: dict[str, float] = {} if draft.by else {"": 0}
     groups: dict[str, set[int]] = defaultdict(set)
     totals = set()
-    for group, scene in subject.samples:
-        if stated := draft.stated(scene):
+    for group, view in subject.samples:
+        if stated := draft.stated(view):
             paid, rows, heads = stated
-            tariff, fee = draft.tariff(scene), round(paid / heads - rows, 2) + 0.0
+            tariff, fee = draft.tariff(view), round(paid / heads - rows, 2) + 0.0
             if fees.setdefault(tariff, fee) != fee:
                 return None
             groups[tariff].add(group)

@@ -7,11 +7,11 @@ from harness_lab.learn.evidence import holds_on
 from harness_lab.learn.names import is_identifier, names_an_id
 from harness_lab.learn.shapes import ShapeMiner
 from harness_lab.learn.subjects import Pools, Subject
-from harness_lab.rules.likeness import Whole, is_name
-from harness_lab.rules.memory import Grounded
+from harness_lab.rules.kinds.grounded import Grounded
+from harness_lab.rules.kinds.shape import Shape
+from harness_lab.rules.kinds.whole import Whole, is_name
 from harness_lab.rules.rule import Rule
 from harness_lab.rules.selectors import LINES
-from harness_lab.rules.shape import Shape
 
 FOR_WHOLE = 2
 FOR_GROUNDED_ID = 4
@@ -40,8 +40,8 @@ def argument_rules(subjects: list[Subject], pools: Pools) -> Iterator[tuple[Subj
 def _whole_rule(column: Column, subject: Subject) -> Rule:
     """A word cut short is no guess, so a refusal does not excuse it, unless healthy runs did so."""
     rule = Whole(at=column.selector, blames="model")
-    answered = {id(sample.scene) for sample in subject.samples}
-    refused = [sample for sample in subject.step.samples if id(sample.scene) not in answered]
+    answered = {id(sample.view) for sample in subject.samples}
+    refused = [sample for sample in subject.step.samples if id(sample.view) not in answered]
     return rule.model_copy(update={"refused_too": bool(holds_on(rule, refused))})
 
 
@@ -56,8 +56,8 @@ def _needed(column: Column) -> float:
 
 def _model_made(subject: Subject) -> list[Column]:
     """The input fields of a tool step whose every call a model had asked for."""
-    scenes = [sample.scene for sample in subject.samples]
-    makers = (next(scene.earlier("model"), None) for scene in scenes)
+    views = [sample.view for sample in subject.samples]
+    makers = (next(view.earlier("model"), None) for view in views)
     if subject.step.layer != "tool" or not all(maker and maker.tool_calls for maker in makers):
         return []
     is_wrapped = any(column.name == "arguments" for column in subject.inputs)

@@ -83,7 +83,7 @@ class Column:
 
     @cached_property
     def has_secret_name(self) -> bool:
-        names = (self.samples[0].scene.call.step, *self.pattern)
+        names = (self.samples[0].view.call.step, *self.pattern)
         return any(isinstance(name, str) and may_name_a_secret(name) for name in names)
 
     @cached_property
@@ -107,12 +107,12 @@ def _gathered(pairs: list[Cell]) -> dict[int, list[Any]]:
 
 
 def lay_out(root: Literal["input", "output"], samples: list[Sample]) -> Column:
-    cells = [(position, getattr(s.scene, root)) for position, s in enumerate(samples)]
+    cells = [(position, getattr(s.view, root)) for position, s in enumerate(samples)]
     top = Column((root,), cells, samples)
     for column in top.walk():
         if len(column.pattern) > DEEPEST_VALUE + 2:
             raise UsageError(
-                f"step {samples[0].scene.call.step!r} has a value nested deeper than the limit of "
+                f"step {samples[0].view.call.step!r} has a value nested deeper than the limit of "
                 f"{DEEPEST_VALUE} levels"
             )
         if not column.is_cargo:
@@ -150,7 +150,7 @@ def _divide(column: Column) -> None:
 
 def _relays_a_chat(column: Column) -> bool:
     """Messages that a step builds from data are laid out. Those that it hands on are too many."""
-    return any(isinstance(v, Chat) for _, scene in column.samples for v in scene.input.values())
+    return any(isinstance(v, Chat) for _, view in column.samples for v in view.input.values())
 
 
 def _has_lines(column: Column) -> bool:

@@ -8,7 +8,7 @@ from harness_lab.learn.columns import Column
 from harness_lab.learn.evidence import beats_chance
 from harness_lab.learn.names import is_identifier
 from harness_lab.learn.subjects import Subject
-from harness_lab.rules.echo import HOLDS, KEEP_EVERY_ITEM, Echo, How
+from harness_lab.rules.kinds.echo import HOLDS, KEEP_EVERY_ITEM, Echo, How
 from harness_lab.rules.rule import Rule
 from harness_lab.rules.selectors import EACH, KEYS, LINES, opened
 

@@ -14,7 +14,7 @@ def holds_on(rule: Rule, samples: list[Sample]) -> list[Sample]:
     """The samples that the rule judged, or none if it failed on any."""
     judged = []
     for sample in samples:
-        verdict = rule.judge(sample.scene)
+        verdict = rule.judge(sample.view)
         if isinstance(verdict, str):
             return []
         if verdict:

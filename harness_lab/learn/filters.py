@@ -5,8 +5,9 @@ from typing import Any
 
 from harness_lab.learn.columns import Column
 from harness_lab.learn.subjects import Subject
-from harness_lab.rules.conditions import Keeps, Test
-from harness_lab.rules.echo import strays
+from harness_lab.rules.comparing import strays
+from harness_lab.rules.conditions import Test
+from harness_lab.rules.kinds.keeps import Keeps
 from harness_lab.rules.numbers import is_number
 from harness_lab.rules.rule import Rule
 from harness_lab.rules.selectors import EACH
@@ -21,9 +22,9 @@ def filter_rules(subject: Subject) -> Iterator[Rule]:
         fields = [c for c in rows.children.values() if len(c.cells) == len(rows.cells)]
         pairs = ((t, s) for t in subject.outputs if t.is_derived for s in (rows, *fields))
         for target, source in pairs:
-            if (kept := _survivors(target, source)) is not None:
+            if (survived := _survivors(target, source)) is not None:
                 for decider in (field for field in fields if not field.is_sensitive):
-                    for test, value in _conditions(decider, kept):
+                    for test, value in _conditions(decider, survived):
                         at, given, when = target.selector, source.selector, decider.selector
                         yield Keeps(at=at, source=given, when=when, test=test, value=value)
                 break
@@ -31,22 +32,28 @@ def filter_rules(subject: Subject) -> Iterator[Rule]:
 
 def _survivors(target: Column, source: Column) -> list[bool] | None:
     """For each row, whether it got through. None unless enough cases lost some and kept some."""
-    kept: list[bool] = []
+    survived: list[bool] = []
     losing, keeping = set(), set()
     for position, rows in source.by_sample.items():
         got = target.by_sample.get(position, [])
         if strays(got, rows) or len(set(map(repr, rows))) < len(rows):
             return None
-        kept += [row in got for row in rows]
+        survived += [row in got for row in rows]
         losing |= {source.samples[position].group} if len(got) < len(rows) else set()
         keeping |= {source.samples[position].group} if got else set()
-    return kept if min(len(losing), len(keeping)) >= FOR_FILTER else None
+    return survived if min(len(losing), len(keeping)) >= FOR_FILTER else None
 
 
-def _conditions(decider: Column, kept: list[bool]) -> Iterator[tuple[Test, Any]]:
+def _conditions(decider: Column, survived: list[bool]) -> Iterator[tuple[Test, Any]]:
     """Only a field that parts the kept rows from the lost ones without one exception."""
-    passed = [value for value, is_kept in zip(decider.values, kept, strict=True) if is_kept]
-    lost = [value for value, is_kept in zip(decider.values, kept, strict=True) if not is_kept]
+    passed = [
+        value for value, got_through in zip(decider.values, survived, strict=True) if got_through
+    ]
+    lost = [
+        value
+        for value, got_through in zip(decider.values, survived, strict=True)
+        if not got_through
+    ]
     if all(map(is_number, decider.values)):
         if min(passed) > max(lost):
             yield "at_least", min(passed)

@@ -10,9 +10,12 @@ from harness_lab.learn.evidence import holds_on
 from harness_lab.learn.names import is_identifier, names_an_id
 from harness_lab.learn.samples import groups_in
 from harness_lab.learn.subjects import Subject
-from harness_lab.rules.echo import equal
-from harness_lab.rules.likeness import Twins
-from harness_lab.rules.memory import Agrees, Fresh, Known, Source, digest, extends, twins_of
+from harness_lab.rules.comparing import equal
+from harness_lab.rules.identity import Origin, digest
+from harness_lab.rules.kinds.agrees import Agrees, extends
+from harness_lab.rules.kinds.fresh import Fresh, twins_of
+from harness_lab.rules.kinds.known import Known
+from harness_lab.rules.kinds.twins import Twins
 from harness_lab.rules.rule import Rule
 from harness_lab.rules.selectors import EACH, KEYS, LINES, opened
 
@@ -60,7 +63,7 @@ def _keyed_records(subject: Subject) -> Iterator[tuple[Column, Column]]:
             yield column, identity
 
 
-def agreement_rules(subjects: list[Subject], source: Source) -> Iterator[tuple[Subject, Rule]]:
+def agreement_rules(subjects: list[Subject], source: Origin) -> Iterator[tuple[Subject, Rule]]:
     found = [
         (subject, records, _compare(subject, records, identity, source))
         for subject in subjects
@@ -99,7 +102,7 @@ class _Comparison(NamedTuple):
     rewritten: set[str]
 
 
-def _compare(subject: Subject, records: Column, identity: Column, source: Source) -> _Comparison:
+def _compare(subject: Subject, records: Column, identity: Column, source: Origin) -> _Comparison:
     # What a call is asked to set may change, even if it never did while learning.
     asked_for = {column.name for column in subject.inputs} if source == "earlier" else set()
     names = [
@@ -110,8 +113,8 @@ def _compare(subject: Subject, records: Column, identity: Column, source: Source
     ]
     rule = Agrees(at=records.selector, id=identity.name, source=source)
     seen = _Comparison(rule, defaultdict(set), set(), set())
-    for group, scene in subject.samples if names else ():
-        for _, name, value, before in rule.pairs(scene, names):
+    for group, view in subject.samples if names else ():
+        for _, name, value, before in rule.pairs(view, names):
             seen.groups[name].add(group)
             if not equal(value, before):
                 seen.changed.add(name)
@@ -135,8 +138,8 @@ def freshness_rules(subject: Subject) -> Iterator[Rule]:
     judged = [(group, twins) for group, s in subject.samples if (twins := twins_of(s)) is not None]
     if subject.step.is_checker or len(dict(judged)) < FOR_FRESHNESS:
         return
-    scenes = [scene for _, scene in subject.samples if opened(scene.output)]
-    answered = {id(s) if subject.is_reply else digest(s.question): digest(s.output) for s in scenes}
+    views = [view for _, view in subject.samples if opened(view.output)]
+    answered = {id(s) if subject.is_reply else digest(s.question): digest(s.output) for s in views}
     variety = len(set(answered.values())) / len(answered)
     most = max(len(twins) for _, twins in judged)
     if most == 0 and variety >= 0.97:
@@ -193,9 +196,9 @@ def _is_catalogue(own: _Table, table: _Table) -> bool:
 def _entries(site: _Site) -> _Table:
     """Nothing, if one id has two values."""
     table = _Table()
-    for group, scene in site.subject.samples:
-        for _, key, value in site.rule.entries(scene):
-            if not site.rule.is_inherited(scene, key, value):
+    for group, view in site.subject.samples:
+        for _, key, value in site.rule.entries(view):
+            if not site.rule.is_inherited(view, key, value):
                 if not equal(table.values.setdefault(key, value), value):
                     return _Table()
                 table.groups[key].add(group)

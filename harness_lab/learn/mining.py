@@ -1,4 +1,4 @@
-"""From healthy runs to a rulebook."""
+"""From healthy runs to a rule set."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -21,16 +21,11 @@ from harness_lab.learn.subjects import Pools, Subject, subjects_of
 from harness_lab.learn.sums import sum_rules
 from harness_lab.learn.verdicts import canaries_of, trigger_rules
 from harness_lab.records.run import Run
+from harness_lab.rules.file import to_document
+from harness_lab.rules.kinds.shape import Shape
+from harness_lab.rules.registry import rule_kinds
 from harness_lab.rules.rule import Rule
-from harness_lab.rules.rule_set import (
-    FOR_REFUSALS_TOO,
-    KINDS,
-    Refusals,
-    Rulebook,
-    StepRules,
-    to_document,
-)
-from harness_lab.rules.shape import Shape
+from harness_lab.rules.rule_set import Refusals, RuleSet, StepRules
 
 FEWEST_CASES = 5
 
@@ -38,13 +33,13 @@ FEWEST_CASES = 5
 class Learned(NamedTuple):
     """`cases` counts independent ones. `too_rare` names the steps that got no rule."""
 
-    book: Rulebook
+    rule_set: RuleSet
     runs: int
     cases: int
     too_rare: list[str]
 
     def to_document(self) -> dict[str, Any]:
-        return to_document(self.book, learned_from={"runs": self.runs, "cases": self.cases})
+        return to_document(self.rule_set, learned_from={"runs": self.runs, "cases": self.cases})
 
 
 def learn(runs: Iterable[Run], *, memorize: bool = True, by_customer: bool = True) -> Learned:
@@ -56,22 +51,22 @@ def learn_from(corpus: Corpus, *, memorize: bool = True) -> Learned:
     _require_enough(corpus, runs, cases)
     of_tools = refusals_of(corpus.steps)
     refusals = {s.name: of_tools if s.layer == "tool" else Refusals() for s in corpus.steps}
-    book = {s.name: StepRules([], refusals[s.name], canaries_of(s)) for s in corpus.steps}
+    rule_set = {s.name: StepRules([], refusals[s.name], canaries_of(s)) for s in corpus.steps}
     subjects = [each for s in corpus.steps for each in subjects_of(s, refusals[s.name])]
     scrub = json_scrubber()
     refused = _refused(corpus.steps, of_tools)
     for subject, rule in _proposals(subjects, _by_group(refused), memorize):
         judged = holds_on(rule, subject.samples)
-        if not judged and isinstance(rule, FOR_REFUSALS_TOO) and subject.step.layer == "tool":
+        if not judged and rule.applies_to_refusals and subject.step.layer == "tool":
             judged = holds_on(rule, subject.samples + refused)
         # Redacted on its way to the file, a rule would demand what no run gives.
         if judged and scrub(written := rule.to_dict()) == written:
             aimed = rule.model_copy(update={"tool": subject.tool})
-            book[subject.step.name].rules.append(with_support(aimed, judged))
-    for entry in book.values():
-        entry.rules.sort(key=lambda rule: list(KINDS).index(rule.kind))
-    kept = {name: entry for name, entry in book.items() if entry.rules or entry.canaries}
-    return Learned(kept, runs, cases, [name for name in book if name not in kept])
+            rule_set[subject.step.name].rules.append(with_support(aimed, judged))
+    for entry in rule_set.values():
+        entry.rules.sort(key=lambda rule: rule.order)
+    with_rules = {name: entry for name, entry in rule_set.items() if entry.rules or entry.canaries}
+    return Learned(with_rules, runs, cases, [name for name in rule_set if name not in with_rules])
 
 
 def _require_enough(corpus: Corpus, runs: int, cases: int) -> None:
@@ -87,14 +82,14 @@ def _require_enough(corpus: Corpus, runs: int, cases: int) -> None:
 
 def _refused(steps: list[StepSamples], refusals: Refusals) -> list[Sample]:
     samples = (sample for step in steps if step.layer == "tool" for sample in step.samples)
-    in_words = (sample for sample in samples if isinstance(sample.scene.output, str))
-    return [sample for sample in in_words if sample.scene.output.startswith(refusals.starts)]
+    in_words = (sample for sample in samples if isinstance(sample.view.output, str))
+    return [sample for sample in in_words if sample.view.output.startswith(refusals.starts)]
 
 
 def _by_group(samples: list[Sample]) -> Texts:
     texts = defaultdict(set)
-    for group, scene in samples:
-        texts[group].add(scene.output)
+    for group, view in samples:
+        texts[group].add(view.output)
     return texts
 
 
@@ -121,6 +116,11 @@ def _proposals(
     yield from argument_rules(tools, pools)
     if memorize:
         yield from identities.memorized_rules(coded)
+    for subject in subjects:
+        calls = [sample.view for sample in subject.samples]
+        for kind in rule_kinds().values():
+            if subject.groups > 1 and (memorize or not kind.memorizes):
+                yield from ((subject, rule) for rule in kind.propose(calls))
 
 
 def _can_be_held_back(subject: Subject, pools: Pools) -> bool:

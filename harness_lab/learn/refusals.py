@@ -16,7 +16,7 @@ def refusals_of(steps: list[StepSamples]) -> Refusals:
     """Shared by all tools: one that has never had to refuse will do it as the rest do."""
     starts, keys = set(), set()
     for step in (step for step in steps if step.layer == "tool"):
-        contents = [opened(sample.scene.output) for sample in step.samples]
+        contents = [opened(sample.view.output) for sample in step.samples]
         mostly_data = sum(not isinstance(c, str) for c in contents) > len(contents) / 2
         for content in contents:
             if isinstance(content, str) and (label := _LABEL.match(content)):

@@ -8,14 +8,14 @@ from harness_lab.learn.groups import group_runs
 from harness_lab.records.run import Run
 from harness_lab.records.step import Step
 from harness_lab.records.trace import NO_OUTPUT, Call
-from harness_lab.rules.call_view import CallView, Chat, view_of
+from harness_lab.rules.call_view import CallView, Chat, as_rules_see
 
 
 class Sample(NamedTuple):
     """One call. Runs that are not independent, as those of one customer, share a `group`."""
 
     group: int
-    scene: CallView
+    view: CallView
 
 
 @dataclass(slots=True)
@@ -54,17 +54,17 @@ class Corpus(NamedTuple):
 class _StoredCallView(CallView):
     """Holds no snapshot: those of a conversation grow with the square of its length."""
 
-    def __init__(self, call: Call, trace: list[Call], scenes: dict[int, CallView]) -> None:
+    def __init__(self, call: Call, trace: list[Call], views: dict[int, CallView]) -> None:
         super().__init__(call, trace)
-        self._scenes = scenes
+        self._views = views
 
-    def scene_of(self, call: Call) -> CallView:
-        return self._scenes[call.started]
+    def view_of_call(self, call: Call) -> CallView:
+        return self._views[call.started]
 
 
 def gather(runs: Iterable[Run], *, by_customer: bool = True) -> Corpus:
     steps: dict[str, StepSamples] = {}
-    scenes_by_run, rejections = [], []
+    views_by_run, rejections = [], []
     for position, run in enumerate(runs):
         for call in run.trace:
             declared = getattr(call, "spec", None)
@@ -72,19 +72,19 @@ def gather(runs: Iterable[Run], *, by_customer: bool = True) -> Corpus:
             said_no = call.rejected or (call.raised and not call.failure and step.is_checker)
             if said_no and not call.kwargs:
                 rejections.append((step, position, call.args))
-        scenes_by_run.append(_scenes_of(run))
-    groups = group_runs(scenes_by_run, by_customer=by_customer)
-    for group, scenes in zip(groups, scenes_by_run, strict=True):
-        for scene in scenes:
-            steps[scene.call.step].samples.append(Sample(group, scene))
+        views_by_run.append(_views_of(run))
+    groups = group_runs(views_by_run, by_customer=by_customer)
+    for group, views in zip(groups, views_by_run, strict=True):
+        for view in views:
+            steps[view.call.step].samples.append(Sample(group, view))
     for step, position, args in rejections:
         step.rejections.append((groups[position], args))
     return Corpus(list(steps.values()), groups)
 
 
-def _scenes_of(run: Run) -> list[CallView]:
+def _views_of(run: Run) -> list[CallView]:
     trace: list[Call] = []
-    scenes: dict[int, CallView] = {}
+    views: dict[int, CallView] = {}
     history: list[Any] = []
     for call in run.trace:
         if call.succeeded and call.inputs.faithful and call.result.faithful:
@@ -92,10 +92,10 @@ def _scenes_of(run: Run) -> list[CallView]:
             bare.finished, bare.rejected = call.finished, call.rejected
             trace.append(bare)
             live = CallView(call, run.trace)
-            scene = scenes[call.started] = _StoredCallView(bare, trace, scenes)
-            scene.input = {key: _shared(value, history) for key, value in live.input.items()}
-            scene.output = _shared(live.output, history)
-    return list(scenes.values())
+            view = views[call.started] = _StoredCallView(bare, trace, views)
+            view.input = {key: _shared(value, history) for key, value in live.input.items()}
+            view.output = _shared(live.output, history)
+    return list(views.values())
 
 
 def _shared(value: Any, history: list[Any]) -> Any:
@@ -106,7 +106,7 @@ def _shared(value: Any, history: list[Any]) -> Any:
     for position, message in enumerate(messages):
         if history[position : position + 1] != [message]:
             history[position : position + 1] = [message]
-    return view_of(history[: len(messages)])
+    return as_rules_see(history[: len(messages)])
 
 
 def groups_in(samples: Iterable[Sample]) -> int:

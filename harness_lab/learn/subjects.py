@@ -43,7 +43,7 @@ class Subject:
 
     @cached_property
     def is_chat(self) -> bool:
-        return all(isinstance(sample.scene.output, Chat) for sample in self.samples)
+        return all(isinstance(sample.view.output, Chat) for sample in self.samples)
 
     @property
     def relays_a_chat(self) -> bool:
@@ -52,7 +52,7 @@ class Subject:
     @cached_property
     def is_reply(self) -> bool:
         """A model chose it, so nothing ties it to the input but habit."""
-        outputs = (sample.scene for sample in self.samples)
+        outputs = (sample.view for sample in self.samples)
         return self.tool is not None or (
             self.step.layer == "model"
             and any(s.tool_calls or _is_message(s.output) for s in outputs)
@@ -69,13 +69,13 @@ def _related(top: Column) -> list[Column]:
 
 
 def subjects_of(step: StepSamples, refusals: Refusals) -> Iterator[Subject]:
-    answers = [sample for sample in step.samples if not refusals.include(sample.scene.output)]
+    answers = [sample for sample in step.samples if not refusals.include(sample.view.output)]
     if answers:
         yield Subject(step, answers)
     by_tool: dict[str, list[Sample]] = defaultdict(list)
-    for group, scene in answers if step.layer == "model" else ():
-        for tool in dict(scene.tool_calls):
-            by_tool[tool] += [Sample(group, call) for call in scene.calls_of(tool)]
+    for group, view in answers if step.layer == "model" else ():
+        for tool in dict(view.tool_calls):
+            by_tool[tool] += [Sample(group, call) for call in view.calls_of(tool)]
     yield from (Subject(step, samples, tool) for tool, samples in by_tool.items())
 
 

@@ -8,7 +8,8 @@ from harness_lab.learn.columns import Column
 from harness_lab.learn.holdout import fit_with_holdout
 from harness_lab.learn.names import names_an_id
 from harness_lab.learn.subjects import Subject
-from harness_lab.rules.numbers import How, Sum, computed, is_number
+from harness_lab.rules.kinds.sum import How, Sum, computed
+from harness_lab.rules.numbers import is_number
 from harness_lab.rules.rule import Rule
 from harness_lab.rules.selectors import EACH, LINES
 

@@ -9,9 +9,12 @@ from harness_lab.learn.formats import Texts
 from harness_lab.learn.holdout import fit_with_holdout
 from harness_lab.learn.names import holds_a_secret, is_token
 from harness_lab.learn.subjects import Pools, Subject
+from harness_lab.rules.kinds.clean import Clean
+from harness_lab.rules.kinds.lines import Lines
+from harness_lab.rules.kinds.uncut import Uncut, completion_of
+from harness_lab.rules.marks import MARKS, marks_in
 from harness_lab.rules.rule import Rule
 from harness_lab.rules.selectors import LINES, lines_of
-from harness_lab.rules.text import MARKS, Clean, Lines, Uncut, completion_of, marks_in
 from harness_lab.values.secrets import without_secrets
 
 FOR_TEMPLATE = 4
@@ -119,9 +122,9 @@ def _common_lines(texts: list[str]) -> Template | None:
         common = [line for line in common if line in lines]
     # A secret may span lines, so each must still be there once the whole text is redacted.
     public = set(lines_of(without_secrets(texts[0])))
-    kept = [line for line in common if line in public and not holds_a_secret(line)]
-    kept = [line for line in kept if not _MAY_CHANGE.search(line)]
-    return ([kept], False) if kept else None
+    fixed_lines = [line for line in common if line in public and not holds_a_secret(line)]
+    fixed_lines = [line for line in fixed_lines if not _MAY_CHANGE.search(line)]
+    return ([fixed_lines], False) if fixed_lines else None
 
 
 def vocabulary_rules(subject: Subject, pools: Pools, refused: Texts) -> Iterator[Rule]:

@@ -11,8 +11,9 @@ from harness_lab.learn.evidence import is_beyond_luck
 from harness_lab.learn.names import holds_a_secret, may_name_a_secret
 from harness_lab.learn.samples import StepSamples
 from harness_lab.learn.subjects import Subject
-from harness_lab.rules.call_view import view_of
-from harness_lab.rules.conditions import Trigger, is_set
+from harness_lab.rules.call_view import as_rules_see
+from harness_lab.rules.conditions import is_set
+from harness_lab.rules.kinds.trigger import Trigger
 from harness_lab.rules.numbers import is_number
 from harness_lab.rules.rule import Rule
 from harness_lab.rules.selectors import LINES
@@ -97,14 +98,14 @@ def _conditions(source: Column, states: States, state: bool) -> Iterator[tuple[A
 def canaries_of(step: StepSamples) -> list[list[Any]]:
     """The smallest rejected inputs that JSON holds faithfully, and that never once passed."""
     skipped = 1 if step.declared is not None and step.declared.is_method else 0
-    passed = [scene.input for _, scene in step.samples if not scene.call.rejected]
+    passed = [view.input for _, view in step.samples if not view.call.rejected]
     usable: dict[str, list[Any]] = {}
     for _, args in step.rejections[:200]:
         canary = list(args[skipped:])
         text = json.dumps(plain := to_plain(canary))
         if len(text) > _LARGEST_CANARY or not same(canary, plain) or _may_leak(canary, text):
             continue
-        if dict(enumerate(map(view_of, args))) not in passed:
+        if dict(enumerate(map(as_rules_see, args))) not in passed:
             usable[text] = canary
     return [usable[text] for text in sorted(usable, key=len)[:_MOST_CANARIES]]
 

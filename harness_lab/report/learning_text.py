@@ -15,10 +15,10 @@ _ENOUGH_CASES = 15
 def learning_report(
     learned: Learned, faulty: list[Diagnosis], target: str, output: str
 ) -> Iterator[str]:
-    rows = [[name, *_support(entry), _kinds(entry)] for name, entry in learned.book.items()]
+    rows = [[name, *_support(entry), _kinds(entry)] for name, entry in learned.rule_set.items()]
     yield from table(["step", "calls", "cases", "rules"], rows)
     yield ""
-    count = sum(len(entry.rules) for entry in learned.book.values())
+    count = sum(len(entry.rules) for entry in learned.rule_set.values())
     yield (
         f"Wrote {count} rules to {output}, from {learned.runs} healthy runs "
         f"({learned.cases} independent cases)."

@@ -31,11 +31,11 @@ class CallView:
     @cached_property
     def input(self) -> dict[Any, Any]:
         args, kwargs = self.call.inputs.restore()
-        return {key: view_of(value) for key, value in (*enumerate(args), *kwargs.items())}
+        return {key: as_rules_see(value) for key, value in (*enumerate(args), *kwargs.items())}
 
     @cached_property
     def output(self) -> Any:
-        return view_of(self.call.output)
+        return as_rules_see(self.call.output)
 
     @cached_property
     def input_text(self) -> str:
@@ -53,9 +53,9 @@ class CallView:
         before = (call for call in reversed(self._trace) if call.started < began)
         for call in islice(before, LOOKBACK):
             if call.layer == layer and call.succeeded and (call.finished or 0) < began:
-                yield self.scene_of(call)
+                yield self.view_of_call(call)
 
-    def scene_of(self, call: Call) -> "CallView":
+    def view_of_call(self, call: Call) -> "CallView":
         return CallView(call, self._trace)
 
     def find(self, selector: str) -> list[Found]:
@@ -66,19 +66,19 @@ class CallView:
         return [value for _, value in self.find(selector)]
 
     def calls_of(self, tool: str) -> Iterator["CallView"]:
-        """Each call of the tool that this output asks for, as the output of a scene of its own."""
+        """Each call of the tool that this output asks for, as the output of a view of its own."""
         for name, call in self.tool_calls:
             if name == tool:
-                scene = CallView(self.call, self._trace)
-                scene.output = call
-                yield scene
+                view = CallView(self.call, self._trace)
+                view.output = call
+                yield view
 
     @cached_property
     def tool_calls(self) -> list[tuple[str, dict[str, Any]]]:
         return list(tool_calls_in(self.output))
 
 
-def view_of(value: Any) -> Any:
+def as_rules_see(value: Any) -> Any:
     if not _is_chat(value):
         return to_plain(value)
     return Chat(

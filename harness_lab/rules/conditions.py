@@ -1,14 +1,10 @@
-"""Rules that hold under a condition: what makes a checker say no, and what a filter keeps."""
+"""What the rules that hold under a condition share."""
 
 from typing import Any, Literal
 
-from harness_lab.records.objection import Objection
-from harness_lab.rules.call_view import CallView
-from harness_lab.rules.echo import strays
 from harness_lab.rules.numbers import is_number
-from harness_lab.rules.rule import Rule, Selector, Verdict
-from harness_lab.rules.selectors import objection_to, opened
-from harness_lab.values.describe import brief
+from harness_lab.rules.rule import Rule, Selector
+from harness_lab.rules.selectors import opened
 
 Test = Literal["equals", "at_least", "at_most", "set", "unset"]
 
@@ -18,7 +14,9 @@ def is_set(value: Any) -> bool:
     return bool(opened(value))
 
 
-class _Conditional(Rule):
+class ConditionalRule(Rule):
+    """A rule that applies only where a value at `when` passes the `test`."""
+
     when: Selector
     test: Test
     value: bool | float | str | None = None
@@ -35,52 +33,10 @@ class _Conditional(Rule):
     @property
     def condition(self) -> str:
         if self.test in ("set", "unset"):
-            return f"{self.when} is {_state(self.test == 'set')}"
+            return f"{self.when} is {state_in_words(self.test == 'set')}"
         verb = {"equals": "is", "at_least": "is at least", "at_most": "is at most"}[self.test]
         return f"{self.when} {verb} {self.value!r}"
 
 
-class Trigger(_Conditional):
-    """Whenever a value at `when` passes the `test`, the flag or list at `at` is set, or is not."""
-
-    kind = "trigger"
-
-    at: Selector
-    set: bool
-
-    def judge(self, scene: CallView) -> Verdict:
-        found = scene.find(self.at)
-        if len(found) != 1 or not any(map(self.fires_on, scene.values(self.when))):
-            return None
-        path, value = found[0]
-        if is_set(value) == self.set:
-            return True
-        return Objection.at(path, f"{brief(value)}, although {self.condition}")
-
-    def summary(self) -> str:
-        return f"{self.at} is {_state(self.set)} whenever {self.condition}"
-
-
-class Keeps(_Conditional):
-    """Each row of the `source` whose value at `when` passes the `test` gets through a filter."""
-
-    kind = "keeps"
-
-    at: Selector
-    source: Selector
-
-    def judge(self, scene: CallView) -> Verdict:
-        rows, deciders = scene.values(self.source), scene.values(self.when)
-        if len(rows) != len(deciders):
-            return None
-        due = [row for row, value in zip(rows, deciders, strict=True) if self.fires_on(value)]
-        if lost := strays(due, scene.values(self.at)):
-            return objection_to(self.at, f"lacks {brief(lost[0])}, although {self.condition}")
-        return True if due else None
-
-    def summary(self) -> str:
-        return f"{self.at} keeps each {self.source} where {self.condition}"
-
-
-def _state(is_on: bool) -> str:
+def state_in_words(is_on: bool) -> str:
     return "true or filled" if is_on else "false or empty"

@@ -1,13 +1,6 @@
-"""The rule that a number is a sum, a product or a count of others."""
+"""What the rules about numbers share."""
 
-import math
-from typing import Any, Literal
-
-from harness_lab.records.objection import Objection
-from harness_lab.rules.call_view import CallView
-from harness_lab.rules.rule import Rule, Selector, Verdict
-
-How = Literal["total", "each", "count"]
+from typing import Any
 
 
 def is_number(value: Any) -> bool:
@@ -15,56 +8,5 @@ def is_number(value: Any) -> bool:
     return type(value) in (int, float) and abs(value) < 1e150
 
 
-def computed(terms: list[list[list[Any]]], how: How) -> list[float] | None:
-    """Each term is a product of columns. None where they are not numbers, or do not line up."""
-    columns = [column for term in terms for column in term]
-    if not columns or not all(terms) or not all(columns):
-        return None
-    if how == "count":
-        return [len(columns[0])]
-    if not all(is_number(value) for column in columns for value in column):
-        return None
-    try:
-        products = [[math.prod(row) for row in zip(*term, strict=True)] for term in terms]
-        if how == "total":
-            return [sum(map(sum, products))]
-        return [sum(row) for row in zip(*products, strict=True)]
-    except ValueError:
-        return None
-
-
-class Sum(Rule):
-    """`factor` times the sum of the `terms`: over all rows, for each row, or a count of items."""
-
-    kind = "sum"
-
-    at: Selector
-    terms: list[list[Selector]]
-    how: How = "total"
-    factor: float = 1.0
-    tolerance: float = 1e-6
-
-    def judge(self, scene: CallView) -> Verdict:
-        found = scene.find(self.at)
-        due = computed([[scene.values(column) for column in t] for t in self.terms], self.how)
-        if due is None or len(due) != len(found) or not all(is_number(v) for _, v in found):
-            return None
-        for (path, value), amount in zip(found, due, strict=True):
-            expected = self.factor * amount
-            if not math.isclose(value, expected, abs_tol=max(self.tolerance, 0)):
-                return Objection.at(
-                    path,
-                    f"{value}, but {self._formula} is {expected:.10g}",
-                    expected=f"{expected:.10g}",
-                    actual=str(value),
-                )
-        return True
-
-    @property
-    def _formula(self) -> str:
-        inside = " + ".join(" * ".join(term) for term in self.terms)
-        name = {"total": "sum", "each": "", "count": "count"}[self.how]
-        return f"{name}({inside})" if self.factor == 1 else f"{self.factor:g} * {name}({inside})"
-
-    def summary(self) -> str:
-        return f"{self.at} = {self._formula}"
+# What rounding to cents may cost.
+CENT = 0.00501

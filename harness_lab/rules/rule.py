@@ -1,6 +1,6 @@
 """What every learned rule has."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict
@@ -23,7 +23,12 @@ Selector = Annotated[str, AfterValidator(_readable)]
 
 
 class Rule(BaseModel):
-    """tool: the rule is about each call of this tool that the step's output asks for.
+    """One demand on a step's calls. A subclass in `rules/kinds/` is a kind of rule.
+
+    A kind sets `kind`, and defines `judge` and `summary`. With `propose`, it is also learned.
+    These fields are common to every entry of a checks file:
+
+    tool: the rule is about each call of this tool that the step's output asks for.
     blames: the rule is about the step's input, and blames the latest call of this layer.
     refused_too: the rule also holds for calls that the step refuses.
     support: the calls that the rule held on, and the independent cases among them.
@@ -32,6 +37,12 @@ class Rule(BaseModel):
     model_config = ConfigDict(strict=True, defer_build=True, validate_by_name=True)
 
     kind: ClassVar[str]
+    # Kinds are applied from the lowest to the highest: the plainest objection is the best one.
+    order: ClassVar[int] = 1000
+    # Whether it judges a step's refusals too, which have none of the usual shape.
+    applies_to_refusals: ClassVar[bool] = False
+    # Whether its `values` field holds data from the runs, which a checks file stores apart.
+    memorizes: ClassVar[bool] = False
     channel: ClassVar[Channel] = "relation"
     # A tool whose result does not follow from its arguments may have been given other arguments.
     rests_on_arguments: ClassVar[bool] = False
@@ -41,7 +52,16 @@ class Rule(BaseModel):
     refused_too: bool = False
     support: dict[str, int] = {}
 
-    def judge(self, scene: CallView) -> Verdict:
+    @classmethod
+    def propose(cls, calls: Sequence[CallView]) -> Iterator["Rule"]:
+        """Candidates for one step, from its healthy calls. `learn` keeps those that hold.
+
+        Kinds whose search spans several steps have a miner in `harness_lab.learn` instead.
+        """
+        return iter(())
+
+    def judge(self, view: CallView) -> Verdict:
+        """Applies the rule to one call."""
         raise NotImplementedError
 
     def summary(self) -> str:
@@ -52,21 +72,22 @@ class Rule(BaseModel):
         """Smaller rules that each demand a part of what this one does."""
         return iter(())
 
-    def verdict(self, scene: CallView) -> Verdict:
+    def verdict(self, view: CallView) -> Verdict:
+        """As `judge`, but a rule about a `tool` is applied to each call of that tool."""
         if self.tool is None:
-            return self.judge(scene)
-        verdicts = [self.judge(call) for call in scene.calls_of(self.tool)]
+            return self.judge(view)
+        verdicts = [self.judge(call) for call in view.calls_of(self.tool)]
         reason = next((verdict for verdict in verdicts if isinstance(verdict, str)), None)
         if reason:
             return Objection.reworded(reason, f"{reason} (in a call of {self.tool})")
         return any(verdicts) or None
 
-    def objection(self, scene: CallView) -> Objection | None:
+    def objection(self, view: CallView) -> Objection | None:
         """Why the call breaks this rule, with the rule's kind. None where it does not."""
-        if not isinstance(reason := self.verdict(scene), str):
+        if not isinstance(reason := self.verdict(view), str):
             return None
         objection = Objection.reworded(reason, f"{reason} [{self.kind} rule]", rule=self.kind)
-        if self.rests_on_arguments and scene.call.layer == "tool" and not self.blames:
+        if self.rests_on_arguments and view.call.layer == "tool" and not self.blames:
             objection.suspects = ("model",)
         return objection
 

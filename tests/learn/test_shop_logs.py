@@ -8,7 +8,7 @@ from click.testing import CliRunner
 from learn.test_logs import POLICY, blamed, exchange, write
 
 from harness_lab.cli.main import main
-from harness_lab.rules.amounts import value_of
+from harness_lab.rules.kinds.computes import value_of
 
 PROFILE, TRIP, SUM = 3, 5, 7
 

@@ -10,7 +10,7 @@ from typing import Any
 from harness_lab import checks as stock
 from harness_lab.chat.messages import calls_in, messages_in
 from harness_lab.checks.messages import pairing_fault
-from harness_lab.checks.stock import Inputs, mismatch, on_output, on_output_and_inputs
+from harness_lab.checks.stock import CallInputs, mismatch, on_output, on_output_and_inputs
 from harness_lab.checks.typed import type_check
 from harness_lab.errors import UsageError
 from harness_lab.records.check import Check
@@ -83,9 +83,9 @@ def is_text_or_none(output: Any) -> str | None:
 
 
 @on_output_and_inputs
-def pairs_kept(output: Any, inputs: Inputs) -> str | None:
+def pairs_kept(output: Any, inputs: CallInputs) -> str | None:
     """A history may arrive unpaired by design, as when the server holds the earlier turns."""
-    before = messages_in(inputs[0]) or ()
+    before = messages_in(inputs.values[0]) or ()
     if pairing_fault(before, open_end=True) is not None:
         return None
     paused = pairing_fault(before) is not None

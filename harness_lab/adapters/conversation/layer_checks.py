@@ -16,7 +16,7 @@ from harness_lab.checks.answers import DEED_CLAIMED, unfounded_claim
 from harness_lab.checks.messages import pairing_fault
 from harness_lab.checks.past_calls import changed_call
 from harness_lab.checks.replies import schemas_by_name
-from harness_lab.checks.stock import Sources, StockCheck, on_output, on_output_and_sources
+from harness_lab.checks.stock import CallInputs, StockCheck, on_output, on_output_and_inputs
 from harness_lab.checks.verdicts import verdict_of
 from harness_lab.errors import UsageError
 from harness_lab.records.check import Blame, Check, RunCheck
@@ -29,15 +29,15 @@ from harness_lab.values.describe import brief
 def _unless_unchanged(*relations: StockCheck) -> Check:
     """Most turns pass through untouched, and then one comparison settles every relation."""
 
-    def messages_kept(output: Any, sources: Sources) -> str | None:
-        if output == sources.inputs[-1]:
+    def messages_kept(output: Any, inputs: CallInputs) -> str | None:
+        if output == inputs.values[-1]:
             return None
         for relation in relations:
-            if reason := relation.judge(output, sources):
+            if reason := relation.judge(output, inputs):
                 return Objection.reworded(reason, f"{relation.rule}: {reason}", rule=relation.rule)
         return None
 
-    return on_output_and_sources(messages_kept)
+    return on_output_and_inputs(messages_kept)
 
 
 @on_output
@@ -61,21 +61,21 @@ def _reason(answer: bool | str) -> str | None:
 def _unless_stored_so(check: StockCheck) -> StockCheck:
     """A history that fails the check on the way in was stored that way: no fault of the prompt."""
 
-    def judge(output: Any, sources: Sources) -> str | None:
-        reason = check.judge(output, sources)
-        return reason if reason and check(sources.inputs[-1]) is True else None
+    def judge(output: Any, inputs: CallInputs) -> str | None:
+        reason = check.judge(output, inputs)
+        return reason if reason and check(inputs.values[-1]) is True else None
 
-    return replace(on_output_and_sources(judge), rule=check.rule)
+    return replace(on_output_and_inputs(judge), rule=check.rule)
 
 
-@on_output_and_sources
-def not_emptied(output: Any, sources: Sources) -> str | None:
+@on_output_and_inputs
+def not_emptied(output: Any, inputs: CallInputs) -> str | None:
     return None if output else "no message is left"
 
 
-@on_output_and_sources
-def past_calls_kept(output: Any, sources: Sources) -> str | None:
-    return changed_call(output, sources, may_clear=True)
+@on_output_and_inputs
+def past_calls_kept(output: Any, inputs: CallInputs) -> str | None:
+    return changed_call(output, inputs, may_clear=True)
 
 
 _KEPT = (

@@ -9,10 +9,10 @@ from harness_lab.adapters.proxy.watch import RunEnded, Watching, wire_step
 from harness_lab.chat.events import json_or_text
 from harness_lab.chat.messages import field
 from harness_lab.chat.wire.mcp_reply import McpReply
-from harness_lab.checks.schema import Schema
 from harness_lab.checks.stock import on_output
 from harness_lab.errors import UsageError
 from harness_lab.records.objection import Objection
+from harness_lab.rules.schema import Schema
 from harness_lab.runtime.recorder import Violation
 from harness_lab.values.describe import brief
 from harness_lab.values.paths import Path

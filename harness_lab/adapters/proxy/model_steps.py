@@ -12,7 +12,7 @@ from harness_lab.adapters.proxy.watch import Watch, wire_step
 from harness_lab.chat.messages import field, results_in
 from harness_lab.chat.wire.model_reply import ModelReply
 from harness_lab.checks.answers import DEED_CLAIMED
-from harness_lab.checks.stock import Sources, StockCheck, on_output, on_output_and_sources
+from harness_lab.checks.stock import CallInputs, StockCheck, on_output, on_output_and_inputs
 from harness_lab.errors import UsageError
 from harness_lab.records.step import Body, Step
 from harness_lab.values.compare import same
@@ -51,11 +51,11 @@ def _reason(answer: bool | str) -> str | None:
 
 
 def _with_request(judge: Callable[[ModelReply, Request], str | None]) -> StockCheck:
-    def check(reply: ModelReply, sources: Sources) -> str | None:
-        return judge(reply, sources.inputs[0])
+    def check(reply: ModelReply, inputs: CallInputs) -> str | None:
+        return judge(reply, inputs.values[0])
 
     check.__name__ = judge.__name__
-    return on_output_and_sources(check)
+    return on_output_and_inputs(check)
 
 
 @on_output

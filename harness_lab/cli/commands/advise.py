@@ -35,7 +35,7 @@ def command(target: str, output: str | None, json_file: str | None, **options: A
     from harness_lab.files.writing import write_json
     from harness_lab.report.advice_text import advice_report, code_of
     from harness_lab.report.terminal import show
-    from harness_lab.rules.rule_set import to_document
+    from harness_lab.rules.file import to_document
     from harness_lab.runtime.modes import mode_named
     from harness_lab.targets import load_bench
 

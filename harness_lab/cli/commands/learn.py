@@ -41,6 +41,6 @@ def command(
         corpus = run_filter.gather(runs, by_customer=not no_grouping)
         learned = learn_from(corpus, memorize=not no_memorize)
         if bench is not None:
-            drop_unsound_canaries(bench, learned.book, seed, count)
+            drop_unsound_canaries(bench, learned.rule_set, seed, count)
     write_json(output, learned.to_document())
     show(learning_report(learned, run_filter.faulty, target, output))

@@ -5,7 +5,7 @@ from typing import Any
 
 from harness_lab.chat.messages import Message
 from harness_lab.checks import calls_paired, well_formed
-from harness_lab.checks.schema import Schema
+from harness_lab.rules.schema import Schema
 from harness_lab.runtime.layer import layer
 from harness_lab.values.describe import brief
 from harness_lab.workflow.asking import carries

@@ -1,16 +1,16 @@
-"""A JSON Schema for one part of a call, JSON inside strings included."""
+"""The `shape` rule: a JSON Schema for one part of a call, JSON inside strings included."""
 
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
-from harness_lab.checks.schema import Schema
 from harness_lab.records.diagnosis import Channel
 from harness_lab.records.objection import Objection
 from harness_lab.rules.call_view import CallView, Chat
 from harness_lab.rules.rule import Rule, Selector, Verdict
+from harness_lab.rules.schema import Schema
 from harness_lab.rules.selectors import EACH, opened, select
 from harness_lab.values.describe import brief
 from harness_lab.values.paths import Path
@@ -23,6 +23,7 @@ class Shape(Rule):
     """Unlike a plain validator, it holds a string to its `contentSchema`."""
 
     kind = "shape"
+    order = 10
     channel: ClassVar[Channel] = "contract"
 
     at: Selector = "output"
@@ -32,8 +33,13 @@ class Shape(Rule):
     def compiled(self) -> "_Compiled":
         return _Compiled(self.json_schema)
 
-    def judge(self, scene: CallView) -> Verdict:
-        found = scene.find(self.at)
+    @model_validator(mode="after")
+    def _compiles(self) -> Self:
+        _ = self.compiled
+        return self
+
+    def judge(self, view: CallView) -> Verdict:
+        found = view.find(self.at)
         for path, value in found:
             plain = value["messages"] if isinstance(value, Chat) else value
             if reason := self.compiled.objection(plain, path):
@@ -91,8 +97,8 @@ def _strings_with_content(schema: Any, pattern: Path) -> Iterator[tuple[Path, di
 
 
 def _structure_of(schema: dict[str, Any]) -> dict[str, Any]:
-    kept = {key: schema[key] for key in _STRUCTURE if key in schema}
-    kept |= {key: _structure_of(schema[key]) for key in _NESTED if key in schema}
+    structure = {key: schema[key] for key in _STRUCTURE if key in schema}
+    structure |= {key: _structure_of(schema[key]) for key in _NESTED if key in schema}
     if "properties" in schema:
-        kept["properties"] = {key: _structure_of(s) for key, s in schema["properties"].items()}
-    return kept
+        structure["properties"] = {key: _structure_of(s) for key, s in schema["properties"].items()}
+    return structure

@@ -1,4 +1,4 @@
-"""Rules that tie values in the output to other values of the same call."""
+"""The `echo` rule: values in the output follow from other values of the same call."""
 
 import re
 from collections.abc import Callable
@@ -6,29 +6,14 @@ from typing import Any, Literal
 
 from harness_lab.records.objection import Objection
 from harness_lab.rules.call_view import CallView
+from harness_lab.rules.comparing import Values, changed, equal, strays
 from harness_lab.rules.rule import Rule, Selector, Verdict
 from harness_lab.rules.selectors import objection_to
-from harness_lab.values.compare import first_difference, same
 from harness_lab.values.describe import brief
 
 How = Literal[
     "equal", "reordered", "among", "covers", "count", "quotes_words", "quotes_in_order", "quotes"
 ]
-Values = list[Any]
-
-
-def equal(left: Any, right: Any) -> bool:
-    """As JSON sees it: 1 is 1.0. Floats may differ by rounding."""
-    return bool(left == right) or same(left, right)
-
-
-def strays(values: Values, others: Values) -> Values:
-    """The values that are not among the others."""
-    try:
-        known: Any = set(others)
-        return [value for value in values if value not in known]
-    except TypeError:
-        return [value for value in values if value not in others]
 
 
 def unquoted(texts: Values, sources: Values, *, in_order: bool) -> Values:
@@ -85,6 +70,7 @@ class Echo(Rule):
     """
 
     kind = "echo"
+    order = 50
     rests_on_arguments = True
 
     at: Selector
@@ -93,11 +79,11 @@ class Echo(Rule):
     plus: int = 0
     up_to: int | None = None
 
-    def judge(self, scene: CallView) -> Verdict:
-        sources = scene.values(self.source)
+    def judge(self, view: CallView) -> Verdict:
+        sources = view.values(self.source)
         if not sources:
             return None
-        found = scene.find(self.at)
+        found = view.find(self.at)
         got = [value for _, value in found]
         if self.how == "count":
             due = min(len(sources), self.up_to or len(sources)) + self.plus
@@ -132,11 +118,3 @@ class Echo(Rule):
         plus = f", {self.plus:+}" if self.plus else ""
         up_to = f", up to {self.up_to}" if self.up_to else ""
         return f"{self.at} {_WORDS[self.how]} {self.source}{plus}{up_to}"
-
-
-def changed(path: Any, value: Any, expected: Any, origin: str) -> Objection:
-    inner, value, expected = first_difference(value, expected) or ((), value, expected)
-    actual, due = brief(value), brief(expected)
-    return Objection.at(
-        path + inner, f"{actual}, but {origin} has {due}", expected=due, actual=actual
-    )

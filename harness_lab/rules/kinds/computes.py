@@ -1,4 +1,4 @@
-"""Rules that work a number out: a bill from its rows, and the value of a written expression."""
+"""The `computes` rule: a number is the value of a written expression."""
 
 import ast
 import json
@@ -7,17 +7,12 @@ import operator
 import re
 from typing import Any
 
-from pydantic import Field
-
 from harness_lab.records.objection import Objection
 from harness_lab.rules.call_view import CallView
-from harness_lab.rules.numbers import is_number
+from harness_lab.rules.numbers import CENT
 from harness_lab.rules.rule import Rule, Selector, Verdict
 from harness_lab.rules.selectors import objection_to
 from harness_lab.values.describe import brief
-
-# What rounding to cents may cost.
-CENT = 0.00501
 
 _ARITHMETIC = re.compile(r"[\d\s.+\-*/()]{1,400}")
 _OPERATIONS: dict[type, Any] = {
@@ -30,58 +25,6 @@ _OPERATIONS: dict[type, Any] = {
 }
 
 
-class Bill(Rule):
-    """A ledger's only entry is the sum of the `rows`, plus a fee, for each item of `per`.
-
-    The value at `by` chooses among the `fees`. A ledger with more entries has been adjusted, and
-    one that an earlier call showed was judged there.
-    """
-
-    kind = "bill"
-
-    at: Selector
-    rows: Selector
-    per: Selector | None = None
-    by: Selector | None = None
-    fees: dict[str, float] = Field(default={})
-
-    def judge(self, scene: CallView) -> Verdict:
-        stated = self.stated(scene)
-        if stated is None or (self.by and self.tariff(scene) not in self.fees):
-            return None
-        paid, rows, heads = stated
-        due = (rows + self.fees.get(self.tariff(scene), 0)) * heads
-        if abs(paid - due) <= CENT:
-            return True
-        if any(other.values(self.at) == [paid] for other in scene.earlier(scene.call.layer)):
-            return None
-        return objection_to(
-            self.at,
-            f"{paid}, but {self._formula} is {due:.10g}",
-            expected=f"{due:.10g}",
-            actual=str(paid),
-        )
-
-    def stated(self, scene: CallView) -> tuple[float, float, int] | None:
-        """What was paid, the sum of the rows, and how many times that is due."""
-        paid, rows = scene.values(self.at), scene.values(self.rows)
-        heads = len(scene.values(self.per)) if self.per else 1
-        if len(paid) != 1 or not (rows and heads and all(map(is_number, paid + rows))):
-            return None
-        return paid[0], sum(rows), heads
-
-    def tariff(self, scene: CallView) -> str:
-        return "".join(map(str, scene.values(self.by))) if self.by else ""
-
-    @property
-    def _formula(self) -> str:
-        one = f"(sum({self.rows}) + the fee for {self.by})" if self.by else f"sum({self.rows})"
-        return f"{one} * count({self.per})" if self.per else one
-
-    def summary(self) -> str:
-        return f"{self.at} = {self._formula}"
-
-
 class Computes(Rule):
     """The number is the value of the arithmetic at `source`.
 
@@ -89,13 +32,14 @@ class Computes(Rule):
     """
 
     kind = "computes"
+    order = 80
     rests_on_arguments = True
 
     at: Selector
     source: Selector
 
-    def judge(self, scene: CallView) -> Verdict:
-        texts, found = scene.values(self.source), scene.find(self.at)
+    def judge(self, view: CallView) -> Verdict:
+        texts, found = view.values(self.source), view.find(self.at)
         if len(texts) != 1 or len(found) != 1 or not is_arithmetic(texts[0]):
             return None
         text, (path, value) = texts[0].strip(), found[0]
