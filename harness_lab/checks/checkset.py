@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import partial
+from functools import lru_cache, partial
 from typing import TYPE_CHECKING, Any
 
 from harness_lab.checks.settings import compile_settings
@@ -14,6 +14,8 @@ from harness_lab.values.describe import brief
 # Rules are imported on first use, since they need pydantic and a schema validator.
 if TYPE_CHECKING:
     from harness_lab.rules.rule_set import RuleSet
+
+LARGEST_CHECKS_FILE = 64 << 20
 
 StepEdit = Callable[[Step], Step]
 
@@ -101,13 +103,30 @@ def learned(step: str, entry: dict[str, Any], /) -> CheckSet:
     return CheckSet(checks.edits, checks.run_checks, named_steps=(step,))
 
 
+def _read_checks(path: str | os.PathLike[str]) -> CheckSet:
+    """An unchanged file is read and compiled once, however many runs use it."""
+    try:
+        status = os.stat(path)
+    except OSError as error:
+        raise UsageError(f"cannot read {path}: {error.strerror}") from None
+    if status.st_size > LARGEST_CHECKS_FILE:
+        raise UsageError(f"{path}: a checks file may hold {LARGEST_CHECKS_FILE >> 20} MiB at most")
+    version = (status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+    return _compile(os.fspath(path), version)
+
+
+@lru_cache(maxsize=16)
+def _compile(path: str, _version: tuple[int, ...]) -> CheckSet:
+    from harness_lab.rules.file import read_rules
+
+    return checks_from(read_rules(path), path)
+
+
 def _parts_of(checks: Any) -> Iterator[CheckSet]:
     if isinstance(checks, list | tuple):
         yield from map(CheckSet.of, checks)
     elif isinstance(checks, str | os.PathLike):
-        from harness_lab.rules.file import read_rules
-
-        yield checks_from(read_rules(checks), os.fspath(checks))
+        yield _read_checks(checks)
     elif isinstance(checks, Mapping):
         yield _from_mapping(checks)
     elif isinstance(checks, RunCheck):

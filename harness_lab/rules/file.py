@@ -1,8 +1,6 @@
 """The checks file, which `harness-lab learn` writes. It is data, and is never run as code."""
 
-import os
 from collections.abc import Iterator
-from functools import lru_cache
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, ValidationError
@@ -10,7 +8,6 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from harness_lab.errors import UsageError, unknown_name
 from harness_lab.files.limits import refuse_deep_nesting
 from harness_lab.files.reading import read_versioned
-from harness_lab.files.writing import FilePath
 from harness_lab.rules.identity import digest
 from harness_lab.rules.registry import rule_kinds
 from harness_lab.rules.rule import Rule
@@ -18,7 +15,6 @@ from harness_lab.rules.rule_set import Refusals, RuleSet, StepRules
 from harness_lab.values.paths import format_path
 
 FORMAT = 1
-LARGEST_CHECKS_FILE = 64 << 20
 
 
 def to_document(rule_set: RuleSet, **about: Any) -> dict[str, Any]:
@@ -49,20 +45,8 @@ class _Document(BaseModel):
     memorized: dict[str, Any] = {}
 
 
-def read_rules(path: FilePath) -> RuleSet:
-    """An unchanged file is read and compiled once, however many runs use it."""
-    try:
-        status = os.stat(path)
-    except OSError as error:
-        raise UsageError(f"cannot read {path}: {error.strerror}") from None
-    if status.st_size > LARGEST_CHECKS_FILE:
-        raise UsageError(f"{path}: a checks file may hold {LARGEST_CHECKS_FILE >> 20} MiB at most")
-    version = (status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
-    return _read(os.fspath(path), version)
-
-
-@lru_cache(maxsize=16)
-def _read(path: str, _version: tuple[int, ...]) -> RuleSet:
+def read_rules(path: str) -> RuleSet:
+    """The rules in a checks file."""
     return from_document(read_versioned(path, "checks", FORMAT), path)
 
 
