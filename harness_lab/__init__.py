@@ -22,6 +22,8 @@ if TYPE_CHECKING:
     from harness_lab.faults.catalogue import operator as operator
     from harness_lab.logs.traces import record as record
     from harness_lab.records.diagnosis import Diagnosis as Diagnosis
+    from harness_lab.records.finding import Finding as Finding
+    from harness_lab.records.run import Run as Run
     from harness_lab.runtime.layer import layer as layer
     from harness_lab.runtime.recorder import Violation as Violation
     from harness_lab.runtime.running import arun as arun
@@ -33,7 +35,9 @@ _HOMES = {
     "Bench": "bench",
     "Diagnosis": "records.diagnosis",
     "Fault": "engine.plan",
+    "Finding": "records.finding",
     "Results": "engine.results",
+    "Run": "records.run",
     "UsageError": "errors",
     "Violation": "runtime.recorder",
     "arun": "runtime.running",

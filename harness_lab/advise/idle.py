@@ -8,6 +8,7 @@ from harness_lab.advise.trial_set import Aim, TrialSet
 from harness_lab.checks.checkset import CheckSet
 from harness_lab.engine.score import DETECTED
 from harness_lab.engine.trial import TrialRun
+from harness_lab.records.finding import is_fault
 from harness_lab.records.step import Step
 from harness_lab.runtime.recorder import steps_in
 
@@ -45,15 +46,13 @@ def checks_in(attempt: TrialRun) -> list[Declared]:
 
 def summarize(attempt: TrialRun) -> TrialSummary:
     outcome = attempt.trial.outcome
-    failures = (
-        [(c.step, c.failure.message) for c in attempt.run.trace if c.failure] if attempt.run else []
-    )
-    objectors = (
-        check
-        for check in checks_in(attempt)
-        for step, message in failures
-        if step == check.step and message.startswith(f"{check.channel} {check.rule}:")
-    )
+    failed = {
+        Declared(call.step, check.channel, check.check)
+        for call in (attempt.run.trace if attempt.run else ())
+        for check in call.failed_checks
+        if is_fault(check.reason)
+    }
+    objectors = failed.intersection(checks_in(attempt))
     return TrialSummary(outcome in DETECTED, outcome == "localized", frozenset(objectors))
 
 

@@ -1,15 +1,17 @@
 """What `harness-lab diagnose` says about one case."""
 
-import re
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 from harness_lab.diagnose.against import GoodRuns
-from harness_lab.diagnose.evidence import Evidence, call_blamed, turn_of, with_finding
+from harness_lab.diagnose.case_runs import CaseRun
 from harness_lab.records.diagnosis import Diagnosis
+from harness_lab.records.finding import Finding
 from harness_lab.records.run import Run
 from harness_lab.records.trace import Call
+from harness_lab.runtime.failed_checks import without_repeats
+from harness_lab.runtime.ranking import with_findings
 from harness_lab.values.compare import Difference
 from harness_lab.values.describe import brief
 from harness_lab.values.differences import (
@@ -23,12 +25,7 @@ from harness_lab.values.parts import part_at
 from harness_lab.values.paths import format_path, parse_path
 from harness_lab.values.plain import to_plain
 
-Status = Literal["fault", "refused", "recovered", "healthy", "cannot_judge"]
-
-_FIELD = re.compile(
-    r'\bat (\$(?:\.\w+|\[-?\d+\]|\["(?:[^"\\]|\\["\\nrtbf]|\\u[0-9a-f]{4})*"\])*)(?::| |$) ?(.*)'
-)
-_REPLAYED = re.compile(r"recorded (.*), (reference|re-run) (.*)")
+Status = Literal["fault", "refused", "recovered", "unusual", "healthy", "cannot_judge"]
 
 
 class Diff(NamedTuple):
@@ -43,26 +40,40 @@ _NO_DIFF = Diff()
 
 @dataclass(frozen=True, slots=True)
 class CaseReport:
+    """One row of the result. The diagnosis is the first fault among the findings."""
+
     case: int
     label: str | None
     status: Status
     diagnosis: Diagnosis
-    suspects: tuple[str, ...] = ()
-    turn: int | None = None
-    field: str | None = None
+    findings: tuple[Finding, ...]
+    tool_calls: int
     diff: Diff = _NO_DIFF
 
+    @property
+    def first_fault(self) -> Finding | None:
+        return self.findings[0] if self.diagnosis.detected else None
+
     def to_dict(self) -> dict[str, Any]:
+        fault = self.first_fault
         return {
             **self.diagnosis.to_dict(),
             "status": self.status,
             "label": self.label,
-            "suspects": list(self.suspects),
-            "turn": self.turn,
+            "suspects": list(fault.suspects) if fault else [],
+            "turn": fault and fault.turn,
             "field": self.field,
             "expected_by": self.diff.expected_by,
             "diff": [change._asdict() for change in self.diff.changes],
+            "findings": [finding.to_dict() for finding in self.findings],
+            "tool_calls": self.tool_calls,
         }
+
+    @property
+    def field(self) -> str | None:
+        """The part that the first fault names, or else the first one in the diff."""
+        named = self.first_fault.field if self.first_fault else None
+        return named or next((change.path for change in self.diff.changes), None)
 
 
 def status_of(run: Run) -> Status:
@@ -70,7 +81,7 @@ def status_of(run: Run) -> Status:
     in the end is a fault, though."""
     diagnosis = run.diagnosis
     if not diagnosis.detected:
-        return "healthy"
+        return "unusual" if run.findings else "healthy"
     if diagnosis.recovered:
         return "recovered"
     if diagnosis.channel != "verdict":
@@ -79,64 +90,67 @@ def status_of(run: Run) -> Status:
     return "fault" if verdicts and verdicts[-1] else "refused"
 
 
-def report_on(case: int, evidence: Evidence, good: GoodRuns | None) -> tuple[CaseReport, Run]:
-    run = evidence.run
+def report_on(case: int, given: CaseRun, good: GoodRuns | None) -> tuple[CaseReport, Run]:
+    """The report, and the run with any difference from the good runs among its findings."""
+    run = given.run
     compared = [] if good is None else list(good.compare(run))
-    if divergence := next((_divergence(c, d[0]) for c, d in compared if d and c.succeeded), None):
-        run = with_finding(run, divergence)
-    diagnosis = run.diagnosis
-    if not diagnosis.detected:
-        if reason := _why_unjudged(evidence, good is None or bool(compared)):
-            diagnosis = Diagnosis(None, message=f"cannot judge: {reason}")
-        return CaseReport(
-            case, evidence.label, "cannot_judge" if reason else "healthy", diagnosis
-        ), run
-
-    call = call_blamed(diagnosis, run.trace)
-    blamed = diagnosis.step, diagnosis.call
-    from_good = next((found for c, found in compared if (c.step, c.index) == blamed), [])
-    diff = Diff("a good run", first_changes(from_good)) if from_good else _own_diff(diagnosis, call)
-    named = _FIELD.search(diagnosis.message)
-    report = CaseReport(
-        case,
-        evidence.label,
-        status_of(run),
-        diagnosis,
-        evidence.suspects(diagnosis),
-        turn=evidence.turns.get(diagnosis) or (turn_of(call, run.trace) if call else None),
-        field=named[1] if named else next((change.path for change in diff.changes), None),
-        diff=diff,
-    )
+    if differing := [
+        _divergence(call, found[0]) for call, found in compared if found and call.succeeded
+    ]:
+        run = with_findings(run, without_repeats(differing))
+    status, diagnosis, diff = status_of(run), run.diagnosis, _NO_DIFF
+    if diagnosis.detected:
+        blamed = diagnosis.step, diagnosis.call
+        call = next((c for c in run.trace if (c.step, c.index) == blamed), None)
+        from_good = next((found for c, found in compared if (c.step, c.index) == blamed), [])
+        diff = (
+            Diff("a good run", first_changes(from_good))
+            if from_good
+            else _own_diff(run.findings[0], call)
+        )
+    elif status == "healthy" and (reason := _why_unjudged(given, good is None or bool(compared))):
+        status, diagnosis = "cannot_judge", Diagnosis(None, message=f"cannot judge: {reason}")
+    report = CaseReport(case, given.label, status, diagnosis, run.findings, given.tool_calls, diff)
     return report, run
 
 
-def _why_unjudged(evidence: Evidence, matched: bool) -> str | None:
-    if not evidence.has_content:
+def _why_unjudged(given: CaseRun, matched: bool) -> str | None:
+    if not given.has_content:
         return "no content was recorded"
     return None if matched else "no call has the input of a call in a good run"
 
 
-def _divergence(call: Call, first: Difference) -> Diagnosis:
-    good, now = both_sides(first, 80)
-    message = f"differs from a good run at {format_path(first.path)}: good {good}, now {now}"
-    return Diagnosis(True, call.layer, call.step, call.index, "replay", None, False, message)
+def _divergence(call: Call, first: Difference) -> Finding:
+    field, (good, now) = format_path(first.path), both_sides(first, 80)
+    return Finding(
+        True,
+        call.layer,
+        call.step,
+        call.index,
+        "replay",
+        message=f"differs from a good run at {field}: good {good}, now {now}",
+        rule="good run",
+        field=field,
+        expected=good,
+        actual=now,
+    )
 
 
-def _own_diff(diagnosis: Diagnosis, call: Call | None) -> Diff:
+def _own_diff(fault: Finding, call: Call | None) -> Diff:
     """With no good run: against the replay, the step's own input, or what the check wanted."""
-    if call is None or diagnosis.channel not in ("contract", "relation", "replay"):
+    if call is None or fault.channel not in ("contract", "relation", "replay"):
         return _NO_DIFF
-    named = _FIELD.search(diagnosis.message)
-    path, reason = named.groups() if named else ("$", diagnosis.message)
-    if diagnosis.channel == "replay" and (replayed := _REPLAYED.fullmatch(reason)):
-        return Diff(f"the {replayed[2]}", (Change(path, replayed[3], replayed[1]),))
+    path = fault.field or "$"
+    if fault.channel == "replay" and fault.expected is not None and fault.actual is not None:
+        return Diff(f"the {fault.rule}", (Change(path, fault.expected, fault.actual),))
     output, given = to_plain(call.output), to_plain(call.args[-1:])
     rewrites = call.layer in ("prompt", "context") and given and _alike(given[0], output)
     if rewrites and (changes := first_changes(differences(given[0], output))):
         return Diff("the step's input", changes)
-    rule = diagnosis.message.partition(":")[0]
+    kind = "run check" if fault.whole_run else fault.channel
+    wanted = f"passes {kind} {fault.check}" if fault.check else "passes the check"
     path, part = _nearest_part(output, path)
-    return Diff("the check", (Change(path, f"passes {rule}", brief(part, CHANGE_WIDTH)),))
+    return Diff("the check", (Change(path, wanted, brief(part, CHANGE_WIDTH)),))
 
 
 def _alike(given: Any, output: Any) -> bool:
@@ -147,7 +161,7 @@ def _alike(given: Any, output: Any) -> bool:
 
 
 def _nearest_part(value: Any, written_path: str) -> tuple[str, Any]:
-    """The part that a message names, or else the innermost one on the way to it."""
+    """The part that a finding names, or else the innermost one on the way to it."""
     path = parse_path(written_path)
     # Learned rules address a list of messages as they would a request that holds it.
     if isinstance(value, list) and path[:1] == ("messages",):

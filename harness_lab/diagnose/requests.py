@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from itertools import takewhile
 
 from harness_lab.chat.messages import INSTRUCTION_ROLES, Message, instructions_in, message_text
+from harness_lab.records.objection import Objection
 from harness_lab.values.compare import ABSENT, Difference
 from harness_lab.values.differences import both_sides, differences
 from harness_lab.values.parts import embedded_json
@@ -45,8 +46,11 @@ def results_delivered(request: list[Message], history: list[Message]) -> bool | 
             change := _change(returned.pop(call_id), message_text(message))
         ):
             old, new = both_sides(change, 80)
-            where = format_path((position, "content", *change.path))
-            return f"at {where}: the tool returned {old}, but the model was sent {new}"
+            path = (position, "content", *change.path)
+            reason = f"the tool returned {old}, but the model was sent {new}"
+            return Objection(
+                f"at {format_path(path)}: {reason}", path=path, expected=old, actual=new
+            )
     return True
 
 

@@ -1,13 +1,16 @@
-"""The evidence that a TARGET holds."""
+"""Finds the runs of a TARGET, whatever its kind."""
 
 import time
 from collections.abc import Iterator
+from itertools import chain, islice
 
 from harness_lab.bench import clean_runs
-from harness_lab.diagnose.evidence import Evidence, Source
-from harness_lab.diagnose.logged import logged_source
-from harness_lab.diagnose.stored import stored_source
-from harness_lab.logs.traces import holds_traces
+from harness_lab.diagnose.case_runs import CaseRun, CaseRuns
+from harness_lab.diagnose.logged import logged_runs
+from harness_lab.diagnose.stored import stored_runs
+from harness_lab.files.reading import read_json_values
+from harness_lab.logs.conversations import read_log
+from harness_lab.logs.traces import opens_traces, read_traces
 from harness_lab.records.run import Run
 from harness_lab.runtime.modes import Mode
 from harness_lab.targets import is_log, load_bench
@@ -15,7 +18,7 @@ from harness_lab.targets import is_log, load_bench
 REPEATS = 3
 
 
-def source_of(
+def runs_in(
     target: str,
     mode: Mode,
     checks: str | None = None,
@@ -23,11 +26,10 @@ def source_of(
     seed: int | None = None,
     seeds: int = 1,
     repeats: int = 1,
-) -> Source:
+) -> CaseRuns:
     """`repeats` applies to a bench. A file says the same however often it is read."""
     if is_log(target):
-        read = stored_source if holds_traces(target) else logged_source
-        return read(target, mode, checks)
+        return _runs_in_file(target, mode, checks)
     bench = load_bench(target, checks)
 
     def runs() -> Iterator[Run]:
@@ -39,4 +41,13 @@ def source_of(
             yield from clean_runs(bench, mode, seed=seed, seeds=seeds)
             first_round_ended = first_round_ended or time.monotonic()
 
-    return Source((Evidence(run, has_content=bool(run.trace)) for run in runs()), bench.notes)
+    return CaseRuns(map(CaseRun.of, runs()), bench.notes)
+
+
+def _runs_in_file(path: str, mode: Mode, checks: str | None) -> CaseRuns:
+    rest = read_json_values(path)
+    first = list(islice(rest, 1))
+    values = chain(first, rest)
+    if first and opens_traces(first[0][1]):
+        return stored_runs(read_traces(path, values), mode, checks)
+    return CaseRuns(logged_runs(read_log(path), mode, checks))

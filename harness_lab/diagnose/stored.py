@@ -1,26 +1,26 @@
-"""Stored traces as evidence. Checks are applied to the recorded values; no step runs."""
+"""Reads stored traces to their end. Checks are applied to the recorded values; no step runs."""
 
 import copy
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from harness_lab.checks.checkset import CheckSet
-from harness_lab.diagnose.evidence import Evidence, Source, with_finding
-from harness_lab.logs.traces import read_traces
-from harness_lab.records.diagnosis import Diagnosis
+from harness_lab.diagnose.case_runs import CaseRun, CaseRuns
+from harness_lab.records.finding import Finding
 from harness_lab.records.run import Run
 from harness_lab.records.step import Step
 from harness_lab.records.trace import NO_OUTPUT, Call, Trace
-from harness_lab.runtime.localizer import failed_run_checks
+from harness_lab.runtime.failed_checks import failed_run_checks, finding_at, without_repeats
 from harness_lab.runtime.modes import Mode
+from harness_lab.runtime.ranking import with_findings
 
 _NO_REPLAY = "Replay and canaries need the harness's code; give --mode to `record` instead."
 
 
-def stored_source(path: str, mode: Mode, checks: str | None) -> Source:
+def stored_runs(runs: Iterable[Run], mode: Mode, checks: str | None) -> CaseRuns:
+    """Each run with the findings that it was stored with, and those that `checks` adds."""
     added = CheckSet.of(checks if mode.observes else None)
-    runs = (_checked(run, added) for run in read_traces(path))
-    cases = (Evidence(run, has_content=bool(run.trace)) for run in runs)
-    return Source(cases, () if mode.replay == "never" else (_NO_REPLAY,))
+    cases = (CaseRun.of(_checked(run, added)) for run in runs)
+    return CaseRuns(cases, () if mode.replay == "never" else (_NO_REPLAY,))
 
 
 def step_without_code(layer: str, name: str, checks: CheckSet) -> Step:
@@ -29,28 +29,20 @@ def step_without_code(layer: str, name: str, checks: CheckSet) -> Step:
 
 
 def _checked(run: Run, checks: CheckSet) -> Run:
-    finding = next(_failed_checks(run.trace, checks), None) if checks.edits else None
-    if finding is None and run.error is None:
-        finding = next(failed_run_checks(run, checks.run_checks), None)
-    return run if finding is None else with_finding(run, finding)
+    found = without_repeats(_failed_checks(run.trace, checks)) if checks.edits else []
+    if run.error is None:
+        found += failed_run_checks(run, checks.run_checks)
+    # The run may have been recorded with these same checks.
+    return with_findings(run, [finding for finding in found if finding not in run.findings])
 
 
-def _failed_checks(trace: Trace, checks: CheckSet) -> Iterator[Diagnosis]:
+def _failed_checks(trace: Trace, checks: CheckSet) -> Iterator[Finding]:
     names = dict.fromkeys((call.layer, call.step) for call in trace)
     steps = {name: step_without_code(layer, name, checks) for layer, name in names}
     for call, so_far in _as_calls_returned(trace):
         for check in steps[call.step].checks:
-            if (message := check.failure(call.output, call, so_far)) is not None:
-                yield Diagnosis(
-                    True,
-                    call.layer,
-                    call.step,
-                    call.index,
-                    check.channel,
-                    call.layer,
-                    False,
-                    message,
-                )
+            if (failed := check.failure(call.output, call, so_far)) is not None:
+                yield finding_at(call, failed, call.layer)
 
 
 def _as_calls_returned(trace: Trace) -> Iterator[tuple[Call, Trace]]:

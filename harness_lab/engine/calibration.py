@@ -72,11 +72,11 @@ def calibrate(harness: Harness, case: Snapshot, modes: Iterable[Mode]) -> Calibr
     for run, answer in healthy:
         if isinstance(answer, Unreadable):
             raise UsageError(f"the bench's answer function fails on a clean run: {answer.reason}")
-        if run.findings:
-            expected |= Counter(map(event_of, run.findings))
+        if run.faults:
+            expected |= Counter(map(event_of, run.faults))
 
     # A check that forces a retry changes the answer of its mode; that is not noise.
-    comparable = [answer for run, answer in healthy if run.mode == BARE.name or not run.findings]
+    comparable = [answer for run, answer in healthy if run.mode == BARE.name or not run.faults]
     varying_steps = _varying_steps([run.trace for run, _ in probes])
 
     def recording_of(run: Run) -> Recording | None:

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 from harness_lab.checks.checkset import CheckSet
 from harness_lab.engine.cost import CapReached, Meter, Metering, Recording
 from harness_lab.errors import UsageError
-from harness_lab.records.diagnosis import Channel, Diagnosis
+from harness_lab.records.diagnosis import Channel
+from harness_lab.records.finding import Finding
 from harness_lab.records.run import Run
 from harness_lab.records.trace import Trace
 from harness_lab.runtime.modes import Mode
@@ -136,7 +137,7 @@ def was_cut_short(run: Run) -> bool:
 
 
 def _raise_alarm(run: Run, channel: Channel, message: str) -> None:
-    run.findings = (Diagnosis(True, channel=channel, message=message),)
+    run.findings = (Finding(True, channel=channel, message=message),)
 
 
 def as_fixture(name: str, function: Callable[..., Any] | None) -> Fixture | None:

@@ -52,7 +52,7 @@ def score(
         return Score("unnoticed" if unchanged else "silent_wrong")
     # Only the harness's own diagnosis may name a layer. Picking a better finding by comparing with
     # the clean run would lend it the bench's knowledge.
-    if news is not run.diagnosis or news.layer is None:
+    if news is not run.faults[0] or news.layer is None:
         return Score("unattributed", None, news.channel)
     right = news.layer == injection.point.layer
     return Score("localized" if right else "misblamed", news.layer, news.channel)
@@ -64,7 +64,7 @@ def _retries_before_the_fault(run: Run, injection: Injection) -> list[Diagnosis]
     damaged = (calls[injection.point.step, index].started for index, _ in injection.hits)
     first_damage = min(damaged, default=math.inf)
     earlier = {key for key, call in calls.items() if (call.finished or math.inf) < first_damage}
-    return [f for f in run.findings if f.recovered and (f.step, f.call) in earlier]
+    return [f for f in run.faults if f.recovered and (f.step, f.call) in earlier]
 
 
 def first_new_finding(
@@ -72,9 +72,9 @@ def first_new_finding(
 ) -> Diagnosis | None:
     """The first finding beyond the refusals and retries that the clean run has too."""
     if not clean.expected and not noise:
-        return run.findings[0] if run.findings else None
+        return next(iter(run.faults), None)
     seen: Counter[object] = Counter()
-    for finding in run.findings:
+    for finding in run.faults:
         event = event_of(finding)
         seen[event] += 1
         if seen[event] > clean.expected[event] and finding not in noise:

@@ -5,6 +5,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict
 
 from harness_lab.records.diagnosis import Channel
+from harness_lab.records.objection import Severity
 
 # A JSON scalar or a reference into `TraceRow.values`, which the unpacker checks as it goes.
 Packed = Any
@@ -39,7 +40,7 @@ class CallRow(_Row):
 
 
 class FindingRow(_Row):
-    """One thing that a check found in the run."""
+    """One thing that a check found in the run. Release 0.1.0 wrote no key after `message`."""
 
     layer: str | None = None
     step: str | None = None
@@ -48,6 +49,17 @@ class FindingRow(_Row):
     surfaced_in: str | None = None
     recovered: bool
     message: str
+    severity: Severity = "fault"
+    turn: int | None = None
+    check: str | None = None
+    rule: str | None = None
+    field: str | None = None
+    expected: str | None = None
+    actual: str | None = None
+    source: str | None = None
+    suspects: list[str] = []
+    whole_run: bool = False
+    repeats: int = 0
 
 
 class TraceRow(_Row):

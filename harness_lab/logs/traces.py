@@ -7,8 +7,9 @@ from harness_lab.errors import UsageError
 from harness_lab.files.limits import refuse_deep_nesting
 from harness_lab.files.reading import check_version, read_json_values
 from harness_lab.files.writing import FilePath, append_json_line, write_json_lines
+from harness_lab.logs.early_findings import details_in
 from harness_lab.logs.packing import Packer, Unpacker
-from harness_lab.records.diagnosis import Diagnosis
+from harness_lab.records.finding import Finding
 from harness_lab.records.run import Run
 from harness_lab.records.trace import Call, Failure, Trace
 from harness_lab.values.describe import brief, describe_error
@@ -16,7 +17,7 @@ from harness_lab.values.paths import format_path
 from harness_lab.values.snapshot import Snapshot
 
 if TYPE_CHECKING:
-    from harness_lab.logs.trace_rows import TraceRow
+    from harness_lab.logs.trace_rows import FindingRow, TraceRow
 
 FORMAT = 1
 
@@ -37,16 +38,25 @@ def write_traces(path: FilePath, runs: Iterable[Run]) -> None:
 
 
 def holds_traces(path: FilePath) -> bool:
+    """Whether the file holds stored traces, and not a log."""
     _, first = next(read_json_values(path), (1, None))
+    return opens_traces(first)
+
+
+def opens_traces(first: Any) -> bool:
+    """Whether a file with this first JSON value holds stored traces."""
     first = first[0] if first and isinstance(first, list) else first
     if not isinstance(first, dict) or "messages" in first:
         return False
     return first.get("kind") == "trace" or "format" in first
 
 
-def read_traces(path: FilePath) -> Iterator[Run]:
-    """Values come back as JSON data: records as dicts, tuples as lists."""
-    for line, value in read_json_values(path):
+def read_traces(path: FilePath, values: Iterable[tuple[int, Any]] | None = None) -> Iterator[Run]:
+    """Values come back as JSON data: records as dicts, tuples as lists.
+
+    `values` are the file's JSON values with their lines, if it has been opened already.
+    """
+    for line, value in read_json_values(path) if values is None else values:
         place = f"{path}, line {line}"
         refuse_deep_nesting(value, place)
         for document in value if isinstance(value, list) else [value]:
@@ -133,5 +143,12 @@ def _run(stored: "TraceRow") -> Run:
         trace,
         unpack(stored.output),
         None if stored.error is None else StoredError(stored.error),
-        tuple(Diagnosis(detected=True, **dict(row)) for row in stored.findings),
+        tuple(map(_finding, stored.findings)),
     )
+
+
+def _finding(row: "FindingRow") -> Finding:
+    fields = {**dict(row), "suspects": tuple(row.suspects)}
+    if "severity" not in row.model_fields_set:
+        fields |= details_in(row.message)
+    return Finding(row.severity == "fault", **fields)

@@ -1,1 +1,1 @@
-"""What a run leaves behind: the trace, the diagnosis, and the shapes of chat messages."""
+"""The records of a run: steps, checks, the trace and the findings."""

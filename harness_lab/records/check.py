@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 from harness_lab.errors import UsageError
 from harness_lab.records.diagnosis import Channel
 from harness_lab.records.run import Run
-from harness_lab.records.trace import Call, Trace
-from harness_lab.values.describe import brief, describe_error, shorten
+from harness_lab.records.trace import Call, FailedCheck, Trace
+from harness_lab.values.describe import brief, describe_error
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,12 +20,13 @@ class Check:
     rule: str
     objection: Callable[[Any, Call, Trace], str | None]
 
-    def failure(self, output: Any, call: Call, trace: Trace) -> str | None:
+    def failure(self, output: Any, call: Call, trace: Trace) -> FailedCheck | None:
+        """None if the output passes. A check that raises has failed."""
         try:
             reason = self.objection(output, call, trace)
         except Exception as error:
             reason = f"raised {describe_error(error)}"
-        return None if reason is None else f"{self.channel} {self.rule}: {shorten(reason, 300)}"
+        return None if reason is None else FailedCheck(self.channel, self.rule, reason)
 
 
 class Blame(NamedTuple):

@@ -3,15 +3,18 @@
 from dataclasses import dataclass
 from typing import Any
 
-from harness_lab.records.diagnosis import NOTHING_NOTICED, Diagnosis
+from harness_lab.records.diagnosis import NOTHING_NOTICED, Diagnosis, diagnosis_fields
+from harness_lab.records.finding import Finding
 from harness_lab.records.trace import Trace
 
 
 @dataclass(slots=True)
 class Run:
-    """`error` is the exception that ended the harness, if one did; `output` is then None.
+    """One run of a harness on one case, as `hl.run` returns it.
 
-    `findings` holds everything that was noticed, most telling first.
+    trace: the calls of its steps, in the order they started.
+    error: the exception that ended the harness, if one did; `output` is then None.
+    findings: everything that was noticed, causes before consequences.
     """
 
     case: Any
@@ -19,8 +22,15 @@ class Run:
     trace: Trace
     output: Any = None
     error: BaseException | None = None
-    findings: tuple[Diagnosis, ...] = ()
+    findings: tuple[Finding, ...] = ()
+
+    @property
+    def faults(self) -> list[Finding]:
+        """The findings that count: all but the merely unusual ones."""
+        return [finding for finding in self.findings if finding.severity == "fault"]
 
     @property
     def diagnosis(self) -> Diagnosis:
-        return self.findings[0] if self.findings else NOTHING_NOTICED
+        """The first fault. With none, `detected` is False."""
+        faults = self.faults
+        return Diagnosis(*diagnosis_fields(faults[0])) if faults else NOTHING_NOTICED

@@ -4,6 +4,7 @@ import dataclasses
 import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from types import CodeType
 from typing import Any
 
 from harness_lab.errors import UsageError
@@ -14,6 +15,8 @@ Body = Callable[..., Any]
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Step:
+    """A function of the harness, with the keywords that `hl.layer` gave it."""
+
     layer: str
     name: str
     body: Body
@@ -63,10 +66,14 @@ class Step:
             return False
 
     @property
+    def code(self) -> CodeType | None:
+        """The code of the function behind any decorators."""
+        return getattr(_innermost(self.body), "__code__", None)
+
+    @property
     def origin(self) -> object:
         """Equal for a step that is declared anew on each run, as a closure is."""
-        function = _innermost(self.body)
-        return self.layer, getattr(function, "__code__", type(function))
+        return self.layer, self.code or type(_innermost(self.body))
 
 
 def _innermost(function: Any) -> Any:

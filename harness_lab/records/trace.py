@@ -1,18 +1,35 @@
 """What crossed each boundary during one run."""
 
 from collections.abc import Iterable
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 from harness_lab.records.diagnosis import Channel
-from harness_lab.values.describe import brief
+from harness_lab.values.describe import brief, shorten
 from harness_lab.values.snapshot import Snapshot
 
 NO_OUTPUT = Snapshot(None)
 
 
 class Failure(NamedTuple):
+    """Why a call handed on no output."""
+
     channel: Channel
     message: str
+
+
+class FailedCheck(NamedTuple):
+    """The name of an exit check, and the reason that it gave."""
+
+    channel: Channel
+    check: str
+    reason: str
+
+    @property
+    def message(self) -> str:
+        if self.channel == "timeout":
+            return self.reason
+        return f"{self.channel} {self.check}: {shorten(self.reason, 300)}"
 
 
 class Call:
@@ -22,9 +39,12 @@ class Call:
     counter for the whole run, so they order calls across threads and tasks; `finished` is None
     for a call that the run left behind. `raised` names any exception that left the step,
     control flow included, and `failure` is set only for a crash, a timeout or a failed check.
+    `failed_checks` also has those that let the output pass: unusual ones, or any that a run does
+    not enforce.
     """
 
     __slots__ = (
+        "failed_checks",
         "failure",
         "finished",
         "index",
@@ -57,6 +77,7 @@ class Call:
         self.result = NO_OUTPUT
         self.raised: str | None = None
         self.failure: Failure | None = None
+        self.failed_checks: tuple[FailedCheck, ...] = ()
         # For a checker: whether it said no. None where it gave no signal.
         self.rejected: bool | None = None
 
@@ -97,6 +118,22 @@ class Trace(list[Call]):
 
     def of_layer(self, layer: str) -> list[Call]:
         return [call for call in self if call.layer == layer]
+
+
+def turns_in(trace: Trace) -> list[int]:
+    """The turn of each call, from 1. A request belongs to the reply that it is for."""
+    # Steps inside a model step, such as the client that a graph's node calls, share its turn.
+    layers = [None if _inside_model_step(call) else call.layer for call in trace]
+    replies = accumulate(layer == "model" for layer in layers)
+    prepares = (layer in ("prompt", "context") for layer in layers)
+    return [max(1, so_far + ahead) for so_far, ahead in zip(replies, prepares, strict=True)]
+
+
+def _inside_model_step(call: Call) -> bool:
+    outer = call.parent
+    while outer is not None and outer.layer != "model":
+        outer = outer.parent
+    return outer is not None
 
 
 def by_finish(calls: Iterable[Call]) -> list[Call]:

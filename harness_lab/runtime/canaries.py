@@ -1,6 +1,6 @@
 """Canaries: inputs that a checker must reject."""
 
-from harness_lab.records.diagnosis import Diagnosis
+from harness_lab.records.finding import Finding
 from harness_lab.runtime.deadline import Overdue
 from harness_lab.runtime.recorder import Crossing, Recorder
 from harness_lab.runtime.replay import Wait, call_again
@@ -9,7 +9,7 @@ from harness_lab.values.describe import brief
 from harness_lab.values.snapshot import copy_of
 
 
-async def first_passed_canary(recorder: Recorder, wait: Wait) -> Diagnosis | None:
+async def first_passed_canary(recorder: Recorder, wait: Wait) -> Finding | None:
     first_calls: dict[str, Crossing] = {}
     for call in recorder.crossings:
         if call.spec.canaries:
@@ -17,7 +17,9 @@ async def first_passed_canary(recorder: Recorder, wait: Wait) -> Diagnosis | Non
     for call in first_calls.values():
         for canary in call.spec.canaries:
             if message := await _passes(call, canary, wait):
-                return Diagnosis(True, call.layer, call.step, channel="canary", message=message)
+                return Finding(
+                    True, call.layer, call.step, channel="canary", message=message, rule="canary"
+                )
     return None
 
 

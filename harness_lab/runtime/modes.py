@@ -11,7 +11,9 @@ class Mode:
     """`observes` False leaves only what the harness surfaces by itself.
 
     `checked_layers` then names layers whose exit checks apply all the same. `explains` False
-    spares the wording of a verdict or a difference, where nobody will read it.
+    spares what only people read: the wording of a verdict or a difference, turns and sources.
+    `enforces` False reports a failed check or a timeout and lets the run go on, so that one
+    alarm hides no other.
     """
 
     name: str
@@ -20,6 +22,7 @@ class Mode:
     canaries: bool = False
     checked_layers: frozenset[str] = frozenset()
     explains: bool = True
+    enforces: bool = True
 
 
 BARE = Mode("bare")

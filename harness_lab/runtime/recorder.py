@@ -2,14 +2,18 @@
 
 import itertools
 import sys
+import time
 from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import Any, NoReturn
 
 from harness_lab.checks.checkset import CheckSet
 from harness_lab.errors import UsageError
+from harness_lab.records.finding import is_fault
 from harness_lab.records.step import Body, Step
-from harness_lab.records.trace import Call, Failure, Trace
+from harness_lab.records.trace import Call, FailedCheck, Failure, Trace
 from harness_lab.runtime.deadline import Overdue, await_with_deadline, call_with_deadline
 from harness_lab.runtime.modes import Mode
 from harness_lab.runtime.scope import Args, BodyHook, Kwargs, current_scope
@@ -79,10 +83,13 @@ class Recorder:
         body = step.body if self.hook is None else self.hook(step, call.index)
         token = current_scope.set(call)
         try:
-            if step.timeout is not None and call.checked:
+            if step.timeout is None or not call.checked:
+                output = body(*args, **kwargs)
+            elif self.mode.enforces:
                 output = call_with_deadline(call, step.timeout, partial(body, *args, **kwargs))
             else:
-                output = body(*args, **kwargs)
+                with _noting_lateness(call, step.timeout):
+                    output = body(*args, **kwargs)
         except BaseException as error:
             self._leave_by_error(call, error)
             raise
@@ -100,10 +107,13 @@ class Recorder:
         body = self.body_of(step, call.index)
         token = current_scope.set(call)
         try:
-            if step.timeout is not None and call.checked:
+            if step.timeout is None or not call.checked:
+                output = await body(*args, **kwargs)
+            elif self.mode.enforces:
                 output = await await_with_deadline(call, step.timeout, body(*args, **kwargs))
             else:
-                output = await body(*args, **kwargs)
+                with _noting_lateness(call, step.timeout):
+                    output = await body(*args, **kwargs)
         except BaseException as error:
             self._leave_by_error(call, error)
             raise
@@ -151,8 +161,11 @@ class Recorder:
         token = current_scope.set(self.aside)
         try:
             for check in step.checks if call.checked else ():
-                if (message := check.failure(output, call, self.trace)) is not None:
-                    self._violate(call, Failure(check.channel, message))
+                if (failed := check.failure(output, call, self.trace)) is None:
+                    continue
+                if self.mode.enforces and is_fault(failed.reason):
+                    self._violate(call, failed)
+                call.failed_checks += (failed,)
             if step.rejects is not None:
                 call.rejected = step.says_no(output)
         finally:
@@ -162,7 +175,7 @@ class Recorder:
 
     def _leave_by_error(self, call: "Crossing", error: BaseException) -> None:
         if isinstance(error, Overdue) and error.owner is call:
-            self._violate(call, Failure("timeout", f"no result within {call.spec.timeout:g} s"))
+            self._violate(call, _timed_out(call))
         call.error = error
         call.raised = type(error).__name__
         if isinstance(error, Exception) and not self._is_control_flow(call, error):
@@ -179,8 +192,9 @@ class Recorder:
             for inner in self.crossings
         )
 
-    def _violate(self, call: "Crossing", failure: Failure) -> NoReturn:
-        call.failure = failure
+    def _violate(self, call: "Crossing", failed: FailedCheck) -> NoReturn:
+        call.failed_checks += (failed,)
+        failure = call.failure = Failure(failed.channel, failed.message)
         call.error = Violation(
             f"step {call.step!r} ({call.layer}): {failure.message}",
             call.layer,
@@ -225,6 +239,18 @@ def steps_in(trace: Trace) -> dict[str, Step]:
                     "give one another name with step="
                 )
     return steps
+
+
+def _timed_out(call: Crossing) -> FailedCheck:
+    return FailedCheck("timeout", "timeout", f"no result within {call.spec.timeout:g} s")
+
+
+@contextmanager
+def _noting_lateness(call: Crossing, seconds: float) -> Iterator[None]:
+    due = time.monotonic() + seconds
+    yield
+    if time.monotonic() > due:
+        call.failed_checks += (_timed_out(call),)
 
 
 def _changed_since(before: Snapshot, now: Any) -> bool:

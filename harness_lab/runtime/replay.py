@@ -5,13 +5,15 @@ from functools import partial
 from types import CoroutineType
 from typing import Any
 
-from harness_lab.records.diagnosis import Diagnosis
+from harness_lab.records.finding import Finding
 from harness_lab.records.step import Body, Step
 from harness_lab.records.trace import Call
 from harness_lab.runtime.deadline import Overdue, await_with_deadline, call_with_deadline
 from harness_lab.runtime.recorder import Crossing, Recorder
 from harness_lab.runtime.scope import Args, Kwargs, Scope, current_scope
 from harness_lab.values.compare import Difference, first_difference, same
+from harness_lab.values.describe import brief
+from harness_lab.values.paths import format_path
 from harness_lab.values.snapshot import Snapshot
 
 # How to wait for an async step: on the caller's event loop, or on a new one.
@@ -45,7 +47,7 @@ async def call_again(
 
 async def first_divergence(
     recorder: Recorder, calls: list[Crossing], surfaced_in: str | None, wait: Wait
-) -> Diagnosis | None:
+) -> Finding | None:
     nested: dict[Call, list[Crossing]] = {}
     for call in recorder.crossings:
         if call.parent is not None:
@@ -55,17 +57,32 @@ async def first_divergence(
         if not (replayable and call.succeeded and call.inputs.faithful and call.result.faithful):
             continue
         if difference := await _divergence(call, nested.get(call, []), wait):
-            message = _explain(difference, call.spec) if recorder.mode.explains else ""
-            return Diagnosis(
-                True, call.layer, call.step, call.index, "replay", surfaced_in, False, message
-            )
+            return _finding(call, difference, surfaced_in)
     return None
 
 
-def _explain(difference: Difference, step: Step) -> str:
-    if step.reference is not None:
-        return f"differs from its reference {difference.describe('recorded', 'reference')}"
-    return f"differs from two re-runs {difference.describe('recorded', 're-run')}"
+def _finding(call: Crossing, difference: Difference, surfaced_in: str | None) -> Finding:
+    has_reference = call.spec.reference is not None
+    rule = "reference" if has_reference else "re-run"
+    message, field, actual, expected = "", None, None, None
+    if call.recorder.mode.explains:
+        other = "its reference" if has_reference else "two re-runs"
+        message = f"differs from {other} {difference.describe('recorded', rule)}"
+        inner = difference.innermost
+        field, (actual, expected) = format_path(inner.path), map(brief, inner.sides)
+    return Finding(
+        True,
+        call.layer,
+        call.step,
+        call.index,
+        "replay",
+        surfaced_in,
+        message=message,
+        rule=rule,
+        field=field,
+        expected=expected,
+        actual=actual,
+    )
 
 
 async def _divergence(call: Crossing, nested: list[Crossing], wait: Wait) -> Difference | None:

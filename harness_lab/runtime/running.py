@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from harness_lab.checks.checkset import CheckSet
 from harness_lab.records.run import Run
-from harness_lab.runtime.localizer import examine
+from harness_lab.runtime.examine import examine
 from harness_lab.runtime.modes import Mode, mode_named
 from harness_lab.runtime.recorder import OutOfSteps, Recorder
 from harness_lab.runtime.scope import BodyHook, current_scope

@@ -1,66 +1,84 @@
 """What a finished run shows without any further call: failures, a crash, verdicts."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from functools import lru_cache
+from dataclasses import dataclass, field
 from operator import attrgetter
 
-from harness_lab.records.diagnosis import Diagnosis
+from harness_lab.records.finding import Finding
+from harness_lab.runtime.failed_checks import finding_at, without_repeats
 from harness_lab.runtime.recorder import Crossing, Recorder, Violation
+from harness_lab.runtime.source_lines import line_that_raised
 from harness_lab.values.describe import brief, describe_error
 
 _finish_of: Callable[[Crossing], int] = attrgetter("finished")
-# A sweep meets the same few diagnoses again and again, and a frozen record is slow to build.
-_diagnosis = lru_cache(maxsize=256)(Diagnosis)
 
 
 @dataclass(slots=True)
 class Symptoms:
-    finished: list[Crossing]
-    verdicts: list[Diagnosis]
-    recovered: list[Diagnosis]
-    # The first failure that stands, or an exception from outside every step.
-    failure: Diagnosis | None = None
-    failed_at: int | None = None
-    # The exception by which the harness acted on its checker's last no.
-    refusal: Diagnosis | None = None
+    """The calls in the order they finished, and the findings that they hold."""
 
-    @property
-    def noticed(self) -> bool:
-        return bool(self.failure or self.verdicts or self.recovered)
+    finished: list[Crossing]
+    # Failures that stand, or an exception from outside every step. An enforced run has one at most.
+    failures: list[Finding] = field(default_factory=list)
+    # When the first of them was seen at a step.
+    failed_at: int | None = None
+    verdicts: list[Finding] = field(default_factory=list)
+    # The exception by which the harness acted on its checker's last no.
+    refusals: list[Finding] = field(default_factory=list)
+    recovered: list[Finding] = field(default_factory=list)
+    unusual: list[Finding] = field(default_factory=list)
 
 
 def read_symptoms(recorder: Recorder, escaped: BaseException | None) -> Symptoms:
+    """`escaped` is the exception that ended the harness, if one did."""
+    mode = recorder.mode
     finished = [call for call in recorder.crossings if call.finished is not None]
     finished.sort(key=_finish_of)
-    symptoms = Symptoms(finished, [], [])
-    failed = []
+    symptoms = Symptoms(finished)
+    failed, let_through = [], []
     for call in finished:
         if call.rejected:
             symptoms.verdicts.append(_verdict(call))
-        if call.failure is not None and (
-            recorder.mode.observes or isinstance(call.error, Violation)
-        ):
+        if call.failure is not None and (mode.observes or isinstance(call.error, Violation)):
             failed.append(call)
+        if call.failed_checks:
+            # The last check is the one that raised, if any did.
+            passed = call.failed_checks[:-1] if call.failure else call.failed_checks
+            let_through += [(call, finding_at(call, check, call.layer)) for check in passed]
     source = None if escaped is None else _source_of(escaped, finished)
-    culprit = source if source is not None and source.failure else None
+    culprits = [source] if source is not None and source.failure else []
     # The common case, a single failure that ended the run, needs no sorting out.
-    if failed and failed != [culprit]:
-        standing, recovered = _split_failures(finished, failed, culprit)
+    if failed and failed != culprits:
+        standing, recovered = _split_failures(finished, failed, next(iter(culprits), None))
         symptoms.recovered = [_blame(call, call.layer, recovered=True) for call in recovered]
-        culprit = standing[0] if standing else culprit
+        culprits = (standing[:1] if mode.enforces else list(dict.fromkeys(standing))) or culprits
 
-    if culprit is not None:
-        symptoms.failed_at = culprit.finished
-        symptoms.failure = _blame(culprit, _surfaced_in(culprit, source, finished))
+    if culprits:
+        symptoms.failed_at = culprits[0].finished
+        symptoms.failures = [_blame(c, _surfaced_in(c, source, finished)) for c in culprits]
     elif escaped is not None and not _is_control_flow(escaped, finished):
-        message = f"raised {describe_error(escaped)} outside any step"
-        crash = Diagnosis(True, channel="traceback", message=message)
-        if finished and finished[-1].rejected:
-            symptoms.refusal = crash
-        else:
-            symptoms.failure = crash
+        crash = Finding(
+            True,
+            channel="traceback",
+            message=f"raised {describe_error(escaped)} outside any step",
+            rule="crash",
+            actual=type(escaped).__name__,
+            source=line_that_raised(escaped) if mode.explains else None,
+        )
+        refused = finished and finished[-1].rejected
+        (symptoms.refusals if refused else symptoms.failures).append(crash)
+    if let_through:
+        _add_checks_that_did_not_raise(symptoms, let_through)
     return symptoms
+
+
+def _add_checks_that_did_not_raise(
+    symptoms: Symptoms, let_through: list[tuple[Crossing, Finding]]
+) -> None:
+    for finding in without_repeats(finding for _, finding in let_through):
+        (symptoms.failures if finding.detected else symptoms.unusual).append(finding)
+    moments = [symptoms.failed_at, *(c.finished for c, finding in let_through if finding.detected)]
+    symptoms.failed_at = min((at for at in moments if at is not None), default=None)
 
 
 def _is_control_flow(escaped: BaseException, finished: list[Crossing]) -> bool:
@@ -126,15 +144,27 @@ def _surfaced_in(culprit: Crossing, source: Crossing | None, finished: list[Cros
     return next(later_no, culprit).layer
 
 
-def _blame(call: Crossing, surfaced_in: str, *, recovered: bool = False) -> Diagnosis:
-    channel, message = call.failure or ("traceback", "")
-    return _diagnosis(
-        True, call.layer, call.step, call.index, channel, surfaced_in, recovered, message
+def _blame(call: Crossing, surfaced_in: str, *, recovered: bool = False) -> Finding:
+    if call.failed_checks:
+        return finding_at(call, call.failed_checks[-1], surfaced_in, recovered=recovered)
+    explains = call.recorder.mode.explains
+    return Finding(
+        True,
+        call.layer,
+        call.step,
+        call.index,
+        "traceback",
+        surfaced_in,
+        recovered,
+        call.failure.message if call.failure else "",
+        rule="crash",
+        actual=call.raised,
+        source=line_that_raised(call.error) if explains and call.error is not None else None,
     )
 
 
-def _verdict(call: Crossing) -> Diagnosis:
+def _verdict(call: Crossing) -> Finding:
     message = f"{call.step} said no"
     if call.recorder.mode.explains:
         message += f": {brief(call.output, 160)}"
-    return _diagnosis(True, channel="verdict", surfaced_in=call.layer, message=message)
+    return Finding(True, channel="verdict", surfaced_in=call.layer, message=message, rule="verdict")

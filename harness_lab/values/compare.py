@@ -42,11 +42,16 @@ class Difference(NamedTuple):
         left, right = (REDACTED if isinstance(side, str) else side for side in self[1:])
         return left, right
 
-    def describe(self, left_name: str, right_name: str) -> str:
+    @property
+    def innermost(self) -> "Difference":
+        """Where two JSON texts differ, the first difference inside them."""
         left, right = embedded_json(self.left), embedded_json(self.right)
         inner = first_difference(left, right) if left is not None and right is not None else None
-        if inner is not None:
-            return inner._replace(path=self.path + inner.path).describe(left_name, right_name)
+        return self if inner is None else inner._replace(path=self.path + inner.path).innermost
+
+    def describe(self, left_name: str, right_name: str) -> str:
+        if (inner := self.innermost) is not self:
+            return inner.describe(left_name, right_name)
         one, other = map(brief, self.sides)
         return f"at {format_path(self.path)}: {left_name} {one}, {right_name} {other}"
 

@@ -1,4 +1,4 @@
-"""Rules that work numbers out or compare with the run so far, and the second look at a log."""
+"""Rules that work numbers out or compare with the run so far."""
 
 import json
 import random
@@ -79,6 +79,7 @@ def ask_again_for_the_first_trip(messages):
     messages[TRIP + 1 : TRIP + 1] = again
 
 
+# Each with the layer whose check objects first. A log cannot always tell that from the cause.
 DAMAGE = {
     "a fare off by one": ("tool", in_result(TRIP, lambda r: r["legs"][0].update(fare=99))),
     "a leg lost": ("tool", in_result(TRIP, lambda r: r["legs"].pop())),
@@ -87,11 +88,11 @@ DAMAGE = {
     "a wrong sum": ("tool", lambda m: m[SUM].update(content="7")),
     "a cut expression": ("model", in_arguments(SUM, text=lambda text: text[:-2])),
     "a cut name": ("model", in_arguments(PROFILE, name=lambda name: name[:3])),
-    "repeated arguments": ("model", ask_again_for_the_first_trip),
+    "repeated arguments": ("tool", ask_again_for_the_first_trip),
     "a cut turn": ("context", lambda m: m[9].update(content=m[9]["content"][:-3])),
-    "exchanged results": ("context", exchange_results),
-    "a lost head": ("context", lose_head),
-    "a call stored twice": ("context", lambda m: m[2].update(tool_calls=m[2]["tool_calls"] * 2)),
+    "exchanged results": ("tool", exchange_results),
+    "a lost head": ("prompt", lose_head),
+    "a call stored twice": ("model", lambda m: m[2].update(tool_calls=m[2]["tool_calls"] * 2)),
     "a lost system message": ("prompt", lambda m: m.pop(0)),
 }
 

@@ -11,7 +11,7 @@ from harness_lab.bench import Bench
 from harness_lab.chat.messages import Message
 from harness_lab.checks.replies import arguments_parse
 from harness_lab.files.writing import FilePath
-from harness_lab.logs.conversations import read_conversations
+from harness_lab.logs.conversations import Conversation, read_conversations
 from harness_lab.records.step import Body
 from harness_lab.runtime.layer import layer
 
@@ -42,7 +42,18 @@ def log_bench(
     conversation; both answer as a predicate does. The answer is what the model was sent and which
     calls were dispatched.
     """
-    conversations = read_conversations(path)
+    return conversation_bench(read_conversations(path), prompt, context, guardrail, verify, checks)
+
+
+def conversation_bench(
+    conversations: list[Conversation],
+    prompt: Body | None = None,
+    context: Body | None = None,
+    guardrail: Body | None = None,
+    verify: Body | None = None,
+    checks: Any = None,
+) -> Bench:
+    """As `log_bench`, for a log that has been read."""
     tools = layer_checks.declared_tools([c.metadata.get("tools") for c in conversations])
     return Bench(
         agent_loop(prompt, context, guardrail, verify),

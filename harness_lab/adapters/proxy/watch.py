@@ -17,8 +17,8 @@ from harness_lab.records.check import Check
 from harness_lab.records.diagnosis import Diagnosis
 from harness_lab.records.run import Run
 from harness_lab.records.step import Body, Step
+from harness_lab.runtime.examine import examine
 from harness_lab.runtime.layer import declared_layers
-from harness_lab.runtime.localizer import examine
 from harness_lab.runtime.modes import MODES
 from harness_lab.runtime.recorder import Crossing, Recorder, Violation
 from harness_lab.runtime.scope import Scope, current_scope
@@ -126,8 +126,8 @@ class Standalone:
 async def _diagnosis(recorder: Recorder) -> Diagnosis:
     run = Run(None, recorder.mode.name, recorder.trace)
     run.findings = await examine(run, recorder, lambda work: work)
-    if not run.findings and recorder.misuse is not None:
+    if not run.faults and recorder.misuse is not None:
         return Diagnosis(None, message=str(recorder.misuse))
-    if not run.findings and not all(call.succeeded for call in recorder.trace):
+    if not run.faults and not all(call.succeeded for call in recorder.trace):
         return Diagnosis(None, message="the client left before the reply came")
     return run.diagnosis

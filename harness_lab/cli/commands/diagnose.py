@@ -36,12 +36,12 @@ def command(
     TARGET may also be a file of stored traces, an OpenAI or Anthropic conversation log, or OTLP
     JSON with GenAI spans.
 
-    Exits with 1 if a case shows a fault, and with 3 if no case could be judged. A guardrail's no
-    and a failure that a retry put right are reported, and are not faults.
+    Exits with 1 if a case shows a fault, and with 3 if no case could be judged. A guardrail's no,
+    a failure that a retry put right and what is merely unusual are reported, and are not faults.
     """
     from harness_lab.cli.muting import muted
-    from harness_lab.diagnose.inquiry import good_runs, inquire
-    from harness_lab.diagnose.sources import source_of
+    from harness_lab.diagnose.diagnoses import diagnose_all, good_runs
+    from harness_lab.diagnose.sources import runs_in
     from harness_lab.report.diagnosis_text import diagnosis_report
     from harness_lab.report.terminal import show
     from harness_lab.runtime.modes import mode_named
@@ -51,17 +51,17 @@ def command(
     for given in (target, checks, against):
         refuse_to_overwrite(given, json_file, html)
     with muted():
-        source = source_of(target, mode_named(mode), checks, **seeding)
+        source = runs_in(target, mode_named(mode), checks, **seeding)
         good = good_runs(against, ignore, **seeding) if against else None
-        inquiry = inquire(source, good, checks)
+        diagnoses = diagnose_all(source, good, checks)
     if json_file:
-        inquiry.save(json_file)
+        diagnoses.save(json_file)
     if html:
         from harness_lab.report.html.diagnosis_page import write_diagnosis_page
 
-        write_diagnosis_page(html, inquiry, target)
-    show(diagnosis_report(inquiry))
-    if inquiry.counts["fault"]:
+        write_diagnosis_page(html, diagnoses, target)
+    show(diagnosis_report(diagnoses))
+    if diagnoses.counts["fault"]:
         sys.exit(Exit.FOUND)
-    if inquiry.counts["cannot_judge"] == len(inquiry.reports):
+    if diagnoses.counts["cannot_judge"] == len(diagnoses.reports):
         sys.exit(Exit.INCONCLUSIVE)

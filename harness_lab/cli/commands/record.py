@@ -21,7 +21,7 @@ def command(target: str, mode: str, output: str, repeats: int | None, **options:
     """
     from harness_lab.cli.muting import muted
     from harness_lab.diagnose.cases import status_of
-    from harness_lab.diagnose.sources import REPEATS, source_of
+    from harness_lab.diagnose.sources import REPEATS, runs_in
     from harness_lab.logs.traces import write_traces
     from harness_lab.records.run import Run
     from harness_lab.report.terminal import show
@@ -29,18 +29,18 @@ def command(target: str, mode: str, output: str, repeats: int | None, **options:
 
     for given in (target, options["checks"]):
         refuse_to_overwrite(given, output)
-    source = source_of(target, mode_named(mode), repeats=repeats or REPEATS, **options)
+    source = runs_in(target, mode_named(mode), repeats=repeats or REPEATS, **options)
     statuses: Counter[str] = Counter()
 
     def runs() -> Iterator[Run]:
         while True:
             # Only the harness is muted, since FILE may be standard output.
             with muted():
-                evidence = next(source.cases, None)
-            if evidence is None:
+                case = next(source.cases, None)
+            if case is None:
                 return
-            statuses[status_of(evidence.run)] += 1
-            yield evidence.run
+            statuses[status_of(case.run)] += 1
+            yield case.run
 
     write_traces(output, runs())
     show([f"Wrote {statuses.total()} traces to {output}"])

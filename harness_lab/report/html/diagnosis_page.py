@@ -1,11 +1,11 @@
 """The page for the diagnoses of `harness-lab diagnose`."""
 
 from harness_lab.diagnose.cases import CaseReport
-from harness_lab.diagnose.inquiry import Inquiry
+from harness_lab.diagnose.diagnoses import Diagnoses
 from harness_lab.files.writing import FilePath
 from harness_lab.logs.traces import as_stored
 from harness_lab.records.run import Run
-from harness_lab.report.diagnosis_text import facts, headline, summary
+from harness_lab.report.diagnosis_text import facts, headline, other_findings, summary
 from harness_lab.report.html.page import Entry, Pool, write_page
 from harness_lab.report.html.trace_view import TraceViews
 
@@ -15,24 +15,25 @@ _STATUS_WORDS = {
     "fault": "fault",
     "recovered": "recovered",
     "refused": "refused",
+    "unusual": "unusual",
     "cannot_judge": "cannot judge",
     "healthy": "nothing noticed",
 }
 
 
-def write_diagnosis_page(path: FilePath, inquiry: Inquiry, target: str) -> None:
-    ranked = sorted(inquiry.reports, key=lambda report: list(_STATUS_WORDS).index(report.status))
+def write_diagnosis_page(path: FilePath, diagnoses: Diagnoses, target: str) -> None:
+    ranked = sorted(diagnoses.reports, key=lambda report: list(_STATUS_WORDS).index(report.status))
     reports, pool = ranked[:MOST_CASES], Pool()
     views = TraceViews(pool)
-    entries = [_entry(report, inquiry.runs.get(report.case), views) for report in reports]
+    entries = [_entry(report, diagnoses.runs.get(report.case), views) for report in reports]
     write_page(
         path,
         "diagnosis.html.j2",
         entries,
         pool,
         target=target,
-        inquiry=inquiry,
-        summary=summary(inquiry),
+        diagnoses=diagnoses,
+        summary=summary(diagnoses),
         reports=reports,
         with_trace=sum(entry.trace is not None for entry in entries),
         words=_STATUS_WORDS,
@@ -52,7 +53,7 @@ def _entry(report: CaseReport, run: Run | None, views: TraceViews) -> Entry:
         verdict=_STATUS_WORDS[report.status],
         context=report.label or "",
         facts=[(name.capitalize(), text) for name, text in listed.items()],
-        notes=[why] if why else [],
+        notes=([why] if why else []) + other_findings(report),
         diff_title=f"Diff: - {report.diff.expected_by}, + this run",
         diff=report.diff.changes,
         trace=trace,

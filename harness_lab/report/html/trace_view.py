@@ -14,10 +14,9 @@ from harness_lab.chat.messages import (
     role_of,
     text_of,
 )
-from harness_lab.diagnose.evidence import turns_in
 from harness_lab.files.writing import json_scrubber
 from harness_lab.records.run import Run
-from harness_lab.records.trace import Call
+from harness_lab.records.trace import Call, turns_in
 from harness_lab.report.html.page import Pool
 from harness_lab.values.describe import brief
 from harness_lab.values.differences import differences, first_changes

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 
 from harness_lab.checks.checkset import CheckSet
 from harness_lab.diagnose.against import GoodRuns
+from harness_lab.diagnose.case_runs import CaseRuns
 from harness_lab.diagnose.cases import CaseReport, Status, report_on, status_of
-from harness_lab.diagnose.evidence import Source
-from harness_lab.diagnose.sources import REPEATS, source_of
+from harness_lab.diagnose.sources import REPEATS, runs_in
 from harness_lab.diagnose.stored import step_without_code
 from harness_lab.errors import UsageError
 from harness_lab.files.writing import FilePath, write_json
@@ -26,7 +26,7 @@ _NO_REPEATS = (
 
 
 @dataclass(slots=True)
-class Inquiry:
+class Diagnoses:
     """`runs` holds the runs of some of the cases, by case."""
 
     reports: list[CaseReport] = field(default_factory=list)
@@ -39,29 +39,30 @@ class Inquiry:
         write_json(path, {"format": FORMAT, "diagnoses": rows})
 
 
-def inquire(source: Source, good: GoodRuns | None, checks: str | None) -> Inquiry:
-    inquiry = Inquiry(notes=list(source.notes))
+def diagnose_all(source: CaseRuns, good: GoodRuns | None, checks: str | None) -> Diagnoses:
+    """`checks` names the file that the runs were checked with, to say what it left unchecked."""
+    diagnoses = Diagnoses(notes=list(source.notes))
     steps: dict[str, str] = {}
-    for case, evidence in enumerate(source.cases):
-        report, run = report_on(case, evidence, good)
-        inquiry.reports.append(report)
-        inquiry.counts[report.status] += 1
+    for case, given in enumerate(source.cases):
+        report, run = report_on(case, given, good)
+        diagnoses.reports.append(report)
+        diagnoses.counts[report.status] += 1
         steps.update((call.step, call.layer) for call in run.trace)
-        room = _RUNS_KEPT if report.diagnosis.detected else _HEALTHY_RUNS_KEPT
-        if inquiry.counts[report.status] <= room:
-            inquiry.runs[case] = run
+        room = _RUNS_KEPT if report.findings else _HEALTHY_RUNS_KEPT
+        if diagnoses.counts[report.status] <= room:
+            diagnoses.runs[case] = run
     if good is not None and not good.repeated:
-        inquiry.notes.append(_NO_REPEATS)
+        diagnoses.notes.append(_NO_REPEATS)
     if checks and steps:
         CheckSet.of(checks).refuse_unmatched_files(steps)
         if unchecked := _unchecked(steps, CheckSet.of(checks)):
-            inquiry.notes.append(f"{checks} has no check for: {', '.join(unchecked)}.")
-    return inquiry
+            diagnoses.notes.append(f"{checks} has no check for: {', '.join(unchecked)}.")
+    return diagnoses
 
 
 def good_runs(target: str, ignored: Iterable[str], *, seed: int | None, seeds: int) -> GoodRuns:
     """Runs that show a fault themselves are left out."""
-    source = source_of(target, mode_named("contract"), seed=seed, seeds=seeds, repeats=REPEATS)
+    source = runs_in(target, mode_named("contract"), seed=seed, seeds=seeds, repeats=REPEATS)
     sound = (e.run for e in source.cases if e.has_content and status_of(e.run) != "fault")
     good = GoodRuns(sound, ignored)
     if not good.count:

@@ -1,0 +1,62 @@
+"""Gathers the findings of a finished run. It sees the trace and the declared checks, no more."""
+
+from dataclasses import replace
+
+from harness_lab.records.finding import Finding
+from harness_lab.records.run import Run
+from harness_lab.runtime.canaries import first_passed_canary
+from harness_lab.runtime.failed_checks import failed_run_checks
+from harness_lab.runtime.ranking import ranked, with_turns
+from harness_lab.runtime.recorder import Recorder
+from harness_lab.runtime.replay import Wait, first_divergence
+from harness_lab.runtime.scope import call_within
+from harness_lab.runtime.source_lines import definition_of
+from harness_lab.runtime.symptoms import Symptoms, read_symptoms
+
+
+async def examine(run: Run, recorder: Recorder, wait: Wait) -> tuple[Finding, ...]:
+    """Everything noticed, ranked. Run checks, replay and canaries run where they can add to it."""
+    mode, trace = recorder.mode, run.trace
+    symptoms = read_symptoms(recorder, run.error)
+    faults, unusual = list(symptoms.failures), list(symptoms.unusual)
+    stopped_at_culprit = mode.enforces and symptoms.failed_at is not None
+    if recorder.checks.run_checks and mode.observes and not stopped_at_culprit:
+        crashed = bool(faults) and (mode.enforces or run.error is not None)
+        failed = failed_run_checks(run, recorder.checks.run_checks)
+        for found in call_within(recorder.aside, list, failed):
+            # After a crash any check on the output fails; only one that names a call knows more.
+            if found.step or not crashed:
+                (faults if found.detected else unusual).append(found)
+
+    if _replay_is_due(mode.replay, symptoms, bool(faults)):
+        limit = symptoms.failed_at
+        calls = [c for c in symptoms.finished if limit is None or (c.finished or 0) < limit]
+        signs = ranked(faults + symptoms.verdicts + symptoms.recovered, trace)
+        surfaced_in = signs[0].surfaced_in if signs else None
+        if divergence := await first_divergence(recorder, calls, surfaced_in, wait):
+            faults.append(divergence)
+
+    nobody_named = mode.canaries and not (faults and ranked(faults, trace)[0].layer)
+    if nobody_named and (passed := await first_passed_canary(recorder, wait)):
+        faults.append(passed)
+
+    findings = faults + symptoms.verdicts + symptoms.refusals + symptoms.recovered + unusual
+    if findings and mode.explains:
+        findings = with_turns(_with_sources(findings, recorder), trace)
+    return ranked(findings, trace)
+
+
+def _replay_is_due(policy: str, symptoms: Symptoms, check_failed: bool) -> bool:
+    if policy == "when_noticed":
+        return check_failed or bool(symptoms.verdicts or symptoms.recovered)
+    if policy == "after_verdict":
+        return bool(symptoms.verdicts) and not symptoms.failures
+    return policy == "always"
+
+
+def _with_sources(findings: list[Finding], recorder: Recorder) -> list[Finding]:
+    steps = {call.step: call.spec for call in recorder.crossings}
+    return [
+        replace(f, source=definition_of(steps[f.step])) if f.step in steps and not f.source else f
+        for f in findings
+    ]

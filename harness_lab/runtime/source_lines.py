@@ -1,0 +1,32 @@
+"""Where in the user's code a finding points, as `file:line`."""
+
+import os
+import sysconfig
+import traceback
+
+from harness_lab.records.step import Step
+
+_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+_DEMOS = _PACKAGE + "demos" + os.sep
+
+
+def definition_of(step: Step) -> str | None:
+    """None for a step that holds none of the user's code."""
+    code = step.code
+    if code is None or _is_ours(code.co_filename):
+        return None
+    return f"{code.co_filename}:{code.co_firstlineno}"
+
+
+def line_that_raised(error: BaseException) -> str | None:
+    """The innermost line on the error's way that is neither ours nor a library's."""
+    libraries = tuple(sysconfig.get_path(name) + os.sep for name in ("stdlib", "purelib"))
+    for frame, line in reversed(list(traceback.walk_tb(error.__traceback__))):
+        file = frame.f_code.co_filename
+        if not (_is_ours(file) or file.startswith((*libraries, "<frozen "))):
+            return f"{file}:{line}"
+    return None
+
+
+def _is_ours(file: str) -> bool:
+    return file.startswith(_PACKAGE) and not file.startswith(_DEMOS)
