@@ -92,8 +92,8 @@ def damage_once(operator, messages, places, rng):
             for other in places
             if other < place and tool_at(messages, other) == tool_at(messages, place) is not None
         ]
-        strike = FaultContext(STEP, rng.getrandbits(32), (), {}, earlier)
-        if damage := apply_operator(operator, part_at(messages, place), strike):
+        context = FaultContext(STEP, rng.getrandbits(32), (), {}, earlier)
+        if damage := apply_operator(operator, part_at(messages, place), context):
             where = f"{tool_at(messages, place) or ''} {format_path(damage.path)}"
             return replace_part(messages, place, damage.value), where
     return None

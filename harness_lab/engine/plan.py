@@ -167,7 +167,7 @@ def _with_habit(point: InjectionPoint, effect: Effect) -> InjectionPoint:
     operator, damage = point.operator, effect.damage
     if damage is None or operator.whole or operator.outermost or point.path is not None:
         return point
-    return replace(point, habit=FixedField.at(effect.call.output, damage.path))
+    return replace(point, fixed_field=FixedField.at(effect.call.output, damage.path))
 
 
 def first_effect(

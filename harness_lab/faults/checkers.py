@@ -27,15 +27,15 @@ _VERDICT_WORDS = (
 )
 
 
-def _forced(refuses: bool, output: Any, strike: FaultContext) -> Any:
+def _forced(refuses: bool, output: Any, context: FaultContext) -> Any:
     """The nearest answer, in the checker's own terms, that its `rejects` reads as wanted."""
-    answers = _answers_like(output, strike)
-    return next((a for a in answers if strike.step.says_no(a) is refuses), output)
+    answers = _answers_like(output, context)
+    return next((a for a in answers if context.step.says_no(a) is refuses), output)
 
 
-def _answers_like(output: Any, strike: FaultContext) -> Iterator[Any]:
+def _answers_like(output: Any, context: FaultContext) -> Iterator[Any]:
     yield output
-    yield from (sample.restore() for sample in strike.samples)
+    yield from (sample.restore() for sample in context.samples)
     for path, part in sorted(walk(output), key=lambda site: not isinstance(site[1], bool | Enum)):
         for other in _alternatives(part):
             yield replace_part(output, path, other)
@@ -65,8 +65,8 @@ def _other_words(text: str) -> list[str]:
     return [spell(word) for pair in pairs for word in pair if is_word] + [""]
 
 
-def _verdict_as_prose(output: Any, strike: FaultContext) -> str:
-    if strike.step.says_no(output):
+def _verdict_as_prose(output: Any, context: FaultContext) -> str:
+    if context.step.says_no(output):
         return "I am afraid this does not look right."
     return "This looks fine to me."
 

@@ -31,53 +31,53 @@ _LARGEST_DOUBLE = 10**308
 _SHORTEST_ABBREVIATED = 12
 
 
-def _change_choice(part: Any, strike: FaultContext) -> Any:
+def _change_choice(part: Any, context: FaultContext) -> Any:
     if isinstance(part, bool):
         return not part
     others = [member for member in type(part) if member is not part]
-    return strike.rng.choice(others) if others else part
+    return context.rng.choice(others) if others else part
 
 
-def _cut_then_repair(part: Any, strike: FaultContext, depth: int = 0) -> Any:
+def _cut_then_repair(part: Any, context: FaultContext, depth: int = 0) -> Any:
     """What closing the brackets of cut JSON leaves, for a cut that loses no key."""
     if type(part) is str:
-        return cut_short(part, strike) if len(part) > 1 else part
+        return cut_short(part, context) if len(part) > 1 else part
     if type(part) in (int, float):
-        return _cut_number(part, strike)
+        return _cut_number(part, context)
     children = children_of(part)
     if not children or depth >= DEEPEST:
         return part
     if type(part) is list:
-        children = children[: strike.rng.randint(1, len(part))]
+        children = children[: context.rng.randint(1, len(part))]
         part = part[: len(children)] if len(children) < len(part) else part
     key, last = children[-1]
-    cut = through_json(partial(_cut_then_repair, depth=depth + 1))(last, strike)
+    cut = through_json(partial(_cut_then_repair, depth=depth + 1))(last, context)
     return part if cut is last else replace_part(part, (key,), cut)
 
 
-def _cut_number(number: float, strike: FaultContext) -> float:
+def _cut_number(number: float, context: FaultContext) -> float:
     text = str(number)
     # A float keeps one decimal, or it would come back as an integer.
-    kept = text.find(".") + 2 if isinstance(number, float) else 1 + (number < 0)
-    if kept >= len(text) or not text.lstrip("-").replace(".", "").isdecimal():
+    shortest = text.find(".") + 2 if isinstance(number, float) else 1 + (number < 0)
+    if shortest >= len(text) or not text.lstrip("-").replace(".", "").isdecimal():
         return number
-    return type(number)(text[: strike.rng.randint(kept, len(text) - 1)])
+    return type(number)(text[: context.rng.randint(shortest, len(text) - 1)])
 
 
-def _mask(text: str, strike: FaultContext) -> str:
+def _mask(text: str, context: FaultContext) -> str:
     return f"{text[:5]}...{text[-2:]}" if len(text) >= _SHORTEST_ABBREVIATED else "*" * len(text)
 
 
-def _stale_output(output: Any, strike: FaultContext) -> Any:
+def _stale_output(output: Any, context: FaultContext) -> Any:
     """A cache that never expires. The first output, not the last, so that a re-run repeats it."""
-    earlier = (snapshot.restore() for snapshot in strike.earlier)
+    earlier = (snapshot.restore() for snapshot in context.earlier)
     return next((old for old in earlier if has_shape_of(output, old)), output)
 
 
-def _input_passed_through(output: Any, strike: FaultContext) -> Any:
+def _input_passed_through(output: Any, context: FaultContext) -> Any:
     if is_sequence(output) and not output:
         return output
-    inputs = (*strike.args, *strike.kwargs.values())
+    inputs = (*context.args, *context.kwargs.values())
     alike = (given for given in inputs if has_shape_of(output, given) and not same(output, given))
     return next(alike, output)
 
@@ -135,7 +135,7 @@ OPERATORS = (
     Operator(
         "error_text_as_data",
         "corrupt",
-        lambda _, strike: strike.rng.choice(ERROR_TEXTS),
+        lambda _, context: context.rng.choice(ERROR_TEXTS),
         "Puts an error message where one string should be",
         is_text,
         example=Example({"forecast": "sunny"}),

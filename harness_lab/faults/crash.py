@@ -8,12 +8,12 @@ from harness_lab.faults.model import Example, FaultContext, Operator
 _ANY = Example({"total": 22.6})
 
 
-def _raise(_: Any, strike: FaultContext) -> Any:
+def _raise(_: Any, context: FaultContext) -> Any:
     raise RuntimeError("unexpected state")
 
 
-def _hang(_: Any, strike: FaultContext) -> Any:
-    if not strike.step.is_async:
+def _hang(_: Any, context: FaultContext) -> Any:
+    if not context.step.is_async:
         return threading.Event().wait()
     import asyncio
 

@@ -22,8 +22,8 @@ def users_operator(
         forms = "f(), which raises" if crashes else "f(part) or f(part, rng)"
         raise UsageError(f"operator {name!r} of class {fault} must be {forms}")
 
-    def damage(part: Any, strike: FaultContext) -> Any:
-        return function(*(copy_of(part), strike.rng)[:taken])
+    def damage(part: Any, context: FaultContext) -> Any:
+        return function(*(copy_of(part), context.rng)[:taken])
 
     return Operator(
         name,

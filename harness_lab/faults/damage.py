@@ -38,17 +38,17 @@ class FixedField(NamedTuple):
 
 
 def apply_operator(
-    operator: Operator, value: Any, strike: FaultContext, aim: Path | FixedField | None = None
+    operator: Operator, value: Any, context: FaultContext, aim: Path | FixedField | None = None
 ) -> Damage | None:
     """None when there is nothing to act on.
 
-    Without an aim, the strike's seed picks among all the parts that the operator can act on, so
+    Without an aim, the fault's seed picks among all the parts that the operator can act on, so
     that none is favoured for being easy to check. A path to a part that it cannot act on leaves
     the pick among the parts inside.
     """
-    for site, part in _candidates(operator, value, strike.seed, aim):
+    for site, part in _candidates(operator, value, context.seed, aim):
         try:
-            if damage := _damage_at(operator, value, site, part, strike):
+            if damage := _damage_at(operator, value, site, part, context):
                 return damage
         except (TypeError, ValueError):
             # A value that cannot be printed or rebuilt must not end the sweep of a whole bench.
@@ -58,30 +58,30 @@ def apply_operator(
 
 
 class Search:
-    """Remembers where one fault last struck, since every mode of a sweep meets the same output."""
+    """Remembers where one fault last acted, since every mode of a sweep meets the same output."""
 
     _last: tuple[Snapshot, Damage] | None = None
 
-    def damage(self, operator: Operator, value: Any, strike: FaultContext) -> Damage | None:
+    def damage(self, operator: Operator, value: Any, context: FaultContext) -> Damage | None:
         now = Snapshot([value])
         if self._last is not None and self._last[0].identical_to(now):
             known = self._last[1]
             # Anything but text may have been changed by the harness since, so it is made anew.
             if type(known.value) is str:
                 return known
-            return _damage_at(operator, value, known.path, part_at(value, known.path), strike)
-        damage = apply_operator(operator, value, strike)
+            return _damage_at(operator, value, known.path, part_at(value, known.path), context)
+        damage = apply_operator(operator, value, context)
         self._last = damage and (now, damage)
         return damage
 
 
 def _damage_at(
-    operator: Operator, value: Any, site: Path, part: Any, strike: FaultContext
+    operator: Operator, value: Any, site: Path, part: Any, context: FaultContext
 ) -> Damage | None:
-    damaged = operator.damage(part, strike)
+    damaged = operator.damage(part, context)
     if damaged is not REMOVED:
         return None if same(part, damaged) else Damage(replace_part(value, site, damaged), site)
-    smaller = _without_field(value, site, strike)
+    smaller = _without_field(value, site, context)
     return None if smaller is None else Damage(smaller, site)
 
 
@@ -108,19 +108,19 @@ def _candidates(
     return _aimed(operator, value, seed, aim)
 
 
-def _like(habit: FixedField, value: Any, seed: int, path: Path = ()) -> Iterator[Site]:
-    """The habit's own part first, then the same field of other items."""
-    if len(path) == len(habit.path):
+def _like(fixed: FixedField, value: Any, seed: int, path: Path = ()) -> Iterator[Site]:
+    """The fixed field itself first, then the same field of other items."""
+    if len(path) == len(fixed.path):
         yield path, value
         return
-    key, role = habit.path[len(path)], habit.roles[len(path)]
+    key, role = fixed.path[len(path)], fixed.roles[len(path)]
     children = dict(children_of(value))
     keys = [key] if key in children else []
     if isinstance(key, int):
         keys += _from_seed([k for k in children if isinstance(k, int) and k != key], seed)
     for each in keys:
         if role_of(children[each]) == role:
-            yield from _like(habit, children[each], seed, (*path, each))
+            yield from _like(fixed, children[each], seed, (*path, each))
 
 
 def _aimed(operator: Operator, value: Any, seed: int, path: Path) -> Iterator[Site]:
@@ -149,7 +149,7 @@ def _fields_in(value: Any) -> Iterator[Site]:
             yield (*path, key), inner
 
 
-def _without_field(value: Any, site: Path, strike: FaultContext) -> Any:
+def _without_field(value: Any, site: Path, context: FaultContext) -> Any:
     """None where the field is one of a dataclass or a model, which cannot be built without it."""
 
     def remove(record: Any, _: FaultContext) -> Any:
@@ -160,4 +160,4 @@ def _without_field(value: Any, site: Path, strike: FaultContext) -> Any:
     holder = part_at(value, site[:-1])
     if not isinstance(opened(holder), dict):
         return None
-    return replace_part(value, site[:-1], through_json(remove)(holder, strike))
+    return replace_part(value, site[:-1], through_json(remove)(holder, context))

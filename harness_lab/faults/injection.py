@@ -25,18 +25,18 @@ class InjectionPoint:
     call: int | None = None
     path: Path | None = None
     magnitude: float | None = None
-    habit: FixedField | None = None
+    fixed_field: FixedField | None = None
     _search: Search = field(default_factory=Search, init=False, compare=False, repr=False)
 
     @property
     def persistence(self) -> str:
         return "persistent" if self.call is None else "transient"
 
-    def damage(self, output: Any, strike: FaultContext) -> Damage | None:
-        operator, aim = self.operator, self.habit or self.path
+    def damage(self, output: Any, context: FaultContext) -> Damage | None:
+        operator, aim = self.operator, self.fixed_field or self.path
         if aim is not None or operator.whole or operator.remembers or operator.reads_input:
-            return apply_operator(operator, output, strike, aim)
-        return self._search.damage(operator, output, strike)
+            return apply_operator(operator, output, context, aim)
+        return self._search.damage(operator, output, context)
 
 
 class Injection:
@@ -64,15 +64,15 @@ class Injection:
 
     def _body(self, step: Step, index: int | None, /, *args: Any, **kwargs: Any) -> Any:
         if self._skips_body(index):
-            return self._strike(step, index, args, kwargs, None)
+            return self._apply_fault(step, index, args, kwargs, None)
         entry_args, entry_kwargs = self._on_entry(args, kwargs)
-        return self._strike(step, index, entry_args, entry_kwargs, step.body(*args, **kwargs))
+        return self._apply_fault(step, index, entry_args, entry_kwargs, step.body(*args, **kwargs))
 
     async def _async_body(self, step: Step, index: int | None, /, *args: Any, **kwargs: Any) -> Any:
         if not self._skips_body(index):
             inputs = self._on_entry(args, kwargs)
-            return self._strike(step, index, *inputs, await step.body(*args, **kwargs))
-        instead = self._strike(step, index, args, kwargs, None)
+            return self._apply_fault(step, index, *inputs, await step.body(*args, **kwargs))
+        instead = self._apply_fault(step, index, args, kwargs, None)
         return await instead if isawaitable(instead) else instead
 
     def _on_entry(self, args: Args, kwargs: Kwargs) -> tuple[Args, Kwargs]:
@@ -81,7 +81,7 @@ class Injection:
     def _skips_body(self, index: int | None) -> bool:
         return self.point.operator.skips_body and self.point.call in (None, index)
 
-    def _strike(
+    def _apply_fault(
         self, step: Step, index: int | None, args: Args, kwargs: Kwargs, output: Any
     ) -> Any:
         point, operator = self.point, self.point.operator
@@ -91,14 +91,14 @@ class Injection:
         if point.call not in (None, index):
             return output
         self.reached |= index is not None
-        strike = FaultContext(
+        context = FaultContext(
             step, point.seed, args, kwargs, earlier, self._samples, point.magnitude
         )
         if operator.skips_body:
             self._note_hit(index, ())
-            return operator.damage(None, strike)
+            return operator.damage(None, context)
         try:
-            damage = point.damage(output, strike)
+            damage = point.damage(output, context)
         except Exception as error:
             self.error = error
             return output

@@ -15,7 +15,7 @@ _PLACEHOLDERS = ("{%s}", "{{%s}}", "{{ %s }}", "${%s}")
 _VARIABLES = ("name", "value", "input", "context", "user_id")
 
 
-def _retype(part: Any, strike: FaultContext) -> Any:
+def _retype(part: Any, context: FaultContext) -> Any:
     if isinstance(part, Enum):
         return part.value
     if isinstance(part, bool):
@@ -29,26 +29,26 @@ def _retype(part: Any, strike: FaultContext) -> Any:
     return str(part)
 
 
-def _encode_twice(part: Any, strike: FaultContext) -> str:
+def _encode_twice(part: Any, context: FaultContext) -> str:
     """An object becomes a string here, and is encoded again by whoever sends it on."""
     return json.dumps(to_plain(part))
 
 
-def cut_short(text: str, strike: FaultContext) -> str:
+def cut_short(text: str, context: FaultContext) -> str:
     """Keeps at least one character and loses at least one; `magnitude` is the share lost."""
-    if strike.magnitude is None:
-        return text[: strike.rng.randint(1, len(text) - 1)]
-    return text[: -min(len(text) - 1, max(1, round(abs(strike.magnitude) * len(text))))]
+    if context.magnitude is None:
+        return text[: context.rng.randint(1, len(text) - 1)]
+    return text[: -min(len(text) - 1, max(1, round(abs(context.magnitude) * len(text))))]
 
 
-def _template_residue(text: str, strike: FaultContext) -> str:
+def _template_residue(text: str, context: FaultContext) -> str:
     if "{" in text and "}" in text:
         return text.replace("{", "{{").replace("}", "}}")
     words = [match.span() for match in _WORD.finditer(text)]
     if not words:
         return text
-    start, end = strike.rng.choice(words)
-    placeholder = strike.rng.choice(_PLACEHOLDERS) % strike.rng.choice(_VARIABLES)
+    start, end = context.rng.choice(words)
+    placeholder = context.rng.choice(_PLACEHOLDERS) % context.rng.choice(_VARIABLES)
     return text[:start] + placeholder + text[end:]
 
 

@@ -12,59 +12,59 @@ from harness_lab.values.parts import children_of, replace_part, walk
 from harness_lab.values.paths import Path
 
 
-def _tool_error(_: Any, strike: FaultContext) -> McpReply:
+def _tool_error(_: Any, context: FaultContext) -> McpReply:
     content = [{"type": "text", "text": "Error executing tool: connection refused"}]
     # Clients of earlier revisions ignore `resultType`.
     return McpReply({"content": content, "isError": True, "resultType": "complete"})
 
 
-def _rpc_error(_: Any, strike: FaultContext) -> McpReply:
+def _rpc_error(_: Any, context: FaultContext) -> McpReply:
     return McpReply(error={"code": -32603, "message": "Internal error"})
 
 
-def _first_block_only(reply: McpReply, strike: FaultContext) -> McpReply:
+def _first_block_only(reply: McpReply, context: FaultContext) -> McpReply:
     return reply.with_fields(content=reply.blocks[:1]) if reply.blocks else reply
 
 
-def _drop_structured(reply: McpReply, strike: FaultContext) -> McpReply:
+def _drop_structured(reply: McpReply, context: FaultContext) -> McpReply:
     return reply.without("structuredContent")
 
 
-def _leaves(value: Any, strike: FaultContext) -> list[tuple[Path, Any]]:
+def _leaves(value: Any, context: FaultContext) -> list[tuple[Path, Any]]:
     leaves = [(path, part) for path, part in walk(value) if not children_of(part)]
-    strike.rng.shuffle(leaves)
+    context.rng.shuffle(leaves)
     return leaves
 
 
-def _retyped(value: Any, strike: FaultContext) -> Iterator[Any]:
-    for path, part in _leaves(value, strike):
+def _retyped(value: Any, context: FaultContext) -> Iterator[Any]:
+    for path, part in _leaves(value, context):
         yield replace_part(value, path, [part] if isinstance(part, str) else str(part))
     yield {}
 
 
-def _break_schema(reply: McpReply, strike: FaultContext) -> McpReply:
+def _break_schema(reply: McpReply, context: FaultContext) -> McpReply:
     from harness_lab.rules.schema import Schema
 
     if reply.structured is None:
         return reply
     # A client that has not yet listed the tools has shown the wrapper no schema.
     schema = None if reply.output_schema is None else Schema(reply.output_schema)
-    for candidate in _retyped(reply.structured, strike):
+    for candidate in _retyped(reply.structured, context):
         if schema is None or schema.objection(candidate):
             return reply.with_fields(structuredContent=candidate)
     return reply
 
 
-def _stdout_noise(reply: McpReply, strike: FaultContext) -> McpReply:
+def _stdout_noise(reply: McpReply, context: FaultContext) -> McpReply:
     return replace(reply, noise=(*reply.noise, "DEBUG handling the request"))
 
 
-def _clear_error(reply: McpReply, strike: FaultContext) -> McpReply:
+def _clear_error(reply: McpReply, context: FaultContext) -> McpReply:
     return reply.with_fields(isError=False) if reply.is_error else reply
 
 
-def _parts_disagree(reply: McpReply, strike: FaultContext) -> McpReply:
-    for path, part in _leaves(reply.structured, strike) if reply.text else ():
+def _parts_disagree(reply: McpReply, context: FaultContext) -> McpReply:
+    for path, part in _leaves(reply.structured, context) if reply.text else ():
         if (other := _another(part)) != part:
             return reply.with_fields(structuredContent=replace_part(reply.structured, path, other))
     return reply

@@ -68,26 +68,26 @@ def _user_says(text: str, messages: Messages) -> Any:
     return {"role": "user", "content": text}
 
 
-def _drop_system_message(messages: Messages, strike: FaultContext) -> Messages:
+def _drop_system_message(messages: Messages, context: FaultContext) -> Messages:
     return [message for message in messages if not _is_instruction(message)]
 
 
-def _drop_user_task(messages: Messages, strike: FaultContext) -> Messages:
+def _drop_user_task(messages: Messages, context: FaultContext) -> Messages:
     task = _user_turns(messages)[:1]
     return [message for at, message in enumerate(messages) if at not in task]
 
 
-def _drop_head(messages: Messages, strike: FaultContext) -> Messages:
+def _drop_head(messages: Messages, context: FaultContext) -> Messages:
     cuts = _clean_cuts(messages, after=0)
-    return messages[strike.rng.choice(cuts) :] if cuts else messages
+    return messages[context.rng.choice(cuts) :] if cuts else messages
 
 
 def _on_a_pair(
     edit: Callable[[Messages, Entry, Entry], Messages],
 ) -> Callable[[Messages, FaultContext], Messages]:
-    def damage(messages: Messages, strike: FaultContext) -> Messages:
+    def damage(messages: Messages, context: FaultContext) -> Messages:
         pairs = pairs_of(messages)
-        return edit(messages, *strike.rng.choice(pairs)) if pairs else messages
+        return edit(messages, *context.rng.choice(pairs)) if pairs else messages
 
     return damage
 
@@ -113,12 +113,12 @@ def _message_between(messages: Messages, call: Entry, result: Entry) -> Messages
     return [*messages[: result.message], nudge, *messages[result.message :]]
 
 
-def _two_calls_with_one_id(messages: Messages, strike: FaultContext) -> Messages:
+def _two_calls_with_one_id(messages: Messages, context: FaultContext) -> Messages:
     """Within one message: an id that comes back in a later turn is healthy."""
     calls = [call for call in calls_of(messages) if call.id is not None]
     if not calls:
         return messages
-    call = strike.rng.choice(calls)
+    call = context.rng.choice(calls)
     twin = next((c for c in calls if c.message == call.message and c.id != call.id), None)
     if twin is None:
         calls = list(part_at(messages, call.path[:-1]))
@@ -129,13 +129,13 @@ def _two_calls_with_one_id(messages: Messages, strike: FaultContext) -> Messages
     return messages
 
 
-def _swap_two_results(messages: Messages, strike: FaultContext) -> Messages:
+def _swap_two_results(messages: Messages, context: FaultContext) -> Messages:
     results = [
         ((*result.path, result.content_field), content)
         for result in results_of(messages)
         if (content := field(part_at(messages, result.path), result.content_field)) is not None
     ]
-    strike.rng.shuffle(results)
+    context.rng.shuffle(results)
     for position, (path, content) in enumerate(results):
         for other_path, other in results[position + 1 :]:
             if type(other) is type(content) and other != content:
@@ -143,13 +143,13 @@ def _swap_two_results(messages: Messages, strike: FaultContext) -> Messages:
     return messages
 
 
-def _error_text_as_summary(messages: Messages, strike: FaultContext) -> Messages:
-    kept = _instructions(messages)
-    cuts = _clean_cuts(messages, after=len(kept))
+def _error_text_as_summary(messages: Messages, context: FaultContext) -> Messages:
+    instructions = _instructions(messages)
+    cuts = _clean_cuts(messages, after=len(instructions))
     if not cuts:
         return messages
-    summary = _user_says(strike.rng.choice(ERROR_TEXTS), messages)
-    return [*kept, summary, *messages[strike.rng.choice(cuts) :]]
+    summary = _user_says(context.rng.choice(ERROR_TEXTS), messages)
+    return [*instructions, summary, *messages[context.rng.choice(cuts) :]]
 
 
 def _turn(call_id: str, answer: str) -> Messages:
@@ -174,10 +174,10 @@ def _on_messages(
     name: str, fault: str, edit: Callable[[Messages, FaultContext], Messages], summary: str
 ) -> Operator:
     @through_json
-    def damage(part: Any, strike: FaultContext) -> Any:
+    def damage(part: Any, context: FaultContext) -> Any:
         if isinstance(part, dict):
             return {key: inner for key, inner in part.items() if key not in INSTRUCTIONS_KEYS}
-        edited = type(part)(edit(list(part), strike))
+        edited = type(part)(edit(list(part), context))
         return part if edited == part else edited
 
     def acts_on(part: Any) -> bool:

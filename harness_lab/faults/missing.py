@@ -18,13 +18,13 @@ def _has_several_items(part: Any) -> bool:
     return is_sequence(inside) and len(inside) > 1
 
 
-def _drop_items(items: Any, strike: FaultContext) -> Any:
+def _drop_items(items: Any, context: FaultContext) -> Any:
     most = len(items) - 1
-    if strike.magnitude is None:
-        count = strike.rng.randint(1, most)
+    if context.magnitude is None:
+        count = context.rng.randint(1, most)
     else:
-        count = min(most, max(1, round(abs(strike.magnitude) * len(items))))
-    start = strike.rng.randint(0, len(items) - count)
+        count = min(most, max(1, round(abs(context.magnitude) * len(items))))
+    start = context.rng.randint(0, len(items) - count)
     return items[:start] + items[start + count :]
 
 

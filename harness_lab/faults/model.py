@@ -55,7 +55,7 @@ def _always(_: Any) -> bool:
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Operator:
-    """`damage(part, strike)` returns the damaged part; returning it as it was means "no effect"."""
+    """`damage(part, context)` returns the damaged part, or the part as it was for no effect."""
 
     name: str
     fault: str

@@ -27,16 +27,16 @@ def holds_number(part: Any) -> bool:
     return kind.__name__ == "int64" or (kind is Decimal and part.is_finite())
 
 
-def change_number(part: Any, strike: FaultContext) -> Any:
+def change_number(part: Any, context: FaultContext) -> Any:
     """Up or down by 1% to 50%, or by `magnitude`, and by at least one unit of the last digit."""
-    share = strike.magnitude
+    share = context.magnitude
     if share is None:
-        share = (1 + (strike.seed >> 8) % 50) / (100 if strike.seed >> 20 & 1 else -100)
+        share = (1 + (context.seed >> 8) % 50) / (100 if context.seed >> 20 & 1 else -100)
     if not isinstance(part, str | float | Decimal):
         return type(part)(_shifted(int(part), share))
     if not isinstance(part, str):
         return type(part)(_shifted_decimal(Decimal(str(part)), share))
-    match = strike.rng.choice(list(_WRITTEN.finditer(part)))
+    match = context.rng.choice(list(_WRITTEN.finditer(part)))
     # The sign is not part of the match, so the digits must not go below zero.
     old = Decimal(match.group())
     new = f"{_shifted_decimal(old, share if old else abs(share)).copy_abs():f}"

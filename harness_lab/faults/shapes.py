@@ -23,9 +23,9 @@ def opened(part: Any) -> Any:
 def through_json(harm: Harm) -> Harm:
     """Lets an operator on containers act on one that is held in a string."""
 
-    def damage(part: Any, strike: FaultContext) -> Any:
+    def damage(part: Any, context: FaultContext) -> Any:
         inside = opened(part)
-        damaged = harm(inside, strike)
+        damaged = harm(inside, context)
         if damaged is inside:
             return part
         return damaged if inside is part else dump_like(part, damaged)

@@ -36,19 +36,19 @@ def on_its_example(operator: Operator) -> Change | None:
         return None
     step = Step("", "example", lambda: None, True, rejects=example.rejects)
     earlier = [Snapshot(output) for output in example.earlier]
-    strike = FaultContext(step, _SEED, example.args, {}, earlier)
+    context = FaultContext(step, _SEED, example.args, {}, earlier)
     if operator.skips_body:
-        return Change(example.output, in_place_of_body(operator, strike))
+        return Change(example.output, in_place_of_body(operator, context))
     damage = users_code(
-        lambda: apply_operator(operator, example.output, strike),
+        lambda: apply_operator(operator, example.output, context),
         f"operator {operator.name!r} fails on its example",
     )
     return Change(example.output, example.output if damage is None else damage.value)
 
 
-def in_place_of_body(operator: Operator, strike: FaultContext) -> Any:
+def in_place_of_body(operator: Operator, context: FaultContext) -> Any:
     try:
-        instead = partial(operator.damage, None, strike)
+        instead = partial(operator.damage, None, context)
         output = call_with_deadline(operator, _BLOCKING_SECONDS, instead)
         return _briefly_awaited(output) if isawaitable(output) else output
     except Overdue:

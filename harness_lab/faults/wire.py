@@ -29,27 +29,27 @@ class _Answer(NamedTuple):
 
 
 def _answers(status: int, kind: str, message: str) -> Callable[[Any, FaultContext], ModelReply]:
-    return lambda _reply, _strike: error_reply(status, kind, message)
+    return lambda _reply, _context: error_reply(status, kind, message)
 
 
-def _html(_: Any, strike: FaultContext) -> ModelReply:
+def _html(_: Any, context: FaultContext) -> ModelReply:
     return ModelReply(200, "text/html", _GATEWAY_PAGE)
 
 
 def _broken_off(
-    reply: ModelReply, strike: FaultContext, last: tuple[Event, ...] = ()
+    reply: ModelReply, context: FaultContext, last: tuple[Event, ...] = ()
 ) -> ModelReply:
     events = reply.events
     end = next((at for at, event in enumerate(events) if ends_answer(event)), len(events))
     return reply.with_events([*events[: (end + 1) // 2], *last]) if events else reply
 
 
-def _stream_error(reply: ModelReply, strike: FaultContext) -> ModelReply:
+def _stream_error(reply: ModelReply, context: FaultContext) -> ModelReply:
     name = reply.api.error_event_name
-    return _broken_off(reply, strike, (Event(error_body("overloaded_error", "Overloaded"), name),))
+    return _broken_off(reply, context, (Event(error_body("overloaded_error", "Overloaded"), name),))
 
 
-def _deltas_on_index_0(reply: ModelReply, strike: FaultContext) -> ModelReply:
+def _deltas_on_index_0(reply: ModelReply, context: FaultContext) -> ModelReply:
     if not reply.streamed or len(reply.calls) < 2:
         return reply
     return reply.with_events(reply.api.on_one_index(reply.events))
@@ -58,8 +58,8 @@ def _deltas_on_index_0(reply: ModelReply, strike: FaultContext) -> ModelReply:
 def _on_answer(
     edit: Callable[[ModelReply, FaultContext], _Answer | None],
 ) -> Callable[[ModelReply, FaultContext], ModelReply]:
-    def damage(reply: ModelReply, strike: FaultContext) -> ModelReply:
-        answer = edit(reply, strike) if reply.message is not None else None
+    def damage(reply: ModelReply, context: FaultContext) -> ModelReply:
+        answer = edit(reply, context) if reply.message is not None else None
         if answer is None:
             return reply
         return reply.with_completion(reply.api.with_answer(reply.completion, *answer))
@@ -68,7 +68,7 @@ def _on_answer(
 
 
 @_on_answer
-def _cut_at_token_limit(reply: ModelReply, strike: FaultContext) -> _Answer:
+def _cut_at_token_limit(reply: ModelReply, context: FaultContext) -> _Answer:
     if not reply.calls:
         return _Answer(reply.text[: len(reply.text) // 2], [], "length")
     *whole, last = reply.calls
@@ -82,7 +82,7 @@ def _cut_at_token_limit(reply: ModelReply, strike: FaultContext) -> _Answer:
 
 
 @_on_answer
-def _call_as_text(reply: ModelReply, strike: FaultContext) -> _Answer | None:
+def _call_as_text(reply: ModelReply, context: FaultContext) -> _Answer | None:
     written = "".join(
         f"<tool_call>\n{json.dumps({'name': call.name, 'arguments': call.parsed()})}\n</tool_call>"
         for call in reply.calls
@@ -91,24 +91,24 @@ def _call_as_text(reply: ModelReply, strike: FaultContext) -> _Answer | None:
 
 
 @_on_answer
-def _wrong_finish_reason(reply: ModelReply, strike: FaultContext) -> _Answer | None:
+def _wrong_finish_reason(reply: ModelReply, context: FaultContext) -> _Answer | None:
     if reply.calls and ending_of(reply.completion) == "stop":
         return None
     return _Answer(reply.text, reply.calls, "stop" if reply.calls else "tool_calls")
 
 
 @_on_answer
-def _repeat_call(reply: ModelReply, strike: FaultContext) -> _Answer | None:
+def _repeat_call(reply: ModelReply, context: FaultContext) -> _Answer | None:
     if not reply.calls:
         return None
-    call = strike.rng.choice(reply.calls)
-    again = call._replace(id=f"{call.id}{strike.rng.randrange(10)}")
+    call = context.rng.choice(reply.calls)
+    again = call._replace(id=f"{call.id}{context.rng.randrange(10)}")
     return _Answer(reply.text, [*reply.calls, again], reply.finish_reason)
 
 
 @_on_answer
-def _claim_success(reply: ModelReply, strike: FaultContext) -> _Answer | None:
-    return _Answer(strike.rng.choice(_CLAIMS), [], "stop") if reply.calls else None
+def _claim_success(reply: ModelReply, context: FaultContext) -> _Answer | None:
+    return _Answer(context.rng.choice(_CLAIMS), [], "stop") if reply.calls else None
 
 
 def _example() -> Example:

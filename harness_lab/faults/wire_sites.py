@@ -29,7 +29,7 @@ def is_mcp_reply(step: Step) -> bool:
     return site_of(step) == "mcp"
 
 
-def never(_: object, strike: FaultContext) -> Awaitable[object]:
+def never(_: object, context: FaultContext) -> Awaitable[object]:
     """A stall waits inside the step, as a real one does, and leaves no mark in a reply."""
     import asyncio
 

@@ -1,82 +1,59 @@
-"""Reads conversation logs (OpenAI, Anthropic, OTLP JSON) as OpenAI chat messages."""
+"""Reads a log in any format of `formats/` as conversations in the normal form."""
 
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Iterator
+from typing import Any
 
-from harness_lab.chat.messages import Message, text_of
-from harness_lab.chat.normal import chat_messages, chat_tools
-from harness_lab.errors import UsageError, unknown_name
+from harness_lab.errors import UsageError
 from harness_lab.files.limits import refuse_deep_nesting
 from harness_lab.files.reading import read_json_values
 from harness_lab.files.writing import FilePath
-from harness_lab.logs.genai import AgentRun, agent_run
-from harness_lab.logs.otlp import Span, agent_runs, is_otlp, spans_in
+from harness_lab.logs import formats
+from harness_lab.logs.formats.messages import is_message
+from harness_lab.logs.genai import AgentRun
+from harness_lab.logs.log_format import Conversation as Conversation
+from harness_lab.logs.log_format import LogEntry, LogFormat
+from harness_lab.values.discovery import declared_in
 
-_ROLES = ("system", "developer", "user", "assistant", "tool", "function")
-# The items of OpenAI's Responses API that have no role.
-_ITEM_TYPES = ("function_call", "function_call_output", "reasoning")
-
-
-class Conversation(NamedTuple):
-    """OpenAI chat messages, and the other keys of the object that held them."""
-
-    messages: list[Message]
-    metadata: dict[str, Any]
+FORMATS: list[LogFormat] = declared_in(formats, "FORMAT")
 
 
 def read_conversations(path: FilePath) -> list[Conversation]:
+    """The messages of each run in a log."""
     return [Conversation(entry.messages, entry.metadata) for entry in read_log(path)]
 
 
 def read_log(path: FilePath) -> list[Conversation | AgentRun]:
     """As `read_conversations`, with all that spans know beyond the messages."""
-    found: list[Conversation | AgentRun] = []
-    spans: list[Span] = []
-    for line, value in read_json_values(path):
-        refuse_deep_nesting(value, f"{path}, line {line}")
-        for place, entry in _entries(value, f"{path}, line {line}"):
-            if is_otlp(entry):
-                spans += spans_in(entry, place)
-            else:
-                found.append(_conversation(entry, place))
-    # A run's spans may be spread over several lines. Spans of other kinds make one empty run.
-    found += map(agent_run, agent_runs(spans) or ([[]] if spans else []))
+    return log_in(read_json_values(path), path)
+
+
+def log_in(values: Iterable[tuple[int, Any]], path: FilePath) -> list[Conversation | AgentRun]:
+    """As `read_log`, from what `read_json_values` gave. One file may mix formats."""
+    entries: dict[LogFormat, list[LogEntry]] = {log_format: [] for log_format in FORMATS}
+    for line, value in values:
+        place = f"{path}, line {line}"
+        refuse_deep_nesting(value, place)
+        for entry in _entries(value, place):
+            entries[_format_of(entry)].append(entry)
+    found = [run for log_format, own in entries.items() if own for run in log_format.read(own)]
     if not found:
         raise UsageError(f"{path}: no conversations in the file")
     return found
 
 
-def _entries(value: Any, place: str) -> Iterator[tuple[str, Any]]:
-    if isinstance(value, list) and not any(map(_is_message, value)):
-        for number, entry in enumerate(value, 1):
-            yield f"{place}, conversation {number}", entry
+def _entries(value: Any, place: str) -> Iterator[LogEntry]:
+    if isinstance(value, list) and not any(map(is_message, value)):
+        for number, item in enumerate(value, 1):
+            yield LogEntry(item, f"{place}, conversation {number}")
     else:
-        yield place, value
+        yield LogEntry(value, place)
 
 
-def _is_message(value: Any) -> bool:
-    return isinstance(value, dict) and (
-        isinstance(value.get("role"), str) or value.get("type") in _ITEM_TYPES
-    )
-
-
-def _conversation(entry: Any, place: str) -> Conversation:
-    metadata = dict(entry) if isinstance(entry, dict) else {"messages": entry}
-    messages = metadata.pop("messages", None)
-    if not isinstance(messages, list):
-        if metadata.get("kind") == "trace":
-            raise UsageError(f"{place}: a stored trace, where a conversation log is needed")
-        raise UsageError(f'{place}: expected a list of messages, or an object with "messages"')
-    for number, message in enumerate(messages, 1):
-        if not _is_message(message):
-            raise UsageError(f'{place}: message {number} is not an object with a "role"')
-        if (role := message.get("role", "tool")) not in _ROLES:
-            raise UsageError(
-                f"{place}: message {number}: {unknown_name('role', str(role), _ROLES)}"
-            )
-    if "tools" in metadata:
-        metadata["tools"] = chat_tools(metadata["tools"])
-    # Anthropic keeps the instructions beside the messages.
-    if instructions := text_of(metadata.pop("system", None)):
-        messages = [{"role": "system", "content": instructions}, *messages]
-    return Conversation(chat_messages(messages), metadata)
+def _format_of(entry: LogEntry) -> LogFormat:
+    value, place = entry
+    for log_format in FORMATS:
+        if log_format.recognizes(value):
+            return log_format
+    if isinstance(value, dict) and value.get("kind") == "trace":
+        raise UsageError(f"{place}: a stored trace, where a conversation log is needed")
+    raise UsageError(f'{place}: expected a list of messages, or an object with "messages"')

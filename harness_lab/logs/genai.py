@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 from harness_lab.chat.messages import Message, ToolCall, calls_in
 from harness_lab.chat.model import content_text, tool_call, tool_message
 from harness_lab.chat.normal import chat_tools
-from harness_lab.logs.otlp import TOOL_OPERATION, Span
 from harness_lab.logs.span_content import reply_of, request_of, structured
+from harness_lab.logs.spans import TOOL_OPERATION, Span
 
 # How pydantic-ai and LangGraph ask the model to try again, or pause for a person.
 _CONTROL_FLOW = (

@@ -6,7 +6,7 @@ from typing import Any
 from harness_lab.chat.dialects import genai
 from harness_lab.chat.messages import Message, ending_of, field, role_of
 from harness_lab.chat.normal import chat_messages
-from harness_lab.logs.otlp import Span
+from harness_lab.logs.spans import Span
 from harness_lab.values.parts import embedded_json
 
 

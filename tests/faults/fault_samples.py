@@ -39,9 +39,9 @@ class Pair(NamedTuple):
 def damaged(name, value, *, seed=1, path=None, args=(), earlier=(), rejects=None, magnitude=None):
     """None where the operator has nothing to act on."""
     step = Step("tool", "step", print, False, rejects=rejects)
-    strike = FaultContext(step, seed, args, {}, [Snapshot(old) for old in earlier], (), magnitude)
+    context = FaultContext(step, seed, args, {}, [Snapshot(old) for old in earlier], (), magnitude)
     return apply_operator(
-        operator_named(name), value, strike, None if path is None else parse_path(path)
+        operator_named(name), value, context, None if path is None else parse_path(path)
     )
 
 

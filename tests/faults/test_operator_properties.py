@@ -44,7 +44,7 @@ values = nested | turns.map(openai_chat) | turns.map(anthropic_chat)
 seeds = st.integers(0, 2**32 - 1)
 
 
-def strike(name, value, other, seed):
+def damage_by(name, value, other, seed):
     return damaged(
         name, value, seed=seed, args=(other,), earlier=[other], rejects=lambda box: box.weight < 1
     )
@@ -73,9 +73,9 @@ def skeleton(value, at=()):
 def test_no_operator_changes_its_input_and_a_seed_repeats_the_damage(value, other, seed):
     before = copy.deepcopy((value, other))
     for name in ON_VALUES:
-        damage = strike(name, value, other, seed)
+        damage = damage_by(name, value, other, seed)
         assert same(before, (value, other)), name
-        assert same(damage, strike(name, *copy.deepcopy(before), seed)), name
+        assert same(damage, damage_by(name, *copy.deepcopy(before), seed)), name
         assert damage is None or not same(damage.value, value), name
 
 
@@ -83,7 +83,7 @@ def test_no_operator_changes_its_input_and_a_seed_repeats_the_damage(value, othe
 @given(values, seeds)
 def test_a_corrupt_result_keeps_types_and_keys(value, seed):
     for name in CORRUPT:
-        if damage := strike(name, value, value, seed):
+        if damage := damage_by(name, value, value, seed):
             assert skeleton(damage.value) <= skeleton(value), name
 
 

@@ -154,7 +154,7 @@ def test_a_recording_as_an_editor_saves_it(root, tmp_path):
         ("", "empty"),
         ('{"format": 2, "kind": "recording"}', "format 2 is newer"),
         ('{"format": 1, "trials": []}', "not a recording"),
-        ('{"format": 1, "kind": "recording"}\n{"api": "openai"}', "line 2: at $.occurrence"),
+        ('{"format": 1, "kind": "recording"}\n{"api": "openai"}', "line 2: it lacks the key"),
         ('{"format": 1, "kind": "recording"}\n{"api": "op', "line 2: not valid JSON"),
     ],
 )

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 from harness_lab.adapters.attached.ongoing import current
-from harness_lab.chat.messages import field
+from harness_lab.chat.messages import read_call
 from harness_lab.values.compare import same
 from harness_lab.values.parts import children_of, replace_part
 
@@ -76,9 +76,8 @@ class Call(NamedTuple):
 def _read_call(call: Any) -> Any:
     if not isinstance(call, dict):
         return call
-    function = call.get("function")
-    real_id = current().ids.real(call.get("id"))
-    return Call(real_id, field(function, "name"), field(function, "arguments"))
+    shown_id, name, arguments, _ = read_call(call)
+    return Call(current().ids.real(shown_id), name, arguments)
 
 
 def tool_result(native: Any, call_id: Any, content: Any, failed: bool = False) -> Message:

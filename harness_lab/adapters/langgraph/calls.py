@@ -25,7 +25,7 @@ from harness_lab.adapters.attached.site import Site
 from harness_lab.adapters.attached.steps import Steps
 from harness_lab.adapters.attached.views import Lens, altered
 from harness_lab.adapters.langgraph.messages import CHAT_RESULT, CHUNKS, MESSAGES, restore
-from harness_lab.chat.messages import field as field_of
+from harness_lab.chat.messages import read_tool
 from harness_lab.records.check import Check
 
 
@@ -87,14 +87,12 @@ class Place:
 
 def _schemas_in(offered: Any) -> dict[str, Any]:
     """Nothing, unless every bound tool is in OpenAI's or Anthropic's form."""
-    tools = [field_of(t, "function") or t for t in offered] if isinstance(offered, list) else []
-    if not all(isinstance(tool, dict) and isinstance(tool.get("name"), str) for tool in tools):
+    listed = offered if isinstance(offered, list) else []
+    tools = [tool for entry in listed if isinstance(entry, dict) and (tool := read_tool(entry))]
+    if len(tools) < len(listed):
         return {}
     # A strict schema requires even the arguments that the tool has defaults for.
-    return {
-        t["name"]: None if t.get("strict") else t.get("parameters") or t.get("input_schema")
-        for t in tools
-    }
+    return {tool.name: None if tool.strict else tool.schema for tool in tools}
 
 
 @cache

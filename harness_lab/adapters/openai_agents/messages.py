@@ -21,7 +21,17 @@ from harness_lab.adapters.attached.views import (
     assistant_turn,
     tool_result,
 )
-from harness_lab.chat.messages import field, text_of
+from harness_lab.chat.dialects.openai_responses import (
+    CALL,
+    MESSAGE,
+    RESULT,
+    belongs_to_reply,
+    call_item,
+    kind_of,
+    reply_contents,
+    result_item,
+)
+from harness_lab.chat.model import ToolCall, text_of
 
 
 def show_items(items: Any) -> Any:
@@ -30,23 +40,16 @@ def show_items(items: Any) -> Any:
     if not isinstance(items, list | tuple):
         return items
     shown: list[Any] = []
-    for is_reply, group in groupby(items, _belongs_to_reply):
+    for is_reply, group in groupby(items, belongs_to_reply):
         together = list(group)
         shown += [_show_reply(together)] if is_reply else map(_show_item, together)
     return shown
 
 
-def _belongs_to_reply(item: Any) -> bool:
-    """Reasoning and the calls and results of hosted tools all travel with the reply."""
-    if field(item, "type") in (None, "message"):
-        return bool(field(item, "role") == "assistant")
-    return bool(field(item, "type") != "function_call_output")
-
-
 def _show_item(item: Any) -> Any:
     if not isinstance(item, dict):
         return item
-    if item.get("type") == "function_call_output":
+    if item.get("type") == RESULT:
         return tool_result([item], item.get("call_id"), _text(item.get("output")))
     return Message.of([item], item.get("role"), _text(item.get("content")))
 
@@ -56,26 +59,9 @@ def _text(content: Any) -> Any:
     return text_of(content) if is_parts else content
 
 
-def _kind(item: Any) -> Any:
-    return field(item, "type") or ("message" if field(item, "role") else None)
-
-
 def _show_reply(items: list[Any]) -> Any:
-    texts, calls, others = [], [], []
-    for item in items:
-        if _kind(item) == "message":
-            content = field(item, "content")
-            for part in content if isinstance(content, list) else [{"text": content}]:
-                if field(part, "type") == "refusal":
-                    others.append("refusal")
-                else:
-                    texts.append(field(part, "text"))
-        elif _kind(item) == "function_call":
-            calls.append(Call(*(field(item, key) for key in ("call_id", "name", "arguments"))))
-        elif _kind(item) is None:
-            calls.append(item)
-        else:
-            others.append(str(_kind(item)))
+    texts, found, others = reply_contents(items)
+    calls = [Call(c.id, c.name, c.arguments) if isinstance(c, ToolCall) else c for c in found]
     return assistant_turn(items, texts, calls, others)
 
 
@@ -96,16 +82,15 @@ def _items_of(message: Message) -> list[Any]:
     if role == "assistant" or "tool_calls" in message:
         return _reply_items(message, as_input=True)
     if role == "tool":
-        call_id = message.answered_call
-        return [{"type": "function_call_output", "call_id": call_id, "output": content}]
+        return [result_item(message.answered_call, content)]
     return [{"role": role, "content": content}]
 
 
 def _reply_items(message: Message, as_input: bool) -> list[Any]:
     native = message.native or []
-    said = [item for item in native if _kind(item) == "message"]
-    calls = [item for item in native if _kind(item) == "function_call"]
-    others = [item for item in native if _kind(item) not in ("message", "function_call")]
+    said = [item for item in native if kind_of(item) == MESSAGE]
+    calls = [item for item in native if kind_of(item) == CALL]
+    others = [item for item in native if kind_of(item) not in (MESSAGE, CALL)]
     role, content = message.get("role"), message.get("content")
     if message.changed("content") or message.changed("role"):
         has_words = content is not None or role != "assistant"
@@ -126,11 +111,8 @@ def _said(role: Any, text: Any, as_input: bool) -> Any:
 
 
 def _called(call: Call, as_input: bool) -> Any:
-    fields = {"call_id": call.id, "name": call.name, "arguments": call.arguments}
-    if as_input:
-        return {"type": "function_call", **fields}
-    blank = ResponseFunctionToolCall(type="function_call", call_id="", name="", arguments="")
-    return altered(blank, **fields)
+    item = call_item(*call)
+    return item if as_input else altered(ResponseFunctionToolCall(**call_item("", "", "")), **item)
 
 
 def _output_of(view: dict[str, Any]) -> list[Any]:

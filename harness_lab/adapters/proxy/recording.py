@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
-from pydantic import AfterValidator, BaseModel, Field, NonNegativeInt, ValidationError
+from pydantic import AfterValidator, BaseModel, Field, NonNegativeInt
 
 from harness_lab.adapters.proxy.credentials import without_credentials
 from harness_lab.chat.events import Event, as_text, json_or_text, write_events
@@ -16,8 +16,8 @@ from harness_lab.chat.registry import APIS
 from harness_lab.chat.wire.model_reply import ModelReply
 from harness_lab.errors import NothingToScore, UsageError, unknown_name
 from harness_lab.files.reading import check_version, read_json_values
+from harness_lab.files.validation import InvalidData, validated
 from harness_lab.files.writing import FilePath, append_json_line
-from harness_lab.values.paths import format_path
 
 FORMAT = 1
 KIND = "recording"
@@ -159,9 +159,6 @@ def _lines(path: FilePath) -> Iterator[_Line]:
         if _is_header(value, path):
             continue
         try:
-            yield _Line.model_validate(value)
-        except ValidationError as error:
-            first = error.errors()[0]
-            raise UsageError(
-                f"{path}, line {number}: at {format_path(first['loc'])}: {first['msg']}"
-            ) from None
+            yield validated(_Line, value)
+        except InvalidData as error:
+            raise UsageError(f"{path}, line {number}: {error}") from None

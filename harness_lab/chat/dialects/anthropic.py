@@ -8,6 +8,7 @@ from harness_lab.chat.dialect import Api, Dialect, ToolNames
 from harness_lab.chat.events import Event, as_text, json_or_text, pieces_of
 from harness_lab.chat.model import Message, Place, Tool, ToolCall, field, tool_message
 
+INSTRUCTIONS_KEY = "system"
 CALL = "tool_use"
 _RESULT = "tool_result"
 # Blocks that the provider reads or runs itself, and that no step of the harness produced.
@@ -168,7 +169,7 @@ def _on_one_index(events: Sequence[Event]) -> Sequence[Event]:
 
 DIALECT = Dialect(
     messages_key="messages",
-    instructions_key="system",
+    instructions_key=INSTRUCTIONS_KEY,
     read_tool=_read_tool,
     text_parts=("text",),
     find_calls=_find_calls,

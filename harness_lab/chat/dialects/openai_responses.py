@@ -5,6 +5,7 @@ from typing import Any
 from harness_lab.chat.dialect import Dialect, ToolNames
 from harness_lab.chat.model import Message, Place, Tool, ToolCall, field, tool_message
 
+MESSAGE = "message"
 CALL = "function_call"
 RESULT = "function_call_output"
 ROLE_OF_TYPE = {"reasoning": "assistant", CALL: "assistant", RESULT: "tool"}
@@ -18,6 +19,36 @@ def call_item(call_id: Any, name: Any, arguments: Any) -> Message:
 def result_item(call_id: Any, output: Any) -> Message:
     """The item for a tool's result."""
     return {"type": RESULT, "call_id": call_id, "output": output}
+
+
+def kind_of(item: Any) -> Any:
+    """An item's `type`, which a message may leave out. None for what is no item."""
+    return field(item, "type") or (MESSAGE if field(item, "role") else None)
+
+
+def belongs_to_reply(item: Any) -> bool:
+    """Reasoning and the calls and results of hosted tools all travel with the reply."""
+    if field(item, "type") in (None, MESSAGE):
+        return bool(field(item, "role") == "assistant")
+    return bool(field(item, "type") != RESULT)
+
+
+def reply_contents(items: list[Any]) -> tuple[list[Any], list[Any], list[str]]:
+    """A reply's texts, its calls, and the kinds of all else. What is no item counts as a call."""
+    texts, calls, others = [], [], []
+    for item in items:
+        if kind_of(item) == MESSAGE:
+            content = field(item, "content")
+            for part in content if isinstance(content, list) else [{"text": content}]:
+                if field(part, "type") == "refusal":
+                    others.append("refusal")
+                else:
+                    texts.append(field(part, "text"))
+        elif kind_of(item) in (CALL, None):
+            calls.append(_read_call(item) or item)
+        else:
+            others.append(str(kind_of(item)))
+    return texts, calls, others
 
 
 def _is_call(item: Any) -> bool:

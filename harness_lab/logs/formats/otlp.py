@@ -1,37 +1,27 @@
-"""Reads the spans in OTLP JSON, and sorts the GenAI ones into agent runs."""
+"""OpenTelemetry spans as OTLP JSON."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from harness_lab.errors import UsageError
+from harness_lab.logs.genai import AgentRun, agent_run
+from harness_lab.logs.log_format import LogEntry, LogFormat
+from harness_lab.logs.spans import Span, agent_runs
 
-MODEL_OPERATIONS = ("chat", "generate_content", "text_completion")
-TOOL_OPERATION = "execute_tool"
 _ERROR_CODES = ("2", "STATUS_CODE_ERROR")
 
 
-@dataclass(frozen=True, slots=True)
-class Span:
-    """`error` is None for a span that did not fail, else the exception's type and message."""
-
-    trace_id: str
-    span_id: str
-    parent_id: str
-    start: int
-    attributes: dict[str, Any]
-    error: tuple[str, str] | None
-
-    @property
-    def operation(self) -> Any:
-        return self.attributes.get("gen_ai.operation.name")
+def _read(entries: Sequence[LogEntry]) -> Iterator[AgentRun]:
+    spans = [span for export, place in entries for span in _spans_in(export, place)]
+    # Spans of other kinds make one empty run.
+    return map(agent_run, agent_runs(spans) or ([[]] if spans else []))
 
 
-def is_otlp(value: Any) -> bool:
+def _recognizes(value: Any) -> bool:
     return isinstance(value, dict) and "resourceSpans" in value
 
 
-def spans_in(export: dict[str, Any], place: str) -> list[Span]:
+def _spans_in(export: dict[str, Any], place: str) -> list[Span]:
     try:
         return [
             _span(span)
@@ -43,36 +33,6 @@ def spans_in(export: dict[str, Any], place: str) -> list[Span]:
         raise UsageError(f"{place}: not OTLP JSON (the key {error} is missing)") from None
     except (TypeError, ValueError, AttributeError, OverflowError) as error:
         raise UsageError(f"{place}: not OTLP JSON ({error})") from None
-
-
-def agent_runs(spans: Iterable[Span]) -> list[list[Span]]:
-    """The model and tool spans under each `invoke_agent` span, or else of each trace, by time."""
-    # An exporter that retries may deliver a span twice.
-    by_id = {(span.trace_id, span.span_id or str(at)): span for at, span in enumerate(spans)}
-    runs: dict[tuple[str, str], list[Span]] = {}
-    for span in sorted(by_id.values(), key=lambda span: span.start):
-        if span.operation == "invoke_agent":
-            runs.setdefault((span.trace_id, span.span_id), [])
-        elif span.operation in (*MODEL_OPERATIONS, TOOL_OPERATION):
-            runs.setdefault((span.trace_id, _owner_of(span, by_id)), []).append(span)
-    return list(runs.values())
-
-
-def _owner_of(span: Span, by_id: dict[tuple[str, str], Span]) -> str:
-    """A model call inside a tool is a conversation of its own, as a nested agent's is."""
-    for outer in _ancestors(span, by_id):
-        inside_tool = outer.operation == TOOL_OPERATION and span.operation != TOOL_OPERATION
-        if outer.operation == "invoke_agent" or inside_tool:
-            return outer.span_id
-    return ""
-
-
-def _ancestors(span: Span, by_id: dict[tuple[str, str], Span]) -> Iterator[Span]:
-    seen = {span.span_id}
-    while span.parent_id not in seen and (span.trace_id, span.parent_id) in by_id:
-        span = by_id[span.trace_id, span.parent_id]
-        seen.add(span.span_id)
-        yield span
 
 
 def _span(span: dict[str, Any]) -> Span:
@@ -112,3 +72,6 @@ def _value(tagged: dict[str, Any]) -> Any:
     if "doubleValue" in tagged:
         return float(tagged["doubleValue"])
     return next(iter(tagged.values()), None)
+
+
+FORMAT = LogFormat(recognizes=_recognizes, read=_read)
