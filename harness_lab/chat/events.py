@@ -17,6 +17,7 @@ class Event(NamedTuple):
 
 
 def json_or_text(text: str) -> Any:
+    """The value of JSON text, and any other text as it is."""
     try:
         return json.loads(text)
     except (ValueError, RecursionError):
@@ -24,6 +25,7 @@ def json_or_text(text: str) -> Any:
 
 
 def as_text(value: Any) -> str:
+    """Text as it is, and any other value as JSON in ASCII, which any client can decode."""
     return value if isinstance(value, str) else json.dumps(value)
 
 
@@ -44,6 +46,7 @@ def read_events(text: str) -> Iterator[Event]:
 
 
 def write_events(events: Iterable[Event]) -> str:
+    """The body of a stream of these events."""
     return "".join(
         (f"event: {name}\n" if name else "")
         + "".join(f"data: {line}\n" for line in as_text(data).split("\n"))
@@ -53,4 +56,5 @@ def write_events(events: Iterable[Event]) -> str:
 
 
 def pieces_of(text: str, size: int = 16) -> list[str]:
+    """The text cut up, as a stream delivers it."""
     return [text[start : start + size] for start in range(0, len(text), size)]

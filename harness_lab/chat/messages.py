@@ -56,13 +56,17 @@ def message_text(message: Any) -> str:
     return content if type(content) is str else text_of(content_of(message))
 
 
-def _is_normal_text(message: Any) -> bool:
-    return type(message) is dict and type(message.get("content")) is str and "type" not in message
+def _is_normal(message: Any) -> bool:
+    """A dict with text or null as its content, and no `type`, is in no other dialect."""
+    if type(message) is not dict or "type" in message:
+        return False
+    content = message.get("content", ())
+    return content is None or type(content) is str
 
 
 def call_places(message: Any) -> Sequence[Place]:
     """Where the message holds tool calls."""
-    if _is_normal_text(message) and "tool_calls" not in message:
+    if _is_normal(message) and not message.get("tool_calls"):
         return ()
     for find in _CALL_FINDERS:
         if places := find(message):
@@ -72,8 +76,8 @@ def call_places(message: Any) -> Sequence[Place]:
 
 def result_places(message: Any) -> Sequence[Place]:
     """Where the message holds tool results."""
-    if _is_normal_text(message) and message.get("role") != "tool":
-        return ()
+    if _is_normal(message):
+        return [Place(message, (), "tool_call_id")] if message.get("role") == "tool" else ()
     role = role_of(message)
     for find in _RESULT_FINDERS:
         if places := find(message, role):
@@ -100,7 +104,7 @@ def read_call(call: Any) -> ToolCall:
 
 def results_in(message: Any) -> list[ToolResult]:
     """The tool results that a message brings."""
-    if _is_normal_text(message):
+    if _is_normal(message):
         is_result = message.get("role") == "tool"
         return [ToolResult(message.get("tool_call_id"), message["content"])] if is_result else []
     return [
@@ -187,10 +191,13 @@ def answers_otherwise(reply: Any) -> bool:
 
 def finish_reason_of(reply: Any) -> Any:
     """Why the model stopped, in the provider's own word; None where the reply does not say."""
-    for holder in (_unwrapped(reply), *[find(reply) for find in _METADATA_FINDERS]):
-        for key in _FINISH_KEYS:
-            if reason := field(holder, key):
-                return reason
+    holder = _unwrapped(reply)
+    for key in _FINISH_KEYS:
+        if reason := field(holder, key):
+            return reason
+    for find in _METADATA_FINDERS:
+        if metadata := find(reply):
+            return next(filter(None, (field(metadata, key) for key in _FINISH_KEYS)), None)
     return None
 
 
