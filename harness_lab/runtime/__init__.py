@@ -1,1 +1,1 @@
-"""The boundary, the modes and the localizer. Nothing here knows about injection."""
+"""The boundary, the modes, replay and the ranking. Nothing here knows about injection."""
