@@ -9,8 +9,8 @@ from harness_lab.diagnose.case_runs import CaseRun, CaseRuns
 from harness_lab.diagnose.logged import logged_runs
 from harness_lab.diagnose.stored import stored_runs
 from harness_lab.files.reading import read_json_values
-from harness_lab.logs.conversations import read_log
-from harness_lab.logs.traces import opens_traces, read_traces
+from harness_lab.logs.conversations import log_in
+from harness_lab.logs.traces import opens_traces, traces_in
 from harness_lab.records.run import Run
 from harness_lab.runtime.modes import Mode
 from harness_lab.targets import is_log, load_bench
@@ -49,5 +49,5 @@ def _runs_in_file(path: str, mode: Mode, checks: str | None) -> CaseRuns:
     first = list(islice(rest, 1))
     values = chain(first, rest)
     if first and opens_traces(first[0][1]):
-        return stored_runs(read_traces(path, values), mode, checks)
-    return CaseRuns(logged_runs(read_log(path), mode, checks))
+        return stored_runs(traces_in(values, path), mode, checks)
+    return CaseRuns(logged_runs(log_in(values, path), mode, checks))

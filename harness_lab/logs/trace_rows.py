@@ -2,8 +2,9 @@
 
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import Field
 
+from harness_lab.files.validation import Stored
 from harness_lab.records.diagnosis import Channel
 from harness_lab.records.objection import Severity
 
@@ -11,18 +12,14 @@ from harness_lab.records.objection import Severity
 Packed = Any
 
 
-class _Row(BaseModel):
-    model_config = ConfigDict(strict=True)
-
-
-class FailureRow(_Row):
+class FailureRow(Stored):
     """The crash, timeout or failed check of one call."""
 
     channel: Channel
     message: str
 
 
-class CallRow(_Row):
+class CallRow(Stored):
     """One call. `parent` is the position of the call that made it."""
 
     layer: str
@@ -39,7 +36,7 @@ class CallRow(_Row):
     rejected: bool | None = None
 
 
-class FindingRow(_Row):
+class FindingRow(Stored):
     """One thing that a check found in the run. Release 0.1.0 wrote no key after `message`."""
 
     layer: str | None = None
@@ -57,12 +54,12 @@ class FindingRow(_Row):
     expected: str | None = None
     actual: str | None = None
     source: str | None = None
-    suspects: list[str] = []
+    suspects: list[str] = Field(default_factory=list)
     whole_run: bool = False
     repeats: int = 0
 
 
-class TraceRow(_Row):
+class TraceRow(Stored):
     """One run. `values` is the table that its packed values refer to."""
 
     mode: str

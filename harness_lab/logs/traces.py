@@ -13,7 +13,6 @@ from harness_lab.records.finding import Finding
 from harness_lab.records.run import Run
 from harness_lab.records.trace import Call, Failure, Trace
 from harness_lab.values.describe import brief, describe_error
-from harness_lab.values.paths import format_path
 from harness_lab.values.snapshot import Snapshot
 
 if TYPE_CHECKING:
@@ -51,12 +50,14 @@ def opens_traces(first: Any) -> bool:
     return first.get("kind") == "trace" or "format" in first
 
 
-def read_traces(path: FilePath, values: Iterable[tuple[int, Any]] | None = None) -> Iterator[Run]:
-    """Values come back as JSON data: records as dicts, tuples as lists.
+def read_traces(path: FilePath) -> Iterator[Run]:
+    """Values come back as JSON data: records as dicts, tuples as lists."""
+    return traces_in(read_json_values(path), path)
 
-    `values` are the file's JSON values with their lines, if it has been opened already.
-    """
-    for line, value in read_json_values(path) if values is None else values:
+
+def traces_in(values: Iterable[tuple[int, Any]], path: FilePath) -> Iterator[Run]:
+    """As `read_traces`, given the file's JSON values with their lines."""
+    for line, value in values:
         place = f"{path}, line {line}"
         refuse_deep_nesting(value, place)
         for document in value if isinstance(value, list) else [value]:
@@ -66,22 +67,14 @@ def read_traces(path: FilePath, values: Iterable[tuple[int, Any]] | None = None)
 def run_from(document: Any, place: str) -> Run:
     """The run that `trace_document` described. `place` says where it stood, for an error."""
     # Imported here, so that a program which only records does not load pydantic.
-    from pydantic import ValidationError
-
+    from harness_lab.files.validation import InvalidData, validated
     from harness_lab.logs.trace_rows import TraceRow
 
     check_version(document, place, "trace", FORMAT)
     try:
-        return _run(TraceRow.model_validate(document))
-    except ValidationError as error:
-        first = error.errors()[0]
-        if first["type"] == "missing":
-            key = first["loc"][-1]
-            raise UsageError(f"{place}: not a trace (it lacks the key {key!r})") from None
-        problem = f"at {format_path(first['loc'])}: {first['msg']}"
-    except (TypeError, ValueError, LookupError, AttributeError) as error:
-        problem = str(error)
-    raise UsageError(f"{place}: cannot read this trace: {problem}")
+        return _run(validated(TraceRow, document))
+    except (InvalidData, TypeError, ValueError, LookupError, AttributeError) as error:
+        raise UsageError(f"{place}: cannot read this trace: {error}") from None
 
 
 def as_stored(run: Run) -> Run:

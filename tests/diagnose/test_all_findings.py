@@ -6,6 +6,7 @@ from pathlib import Path
 from diagnose.chats import openai_chat, order, save
 
 import harness_lab as hl
+from harness_lab.files import reading
 from harness_lab.records.objection import Objection
 
 
@@ -48,6 +49,13 @@ def test_a_case_that_is_only_unusual_passes(diagnose):
     assert found.first["findings"] == [run.findings[0].to_dict()]
     assert "count: contract <lambda>: rare" in found.text
     assert "rare" in Path("page.html").read_text()
+
+
+def test_a_log_is_read_once(diagnose, monkeypatch):
+    read_text, reads = reading.read_text, []
+    monkeypatch.setattr(reading, "read_text", lambda path: reads.append(path) or read_text(path))
+    diagnose(save("log.jsonl", openai_chat()))
+    assert reads == ["log.jsonl"]
 
 
 def test_a_finding_of_the_first_release_keeps_its_field_and_diff(diagnose, root):
