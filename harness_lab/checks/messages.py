@@ -6,7 +6,9 @@ from typing import Any
 
 from harness_lab.chat.messages import (
     calls_in,
+    continues_reply,
     field,
+    instructions_beside,
     message_text,
     messages_in,
     results_in,
@@ -105,7 +107,7 @@ def pairing_fault(messages: Sequence[Any], *, open_end: bool = False) -> str | N
         if waiting and not results and not (spread and role == "assistant"):
             return _unanswered(position, waiting[0])
         if role == "assistant" and (calls := calls_in(message)):
-            spread, asked_at = field(message, "type") == "function_call", position
+            spread, asked_at = continues_reply(message), position
             for call in calls:
                 if call.id and call.id in waiting:
                     return Objection.at((position,), f"two calls have the id {brief(call.id)}")
@@ -144,7 +146,7 @@ def within_budget(tokens: int, *, count: Callable[[Any], float] | None = None) -
 def _characters(request: Any) -> int:
     if isinstance(request, str):
         return len(request)
-    parts: list[Any] = [text_of(field(request, name)) for name in ("system", "instructions")]
+    parts: list[Any] = [*instructions_beside(request)]
     for message in messages_in(request) or ():
         if role_of(message) != "tool":
             parts.append(message_text(message))

@@ -5,12 +5,16 @@ from typing import Any
 
 from harness_lab.chat.messages import (
     ToolCall,
+    answers_otherwise,
     calls_in,
+    ending_of,
     field,
     finish_reason_of,
     messages_in,
     read_call,
+    read_tool,
     reply_in,
+    reply_items,
     role_of,
 )
 from harness_lab.checks.stock import (
@@ -27,23 +31,19 @@ from harness_lab.records.objection import Objection
 from harness_lab.values.describe import brief
 from harness_lab.values.paths import Path
 
-_CUT = ("length", "max_tokens", "model_context_window_exceeded")
-# What a reply may hold in place of content.
-_OTHER_ANSWERS = ("refusal", "audio", "function_call", "reasoning_content")
-
 
 def calls_of(output: Any) -> list[ToolCall]:
     """The calls in a reply, in a list of messages, or given by themselves."""
     if (reply := reply_in(output)) is not None:
         return calls_in(reply)
-    if (messages := messages_in(output) or messages_in(field(output, "output"))) is not None:
+    if (messages := messages_in(output) or reply_items(output)) is not None:
         return [call for message in messages for call in calls_in(message)]
     calls = map(read_call, output if isinstance(output, list | tuple) else [output])
     return [call for call in calls if call.name is not None]
 
 
 def was_cut(reply: Any) -> bool:
-    return finish_reason_of(reply) in _CUT
+    return bool(ending_of(reply) == "length")
 
 
 @on_output
@@ -51,13 +51,13 @@ def reply_ok(output: Any) -> str | None:
     """A reply has a choice and no error, and its calls have ids of their own."""
     if error := field(output, "error"):
         return Objection.at(("error",), f"the reply is an error: {brief(error, 160)}")
-    if messages_in(field(output, "output")):
+    if reply_items(output):
         return None
     reply = reply_in(output)
     if role_of(reply) != "assistant":
         return wrong_output("a reply with an assistant message", output)
     content, calls = field(reply, "content"), calls_in(reply)
-    if content is None and not calls and not any(field(reply, key) for key in _OTHER_ANSWERS):
+    if content is None and not calls and not answers_otherwise(reply):
         return Objection.at(("content",), "the reply has neither content nor calls")
     if not isinstance(content, str | list | None):
         return mismatch(("content",), "text or parts", content)
@@ -85,7 +85,7 @@ def reply_not_cut(output: Any, inputs: CallInputs) -> str | None:
 def arguments_parse(output: Any) -> str | None:
     """The arguments of each tool call are one JSON object."""
     calls = calls_of(output)
-    if not calls and all(find(output) is None for find in (reply_in, messages_in, _items_in)):
+    if not calls and all(find(output) is None for find in (reply_in, messages_in, reply_items)):
         return wrong_output("a reply or tool calls", output)
     for position, call in enumerate(calls):
         where = ("tool_calls", position)
@@ -101,10 +101,6 @@ def unparsed_arguments(path: Path, arguments: Any) -> Objection:
     actual = brief(arguments)
     reason = f"arguments are not one JSON object: {actual}"
     return Objection.at(path, reason, expected="one JSON object", actual=actual)
-
-
-def _items_in(response: Any) -> Any:
-    return messages_in(field(response, "output"))
 
 
 @needs_arguments
@@ -135,13 +131,11 @@ def arguments_fit(tools: Mapping[str, Any] | Iterable[Any], /) -> StockCheck:
 
 
 def schemas_by_name(tools: Iterable[Any]) -> dict[str, Any]:
+    """Leaves out a tool that the provider runs, such as a web search, which has no name."""
     schemas = {}
-    for tool in tools:
-        spec = field(tool, "function") or field(tool, "custom") or tool
-        if not isinstance(name := field(spec, "name"), str):
-            if field(tool, "type") in (None, "function"):
-                raise UsageError(f"expected a tool with a name and a schema, got {brief(tool)}")
-            continue  # The provider runs it, as it does a web search.
-        found = (field(spec, key) for key in ("parameters", "input_schema", "inputSchema"))
-        schemas[name] = next(filter(None, found), True)
+    for definition in tools:
+        if (tool := read_tool(definition)) is not None:
+            schemas[tool.name] = tool.schema or True
+        elif field(definition, "type") in (None, "function"):
+            raise UsageError(f"expected a tool with a name and a schema, got {brief(definition)}")
     return schemas

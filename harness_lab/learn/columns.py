@@ -6,10 +6,11 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
+from harness_lab.chat.records import payload_keys
 from harness_lab.errors import UsageError
 from harness_lab.learn.names import holds_a_secret, is_token, may_name_a_secret
 from harness_lab.learn.samples import Sample
-from harness_lab.rules.call_view import Chat, arguments_key
+from harness_lab.rules.call_view import Chat
 from harness_lab.rules.selectors import EACH, KEYS, LINES, format_selector, lines_of, opened
 from harness_lab.values.paths import Path
 
@@ -158,14 +159,7 @@ def _has_lines(column: Column) -> bool:
 
 
 def _cargo_keys(records: list[dict[str, Any]]) -> set[str]:
-    keys: set[str] = set()
-    for record in records:
-        inner = record.get("function", record)
-        if (arguments := arguments_key(inner)) is not None:
-            keys |= {arguments, "name", "tool_name", "id", "call_id", "tool_call_id"}
-        elif "tool_call_id" in record or record.get("type") == "function_call_output":
-            keys |= {"content", "output", "artifact", "name", "tool_name", "tool_call_id"}
-    return keys
+    return {key for record in records for key in payload_keys(record)}
 
 
 def _is_map(records: list[dict[Any, Any]]) -> bool:

@@ -21,6 +21,7 @@ from harness_lab.learn.subjects import Pools, Subject, subjects_of
 from harness_lab.learn.sums import sum_rules
 from harness_lab.learn.verdicts import canaries_of, trigger_rules
 from harness_lab.records.run import Run
+from harness_lab.rules.call_view import is_converted
 from harness_lab.rules.file import to_document
 from harness_lab.rules.kinds.shape import Shape
 from harness_lab.rules.registry import rule_kinds
@@ -133,7 +134,12 @@ def _can_be_held_back(subject: Subject, pools: Pools) -> bool:
 def _own_rules(subject: Subject, pools: Pools, refused: Texts, memorize: bool) -> Iterator[Rule]:
     # A model may try any value; what a tool accepts is judged by `argument_rules`.
     miner = ShapeMiner(pools, subject.tool is None, subject.step.is_checker)
-    yield Shape(schema=miner.schema(subject.output))
+    schema = miner.schema(subject.output)
+    if any(is_converted(sample.view.output) for sample in subject.samples):
+        yield Shape(schema={"type": "array", "items": {"type": "object"}})
+        yield Shape(schema=schema, at="output.messages")
+    else:
+        yield Shape(schema=schema)
     if subject.is_chat:
         yield from chat_rules(subject)
     if subject.relays_a_chat:

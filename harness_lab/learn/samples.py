@@ -8,7 +8,7 @@ from harness_lab.learn.groups import group_runs
 from harness_lab.records.run import Run
 from harness_lab.records.step import Step
 from harness_lab.records.trace import NO_OUTPUT, Call
-from harness_lab.rules.call_view import CallView, Chat, as_rules_see
+from harness_lab.rules.call_view import CallView, Chat, as_rules_see, is_converted
 
 
 class Sample(NamedTuple):
@@ -100,7 +100,7 @@ def _views_of(run: Run) -> list[CallView]:
 
 def _shared(value: Any, history: list[Any]) -> Any:
     """Keeps one copy of each message of a run."""
-    if not isinstance(value, Chat):
+    if not isinstance(value, Chat) or is_converted(value):
         return value
     messages = value["messages"]
     for position, message in enumerate(messages):

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from harness_lab.chat.messages import is_reply
 from harness_lab.learn.columns import Column, lay_out
 from harness_lab.learn.samples import Sample, StepSamples, groups_in
 from harness_lab.rules.call_view import Chat
@@ -54,13 +55,8 @@ class Subject:
         """A model chose it, so nothing ties it to the input but habit."""
         outputs = (sample.view for sample in self.samples)
         return self.tool is not None or (
-            self.step.layer == "model"
-            and any(s.tool_calls or _is_message(s.output) for s in outputs)
+            self.step.layer == "model" and any(s.tool_calls or is_reply(s.output) for s in outputs)
         )
-
-
-def _is_message(output: object) -> bool:
-    return isinstance(output, dict) and ("role" in output or "choices" in output)
 
 
 def _related(top: Column) -> list[Column]:

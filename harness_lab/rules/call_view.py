@@ -7,18 +7,22 @@ from itertools import islice
 from typing import Any
 
 from harness_lab.chat.messages import INSTRUCTION_ROLES, message_text
+from harness_lab.chat.normal import as_chat
+from harness_lab.chat.records import tool_calls_in
 from harness_lab.records.trace import Call
 from harness_lab.rules.selectors import Found, opened, parse_selector, select
+from harness_lab.values.paths import Path
 from harness_lab.values.plain import to_plain
 
 # A rule looks this many calls back, so that a long run costs no more for each call.
 LOOKBACK = 500
 
-_ARGUMENT_KEYS = ("arguments", "args", "input")
-
 
 class Chat(dict[str, Any]):
     """A list of chat messages, as `messages`, `instructions` (text) and `turns` (the others)."""
+
+    # The items as they came, where they had to be converted from another dialect.
+    original: list[Any] | None = None
 
 
 class CallView:
@@ -39,7 +43,7 @@ class CallView:
 
     @cached_property
     def input_text(self) -> str:
-        return json.dumps(self.input, ensure_ascii=False, default=str).casefold()
+        return json.dumps(self.original_input(), ensure_ascii=False, default=str).casefold()
 
     @cached_property
     def question(self) -> Any:
@@ -60,7 +64,13 @@ class CallView:
 
     def find(self, selector: str) -> list[Found]:
         root, *pattern = parse_selector(selector)
-        return select(self.input if root == "input" else self.output, tuple(pattern))
+        if root == "output":
+            return select(_as_addressed(self.output, tuple(pattern)), tuple(pattern))
+        return select(self.original_input(tuple(pattern[1:])), tuple(pattern))
+
+    def original_input(self, pattern: Path = ()) -> dict[Any, Any]:
+        """The input with each chat in its own dialect, unless `pattern` names a part of one."""
+        return {key: _as_addressed(value, pattern) for key, value in self.input.items()}
 
     def values(self, selector: str) -> list[Any]:
         return [value for _, value in self.find(selector)]
@@ -75,46 +85,29 @@ class CallView:
 
     @cached_property
     def tool_calls(self) -> list[tuple[str, dict[str, Any]]]:
-        return list(tool_calls_in(self.output))
+        return list(tool_calls_in(_as_addressed(self.output)))
 
 
 def as_rules_see(value: Any) -> Any:
-    if not _is_chat(value):
+    """A `Chat` for a list of messages in any dialect, and plain data for anything else."""
+    messages = as_chat(value)
+    if messages is None:
         return to_plain(value)
-    return Chat(
-        messages=value,
-        instructions="\n".join([message_text(m) for m in value if m["role"] in INSTRUCTION_ROLES]),
-        turns=[message for message in value if message["role"] not in INSTRUCTION_ROLES],
-    )
+    instructions = [message_text(m) for m in messages if m["role"] in INSTRUCTION_ROLES]
+    turns = [message for message in messages if message["role"] not in INSTRUCTION_ROLES]
+    chat = Chat(messages=messages, instructions="\n".join(instructions), turns=turns)
+    if messages is not value:
+        chat.original = to_plain(value)
+    return chat
 
 
-def _is_chat(value: Any) -> bool:
-    if type(value) is not list or not value:
-        return False
-    has_roles = all(type(item) is dict and type(item.get("role")) is str for item in value)
-    # Rows of staff have roles too.
-    return has_roles and any("content" in item for item in value)
+def is_converted(value: Any) -> bool:
+    """Whether the value is a chat that came in another dialect."""
+    return isinstance(value, Chat) and value.original is not None
 
 
-def arguments_key(record: Any) -> str | None:
-    """Where a record holds a tool's arguments, if it is a tool call of any framework's."""
-    if not isinstance(record, dict) or not isinstance(tool_name(record), str):
-        return None
-    key = next((key for key in _ARGUMENT_KEYS if key in record), None)
-    return None if key == "input" and record.get("type") != "tool_use" else key
-
-
-def tool_name(record: dict[str, Any]) -> Any:
-    return record.get("name", record.get("tool_name"))
-
-
-def tool_calls_in(value: Any, *, deep: bool = True) -> Iterator[tuple[str, dict[str, Any]]]:
-    """The tool's name, and the `call_id` and `arguments`, of each call."""
-    if isinstance(value, dict):
-        inner = value.get("function", value)
-        if (key := arguments_key(inner)) is not None:
-            yield tool_name(inner), {"call_id": value.get("id"), "arguments": inner[key]}
-            return
-        value = list(value.values())
-    for part in value if deep and isinstance(value, list) else ():
-        yield from tool_calls_in(part)
+def _as_addressed(value: Any, pattern: Path = ()) -> Any:
+    """Only an address that names a part of the chat reads a converted one. Any other, as in the
+    checks files of earlier releases, means the items as they came."""
+    names_a_part = is_converted(value) and pattern and pattern[0] in value
+    return value.original if is_converted(value) and not names_a_part else value

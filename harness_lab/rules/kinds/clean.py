@@ -51,4 +51,6 @@ class Clean(Rule):
 def _was_handed(sign: str, view: CallView) -> bool:
     """Its words must be there too: a lone symbol or a few letters are in any long input."""
     core = sign.strip()
-    return any(text == sign or (len(core) > 6 and core in text) for text in texts_in(view.input))
+    return any(
+        text == sign or (len(core) > 6 and core in text) for text in texts_in(view.original_input())
+    )
