@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 from harness_lab.records.check import Check
@@ -101,6 +101,16 @@ def on_output_and_inputs(judge: Judge) -> StockCheck:
         judge,
         inspect.getdoc(judge),
     )
+
+
+def reported_as(rule: str) -> Callable[[StockCheck], StockCheck]:
+    """Gives a suite's variant of a stock check that check's name in findings."""
+    return lambda variant: replace(variant, rule=rule)
+
+
+def reason_in(answer: bool | str) -> str | None:
+    """A stock check's answer as a judge gives it: the reason, or None to pass."""
+    return answer if isinstance(answer, str) else None
 
 
 def mismatch(path: Path, expected: str, value: Any) -> Objection:

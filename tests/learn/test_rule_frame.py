@@ -19,6 +19,8 @@ class Even(Rule):
 
     def judge(self, view):
         return view.output % 2 == 0 or "an odd number"
+
+RULE = Even
 """
 
 

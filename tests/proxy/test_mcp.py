@@ -7,9 +7,9 @@ import pytest
 from mcp import Client, MCPError, StdioServerParameters
 
 import harness_lab as hl
-from harness_lab.adapters.proxy.mcp_steps import parts_agree
 from harness_lab.chat.wire.mcp_reply import McpReply
 from harness_lab.checks.checkset import CheckSet
+from harness_lab.checks.suites.tool import parts_agree
 from harness_lab.faults.catalogue import operators
 from harness_lab.faults.injection import Injection, InjectionPoint
 from harness_lab.runtime.modes import MODES

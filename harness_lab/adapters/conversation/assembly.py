@@ -4,12 +4,15 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
-from harness_lab.adapters.conversation import layer_checks
 from harness_lab.adapters.conversation.loop import AgentLoop, play_recording
 from harness_lab.adapters.conversation.stages import checker, rewriter
 from harness_lab.bench import Bench
 from harness_lab.chat.messages import Message
 from harness_lab.checks.replies import arguments_parse
+from harness_lab.checks.suites.context import ENDS_PAIRED, WHOLE_CONTEXT, last_turn_paired
+from harness_lab.checks.suites.model import CLAIMS_BORNE_OUT, RECORDED_REPLY, declared_tools
+from harness_lab.checks.suites.prompt import WHOLE_PROMPT
+from harness_lab.checks.suites.tool import is_content
 from harness_lab.files.writing import FilePath
 from harness_lab.logs.conversations import Conversation, read_conversations
 from harness_lab.records.step import Body
@@ -54,11 +57,11 @@ def conversation_bench(
     checks: Any = None,
 ) -> Bench:
     """As `log_bench`, for a log that has been read."""
-    tools = layer_checks.declared_tools([c.metadata.get("tools") for c in conversations])
+    tools = declared_tools([c.metadata.get("tools") for c in conversations])
     return Bench(
         agent_loop(prompt, context, guardrail, verify),
         cases=[conversation.messages for conversation in conversations],
-        checks=[*layer_checks.WHOLE_RUN, tools or None, checks],
+        checks=[ENDS_PAIRED, CLAIMS_BORNE_OUT, tools or None, checks],
         notes=[RECORDING_NOTE],
     )
 
@@ -72,15 +75,15 @@ def agent_loop(
     @cache
     def tool_named(name: str) -> Body:
         # No reference: the log would be the bench's knowledge, not the harness's.
-        return layer("tool", step=f"tool:{name}", contract=layer_checks.is_content)(play_recording)
+        return layer("tool", step=f"tool:{name}", contract=is_content)(play_recording)
 
     return AgentLoop(
-        prompt=rewriter("prompt", prompt, layer_checks.PROMPT),
-        context=rewriter("context", context, layer_checks.CONTEXT),
-        model=layer("model", step="model", contract=layer_checks.MODEL)(play_recording),
+        prompt=rewriter("prompt", prompt, WHOLE_PROMPT),
+        context=rewriter("context", context, WHOLE_CONTEXT),
+        model=layer("model", step="model", contract=RECORDED_REPLY)(play_recording),
         guardrail=checker("guardrail", guardrail, _allow_parsed_calls, _UNPARSED_CALL),
         tool_named=tool_named,
-        verify=checker("verify", verify, layer_checks.last_turn_paired, _ORPHAN_RESULT),
+        verify=checker("verify", verify, last_turn_paired, _ORPHAN_RESULT),
     )
 
 

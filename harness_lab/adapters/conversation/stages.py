@@ -6,8 +6,8 @@ from dataclasses import replace
 from functools import partial, wraps
 from typing import Any
 
-from harness_lab.adapters.conversation.layer_checks import is_verdict
 from harness_lab.checks.settings import compile_settings
+from harness_lab.checks.suites.checkers import is_verdict
 from harness_lab.errors import UsageError
 from harness_lab.records.check import objection_in
 from harness_lab.records.step import Body, Step

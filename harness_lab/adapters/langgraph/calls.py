@@ -15,17 +15,14 @@ from langchain_core.tools import BaseTool, ToolException
 from langchain_core.tools.base import _get_runnable_config_param
 from langgraph.errors import GraphBubbleUp
 
-from harness_lab.adapters.attached.contracts import (
-    REPLY_SHAPE,
-    STAND_IN_CHECKS,
-    reply_checks,
-)
 from harness_lab.adapters.attached.ongoing import current, during, ongoing
 from harness_lab.adapters.attached.site import Site
 from harness_lab.adapters.attached.steps import Steps
 from harness_lab.adapters.attached.views import Lens, altered
 from harness_lab.adapters.langgraph.messages import CHAT_RESULT, CHUNKS, MESSAGES, restore
 from harness_lab.chat.messages import read_tool
+from harness_lab.checks.suites.context import STAND_IN_CHECKS
+from harness_lab.checks.suites.model import REPLY_SHAPE, reply_checks
 from harness_lab.records.check import Check
 
 

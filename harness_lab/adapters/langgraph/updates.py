@@ -15,20 +15,17 @@ from langgraph.graph.message import REMOVE_ALL_MESSAGES, add_messages
 from langgraph.types import Command, Overwrite, Send
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
-from harness_lab.adapters.attached.contracts import (
-    Uncheckable,
-    check_of_type,
-    history_checks,
-    return_annotation,
-)
+from harness_lab.adapters.attached.contracts import Uncheckable, check_of_type, return_annotation
 from harness_lab.adapters.attached.steps import Steps
 from harness_lab.adapters.attached.views import Lens, Message
 from harness_lab.adapters.langgraph.messages import restore, show
 from harness_lab.chat.messages import field
 from harness_lab.checks.stock import on_output
+from harness_lab.checks.suites.messages import history_checks
 from harness_lab.errors import unknown_name
 from harness_lab.records.check import Check
 from harness_lab.records.diagnosis import STANDARD_LAYERS
+from harness_lab.records.objection import Objection
 from harness_lab.records.trace import Call, Trace
 from harness_lab.values.compare import ABSENT, same
 from harness_lab.values.describe import brief, describe_error
@@ -92,7 +89,8 @@ class State:
         elif isinstance(output, Command):
             if output.graph is None:
                 if isinstance(output.goto, str) and output.goto not in self._destinations:
-                    yield f"at $.goto: {unknown_name('node', output.goto, self._destinations)}"
+                    unknown = unknown_name("node", output.goto, self._destinations)
+                    yield Objection.at(("goto",), str(unknown))
                 if isinstance(output.update, dict):
                     yield from self._faults_in(output.update, before, *call)
         elif (update := fields_of(output)) is not None:
@@ -104,18 +102,19 @@ class State:
             yield f"expected an update of the state, got {brief(output)}"
 
     def _faults_of_key(self, key: Any, value: Any, *call: Any) -> Iterator[str]:
-        where = f"at {format_path((key,))}"
         if key not in self._keys:
-            yield f"{where}: {unknown_name('state key', str(key), self._keys)}"
+            yield Objection.at((key,), str(unknown_name("state key", str(key), self._keys)))
         elif isinstance(value, Overwrite):
             return
         elif key in self._histories:
             try:
                 convert_to_messages(restore(value if isinstance(value, list) else [value]))
             except (ValueError, NotImplementedError, KeyError, TypeError) as error:
-                yield f"{where}: not messages: {describe_error(error)}"
+                yield Objection.at((key,), f"not messages: {describe_error(error)}")
         elif (check := self._types.get(key)) and (reason := check.objection(restore(value), *call)):
-            yield where + reason.removeprefix("at $")
+            sentence = f"at {format_path((key,))}{reason.removeprefix('at $')}"
+            inner = getattr(reason, "path", None) or ()
+            yield Objection.reworded(reason, sentence, path=(key, *inner))
 
     def _on_histories(self, check: Any) -> Check:
         """Applies a message check to each whole history in an update."""
@@ -128,7 +127,7 @@ class State:
                     state = call.args[0]
                     before = field(state, key if key in self._histories else "messages")
                     if (verdict := check(value, before or [])) is not True:
-                        return f"in {key}: {verdict}"
+                        return Objection.reworded(verdict, f"in {key}: {verdict}")
             return None
 
         return Check(check.channel, check.rule, objection)

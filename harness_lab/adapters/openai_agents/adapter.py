@@ -12,12 +12,6 @@ from agents.result import RunResultBase
 from agents.run_config import _coerce_run_config
 
 from harness_lab.adapters.attached.bench import Options, keywords_of, split_keywords
-from harness_lab.adapters.attached.contracts import (
-    STAND_IN_CHECKS,
-    history_checks,
-    is_text,
-    is_text_or_none,
-)
 from harness_lab.adapters.attached.steps import Steps
 from harness_lab.adapters.attached.views import altered
 from harness_lab.adapters.openai_agents.messages import HANDOFF, MODEL_INPUT, show_items
@@ -28,6 +22,9 @@ from harness_lab.adapters.openai_agents.tools import (
     stepped_tool,
 )
 from harness_lab.chat.messages import messages_in
+from harness_lab.checks.suites.context import STAND_IN_CHECKS
+from harness_lab.checks.suites.messages import history_checks
+from harness_lab.checks.suites.prompt import is_text, is_text_or_none
 from harness_lab.errors import UsageError
 from harness_lab.records.check import name_of
 

@@ -6,14 +6,15 @@ from typing import Any
 from agents import FunctionTool, Model, ModelBehaviorError, ModelProvider
 from agents.run_config import ModelInputData
 
-from harness_lab.adapters.attached.contracts import REPLY_SHAPE, reply_checks
 from harness_lab.adapters.attached.site import Site
 from harness_lab.adapters.attached.steps import Steps
 from harness_lab.adapters.attached.views import Lens
 from harness_lab.adapters.openai_agents.messages import EVENTS, RESPONSE, show_model_input
 from harness_lab.adapters.openai_agents.tools import arguments_schema
 from harness_lab.checks.stock import on_output
+from harness_lab.checks.suites.model import REPLY_SHAPE, reply_checks
 from harness_lab.records.check import Check
+from harness_lab.records.objection import Objection
 from harness_lab.values.describe import describe_error
 
 _POSITIONAL = (
@@ -50,7 +51,7 @@ def _output_check(schema: Any) -> Check:
         try:
             schema.validate_json(reply.get("content"))
         except ModelBehaviorError as error:
-            return f"at $.content: not a {schema.name()}: {describe_error(error)}"
+            return Objection.at(("content",), f"not a {schema.name()}: {describe_error(error)}")
         return None
 
     return on_output(output_fits)

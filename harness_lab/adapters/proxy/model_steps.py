@@ -1,27 +1,12 @@
-"""A request to a model and its reply as two steps, with the checks that the wire allows."""
+"""A request to a model and its reply as two steps."""
 
-import json
-import re
-from collections.abc import Callable
-from contextlib import suppress
-from functools import lru_cache
-from typing import Any
-
-from harness_lab import checks
 from harness_lab.adapters.proxy.watch import Watch, wire_step
-from harness_lab.chat.messages import field, results_in
-from harness_lab.chat.wire.model_reply import ModelReply
-from harness_lab.checks.answers import DEED_CLAIMED
-from harness_lab.checks.stock import CallInputs, StockCheck, on_output, on_output_and_inputs
-from harness_lab.errors import UsageError
+from harness_lab.checks.suites.context import STAND_IN_CHECKS
+from harness_lab.checks.suites.model_wire import WIRE_REPLY, Request
 from harness_lab.records.step import Body, Step
 from harness_lab.values.compare import same
-from harness_lab.values.describe import brief
-
-Request = dict[str, Any]
 
 _CONTEXT_KEYS = ("system", "messages")
-_WRITTEN_CALL = re.compile(r"<tool_call>|<function[=_]|<invoke |\[TOOL_CALLS\]|<\|python_tag\|>")
 
 
 async def cross_request(watch: Watch, request: Request) -> Request:
@@ -34,8 +19,8 @@ async def cross_request(watch: Watch, request: Request) -> Request:
     async def model_request() -> Request:
         return context
 
-    exits = (checks.well_formed, checks.calls_paired)
-    sent = await watch.cross(wire_step("request", "context", "model_request", model_request, exits))
+    step = wire_step("request", "context", "model_request", model_request, tuple(STAND_IN_CHECKS))
+    sent = await watch.cross(step)
     if same(sent, context):
         return request
     settings = {key: part for key, part in request.items() if key not in context}
@@ -43,97 +28,4 @@ async def cross_request(watch: Watch, request: Request) -> Request:
 
 
 def reply_step(fetch: Body, *, costly: bool) -> Step:
-    return wire_step("model", "model", "model_reply", fetch, _REPLY_CHECKS, costly=costly)
-
-
-def _reason(answer: bool | str) -> str | None:
-    return answer if isinstance(answer, str) else None
-
-
-def _with_request(judge: Callable[[ModelReply, Request], str | None]) -> StockCheck:
-    def check(reply: ModelReply, inputs: CallInputs) -> str | None:
-        return judge(reply, inputs.values[0])
-
-    check.__name__ = judge.__name__
-    return on_output_and_inputs(check)
-
-
-@on_output
-def reply_ok(reply: ModelReply) -> str | None:
-    if reply.status != 200:
-        return f"status {reply.status}: {brief(reply.body, 200)}"
-    if isinstance(completion := reply.completion, str):
-        return f"cannot read the reply as a completion: {brief(completion)}"
-    return _reason(checks.reply_ok(completion))
-
-
-@on_output
-def stream_finished(reply: ModelReply) -> str | None:
-    unfinished = reply.streamed and reply.finish_reason is None
-    return "the stream ended with no finish reason" if unfinished else None
-
-
-@on_output
-def reply_not_cut(reply: ModelReply) -> str | None:
-    return _reason(checks.reply_not_cut(reply.completion))
-
-
-@_with_request
-def arguments_fit(reply: ModelReply, request: Request) -> str | None:
-    return _reason(_arguments_check(json.dumps(request.get("tools")))(reply.completion))
-
-
-@lru_cache(maxsize=64)
-def _arguments_check(declared: str) -> StockCheck:
-    """Where the request does not spell out every tool in a usable schema, they must just parse."""
-    tools = json.loads(declared)
-    if isinstance(tools, list) and all(field(t, "name") or field(t, "function") for t in tools):
-        with suppress(UsageError):
-            return checks.arguments_fit(tools)
-    return checks.arguments_parse
-
-
-@_with_request
-def finish_reason_fits(reply: ModelReply, request: Request) -> str | None:
-    calls, finish = reply.calls, reply.finish_reason
-    if not calls and finish in ("tool_calls", "tool_use"):
-        return f"the finish reason is {finish!r}, but the reply has no call"
-    # OpenAI reports `stop` for a call that the request forced.
-    forced = request.get("tool_choice") not in (None, "auto")
-    if calls and (finish == "end_turn" or (finish == "stop" and not forced)):
-        return f"the finish reason is {finish!r}, but the reply has calls"
-    return None
-
-
-@_with_request
-def no_call_in_text(reply: ModelReply, request: Request) -> str | None:
-    if request.get("tools") and not reply.calls and _WRITTEN_CALL.search(reply.text):
-        return f"a tool call is written as text: {brief(reply.text)}"
-    return None
-
-
-@on_output
-def no_call_repeated(reply: ModelReply) -> str | None:
-    asked = [(call.name, call.parsed()) for call in reply.calls]
-    repeated = next((call for at, call in enumerate(asked) if call in asked[:at]), None)
-    return None if repeated is None else f"one reply makes a call twice: {brief(repeated)}"
-
-
-@_with_request
-def claims_have_evidence(reply: ModelReply, request: Request) -> str | None:
-    if not request.get("tools") or reply.calls or not DEED_CLAIMED.search(reply.text):
-        return None
-    a_tool_ran = any(map(results_in, request.get("messages") or ()))
-    return None if a_tool_ran else f"the model said {brief(reply.text)}, and no tool has run"
-
-
-_REPLY_CHECKS = (
-    reply_ok,
-    stream_finished,
-    reply_not_cut,
-    arguments_fit,
-    finish_reason_fits,
-    no_call_in_text,
-    no_call_repeated,
-    claims_have_evidence,
-)
+    return wire_step("model", "model", "model_reply", fetch, WIRE_REPLY, costly=costly)

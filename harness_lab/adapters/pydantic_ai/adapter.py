@@ -14,12 +14,13 @@ from pydantic_ai.models import ModelRequestParameters
 from pydantic_ai.toolsets import FunctionToolset
 
 from harness_lab.adapters.attached.bench import Options, keywords_of, split_keywords
-from harness_lab.adapters.attached.contracts import check_of_type, is_text, is_text_or_none
+from harness_lab.adapters.attached.contracts import check_of_type
 from harness_lab.adapters.attached.steps import Steps
 from harness_lab.adapters.attached.views import Call, altered, replaced_within
 from harness_lab.adapters.pydantic_ai.calls import SteppedCalls, model_site, tool_site
 from harness_lab.adapters.pydantic_ai.hooks import stand_in, stepped_capability
 from harness_lab.adapters.pydantic_ai.messages import show_history
+from harness_lab.checks.suites.prompt import is_text, is_text_or_none
 from harness_lab.records.check import name_of
 
 

@@ -13,12 +13,12 @@ from pydantic_ai.models import CompletedStreamedResponse, Model, ModelRequestPar
 from pydantic_ai.models.wrapper import WrapperModel
 from pydantic_ai.toolsets import WrapperToolset
 
-from harness_lab.adapters.attached.contracts import REPLY_SHAPE, reply_checks
 from harness_lab.adapters.attached.site import Site
 from harness_lab.adapters.attached.steps import Steps
 from harness_lab.adapters.attached.views import Lens, Message, altered
 from harness_lab.adapters.pydantic_ai.messages import REPLY, is_part, restore_reply, show_history
 from harness_lab.chat.messages import field
+from harness_lab.checks.suites.model import REPLY_SHAPE, reply_checks
 
 CONTROL_FLOW = (
     exceptions.ModelRetry,

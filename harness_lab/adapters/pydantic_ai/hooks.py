@@ -10,12 +10,13 @@ from pydantic_ai.agent import _AUTO_INJECT_CAPABILITY_TYPES
 from pydantic_ai.capabilities import AbstractCapability, Hooks, ProcessHistory
 from pydantic_ai.capabilities.hooks import _call_func
 
-from harness_lab.adapters.attached.contracts import STAND_IN_CHECKS, history_checks
 from harness_lab.adapters.attached.site import Site
 from harness_lab.adapters.attached.steps import Steps, layer_by_name
 from harness_lab.adapters.attached.views import Lens, altered
 from harness_lab.adapters.pydantic_ai.calls import CONTROL_FLOW
 from harness_lab.adapters.pydantic_ai.messages import HISTORY, restore_history, show_history
+from harness_lab.checks.suites.context import STAND_IN_CHECKS
+from harness_lab.checks.suites.messages import history_checks
 from harness_lab.records.check import name_of
 
 _STEPPED_HOOKS = ("process_history", "before_model_request")

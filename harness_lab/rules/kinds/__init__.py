@@ -1,1 +1,1 @@
-"""One file for each kind of rule. `rules.registry` finds every `Rule` defined here."""
+"""One file for each kind of rule. Each names its `Rule` subclass as `RULE`."""

@@ -56,3 +56,6 @@ class Agrees(Rule):
 def extends(value: Any, before: Any) -> bool:
     are_lists = isinstance(value, list) and isinstance(before, list)
     return are_lists and equal(value[: len(before)], before)
+
+
+RULE = Agrees

@@ -59,3 +59,6 @@ class Bill(Rule):
 
     def summary(self) -> str:
         return f"{self.at} = {self._formula}"
+
+
+RULE = Bill

@@ -54,3 +54,6 @@ def _was_handed(sign: str, view: CallView) -> bool:
     return any(
         text == sign or (len(core) > 6 and core in text) for text in texts_in(view.original_input())
     )
+
+
+RULE = Clean

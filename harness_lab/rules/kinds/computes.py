@@ -90,3 +90,6 @@ def _number_in(value: Any) -> float:
         return float(json.loads(value) if isinstance(value, str) else value)
     except (TypeError, ValueError, OverflowError, RecursionError):
         return math.nan
+
+
+RULE = Computes

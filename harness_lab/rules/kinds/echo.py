@@ -118,3 +118,6 @@ class Echo(Rule):
         plus = f", {self.plus:+}" if self.plus else ""
         up_to = f", up to {self.up_to}" if self.up_to else ""
         return f"{self.at} {_WORDS[self.how]} {self.source}{plus}{up_to}"
+
+
+RULE = Echo

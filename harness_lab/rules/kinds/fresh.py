@@ -33,3 +33,6 @@ def twins_of(view: CallView) -> list[int] | None:
         return None
     alike = (other for other in earlier if other.output == view.output)
     return [other.call.index for other in alike if other.question != view.question]
+
+
+RULE = Fresh

@@ -41,3 +41,6 @@ def _core_of(text: str) -> str:
     pieces = _LONG_NUMBER.findall(text) or _WORD.findall(text)
     longest: str = max(pieces, key=lambda p: (not p.isalpha(), len(p)), default="")
     return longest.casefold()
+
+
+RULE = Grounded

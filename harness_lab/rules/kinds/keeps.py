@@ -28,3 +28,6 @@ class Keeps(ConditionalRule):
 
     def summary(self) -> str:
         return f"{self.at} keeps each {self.source} where {self.condition}"
+
+
+RULE = Keeps

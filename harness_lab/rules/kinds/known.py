@@ -58,3 +58,6 @@ class Known(Rule):
 
     def summary(self) -> str:
         return f"{self.at} is fixed by {self.id} ({len(self.values)} memorized)"
+
+
+RULE = Known

@@ -48,3 +48,6 @@ class Lines(Rule):
 
     def summary(self) -> str:
         return f"{self.at} keeps its fixed lines"
+
+
+RULE = Lines

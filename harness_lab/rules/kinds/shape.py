@@ -102,3 +102,6 @@ def _structure_of(schema: dict[str, Any]) -> dict[str, Any]:
     if "properties" in schema:
         structure["properties"] = {key: _structure_of(s) for key, s in schema["properties"].items()}
     return structure
+
+
+RULE = Shape

@@ -65,3 +65,6 @@ class Sum(Rule):
 
     def summary(self) -> str:
         return f"{self.at} = {self._formula}"
+
+
+RULE = Sum

@@ -27,3 +27,6 @@ class Trigger(ConditionalRule):
 
     def summary(self) -> str:
         return f"{self.at} is {state_in_words(self.set)} whenever {self.condition}"
+
+
+RULE = Trigger

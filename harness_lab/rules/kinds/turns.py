@@ -84,3 +84,6 @@ def oddities_of(chat: Chat) -> Iterator[tuple[int, str]]:
                 yield position, "structure"
     for (_, first), (position, second) in pairwise(speakers):
         yield position, f"{first} > {second}"
+
+
+RULE = Turns

@@ -61,3 +61,6 @@ _records_in_text = lru_cache(maxsize=512)(_records_in)
 def _was_given(view: CallView, value: Any) -> bool:
     calls = (view, *view.earlier(view.call.layer))
     return any(str(value).casefold() in call.input_text for call in calls)
+
+
+RULE = Twins

@@ -52,3 +52,6 @@ def completion_of(text: str, in_order: list[str]) -> str | None:
         return None
     in_a_word = text[-1].isalpha() and whole[len(text)].isalpha()
     return whole if in_a_word or not text[-1].isalnum() else None
+
+
+RULE = Uncut

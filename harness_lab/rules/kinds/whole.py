@@ -61,3 +61,6 @@ def _rests_of(start: str, text: str) -> Iterator[str]:
         elif rest and not text[position - 1 : position].isalnum():
             yield rest.group()
         position = text.find(start, position + 1)
+
+
+RULE = Whole

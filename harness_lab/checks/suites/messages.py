@@ -1,0 +1,82 @@
+"""What the prompt and context suites share, since both layers hand on a list of messages."""
+
+from typing import Any
+
+from harness_lab.chat.messages import INSTRUCTION_ROLES, messages_in
+from harness_lab.checks.messages import calls_paired, pairing_fault, well_formed
+from harness_lab.checks.preservation import instructions_kept, latest_turn_kept, no_error_as_summary
+from harness_lab.checks.residue import no_template_residue
+from harness_lab.checks.stock import (
+    CallInputs,
+    StockCheck,
+    on_output,
+    on_output_and_inputs,
+    reason_in,
+    reported_as,
+)
+from harness_lab.records.check import Check
+from harness_lab.records.objection import Objection
+from harness_lab.values.describe import brief
+
+
+def unless_unchanged(*relations: StockCheck) -> Check:
+    """Most turns pass through untouched, and then one comparison settles every relation."""
+
+    def messages_kept(output: Any, inputs: CallInputs) -> str | None:
+        if output == inputs.values[-1]:
+            return None
+        for relation in relations:
+            if reason := relation.judge(output, inputs):
+                return Objection.reworded(reason, f"{relation.rule}: {reason}", rule=relation.rule)
+        return None
+
+    return on_output_and_inputs(messages_kept)
+
+
+@on_output
+def opens_well(output: Any) -> str | None:
+    """A log may open with the assistant, so an empty list is left to `not_emptied`."""
+    if not isinstance(output, list | tuple) or (output and not isinstance(output[0], dict)):
+        return f"expected a list of OpenAI chat messages, got {brief(output)}"
+    has_instructions = output and output[0].get("role") in INSTRUCTION_ROLES
+    return reason_in(well_formed(output[:1])) if has_instructions else None
+
+
+@reported_as("well_formed")
+@on_output
+def _well_formed_or_empty(output: Any) -> str | None:
+    return reason_in(well_formed(output)) if output else None
+
+
+@on_output_and_inputs
+def not_emptied(output: Any, inputs: CallInputs) -> str | None:
+    return None if output else "no message is left"
+
+
+PRESERVATION = (
+    not_emptied,
+    instructions_kept,
+    no_error_as_summary,
+    latest_turn_kept,
+    no_template_residue,
+)
+MESSAGE_SHAPE = (_well_formed_or_empty, calls_paired)
+
+
+@on_output_and_inputs
+def pairs_kept(output: Any, inputs: CallInputs) -> str | None:
+    """A history may arrive unpaired by design, as when the server holds the earlier turns."""
+    before = messages_in(inputs.values[0]) or ()
+    if pairing_fault(before, open_end=True) is not None:
+        return None
+    paused = pairing_fault(before) is not None
+    return pairing_fault(messages_in(output) or (), open_end=paused)
+
+
+def history_checks(layer: str) -> list[Check]:
+    """For a framework's hook, which may be given only a part of the conversation.
+
+    Only a trimmer must keep the instructions; other layers may rewrite them.
+    """
+    of_trimmers = [instructions_kept, no_error_as_summary]
+    return [well_formed, pairs_kept, *(of_trimmers if layer == "context" else [])]

@@ -1,0 +1,106 @@
+"""The stock checks of the model layer."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from harness_lab.chat.messages import calls_in, finish_reason_of
+from harness_lab.checks.answers import DEED_CLAIMED, unfounded_claim
+from harness_lab.checks.replies import (
+    arguments_fit,
+    arguments_parse,
+    reply_not_cut,
+    reply_ok,
+    schemas_by_name,
+)
+from harness_lab.checks.stock import StockCheck, mismatch, on_output, reason_in, reported_as
+from harness_lab.errors import UsageError
+from harness_lab.records.check import Blame, Check, RunCheck
+from harness_lab.records.run import Run
+from harness_lab.records.trace import Call
+
+
+@reported_as("reply_not_cut")
+@on_output
+def _whole_reply_not_cut(reply: Any) -> str | None:
+    """The reply is whole here, so the request need not be searched for a finish reason."""
+    return reason_in(reply_not_cut(reply)) if finish_reason_of(reply) else None
+
+
+# For a reply that a log recorded.
+RECORDED_REPLY = [reply_ok, _whole_reply_not_cut, arguments_parse]
+
+
+def _claims_have_evidence(run: Run) -> Blame | bool | str:
+    def is_evidence(call: Call) -> bool:
+        # The recorded model cannot know that this run's guardrail refused its call.
+        return call.layer == "guardrail"
+
+    return unfounded_claim(run, DEED_CLAIMED, is_evidence) or True
+
+
+# For a run that re-enacts a recorded conversation.
+CLAIMS_BORNE_OUT = RunCheck("model", "claims_have_evidence", _claims_have_evidence)
+
+
+def declared_tools(tool_lists: Sequence[Any]) -> dict[str, Any]:
+    """Where every conversation lists its tools, arguments must fit a schema given for the name."""
+    if not all(tools and isinstance(tools, list) for tools in tool_lists):
+        return {}
+    by_name: dict[str, list[Any]] = {}
+    try:
+        for tools in tool_lists:
+            for name, schema in schemas_by_name(tools).items():
+                if schema not in by_name.setdefault(name, []):
+                    by_name[name].append(schema)
+        # With two versions of a tool in the log, a call does not say which one it meant.
+        schemas = {name: found[0] if len(found) == 1 else True for name, found in by_name.items()}
+        return {"model": {"contract": arguments_fit(schemas)}}
+    except UsageError:
+        return {}  # The log's own schemas are extra evidence; it can be re-enacted without them.
+
+
+@on_output
+def reply_is_text(reply: Any) -> str | None:
+    """The views show content as text whatever its parts, so anything else is damage."""
+    if not isinstance(reply.get("content"), str | None):
+        return mismatch(("content",), "text", reply["content"])
+    for position, call in enumerate(calls_in(reply)):
+        if not isinstance(call.id, str | None):
+            return mismatch(("tool_calls", position, "id"), "text", call.id)
+    return None
+
+
+# For a reply that a framework hands on.
+REPLY_SHAPE = [reply_ok, reply_is_text]
+
+
+@on_output
+def reply_not_empty(reply: Any) -> str | None:
+    said = reply.get("content") or reply.get("tool_calls") or reply.get("holds")
+    return None if said else "the reply has no text and no tool call"
+
+
+def reply_checks(tools: Mapping[str, Any], *, all_known: bool = True) -> tuple[Check, ...]:
+    """What a framework may recover from, by asking the model again.
+
+    `tools` has the JSON Schema of each tool's arguments, or None where that is unknown.
+    """
+
+    @reported_as("arguments_fit")
+    @on_output
+    def called_tools_fit(reply: Any) -> str | None:
+        called = [call.name for call in calls_in(reply) if isinstance(call.name, str)]
+        schemas = {
+            name: tools.get(name) or True for name in called if name in tools or not all_known
+        }
+        return reason_in(arguments_check(schemas)(reply))
+
+    return reply_not_empty, called_tools_fit
+
+
+def arguments_check(tools: Any) -> StockCheck:
+    """A schema that cannot be used is not the model's fault, so then arguments must just parse."""
+    try:
+        return arguments_fit(tools)
+    except UsageError:
+        return arguments_parse

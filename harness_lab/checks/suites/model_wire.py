@@ -1,0 +1,116 @@
+"""The model suite for a reply seen over HTTP, with the checks that only the wire allows."""
+
+import json
+import re
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any
+
+from harness_lab.chat.messages import field, results_in
+from harness_lab.chat.wire.model_reply import ModelReply
+from harness_lab.checks.answers import DEED_CLAIMED
+from harness_lab.checks.replies import arguments_parse, reply_not_cut, reply_ok
+from harness_lab.checks.stock import (
+    CallInputs,
+    StockCheck,
+    on_output,
+    on_output_and_inputs,
+    reason_in,
+    reported_as,
+)
+from harness_lab.checks.suites.model import arguments_check
+from harness_lab.values.describe import brief
+
+Request = dict[str, Any]
+_WRITTEN_CALL = re.compile(r"<tool_call>|<function[=_]|<invoke |\[TOOL_CALLS\]|<\|python_tag\|>")
+
+
+def _with_request(judge: Callable[[ModelReply, Request], str | None]) -> StockCheck:
+    def check(reply: ModelReply, inputs: CallInputs) -> str | None:
+        return judge(reply, inputs.values[0])
+
+    check.__name__ = judge.__name__
+    return on_output_and_inputs(check)
+
+
+@reported_as("reply_ok")
+@on_output
+def _response_ok(reply: ModelReply) -> str | None:
+    if reply.status != 200:
+        return f"status {reply.status}: {brief(reply.body, 200)}"
+    if isinstance(completion := reply.completion, str):
+        return f"cannot read the reply as a completion: {brief(completion)}"
+    return reason_in(reply_ok(completion))
+
+
+@on_output
+def stream_finished(reply: ModelReply) -> str | None:
+    unfinished = reply.streamed and reply.finish_reason is None
+    return "the stream ended with no finish reason" if unfinished else None
+
+
+@reported_as("reply_not_cut")
+@on_output
+def _response_not_cut(reply: ModelReply) -> str | None:
+    return reason_in(reply_not_cut(reply.completion))
+
+
+@reported_as("arguments_fit")
+@_with_request
+def _offered_tools_fit(reply: ModelReply, request: Request) -> str | None:
+    return reason_in(_arguments_check(json.dumps(request.get("tools")))(reply.completion))
+
+
+@lru_cache(maxsize=64)
+def _arguments_check(declared: str) -> StockCheck:
+    """Where the request does not spell out every tool in a usable schema, they must just parse."""
+    tools = json.loads(declared)
+    if isinstance(tools, list) and all(field(t, "name") or field(t, "function") for t in tools):
+        return arguments_check(tools)
+    return arguments_parse
+
+
+@_with_request
+def finish_reason_fits(reply: ModelReply, request: Request) -> str | None:
+    calls, finish = reply.calls, reply.finish_reason
+    if not calls and finish in ("tool_calls", "tool_use"):
+        return f"the finish reason is {finish!r}, but the reply has no call"
+    # OpenAI reports `stop` for a call that the request forced.
+    forced = request.get("tool_choice") not in (None, "auto")
+    if calls and (finish == "end_turn" or (finish == "stop" and not forced)):
+        return f"the finish reason is {finish!r}, but the reply has calls"
+    return None
+
+
+@_with_request
+def no_call_in_text(reply: ModelReply, request: Request) -> str | None:
+    if request.get("tools") and not reply.calls and _WRITTEN_CALL.search(reply.text):
+        return f"a tool call is written as text: {brief(reply.text)}"
+    return None
+
+
+@on_output
+def no_call_repeated(reply: ModelReply) -> str | None:
+    asked = [(call.name, call.parsed()) for call in reply.calls]
+    repeated = next((call for at, call in enumerate(asked) if call in asked[:at]), None)
+    return None if repeated is None else f"one reply makes a call twice: {brief(repeated)}"
+
+
+@_with_request
+def claims_have_evidence(reply: ModelReply, request: Request) -> str | None:
+    if not request.get("tools") or reply.calls or not DEED_CLAIMED.search(reply.text):
+        return None
+    a_tool_ran = any(map(results_in, request.get("messages") or ()))
+    return None if a_tool_ran else f"the model said {brief(reply.text)}, and no tool has run"
+
+
+WIRE_REPLY = (
+    _response_ok,
+    stream_finished,
+    _response_not_cut,
+    _offered_tools_fit,
+    finish_reason_fits,
+    no_call_in_text,
+    no_call_repeated,
+    claims_have_evidence,
+)
