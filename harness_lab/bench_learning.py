@@ -46,16 +46,16 @@ class HealthyRunFilter:
                 yield run
 
 
-def drop_unsound_canaries(bench: Bench, rulebook: RuleSet, seed: int | None, seeds: int) -> None:
+def drop_unsound_canaries(bench: Bench, rule_set: RuleSet, seed: int | None, seeds: int) -> None:
     """Tries each checker's canaries once: a no that came from state will not come again."""
-    untried = {name for name, entry in rulebook.items() if entry.canaries}
+    untried = {name for name, entry in rule_set.items() if entry.canaries}
     while untried:
-        only = {name: StepRules(canaries=rulebook[name].canaries) for name in untried}
+        only = {name: StepRules(canaries=rule_set[name].canaries) for name in untried}
         with_canaries = bench.with_checks(checks_from(only))
         for run in clean_runs(with_canaries, _CANARIES_ONLY, seed=seed, seeds=seeds):
             culprit = run.diagnosis.step if run.diagnosis.channel == "canary" else None
             if culprit is not None and culprit in untried:
-                rulebook[culprit].canaries = []
+                rule_set[culprit].canaries = []
                 untried.remove(culprit)
                 break
             untried -= {call.step for call in run.trace}

@@ -101,9 +101,9 @@ def _candidate_row(candidate: Candidate) -> dict[str, Any]:
 
 
 def rulebook_of(candidates: Iterable[Candidate]) -> RuleSet:
-    rulebook: RuleSet = {}
+    rule_set: RuleSet = {}
     for candidate in candidates:
-        entry = rulebook.setdefault(candidate.step, StepRules(refusals=candidate.entry.refusals))
+        entry = rule_set.setdefault(candidate.step, StepRules(refusals=candidate.entry.refusals))
         entry.rules += candidate.entry.rules
         entry.canaries += candidate.entry.canaries
-    return rulebook
+    return rule_set

@@ -43,13 +43,13 @@ class Candidate:
 
 
 def candidates_for(
-    trial_set: TrialSet, rulebook: RuleSet, layers: dict[str, str]
+    trial_set: TrialSet, rule_set: RuleSet, layers: dict[str, str]
 ) -> list[Candidate]:
-    options = [(step, rule) for step, entry in rulebook.items() for rule in _sizes_of(entry.rules)]
+    options = [(step, rule) for step, entry in rule_set.items() for rule in _sizes_of(entry.rules)]
     options.sort(key=lambda option: len(json.dumps(option[1].to_dict())))
     # For each miss, the positions of the options that close it, the smallest first.
     closers = [
-        list(_closers(aim, attempt.run.trace, options, rulebook))
+        list(_closers(aim, attempt.run.trace, options, rule_set))
         for aim, attempt in islice(trial_set.all_trials(), _MOST_TRIALS)
         if attempt.trial.outcome != "localized" and attempt.run is not None
     ]
@@ -61,7 +61,7 @@ def candidates_for(
     for step, rule in (options[position] for position in sorted(chosen)):
         bundles[step, rule.channel].append(rule)
     return [
-        Candidate(step, layers[step], channel, StepRules(rules, rulebook[step].refusals))
+        Candidate(step, layers[step], channel, StepRules(rules, rule_set[step].refusals))
         for (step, channel), rules in bundles.items()
     ]
 
@@ -73,7 +73,7 @@ def _sizes_of(rules: list[Rule]) -> Iterator[Rule]:
 
 
 def _closers(
-    aim: Aim, trace: Trace, options: list[tuple[str, Rule]], rulebook: RuleSet
+    aim: Aim, trace: Trace, options: list[tuple[str, Rule]], rule_set: RuleSet
 ) -> Iterator[int]:
     """Judges the trial's trace afterwards, so that one run serves every rule."""
     views: dict[str, list[CallView]] = defaultdict(list)
@@ -82,7 +82,7 @@ def _closers(
             views[call.step].append(CallView(call, trace))
     for position, (step, rule) in enumerate(options):
         if rule.blames == aim.point.layer or (step == aim.point.step and not rule.blames):
-            entry = StepRules([rule], rulebook[step].refusals)
+            entry = StepRules([rule], rule_set[step].refusals)
             judged = (view for view in views[step] if entry.applying_to(view.output))
             if any(isinstance(rule.verdict(view), str) for view in judged):
                 yield position
