@@ -8,6 +8,7 @@ from typing import Any
 from harness_lab.adapters.conversation.assembly import conversation_bench
 from harness_lab.bench import harness_of
 from harness_lab.chat.messages import Message, calls_in
+from harness_lab.chat.tasks import LoggedCase
 from harness_lab.checks.messages import pairing_fault
 from harness_lab.diagnose.case_runs import CaseRun
 from harness_lab.diagnose.requests import RecordedRequests, results_delivered
@@ -38,7 +39,7 @@ def logged_runs(
     if checks or not has_spans:
         benches.append(conversation_bench(conversations, checks=checks))
     for entry in entries:
-        messages = entry.messages
+        messages = LoggedCase(entry.messages, entry.metadata)
         spans = entry if isinstance(entry, AgentRun) else AgentRun()
         requests.start(spans.requests)
         runs = [

@@ -13,6 +13,7 @@ from pathlib import PurePath
 from typing import Any
 from uuid import UUID
 
+from harness_lab.chat.tasks import LoggedCase
 from harness_lab.values.parts import fields_of
 from harness_lab.values.secrets import is_secret_header, names_a_secret, without_secrets
 
@@ -42,7 +43,7 @@ def _of(value: Any) -> str:
         return repr(value)
     if kind in (list, tuple) and is_secret_header(value):
         raise Unwritable("it holds a secret")
-    if kind is list:
+    if kind in (list, LoggedCase):
         return f"[{_items(value)}]"
     if kind is tuple:
         return f"({_items(value)}{',' * (len(value) == 1)})"

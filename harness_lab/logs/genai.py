@@ -47,7 +47,9 @@ class AgentRun:
 
 
 def agent_run(spans: list[Span]) -> AgentRun:
-    run = AgentRun(metadata={"trace_id": spans[0].trace_id} if spans else {})
+    run = AgentRun()
+    if spans:
+        run.metadata = {"trace_id": spans[0].trace_id, "attributes": spans[0].labels}
     steps = list(map(_step_of, spans))
     last_success = {step: at for at, step in enumerate(steps) if spans[at].error is None}
     for at, (span, step) in enumerate(zip(spans, steps, strict=True)):

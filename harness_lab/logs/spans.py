@@ -1,7 +1,7 @@
 """A span, whatever its export format, and the agent runs that GenAI spans make up."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 MODEL_OPERATIONS = ("chat", "generate_content", "text_completion")
@@ -10,7 +10,10 @@ TOOL_OPERATION = "execute_tool"
 
 @dataclass(frozen=True, slots=True)
 class Span:
-    """`error` is None for a span that did not fail, else the exception's type and message."""
+    """`error` is None for a span that did not fail, else the exception's type and message.
+
+    `labels` has the attributes that say whose run it is: its own, and those of the spans around it.
+    """
 
     trace_id: str
     span_id: str
@@ -18,6 +21,7 @@ class Span:
     start: int
     attributes: dict[str, Any]
     error: tuple[str, str] | None
+    labels: dict[str, Any] = field(default_factory=dict)
 
     @property
     def operation(self) -> Any:
@@ -33,8 +37,14 @@ def agent_runs(spans: Iterable[Span]) -> list[list[Span]]:
         if span.operation == "invoke_agent":
             runs.setdefault((span.trace_id, span.span_id), [])
         elif span.operation in (*MODEL_OPERATIONS, TOOL_OPERATION):
-            runs.setdefault((span.trace_id, _owner_of(span, by_id)), []).append(span)
+            run = runs.setdefault((span.trace_id, _owner_of(span, by_id)), [])
+            run.append(span if run else replace(span, labels=_labels_of(span, by_id)))
     return list(runs.values())
+
+
+def _labels_of(span: Span, by_id: dict[tuple[str, str], Span]) -> dict[str, Any]:
+    inwards = reversed([span, *_ancestors(span, by_id)])
+    return {name: value for each in inwards for name, value in each.attributes.items()}
 
 
 def _owner_of(span: Span, by_id: dict[tuple[str, str], Span]) -> str:

@@ -66,6 +66,8 @@ class TraceRow(Stored):
     findings: list[FindingRow]
     error: str | None = None
     case: Packed
+    # The keys that a log gave the run. A bench's run has none.
+    labels: dict[str, str] | None = None
     calls: list[CallRow]
     output: Packed
     values: list[dict[str, Any]]

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
+from harness_lab.chat.tasks import LoggedCase
 from harness_lab.errors import UsageError
 from harness_lab.files.limits import refuse_deep_nesting
 from harness_lab.files.reading import check_version, read_json_values
@@ -93,6 +94,7 @@ def trace_document(run: Run) -> dict[str, Any]:
         "findings": [finding.to_dict() for finding in run.findings],
         "error": error and (str(error) if type(error) is StoredError else describe_error(error)),
         "case": packer.pack(run.case),
+        **({"labels": run.case.labels} if isinstance(run.case, LoggedCase) else {}),
         "calls": [_call_row(call, positions.get(id(call.parent)), packer) for call in run.trace],
         "output": packer.pack(run.output),
         "values": packer.entries,
@@ -130,8 +132,9 @@ def _run(stored: "TraceRow") -> Run:
         if row.failure:
             call.failure = Failure(row.failure.channel, row.failure.message)
         trace.append(call)
+    case = unpack(stored.case)
     return Run(
-        unpack(stored.case),
+        case if stored.labels is None else LoggedCase(case, stored.labels),
         stored.mode,
         trace,
         unpack(stored.output),

@@ -8,6 +8,7 @@ from harness_lab.adapters.conversation.loop import AgentLoop, play_recording
 from harness_lab.adapters.conversation.stages import checker, rewriter
 from harness_lab.bench import Bench
 from harness_lab.chat.messages import Message
+from harness_lab.chat.tasks import LoggedCase
 from harness_lab.checks.replies import arguments_parse
 from harness_lab.checks.suites.context import ENDS_PAIRED, WHOLE_CONTEXT, last_turn_paired
 from harness_lab.checks.suites.model import CLAIMS_BORNE_OUT, RECORDED_REPLY, declared_tools
@@ -60,7 +61,7 @@ def conversation_bench(
     tools = declared_tools([c.metadata.get("tools") for c in conversations])
     return Bench(
         agent_loop(prompt, context, guardrail, verify),
-        cases=[conversation.messages for conversation in conversations],
+        cases=[LoggedCase(c.messages, c.metadata) for c in conversations],
         checks=[ENDS_PAIRED, CLAIMS_BORNE_OUT, tools or None, checks],
         notes=[RECORDING_NOTE],
     )
