@@ -1,0 +1,40 @@
+"""The one test for text that was decoded with the wrong encoding."""
+
+import re
+
+# Latin-1 and Windows-1252 show the bytes 0x80 to 0x9f differently.
+_BYTE_OF = {chr(byte): byte for byte in range(0x80, 0x100)} | {
+    shown: byte for byte in range(0x80, 0xA0) if (shown := bytes([byte]).decode("cp1252", "ignore"))
+}
+_TAIL = "[" + "".join(shown for shown, byte in _BYTE_OF.items() if byte < 0xC0) + "]"
+_UTF8_AS_WESTERN = re.compile(f"(?:[Â-ß]{_TAIL}|[à-ï]{_TAIL}{{2}}|[ð-ô]{_TAIL}{{3}})+")
+# What may rightly follow an accented letter, as in `Fuß“`, `CAFÉ®`, `café »` or Czech `těší`.
+_AFTER_A_WORD = frozenset("\xa0\xad«»‹›‘’“”…–—†‡•·®™©°²³¹¼½¾šžŠŽ")  # noqa: RUF001
+# Accents and curly quotes as Mac Roman and as a DOS code page show them.
+_UTF8_AS_OTHER = re.compile(r"‚Ä[ôúùìî¶]|(?<=[a-z])√[©®°º∂§±≥≠ß]|ΓÇ[Öô£¥öª]|(?<=[a-z])├[⌐¿í╝╢ñ▒│º]")  # noqa: RUF001
+_UNDECODED = re.compile("[\ufffd\udc80-\udcff]")
+
+
+def wrongly_decoded(text: str, *, lost_bytes: bool = True) -> str | None:
+    """The first characters that show a wrong decoding, such as `Ã©` for `é`.
+
+    `lost_bytes` also counts the replacement character, which is right for a binary file.
+    """
+    if text.isascii():
+        return None
+    for match in _UTF8_AS_WESTERN.finditer(text):
+        if _is_misread(match[0], text[max(0, match.start() - 1) : match.start()]):
+            return match[0]
+    found = _UTF8_AS_OTHER.search(text) or (_UNDECODED.search(text) if lost_bytes else None)
+    return found[0] if found else None
+
+
+def _is_misread(shown: str, before: str) -> bool:
+    try:
+        meant = bytes(_BYTE_OF[character] for character in shown).decode()
+    except UnicodeDecodeError:
+        return False
+    if len(meant) > 2 or not _AFTER_A_WORD.issuperset(shown[1:]):
+        return True
+    # A capital straight after a small letter, or one that seldom begins a word.
+    return (before.islower() and shown[0].isupper()) or (shown[0] in "ÂÃ" and not before.isupper())
