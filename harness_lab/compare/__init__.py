@@ -1,0 +1,1 @@
+"""Compares new runs with good ones, and names what changed."""
