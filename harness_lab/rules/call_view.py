@@ -28,6 +28,10 @@ class Chat(dict[str, Any]):
 class CallView:
     """`input` maps each argument's position or keyword to its value."""
 
+    # While learning: the number of the call's task, and of its run.
+    task = 0
+    run = 0
+
     def __init__(self, call: Call, trace: Sequence[Call]) -> None:
         self.call = call
         self._trace = trace

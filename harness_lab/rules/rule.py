@@ -6,7 +6,7 @@ from typing import Annotated, Any, ClassVar, Literal
 from pydantic import AfterValidator, BaseModel, ConfigDict
 
 from harness_lab.records.diagnosis import Channel
-from harness_lab.records.objection import Objection
+from harness_lab.records.objection import Objection, Severity
 from harness_lab.rules.call_view import CallView
 from harness_lab.rules.selectors import parse_selector
 
@@ -31,7 +31,8 @@ class Rule(BaseModel):
     tool: the rule is about each call of this tool that the step's output asks for.
     blames: the rule is about the step's input, and blames the latest call of this layer.
     refused_too: the rule also holds for calls that the step refuses.
-    support: the calls that the rule held on, and the independent cases among them.
+    severity: `unusual` where the support is too thin for the budget. It then fails nothing.
+    support: the calls that the rule held on, and the tasks (`cases`) among them.
     """
 
     model_config = ConfigDict(strict=True, defer_build=True, validate_by_name=True)
@@ -46,10 +47,15 @@ class Rule(BaseModel):
     channel: ClassVar[Channel] = "relation"
     # A tool whose result does not follow from its arguments may have been given other arguments.
     rests_on_arguments: ClassVar[bool] = False
+    # With fewer tasks behind it, a rule of this kind has raised false alarms in other domains.
+    fewest_tasks: ClassVar[int] = 5
+    # Whether it is kept although a few of the runs that it is learned from break it.
+    tolerates_dirt: ClassVar[bool] = False
 
     tool: str | None = None
     blames: str | None = None
     refused_too: bool = False
+    severity: Severity = "fault"
     support: dict[str, int] = {}
 
     @classmethod
@@ -72,6 +78,10 @@ class Rule(BaseModel):
         """Smaller rules that each demand a part of what this one does."""
         return iter(())
 
+    def loosened(self, view: CallView) -> "Rule":
+        """A weaker rule, nearer to accepting a call that this one objects to."""
+        return self.model_copy(update={"severity": "unusual"})
+
     def verdict(self, view: CallView) -> Verdict:
         """As `judge`, but a rule about a `tool` is applied to each call of that tool."""
         if self.tool is None:
@@ -87,6 +97,8 @@ class Rule(BaseModel):
         if not isinstance(reason := self.verdict(view), str):
             return None
         objection = Objection.reworded(reason, f"{reason} [{self.kind} rule]", rule=self.kind)
+        if self.severity == "unusual":
+            objection.severity = "unusual"
         if self.rests_on_arguments and view.call.layer == "tool" and not self.blames:
             objection.suspects = ("model",)
         return objection
