@@ -8,7 +8,7 @@ from typing import Any
 from harness_lab.faults.model import Example, FaultContext, Operator
 from harness_lab.faults.shapes import is_structured, opened
 from harness_lab.values.parts import fields_of
-from harness_lab.values.plain import to_plain
+from harness_lab.values.plain import to_outline
 
 _WORD = re.compile(r"\w+")
 _PLACEHOLDERS = ("{%s}", "{{%s}}", "{{ %s }}", "${%s}")
@@ -31,7 +31,7 @@ def _retype(part: Any, context: FaultContext) -> Any:
 
 def _encode_twice(part: Any, context: FaultContext) -> str:
     """An object becomes a string here, and is encoded again by whoever sends it on."""
-    return json.dumps(to_plain(part))
+    return json.dumps(to_outline(part))
 
 
 def cut_short(text: str, context: FaultContext) -> str:

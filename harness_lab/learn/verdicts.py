@@ -19,7 +19,7 @@ from harness_lab.rules.rule import Rule
 from harness_lab.rules.selectors import LINES
 from harness_lab.values.compare import same
 from harness_lab.values.parts import walk
-from harness_lab.values.plain import to_plain
+from harness_lab.values.plain import to_outline
 
 FOR_TRIGGER = 3
 _MOST_CANARIES = 3
@@ -102,7 +102,7 @@ def canaries_of(step: StepSamples) -> list[list[Any]]:
     usable: dict[str, list[Any]] = {}
     for _, args in step.rejections[:200]:
         canary = list(args[skipped:])
-        text = json.dumps(plain := to_plain(canary))
+        text = json.dumps(plain := to_outline(canary))
         if len(text) > _LARGEST_CANARY or not same(canary, plain) or _may_leak(canary, text):
             continue
         if dict(enumerate(map(as_rules_see, args))) not in passed:

@@ -12,7 +12,7 @@ from harness_lab.chat.records import tool_calls_in
 from harness_lab.records.trace import Call
 from harness_lab.rules.selectors import Found, opened, parse_selector, select
 from harness_lab.values.paths import Path
-from harness_lab.values.plain import to_plain
+from harness_lab.values.plain import to_outline
 
 # A rule looks this many calls back, so that a long run costs no more for each call.
 LOOKBACK = 500
@@ -96,12 +96,12 @@ def as_rules_see(value: Any) -> Any:
     """A `Chat` for a list of messages in any dialect, and plain data for anything else."""
     messages = as_chat(value)
     if messages is None:
-        return to_plain(value)
+        return to_outline(value)
     instructions = [message_text(m) for m in messages if m["role"] in INSTRUCTION_ROLES]
     turns = [message for message in messages if message["role"] not in INSTRUCTION_ROLES]
     chat = Chat(messages=messages, instructions="\n".join(instructions), turns=turns)
     if messages is not value:
-        chat.original = to_plain(value)
+        chat.original = to_outline(value)
     return chat
 
 

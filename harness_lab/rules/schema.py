@@ -8,7 +8,7 @@ from harness_lab.errors import UsageError
 from harness_lab.records.objection import Objection
 from harness_lab.values.describe import brief, shorten
 from harness_lab.values.paths import Path, format_path
-from harness_lab.values.plain import to_plain
+from harness_lab.values.plain import to_outline
 
 
 class Schema:
@@ -33,7 +33,7 @@ class Schema:
                 raise
             except ValueError:
                 # Not JSON data as it stands: a dataclass or a model, say.
-                self._validator.validate(to_plain(value))
+                self._validator.validate(to_outline(value))
         except jsonschema_rs.ValidationError as error:
             path = (*at, *error.instance_path)
             return Objection.at(path, _keep_ending(error.message), actual=brief(error.instance))

@@ -21,7 +21,7 @@ from harness_lab.files.writing import Redacted, json_scrubber
 from harness_lab.sweep.collector import Collector
 from harness_lab.sweep.job import CaseClosed, CaseOpened, Event, Job, TrialScored
 from harness_lab.sweep.location import BenchLocation
-from harness_lab.values.plain import to_plain
+from harness_lab.values.plain import to_outline
 
 FORMAT = 1
 _LONGEST_HOLD = 0.005
@@ -43,7 +43,7 @@ def plan_of(bench: BenchDefinition, location: BenchLocation | None, job: Job) ->
 def _digest(values: Iterable[Any]) -> str:
     digest = hashlib.sha256()
     for value in values:
-        digest.update(json.dumps(to_plain(value)).encode())
+        digest.update(json.dumps(to_outline(value)).encode())
     return digest.hexdigest()
 
 

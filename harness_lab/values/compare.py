@@ -5,20 +5,28 @@ relative error of 1e-9.
 """
 
 import math
-from collections.abc import Hashable, Iterable, Mapping
+from collections import deque
+from collections.abc import Hashable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from typing import Any, NamedTuple
 
+from harness_lab.values.content import content_of, is_table
 from harness_lab.values.describe import brief
 from harness_lab.values.parts import embedded_json, fields_of
 from harness_lab.values.paths import Path, format_path
+from harness_lab.values.plain import to_plain
 from harness_lab.values.secrets import REDACTED, names_a_secret
 
 RELATIVE_TOLERANCE = 1e-9
 _EXACT = frozenset({str, int, bool, bytes, type(None)})
 _LEAVES = _EXACT | {float}
 
-# Pairs that are being compared or were found equal, by id. Holding them keeps their ids in use.
-_Entered = dict[tuple[int, int], tuple[Any, Any]]
+
+class _Entered(dict[tuple[int, int], tuple[Any, Any]]):
+    """Pairs that are being compared or were found equal. Holding them keeps their ids in use."""
+
+    # Whether some pair could not be read, such as two locks or two generators.
+    unread = False
 
 
 class _Absent:
@@ -57,11 +65,18 @@ class Difference(NamedTuple):
 
 
 def same(left: Any, right: Any) -> bool:
-    return left is right or _differ(left, right, {}) is None
+    """No difference was found. Parts that cannot be read are passed over: see `proven_same`."""
+    return left is right or _differ(left, right, _Entered()) is None
+
+
+def proven_same(left: Any, right: Any) -> bool:
+    """Every part was read, and none differs."""
+    entered = _Entered()
+    return _differ(left, right, entered) is None and not entered.unread
 
 
 def first_difference(left: Any, right: Any) -> Difference | None:
-    return _differ(left, right, {})
+    return _differ(left, right, _Entered())
 
 
 def _differ(left: Any, right: Any, entered: _Entered) -> Difference | None:
@@ -92,7 +107,7 @@ def _close(left: float, right: float) -> bool:
 def _differ_inside(left: Any, right: Any, entered: _Entered) -> Difference | None:
     pairs = _paired_parts(left, right)
     if pairs is None:
-        return None if _equal_objects(left, right) else Difference((), left, right)
+        return _differ_as_objects(left, right, entered)
     for key, left_part, right_part in pairs:
         kind = type(left_part)
         if kind in _LEAVES and kind is type(right_part) and left_part == right_part:
@@ -119,26 +134,32 @@ def _paired_parts(left: Any, right: Any) -> Iterable[tuple[Hashable, Any, Any]] 
 
 
 def _state_of(value: Any) -> Mapping[Any, Any] | None:
+    """None for a value that has an equality of its own, or that cannot be read."""
     if (fields := fields_of(value)) is not None:
         return fields
-    if hasattr(value, "to_dict") and hasattr(value, "dtypes"):  # pandas
-        return {"table": value.to_dict()}
-    if hasattr(value, "tolist"):  # numpy
-        return {"array": value.tolist()}
-    if isinstance(value, BaseException):
-        return {"args": value.args}
-    if type(value).__eq__ is object.__eq__ and not callable(value):  # type: ignore[comparison-overlap]
-        # Compared by identity, a copy would never equal its original.
-        try:
-            state = value.__getstate__()
-        except TypeError:
-            state = None
-        return state if isinstance(state, dict) else {"state": state}
+    if isinstance(value, set | frozenset):
+        return {"items": sorted(value, key=lambda item: repr(to_plain(item)))}
+    if hasattr(type(value), "tolist") and not is_table(value):
+        return {"array": value.tolist(), "shape": getattr(value, "shape", None)}
+    # Compared by identity, a copy would never equal its original.
+    if is_table(value) or isinstance(value, deque) or _has_no_equality(value):
+        return content_of(value)
     return None
 
 
-def _equal_objects(left: Any, right: Any) -> bool:
-    try:
-        return bool(left == right)
-    except Exception:
-        return repr(left) == repr(right)
+def _has_no_equality(value: Any) -> bool:
+    return type(value).__eq__ is object.__eq__  # type: ignore[comparison-overlap]
+
+
+def _differ_as_objects(left: Any, right: Any, entered: _Entered) -> Difference | None:
+    if callable(left) or not _has_no_equality(left):
+        with suppress(Exception):
+            return None if left == right else Difference((), left, right)
+    contents = content_of(left), content_of(right)
+    if None not in contents:
+        return _differ(*contents, entered)
+    # A library's client cannot be copied, but the settings in which two differ can be read.
+    entered.unread = True
+    if isinstance(left, Iterator) or not hasattr(left, "__dict__"):
+        return None
+    return _differ(vars(left), vars(right), entered)

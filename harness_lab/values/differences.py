@@ -12,6 +12,7 @@ from harness_lab.values.describe import brief
 from harness_lab.values.parts import embedded_json
 from harness_lab.values.paths import Path, format_path
 from harness_lab.values.secrets import is_secret_header, without_secrets
+from harness_lab.values.unknown import comparable_forms
 
 _DEEPEST = 128
 _MOST_CHANGES = 8
@@ -28,6 +29,7 @@ class Change(NamedTuple):
 
 def differences(left: Any, right: Any, path: Path = ()) -> Iterator[Difference]:
     """Looks inside JSON held in strings. An item taken out of a list is one difference."""
+    left, right = comparable_forms(left, right)
     inner_left, inner_right = embedded_json(left), embedded_json(right)
     if inner_left is not None and inner_right is not None:
         left, right = inner_left, inner_right

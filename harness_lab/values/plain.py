@@ -4,13 +4,18 @@ import datetime
 import enum
 import os
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from decimal import Decimal
 from typing import Any
 
+from harness_lab.values.content import content_of, is_table
 from harness_lab.values.parts import fields_of
+from harness_lab.values.unknown import TYPE_KEY, unknown
 
 _DEEPEST = 100
+_TOO_DEEP = "<nested too deeply>"
+# Objects that refer to each other can be reached along more paths than could ever be written.
+_MOST_REVISITS = 10_000
 _JSON_LEAVES = frozenset({str, int, float, bool, type(None)})
 # Validators refuse subclasses, whose own conversions may not give the plain value.
 _AS_BASE: tuple[tuple[type, Callable[[Any], Any]], ...] = (
@@ -21,30 +26,80 @@ _AS_BASE: tuple[tuple[type, Callable[[Any], Any]], ...] = (
 
 
 def to_plain(value: Any) -> Any:
-    """Records become dicts; an object with no JSON form becomes its type's name in brackets."""
-    return _plain(value, ())
+    """Records become dicts, and so do other objects, with their type. See `values/unknown.py`."""
+    return value if type(value) in _JSON_LEAVES else _ByContent().plain(value, ())
 
 
-def _plain(value: Any, ancestors: tuple[int, ...]) -> Any:
-    if isinstance(value, enum.Enum):
-        return _plain(value.value, ancestors)
-    if type(value) in _JSON_LEAVES:
-        return value
-    for base, as_base in _AS_BASE:
-        if isinstance(value, base):
-            return as_base(value)
-    if id(value) in ancestors or len(ancestors) >= _DEEPEST:
-        return "<nested too deeply>"
-    inside = (*ancestors, id(value))
-    if isinstance(value, list | tuple):
-        return [_plain(item, inside) for item in value]
-    if isinstance(value, set | frozenset):
-        return sorted((_plain(item, inside) for item in value), key=repr)
-    if (fields := fields_of(value)) is not None:
-        return {str(key): _plain(part, inside) for key, part in fields.items()}
-    if hasattr(type(value), "tolist"):
-        return _plain(value.tolist(), inside)
-    return _plain_scalar(value)
+def to_outline(value: Any) -> Any:
+    """As `to_plain`, but an object with no JSON form becomes its type's name in brackets.
+
+    Checks files, journals and released operators rest on this form.
+    """
+    return value if type(value) in _JSON_LEAVES else _Outline().plain(value, ())
+
+
+class _Outline:
+    def plain(self, value: Any, ancestors: tuple[int, ...]) -> Any:
+        if type(value) in _JSON_LEAVES:
+            return value
+        if isinstance(value, enum.Enum):
+            return self.plain(value.value, ancestors)
+        for base, as_base in _AS_BASE:
+            if isinstance(value, base):
+                return as_base(value)
+        if id(value) in ancestors:
+            return _TOO_DEEP
+        if len(ancestors) >= _DEEPEST:
+            return self.too_deep(value)
+        inside = (*ancestors, id(value))
+        if isinstance(value, list | tuple):
+            return [self.plain(item, inside) for item in value]
+        if isinstance(value, set | frozenset):
+            return sorted((self.plain(item, inside) for item in value), key=repr)
+        if (fields := fields_of(value)) is not None:
+            return self.record(fields, inside)
+        scalar = _plain_scalar(value)
+        return self.other(value, inside) if scalar is None else scalar
+
+    def too_deep(self, value: Any) -> str:
+        return _TOO_DEEP
+
+    def record(self, fields: Mapping[Any, Any], inside: tuple[int, ...]) -> Any:
+        if TYPE_KEY in fields:
+            # It came from a stored trace, and must look as the live object does.
+            kind = fields[TYPE_KEY]
+            return fields.get("values") if kind == "Series" else f"<{kind}>"
+        return {str(key): self.plain(part, inside) for key, part in fields.items()}
+
+    def other(self, value: Any, inside: tuple[int, ...]) -> Any:
+        if hasattr(type(value), "tolist"):
+            return self.plain(value.tolist(), inside)
+        return f"<{type(value).__name__}>"
+
+
+class _ByContent(_Outline):
+    def __init__(self) -> None:
+        # Holding the objects keeps their ids in use.
+        self._seen: dict[int, Any] = {}
+        self._revisits = 0
+
+    def too_deep(self, value: Any) -> str:
+        return unknown(value)
+
+    def record(self, fields: Mapping[Any, Any], inside: tuple[int, ...]) -> Any:
+        return {str(key): self.plain(part, inside) for key, part in fields.items()}
+
+    def other(self, value: Any, inside: tuple[int, ...]) -> Any:
+        if hasattr(type(value), "tolist") and not is_table(value):
+            return self.plain(value.tolist(), inside)
+        if id(value) in self._seen:
+            self._revisits += 1
+            if self._revisits > _MOST_REVISITS:
+                return unknown(value)
+        self._seen[id(value)] = value
+        if (content := content_of(value)) is None:
+            return unknown(value)
+        return {TYPE_KEY: type(value).__name__, **self.record(content, inside)}
 
 
 def _plain_scalar(value: Any) -> Any:
@@ -56,4 +111,4 @@ def _plain_scalar(value: Any) -> Any:
         return value.decode(errors="backslashreplace")
     if isinstance(value, uuid.UUID | os.PathLike | datetime.timedelta):
         return str(value)
-    return f"<{type(value).__name__}>"
+    return None

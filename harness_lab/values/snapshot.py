@@ -100,7 +100,7 @@ def _can_enter(obj: Any) -> bool:
     if isinstance(obj, type | FunctionType | ModuleType):
         return False
     try:
-        if isinstance(obj, _CONTAINERS) or _is_copied_in_parts(type(obj)):  # type: ignore[arg-type]
+        if isinstance(obj, _CONTAINERS) or is_copied_in_parts(type(obj)):  # type: ignore[arg-type]
             obj.__reduce_ex__(5)
         else:
             pickle.dumps(obj, 5)
@@ -110,7 +110,7 @@ def _can_enter(obj: Any) -> bool:
 
 
 @cache
-def _is_copied_in_parts(cls: type) -> bool:
+def is_copied_in_parts(cls: type) -> bool:
     """Records and the user's own classes are. Half a copy of a library's client is a hazard."""
     if hasattr(cls, "__del__"):
         return False
