@@ -1,5 +1,6 @@
 """Exit codes, and the translation of errors into them."""
 
+import errno
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -37,5 +38,9 @@ def one_line_errors() -> Iterator[None]:
         stop(Exit.INCONCLUSIVE, str(error))
     except UsageError as error:
         stop(Exit.BAD_INPUT, str(error))
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise
+        stop(Exit.BAD_INPUT, f"cannot write {error.filename or 'the output'}: {error.strerror}")
     except KeyboardInterrupt:
         stop(Exit.INTERRUPTED, "interrupted")

@@ -1,8 +1,6 @@
 """Options that several commands share."""
 
-import os
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, TypeVar
 
 import click
@@ -19,16 +17,6 @@ def stacked(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
         return function
 
     return decorate
-
-
-def refuse_to_overwrite(given: str | None, *outputs: str | None) -> None:
-    """`given` is what the command reads: a file, or a TARGET that may name one."""
-    if given is None:
-        return
-    source = Path(given.rpartition(".py:")[0] + ".py" if ".py:" in given else given)
-    for output in filter(None, outputs):
-        if os.path.isfile(source) and Path(output).resolve() == source.resolve():
-            raise click.UsageError(f"writing {output} would overwrite {given}")
 
 
 def _add_patterns(_context: click.Context, _option: click.Parameter, patterns: list[str]) -> None:

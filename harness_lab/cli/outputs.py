@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from harness_lab.cli.options import json_option, refuse_to_overwrite, stacked
+from harness_lab.cli.options import json_option, stacked
 from harness_lab.cli.pages import page_options, write_page
 
 if TYPE_CHECKING:
@@ -19,12 +19,6 @@ output_options = stacked(
     click.option("--markdown", metavar="FILE", help="Write a summary for a pull request."),
     click.option("--csv", metavar="FILE", help="Write the trials as a table."),
 )
-
-
-def protect_inputs(options: dict[str, Any], baseline_file: str | None = None) -> None:
-    outputs = [options[name] for name in ("json_file", "html", "junit", "markdown", "csv")]
-    for given in (options["target"], options["checks"], baseline_file):
-        refuse_to_overwrite(given, *outputs)
 
 
 def write_outputs(

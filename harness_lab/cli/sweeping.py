@@ -1,6 +1,7 @@
 """What `sweep` and `check` share: their options, and running the sweep."""
 
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
 
@@ -15,6 +16,7 @@ from harness_lab.cli.options import (
     target_argument,
 )
 from harness_lab.cli.outputs import output_options
+from harness_lab.cli.paths import journal_beside
 from harness_lab.values.describe import shorten
 
 if TYPE_CHECKING:
@@ -94,15 +96,18 @@ def run_sweep(options: dict[str, Any]) -> "Results":
 
 
 def _journal_for(options: dict[str, Any]) -> Path | None:
-    """A pipe or device has no place beside it."""
-    file = Path(options["json_file"]) if options["json_file"] else None
-    if file is None or (file.exists() and not file.is_file()):
+    from harness_lab.files.journal import owned
+
+    journal = journal_beside(options["json_file"])
+    if journal is None:
         if options["resume"]:
             stop(Exit.BAD_INPUT, "--resume needs the --json file of the sweep that it is to finish")
         return None
-    journal = Path(f"{file.resolve() if file.is_symlink() else file}.journal")
     if options["dry_run"]:
         return journal
+    if journal.exists():
+        # A second sweep is refused here, before it loads the harness.
+        owned(journal).close()
     if options["resume"] and not journal.exists():
         _remark(f"no journal at {journal}; starting from the first trial")
     elif journal.exists() and not options["resume"]:
@@ -112,16 +117,20 @@ def _journal_for(options: dict[str, Any]) -> Path | None:
 
 def _remove_once_saved(journal: Path, results_file: Path) -> None:
     """The journal stays if the command ends before it has replaced the results file."""
+    from harness_lab.files.journal import JournalInUse, owned
 
-    def identity() -> int | None:
-        return results_file.stat().st_ino if results_file.exists() else None
+    def identity(file: Path) -> tuple[int, int] | None:
+        return (file.stat().st_ino, file.stat().st_mtime_ns) if file.exists() else None
 
-    before = identity()
+    results_before, ours = identity(results_file), identity(journal)
 
     @click.get_current_context().call_on_close
     def remove() -> None:
-        if identity() != before:
-            journal.unlink(missing_ok=True)
+        if identity(results_file) != results_before and journal.exists():
+            # Another sweep may have taken the journal over since this one ended.
+            with suppress(JournalInUse), owned(journal):
+                if identity(journal) == ours:
+                    journal.unlink()
 
 
 def _show_plan(plan: dict[str, int]) -> NoReturn:

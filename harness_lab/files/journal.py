@@ -1,36 +1,74 @@
 """A file that grows by one line of JSON at a time, and outlives its writer."""
 
 import json
+import os
 from collections.abc import Iterable, Iterator
+from io import FileIO
 from pathlib import Path
 from typing import Any
 
+import portalocker
+
 from harness_lab.errors import UsageError
-from harness_lab.files.writing import Redacted, json_scrubber, to_json
+from harness_lab.files.writing import (
+    Redacted,
+    append_whole,
+    copy_permissions,
+    explaining_failure,
+    json_scrubber,
+    to_json,
+)
+
+
+class JournalInUse(UsageError):
+    """Another writer that is still alive owns the journal."""
+
+
+def owned(path: Path) -> FileIO:
+    """Opens the file for its one owner. The lock ends with the file's closing or its process."""
+    with explaining_failure(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        while True:
+            file = path.open("ab", buffering=0)
+            try:
+                portalocker.lock(file, portalocker.LOCK_EX | portalocker.LOCK_NB)
+            except portalocker.LockException as error:
+                file.close()
+                if not isinstance(error, portalocker.AlreadyLocked):
+                    raise UsageError(f"cannot lock {path}: {error}") from None
+                raise JournalInUse(
+                    f"another sweep is using the journal {path}; wait for it, or name another file"
+                ) from None
+            # The last owner may have moved or removed it before letting go.
+            if path.exists() and os.path.samestat(os.fstat(file.fileno()), path.stat()):
+                return file
+            file.close()
 
 
 class JournalFile:
     """Lines go to the operating system at once, redacted, so `kill -9` loses none."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, *, afresh: bool) -> None:
+        """`afresh` keeps a journal that is there, with `.old` added to its name."""
         self._path = path
         self._scrub = json_scrubber()
-        try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            self._file = path.open("ab", buffering=0)
-        except OSError as error:
-            raise UsageError(f"cannot write {path}: {error.strerror}") from None
+        self._file = owned(path)
+        with explaining_failure(path):
+            if afresh and path.stat().st_size:
+                with self._file:
+                    path.replace(f"{path}.old")
+                    self._file = owned(path)
+            if path.suffix == ".journal":
+                # It holds what the results file beside it will hold.
+                copy_permissions(path.with_suffix(""), self._file.fileno())
 
     def append(self, entries: Iterable[dict[str, Any]]) -> None:
         texts = [
             to_json(e) if isinstance(e, Redacted) else json.dumps(self._scrub(e)) for e in entries
         ]
         data = "\n".join([*texts, ""]).encode(errors="backslashreplace")
-        try:
-            while data:
-                data = data[self._file.write(data) :]
-        except OSError as error:
-            raise UsageError(f"cannot write {self._path}: {error.strerror}") from None
+        with explaining_failure(self._path):
+            append_whole(self._file, data)
 
     def close(self) -> None:
         self._file.close()

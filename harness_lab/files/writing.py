@@ -3,10 +3,12 @@
 import json
 import math
 import os
+import stat
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import lru_cache
+from io import FileIO
 from pathlib import Path
 from typing import Any
 
@@ -44,12 +46,38 @@ def write_json_lines(path: FilePath, documents: Iterable[Any]) -> None:
 
 
 def append_json_line(path: FilePath, document: Any) -> None:
-    """One write to a file opened for appending, so the lines of several processes do not mix."""
+    """Adds a whole line or nothing. Writers take turns, so the lines of processes do not mix."""
+    import portalocker
+
     line = _json_line(document)
-    with _explaining_failure(path):
+    with explaining_failure(path):
+        if is_stream(path):
+            Path(path).write_bytes(line)
+            return
         Path(path).parent.mkdir(parents=True, exist_ok=True)
-        with open(path, "ab", buffering=0) as file:
-            file.write(line)
+        with open(path, "a+b", buffering=0) as file:
+            try:
+                portalocker.lock(file, portalocker.LOCK_EX)
+            except portalocker.LockException as error:
+                raise UsageError(f"cannot lock {path}: {error}") from None
+            file.seek(max(0, file.seek(0, os.SEEK_END) - 1))
+            append_whole(file, line if file.read(1) in (b"", b"\n") else b"\n" + line)
+
+
+def append_whole(file: FileIO, data: bytes) -> None:
+    """If the disk fills up, the part that was written is taken back. The caller holds the lock."""
+    end = file.seek(0, os.SEEK_END)
+    try:
+        while data:
+            data = data[file.write(data) :]
+    except BaseException:
+        file.truncate(end)
+        raise
+
+
+def is_stream(path: FilePath) -> bool:
+    """A pipe or device, such as /dev/stdout, is written to and never replaced."""
+    return os.path.exists(path) and not os.path.isfile(path)
 
 
 def _json_line(document: Any) -> bytes:
@@ -102,17 +130,16 @@ def _encode(text: str) -> bytes:
 
 def _replace(path: FilePath, chunks: Iterable[bytes]) -> None:
     target = Path(path)
-    with _explaining_failure(path):
-        if target.exists() and not target.is_file():
-            # A pipe or device, such as /dev/stdout, is written to and never replaced.
+    with explaining_failure(path):
+        if is_stream(target):
             with target.open("wb") as stream:
                 stream.writelines(chunks)
         else:
-            _swap_in(target.resolve(), chunks)
+            _swap_in(Path(os.path.realpath(target)), chunks)
 
 
 @contextmanager
-def _explaining_failure(path: FilePath) -> Iterator[None]:
+def explaining_failure(path: FilePath) -> Iterator[None]:
     try:
         yield
     except OSError as error:
@@ -121,12 +148,25 @@ def _explaining_failure(path: FilePath) -> Iterator[None]:
 
 def _swap_in(target: Path, chunks: Iterable[bytes]) -> None:
     target.parent.mkdir(parents=True, exist_ok=True)
-    draft = target.with_name(f".{target.name}.{uuid.uuid4().hex[:8]}.tmp")
+    draft = target.with_name(f".{target.name[:40]}.{uuid.uuid4().hex[:8]}.tmp")
     try:
         with draft.open("xb") as file:
+            copy_permissions(target, file.fileno())
             file.writelines(chunks)
             file.flush()
             os.fsync(file.fileno())
         draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def copy_permissions(model: Path, descriptor: int) -> None:
+    """Gives an open file the mode of `model`, and its owners as far as this user may."""
+    if not model.is_file():
+        return
+    old = model.stat()
+    for user, group in ((-1, old.st_gid), (old.st_uid, -1)):
+        with suppress(OSError):
+            os.fchown(descriptor, user, group)
+    if os.fstat(descriptor).st_mode != old.st_mode:
+        os.fchmod(descriptor, stat.S_IMODE(old.st_mode))

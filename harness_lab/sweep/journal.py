@@ -50,12 +50,14 @@ def _digest(values: Iterable[Any]) -> str:
 class Journal:
     def __init__(self, path: Path, plan: dict[str, Any], resume_into: Collector | None) -> None:
         """A journal that is there and is not resumed is kept, with `.old` added to its name."""
-        resumed = resume_into is not None and path.exists() and _replay(path, plan, resume_into)
-        if path.is_file() and resume_into is None:
-            path.replace(f"{path}.old")
-        self._file = JournalFile(path)
+        self._file = JournalFile(path, afresh=resume_into is None)
+        try:
+            resumed = resume_into is not None and _replay(path, plan, resume_into)
+            self._file.append([{"resumed": True} if resumed else {"format": FORMAT, "plan": plan}])
+        except BaseException:
+            self._file.close()
+            raise
         self._row_of = trial_redactor()
-        self._file.append([{"resumed": True} if resumed else {"format": FORMAT, "plan": plan}])
         self._held: list[CaseOpened | TrialScored | CaseClosed] = []
         self._written = 0
         self._due = 0.0

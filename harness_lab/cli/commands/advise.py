@@ -3,7 +3,7 @@ from typing import Any
 import click
 
 from harness_lab.cli.learning import learning_options
-from harness_lab.cli.options import checks_option, json_option, refuse_to_overwrite
+from harness_lab.cli.options import checks_option, json_option
 
 
 @click.command("advise")
@@ -39,9 +39,6 @@ def command(target: str, output: str | None, json_file: str | None, **options: A
     from harness_lab.runtime.modes import mode_named
     from harness_lab.targets import load_bench
 
-    refuse_to_overwrite(target, output, json_file)
-    if options["checks"]:
-        refuse_to_overwrite(options["checks"], output, json_file)
     mode = mode_named(options["mode"])
     bench = load_bench(target, options["checks"])
     with muted():

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from harness_lab.cli.exits import Exit
-from harness_lab.cli.outputs import protect_inputs, write_outputs
+from harness_lab.cli.outputs import write_outputs
 from harness_lab.cli.sweeping import run_sweep, stop_unless_scored, sweep_options
 
 
@@ -29,7 +29,6 @@ def command(baseline_file: str, update: bool, noisy: bool | None, **options: Any
     from harness_lab.report.gate_text import gate_report
     from harness_lab.report.terminal import show
 
-    protect_inputs(options, baseline_file)
     before = baseline_at(baseline_file, required=not update, how_to_write="--update")
     for name, value in before.sample.items() if before else ():
         if options[name] is None:

@@ -4,7 +4,7 @@ from typing import Any
 import click
 
 from harness_lab.cli.exits import Exit
-from harness_lab.cli.options import json_option, redact_option, refuse_to_overwrite
+from harness_lab.cli.options import json_option, redact_option
 from harness_lab.cli.pages import html_option
 from harness_lab.cli.sources import source_options
 
@@ -48,8 +48,6 @@ def command(
 
     if ignore and not against:
         raise click.UsageError("--ignore applies only with --against")
-    for given in (target, checks, against):
-        refuse_to_overwrite(given, json_file, html)
     with muted():
         source = runs_in(target, mode_named(mode), checks, **seeding)
         good = good_runs(against, ignore, **seeding) if against else None

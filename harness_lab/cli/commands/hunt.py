@@ -5,7 +5,6 @@ from harness_lab.cli.options import (
     checks_option,
     json_option,
     redact_option,
-    refuse_to_overwrite,
     target_argument,
 )
 
@@ -59,8 +58,6 @@ def command(
     from harness_lab.runtime.modes import mode_named
     from harness_lab.targets import is_log, load_bench
 
-    for given in (target, checks):
-        refuse_to_overwrite(given, output, json_file)
     coverage = Coverage((mode_named(mode),), seed, 1, names_in(layers), names_in(faults))
     with muted():
         bench = load_bench(target, checks)

@@ -7,7 +7,6 @@ from harness_lab.cli.options import (
     checks_option,
     json_option,
     redact_option,
-    refuse_to_overwrite,
     seed_option,
     target_argument,
 )
@@ -48,8 +47,6 @@ def command(
     from harness_lab.report.trial_text import boundaries, verdict_table
     from harness_lab.targets import load_bench
 
-    for given in (target, checks):
-        refuse_to_overwrite(given, json_file)
     chosen = modes_in(modes)
     with muted():
         bench = load_bench(target, checks)

@@ -1,7 +1,6 @@
 import click
 
 from harness_lab.cli.learning import learning_options
-from harness_lab.cli.options import refuse_to_overwrite
 
 
 @click.command("learn")
@@ -30,7 +29,6 @@ def command(
     from harness_lab.runtime.modes import MODES
     from harness_lab.targets import is_log, load_bench
 
-    refuse_to_overwrite(target, output)
     bench = None if is_log(target) and holds_traces(target) else load_bench(target)
     count, run_filter = seeds or DEFAULT_CASES, HealthyRunFilter()
     with muted():

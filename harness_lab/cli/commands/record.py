@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from harness_lab.cli.options import redact_option, refuse_to_overwrite
+from harness_lab.cli.options import redact_option
 from harness_lab.cli.sources import source_options
 
 
@@ -27,8 +27,6 @@ def command(target: str, mode: str, output: str, repeats: int | None, **options:
     from harness_lab.report.terminal import show
     from harness_lab.runtime.modes import mode_named
 
-    for given in (target, options["checks"]):
-        refuse_to_overwrite(given, output)
     source = runs_in(target, mode_named(mode), repeats=repeats or REPEATS, **options)
     statuses: Counter[str] = Counter()
 

@@ -1,6 +1,6 @@
 import click
 
-from harness_lab.cli.options import redact_option, refuse_to_overwrite
+from harness_lab.cli.options import redact_option
 
 
 @click.command("report")
@@ -19,8 +19,6 @@ def command(results_file: str, html: str | None, baseline: str | None) -> None:
     from harness_lab.report.gate_text import gate_report
     from harness_lab.report.terminal import show, sweep_report
 
-    for given in (results_file, baseline):
-        refuse_to_overwrite(given, html)
     results = Results.load(results_file)
     before = Baseline.load(baseline) if baseline else None
     if html:

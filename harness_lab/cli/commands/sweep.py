@@ -2,7 +2,7 @@ from typing import Any
 
 import click
 
-from harness_lab.cli.outputs import protect_inputs, write_outputs
+from harness_lab.cli.outputs import write_outputs
 from harness_lab.cli.sweeping import run_sweep, stop_unless_scored, sweep_options
 
 
@@ -16,7 +16,6 @@ def command(**options: Any) -> None:
     """
     from harness_lab.report.terminal import show, sweep_report
 
-    protect_inputs(options)
     results = run_sweep(options)
     write_outputs(results, options)
     show(sweep_report(results))

@@ -1,0 +1,78 @@
+"""Checks the paths of every command before it starts.
+
+An output is an option with one of the flags below. An input is any other FILE option, and any
+argument or option with a metavar whose value names a file.
+"""
+
+import copy
+import os
+from collections.abc import Iterator
+from itertools import combinations, product
+from pathlib import Path
+from typing import Any
+
+import click
+
+from harness_lab.errors import UsageError
+from harness_lab.files.destinations import collide, require_writable
+from harness_lab.files.writing import is_stream
+
+OUTPUT_FLAGS = frozenset(
+    {"--output", "--json", "--html", "--junit", "--markdown", "--csv", "--record"}
+)
+
+
+def checking_paths(command: click.Command) -> click.Command:
+    """A copy of the command, and of those under it, that checks its paths first."""
+    checked = copy.copy(command)
+    if isinstance(checked, click.Group):
+        checked.commands = {name: checking_paths(each) for name, each in checked.commands.items()}
+    elif (callback := command.callback) is not None:
+
+        def check_then_run(**given: Any) -> Any:
+            _check(command.params, given)
+            return callback(**given)
+
+        checked.callback = check_then_run
+    return checked
+
+
+def journal_beside(results_file: str | None) -> Path | None:
+    """A pipe or device has no place beside it."""
+    if not results_file or is_stream(results_file):
+        return None
+    file = os.path.realpath(results_file) if os.path.islink(results_file) else results_file
+    return Path(f"{file}.journal")
+
+
+def _check(parameters: list[click.Parameter], given: dict[str, Any]) -> None:
+    outputs: list[tuple[str, str]] = []
+    inputs: list[str] = []
+    for parameter in parameters:
+        flag, value = max(parameter.opts, key=len), given.get(parameter.name or "")
+        values = value if isinstance(value, tuple) else (value,)
+        for text in (each for each in values if isinstance(each, str)):
+            if flag in OUTPUT_FLAGS or (flag == "--baseline" and given.get("update")):
+                outputs += [(flag, text)] if text or parameter.required else []
+            elif parameter.metavar == "FILE":
+                inputs += [text] if text and not is_stream(text) else []
+            elif isinstance(parameter, click.Argument) or parameter.metavar not in (None, "LIST"):
+                inputs += filter(os.path.isfile, _files_named_by(text))
+    if "resume" in given and (journal := journal_beside(given.get("json_file"))):
+        outputs.append(("the journal of --json", str(journal)))
+
+    for (_, output), source in product(outputs, inputs):
+        if collide(output, source):
+            raise UsageError(f"writing {output} would overwrite {source}")
+    for (one, first), (other, second) in combinations(outputs, 2):
+        if collide(first, second):
+            raise UsageError(f"{one} and {other} cannot share the path {first}; give each its own")
+    for flag, output in outputs:
+        require_writable(output or ".", appends=flag == "--record")
+
+
+def _files_named_by(target: str) -> Iterator[str]:
+    yield target
+    head = target.rpartition(":")[0]
+    if head:
+        yield head if head.endswith(".py") else f"{head.replace('.', os.sep)}.py"
