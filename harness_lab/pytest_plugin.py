@@ -33,8 +33,9 @@ def assert_baseline(request: pytest.FixtureRequest) -> Callable[..., None]:
         __tracebackhide__ = True
         from harness_lab.gate.baseline import baseline_at
         from harness_lab.gate.verdict import judge, update_baseline
-        from harness_lab.report.gate_text import gate_report
+        from harness_lab.report.gate_text import gate_notes, gate_report
         from harness_lab.report.terminal import safe_line
+        from harness_lab.report.warning import warn
 
         file = request.path.parent / path
         updating = request.config.getoption(UPDATE_FLAG)
@@ -47,5 +48,7 @@ def assert_baseline(request: pytest.FixtureRequest) -> Callable[..., None]:
         comparison = judge(before, results, noisy=noisy, sweep_again=lambda: bench.sweep(**chosen))
         if comparison.regressions or comparison.doubts:
             pytest.fail("\n".join(map(safe_line, gate_report(comparison, results))), pytrace=False)
+        for note in gate_notes(comparison):
+            warn(note)
 
     return check

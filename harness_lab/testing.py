@@ -2,7 +2,8 @@
 
 import copy
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 import pytest
@@ -14,9 +15,15 @@ from harness_lab.engine.score import SCORED
 from harness_lab.engine.single import repeat_trial
 from harness_lab.engine.trial import TrialRun
 from harness_lab.errors import NothingToScore, unknown_name
+from harness_lab.faults.injection import InjectionPoint
+from harness_lab.faults.model import USERS_OWN
+from harness_lab.records import additions
+from harness_lab.records.step import Step
 from harness_lab.report import tables
 from harness_lab.report.terminal import safe_line
 from harness_lab.report.trial_text import boundaries, verdict_table
+from harness_lab.report.warning import warn
+from harness_lab.runtime.recorder import steps_in
 from harness_lab.values.paths import format_path
 
 __all__ = ["assert_blamed", "each_point"]
@@ -60,6 +67,7 @@ class Point:
     _bench: Bench = field(repr=False)
     _fault: Fault = field(repr=False)
     _seeds: int = field(repr=False)
+    _known_miss: bool = field(default=False, repr=False)
 
     def assert_localized(self) -> None:
         """Fails unless every scored trial, over all cases and seeds, names the point's layer."""
@@ -76,6 +84,14 @@ class Point:
         for trial, missed in tables.misses(scored):
             explanation = _explanation(repeat_trial(definition_of(self._bench), trial), self.layer)
             raise _Missed(f"missed in {missed} trials; {explanation}")
+        bench = definition_of(self._bench)
+        if self._known_miss and any(_needs_newer_check(repeat_trial(bench, t)) for t in scored):
+            reason = (
+                f"a newer automatic check closes the known miss of {self.operator} in "
+                f"{self.step}; take it off known_misses"
+            )
+            warn(reason)
+            pytest.xfail(reason)
 
 
 def each_point(
@@ -86,19 +102,22 @@ def each_point(
     faults: Names = None,
     seeds: int = 1,
     known_misses: Collection[str] = (),
+    newer: bool = False,
 ) -> pytest.MarkDecorator:
     """Makes one test item for each injection point, passed as `point`.
 
     An item's id is `mode-step-operator`. Those in `known_misses` must fail, so that the list
-    shrinks when a gap is closed.
+    shrinks when a gap is closed. Operators and steps that later releases added are left out,
+    unless they are asked for by name or `newer` is true.
     """
     coverage = Coverage(modes_in(modes), bench.seed, seeds, names_in(layers), names_in(faults))
-    points = _points_of(bench, coverage)
+    points = _points_of(bench, coverage, newer, known_misses)
     if not points:
         raise NothingToScore("the bench has no injection point to test")
     for name in known_misses:
         if name not in points:
             raise unknown_name("injection point", name, points)
+        points[name] = replace(points[name], _known_miss=True)
     expected_miss = pytest.mark.xfail(reason="known miss", raises=_Missed, strict=True)
     # Sorted, because every xdist worker must collect the same items in the same order.
     items = [
@@ -108,12 +127,17 @@ def each_point(
     return pytest.mark.parametrize("point", items)
 
 
-def _points_of(bench: Bench, coverage: Coverage) -> dict[str, Point]:
+def _points_of(
+    bench: Bench, coverage: Coverage, newer: bool, listed: Collection[str]
+) -> dict[str, Point]:
     wanted = wanted_faults(bench.faults, coverage.faults)
     definition_of(bench).refuse_unknown_names(wanted, coverage)
     points = {}
     for seed, index in definition_of(bench).seeds_and_cases(coverage):
-        for planned in definition_of(bench).prepare(wanted, coverage, seed, index).points:
+        prepared = definition_of(bench).prepare(wanted, coverage, seed, index)
+        steps = steps_in(prepared.calibration.trace)
+        for planned in prepared.points:
+            is_wanted = newer or not _came_unasked(planned, steps.get(planned.step), wanted)
             step, operator = planned.step, planned.operator.name
             path = None if planned.path is None else format_path(planned.path)
             fault = Fault(step, operator, call=planned.call, path=path, magnitude=planned.magnitude)
@@ -122,10 +146,42 @@ def _points_of(bench: Bench, coverage: Coverage) -> dict[str, Point]:
                 name = "-".join(
                     map(str, [mode.name, step, operator, *(a for a in aims if a is not None)])
                 )
-                points[name] = Point(
-                    planned.layer, step, operator, path, mode.name, bench, fault, coverage.seeds
-                )
+                if is_wanted or name in listed:
+                    points[name] = Point(
+                        planned.layer, step, operator, path, mode.name, bench, fault, coverage.seeds
+                    )
     return points
+
+
+def _came_unasked(point: InjectionPoint, step: Step | None, wanted: tuple[Fault, ...]) -> bool:
+    """Whether an upgrade alone brought this point."""
+    operator = point.operator
+    if operator.name not in additions.FIRST_OPERATORS and operator.family != USERS_OWN:
+        return all(fault.operator != operator.name for fault in wanted)
+    return _is_newer(step) and all(fault.step != point.step for fault in wanted)
+
+
+def _is_newer(step: Step | None) -> bool:
+    """A user's own function may have the name of one of our steps."""
+    if step is None or step.name not in additions.NEWER_STEPS:
+        return False
+    return step.code is None or Path(step.code.co_filename).is_relative_to(Path(__file__).parent)
+
+
+def _needs_newer_check(attempt: TrialRun) -> bool:
+    """Whether the trial's layer would go unnamed without the findings that an upgrade brought."""
+    if attempt.run is None:
+        return False
+    steps = steps_in(attempt.run.trace)
+    older = [
+        finding
+        for finding in attempt.run.faults
+        if additions.NEWER_CHECKS.isdisjoint({finding.rule, finding.check})
+        and not _is_newer(steps.get(finding.step or ""))
+    ]
+    if len(older) == len(attempt.run.faults):
+        return False
+    return not older or older[0].layer != attempt.trial.layer
 
 
 def _explanation(attempt: TrialRun, expected: str) -> str:

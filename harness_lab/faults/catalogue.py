@@ -8,6 +8,7 @@ from harness_lab.errors import UsageError, unknown_name
 from harness_lab.faults import checkers, corrupt, crash, malformed, mcp, messages, missing, wire
 from harness_lab.faults.custom import users_operator
 from harness_lab.faults.model import FAULT_CLASSES, Operator
+from harness_lab.records.additions import FIRST_OPERATORS
 from harness_lab.records.check import name_of
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -19,12 +20,12 @@ _added: dict[str, Operator] = {}
 
 def operators() -> dict[str, Operator]:
     """In the order of the fault classes."""
-    everything = [*_BUILT_IN.values(), *_added.values()]
+    everything = (_BUILT_IN | _added).values()
     return {op.name: op for op in sorted(everything, key=lambda op: FAULT_CLASSES.index(op.fault))}
 
 
 def operator_named(name: str) -> Operator:
-    found = _BUILT_IN.get(name) or _added.get(name)
+    found = _added.get(name) or _BUILT_IN.get(name)
     if found is None:
         raise unknown_name("fault", name, [*FAULT_CLASSES, *operators()])
     return found
@@ -59,7 +60,8 @@ def operator(
 
     def add(function: F) -> F:
         title = name or name_of(function)
-        if title in _BUILT_IN or title in (*FAULT_CLASSES, "all"):
+        # A built-in of a later release gives way, since the user may have had the name first.
+        if title in FIRST_OPERATORS or title in (*FAULT_CLASSES, "all"):
             raise UsageError(f"the operator name {title!r} is taken; pick another with name=")
         if not re.fullmatch(r"[\w.-]+", title):
             raise UsageError(f"{title!r} cannot name an operator; give one word with name=")

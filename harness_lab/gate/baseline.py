@@ -2,18 +2,20 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from harness_lab.engine.results import FORMAT as RESULTS_FORMAT
 from harness_lab.engine.results import Results, Trial, results_from, tally
 from harness_lab.errors import UsageError
-from harness_lab.files.reading import read_versioned
+from harness_lab.files.reading import check_version, read_versioned
 from harness_lab.files.validation import InvalidData, validated
 from harness_lab.files.writing import FilePath, write_json
-from harness_lab.gate.baseline_format import StoredBaseline
+from harness_lab.gate.baseline_format import StoredBaseline, StoredExtras
+from harness_lab.sweep.journal_format import StoredFingerprint
 
-FORMAT = 1
+FORMAT = 2
 
 
 class CellKey(NamedTuple):
@@ -53,12 +55,25 @@ class Alarms(NamedTuple):
     cases: int
 
 
+class CaseDigest(NamedTuple):
+    """Digests of a case and of its clean answer, which is None if it varies or the run fails."""
+
+    input: str
+    answer: str | None
+
+
 @dataclass(frozen=True, slots=True)
 class Baseline:
     options: dict[str, Any]
     cells: dict[CellKey, Cell]
     alarms: dict[str, Alarms]
     noisy: bool = False
+    scoring: int = 1
+    # Empty in format 1.
+    cases: tuple[CaseDigest, ...] = ()
+    # These two are known of a sweep, and not stored.
+    retries_vary: bool = field(default=False, compare=False)
+    may_be_generated: bool = field(default=False, compare=False)
 
     @classmethod
     def of(cls, results: Results, *, noisy: bool | None = None) -> "Baseline":
@@ -67,12 +82,22 @@ class Baseline:
         for trial in results.trials:
             outcomes[CellKey.of(trial)][trial.case][trial.outcome] += 1
         cells = {key: _cell_of(by_case) for key, by_case in sorted(outcomes.items())}
+        extras = validated(StoredExtras, results.extras)
         return cls(
             results.options,
             {key: cell for key, cell in cells.items() if cell.cases},
             {mode: _alarms_in(results, mode) for mode in results.modes},
             any(case.answer_varies for case in results.cases) if noisy is None else noisy,
+            extras.scoring,
+            _digests(results, extras.fingerprints),
+            any(each.retries_vary for each in extras.fingerprints),
+            all(case.case == case.seed for case in results.cases),
         )
+
+    @property
+    def case_count(self) -> int:
+        """A listed case counts once, however many seeds it ran with."""
+        return max((alarms.cases for alarms in self.alarms.values()), default=0)
 
     @property
     def sample(self) -> dict[str, int]:
@@ -85,18 +110,24 @@ class Baseline:
             for key, cell in self.cells.items()
         )
         clean = {mode: alarms._asdict() for mode, alarms in self.alarms.items()}
-        document = {"format": FORMAT, "options": self.options, "noisy": self.noisy}
-        write_json(path, {**document, "clean": clean, "cells": cells})
+        head = {"format": FORMAT, "scoring": self.scoring, "options": self.options}
+        cases = (case._asdict() for case in self.cases)
+        write_json(
+            path, {**head, "noisy": self.noisy, "clean": clean, "cases": cases, "cells": cells}
+        )
 
     @classmethod
     def load(cls, path: FilePath) -> "Baseline":
         """A results file serves as a baseline too."""
         document = read_versioned(path, "baseline", FORMAT)
         if "trials" in document:
-            results = results_from(document, path)
+            results = results_from(check_version(document, path, "results", RESULTS_FORMAT), path)
             if not results.complete:
                 raise UsageError(f"{path}: an incomplete sweep cannot serve as a baseline")
-            baseline = cls.of(results)
+            try:
+                baseline = cls.of(results)
+            except InvalidData as error:
+                raise UsageError(f"{path}: not a results file ({error})") from None
         else:
             baseline = _baseline_from(document, path)
         if not baseline.cells:
@@ -110,6 +141,17 @@ def baseline_at(path: FilePath, *, required: bool, how_to_write: str) -> Baselin
     if required:
         raise UsageError(f"no baseline at {path}; write it with {how_to_write}")
     return None
+
+
+def _digests(results: Results, fingerprints: list[StoredFingerprint]) -> tuple[CaseDigest, ...]:
+    if len(fingerprints) != len(results.cases):
+        return ()
+    digests: dict[int, CaseDigest] = {}
+    for record, seen in zip(results.cases, fingerprints, strict=True):
+        first = digests.setdefault(record.case, CaseDigest(seen.input, seen.answer))
+        if record.answer_varies or seen.answer != first.answer:
+            digests[record.case] = first._replace(answer=None)
+    return tuple(digests.values())
 
 
 def _counts(row: Mapping[str, Any]) -> Counts:
@@ -146,4 +188,5 @@ def _baseline_from(document: dict[str, Any], path: FilePath) -> Baseline:
         for cell in stored.cells
     }
     alarms = {mode: Alarms(**vars(counts)) for mode, counts in stored.clean.items()}
-    return Baseline(dict(document["options"]), cells, alarms, stored.noisy)
+    cases = tuple(CaseDigest(case.input, case.answer) for case in stored.cases)
+    return Baseline(dict(document["options"]), cells, alarms, stored.noisy, stored.scoring, cases)

@@ -5,6 +5,7 @@ from typing import Annotated
 from pydantic import AfterValidator, Field, PositiveInt
 
 from harness_lab.files.validation import Stored
+from harness_lab.sweep.journal_format import StoredFingerprint
 
 
 def _has_a_scored_trial(row: list[int]) -> list[int]:
@@ -41,8 +42,21 @@ class _Alarms(Stored):
 
 
 class _Options(Stored):
+    modes: list[str] = []
     seed: int = 0
     seeds: int = 1
+
+
+class _Case(Stored):
+    input: str
+    answer: str | None
+
+
+class StoredExtras(Stored):
+    """What the gate reads from a results file, besides its trials and cases."""
+
+    scoring: PositiveInt = 1
+    fingerprints: list[StoredFingerprint] = []
 
 
 class StoredBaseline(Stored):
@@ -50,3 +64,5 @@ class StoredBaseline(Stored):
     clean: dict[str, _Alarms]
     options: _Options
     noisy: bool
+    scoring: PositiveInt = 1
+    cases: list[_Case] = []

@@ -1,7 +1,7 @@
 """The CI gate: compares a sweep with a baseline, cell by cell."""
 
-from collections import Counter
-from collections.abc import Callable
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import partial
@@ -10,11 +10,15 @@ from harness_lab.engine.results import Results
 from harness_lab.errors import NothingToScore
 from harness_lab.files.writing import FilePath
 from harness_lab.gate.baseline import Alarms, Baseline, Cell, CellKey, Counts
+from harness_lab.gate.cases import answers_changed, cases_gone
+from harness_lab.gate.rescoring import Change, correction_behind
 from harness_lab.gate.significance import ALPHA, chance_of_drop, fewest_cases, fisher_drop
 
 # The direction in which each count is better.
 _BETTER = {"localized": 1, "detected": 1, "misblamed": -1, "silent_wrong": -1, "hung": -1}
 _TESTED_UNDER_NOISE = ("localized", "detected", "silent_wrong")
+# The key of the regression that says that cases are gone.
+CASES = "cases"
 
 
 @dataclass(slots=True)
@@ -27,6 +31,10 @@ class Comparison:
     dips: dict[CellKey | str, str] = field(default_factory=dict)
     improvements: dict[CellKey | str, str] = field(default_factory=dict)
     new_cells: dict[CellKey | str, str] = field(default_factory=dict)
+    # Worse, but a correction of the scoring since the baseline can explain it.
+    rescored: dict[CellKey | str, str] = field(default_factory=dict)
+    # That the clean answers differ. It fails nothing.
+    answers: str | None = None
     # Why the gate cannot say that all is well.
     doubts: list[str] = field(default_factory=list)
 
@@ -43,7 +51,8 @@ def judge(
     comparison = _compare(
         before, now, results, (before.noisy or now.noisy) if noisy is None else noisy
     )
-    if noisy is None and comparison.regressions and not comparison.noisy and sweep_again:
+    may_be_noise = comparison.regressions.keys() - {CASES} and not comparison.noisy
+    if noisy is None and may_be_noise and sweep_again:
         again = Baseline.of(sweep_again())
         if (again.cells, again.alarms) != (now.cells, now.alarms):
             return _compare(before, now, results, noisy=True)
@@ -79,29 +88,42 @@ def _compare(before: Baseline, now: Baseline, results: Results, noisy: bool) -> 
     # Bonferroni's correction: uncorrected, 60 cells fail an unchanged harness half the time.
     level = ALPHA / (len(_TESTED_UNDER_NOISE) * len(before.cells) + len(before.alarms))
     needed = fewest_cases(level)
-    cases = min(max((a.cases for a in side.alarms.values()), default=0) for side in (before, now))
+    cases = min(before.case_count, now.case_count)
     if noisy and cases < needed:
         comparison.doubts.append(f"a noisy harness needs {needed} cases or more, not {cases}")
+    if gone := cases_gone(before, now):
+        comparison.regressions[CASES] = gone
+    comparison.answers = answers_changed(before, now)
 
-    def worse(key: CellKey | str, change: str, chance: Callable[[], float], sample: int) -> None:
-        if not noisy or chance() <= level:
-            comparison.regressions[key] = f"{key}: {change}"
-            return
-        comparison.dips[key] = f"{key}: {change}"
-        if sample < needed <= cases:
-            comparison.doubts.append(f"{key} is worse, but has only {sample} of {needed} cases")
+    def worse(key: CellKey | str, change: str, chance: Callable[[], float]) -> None:
+        significant = not noisy or chance() <= level
+        (comparison.regressions if significant else comparison.dips)[key] = f"{key}: {change}"
 
     lost = {CellKey.of(trial) for trial in results.trials if trial.outcome == "error"}
+    # Otherwise a cell has fewer cases for a reason that is asked for, or reported elsewhere.
+    same_cases = before.sample == now.sample and not gone and _alarmed(now) <= _alarmed(before)
     for key, old in before.cells.items():
         new = now.cells.get(key)
+        had, has = old.cases.total(), new.cases.total() if new else 0
+        chance = partial(_chance_of_shrinking, had, before.case_count, has, now.case_count)
         if new is None and key not in lost:
             change = f"disappeared (localized was {old.total.localized}/{old.total.scored})"
-            worse(key, change, partial(_chance_of_vanishing, old, cases), 0)
-        elif new is not None and (counts := _worse_counts(old.total, new.total)):
-            sample = min(old.cases.total(), new.cases.total())
-            worse(key, _change(counts, old, new), partial(_chance_of_cell, old, new), sample)
-        elif new is not None and (counts := _worse_counts(new.total, old.total)):
-            comparison.improvements[key] = f"{key}: {_change(counts, old, new)}"
+        elif new is None:
+            continue
+        elif counts := _worse_counts(old.total, new.total):
+            change, chance = _change(counts, old, new), partial(_chance_of_cell, old, new)
+        elif has < had and same_cases and key not in lost and (not noisy or chance() <= level):
+            change = f"scored in {has} cases, and in {had} before"
+        else:
+            if counts := _worse_counts(new.total, old.total):
+                comparison.improvements[key] = f"{key}: {_change(counts, old, new)}"
+            continue
+        if correction := correction_behind(Change(key, old, new, now), before.scoring):
+            comparison.rescored[key] = f"{key}: {change} ({correction})"
+        else:
+            worse(key, change, chance)
+    if noisy and cases >= needed:
+        comparison.doubts += _doubts_over_thin_cells(before, now, comparison, needed, level)
     for key in sorted(now.cells.keys() - before.cells.keys()):
         total = now.cells[key].total
         comparison.new_cells[key] = f"{key}: localized {total.localized}/{total.scored}"
@@ -109,8 +131,36 @@ def _compare(before: Baseline, now: Baseline, results: Results, noisy: bool) -> 
         was = before.alarms.get(mode, alarms)
         if alarms.false_alarms * was.clean_runs > was.false_alarms * alarms.clean_runs:
             change = "false alarms rose from {}/{} to {}/{}".format(*was[:2], *alarms[:2])
-            worse(mode, change, partial(_chance_of_alarms, was, alarms), cases)
+            worse(mode, change, partial(_chance_of_alarms, was, alarms))
     return comparison
+
+
+def _alarmed(baseline: Baseline) -> int:
+    return sum(alarms.cases_with_alarm for alarms in baseline.alarms.values())
+
+
+def _doubts_over_thin_cells(
+    before: Baseline, now: Baseline, comparison: Comparison, needed: int, level: float
+) -> Iterator[str]:
+    """A step that few cases reach has cells too small to test, so they are taken together.
+
+    They share their cases and are not independent, so a drop is a doubt and no failure.
+    """
+    thin: dict[tuple[str, str], list[tuple[Cell, Cell]]] = defaultdict(list)
+    for key, old in before.cells.items():
+        new = now.cells.get(key)
+        is_thin = new and min(old.cases.total(), new.cases.total()) < needed
+        if new and is_thin and key not in comparison.rescored:
+            thin[key.mode, key.step].append((old, new))
+    for (mode, step), pairs in thin.items():
+        old, new = (_pooled(side) for side in zip(*pairs, strict=True))
+        if _chance_of_cell(old, new) <= level:
+            yield f"({mode}, {step}) is worse, but its cells have fewer than {needed} cases"
+
+
+def _pooled(cells: tuple[Cell, ...]) -> Cell:
+    total = Counts._make(map(sum, zip(*(cell.total for cell in cells), strict=True)))
+    return Cell(total, sum((cell.cases for cell in cells), Counter()))
 
 
 def _merit(counts: Counts, name: str) -> Fraction:
@@ -138,8 +188,8 @@ def _chance_of_cell(old: Cell, new: Cell) -> float:
     return min(chance_of_drop(rates(old, n), rates(new, n)) for n in _TESTED_UNDER_NOISE)
 
 
-def _chance_of_vanishing(old: Cell, cases: int) -> float:
-    return fisher_drop(old.cases.total(), max(cases, old.cases.total()), 0, cases)
+def _chance_of_shrinking(had: int, cases_before: int, has: int, cases_now: int) -> float:
+    return fisher_drop(had, max(had, cases_before), has, max(has, cases_now))
 
 
 def _chance_of_alarms(old: Alarms, new: Alarms) -> float:

@@ -3,6 +3,9 @@
 The set of first operators never changes. A new automatic step or check joins its set here.
 """
 
+# The version of the scoring. `gate/rescoring.py` lists what each one corrected.
+SCORING = 2
+
 FIRST_OPERATORS = frozenset(
     """
     raise hang http_400 http_429 http_500 stream_error stall mcp_tool_error mcp_rpc_error

@@ -8,7 +8,7 @@ from harness_lab.engine.results import Results, Trial
 from harness_lab.engine.score import SCORED
 from harness_lab.files.writing import FilePath, write_text
 from harness_lab.gate.baseline import CellKey
-from harness_lab.gate.verdict import Comparison, doubts_about
+from harness_lab.gate.verdict import CASES, Comparison, doubts_about
 from harness_lab.report import tables
 from harness_lab.report.gate_text import reproducing_commands
 from harness_lab.report.terminal import safe_line
@@ -71,7 +71,7 @@ def _cell_status(trials: list[Trial]) -> _Status:
 def _names(key: CellKey | str) -> tuple[str, str]:
     # Names are unique by themselves, since GitLab drops duplicates.
     if isinstance(key, str):
-        return key, f"{key} clean runs"
+        return key, "no case is gone" if key == CASES else f"{key} clean runs"
     return key.mode, " ".join(key)
 
 

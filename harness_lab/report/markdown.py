@@ -10,7 +10,7 @@ from harness_lab.files.writing import FilePath, write_text
 from harness_lab.gate.verdict import Comparison
 from harness_lab.report import tables
 from harness_lab.report.commands import inject_command
-from harness_lab.report.gate_text import verdict_of
+from harness_lab.report.gate_text import gate_notes, verdict_of
 from harness_lab.report.terminal import safe_line
 
 # With these two limits a summary stays far below the 1 MiB that GitHub takes.
@@ -51,6 +51,7 @@ def write_summary(path: FilePath, results: Results, comparison: Comparison | Non
         "summary.md.j2",
         results=results,
         comparison=comparison,
+        gate_notes=gate_notes(comparison) if comparison else (),
         verdict=comparison and verdict_of(comparison),
         inject_command=inject_command,
         most_rows=_MOST_ROWS,

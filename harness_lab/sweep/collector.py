@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from operator import attrgetter
 
 from harness_lab.engine.results import CaseRecord, Results, Trial
-from harness_lab.sweep.job import CaseClosed, CaseOpened, Event, Task, TrialScored
+from harness_lab.records.additions import SCORING
+from harness_lab.sweep.job import CaseClosed, CaseOpened, Event, Fingerprint, Task, TrialScored
 
 SeedAndCase = tuple[int, int]
 
@@ -37,6 +38,7 @@ class Collector:
     def __init__(self) -> None:
         self.trials_done = 0
         self._planned = 0
+        self._fingerprints: dict[SeedAndCase, Fingerprint] = {}
         self._open: dict[SeedAndCase, _OpenCase] = {}
         self._finished: dict[SeedAndCase, tuple[CaseRecord, list[Trial]]] = {}
 
@@ -58,6 +60,8 @@ class Collector:
 
     def _take_opened(self, event: CaseOpened) -> None:
         unit = event.record.seed, event.record.case
+        if event.fingerprint is not None:
+            self._fingerprints.setdefault(unit, event.fingerprint)
         if (known := self._open.get(unit)) is None:
             self._open[unit] = _OpenCase(event.record)
             self._planned += event.planned
@@ -101,6 +105,12 @@ class Collector:
             record, trials = cases[unit]
             results.cases.append(record)
             results.trials += trials
+        results.extras["scoring"] = SCORING
+        if self._fingerprints.keys() == cases.keys():
+            # One for each of `cases`. A journal from an earlier release has none.
+            results.extras["fingerprints"] = [
+                self._fingerprints[u]._asdict() for u in sorted(cases)
+            ]
 
 
 def _merged(first: CaseRecord, again: CaseRecord) -> CaseRecord:

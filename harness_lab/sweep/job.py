@@ -27,11 +27,20 @@ class Task(NamedTuple):
     parts: int = 1
 
 
+class Fingerprint(NamedTuple):
+    """Digests of a case and of its clean answer, and whether its clean runs retried unevenly."""
+
+    input: str
+    answer: str | None
+    retries_vary: bool
+
+
 class CaseOpened(NamedTuple):
     """A case has had its clean runs, and `planned` trials in all."""
 
     record: CaseRecord
     planned: int = 0
+    fingerprint: Fingerprint | None = None
 
 
 class TrialScored(NamedTuple):

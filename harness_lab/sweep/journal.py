@@ -84,7 +84,11 @@ class Journal:
                 entry.update(live_calls=event.live_calls, saved_calls=event.saved_calls)
             return entry
         if isinstance(event, CaseOpened):
-            return {"opened": case_to_dict(event.record), "planned": event.planned}
+            return {
+                "opened": case_to_dict(event.record),
+                "planned": event.planned,
+                "fingerprint": event.fingerprint and event.fingerprint._asdict(),
+            }
         return {"closed": event._asdict()}
 
     def close(self) -> None:

@@ -5,7 +5,7 @@ from typing import Any, Literal
 from harness_lab.engine.results import case_from, trial_from
 from harness_lab.engine.results_format import StoredCase, StoredTrial
 from harness_lab.files.validation import Stored, validated
-from harness_lab.sweep.job import CaseClosed, CaseOpened, TrialScored
+from harness_lab.sweep.job import CaseClosed, CaseOpened, Fingerprint, TrialScored
 
 
 class FirstLine(Stored):
@@ -19,9 +19,18 @@ class _TrialLine(Stored):
     saved_calls: int = 0
 
 
+class StoredFingerprint(Stored):
+    """A results file has the same rows."""
+
+    input: str
+    answer: str | None
+    retries_vary: bool
+
+
 class _OpenedLine(Stored):
     opened: StoredCase
     planned: int
+    fingerprint: StoredFingerprint | None = None
 
 
 class _Closed(Stored):
@@ -45,7 +54,8 @@ def event_in(entry: Any) -> TrialScored | CaseOpened | CaseClosed | None:
     match entry:
         case {"opened": _}:
             opened = validated(_OpenedLine, entry)
-            return CaseOpened(case_from(opened.opened), opened.planned)
+            fingerprint = Fingerprint(**vars(opened.fingerprint)) if opened.fingerprint else None
+            return CaseOpened(case_from(opened.opened), opened.planned, fingerprint)
         case {"closed": _}:
             return CaseClosed(**vars(validated(_ClosedLine, entry).closed))
         case {"resumed": _}:

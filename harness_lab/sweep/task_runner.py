@@ -19,6 +19,7 @@ from harness_lab.files.writing import json_scrubber
 from harness_lab.runtime.layer import declared_layers
 from harness_lab.runtime.modes import BARE, Mode
 from harness_lab.runtime.running import release
+from harness_lab.sweep.fingerprints import fingerprint_of
 from harness_lab.sweep.garbage import collecting_rarely
 from harness_lab.sweep.job import (
     CaseClosed,
@@ -77,7 +78,8 @@ class TaskRunner:
         job, on_event, counts = self._job, self._on_event, self._meter.take_counts
         prepared = prepare_case(self._harness, case, job.faults, job.coverage, task.seed, task.case)
         planned = prepared.planned()
-        on_event(CaseOpened(prepared.record()._replace(clean_calls=counts()[0]), len(planned)))
+        record = prepared.record()._replace(clean_calls=counts()[0])
+        on_event(CaseOpened(record, len(planned), fingerprint_of(prepared)))
         last: tuple[Mode, InjectionPoint] | None = None
         for position, (mode, point) in _left_to_do(task, prepared, enumerate(planned)):
             last = self._terse[mode.name], point

@@ -82,6 +82,7 @@ def test_a_noisy_harness_passes_a_small_dip_and_needs_enough_cases(check, harnes
     assert (dip.exit_code, "dip " in dip.output) == (0, True)
     assert check(harness(cases=40, double=misses_two), "--no-noisy").exit_code == 1
     assert check(harness(cases=40, double=ALLOWS_NONE)).exit_code == 1
+    check(harness(cases=4), "--update")
     few = check(harness(cases=4))
     assert (few.exit_code, "cases or more, not 4" in few.output) == (3, True)
 
@@ -94,7 +95,7 @@ def test_a_results_file_serves_as_a_baseline(cli, check, harness):
 
 @pytest.mark.parametrize(
     ("change", "complaint"),
-    [({"format": 2}, "newer"), ({"cells": []}, "no cells"), ({"cells": [{}]}, "lacks the key")],
+    [({"format": 3}, "newer"), ({"cells": []}, "no cells"), ({"cells": [{}]}, "lacks the key")],
 )
 def test_a_bad_baseline_is_refused_and_kept(check, harness, change, complaint):
     check(harness(), "--update")

@@ -17,12 +17,15 @@ from harness_lab.cli.sweeping import run_sweep, stop_unless_scored, sweep_option
     default=None,
     help="Allow for chance, by an exact test over cases. Default: if noise is measured.",
 )
+@click.option("--verbose", is_flag=True, help="List every cell that changed.")
 @sweep_options
-def command(baseline_file: str, update: bool, noisy: bool | None, **options: Any) -> None:
+def command(
+    baseline_file: str, update: bool, noisy: bool | None, verbose: bool, **options: Any
+) -> None:
     """The CI gate: fail if any cell is worse than its baseline.
 
-    A cell is one (mode, step, operator). The gate also fails when a cell disappears or false alarms
-    rise. --seed and --seeds default to those of the baseline.
+    A cell is one (mode, step, operator). The gate also fails when a cell or a case disappears, or
+    false alarms rise. --seed and --seeds default to those of the baseline.
     """
     from harness_lab.gate.baseline import baseline_at
     from harness_lab.gate.verdict import judge, update_baseline
@@ -46,10 +49,10 @@ def command(baseline_file: str, update: bool, noisy: bool | None, **options: Any
     capped = options["max_live_calls"] is not None
     comparison = judge(before, results, noisy=noisy, sweep_again=None if capped else again)
     write_outputs(results, options, before, comparison)
-    show(gate_report(comparison, results))
-    if len(results.unscored_modes) == len(results.modes):
-        stop_unless_scored(results)
+    show(gate_report(comparison, results, verbose=verbose))
     if comparison.regressions:
         sys.exit(Exit.FOUND)
+    if len(results.unscored_modes) == len(results.modes):
+        stop_unless_scored(results)
     if comparison.doubts:
         sys.exit(Exit.INCONCLUSIVE)
