@@ -11,6 +11,7 @@ from harness_lab.learn.mining import FEWEST_CASES
 from harness_lab.learn.samples import Corpus, gather
 from harness_lab.records.diagnosis import Diagnosis
 from harness_lab.records.run import Run
+from harness_lab.records.run_secrets import withhold_secrets_of
 from harness_lab.rules.rule_set import RuleSet, StepRules
 from harness_lab.runtime.modes import Mode
 
@@ -43,6 +44,7 @@ class HealthyRunFilter:
                 self.faulty.append(run.diagnosis)
             else:
                 self.healthy_positions.append(position)
+                withhold_secrets_of(run, healthy=True)
                 yield run
 
 

@@ -53,6 +53,13 @@ def _forget_added_operators():
     catalogue._added.update(before)
 
 
+@pytest.fixture(autouse=True)
+def _forget_withheld_secrets(monkeypatch):
+    from harness_lab.values import secrets
+
+    monkeypatch.setattr(secrets, "_withheld", secrets.Pieces())
+
+
 def pytest_sessionfinish(session):
     """In CI every extra and the real conversations are there, so a skip hides something."""
     reporter = session.config.pluginmanager.get_plugin("terminalreporter")

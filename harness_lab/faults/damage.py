@@ -10,6 +10,7 @@ from harness_lab.faults.shapes import opened, through_json
 from harness_lab.values.compare import same
 from harness_lab.values.parts import children_of, fields_of, part_at, replace_part, walk
 from harness_lab.values.paths import Path
+from harness_lab.values.secrets import withhold_secrets_in
 from harness_lab.values.snapshot import Snapshot
 
 Site = tuple[Path, Any]
@@ -46,6 +47,7 @@ def apply_operator(
     that none is favoured for being easy to check. A path to a part that it cannot act on leaves
     the pick among the parts inside.
     """
+    withhold_secrets_in(value)
     for site, part in _candidates(operator, value, context.seed, aim):
         try:
             if damage := _damage_at(operator, value, site, part, context):

@@ -13,7 +13,8 @@ from pathlib import Path
 from typing import Any
 
 from harness_lab.errors import UsageError
-from harness_lab.values.secrets import REDACTED, is_secret_header, names_a_secret, without_secrets
+from harness_lab.values.secret_names import with_credentials_hidden
+from harness_lab.values.secrets import REDACTED, is_secret_header, without_secrets
 
 FilePath = str | os.PathLike[str]
 to_json = json.JSONEncoder(ensure_ascii=False).encode
@@ -103,7 +104,6 @@ def json_chunks(document: Mapping[str, Any]) -> Iterator[str]:
 def json_scrubber() -> Callable[[Any], Any]:
     """A function that redacts the strings in JSON data, so no pattern can break the syntax."""
     clean_text = lru_cache(maxsize=4096)(without_secrets)
-    is_secret = lru_cache(maxsize=4096)(names_a_secret)
 
     def scrub(value: Any) -> Any:
         if isinstance(value, str):
@@ -111,10 +111,7 @@ def json_scrubber() -> Callable[[Any], Any]:
         if isinstance(value, Redacted):
             return value
         if isinstance(value, dict):
-            return {
-                scrub(key): REDACTED if isinstance(part, str) and is_secret(key) else scrub(part)
-                for key, part in value.items()
-            }
+            return {scrub(key): scrub(part) for key, part in with_credentials_hidden(value).items()}
         if isinstance(value, list | tuple):
             return [value[0], REDACTED] if is_secret_header(value) else list(map(scrub, value))
         if isinstance(value, float) and not math.isfinite(value):

@@ -15,7 +15,8 @@ from uuid import UUID
 
 from harness_lab.chat.tasks import LoggedCase
 from harness_lab.values.parts import fields_of
-from harness_lab.values.secrets import is_secret_header, names_a_secret, without_secrets
+from harness_lab.values.secret_names import credentials_in
+from harness_lab.values.secrets import is_secret_header, without_secrets
 
 _BUILT_FROM_TEXT = (Decimal, Fraction, UUID, PurePath)
 _ISO_FORMAT = (datetime.date, datetime.time, datetime.datetime)
@@ -112,5 +113,5 @@ def quoted(text: str) -> str:
 
 
 def _refuse_credentials(fields: Mapping[Any, Any]) -> None:
-    if any(names_a_secret(key) and isinstance(part, str) for key, part in fields.items()):
+    if credentials_in(dict(fields)):
         raise Unwritable("it holds a secret")

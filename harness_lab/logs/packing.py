@@ -21,18 +21,11 @@ from typing import Any, NamedTuple
 from harness_lab.files.limits import DEEPEST
 from harness_lab.values.differences import shared_opening
 from harness_lab.values.plain import to_plain
-from harness_lab.values.secrets import (
-    REDACTED,
-    is_secret_header,
-    names_a_secret,
-    withhold,
-    without_secrets,
-)
+from harness_lab.values.secret_names import with_credentials_hidden
+from harness_lab.values.secrets import REDACTED, is_secret_header, without_secrets
 
 # Shorter text is cheaper to repeat than to refer to.
 _SHORT = 32
-# A shorter one may be a placeholder, and an ordinary word elsewhere.
-_SHORTEST_CREDENTIAL = 16
 # Entries refer to entries, so a small file could otherwise unpack to fill the memory.
 MOST_PARTS = 10_000_000
 MOST_UNPACKED = 1 << 28
@@ -59,7 +52,7 @@ class Packer:
             text = self._redact(str(value))
             return text if len(text) <= _SHORT else self._text(text)
         if isinstance(value, list):
-            items = [value[0], _hidden(value[1])] if is_secret_header(value) else value
+            items = [value[0], REDACTED] if is_secret_header(value) else value
             return self._list(list(map(self._pack, items)))
         if isinstance(value, dict):
             return self._map(value)
@@ -75,10 +68,8 @@ class Packer:
 
     def _map(self, value: dict[str, Any]) -> _Packed:
         fields = {
-            self._redact(key): self._pack(
-                _hidden(part) if isinstance(part, str) and names_a_secret(key) else part
-            )
-            for key, part in value.items()
+            self._redact(key): self._pack(part)
+            for key, part in with_credentials_hidden(value).items()
         }
         return self._entry(("map", *fields, *map(_identity, fields.values())), {"map": fields})
 
@@ -112,13 +103,6 @@ class Packer:
         while length < most and earlier[start + length] == keys[at + length]:
             length += 1
         return number, start, length
-
-
-def _hidden(credential: str) -> str:
-    """It is also withheld from all later output, since a fault may have parted it from its name."""
-    if len(credential) >= _SHORTEST_CREDENTIAL and " " not in credential:
-        withhold(credential)
-    return REDACTED
 
 
 def _identity(packed: _Packed) -> Hashable:

@@ -12,6 +12,7 @@ from harness_lab.logs.early_findings import details_in
 from harness_lab.logs.packing import Packer, Unpacker
 from harness_lab.records.finding import Finding
 from harness_lab.records.run import Run
+from harness_lab.records.run_secrets import withhold_secrets_of
 from harness_lab.records.trace import Call, Failure, Trace
 from harness_lab.values.describe import brief, describe_error
 from harness_lab.values.snapshot import Snapshot
@@ -84,6 +85,7 @@ def as_stored(run: Run) -> Run:
 
 
 def trace_document(run: Run) -> dict[str, Any]:
+    withhold_secrets_of(run)
     packer = Packer()
     positions = {id(call): position for position, call in enumerate(run.trace)}
     error = run.error

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from harness_lab.records.finding import Finding
 from harness_lab.records.run import Run
+from harness_lab.records.run_secrets import withhold_secrets_of
 from harness_lab.runtime.canaries import first_passed_canary
 from harness_lab.runtime.failed_checks import failed_run_checks
 from harness_lab.runtime.ranking import ranked, with_turns
@@ -42,6 +43,7 @@ async def examine(run: Run, recorder: Recorder, wait: Wait) -> tuple[Finding, ..
 
     findings = faults + symptoms.verdicts + symptoms.refusals + symptoms.recovered + unusual
     if findings and mode.explains:
+        withhold_secrets_of(run)
         findings = with_turns(_with_sources(findings, recorder), trace)
     return ranked(findings, trace)
 

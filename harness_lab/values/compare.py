@@ -15,7 +15,7 @@ from harness_lab.values.describe import brief
 from harness_lab.values.parts import embedded_json, fields_of
 from harness_lab.values.paths import Path, format_path
 from harness_lab.values.plain import to_plain
-from harness_lab.values.secrets import REDACTED, names_a_secret
+from harness_lab.values.secret_names import REDACTED, is_credential
 
 RELATIVE_TOLERANCE = 1e-9
 _EXACT = frozenset({str, int, bool, bytes, type(None)})
@@ -45,9 +45,8 @@ class Difference(NamedTuple):
     @property
     def sides(self) -> tuple[Any, Any]:
         """The values as they may be shown. Apart from its name, a key no longer looks like one."""
-        if not (self.path and names_a_secret(self.path[-1])):
-            return self.left, self.right
-        left, right = (REDACTED if isinstance(side, str) else side for side in self[1:])
+        name = next((key for key in reversed(self.path) if isinstance(key, str)), None)
+        left, right = (REDACTED if is_credential(name, side) else side for side in self[1:])
         return left, right
 
     @property

@@ -1,52 +1,27 @@
-"""Recognizes secrets in text, so that no message or file carries one."""
+"""Takes secrets out of text, so that no message or file carries one."""
 
 import os
 import re
-import threading
-from collections.abc import Sequence
 from functools import lru_cache
+from typing import Any
+from urllib.parse import unquote
 
 from harness_lab.errors import UsageError
+from harness_lab.values.parts import embedded_json
+from harness_lab.values.plain import to_plain
+from harness_lab.values.secret_names import REDACTED as REDACTED
+from harness_lab.values.secret_names import credentials_in
+from harness_lab.values.secret_names import is_secret_header as is_secret_header
+from harness_lab.values.secret_pieces import PIECE, Pieces
+from harness_lab.values.secret_shapes import secret_spans
 
-REDACTED = "[redacted]"
 PATTERNS_VARIABLE = "HARNESS_LAB_REDACT"
 
-_MOST_WITHHELD = 256
-_withheld: tuple[str, ...] = ()
-_withholding = threading.Lock()
-
-_KEY_SHAPES = re.compile(
-    r"""
-      (?<![A-Za-z0-9])(?:sk|rk)[-_](?=[\w-]*[A-Z0-9])[\w-]{16,}   # OpenAI, Anthropic, Stripe
-    | (?<![A-Za-z0-9])sk-[\w-]{20,}
-    | (?:AKIA|ASIA)[A-Z0-9]{16}                                  # AWS
-    | AIza[\w-]{30,}                                             # Google
-    | (?:gh[pousr]|github_pat|hf|gsk|lsv2)_[A-Za-z0-9_]{20,}     # GitHub, Hugging Face, others
-    | (?:xox[abprs]|glpat|xai)-[\w-]{16,}                        # Slack, GitLab, xAI
-    | (?<![\w-])eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]{8,}               # JSON web tokens
-    | -----BEGIN[A-Z ]*PRIVATE\ KEY-----[^-]*(?:-----END[A-Z ]*PRIVATE\ KEY-----)?
-    """,
-    re.VERBOSE,
-)
-# Every match above holds one of these. Looking for them first is ten times quicker.
-_KEY_HINTS = re.compile(r"[-_](?:[\w-]{16}|----)|A[KSI]|eyJ")
-_SECRET_NAMES = r"(?:proxy-)?authorization|(?:x-(?:goog-)?)?api[-_]?key"
-_SECRET_NAME = re.compile(_SECRET_NAMES, re.IGNORECASE)
-# In a pair only a header's name counts: `api_key` may be one of two field names.
-_SECRET_HEADERS = r"(?:proxy-)?authorization|(?:x-(?:goog-)?)?api-key"
-_SECRET_HEADER = re.compile(_SECRET_HEADERS, re.IGNORECASE)
-_QUOTE = r"""(?:\\*["']|&\#3[49];|&quot;)"""
-_CREDENTIALS = re.compile(
-    rf"""
-    ( authorization{_QUOTE}?\s*[:=]\s*{_QUOTE}?(?:bearer|basic|token|digest)\ +
-    | (?:{_SECRET_NAMES}){_QUOTE}?\s*[:=]\s*(?:\[?{_QUOTE})?(?=[\w.~+/=-]{{12}})
-    | (?:{_SECRET_HEADERS}){_QUOTE},\s*b?{_QUOTE}(?:(?:bearer|basic|token|digest)\ +)?
-      (?=[\w.~+/=-]{{12}})
-    | \bbearer\ +(?=[\w.~+/=-]{{16}})
-    )[\w.~+/=-]+
-    """,
-    re.IGNORECASE | re.VERBOSE,
-)
+_withheld = Pieces()
+_LONGEST_CACHED = 20_000
+# What is the same around every secret of a kind, and so tells nothing.
+_WRAPPING = re.compile(r"-----[A-Z ]{1,40}-----|^(?i:bearer|basic|token|digest) |\[redacted\]")
+_PLACEHOLDER = re.compile(r"(?i)[${<].*[}>]|(?:your|my|dummy|example)[-_ ]api[-_ ]key\D*|(.)\1*")
 
 
 def redact(pattern: str) -> None:
@@ -57,40 +32,73 @@ def redact(pattern: str) -> None:
     os.environ[PATTERNS_VARIABLE] = "\n".join(dict.fromkeys([*known, pattern]))
 
 
-def withhold(secret: str) -> None:
-    """Adds a literal secret, for this process only. The newest few hundred are remembered."""
-    global _withheld
-    if secret and secret not in _withheld:
-        with _withholding:
-            _withheld = (secret, *_withheld[: _MOST_WITHHELD - 1])
-
-
 def without_secrets(text: str) -> str:
-    # The longest first, since one secret may be part of another.
-    for secret in sorted(_withheld, key=len, reverse=True) if _withheld else ():
-        text = text.replace(secret, REDACTED)
-    if _KEY_HINTS.search(text):
-        text = _KEY_SHAPES.sub(REDACTED, text)
-    lowered = text.casefold()
-    if "key" in lowered or "bearer" in lowered or "authorization" in lowered:
-        text = _CREDENTIALS.sub(rf"\1{REDACTED}", text)
+    """The text with a mark in place of each secret, and of each piece of a withheld one."""
+    if len(text) >= PIECE and (spans := [*secret_spans(text), *_withheld.spans_in(text)]):
+        kept, reached = [], 0
+        for start, end in sorted(spans):
+            if start > reached or not kept:
+                kept.append(text[reached:start])
+            reached = max(reached, end)
+        text = REDACTED.join([*kept, text[reached:]])
     for pattern in _compile(os.environ.get(PATTERNS_VARIABLE, "")):
         text = pattern.sub(REDACTED, text)
     return text
 
 
-def names_a_secret(key: object) -> bool:
-    return isinstance(key, str) and _SECRET_NAME.fullmatch(key) is not None
+def withhold(secret: str) -> None:
+    """From now on, this process shows no eight characters in a row of it."""
+    for part in _WRAPPING.split(secret):
+        if len(part) >= PIECE and not _PLACEHOLDER.fullmatch(part):
+            _withheld.add(part)
 
 
-def is_secret_header(items: Sequence[object]) -> bool:
-    """HTTP libraries hold headers as (name, value) pairs."""
-    return (
-        len(items) == 2
-        and isinstance(items[0], str)
-        and isinstance(items[1], str)
-        and _SECRET_HEADER.fullmatch(items[0]) is not None
-    )
+def withhold_secrets_in(value: Any, *, healthy: bool = False) -> None:
+    """Withholds each secret that the value holds, before something parts it from its name or shape.
+
+    Unless the value is `healthy`, a sentence in a credential's place is taken for an error's text.
+    """
+    found: set[str] = set()
+    _gather(value, os.environ.get(PATTERNS_VARIABLE, ""), found, {})
+    for secret in found:
+        if healthy or " " not in _WRAPPING.sub("", secret):
+            withhold(secret)
+
+
+def _gather(value: Any, patterns: str, found: set[str], seen: dict[int, Any]) -> None:
+    pending = [value]
+    while pending:
+        part = pending.pop()
+        kind = type(part)
+        if kind is str:
+            if len(part) >= PIECE:
+                search = _cached_secrets_in if len(part) <= _LONGEST_CACHED else _secrets_in
+                found.update(search(part, patterns))
+        elif kind not in (int, float, bool) and part is not None and id(part) not in seen:
+            seen[id(part)] = part
+            if kind is dict:
+                for key in credentials_in(part):
+                    named = to_plain(part[key])
+                    items = named if isinstance(named, list) else [named]
+                    found.update(str(item) for item in items if isinstance(item, str | int))
+                pending += (*part, *part.values())
+            elif kind is list or kind is tuple:
+                if is_secret_header(part):
+                    found.add(part[1])
+                pending += part
+            else:
+                pending.append(to_plain(part))
+
+
+def _secrets_in(text: str, patterns: str) -> frozenset[str]:
+    found = {text[start:end] for start, end in secret_spans(text)}
+    if found and (inner := embedded_json(text)) is not None:
+        _gather(inner, patterns, found, {})
+    found.update(match[0] for pattern in _compile(patterns) for match in pattern.finditer(text))
+    return frozenset({*found, *map(unquote, found)})
+
+
+_cached_secrets_in = lru_cache(maxsize=4096)(_secrets_in)
 
 
 @lru_cache(maxsize=8)

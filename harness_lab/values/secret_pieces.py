@@ -1,0 +1,59 @@
+"""Remembers secrets by their pieces, since a part that a fault cut off has no known shape."""
+
+import re
+import threading
+from collections.abc import Iterator
+
+from harness_lab.values.secret_shapes import Span
+
+PIECE = 8
+# Any eight characters hold four that begin at a multiple of five, so most text needs only those.
+_SAMPLE = 4
+_SAMPLES = re.compile(r"(....).?", re.DOTALL)
+_MOST_PIECES = 400_000
+_WORD = re.compile(r"[-_ ]?(?<![A-Za-z])[A-Za-z][a-z]{5,11}(?![A-Za-z])[-_ ]?")
+_MIXED = re.compile(r"(?=.*[A-Z])(?=.*\d).{24}", re.DOTALL)
+
+
+class Pieces:
+    """Past a limit, the older half is forgotten."""
+
+    def __init__(self) -> None:
+        # True for a piece that gives a secret away, False for one of an ordinary word.
+        self._telling: dict[str, bool] = {}
+        self._samples: set[str] = set()
+        self._adding = threading.Lock()
+
+    def add(self, secret: str) -> None:
+        """A word such as the password `postgres` is not cut out of other text by itself."""
+        words = () if _MIXED.match(secret) else _WORD.finditer(secret)
+        ordinary = {at for word in words for at in range(word.start(), word.end() - PIECE + 1)}
+        with self._adding:
+            if len(self._telling) > _MOST_PIECES:
+                self._telling = dict([*self._telling.items()][_MOST_PIECES // 2 :])
+                self._samples = {sample for piece in self._telling for sample in _samples(piece)}
+            for at in range(len(secret) - PIECE + 1):
+                piece = secret[at : at + PIECE]
+                self._telling[piece] = self._telling.pop(piece, False) or at not in ordinary
+            self._samples.update(_samples(secret))
+
+    def spans_in(self, text: str) -> Iterator[Span]:
+        """Each stretch of the text that is made of pieces."""
+        if not self._telling or self._samples.isdisjoint(samples := _SAMPLES.findall(text)):
+            return
+        start, end, tells = 0, 0, False
+        for number in (n for n, sample in enumerate(samples) if sample in self._samples):
+            for at in range(max(0, 5 * number - _SAMPLE), 5 * number + 1):
+                if (telling := self._telling.get(text[at : at + PIECE])) is None:
+                    continue
+                if at >= end:
+                    if tells:
+                        yield start, end
+                    start, tells = at, False
+                end, tells = at + PIECE, tells or telling
+        if tells:
+            yield start, end
+
+
+def _samples(text: str) -> Iterator[str]:
+    return (text[at : at + _SAMPLE] for at in range(len(text) - _SAMPLE + 1))
