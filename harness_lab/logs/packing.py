@@ -43,6 +43,7 @@ class Packer:
         self._sightings: dict[Hashable, tuple[int, tuple[Hashable, ...], int]] = {}
         self._texts: dict[str, deque[tuple[int, str]]] = defaultdict(lambda: deque(maxlen=4))
         self._redact = lru_cache(maxsize=None)(without_secrets)
+        self.met_a_secret = False
 
     def pack(self, value: Any) -> _Packed:
         return self._pack(to_plain(value))
@@ -50,6 +51,7 @@ class Packer:
     def _pack(self, value: Any) -> _Packed:
         if isinstance(value, str):
             text = self._redact(str(value))
+            self.met_a_secret = self.met_a_secret or REDACTED in text
             return text if len(text) <= _SHORT else self._text(text)
         if isinstance(value, list):
             items = [value[0], REDACTED] if is_secret_header(value) else value

@@ -85,8 +85,15 @@ def as_stored(run: Run) -> Run:
 
 
 def trace_document(run: Run) -> dict[str, Any]:
+    document = _document(run, packer := Packer())
+    if not packer.met_a_secret:
+        return document
+    # The same secret may stand elsewhere in the run, with nothing to know it by.
     withhold_secrets_of(run)
-    packer = Packer()
+    return _document(run, Packer())
+
+
+def _document(run: Run, packer: Packer) -> dict[str, Any]:
     positions = {id(call): position for position, call in enumerate(run.trace)}
     error = run.error
     return {

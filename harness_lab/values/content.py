@@ -55,10 +55,11 @@ def _table(table: Any) -> dict[str, Any]:
 
 def _state(value: Any) -> dict[str, Any]:
     """What `copy` would carry over, which covers slots and the types written in C."""
-    reduced = value.__reduce_ex__(4)
+    reduced: Any = value.__reduce_ex__(4)
     if isinstance(reduced, str):
         return {"name": reduced}
-    maker, args, state, items, pairs = (*reduced, None, None, None)[:5]
+    parts: list[Any] = [*reduced, None, None, None]
+    maker, args, state, items, pairs = parts[:5]
     args = args[1:] if maker in _BLANK_MAKERS else args
     content: dict[str, Any] = {}
     if args := [arg for arg in args if not isinstance(arg, type)]:

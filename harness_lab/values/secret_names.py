@@ -35,6 +35,7 @@ _ACTION = re.compile(
 _HEADER = re.compile(r"(?:proxy-)?authorization|(?:x-(?:goog-)?)?api-key", re.IGNORECASE)
 _SHORTEST_TOKEN = 12
 _LONGEST_NAME = 80
+_MOST_FIELDS = 32
 
 
 @lru_cache(maxsize=4096)
@@ -86,9 +87,16 @@ def is_secret_header(items: Sequence[object]) -> bool:
     return bool(_HEADER.fullmatch(name)) or (is_credential(name, value) and looks_generated(value))
 
 
+@lru_cache(maxsize=1024)
+def _suspects(keys: tuple[Any, ...]) -> tuple[Any, ...]:
+    return tuple(key for key in keys if _certainty_of(key) is not False)
+
+
 def credentials_in(fields: dict[Any, Any]) -> list[Any]:
     """The keys whose values are credentials, also in `{"name": "DB_PASSWORD", "value": ...}`."""
-    found = [key for key, part in fields.items() if is_credential(key, part)]
+    # Records repeat their keys. A large mapping is not worth remembering.
+    suspects = _suspects(tuple(fields)) if len(fields) <= _MOST_FIELDS else fields
+    found = [key for key in suspects if is_credential(key, fields[key])]
     if "value" in fields and is_credential(fields.get("name", fields.get("key")), fields["value"]):
         found.append("value")
     return found

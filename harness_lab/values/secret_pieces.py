@@ -3,6 +3,7 @@
 import re
 import threading
 from collections.abc import Iterator
+from itertools import compress, count
 
 from harness_lab.values.secret_shapes import Span
 
@@ -39,10 +40,10 @@ class Pieces:
 
     def spans_in(self, text: str) -> Iterator[Span]:
         """Each stretch of the text that is made of pieces."""
-        if not self._telling or self._samples.isdisjoint(samples := _SAMPLES.findall(text)):
+        if not self._telling:
             return
         start, end, tells = 0, 0, False
-        for number in (n for n, sample in enumerate(samples) if sample in self._samples):
+        for number in compress(count(), map(self._samples.__contains__, _SAMPLES.findall(text))):
             for at in range(max(0, 5 * number - _SAMPLE), 5 * number + 1):
                 if (telling := self._telling.get(text[at : at + PIECE])) is None:
                     continue

@@ -35,7 +35,8 @@ def redact(pattern: str) -> None:
 def without_secrets(text: str) -> str:
     """The text with a mark in place of each secret, and of each piece of a withheld one."""
     if len(text) >= PIECE and (spans := [*secret_spans(text), *_withheld.spans_in(text)]):
-        kept, reached = [], 0
+        kept: list[str] = []
+        reached = 0
         for start, end in sorted(spans):
             if start > reached or not kept:
                 kept.append(text[reached:start])

@@ -43,7 +43,7 @@ def test_a_secret_is_redacted_however_it_is_escaped(text):
     [
         "max_tokens=4096 next_page_token=CiAKGjBpNDd2Nmp2Zml2 pageToken: CiAKGjBpNDd2Nmp2Zml2",
         '{"token": "Hello", "key": "order-2024-000123", "password": null, "eos_token": "</s>"}',
-        "Reset password: https://a.io/1. Your password: ask the owner. get_password: raised KeyError",
+        "Reset password: https://a.io/1. Your password: ask us. get_password: raised KeyError",
         "http://localhost:8080/users/a@b.c and ssh://git@host:22/x and PWD=/home/me",
         'connect(password=password, api_key=os.environ["KEY"], secret=self.secret, token=None)',
         "task-0123456789abcdef0123456789abcdef postgres://app:${DB_PASSWORD}@db",
