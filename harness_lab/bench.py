@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from harness_lab.checks.checkset import CheckSet
+from harness_lab.checks.checkset import CheckSet, warn_of_uncalled
 from harness_lab.engine.definition import BenchDefinition
 from harness_lab.engine.harness import Harness, as_fixture
 from harness_lab.engine.options import Coverage, Execution, Names
@@ -20,7 +20,7 @@ from harness_lab.files.modules import import_users_module, top_level_name
 from harness_lab.files.writing import FilePath
 from harness_lab.records.run import Run
 from harness_lab.runtime.modes import Mode, mode_named
-from harness_lab.runtime.running import Entry
+from harness_lab.runtime.running import Entry, with_own_checks
 from harness_lab.sweep.location import BenchLocation
 from harness_lab.sweep.runner import Sweep
 from harness_lab.values.describe import brief
@@ -76,8 +76,8 @@ class Bench:
 
     @property
     def entry(self) -> Entry:
-        """The function that runs the harness on one case."""
-        return self._harness.entry
+        """The function that runs the harness on one case. `hl.run` applies the bench's checks."""
+        return with_own_checks(self._harness.entry, self._harness.checks)
 
     def with_checks(self, checks: Any) -> "Bench":
         """The same bench with more checks."""
@@ -169,7 +169,10 @@ def clean_runs(
     for run in definition_of(bench).runs(coverage, mode):
         called.update(call.step for call in run.trace)
         yield run
-    bench._harness.checks.refuse_unmatched_files(called)
+    checks = bench._harness.checks
+    checks.refuse_unmatched_files(called)
+    if idle := [name for name in checks.named_steps if name not in called]:
+        warn_of_uncalled(idle, "a clean run")
 
 
 def sweep_of(bench: Bench, coverage: Coverage, execution: Execution) -> Sweep:

@@ -1,13 +1,16 @@
 """Checks added from outside the code: everything that `checks=` takes."""
 
+import difflib
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
+import warnings
+from collections.abc import Callable, Collection, Container, Iterable, Iterator, Mapping
 from functools import lru_cache, partial
 from typing import TYPE_CHECKING, Any
 
 from harness_lab.checks.settings import compile_settings
-from harness_lab.errors import UsageError
+from harness_lab.errors import UsageError, unknown_name
 from harness_lab.records.check import Check, RunCheck, run_check
+from harness_lab.records.run import Run
 from harness_lab.records.step import Step
 from harness_lab.values.describe import brief
 
@@ -16,6 +19,8 @@ if TYPE_CHECKING:
     from harness_lab.rules.rule_set import RuleSet
 
 LARGEST_CHECKS_FILE = 64 << 20
+# How alike two names are, by difflib, when one is a slip for the other.
+_MISSPELT = 0.8
 
 StepEdit = Callable[[Step], Step]
 
@@ -69,6 +74,38 @@ class CheckSet:
                 f"and this harness calls {brief(list(seen), 120)}"
             )
 
+    def misspelt_step(self, called: Collection[str], declared: Iterable[str]) -> UsageError | None:
+        """A step of another bench may have the misspelt name, so being declared proves nothing.
+
+        With `called` not yet complete, the error only says that more runs must be looked at.
+        """
+        others = [name for name in declared if name not in self.named_steps]
+        for name in self.named_steps:
+            if name not in called and difflib.get_close_matches(name, others, 1, _MISSPELT):
+                return unknown_name("step", name, called)
+        return None
+
+    def includes(self, other: "CheckSet") -> bool:
+        """Whether it was put together from `other`, and perhaps more."""
+        mine = set(map(id, (*self.edits, *self.run_checks)))
+        return mine.issuperset(map(id, (*other.edits, *other.run_checks)))
+
+    def warn_if_idle(self, run: Run, declared: Container[str]) -> None:
+        """Says so where checks were given and could not have failed on this run."""
+        if not (self.edits or self.named_steps) or run.error is not None:
+            return
+        called = {call.step for call in run.trace}
+        # One run need not take every branch, so long as some check applied.
+        excused = declared if called.intersection(self.named_steps) else ()
+        idle = [name for name in self.named_steps if name not in called and name not in excused]
+        if not called:
+            advice = "mark the harness's functions with @hl.layer"
+            warnings.warn(
+                f"no step was seen in this run, so no step was checked; {advice}", stacklevel=4
+            )
+        elif idle:
+            warn_of_uncalled(idle, "this run")
+
     def resolve(self, declared: Step) -> Step:
         if not self.edits:
             return declared
@@ -82,6 +119,14 @@ class CheckSet:
 
 
 _NO_CHECKS = CheckSet()
+
+
+def warn_of_uncalled(steps: list[str], caller: str) -> None:
+    """For steps that have checks and were never called."""
+    names = ", ".join(map(repr, steps))
+    warnings.warn(
+        f"the checks for {names} applied to nothing: {caller} calls no such step", stacklevel=5
+    )
 
 
 def checks_from(rule_set: "RuleSet", file: str | None = None) -> CheckSet:

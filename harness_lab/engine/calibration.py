@@ -27,6 +27,8 @@ class CleanRun:
     # Refusals and recovered failures that happen on healthy runs, and how often at most.
     expected: Counter[Event]
     recording: Recording | None
+    # The step and index of each call that fails on every clean run, and so not by chance.
+    steady_failures: frozenset[tuple[str, int]] = frozenset()
 
     @property
     def false_alarm(self) -> Diagnosis | None:
@@ -64,7 +66,7 @@ def calibrate(harness: Harness, case: Snapshot, modes: Iterable[Mode]) -> Calibr
     if isinstance(stream := probes[0][1], Iterator | AsyncIterator):
         raise UsageError(
             f"the bench's answer is a stream ({type(stream).__name__}), which cannot be compared; "
-            "collect it in the entry function, as with list(...)"
+            "collect it with list(...), or make the entry a generator"
         )
     by_mode = {mode.name: run_once(mode) for mode in modes}
     healthy = [(run, answer) for run, answer in [*probes, *by_mode.values()] if is_healthy(run)]
@@ -79,19 +81,25 @@ def calibrate(harness: Harness, case: Snapshot, modes: Iterable[Mode]) -> Calibr
     comparable = [answer for run, answer in healthy if run.mode == BARE.name or not run.faults]
     varying_steps = _varying_steps([run.trace for run, _ in probes])
 
+    steady = frozenset.intersection(*(failures_in(run.trace) for run, _ in probes))
+
     def recording_of(run: Run) -> Recording | None:
         return Recording(run.trace, varying_steps) if harness.meter.made else None
 
     return Calibration(
         trace=(healthy or probes)[0][0].trace,
         clean={
-            name: CleanRun(run, answer, expected, recording_of(run))
+            name: CleanRun(run, answer, expected, recording_of(run), steady)
             for name, (run, answer) in by_mode.items()
         },
         answer_varies=any(not same(comparable[0], answer) for answer in comparable[1:]),
         varying_steps=varying_steps,
         runs=[run for run, _ in [*probes, *by_mode.values()]],
     )
+
+
+def failures_in(trace: Trace) -> frozenset[tuple[str, int]]:
+    return frozenset((call.step, call.index) for call in trace if call.failure is not None)
 
 
 def is_healthy(run: Run) -> bool:
@@ -106,11 +114,11 @@ def _varying_steps(traces: list[Trace]) -> tuple[str, ...]:
         for trace in traces[1:]
         for call in trace
         if (twin := first.get((call.step, call.index)))
-        and not _equal(twin.result, call.result)
-        and _equal(twin.inputs, call.inputs)
+        and not equal_snapshots(twin.result, call.result)
+        and equal_snapshots(twin.inputs, call.inputs)
     }
     return tuple(sorted(varying))
 
 
-def _equal(left: Snapshot, right: Snapshot) -> bool:
+def equal_snapshots(left: Snapshot, right: Snapshot) -> bool:
     return left.identical_to(right) or same(left.restore(), right.restore())

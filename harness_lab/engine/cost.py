@@ -88,7 +88,7 @@ class Recording:
                 # Calling other steps and changing an argument are effects, whatever was declared.
                 has_effects = call in callers or call.changed_inputs
                 returned = call.finished is not None and call.raised is None and not call.timed_out
-                usable = returned and call.result.faithful and not has_effects
+                usable = returned and call.result.faithful and not (has_effects or call.stream)
                 answers.outputs.append(call.result if usable else None)
 
     def answers_to(self, step: str, inputs: Any) -> _Answers | None:

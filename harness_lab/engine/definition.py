@@ -85,9 +85,16 @@ class BenchDefinition:
 
     def refuse_unknown_names(self, faults: Sequence[Fault], coverage: Coverage) -> None:
         """Steps may be declared while the harness runs, so this looks there before it raises."""
-        runs = self.runs(coverage, BARE)
+        runs, checks = self.runs(coverage, BARE), self.harness.checks
         while (error := self.unknown_name_error(faults, coverage, declared_layers)) is not None:
             if next(runs, None) is None:
                 raise error
         calls = (call for run in self.runs(coverage, BARE) for call in run.trace)
         self.harness.checks.refuse_unmatched_files(call.step for call in calls)
+        called: set[str] = set()
+        for run in self.runs(coverage, BARE) if checks.misspelt_step((), declared_layers) else ():
+            called.update(call.step for call in run.trace)
+            if checks.misspelt_step(called, declared_layers) is None:
+                return
+        if error := checks.misspelt_step(called, called):
+            raise error

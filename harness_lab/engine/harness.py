@@ -128,7 +128,10 @@ class Harness:
         """Costly steps count wherever they are called."""
         scope = Untraced(self.checks, Metering(self.meter).body_of)
         result = call_within(scope, function, argument)
-        return call_within(scope, block_on, result) if inspect.iscoroutine(result) else result
+        if not inspect.iscoroutine(result):
+            return result
+        # A set-up may start a server that the run needs.
+        return call_within(scope, block_on, result, keep_tasks=True)
 
 
 def was_cut_short(run: Run) -> bool:

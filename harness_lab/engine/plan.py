@@ -179,7 +179,8 @@ def first_effect(
         return None if point.path else next((Effect(call, None) for call in candidates), None)
     samples = [call.result for call in calls if call.succeeded]
     for call in candidates:
-        if step is None or not call.succeeded:
+        # A stream that its reader steers cannot be read ahead and damaged.
+        if step is None or not call.succeeded or getattr(call, "steered", False):
             continue
         before = calls[: call.index] if operator.remembers else ()
         earlier = [other.result for other in before if other.succeeded]

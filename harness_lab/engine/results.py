@@ -59,6 +59,10 @@ class CaseRecord(NamedTuple):
     clean_calls: int = 0
     trial_calls: int = 0
     saved_calls: int = 0
+    # Steps that failed at random in clean runs, or lost an item there.
+    retried_steps: tuple[str, ...] = ()
+    # Steps that the first version of the scoring judged otherwise, such as streams.
+    corrected_steps: tuple[str, ...] = ()
 
 
 def tally(outcomes: Mapping[Any, int]) -> dict[str, int]:
@@ -177,7 +181,14 @@ class Results:
 
 
 _OWN_KEYS = ("format", "summary", "summary_transient", "live_calls", *Results.__dataclass_fields__)
-_RARE_FIELDS = ("leak", "clean_calls", "trial_calls", "saved_calls")
+_RARE_FIELDS = (
+    "leak",
+    "clean_calls",
+    "trial_calls",
+    "saved_calls",
+    "retried_steps",
+    "corrected_steps",
+)
 
 
 def results_from(document: dict[str, Any], path: FilePath) -> Results:
@@ -246,4 +257,6 @@ def case_from(stored: "StoredCase") -> CaseRecord:
     return CaseRecord(**vars(stored))._replace(
         false_alarms=tuple(FalseAlarm(**vars(alarm)) for alarm in stored.false_alarms),
         varying_steps=tuple(stored.varying_steps),
+        retried_steps=tuple(stored.retried_steps),
+        corrected_steps=tuple(stored.corrected_steps),
     )

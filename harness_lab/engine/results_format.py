@@ -49,6 +49,8 @@ class StoredCase(Stored):
     clean_calls: int = 0
     trial_calls: int = 0
     saved_calls: int = 0
+    retried_steps: list[str] = []
+    corrected_steps: list[str] = []
 
 
 class _Options(Stored):

@@ -2,14 +2,17 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
-from harness_lab.engine.calibration import CleanRun, event_of
+from harness_lab.engine.calibration import CleanRun, equal_snapshots, event_of
 from harness_lab.engine.harness import Harness
 from harness_lab.faults.injection import Injection
 from harness_lab.records.diagnosis import Diagnosis
 from harness_lab.records.run import Run
+from harness_lab.records.trace import Call, by_finish
+from harness_lab.runtime.recorder import Crossing
+from harness_lab.runtime.redone import Retries
 from harness_lab.values.compare import same
 
 Outcome = Literal[
@@ -45,8 +48,8 @@ def score(
         return Score("no_effect")
 
     news = first_new_finding(run, clean)
-    if news is not None and news.recovered:
-        news = first_new_finding(run, clean, _retries_before_the_fault(run, injection))
+    if news is not None and run.faults[-1].recovered:
+        news = first_new_finding(run, clean, _noise_in(run, injection, clean))
     if news is None:
         unchanged = answer_varies or same(harness.answer_of(run), clean.answer)
         return Score("unnoticed" if unchanged else "silent_wrong")
@@ -58,13 +61,45 @@ def score(
     return Score("localized" if right else "misblamed", news.layer, news.channel)
 
 
-def _retries_before_the_fault(run: Run, injection: Injection) -> list[Diagnosis]:
-    """These are the harness's own noise, even if no clean run happened to show it."""
-    calls = {(call.step, call.index): call for call in run.trace}
-    damaged = (calls[injection.point.step, index].started for index, _ in injection.hits)
-    first_damage = min(damaged, default=math.inf)
-    earlier = {key for key, call in calls.items() if (call.finished or math.inf) < first_damage}
-    return [f for f in run.faults if f.recovered and (f.step, f.call) in earlier]
+def _noise_in(run: Run, injection: Injection, clean: CleanRun) -> list[Diagnosis]:
+    """Retries that the fault did not cause, even if no clean run happened to show them."""
+    calls = {(call.step, call.index): call for call in run.trace if isinstance(call, Crossing)}
+    damaged = [calls[injection.point.step, index] for index, _ in injection.hits]
+    first_damage = min((call.started for call in damaged), default=math.inf)
+    touched = {outer for call in damaged for outer in _with_callers(call)}
+    retries = Retries(by_finish(calls.values()))  # type: ignore[arg-type]
+
+    def is_chance(found: Diagnosis) -> bool:
+        failed = calls.get((found.step, found.call))  # type: ignore[arg-type]
+        if failed is None or failed in touched:
+            return False
+        if (failed.finished or math.inf) < first_damage:
+            return True
+        # What goes well with the same input, later or on the clean run, did not fail by that input.
+        if any(retries.same_work(failed, again) for again in retries.successes_after(failed)):
+            return True
+        if any(
+            c.succeeded and equal_snapshots(c.inputs, failed.inputs)
+            for c in clean.run.trace.of_step(failed.step)
+        ):
+            return True
+        # Sharing a layer with the culprit earns nothing, unless the culprit had to run again.
+        redone = run.trace.of_step(injection.point.step)[-1].started > (failed.finished or 0)
+        return failed.layer == injection.point.layer and not redone
+
+    noise: list[Diagnosis] = [f for f in run.faults if f.recovered and is_chance(f)]
+    rest = [f for f in run.faults if f not in noise]
+    by_luck = not any((f.step, f.call) in clean.steady_failures for f in noise)
+    if by_luck and run.mode == "full" and all(f.channel == "replay" for f in rest):
+        # Nothing but the retry set the replay off.
+        noise += rest
+    return noise
+
+
+def _with_callers(call: Call | None) -> Iterator[Call]:
+    while call is not None:
+        yield call
+        call = call.parent
 
 
 def first_new_finding(

@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from harness_lab.engine.calibration import Calibration, CleanRun, calibrate
+from harness_lab.engine.corrections import corrected_steps, retried_steps
 from harness_lab.engine.harness import Harness, was_cut_short
 from harness_lab.engine.options import Coverage
 from harness_lab.engine.plan import Fault, plan_case
@@ -114,7 +115,13 @@ class PreparedCase:
             if (alarm := clean.false_alarm) is not None
         )
         return CaseRecord(
-            self.seed, self.index, alarms, calibration.answer_varies, calibration.varying_steps
+            self.seed,
+            self.index,
+            alarms,
+            calibration.answer_varies,
+            calibration.varying_steps,
+            retried_steps=retried_steps(calibration.runs),
+            corrected_steps=corrected_steps(calibration.runs),
         )
 
 

@@ -1,15 +1,17 @@
 """Puts one fault in place of a step's body, through the runtime's hook."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import AsyncIterator, Generator, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
-from inspect import isawaitable
+from inspect import isasyncgenfunction, isawaitable, isgeneratorfunction
+from types import GeneratorType
 from typing import Any
 
 from harness_lab.faults.damage import Damage, FixedField, Search, apply_operator
 from harness_lab.faults.model import FaultContext, Operator
 from harness_lab.records.step import Body, Step
 from harness_lab.runtime.scope import Args, Kwargs
+from harness_lab.runtime.streams import STREAM_TYPES, collected
 from harness_lab.values.paths import Path
 from harness_lab.values.snapshot import Snapshot, copy_of
 
@@ -39,6 +41,11 @@ class InjectionPoint:
         return self._search.damage(operator, output, context)
 
 
+def _as_items(damaged: Any) -> list[Any]:
+    """What an operator puts in place of the whole list is the stream's only item."""
+    return damaged if isinstance(damaged, list) else [damaged]
+
+
 class Injection:
     """The hook for one trial, and the bench's record of what the fault did."""
 
@@ -63,15 +70,50 @@ class Injection:
         return partial(self._async_body if step.is_async else self._body, step, index)
 
     def _body(self, step: Step, index: int | None, /, *args: Any, **kwargs: Any) -> Any:
-        if self._skips_body(index):
-            return self._apply_fault(step, index, args, kwargs, None)
-        entry_args, entry_kwargs = self._on_entry(args, kwargs)
-        return self._apply_fault(step, index, entry_args, entry_kwargs, step.body(*args, **kwargs))
+        if not self._skips_body(index):
+            inputs = self._on_entry(args, kwargs)
+            return self._damaged(step, index, *inputs, step.body(*args, **kwargs))
+        # A generator fails when it is read, not when it is called.
+        if isgeneratorfunction(step.body):
+            return self._stream(step, index, args, kwargs, None)
+        if isasyncgenfunction(step.body):
+            return self._async_stream(step, index, args, kwargs, None)
+        return self._apply_fault(step, index, args, kwargs, None)
+
+    def _damaged(
+        self, step: Step, index: int | None, args: Args, kwargs: Kwargs, output: Any
+    ) -> Any:
+        if type(output) not in STREAM_TYPES:
+            return self._apply_fault(step, index, args, kwargs, output)
+        damaged = self._stream if type(output) is GeneratorType else self._async_stream
+        return damaged(step, index, args, kwargs, output)
+
+    def _stream(
+        self, step: Step, index: int | None, args: Args, kwargs: Kwargs, stream: Any
+    ) -> Generator[Any, Any, Any]:
+        """An operator works on the list of a stream's items, so it reads them all first."""
+        items, returned = [], None
+        while stream is not None:
+            try:
+                items.append(copy_of(next(stream)))
+            except StopIteration as end:
+                stream, returned = None, end.value
+        for item in _as_items(self._apply_fault(step, index, args, kwargs, items)):  # noqa: UP028
+            yield item
+        return returned
+
+    async def _async_stream(
+        self, step: Step, index: int | None, args: Args, kwargs: Kwargs, stream: Any
+    ) -> AsyncIterator[Any]:
+        items = None if stream is None else await collected(stream)
+        damaged = self._apply_fault(replace(step, is_async=True), index, args, kwargs, items)
+        for item in _as_items(await damaged if isawaitable(damaged) else damaged):
+            yield item
 
     async def _async_body(self, step: Step, index: int | None, /, *args: Any, **kwargs: Any) -> Any:
         if not self._skips_body(index):
             inputs = self._on_entry(args, kwargs)
-            return self._apply_fault(step, index, *inputs, await step.body(*args, **kwargs))
+            return self._damaged(step, index, *inputs, await step.body(*args, **kwargs))
         instead = self._apply_fault(step, index, args, kwargs, None)
         return await instead if isawaitable(instead) else instead
 

@@ -4,6 +4,8 @@ A span knows more than a conversation log does: what each model call was really 
 tool really returned, and which of them raised.
 """
 
+import json
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -51,7 +53,6 @@ def agent_run(spans: list[Span]) -> AgentRun:
     if spans:
         run.metadata = {"trace_id": spans[0].trace_id, "attributes": spans[0].labels}
     steps = list(map(_step_of, spans))
-    last_success = {step: at for at, step in enumerate(steps) if spans[at].error is None}
     for at, (span, step) in enumerate(zip(spans, steps, strict=True)):
         layer = step.partition(":")[0]
         turn = len(run.requests) + (layer == "model")
@@ -62,10 +63,42 @@ def agent_run(spans: list[Span]) -> AgentRun:
             _add_turn(run, span, request)
         if span.error is not None and span.error[0] not in _CONTROL_FLOW:
             error = ": ".join(filter(None, span.error))
-            recovered = last_success.get(step, -1) > at
+            recovered = _was_redone(at, spans, steps)
             call = steps[:at].count(step)
             run.crashes.append(Crash(layer, step, call, turn, error, recovered, request))
     return run
+
+
+def _was_redone(at: int, spans: list[Span], steps: list[str]) -> bool:
+    """By a later call with the same input, or by one that the model made in a later turn."""
+    failed, model_spoke = spans[at], False
+    for span, step in zip(spans[at + 1 :], steps[at + 1 :], strict=True):
+        if step == steps[at] and span.error is None:
+            if step == "model":
+                if _continues(request_of(failed), request_of(span)):
+                    return True
+            elif model_spoke or _arguments_of(span) == _arguments_of(failed):
+                return True
+        model_spoke |= step == "model"
+    return False
+
+
+def _continues(before: list[Message] | None, after: list[Message] | None) -> bool:
+    """Whether the user's last words are still asked. Unrecorded requests are taken to be."""
+    asked = [content_text(m.get("content")) for m in before or () if m["role"] == "user"]
+    if not asked or after is None:
+        return True
+    return any(asked[-1] in content_text(message.get("content")) for message in after)
+
+
+def _arguments_of(span: Span) -> Any:
+    """Where arguments were not recorded, calls with other ids in one turn are other work."""
+    if "gen_ai.tool.call.arguments" not in span.attributes:
+        return span.attributes.get("gen_ai.tool.call.id")
+    arguments = span.attributes["gen_ai.tool.call.arguments"]
+    with suppress(TypeError, ValueError):
+        return json.loads(arguments)
+    return arguments
 
 
 def _step_of(span: Span) -> str:

@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from harness_lab.errors import UsageError
@@ -19,6 +19,10 @@ class Check:
     channel: Channel
     rule: str
     objection: Callable[[Any, Call, Trace], str | None]
+    # Whether it can also judge the items of a stream that was not read to its end.
+    by_item: bool = field(default=False, kw_only=True)
+    # Whether its type has validators of the user's, which ran when the value was built.
+    skips_validators: bool = field(default=False, kw_only=True)
 
     def failure(self, output: Any, call: Call, trace: Trace) -> FailedCheck | None:
         """None if the output passes. A check that raises has failed."""

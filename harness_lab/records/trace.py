@@ -40,7 +40,8 @@ class Call:
     for a call that the run left behind. `raised` names any exception that left the step,
     control flow included, and `failure` is set only for a crash, a timeout or a failed check.
     `failed_checks` also has those that let the output pass: unusual ones, or any that a run does
-    not enforce.
+    not enforce. `stream` is the type of the generator that it returned, if it did; `output` is then
+    the list of its items.
     """
 
     __slots__ = (
@@ -56,6 +57,7 @@ class Call:
         "result",
         "started",
         "step",
+        "stream",
     )
 
     def __init__(
@@ -80,6 +82,7 @@ class Call:
         self.failed_checks: tuple[FailedCheck, ...] = ()
         # For a checker: whether it said no. None where it gave no signal.
         self.rejected: bool | None = None
+        self.stream: type | None = None
 
     @property
     def args(self) -> tuple[Any, ...]:
@@ -98,6 +101,11 @@ class Call:
     @property
     def succeeded(self) -> bool:
         return self.finished is not None and self.raised is None and self.failure is None
+
+    @property
+    def closed_early(self) -> bool:
+        """Whether it is a stream that its reader left before the end."""
+        return self.raised == "GeneratorExit" and self.failure is None
 
     @property
     def timed_out(self) -> bool:

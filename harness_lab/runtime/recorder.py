@@ -4,8 +4,8 @@ import itertools
 import sys
 import time
 from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any, NoReturn
 
@@ -16,11 +16,19 @@ from harness_lab.records.step import Body, Step
 from harness_lab.records.trace import Call, FailedCheck, Failure, Trace
 from harness_lab.runtime.deadline import Overdue, await_with_deadline, call_with_deadline
 from harness_lab.runtime.modes import Mode
-from harness_lab.runtime.scope import Args, BodyHook, Kwargs, current_scope
+from harness_lab.runtime.scope import (
+    Args,
+    BodyHook,
+    Kwargs,
+    await_within,
+    call_within,
+    current_scope,
+)
+from harness_lab.runtime.streams import STREAM_TYPES, followed
 from harness_lab.runtime.untraced import Untraced
 from harness_lab.values.compare import same
 from harness_lab.values.describe import describe_error
-from harness_lab.values.snapshot import Snapshot
+from harness_lab.values.snapshot import Snapshot, copy_of
 
 
 class Violation(Exception):
@@ -51,6 +59,7 @@ class Recorder:
         "mode",
         "open",
         "overran",
+        "streams",
         "trace",
     )
 
@@ -62,6 +71,7 @@ class Recorder:
         self.hook = hook
         self.trace = Trace()
         self.open = True
+        self.streams: tuple[_StepStream, ...] = ()
         self.budget = budget
         self.overran = False
         self.aside = Untraced(checks, hook)
@@ -146,10 +156,16 @@ class Recorder:
         call.checked = self.mode.observes or step.layer in self.mode.checked_layers
         call.error = None
         call.changed_inputs = False
+        call.given = args
+        call.handling = sys.exception()
         self.trace.append(call)
         return call
 
     def _leave(self, call: "Crossing", output: Any, args: Args, kwargs: Kwargs) -> Any:
+        if type(output) in STREAM_TYPES:
+            call.stream = type(output)
+            self.streams += (follower := _StepStream(call, args, kwargs),)
+            return followed(output, follower)
         step = call.spec
         call.result = Snapshot(output)
         if step.costly or (call.parent is not None and self.mode.replay != "never"):
@@ -212,19 +228,108 @@ class Recorder:
 class Crossing(Call):
     """A call of a live run, and the scope of the steps nested in it."""
 
-    __slots__ = ("changed_inputs", "checked", "error", "recorder", "spec")
+    __slots__ = (
+        "changed_inputs",
+        "checked",
+        "error",
+        "given",
+        "handling",
+        "recorder",
+        "spec",
+        "steered",
+    )
 
     spec: Step
     recorder: Recorder
     checked: bool
     error: BaseException | None
     changed_inputs: bool
+    # The arguments themselves, and the exception that the caller was handling at the time.
+    given: Args
+    handling: BaseException | None
+    # For a stream: whether its reader sent anything in, so that its inputs do not explain it.
+    steered: bool
 
     def cross(self, declared: Step, args: Args, kwargs: Kwargs) -> Any:
         return self.recorder.cross(declared, args, kwargs, self)
 
     async def cross_async(self, declared: Step, args: Args, kwargs: Kwargs) -> Any:
         return await self.recorder.cross_async(declared, args, kwargs, self)
+
+
+class _StepStream:
+    """The rest of a call that returned a generator. Its timeout counts only the stream's time."""
+
+    def __init__(self, call: Crossing, args: Args, kwargs: Kwargs) -> None:
+        self._call, self._recorder, self._inputs = call, call.recorder, (args, kwargs)
+        self._items: list[Any] = []
+        self._last_item_at = call.started
+        self._time_left = call.spec.timeout if call.checked else None
+        call.steered = False
+
+    def resume(self, advance: Callable[[Any], Any], sent: Any) -> Any:
+        with self._resuming(sent) as seconds:
+            if seconds is None:
+                return call_within(self._call, advance, sent)
+            work = partial(call_within, self._call, advance, sent)
+            return call_with_deadline(self._call, seconds, work)
+
+    async def resume_async(self, advance: Callable[[Any], Awaitable[Any]], sent: Any) -> Any:
+        with self._resuming(sent) as seconds:
+            work = await_within(self._call, advance(sent))
+            return await (
+                work if seconds is None else await_with_deadline(self._call, seconds, work)
+            )
+
+    @contextmanager
+    def _resuming(self, sent: Any) -> Iterator[float | None]:
+        self._call.steered |= sent is not None
+        start, left = time.monotonic(), self._time_left
+        enforced = self._recorder.mode.enforces and self._recorder.open
+        try:
+            yield max(left, 1e-6) if left is not None and enforced else None
+        finally:
+            if left is not None:
+                self._time_left = left - (time.monotonic() - start)
+
+    @property
+    def _is_live(self) -> bool:
+        return self._recorder.open and self._call.finished is None
+
+    def yielded(self, item: Any) -> None:
+        if self._is_live:
+            self._items.append(copy_of(item))
+            self._last_item_at = next(self._recorder.clock)
+
+    def ended(self) -> None:
+        if self._is_live:
+            if (self._time_left or 0) < 0 and not self._recorder.mode.enforces:
+                self._call.failed_checks += (_timed_out(self._call),)
+            self._recorder._leave(self._call, self._items, *self._inputs)
+
+    def failed(self, error: BaseException) -> None:
+        if self._is_live:
+            self._call.result = Snapshot(self._items)
+            self._recorder._leave_by_error(self._call, error)
+
+    def closed(self) -> None:
+        """A bad item may be why the reader stopped, so the call counts as over at its last item."""
+        if not self._is_live:
+            return
+        call = self._call
+        call.result, call.raised = Snapshot(self._items), GeneratorExit.__name__
+        with suppress(Violation):
+            for check in call.spec.checks if call.checked else ():
+                if check.by_item and (failed := check.failure(self._items, call, Trace())):
+                    self._recorder._violate(call, failed)
+        call.finished = self._last_item_at
+
+
+def recorder_of(scope: object) -> Recorder | None:
+    """The run that a scope records into, if it records."""
+    if isinstance(scope, Crossing):
+        return scope.recorder
+    return scope if isinstance(scope, Recorder) else None
 
 
 def steps_in(trace: Trace) -> dict[str, Step]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable
 from functools import partial
-from types import CoroutineType
+from types import CoroutineType, GeneratorType
 from typing import Any
 
 from harness_lab.records.finding import Finding
@@ -11,6 +11,7 @@ from harness_lab.records.trace import Call
 from harness_lab.runtime.deadline import Overdue, await_with_deadline, call_with_deadline
 from harness_lab.runtime.recorder import Crossing, Recorder
 from harness_lab.runtime.scope import Args, Kwargs, Scope, current_scope
+from harness_lab.runtime.streams import STREAM_TYPES, collected, stream_of
 from harness_lab.values.compare import Difference, first_difference, same
 from harness_lab.values.describe import brief
 from harness_lab.values.paths import format_path
@@ -29,14 +30,19 @@ class _Abandon(BaseException):
 async def call_again(
     step: Step, body: Body, args: Args, kwargs: Kwargs, scope: Scope, wait: Wait
 ) -> Any:
-    """An extra call, outside the trace. The step's timeout still bounds it."""
+    """An extra call, outside the trace. The step's timeout still bounds it. A stream is read."""
+
+    def bounded(work: Callable[[], Any]) -> Any:
+        return work() if step.timeout is None else call_with_deadline(scope, step.timeout, work)
+
     token = current_scope.set(scope)
     try:
-        if step.timeout is None:
-            output = body(*args, **kwargs)
-        else:
-            output = call_with_deadline(scope, step.timeout, partial(body, *args, **kwargs))
-        if isinstance(output, CoroutineType):
+        output = bounded(partial(body, *args, **kwargs))
+        while type(output) is CoroutineType or type(output) in STREAM_TYPES:
+            if type(output) is GeneratorType:
+                return bounded(partial(list, output))
+            if type(output) is not CoroutineType:
+                output = collected(output)
             if step.timeout is not None:
                 output = await_with_deadline(scope, step.timeout, output)
             output = await wait(output)
@@ -54,6 +60,8 @@ async def first_divergence(
             nested.setdefault(call.parent, []).append(call)
     for call in calls:
         replayable = call.spec.reference is not None or call.spec.pure
+        if call.stream is not None and call.steered:
+            continue
         if not (replayable and call.succeeded and call.inputs.faithful and call.result.faithful):
             continue
         if difference := await _divergence(call, nested.get(call, []), wait):
@@ -148,6 +156,10 @@ class _Replaying:
 
 
 def _recorded_result(call: Crossing) -> Any:
+    if call.stream is not None:
+        if call.steered or not call.succeeded:
+            raise _Abandon
+        return stream_of(call.output, call.stream)
     if call.error is None:
         return call.output
     raise call.error if isinstance(call.error, Exception) else _Abandon

@@ -1,6 +1,6 @@
 """Which run, if any, the current code belongs to."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextvars import ContextVar
 from typing import Any, Protocol
 
@@ -23,6 +23,14 @@ class Scope(Protocol):
 
 
 current_scope: ContextVar[Scope | None] = ContextVar("harness_lab_scope", default=None)
+
+
+async def await_within(scope: Scope | None, work: Awaitable[Any]) -> Any:
+    token = current_scope.set(scope)
+    try:
+        return await work
+    finally:
+        current_scope.reset(token)
 
 
 def call_within(scope: Scope | None, function: Body, /, *args: Any, **kwargs: Any) -> Any:

@@ -7,6 +7,7 @@ from operator import attrgetter
 from harness_lab.records.finding import Finding
 from harness_lab.runtime.failed_checks import finding_at, without_repeats
 from harness_lab.runtime.recorder import Crossing, Recorder, Violation
+from harness_lab.runtime.redone import Retries
 from harness_lab.runtime.source_lines import line_that_raised
 from harness_lab.values.describe import brief, describe_error
 
@@ -92,15 +93,19 @@ def _is_control_flow(escaped: BaseException, finished: list[Crossing]) -> bool:
 def _split_failures(
     finished: list[Crossing], failed: list[Crossing], fatal: Crossing | None
 ) -> tuple[list[Crossing], list[Crossing]]:
-    """The observed failures that stand, and those that a later call of the step put right."""
-    last_success = {call.step: call.started for call in finished if call.succeeded}
+    """The observed failures that stand, and those whose work was redone."""
+    retries = Retries(finished)
+    # The work that was lost is that of the outermost step that the exception left.
+    outermost = {id(call.error): call for call in failed}
     origins: dict[int, Crossing] = {}
     standing = []
     for call in failed:
         # An exception that passes through enclosing steps belongs to the step it came from.
         origin = origins.setdefault(id(call.error), call)
-        if call is fatal or last_success.get(call.step, -1) < _finish_of(call):
+        lost = call is outermost[id(call.error)] and not retries.was_redone(call)
+        if call is fatal or lost or not retries.successes_after(call):
             standing.append(origin)
+    standing.sort(key=_finish_of)
     return standing, [call for call in origins.values() if call not in standing]
 
 

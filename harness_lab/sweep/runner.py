@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
+from harness_lab.checks.checkset import warn_of_uncalled
 from harness_lab.engine.calibration import CALIBRATION_RUNS
 from harness_lab.engine.cost import Allowance, CapReached
 from harness_lab.engine.definition import BenchDefinition
@@ -60,7 +61,18 @@ class Sweep:
         finally:
             collector.fill(self.results)
             self.results.notes += self._notes()
+        self._warn_of_idle_checks()
         return self.results
+
+    def _warn_of_idle_checks(self) -> None:
+        """Where every step that ran has trials, one without any never ran."""
+        tried = {trial.step for trial in self.results.trials}
+        every_step = not (
+            self._job.coverage.layers or self._job.coverage.faults or self._bench.faults
+        )
+        idle = [name for name in self._bench.harness.checks.named_steps if name not in tried]
+        if self.results.complete and every_step and tried and idle:
+            warn_of_uncalled(idle, "a clean run")
 
     def _run_trials(self, collector: Collector, progress: Progress | None) -> None:
         execution, journal = self._execution, None
@@ -87,12 +99,15 @@ class Sweep:
         known = dict(declared_layers)
         called: set[str] = set()
 
-        def unknown() -> UsageError | None:
+        def unknown(surveyed: bool = False) -> UsageError | None:
             try:
                 self._bench.harness.checks.refuse_unmatched_files(called)
-            except UsageError as error:
-                return error
-            return self._bench.unknown_name_error(self._job.faults, self._job.coverage, known)
+            except UsageError as unmatched:
+                return unmatched
+            error = self._bench.unknown_name_error(self._job.faults, self._job.coverage, known)
+            return error or self._bench.harness.checks.misspelt_step(
+                called, called if surveyed else known
+            )
 
         def learn(survey: CaseSurveyed) -> None:
             known.update(survey.declared_layers)
@@ -103,7 +118,7 @@ class Sweep:
         if unknown() is not None:
             with suppress(_NamesKnown):
                 self._survey(learn)
-            if error := unknown():
+            if error := unknown(surveyed=True):
                 raise error
             self._job = self._job._replace(declared_layers=known)
 

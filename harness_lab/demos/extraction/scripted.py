@@ -7,7 +7,7 @@ from typing import Any
 from harness_lab.workflow.asking import last_text, reply_with
 from harness_lab.workflow.chat import Reply, Request
 
-_NAME = r"[A-Z][\w&'-]*(?: [A-Z&][\w&'-]*)*"
+_NAME = r"[A-Z][\w&'\u2019-]*(?: [A-Z&][\w&'\u2019-]*)*"
 _CODE = r"(EUR|USD|GBP|CHF|JPY|CAD|AUD|[€$£])"
 _SUM = r"(-?\d(?:[\d.,]{0,30}\d)?)"
 _SIGNS = {"€": "EUR", "$": "USD", "£": "GBP"}
