@@ -10,6 +10,7 @@ from harness_lab.engine.harness import Harness, Unreadable
 from harness_lab.errors import UsageError
 from harness_lab.records.diagnosis import Diagnosis
 from harness_lab.records.run import Run
+from harness_lab.records.run_secrets import withhold_secrets_of
 from harness_lab.records.trace import Trace
 from harness_lab.runtime.modes import BARE, Mode
 from harness_lab.values.compare import same
@@ -63,6 +64,7 @@ def calibrate(harness: Harness, case: Snapshot, modes: Iterable[Mode]) -> Calibr
         return run, copy_of(harness.answer_of(run))
 
     probes = [run_once(BARE) for _ in range(CALIBRATION_RUNS)]
+    withhold_secrets_of(probes[0][0], healthy=True)
     if isinstance(stream := probes[0][1], Iterator | AsyncIterator):
         raise UsageError(
             f"the bench's answer is a stream ({type(stream).__name__}), which cannot be compared; "

@@ -118,7 +118,9 @@ class Metering:
     def body_of(self, step: Step, index: int | None) -> Body:
         if step.costly:
             # Replay and canaries always call live: the clean run is the bench's knowledge.
-            step = replace(step, body=self._metered(step, may_reuse=index is not None))
+            step = replace(
+                step, body=self._metered(step, may_reuse=index is not None and step.reusable)
+            )
         return step.body if self._inner is None else self._inner(step, index)
 
     def _metered(self, step: Step, may_reuse: bool) -> Body:

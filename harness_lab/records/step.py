@@ -29,6 +29,12 @@ class Step:
     raises: tuple[type[BaseException], ...] = ()
     timeout: float | None = None
     costly: bool = False
+    # It holds none of the user's code.
+    stand_in: bool = False
+    # Release 0.1.0 did not have this step.
+    newer: bool = False
+    # False where its answer depends on more than its arguments, so a trial must call it live.
+    reusable: bool = True
 
     def __post_init__(self) -> None:
         if self.reference is not None and _innermost(self.reference) is _innermost(self.body):

@@ -55,6 +55,7 @@ class Call:
         "raised",
         "rejected",
         "result",
+        "stand_in",
         "started",
         "step",
         "stream",
@@ -82,6 +83,7 @@ class Call:
         self.failed_checks: tuple[FailedCheck, ...] = ()
         # For a checker: whether it said no. None where it gave no signal.
         self.rejected: bool | None = None
+        self.stand_in = False
         self.stream: type | None = None
 
     @property

@@ -24,6 +24,7 @@ from harness_lab.runtime.scope import (
     call_within,
     current_scope,
 )
+from harness_lab.runtime.source_lines import error_in_hand
 from harness_lab.runtime.streams import STREAM_TYPES, followed
 from harness_lab.runtime.untraced import Untraced
 from harness_lab.values.compare import same
@@ -55,6 +56,7 @@ class Recorder:
         "clock",
         "counters",
         "hook",
+        "last_error",
         "misuse",
         "mode",
         "open",
@@ -71,6 +73,7 @@ class Recorder:
         self.hook = hook
         self.trace = Trace()
         self.open = True
+        self.last_error: BaseException | None = None
         self.streams: tuple[_StepStream, ...] = ()
         self.budget = budget
         self.overran = False
@@ -152,12 +155,13 @@ class Recorder:
         inputs = Snapshot((args, kwargs))
         call = Crossing(step.layer, step.name, index, inputs, next(self.clock), parent)
         call.spec = step
+        call.stand_in = step.stand_in
         call.recorder = self
         call.checked = self.mode.observes or step.layer in self.mode.checked_layers
         call.error = None
         call.changed_inputs = False
         call.given = args
-        call.handling = sys.exception()
+        call.handling = None if self.last_error is None else error_in_hand(self.last_error)
         self.trace.append(call)
         return call
 
@@ -192,7 +196,7 @@ class Recorder:
     def _leave_by_error(self, call: "Crossing", error: BaseException) -> None:
         if isinstance(error, Overdue) and error.owner is call:
             self._violate(call, _timed_out(call))
-        call.error = error
+        call.error = self.last_error = error
         call.raised = type(error).__name__
         if isinstance(error, Exception) and not self._is_control_flow(call, error):
             detail = describe_error(error) if self.mode.explains else call.raised
@@ -211,7 +215,7 @@ class Recorder:
     def _violate(self, call: "Crossing", failed: FailedCheck) -> NoReturn:
         call.failed_checks += (failed,)
         failure = call.failure = Failure(failed.channel, failed.message)
-        call.error = Violation(
+        call.error = self.last_error = Violation(
             f"step {call.step!r} ({call.layer}): {failure.message}",
             call.layer,
             call.step,
@@ -244,7 +248,7 @@ class Crossing(Call):
     checked: bool
     error: BaseException | None
     changed_inputs: bool
-    # The arguments themselves, and the exception that the caller was handling at the time.
+    # The arguments themselves, and the failure that the caller was making up for.
     given: Args
     handling: BaseException | None
     # For a stream: whether its reader sent anything in, so that its inputs do not explain it.

@@ -134,7 +134,7 @@ def _diagnose(result: Run, recorder: Recorder) -> None:
 def release(run: Run) -> None:
     """Empties a run that nobody will read. Its cycles would keep the garbage collector busy."""
     for call in run.trace:
-        call.error = call.handling = None  # type: ignore[attr-defined]
+        call.error = call.handling = call.recorder.last_error = None  # type: ignore[attr-defined]
     run.trace.clear()
     run.error = None
 

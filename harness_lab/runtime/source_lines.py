@@ -1,6 +1,8 @@
 """Where in the user's code a finding points, as `file:line`."""
 
+import linecache
 import os
+import sys
 import sysconfig
 import traceback
 
@@ -26,6 +28,20 @@ def line_that_raised(error: BaseException) -> str | None:
         if not (_is_ours(file) or file.startswith((*libraries, "<frozen "))):
             return f"{file}:{line}"
     return None
+
+
+def error_in_hand(last: BaseException) -> BaseException | None:
+    """The exception that the caller is handling, or `last` if it is trying the next candidate.
+
+    A loop that runs one `return` statement again wants one result, not one for each item.
+    """
+    if (handled := sys.exception()) is not None or (caught := last.__traceback__) is None:
+        return handled
+    frame, line = caught.tb_frame, caught.tb_lineno
+    if frame.f_lineno != line or not any(f is frame for f, _ in traceback.walk_stack(None)):
+        return None
+    statement = linecache.getline(frame.f_code.co_filename, line).lstrip()
+    return last if statement.startswith("return ") else None
 
 
 def _is_ours(file: str) -> bool:

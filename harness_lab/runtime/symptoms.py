@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from operator import attrgetter
 
+from harness_lab.checks.suites.refusals import blamed
 from harness_lab.records.finding import Finding
 from harness_lab.runtime.failed_checks import finding_at, without_repeats
 from harness_lab.runtime.recorder import Crossing, Recorder, Violation
@@ -45,7 +46,10 @@ def read_symptoms(recorder: Recorder, escaped: BaseException | None) -> Symptoms
         if call.failed_checks:
             # The last check is the one that raised, if any did.
             passed = call.failed_checks[:-1] if call.failure else call.failed_checks
-            let_through += [(call, finding_at(call, check, call.layer)) for check in passed]
+            let_through += [
+                (call, _with_providers_word(finding_at(call, check, call.layer), call))
+                for check in passed
+            ]
     source = None if escaped is None else _source_of(escaped, finished)
     culprits = [source] if source is not None and source.failure else []
     # The common case, a single failure that ended the run, needs no sorting out.
@@ -150,6 +154,16 @@ def _surfaced_in(culprit: Crossing, source: Crossing | None, finished: list[Cros
 
 
 def _blame(call: Crossing, surfaced_in: str, *, recovered: bool = False) -> Finding:
+    return _with_providers_word(_finding_of(call, surfaced_in, recovered), call)
+
+
+def _with_providers_word(finding: Finding, call: Crossing) -> Finding:
+    if call.layer != "model":
+        return finding
+    return blamed(finding, call.error if call.failure and not call.failed_checks else call.output)
+
+
+def _finding_of(call: Crossing, surfaced_in: str, recovered: bool) -> Finding:
     if call.failed_checks:
         return finding_at(call, call.failed_checks[-1], surfaced_in, recovered=recovered)
     explains = call.recorder.mode.explains

@@ -260,7 +260,7 @@ def test_an_answer_that_is_a_stream_is_refused_since_any_two_would_be_equal():
     count = hl.layer("tool", step="count")(lambda n: n)
 
     def entry(n):
-        return (word for word in [count(n)])
+        return map(abs, [count(n)])
 
     with pytest.raises(hl.UsageError, match="collect it"):
         hl.Bench(entry, cases=[50]).sweep()
