@@ -13,7 +13,7 @@ from harness_lab.records.run import Run
 from harness_lab.records.run_secrets import withhold_secrets_of
 from harness_lab.records.trace import Trace
 from harness_lab.runtime.modes import BARE, Mode
-from harness_lab.values.compare import same
+from harness_lab.values.compare import proven_same, same
 from harness_lab.values.snapshot import Snapshot, copy_of
 
 CALIBRATION_RUNS = 3
@@ -46,6 +46,7 @@ class Calibration:
     answer_varies: bool
     varying_steps: tuple[str, ...]
     runs: list[Run]
+    answer_unread: bool = False
 
 
 def is_routine(finding: Diagnosis) -> bool:
@@ -96,6 +97,9 @@ def calibrate(harness: Harness, case: Snapshot, modes: Iterable[Mode]) -> Calibr
         },
         answer_varies=any(not same(comparable[0], answer) for answer in comparable[1:]),
         varying_steps=varying_steps,
+        answer_unread=any(
+            same(comparable[0], a) and not proven_same(comparable[0], a) for a in comparable[1:2]
+        ),
         runs=[run for run, _ in [*probes, *by_mode.values()]],
     )
 

@@ -63,6 +63,8 @@ class CaseRecord(NamedTuple):
     retried_steps: tuple[str, ...] = ()
     # Steps that the first version of the scoring judged otherwise, such as streams.
     corrected_steps: tuple[str, ...] = ()
+    # A part of the answer, such as a lock, could not be compared.
+    answer_unread: bool = False
 
 
 def tally(outcomes: Mapping[Any, int]) -> dict[str, int]:
@@ -188,6 +190,7 @@ _RARE_FIELDS = (
     "saved_calls",
     "retried_steps",
     "corrected_steps",
+    "answer_unread",
 )
 
 

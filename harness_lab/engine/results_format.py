@@ -50,6 +50,7 @@ class StoredCase(Stored):
     trial_calls: int = 0
     saved_calls: int = 0
     retried_steps: list[str] = []
+    answer_unread: bool = False
     corrected_steps: list[str] = []
 
 

@@ -120,6 +120,7 @@ class PreparedCase:
             alarms,
             calibration.answer_varies,
             calibration.varying_steps,
+            answer_unread=calibration.answer_unread,
             retried_steps=retried_steps(calibration.runs),
             corrected_steps=corrected_steps(calibration.runs),
         )

@@ -61,6 +61,11 @@ class Sweep:
         finally:
             collector.fill(self.results)
             self.results.notes += self._notes()
+            if unread := sum(case.answer_unread for case in self.results.cases):
+                self.results.notes.append(
+                    f"In {unread} cases a part of the answer cannot be compared, so an `unnoticed` "
+                    "trial may be silently wrong. Use answer= to pick what can be."
+                )
         self._warn_of_idle_checks()
         return self.results
 
