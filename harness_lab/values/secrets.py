@@ -68,11 +68,14 @@ def withhold_secrets_in(value: Any, *, healthy: bool = False) -> None:
 
 def _gather(value: Any, patterns: str, found: set[str], seen: dict[int, Any]) -> None:
     pending = [value]
+    # Each turn of a conversation holds the texts of all the turns before it.
+    searched: set[str] = set()
     while pending:
         part = pending.pop()
         kind = type(part)
         if kind is str:
-            if len(part) >= PIECE:
+            if len(part) >= PIECE and part not in searched:
+                searched.add(part)
                 search = _cached_secrets_in if len(part) <= _LONGEST_CACHED else _secrets_in
                 found.update(search(part, patterns))
         elif kind not in (int, float, bool) and part is not None and id(part) not in seen:
