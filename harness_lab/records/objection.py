@@ -3,6 +3,7 @@
 from typing import Any, Literal, Self
 
 from harness_lab.values.paths import Path, format_path
+from harness_lab.values.secret_names import REDACTED, is_credential
 
 Severity = Literal["fault", "unusual"]
 
@@ -34,6 +35,11 @@ class Objection(str):
         suspects: tuple[str, ...] = (),
         severity: Severity = "fault",
     ) -> Self:
+        if path and actual and actual[0] in "'\"" and is_credential(path[-1], actual[1:-1]):
+            # Apart from its name, a short password could not be told from other text.
+            for quote in "'\"":
+                reason = reason.replace(f"{quote}{actual[1:-1]}{quote}", repr(REDACTED))
+            actual = repr(REDACTED)
         self = super().__new__(cls, reason)
         self.path, self.expected, self.actual = path, expected, actual
         self.rule, self.suspects, self.severity = rule, suspects, severity

@@ -1,9 +1,10 @@
 """Short, one-line descriptions of values and errors, for messages."""
 
 import reprlib
+from contextlib import suppress
 from typing import Any
 
-from harness_lab.values.secrets import without_secrets
+from harness_lab.values.secrets import withhold_secrets_in, without_secrets
 
 _SCANNED = 4096
 _SHORT = frozenset({bool, float, type(None)})
@@ -48,4 +49,14 @@ def describe_error(error: BaseException) -> str:
         detail = str(error)
     except Exception:
         detail = ""
+    if "..." in detail:
+        _withhold_abridged_input(error)
     return shorten(f"{type(error).__name__}: {detail}" if detail else type(error).__name__)
+
+
+def _withhold_abridged_input(error: BaseException) -> None:
+    """pydantic quotes both ends of a long input, and the end of a key does not look like one."""
+    for each in (error, error.__cause__, error.__context__):
+        with suppress(Exception):
+            problems = each.errors()  # type: ignore[union-attr]
+            withhold_secrets_in([{("", *p["loc"])[-1]: p["input"]} for p in problems])

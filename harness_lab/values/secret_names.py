@@ -64,7 +64,9 @@ def is_credential(name: object, value: Any) -> bool:
     if certainty is False:
         return False
     if isinstance(value, list | tuple):
-        return any(isinstance(item, str) and looks_generated(item) for item in value)
+        # A list of words or sentences is more likely a schema's types, or a form's errors.
+        texts = (item for item in value if isinstance(item, str) and " " not in item)
+        return any(looks_generated(text) or (certainty and not text.isalpha()) for text in texts)
     if isinstance(value, bytes):
         value = value.decode("latin-1")
     if certainty:

@@ -26,8 +26,8 @@ class Pieces:
         self._adding = threading.Lock()
 
     def add(self, secret: str) -> None:
-        """A word such as the password `postgres` is not cut out of other text by itself."""
-        words = () if _MIXED.match(secret) else _WORD.finditer(secret)
+        """A word of it, such as `password` in `test-password`, is not cut out of other text."""
+        words = () if _MIXED.match(secret) or secret.isalpha() else _WORD.finditer(secret)
         ordinary = {at for word in words for at in range(word.start(), word.end() - PIECE + 1)}
         with self._adding:
             if len(self._telling) > _MOST_PIECES:

@@ -21,7 +21,11 @@ _withheld = Pieces()
 _LONGEST_CACHED = 20_000
 # What is the same around every secret of a kind, and so tells nothing.
 _WRAPPING = re.compile(r"-----[A-Z ]{1,40}-----|^(?i:bearer|basic|token|digest) |\[redacted\]")
-_PLACEHOLDER = re.compile(r"(?i)[${<].*[}>]|(?:your|my|dummy|example)[-_ ]api[-_ ]key\D*|(.)\1*")
+_PLACEHOLDER = re.compile(
+    r"(?i)[${<].*[}>]|(?:your|my|dummy|example)[-_ ]api[-_ ]key\D*|(.)\1*"
+    r"|password|postgres|rabbitmq|required|optional|redacted|incorrect"
+)
+_ONE_WORD = re.compile(r"[A-Za-z][a-z]{1,11}|[A-Z]{1,12}")
 
 
 def redact(pattern: str) -> None:
@@ -84,18 +88,29 @@ def _gather(value: Any, patterns: str, found: set[str], seen: dict[int, Any]) ->
                 for key in credentials_in(part):
                     named = to_plain(part[key])
                     items = named if isinstance(named, list) else [named]
-                    found.update(str(item) for item in items if isinstance(item, str | int))
+                    texts = (str(item) for item in items if isinstance(item, str | int))
+                    found.update(text for text in texts if _is_worth_withholding(text, key))
                 pending += (*part, *part.values())
             elif kind is list or kind is tuple:
-                if is_secret_header(part):
+                if is_secret_header(part) and _is_worth_withholding(part[1], part[0]):
                     found.add(part[1])
                 pending += part
             else:
                 pending.append(to_plain(part))
 
 
+def _is_worth_withholding(secret: str, name: str) -> bool:
+    """A word may be a password, but `approved` is no secret for being an `authorization`."""
+    return "pass" in name.lower() or not _ONE_WORD.fullmatch(secret)
+
+
 def _secrets_in(text: str, patterns: str) -> frozenset[str]:
-    found = {text[start:end] for start, end in secret_spans(text)}
+    found = {
+        text[start:end]
+        for start, end in secret_spans(text)
+        if text[end : end + 1] == "@"
+        or _is_worth_withholding(text[start:end], text[max(0, start - 16) : start])
+    }
     if found and (inner := embedded_json(text)) is not None:
         _gather(inner, patterns, found, {})
     found.update(match[0] for pattern in _compile(patterns) for match in pattern.finditer(text))

@@ -4,9 +4,12 @@ import html
 import json
 from urllib.parse import quote, quote_plus
 
+import pydantic
 import pytest
 
+import harness_lab as hl
 from harness_lab.files.writing import json_scrubber
+from harness_lab.values.describe import describe_error
 from harness_lab.values.secrets import withhold, withhold_secrets_in, without_secrets
 
 TAIL = "Zq7Lm2Xv9Rt4Bn6Kc8Wd3Hy5Fj1Gs0Pa"
@@ -78,5 +81,22 @@ def test_no_piece_of_a_withheld_secret_is_shown():
 
 def test_a_password_that_is_a_word_is_not_cut_out_of_other_text():
     withhold_secrets_in([{"password": "postgres"}, {"password": "test-password"}])
+    withhold_secrets_in({"authorization": "approved", "db_password": "swordfish"})
+    assert without_secrets("approved swordfis") == "approved [redacted]"
     assert without_secrets("postgres wants a password") == "postgres wants a password"
     assert without_secrets("got test-password") == "got [redacted]"
+
+
+@pytest.mark.parametrize("contract", [dict[str, int], {"additionalProperties": {"type": "null"}}])
+def test_a_check_does_not_quote_a_short_password(contract):
+    step = hl.layer("tool", step="login", contract=contract)(lambda _: {"password": "hunter2"})
+    diagnosis = hl.run(step, 1).diagnosis
+    assert "$.password" in diagnosis.message
+    assert "hunter2" not in repr(diagnosis)
+
+
+def test_the_end_of_a_key_that_pydantic_abridged_is_not_shown():
+    with pytest.raises(pydantic.ValidationError) as caught:
+        pydantic.TypeAdapter(int).validate_python("sk-" + "proj-" + TAIL * 2)
+    assert TAIL[-20:] in str(caught.value)
+    assert TAIL[-20:-12] not in describe_error(caught.value)
