@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,6 +13,7 @@ from harness_lab.files.reading import check_version, read_versioned
 from harness_lab.files.validation import InvalidData, validated
 from harness_lab.files.writing import FilePath, write_json
 from harness_lab.gate.baseline_format import StoredBaseline, StoredExtras
+from harness_lab.sweep.job import Fingerprint
 from harness_lab.sweep.journal_format import StoredFingerprint
 
 FORMAT = 2
@@ -55,13 +56,6 @@ class Alarms(NamedTuple):
     cases: int
 
 
-class CaseDigest(NamedTuple):
-    """Digests of a case and of its clean answer, which is None if it varies or the run fails."""
-
-    input: str
-    answer: str | None
-
-
 @dataclass(frozen=True, slots=True)
 class Baseline:
     options: dict[str, Any]
@@ -69,11 +63,8 @@ class Baseline:
     alarms: dict[str, Alarms]
     noisy: bool = False
     scoring: int = 1
-    # Empty in format 1.
-    cases: tuple[CaseDigest, ...] = ()
-    # These two are known of a sweep, and not stored.
-    retries_vary: bool = field(default=False, compare=False)
-    may_be_generated: bool = field(default=False, compare=False)
+    # Empty in format 1. An answer that varies is None.
+    cases: tuple[Fingerprint, ...] = ()
 
     @classmethod
     def of(cls, results: Results, *, noisy: bool | None = None) -> "Baseline":
@@ -90,8 +81,6 @@ class Baseline:
             any(case.answer_varies for case in results.cases) if noisy is None else noisy,
             extras.scoring,
             _digests(results, extras.fingerprints),
-            any(each.retries_vary for each in extras.fingerprints),
-            all(case.case == case.seed for case in results.cases),
         )
 
     @property
@@ -143,12 +132,12 @@ def baseline_at(path: FilePath, *, required: bool, how_to_write: str) -> Baselin
     return None
 
 
-def _digests(results: Results, fingerprints: list[StoredFingerprint]) -> tuple[CaseDigest, ...]:
+def _digests(results: Results, fingerprints: list[StoredFingerprint]) -> tuple[Fingerprint, ...]:
     if len(fingerprints) != len(results.cases):
         return ()
-    digests: dict[int, CaseDigest] = {}
+    digests: dict[int, Fingerprint] = {}
     for record, seen in zip(results.cases, fingerprints, strict=True):
-        first = digests.setdefault(record.case, CaseDigest(seen.input, seen.answer))
+        first = digests.setdefault(record.case, Fingerprint(seen.input, seen.answer))
         if record.answer_varies or seen.answer != first.answer:
             digests[record.case] = first._replace(answer=None)
     return tuple(digests.values())
@@ -188,5 +177,5 @@ def _baseline_from(document: dict[str, Any], path: FilePath) -> Baseline:
         for cell in stored.cells
     }
     alarms = {mode: Alarms(**vars(counts)) for mode, counts in stored.clean.items()}
-    cases = tuple(CaseDigest(case.input, case.answer) for case in stored.cases)
+    cases = tuple(Fingerprint(case.input, case.answer) for case in stored.cases)
     return Baseline(dict(document["options"]), cells, alarms, stored.noisy, stored.scoring, cases)

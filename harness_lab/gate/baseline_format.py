@@ -47,11 +47,6 @@ class _Options(Stored):
     seeds: int = 1
 
 
-class _Case(Stored):
-    input: str
-    answer: str | None
-
-
 class StoredExtras(Stored):
     """What the gate reads from a results file, besides its trials and cases."""
 
@@ -65,4 +60,4 @@ class StoredBaseline(Stored):
     options: _Options
     noisy: bool
     scoring: PositiveInt = 1
-    cases: list[_Case] = []
+    cases: list[StoredFingerprint] = []

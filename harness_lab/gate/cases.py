@@ -2,16 +2,18 @@
 
 from collections import Counter
 
+from harness_lab.engine.results import Results
 from harness_lab.gate.baseline import Baseline
 
 # A case that varies can look steady in a few clean runs, but far less often than one in this many.
 _VARYING_FOR_EACH_STEADY = 4
 
 
-def cases_gone(before: Baseline, now: Baseline) -> str | None:
+def cases_gone(before: Baseline, now: Baseline, results: Results) -> str | None:
     """Without digests on both sides, or with cases made from other seeds, only the number tells."""
     had, has = before.case_count, now.case_count
-    reseeded = before.sample.get("seed") != now.sample.get("seed") and now.may_be_generated
+    generated = all(case.case == case.seed for case in results.cases)
+    reseeded = before.sample.get("seed") != now.sample.get("seed") and generated
     gone = had - has
     if before.cases and now.cases and not reseeded:
         old, new = (Counter(case.input for case in side.cases) for side in (before, now))

@@ -7,6 +7,7 @@ value has been released.
 from collections.abc import Callable
 from typing import NamedTuple
 
+from harness_lab.engine.results import CaseRecord, FalseAlarm
 from harness_lab.gate.baseline import Baseline, Cell, CellKey
 
 # Random retries cannot have earned a cell this many trials without a miss.
@@ -14,12 +15,12 @@ _BEYOND_LUCK = 5
 
 
 class Change(NamedTuple):
-    """A cell that got worse. `new` is None if it is gone, and `now` is the whole new sweep."""
+    """A cell that got worse. `new` is None if it is gone; `cases` are the new sweep's."""
 
     key: CellKey
     old: Cell
     new: Cell | None
-    now: Baseline
+    cases: list[CaseRecord]
 
 
 class Correction(NamedTuple):
@@ -28,18 +29,50 @@ class Correction(NamedTuple):
     version: int
     name: str
     can_move: Callable[[Change], bool]
+    can_raise: Callable[[FalseAlarm, CaseRecord], bool] = lambda _alarm, _case: False
 
 
 def _may_have_been_lucky(change: Change) -> bool:
     old = change.old.total
-    sure = old.localized == old.scored >= _BEYOND_LUCK
-    return change.now.retries_vary and change.new is not None and old.detected > 0 and not sure
+    if change.new is None or not old.detected or old.localized == old.scored >= _BEYOND_LUCK:
+        return False
+    return any(case.retried_steps and not case.false_alarms for case in change.cases)
 
 
-CORRECTIONS = [Correction(2, "random retries", _may_have_been_lucky)]
+def _is_lost_item(alarm: FalseAlarm, case: CaseRecord) -> bool:
+    return alarm.step in case.retried_steps
 
 
-def correction_behind(change: Change, scoring_before: int) -> str | None:
-    """The name of a correction since the baseline's scoring that can explain the change."""
-    since = (each for each in CORRECTIONS if scoring_before < each.version <= change.now.scoring)
-    return next((each.name for each in since if each.can_move(change)), None)
+def _lost_cases_to_alarms(change: Change) -> bool:
+    """A case with a false alarm has no trials, so the cell is no longer of the same cases."""
+    fewer = change.new is None or change.new.cases.total() < change.old.cases.total()
+    return fewer and any(
+        alarm.mode == change.key.mode and _is_lost_item(alarm, case)
+        for case in change.cases
+        for alarm in case.false_alarms
+    )
+
+
+def _is_judged_anew(change: Change) -> bool:
+    return any(change.key.step in case.corrected_steps for case in change.cases)
+
+
+CORRECTIONS = [
+    Correction(2, "random retries", _may_have_been_lucky),
+    Correction(2, "lost items", _lost_cases_to_alarms, _is_lost_item),
+    Correction(2, "streams and built values", _is_judged_anew),
+]
+
+
+def corrections_between(before: Baseline, now: Baseline) -> list[Correction]:
+    """Those that the sweep has, and the baseline had not."""
+    return [each for each in CORRECTIONS if before.scoring < each.version <= now.scoring]
+
+
+def alarms_raised_by(corrections: list[Correction], mode: str, cases: list[CaseRecord]) -> int:
+    """How many of the mode's false alarms these corrections can explain."""
+    return sum(
+        alarm.mode == mode and any(each.can_raise(alarm, case) for each in corrections)
+        for case in cases
+        for alarm in case.false_alarms
+    )

@@ -11,7 +11,7 @@ from harness_lab.errors import NothingToScore
 from harness_lab.files.writing import FilePath
 from harness_lab.gate.baseline import Alarms, Baseline, Cell, CellKey, Counts
 from harness_lab.gate.cases import answers_changed, cases_gone
-from harness_lab.gate.rescoring import Change, correction_behind
+from harness_lab.gate.rescoring import Change, alarms_raised_by, corrections_between
 from harness_lab.gate.significance import ALPHA, chance_of_drop, fewest_cases, fisher_drop
 
 # The direction in which each count is better.
@@ -91,7 +91,7 @@ def _compare(before: Baseline, now: Baseline, results: Results, noisy: bool) -> 
     cases = min(before.case_count, now.case_count)
     if noisy and cases < needed:
         comparison.doubts.append(f"a noisy harness needs {needed} cases or more, not {cases}")
-    if gone := cases_gone(before, now):
+    if gone := cases_gone(before, now, results):
         comparison.regressions[CASES] = gone
     comparison.answers = answers_changed(before, now)
 
@@ -99,6 +99,7 @@ def _compare(before: Baseline, now: Baseline, results: Results, noisy: bool) -> 
         significant = not noisy or chance() <= level
         (comparison.regressions if significant else comparison.dips)[key] = f"{key}: {change}"
 
+    corrections = corrections_between(before, now)
     lost = {CellKey.of(trial) for trial in results.trials if trial.outcome == "error"}
     # Otherwise a cell has fewer cases for a reason that is asked for, or reported elsewhere.
     same_cases = before.sample == now.sample and not gone and _alarmed(now) <= _alarmed(before)
@@ -118,7 +119,8 @@ def _compare(before: Baseline, now: Baseline, results: Results, noisy: bool) -> 
             if counts := _worse_counts(new.total, old.total):
                 comparison.improvements[key] = f"{key}: {_change(counts, old, new)}"
             continue
-        if correction := correction_behind(Change(key, old, new, now), before.scoring):
+        moved = Change(key, old, new, results.cases)
+        if correction := next((each.name for each in corrections if each.can_move(moved)), None):
             comparison.rescored[key] = f"{key}: {change} ({correction})"
         else:
             worse(key, change, chance)
@@ -131,7 +133,11 @@ def _compare(before: Baseline, now: Baseline, results: Results, noisy: bool) -> 
         was = before.alarms.get(mode, alarms)
         if alarms.false_alarms * was.clean_runs > was.false_alarms * alarms.clean_runs:
             change = "false alarms rose from {}/{} to {}/{}".format(*was[:2], *alarms[:2])
-            worse(mode, change, partial(_chance_of_alarms, was, alarms))
+            others = alarms.false_alarms - alarms_raised_by(corrections, mode, results.cases)
+            if others * was.clean_runs > was.false_alarms * alarms.clean_runs:
+                worse(mode, change, partial(_chance_of_alarms, was, alarms))
+            else:
+                comparison.rescored[mode] = f"{mode}: {change}"
     return comparison
 
 

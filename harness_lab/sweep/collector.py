@@ -121,4 +121,6 @@ def _merged(first: CaseRecord, again: CaseRecord) -> CaseRecord:
         false_alarms=(*first.false_alarms, *new_alarms),
         answer_varies=first.answer_varies or again.answer_varies,
         varying_steps=tuple(sorted({*first.varying_steps, *again.varying_steps})),
+        retried_steps=tuple(sorted({*first.retried_steps, *again.retried_steps})),
+        corrected_steps=tuple(sorted({*first.corrected_steps, *again.corrected_steps})),
     )

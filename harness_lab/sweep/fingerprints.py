@@ -3,10 +3,8 @@
 import hashlib
 import json
 import re
-from collections import Counter
 from typing import Any
 
-from harness_lab.engine.calibration import event_of
 from harness_lab.engine.trial import PreparedCase
 from harness_lab.files.writing import json_scrubber
 from harness_lab.sweep.job import Fingerprint
@@ -22,19 +20,9 @@ _INCIDENTAL = re.compile(
 
 
 def fingerprint_of(prepared: PreparedCase) -> Fingerprint:
-    """Call it before the trials, while the clean runs still have their findings."""
-    calibration = prepared.calibration
-    answers = [clean.answer for clean in calibration.clean.values() if clean.false_alarm is None]
-    retries = []
-    for run in calibration.runs:
-        # A check may force a retry in its own mode only. A crash is retried in any.
-        crashes = (f for f in run.faults if f.recovered and f.channel in ("traceback", "timeout"))
-        retries.append(Counter(map(event_of, crashes)))
-    return Fingerprint(
-        input=_digest(prepared.case.restore()),
-        answer=_digest(answers[0]) if answers else None,
-        retries_vary=any(each != retries[0] for each in retries),
-    )
+    """The answer is that of the first mode whose clean run raised no alarm."""
+    answers = [run.answer for run in prepared.calibration.clean.values() if run.false_alarm is None]
+    return Fingerprint(_digest(prepared.case.restore()), _digest(answers[0]) if answers else None)
 
 
 def _digest(value: Any) -> str:

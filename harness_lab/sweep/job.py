@@ -28,11 +28,10 @@ class Task(NamedTuple):
 
 
 class Fingerprint(NamedTuple):
-    """Digests of a case and of its clean answer, and whether its clean runs retried unevenly."""
+    """Digests of a case and of its clean answer."""
 
     input: str
     answer: str | None
-    retries_vary: bool
 
 
 class CaseOpened(NamedTuple):

@@ -20,11 +20,10 @@ class _TrialLine(Stored):
 
 
 class StoredFingerprint(Stored):
-    """A results file has the same rows."""
+    """Results files and baselines have the same rows."""
 
     input: str
     answer: str | None
-    retries_vary: bool
 
 
 class _OpenedLine(Stored):

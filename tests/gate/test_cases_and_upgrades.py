@@ -1,6 +1,7 @@
 import itertools
 import json
 from collections import Counter
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -169,3 +170,21 @@ def test_format_2_opens_whole_and_its_digests_still_match(root, tmp_path):
     assert json.loads((tmp_path / "again.json").read_text()) == json.loads(sample.read_text())
     now = Baseline.of(swept(bench_of([1, {"ask": ["é", 2.5]}])))
     assert now.cases == Baseline.load(sample).cases
+
+
+def test_an_alarm_for_a_lost_item_is_rescored_only_against_the_older_scoring():
+    def looping(bad):
+        @hl.layer("tool", contract=int)
+        def item(n):
+            return n // (n != bad)
+
+        def entry(first):
+            for n in (first, first + 1):
+                with suppress(ZeroDivisionError):
+                    item(n)
+
+        return hl.Bench(entry, cases=[10, 20], faults=["no_output"])
+
+    older = gated(looping(None), looping(10), scoring=1)
+    assert (list(older.rescored), older.regressions) == (["contract"], {})
+    assert list(gated(looping(None), looping(10)).regressions) == ["contract"]
