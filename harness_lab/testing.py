@@ -3,7 +3,6 @@
 import copy
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Any
 
 import pytest
@@ -162,10 +161,7 @@ def _came_unasked(point: InjectionPoint, step: Step | None, wanted: tuple[Fault,
 
 
 def _is_newer(step: Step | None) -> bool:
-    """A user's own function may have the name of one of our steps."""
-    if step is None or step.name not in additions.NEWER_STEPS:
-        return False
-    return step.code is None or Path(step.code.co_filename).is_relative_to(Path(__file__).parent)
+    return step is not None and step.newer
 
 
 def _needs_newer_check(attempt: TrialRun) -> bool:

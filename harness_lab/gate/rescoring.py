@@ -43,11 +43,17 @@ def _is_lost_item(alarm: FalseAlarm, case: CaseRecord) -> bool:
     return alarm.step in case.retried_steps
 
 
+def _is_new_objection(alarm: FalseAlarm, case: CaseRecord) -> bool:
+    # A crash may as well be the user's new bug.
+    return alarm.step in case.corrected_steps and alarm.channel != "traceback"
+
+
 def _lost_cases_to_alarms(change: Change) -> bool:
     """A case with a false alarm has no trials, so the cell is no longer of the same cases."""
     fewer = change.new is None or change.new.cases.total() < change.old.cases.total()
     return fewer and any(
-        alarm.mode == change.key.mode and _is_lost_item(alarm, case)
+        alarm.mode == change.key.mode
+        and (_is_lost_item(alarm, case) or _is_new_objection(alarm, case))
         for case in change.cases
         for alarm in case.false_alarms
     )
@@ -60,7 +66,7 @@ def _is_judged_anew(change: Change) -> bool:
 CORRECTIONS = [
     Correction(2, "random retries", _may_have_been_lucky),
     Correction(2, "lost items", _lost_cases_to_alarms, _is_lost_item),
-    Correction(2, "streams and built values", _is_judged_anew),
+    Correction(2, "streams and built values", _is_judged_anew, _is_new_objection),
 ]
 
 

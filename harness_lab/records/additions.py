@@ -1,6 +1,7 @@
 """What later releases added unasked, so that an upgrade turns nobody's CI red.
 
-The set of first operators never changes. A new automatic step or check joins its set here.
+The set of first operators never changes. A new automatic check joins its set here, and a new
+automatic step is marked by `Step.newer`.
 """
 
 # The version of the scoring. `gate/rescoring.py` lists what each one corrected.
@@ -20,7 +21,5 @@ FIRST_OPERATORS = frozenset(
     always_fail wrong_finish_reason repeat_call claim_success mcp_clear_error mcp_parts_disagree
     """.split()  # noqa: SIM905
 )
-# Steps that adapters, logs and proxies make by themselves.
-NEWER_STEPS: frozenset[str] = frozenset()
 # The `rule` of each finding that a suite gives unasked.
 NEWER_CHECKS: frozenset[str] = frozenset()

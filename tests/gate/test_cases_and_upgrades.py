@@ -8,10 +8,12 @@ from pathlib import Path
 import pytest
 
 import harness_lab as hl
+from harness_lab.errors import NothingToScore
 from harness_lab.faults import catalogue
 from harness_lab.gate.baseline import Baseline, Cell, Counts
 from harness_lab.gate.verdict import judge
 from harness_lab.records import additions
+from harness_lab.records.step import Step
 from harness_lab.report.gate_text import gate_report
 from harness_lab.testing import each_point
 
@@ -147,9 +149,13 @@ def test_a_users_operator_wins_over_a_later_built_in():
     assert "contract-fetch-later" in ids(each_point(bench))
 
 
-def test_a_users_step_may_have_the_name_of_a_newer_one(monkeypatch):
-    monkeypatch.setattr(additions, "NEWER_STEPS", {"fetch"})
-    assert ids(each_point(bench_of([1]))) == ["contract-fetch-no_output"]
+def test_a_newer_step_joins_sweeps_but_not_each_point(monkeypatch):
+    bench = bench_of([1], faults=["no_output"])
+    monkeypatch.setattr(Step, "newer", property(lambda _: True, lambda *_: None))
+    assert swept(bench).trials
+    assert ids(each_point(bench, newer=True)) == ["contract-fetch-no_output"]
+    with pytest.raises(NothingToScore):
+        each_point(bench)
 
 
 def test_a_known_miss_that_only_a_newer_check_closes_is_a_warning(monkeypatch):
