@@ -18,7 +18,7 @@ from harness_lab.engine.trial import TrialRun
 from harness_lab.errors import UsageError, unknown_name
 from harness_lab.files.modules import import_users_module, top_level_name
 from harness_lab.files.writing import FilePath
-from harness_lab.records.run import Run
+from harness_lab.records.run import AnsweredRun, Run
 from harness_lab.runtime.modes import Mode, mode_named
 from harness_lab.runtime.running import Entry, with_own_checks
 from harness_lab.sweep.location import BenchLocation
@@ -168,7 +168,8 @@ def clean_runs(
     called: set[str] = set()
     for run in definition_of(bench).runs(coverage, mode):
         called.update(call.step for call in run.trace)
-        yield run
+        picks = bench._harness.answer is not None and run.error is None
+        yield AnsweredRun.of(run, bench._harness.answer_of(run)) if picks else run
     checks = bench._harness.checks
     checks.refuse_unmatched_files(called)
     if idle := [name for name in checks.named_steps if name not in called]:

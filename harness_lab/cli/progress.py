@@ -1,4 +1,4 @@
-"""The progress bar of a long sweep."""
+"""The progress bar of a long command."""
 
 import time
 from collections.abc import Callable, Iterator
@@ -12,14 +12,14 @@ _REFRESH_SECONDS = 0.1
 
 
 @contextmanager
-def progress_bar(terminal: TextIO | None) -> Iterator[Callable[[int, int], None] | None]:
+def progress_bar(
+    terminal: TextIO | None, label: str = "Trials"
+) -> Iterator[Callable[[int, int], None] | None]:
     """A short sweep shows none, and neither does one without a terminal."""
     if terminal is None:
         yield None
         return
-    bar = click.progressbar(
-        length=1, label="Trials", file=terminal, show_pos=True, show_percent=True
-    )
+    bar = click.progressbar(length=1, label=label, file=terminal, show_pos=True, show_percent=True)
     due = time.monotonic() + _QUIET_SECONDS
     shown = False
 

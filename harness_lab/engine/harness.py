@@ -10,7 +10,7 @@ from harness_lab.engine.cost import CapReached, Meter, Metering, Recording
 from harness_lab.errors import UsageError
 from harness_lab.records.diagnosis import Channel
 from harness_lab.records.finding import Finding
-from harness_lab.records.run import Run
+from harness_lab.records.run import AnsweredRun, Run
 from harness_lab.records.trace import Trace
 from harness_lab.runtime.modes import Mode
 from harness_lab.runtime.recorder import OutOfSteps
@@ -36,13 +36,6 @@ class Unreadable(NamedTuple):
     """The answer of a run whose output the bench's `answer` function could not read."""
 
     reason: str
-
-
-@dataclass(slots=True)
-class _Answered(Run):
-    """A run whose answer was read while its world still stood."""
-
-    answer: Any = None
 
 
 class Watch:
@@ -85,10 +78,7 @@ class Harness:
             metered = Metering(self.meter, hook, recording).body_of
             run = self._execute(own_case, mode, metered, self.max_steps or step_budget)
             if self.setup is not None or self.teardown is not None:
-                answer = copy_of(self.answer_of(run))
-                run = _Answered(
-                    run.case, run.mode, run.trace, run.output, run.error, run.findings, answer
-                )
+                run = AnsweredRun.of(run, copy_of(self.answer_of(run)))
         finally:
             if self.teardown is not None:
                 self._call_fixture("teardown", self.teardown, own_case)
@@ -96,7 +86,7 @@ class Harness:
         return run
 
     def answer_of(self, run: Run) -> Any:
-        if isinstance(run, _Answered):
+        if isinstance(run, AnsweredRun):
             return run.answer
         if run.error is not None:
             return EndedBy(type(run.error).__name__)

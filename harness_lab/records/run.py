@@ -34,3 +34,15 @@ class Run:
         """The first fault. With none, `detected` is False."""
         faults = self.faults
         return Diagnosis(*diagnosis_fields(faults[0])) if faults else NOTHING_NOTICED
+
+
+@dataclass(slots=True)
+class AnsweredRun(Run):
+    """A run with its bench's answer, which was read while the run's world still stood."""
+
+    answer: Any = None
+
+    @classmethod
+    def of(cls, run: Run, answer: Any) -> "AnsweredRun":
+        """The same run, with that answer."""
+        return cls(run.case, run.mode, run.trace, run.output, run.error, run.findings, answer)

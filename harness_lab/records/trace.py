@@ -51,6 +51,7 @@ class Call:
         "index",
         "inputs",
         "layer",
+        "newer",
         "parent",
         "raised",
         "rejected",
@@ -58,6 +59,7 @@ class Call:
         "stand_in",
         "started",
         "step",
+        "stored_source",
         "stream",
     )
 
@@ -83,8 +85,14 @@ class Call:
         self.failed_checks: tuple[FailedCheck, ...] = ()
         # For a checker: whether it said no. None where it gave no signal.
         self.rejected: bool | None = None
-        self.stand_in = False
+        self.stand_in = self.newer = False
+        self.stored_source: str | None = None
         self.stream: type | None = None
+
+    @property
+    def source(self) -> str | None:
+        """`file:line` of the step's definition, where it is known."""
+        return self.stored_source
 
     @property
     def args(self) -> tuple[Any, ...]:

@@ -24,7 +24,7 @@ from harness_lab.runtime.scope import (
     call_within,
     current_scope,
 )
-from harness_lab.runtime.source_lines import error_in_hand
+from harness_lab.runtime.source_lines import definition_of, error_in_hand
 from harness_lab.runtime.streams import STREAM_TYPES, followed
 from harness_lab.runtime.untraced import Untraced
 from harness_lab.values.compare import same
@@ -155,7 +155,7 @@ class Recorder:
         inputs = Snapshot((args, kwargs))
         call = Crossing(step.layer, step.name, index, inputs, next(self.clock), parent)
         call.spec = step
-        call.stand_in = step.stand_in
+        call.stand_in, call.newer = step.stand_in, step.newer
         call.recorder = self
         call.checked = self.mode.observes or step.layer in self.mode.checked_layers
         call.error = None
@@ -253,6 +253,10 @@ class Crossing(Call):
     handling: BaseException | None
     # For a stream: whether its reader sent anything in, so that its inputs do not explain it.
     steered: bool
+
+    @property
+    def source(self) -> str | None:
+        return definition_of(self.spec)
 
     def cross(self, declared: Step, args: Args, kwargs: Kwargs) -> Any:
         return self.recorder.cross(declared, args, kwargs, self)
