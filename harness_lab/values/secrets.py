@@ -101,7 +101,7 @@ def _gather(value: Any, patterns: str, found: set[str], seen: dict[int, Any]) ->
 
 def _is_worth_withholding(secret: str, name: str) -> bool:
     """A word may be a password, but `approved` is no secret for being an `authorization`."""
-    return "pass" in name.lower() or not _ONE_WORD.fullmatch(secret)
+    return "pass" in name.lower() or not _ONE_WORD.fullmatch(_WRAPPING.sub("", secret))
 
 
 def _secrets_in(text: str, patterns: str) -> frozenset[str]:

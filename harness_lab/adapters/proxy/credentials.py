@@ -24,7 +24,7 @@ def withhold_credentials(named: Iterable[tuple[str, str]], body: dict[str, Any])
     _masked({key: part for key, part in body.items() if key not in ("messages", "tools")}, values)
     for value in values:
         # The last word of `Bearer KEY`, and each value of `a=1; b=2`.
-        for secret in {value, *re.split(r"[\s;]+(?:[\w-]+=(?=[^=]))?|^[\w-]+=(?=[^=])", value)}:
+        for secret in re.split(r"[\s;]+(?:[\w-]+=(?=[^=]))?|^[\w-]+=(?=[^=])", value):
             # Placeholders such as "anything" would otherwise be cut out of ordinary text.
             is_word = secret.isalpha() and len(secret) <= _LONGEST_WORD
             if len(secret) >= _SHORTEST and not is_word:
