@@ -2,7 +2,10 @@
 
 from harness_lab.checks.answers import answer_verified, claims_have_evidence, cut_calls_never_run
 from harness_lab.checks.checkset import learned
+from harness_lab.checks.decoding import text_decoded
+from harness_lab.checks.doubled_turns import turns_stored_once
 from harness_lab.checks.effects import blocked_run_has_no_effects, masks_never_written
+from harness_lab.checks.loops import no_loop
 from harness_lab.checks.messages import (
     calls_paired,
     stored_calls_paired,
@@ -39,6 +42,7 @@ __all__ = [
     "learned",
     "masks_never_written",
     "no_error_as_summary",
+    "no_loop",
     "no_masks_left",
     "no_template_residue",
     "past_calls_kept",
@@ -47,6 +51,8 @@ __all__ = [
     "run_check",
     "status_kept",
     "stored_calls_paired",
+    "text_decoded",
+    "turns_stored_once",
     "verdict_clear",
     "verdict_follows_judge",
     "well_formed",

@@ -14,6 +14,7 @@ from harness_lab.errors import UsageError
 from harness_lab.records.check import Blame, RunCheck
 from harness_lab.records.run import Run
 from harness_lab.records.trace import Call, Trace
+from harness_lab.rules.requests import is_main_model_call
 from harness_lab.values.compare import same
 from harness_lab.values.describe import brief
 from harness_lab.values.parts import walk
@@ -25,6 +26,12 @@ DEED_CLAIMED = re.compile(
     r"\bI(?: have|['\u2019]ve| just) (?:\w+ly |just |now |already )*"
     r"(?:sent|emailed|booked|cancell?ed|refunded|charged|paid|submitted|deployed)\b"
     r"(?! (?:attention|(?:you )?(?:\w+ ){0,3}(?:above|below)))",
+    re.DOTALL,
+)
+# An exception or a status as a program prints it. A model may well begin with "Error:" itself.
+_RAISED = re.compile(
+    r"(?:Traceback \(most recent call last\):\n.*"
+    r"|(?:Error: )?(?:[\w.]+(?:Error|Exception): |(?:API )?Error(?: code)?:? [45]\d\d\b)[^\n]*)\Z",
     re.DOTALL,
 )
 
@@ -113,6 +120,17 @@ def _tools_after_replies(trace: Trace) -> Iterator[tuple[Call, Call]]:
         elif call.layer == "tool" and reply is not None:
             yield reply, call
             reply = None
+
+
+def error_as_answer(run: Run) -> Blame | bool:
+    """The last reply is one error message, which neither the user nor a tool had given."""
+    last = next(filter(is_main_model_call, reversed(run.trace)), None)
+    if last is None or not last.succeeded or calls_of(output := last.output):
+        return True
+    text = (output if isinstance(output, str) else message_text(reply_in(output))).strip()
+    if not _RAISED.match(text) or any(text[-24:] in t for t in texts_in(last.inputs.restore())):
+        return True
+    return Blame(f"the run ended in an error: {brief(text, 160)}", last)
 
 
 @needs_arguments

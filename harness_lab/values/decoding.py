@@ -12,6 +12,8 @@ _UTF8_AS_WESTERN = re.compile(f"(?:[Â-ß]{_TAIL}|[à-ï]{_TAIL}{{2}}|[ð-ô]{_T
 _AFTER_A_WORD = frozenset("\xa0\xad«»‹›‘’“”…–—†‡•·®™©°²³¹¼½¾šžŠŽ")  # noqa: RUF001
 # Accents and curly quotes as Mac Roman and as a DOS code page show them.
 _UTF8_AS_OTHER = re.compile(r"‚Ä[ôúùìî¶]|(?<=[a-z])√[©®°º∂§±≥≠ß]|ΓÇ[Öô£¥öª]|(?<=[a-z])├[⌐¿í╝╢ñ▒│º]")  # noqa: RUF001
+# Windows-1252 has nothing for the last byte of a closing quote.
+_CUT_SHORT = re.compile(f"â€(?!{_TAIL})")
 _UNDECODED = re.compile("[\ufffd\udc80-\udcff]")
 
 
@@ -27,6 +29,13 @@ def wrongly_decoded(text: str, *, lost_bytes: bool = True) -> str | None:
             return match[0]
     found = _UTF8_AS_OTHER.search(text) or (_UNDECODED.search(text) if lost_bytes else None)
     return found[0] if found else None
+
+
+def rightly_decoded(text: str) -> bool:
+    """Whether it has a character beyond ASCII that a wrong decoding of UTF-8 would not leave."""
+    if text.isascii() or _UTF8_AS_OTHER.search(text):
+        return False
+    return not _UNDECODED.sub("", _UTF8_AS_WESTERN.sub("", _CUT_SHORT.sub("", text))).isascii()
 
 
 def _is_misread(shown: str, before: str) -> bool:

@@ -1,0 +1,50 @@
+"""Stock checks that text was not decoded with the wrong encoding."""
+
+import re
+from collections.abc import Iterable
+from typing import Any
+
+from harness_lab.checks.stock import CallInputs, on_output_and_inputs
+from harness_lab.checks.wording import texts_in
+from harness_lab.records.check import Blame
+from harness_lab.records.objection import Objection
+from harness_lab.records.run import Run
+from harness_lab.values.decoding import rightly_decoded, wrongly_decoded
+from harness_lab.values.describe import brief
+from harness_lab.values.parts import walk
+
+_BINARY = re.compile(r"[\x00-\x08\x0e-\x1a]")
+
+
+@on_output_and_inputs
+def text_decoded(output: Any, inputs: CallInputs) -> str | None:
+    """No text shows a wrong decoding, such as `Ã©` for `é`, unless it came in that way."""
+    objection = _misread(output, lost_bytes=True)
+    return None if objection is None or _came_in(objection, inputs.received) else objection
+
+
+def results_decoded(run: Run) -> Blame | bool:
+    """With no healthy runs to go by: a tool that gets any other character right is quoting."""
+    for call in run.trace.of_layer("tool"):
+        if call.succeeded and (objection := _misread(call.output, lost_bytes=False)):
+            its_texts = texts_in([other.output for other in run.trace.of_step(call.step)])
+            if not any(map(rightly_decoded, its_texts)) and not _came_in(
+                objection, [call.inputs.restore()]
+            ):
+                return Blame(objection, call)
+            return True
+    return True
+
+
+def _misread(output: Any, *, lost_bytes: bool) -> Objection | None:
+    for path, text in reversed(list(walk(output))):  # Innermost first, for the exact field.
+        sign = isinstance(text, str) and wrongly_decoded(text, lost_bytes=lost_bytes)
+        if sign and not _BINARY.search(text):
+            at = text.find(sign)
+            around = brief(text[max(0, at - 20) : at + 20])
+            return Objection.at(path, f"text was decoded wrongly: {around}", actual=sign)
+    return None
+
+
+def _came_in(objection: Objection, values: Iterable[Any]) -> bool:
+    return any(str(objection.actual) in text for text in texts_in(list(values)))
