@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from harness_lab.adapters.attached.bench import Adapter, AttachedBench
 from harness_lab.adapters.attached.steps import Steps
 from harness_lab.bench import Bench, clean_runs
+from harness_lab.checks.suites.behaviour import behaviour_checks
 from harness_lab.errors import UsageError, missing_extra
 from harness_lab.runtime.modes import BARE
 from harness_lab.values.describe import brief
@@ -75,7 +76,9 @@ def attach(
     _require_tested_versions(framework)
     package = import_module(f"{__package__}.{framework.extra.replace('-', '_')}")
     for_bench = {name: options.pop(name) for name in _BENCH_KEYWORDS if name in options}
-    steps = Steps(layers, without, costly, lambda value: _framework_of(value) is not None)
+    left_out = {without} if isinstance(without, str) else set(without)
+    checks = [checks, behaviour_checks(left_out)]
+    steps = Steps(layers, left_out, costly, lambda value: _framework_of(value) is not None)
     adapter: Adapter = package.Adapter(agent, steps, options)
     bench = AttachedBench(
         adapter, steps, run, options, cases=cases, answer=answer, checks=checks, **for_bench

@@ -22,9 +22,12 @@ from harness_lab.checks.preservation import (
 )
 from harness_lab.checks.replies import arguments_fit, arguments_parse, reply_not_cut, reply_ok
 from harness_lab.checks.residue import no_masks_left, no_template_residue
+from harness_lab.checks.storable import enter_stock_checks
 from harness_lab.checks.tool_results import items_kept, status_kept
 from harness_lab.checks.verdicts import verdict_clear, verdict_follows_judge
 from harness_lab.records.check import run_check
+
+enter_stock_checks()
 
 __all__ = [
     "answer_verified",

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from harness_lab.chat.messages import message_text, reply_in
+from harness_lab.chat.tasks import LoggedCase
 from harness_lab.checks.effects import said_no
 from harness_lab.checks.replies import calls_of, was_cut
 from harness_lab.checks.stock import needs_arguments
@@ -28,6 +29,7 @@ DEED_CLAIMED = re.compile(
     r"(?! (?:attention|(?:you )?(?:\w+ ){0,3}(?:above|below)))",
     re.DOTALL,
 )
+_ERROR_KEYS = ("error.message", "error", "exception")
 # An exception or a status as a program prints it. A model may well begin with "Error:" itself.
 _RAISED = re.compile(
     r"(?:Traceback \(most recent call last\):\n.*"
@@ -70,7 +72,7 @@ def _is_call_of(steps: str | Sequence[str]) -> Callable[[Call], bool]:
     names = (steps,) if isinstance(steps, str) else steps
 
     def is_evidence(call: Call) -> bool:
-        chosen = call.step in names if names else call.layer == "tool"
+        chosen = call.step in names if names else call.layer == "tool" and not call.stand_in
         return chosen and call.succeeded and not failed(call.output)
 
     return is_evidence
@@ -117,13 +119,20 @@ def _tools_after_replies(trace: Trace) -> Iterator[tuple[Call, Call]]:
     for call in trace:
         if call.layer == "model":
             reply = call
-        elif call.layer == "tool" and reply is not None:
+        elif call.layer == "tool" and not call.stand_in and reply is not None:
             yield reply, call
             reply = None
 
 
-def error_as_answer(run: Run) -> Blame | bool:
-    """The last reply is one error message, which neither the user nor a tool had given."""
+def ended_well(run: Run) -> Blame | bool | str:
+    """The log gives the run no error, and its last reply is no error message of its own."""
+    labels = run.case.labels if isinstance(run.case, LoggedCase) else {}
+    for key in _ERROR_KEYS:
+        # A sentence or an exception's name, and not a count, a flag or a score.
+        if re.match(
+            r"[\w .:-]*?(?:[A-Za-z]{2}:? \w|[a-z](?:Error|Exception))", labels.get(key, "")
+        ):
+            return f"the run ended in an error: {brief(labels[key], 160)}"
     last = next(filter(is_main_model_call, reversed(run.trace)), None)
     if last is None or not last.succeeded or calls_of(output := last.output):
         return True

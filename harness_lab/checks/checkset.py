@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection, Container, Iterable, Iterator,
 from functools import lru_cache, partial
 from typing import TYPE_CHECKING, Any
 
+from harness_lab.checks.automatic import without_overridden
 from harness_lab.checks.settings import compile_settings
 from harness_lab.errors import UsageError, unknown_name
 from harness_lab.records.check import Check, RunCheck, run_check
@@ -54,7 +55,7 @@ class CheckSet:
             return parts[0]
         return cls(
             tuple(edit for part in parts for edit in part.edits),
-            tuple(check for part in parts for check in part.run_checks),
+            without_overridden(check for part in parts for check in part.run_checks),
             tuple(name for part in parts for name in part.named_steps),
             tuple(file for part in parts for file in part.files),
         )
@@ -132,10 +133,11 @@ def warn_of_uncalled(steps: list[str], caller: str) -> None:
 def checks_from(rule_set: "RuleSet", file: str | None = None) -> CheckSet:
     """Learned rules as checks. Those of a `file` may not pass in silence if they match no step."""
     from harness_lab.rules.apply import run_check_of, with_rules
+    from harness_lab.rules.kinds.stock import stock_run_checks
 
     return CheckSet(
         edits=(partial(with_rules, rule_set),),
-        run_checks=(run_check_of(rule_set, file),),
+        run_checks=(run_check_of(rule_set, file), *stock_run_checks(rule_set)),
         files=((file, tuple(rule_set)),) if file else (),
     )
 

@@ -62,18 +62,16 @@ def no_loop(*polled: str) -> RunCheck:
 
 
 def _judge(run: Run, polled: Collection[str]) -> Blame | bool:
-    allowed = {*polled, *(f"tool:{name}" for name in polled)}
-    loops = (loop for loop in loops_in(run.trace) if allowed.isdisjoint(loop.tools))
+    loops = (loop for loop in loops_in(run.trace) if loop.tools.isdisjoint(polled))
     loop = min(loops, key=lambda loop: loop.ended, default=None)
     if loop is None:
         return True
     calls = ", then ".join(f"{use.tool} {shorten(use.arguments, 60)}" for use in loop.cycle)
     reason = f"{calls} gave the same result {loop.rounds} times in a row"
-    culprit = loop.last_asker
-    first = loop.first_asker
-    if first is not culprit and same_request(first, culprit) and messages_sent(culprit):
+    culprit, last = loop.first_asker, loop.last_asker
+    if last is not culprit and same_request(culprit, last) and messages_sent(last):
         reason += ", and the model was never shown it"
-        culprit = history_step_before(culprit, run.trace) or culprit
+        culprit = history_step_before(last, run.trace) or culprit
     suspects = ("tool",) if culprit.layer == "model" else ()
     objection = Objection(
         reason + ", and then another" * loop.ended,

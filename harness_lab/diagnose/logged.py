@@ -10,6 +10,7 @@ from harness_lab.bench import harness_of
 from harness_lab.chat.messages import Message, calls_in
 from harness_lab.chat.tasks import LoggedCase
 from harness_lab.checks.messages import pairing_fault
+from harness_lab.checks.suites.behaviour import overrides_in
 from harness_lab.diagnose.case_runs import CaseRun
 from harness_lab.diagnose.requests import RecordedRequests, results_delivered
 from harness_lab.logs.conversations import Conversation
@@ -34,7 +35,8 @@ def logged_runs(
     benches = []
     if has_spans:
         delivery = {"context": {"relation": results_delivered}}
-        benches.append(conversation_bench(conversations, context=requests.next, checks=delivery))
+        of_spans = [delivery, overrides_in(checks)]
+        benches.append(conversation_bench(conversations, context=requests.next, checks=of_spans))
     # Checks learned from a log have never seen a real trimmer, so they get the history untrimmed.
     if checks or not has_spans:
         benches.append(conversation_bench(conversations, checks=checks))

@@ -4,11 +4,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
+from harness_lab.learn.compact_trace import compact_trace
 from harness_lab.learn.groups import group_runs
 from harness_lab.records.run import Run
 from harness_lab.records.step import Step
-from harness_lab.records.trace import NO_OUTPUT, Call
-from harness_lab.rules.call_view import CallView, Chat, as_rules_see, is_converted
+from harness_lab.records.trace import Call
+from harness_lab.rules.call_view import CallView
 
 
 class Sample(NamedTuple):
@@ -52,14 +53,14 @@ class Corpus(NamedTuple):
 
 
 class _StoredCallView(CallView):
-    """Holds no snapshot: those of a conversation grow with the square of its length."""
+    """Shares the views of its run."""
 
     def __init__(self, call: Call, trace: list[Call], views: dict[int, CallView]) -> None:
         super().__init__(call, trace)
         self._views = views
 
     def view_of_call(self, call: Call) -> CallView:
-        return self._views[call.started]
+        return self._views.get(call.started) or CallView(call, self.trace)
 
 
 def gather(runs: Iterable[Run], *, by_customer: bool = True) -> Corpus:
@@ -83,30 +84,12 @@ def gather(runs: Iterable[Run], *, by_customer: bool = True) -> Corpus:
 
 
 def _views_of(run: Run) -> list[CallView]:
-    trace: list[Call] = []
+    trace = compact_trace(run.trace)
     views: dict[int, CallView] = {}
-    history: list[Any] = []
-    for call in run.trace:
+    for call in trace:
         if call.succeeded and call.inputs.faithful and call.result.faithful:
-            bare = Call(call.layer, call.step, call.index, NO_OUTPUT, call.started)
-            bare.finished, bare.rejected = call.finished, call.rejected
-            trace.append(bare)
-            live = CallView(call, run.trace)
-            view = views[call.started] = _StoredCallView(bare, trace, views)
-            view.input = {key: _shared(value, history) for key, value in live.input.items()}
-            view.output = _shared(live.output, history)
+            views[call.started] = _StoredCallView(call, trace, views)
     return list(views.values())
-
-
-def _shared(value: Any, history: list[Any]) -> Any:
-    """Keeps one copy of each message of a run."""
-    if not isinstance(value, Chat) or is_converted(value):
-        return value
-    messages = value["messages"]
-    for position, message in enumerate(messages):
-        if history[position : position + 1] != [message]:
-            history[position : position + 1] = [message]
-    return as_rules_see(history[: len(messages)])
 
 
 def groups_in(samples: Iterable[Sample]) -> int:

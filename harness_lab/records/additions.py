@@ -22,4 +22,6 @@ FIRST_OPERATORS = frozenset(
     """.split()  # noqa: SIM905
 )
 # The `rule` of each finding that a suite gives unasked.
-NEWER_CHECKS: frozenset[str] = frozenset()
+NEWER_CHECKS: frozenset[str] = frozenset(
+    {"ended_well", "no_loop", "text_decoded", "turns_stored_once"}
+)

@@ -49,6 +49,11 @@ class CallView:
     def input_text(self) -> str:
         return json.dumps(self.original_input(), ensure_ascii=False, default=str).casefold()
 
+    @property
+    def trace(self) -> Sequence[Call]:
+        """The run's calls. While rules are learned, that includes the later ones."""
+        return self._trace
+
     @cached_property
     def question(self) -> Any:
         """The input, without the id that makes each tool call unlike every other."""

@@ -10,6 +10,7 @@ from harness_lab.bench import Bench
 from harness_lab.chat.messages import Message
 from harness_lab.chat.tasks import LoggedCase
 from harness_lab.checks.replies import arguments_parse
+from harness_lab.checks.suites.behaviour import behaviour_checks
 from harness_lab.checks.suites.context import ENDS_PAIRED, WHOLE_CONTEXT, last_turn_paired
 from harness_lab.checks.suites.model import CLAIMS_BORNE_OUT, RECORDED_REPLY, declared_tools
 from harness_lab.checks.suites.prompt import WHOLE_PROMPT
@@ -62,7 +63,13 @@ def conversation_bench(
     return Bench(
         agent_loop(prompt, context, guardrail, verify),
         cases=[LoggedCase(c.messages, c.metadata) for c in conversations],
-        checks=[ENDS_PAIRED, CLAIMS_BORNE_OUT, tools or None, checks],
+        checks=[
+            ENDS_PAIRED,
+            CLAIMS_BORNE_OUT,
+            tools or None,
+            checks,
+            behaviour_checks(recorded=True),
+        ],
         notes=[RECORDING_NOTE],
     )
 

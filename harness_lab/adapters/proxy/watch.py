@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from harness_lab.checks.checkset import CheckSet
+from harness_lab.checks.suites.behaviour import with_behaviour
 from harness_lab.errors import UsageError
 from harness_lab.faults.injection import Injection, InjectionPoint
 from harness_lab.faults.model import Operator
@@ -50,6 +51,8 @@ class Watch:
         self._scope = scope
         recorder = scope.recorder if isinstance(scope, Crossing) else scope
         self._recorder = recorder if isinstance(recorder, Recorder) else None
+        if self._recorder is not None:
+            self._recorder.checks = with_behaviour(self._recorder.checks)
         # How the bench ended the run, to be raised again in the harness's own thread.
         self.ending: BaseException | None = None
 
