@@ -91,7 +91,11 @@ class Validator:
             keeps_type = inner is not None and _keeps_type(node)
             return self._rewritten(inner, built) if keeps_type else core.any_schema()
         if inner is None or kind == "function-wrap":
-            return self._parts_rewritten(node, built)
+            new = self._parts_rewritten(node, built)
+            if inner is not None and inner["type"] == "list":
+                # pydantic 2.12 describes a deque as a list, which strict mode refuses.
+                new["schema"] = core.no_info_before_validator_function(list, new["schema"])
+            return new
         inner = self._definitions.get(inner.get("schema_ref"), inner)
         # With `use_enum_values`, a member was replaced by its value.
         if members := inner.get("members") or inner.get("expected"):
