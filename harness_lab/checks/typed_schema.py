@@ -132,7 +132,7 @@ class Validator:
         def check(value: Any, check_fields: Callable[[Any], Any]) -> Any:
             if not isinstance(value, family):
                 raise PydanticKnownError("is_instance_of", {"class": cls.__name__})
-            own = type(value)
+            own: Any = type(value)
             if own is not cls and isinstance(value, cls) and _is_built({"cls": own}):
                 # A subclass may declare a field anew.
                 return _of_subclass(own).validate(value)

@@ -126,7 +126,7 @@ class EntryStream:
 class _ReadEitherWay:
     """An async entry's items, for a caller of `hl.run` that may have no event loop."""
 
-    def __init__(self, stream: Any, items: Callable[[], Iterator[Any]]) -> None:
+    def __init__(self, stream: AsyncIterator[Any], items: Callable[[], Iterator[Any]]) -> None:
         self._stream, self._items = stream, items
 
     def __iter__(self) -> Iterator[Any]:

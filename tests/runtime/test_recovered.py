@@ -6,10 +6,12 @@ import random
 import threading
 import warnings
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pytest
 
 import harness_lab as hl
+from harness_lab.logs.genai import agent_run
 
 
 @hl.layer("tool")
@@ -203,3 +205,17 @@ def test_a_benchs_entry_brings_its_checks():
         assert hl.run(bench.entry, "ink").diagnosis.channel == "contract"
     with pytest.warns(UserWarning, match="does not apply the bench's checks"):
         hl.run(lambda item: bench.entry(item), "ink")
+
+
+@pytest.mark.parametrize(
+    ("second", "recovered"), [('{"item": "ink"}', False), ('{"item":"x"}', True)]
+)
+def test_in_spans_a_call_in_the_same_turn_recovers_only_its_own_arguments(second, recovered):
+    def span(arguments, error):
+        attributes = {"gen_ai.tool.name": "price", "gen_ai.tool.call.arguments": arguments}
+        return SimpleNamespace(
+            trace_id="t", operation="execute_tool", attributes=attributes, error=error
+        )
+
+    run = agent_run([span('{"item": "x"}', ("KeyError", "x")), span(second, None)])
+    assert [crash.recovered for crash in run.crashes] == [recovered]

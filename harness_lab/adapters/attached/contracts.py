@@ -4,6 +4,7 @@ import inspect
 import typing
 from collections.abc import Awaitable, Coroutine
 from contextlib import suppress
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
@@ -63,4 +64,4 @@ def _compiled(declared: Any) -> Check:
             return check.objection(output, *call_and_trace)
         return None
 
-    return Check(check.channel, check.rule, objection)
+    return replace(check, objection=objection)
