@@ -48,7 +48,9 @@ def score(
         return Score("no_effect")
 
     news = first_new_finding(run, clean)
-    if news is not None and run.faults[-1].recovered:
+    if news is not None and (
+        news.recovered or (news.channel == "replay" and run.faults[-1].recovered)
+    ):
         news = first_new_finding(run, clean, _noise_in(run, injection, clean))
     if news is None:
         unchanged = answer_varies or same(harness.answer_of(run), clean.answer)

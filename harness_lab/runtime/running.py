@@ -112,9 +112,10 @@ def execute(
     """
     recorder = Recorder(mode, checks, hook, step_budget)
     result = _start(entry, case, recorder)
-    if type(result.output) is GeneratorType:
-        result = _start(lambda _, stream=result.output: list(stream), case, recorder)  # type: ignore[misc]
-    elif hasattr(result.output, "__await__") or type(result.output) in STREAM_TYPES:
+    output = result.output
+    if type(output) is GeneratorType:
+        result = _start(lambda _: list(output), case, recorder)
+    elif hasattr(output, "__await__") or type(output) in STREAM_TYPES:
         return block_on(_finish(result, recorder))
     _diagnose(result, recorder)
     return result
