@@ -3,8 +3,9 @@
 The gate lists those cells as rescored against a baseline of that version.
 """
 
-from harness_lab.engine.calibration import failures_in
+from harness_lab.engine.calibration import equal_snapshots, failures_in
 from harness_lab.records.run import Run
+from harness_lab.records.trace import Call, Trace
 from harness_lab.runtime.recorder import Crossing
 
 
@@ -22,6 +23,13 @@ def retried_steps(runs: list[Run]) -> tuple[str, ...]:
             if stands or (crashed and any((step, index) not in failures_in(r.trace) for r in runs)):
                 steps.add(step)
     return tuple(sorted(steps))
+
+
+def has_items(trace: Trace) -> bool:
+    """Whether some step is called with several inputs."""
+    firsts: dict[str, Call] = {}
+    pairs = ((firsts.setdefault(call.step, call), call) for call in trace)
+    return any(a is not b and not equal_snapshots(a.inputs, b.inputs) for a, b in pairs)
 
 
 def corrected_steps(runs: list[Run]) -> tuple[str, ...]:

@@ -65,6 +65,8 @@ class CaseRecord(NamedTuple):
     corrected_steps: tuple[str, ...] = ()
     # A part of the answer, such as a lock, could not be compared.
     answer_unread: bool = False
+    # A step is called again with another input, so a trial can lose one item among several.
+    has_items: bool = False
 
 
 def tally(outcomes: Mapping[Any, int]) -> dict[str, int]:
@@ -191,6 +193,7 @@ _RARE_FIELDS = (
     "retried_steps",
     "corrected_steps",
     "answer_unread",
+    "has_items",
 )
 
 

@@ -51,6 +51,7 @@ class StoredCase(Stored):
     saved_calls: int = 0
     retried_steps: list[str] = []
     answer_unread: bool = False
+    has_items: bool = False
     corrected_steps: list[str] = []
 
 

@@ -59,6 +59,14 @@ def _lost_cases_to_alarms(change: Change) -> bool:
     )
 
 
+def _now_blames_a_lost_item(change: Change) -> bool:
+    """An item that a trial loses was once called recovered, and is now blamed on its own step."""
+    if change.new is None or not any(case.has_items for case in change.cases):
+        return False
+    old, new = change.old.total, change.new.total
+    return new.misblamed > old.misblamed and new._replace(misblamed=old.misblamed) == old
+
+
 def _is_judged_anew(change: Change) -> bool:
     return any(change.key.step in case.corrected_steps for case in change.cases)
 
@@ -66,6 +74,7 @@ def _is_judged_anew(change: Change) -> bool:
 CORRECTIONS = [
     Correction(2, "random retries", _may_have_been_lucky),
     Correction(2, "lost items", _lost_cases_to_alarms, _is_lost_item),
+    Correction(2, "lost items", _now_blames_a_lost_item),
     Correction(2, "streams and built values", _is_judged_anew, _is_new_objection),
 ]
 

@@ -6,11 +6,14 @@ import random
 import threading
 import warnings
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
 
 import harness_lab as hl
+from harness_lab.gate.baseline import Baseline
+from harness_lab.gate.verdict import judge
 from harness_lab.logs.genai import agent_run
 
 
@@ -214,8 +217,21 @@ def test_in_spans_a_call_in_the_same_turn_recovers_only_its_own_arguments(second
     def span(arguments, error):
         attributes = {"gen_ai.tool.name": "price", "gen_ai.tool.call.arguments": arguments}
         return SimpleNamespace(
-            trace_id="t", operation="execute_tool", attributes=attributes, error=error
+            trace_id="t", labels={}, operation="execute_tool", attributes=attributes, error=error
         )
 
     run = agent_run([span('{"item": "x"}', ("KeyError", "x")), span(second, None)])
     assert [crash.recovered for crash in run.crashes] == [recovered]
+
+
+def test_an_item_lost_in_a_trial_is_rescored_against_an_older_baseline():
+    name = hl.layer("context", step="name")(lambda item: item)
+    fault = hl.Fault("name", "no_output", call=0)
+    bench = hl.Bench(
+        lambda items: [priced(name(i)) for i in items], cases=[["ink", "item10"]], faults=[fault]
+    )
+    results = bench.sweep(modes="contract")
+    assert [trial.outcome for trial in results.trials] == ["misblamed"]
+    older = replace(results, trials=[results.trials[0]._replace(outcome="unattributed")])
+    comparison = judge(replace(Baseline.of(older), scoring=1), results)
+    assert (len(comparison.rescored), comparison.regressions) == (1, {})
