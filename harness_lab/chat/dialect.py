@@ -73,5 +73,7 @@ class Dialect:
     finish_key: str | None = None
     # The normal finish reason (`stop`, `length`, `tool_calls`) for each of its own.
     endings: Mapping[str, str] = field(default_factory=dict)
+    # Whether a finish reason, in the reply to a request, says that the reply holds no call.
+    rules_out_calls: Callable[[Any, Any], bool] | None = None
 
     api: Api | None = None

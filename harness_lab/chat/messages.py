@@ -207,6 +207,11 @@ def ending_of(reply: Any) -> Any:
     return _ENDINGS.get(reason, reason) if isinstance(reason, str) else reason
 
 
+def rules_out_calls(finish_reason: Any, request: Any) -> bool:
+    """Whether the provider gives this finish reason only to a reply without calls."""
+    return any(d.rules_out_calls(finish_reason, request) for d in DIALECTS if d.rules_out_calls)
+
+
 def _unwrapped(completion: Any) -> Any:
     for find in _REPLY_FINDERS:
         if (found := find(completion)) is not None:

@@ -71,4 +71,7 @@ def _chat_tool(definition: Any) -> Any:
     is_flat = isinstance(definition, dict) and "name" in definition and "function" not in definition
     if not is_flat or (tool := read_tool(definition)) is None:
         return definition
-    return {"type": "function", "function": {"name": tool.name, "parameters": tool.schema or {}}}
+    function = {"name": tool.name, "parameters": tool.schema or {}}
+    if definition.get("description"):
+        function["description"] = definition["description"]
+    return {"type": "function", "function": function}

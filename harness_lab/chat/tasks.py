@@ -8,9 +8,10 @@ import hashlib
 import json
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 from harness_lab.chat.messages import INSTRUCTION_ROLES, Message, content_of, role_of
+from harness_lab.chat.request import Parts, recorded_parts
 from harness_lab.errors import UsageError, unknown_name
 from harness_lab.records.run import Run
 from harness_lab.values.parts import fields_of
@@ -22,6 +23,14 @@ _TASK_KEYS = ("task", "customer")
 _HOLDERS = ("metadata", "attributes")
 _LONGEST_LABEL = 200
 _DEEPEST_LABEL = 3
+# The key under which a reader gives the parts of each request, where the log has them by turn.
+PARTS_BY_TURN = "parts_by_turn"
+
+
+class PartsByTurn(NamedTuple):
+    """A type of its own, so that no key of a user's log can be taken for it."""
+
+    parts: list[Parts]
 
 
 class LoggedCase(list[Message]):
@@ -29,7 +38,14 @@ class LoggedCase(list[Message]):
 
     def __init__(self, messages: Iterable[Message] = (), keys: Mapping[str, Any] | None = None):
         super().__init__(messages)
-        self.labels = _labels_in(keys or {})
+        own = dict(keys or {})
+        by_turn = own.pop(PARTS_BY_TURN, None)
+        self._parts = by_turn.parts if isinstance(by_turn, PartsByTurn) else [recorded_parts(own)]
+        self.labels = _labels_in(own)
+
+    def parts_at(self, turn: int) -> Parts:
+        """What the log kept of a request beside its messages. Turns count from 0."""
+        return self._parts[min(turn, len(self._parts) - 1)]
 
 
 def task_of(run: Run, group_by: str | None = None) -> str:

@@ -12,7 +12,9 @@ from typing import Any, NamedTuple
 from harness_lab.chat.messages import Message, ToolCall, calls_in
 from harness_lab.chat.model import content_text, tool_call, tool_message
 from harness_lab.chat.normal import chat_tools
-from harness_lab.logs.span_content import reply_of, request_of, structured
+from harness_lab.chat.request import Parts
+from harness_lab.chat.tasks import PARTS_BY_TURN, PartsByTurn
+from harness_lab.logs.span_content import parts_in, reply_of, request_of, structured
 from harness_lab.logs.spans import TOOL_OPERATION, Span
 
 # How pydantic-ai and LangGraph ask the model to try again, or pause for a person.
@@ -52,6 +54,7 @@ def agent_run(spans: list[Span]) -> AgentRun:
     run = AgentRun()
     if spans:
         run.metadata = {"trace_id": spans[0].trace_id, "attributes": spans[0].labels}
+    parts: dict[int, Parts] = {}
     steps = list(map(_step_of, spans))
     for at, (span, step) in enumerate(zip(spans, steps, strict=True)):
         layer = step.partition(":")[0]
@@ -60,12 +63,16 @@ def agent_run(spans: list[Span]) -> AgentRun:
         if layer == "tool":
             _add_result(run, span)
         else:
-            _add_turn(run, span, request)
+            if _add_turn(run, span, request):
+                parts[len(run.requests) - 1] = parts_in(span, request)
         if span.error is not None and span.error[0] not in _CONTROL_FLOW:
             error = ": ".join(filter(None, span.error))
             recovered = _was_redone(at, spans, steps)
             call = steps[:at].count(step)
             run.crashes.append(Crash(layer, step, call, turn, error, recovered, request))
+    if parts:
+        by_turn = [parts.get(turn, {}) for turn in range(len(run.requests))]
+        run.metadata[PARTS_BY_TURN] = PartsByTurn(by_turn)
     return run
 
 
@@ -106,7 +113,8 @@ def _step_of(span: Span) -> str:
     return f"tool:{span.attributes.get('gen_ai.tool.name')}" if is_tool else "model"
 
 
-def _add_turn(run: AgentRun, span: Span, request: list[Message] | None) -> None:
+def _add_turn(run: AgentRun, span: Span, request: list[Message] | None) -> bool:
+    """Whether the span has a reply."""
     if tools := structured(span, "gen_ai.tool.definitions"):
         run.metadata.setdefault("tools", chat_tools(tools))
     if request is not None:
@@ -118,6 +126,7 @@ def _add_turn(run: AgentRun, span: Span, request: list[Message] | None) -> None:
         run.witnessed.add("model")
         run.messages.append(reply)
         run.requests.append(request)
+    return reply is not None
 
 
 def _news_in(request: list[Message], history: list[Message]) -> list[Message]:

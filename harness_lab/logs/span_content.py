@@ -6,6 +6,7 @@ from typing import Any
 from harness_lab.chat.dialects import genai
 from harness_lab.chat.messages import Message, ending_of, field, role_of
 from harness_lab.chat.normal import chat_messages
+from harness_lab.chat.request import Parts, instructions_text, recorded_parts
 from harness_lab.logs.spans import Span
 from harness_lab.values.parts import embedded_json
 
@@ -18,6 +19,15 @@ def request_of(span: Span) -> list[Message] | None:
     instructions = structured(span, "gen_ai.system_instructions")
     leading = [] if instructions in (None, [], {}) else [genai.instructions_message(instructions)]
     return [message for entry in leading + listed for message in _messages(entry)]
+
+
+def parts_in(span: Span, request: list[Message] | None) -> Parts:
+    """The parts of the request that the span kept."""
+    prefix = "gen_ai.request."
+    keys = {k.removeprefix(prefix): v for k, v in span.attributes.items() if k.startswith(prefix)}
+    parts = recorded_parts({**keys, "tools": structured(span, "gen_ai.tool.definitions")})
+    instructions = instructions_text(request)
+    return {"instructions": instructions, **parts} if instructions else parts
 
 
 def reply_of(span: Span) -> Message | None:

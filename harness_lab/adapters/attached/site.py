@@ -54,6 +54,12 @@ class Site:
     if_passed: Work = lambda *_: None
     tolerated: tuple[Check, ...] = ()
 
+    def asked_anew(self, anew: object) -> "Site":
+        """With a true `anew`, the clean run's output for the same arguments is no answer."""
+        return (
+            replace(self, step=replace(self.step, reusable=False)) if anew and self.step else self
+        )
+
     def call(self, work: Work, /, *args: Any, **kwargs: Any) -> Any:
         scope = current_scope.get()
         if scope is None or self.step is None:

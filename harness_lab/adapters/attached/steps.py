@@ -9,6 +9,8 @@ from typing import Any, NamedTuple
 from harness_lab.adapters.attached.closures import values_named_by
 from harness_lab.adapters.attached.contracts import Uncheckable, return_type_check
 from harness_lab.adapters.attached.site import Refusal, Site
+from harness_lab.adapters.request_steps import cross_here, cross_parts
+from harness_lab.chat.request import Parts
 from harness_lab.checks.settings import compile_settings
 from harness_lab.errors import UsageError, unknown_name
 from harness_lab.records.check import Check
@@ -83,6 +85,8 @@ class Steps:
         contract: Any = None,
         raises: Any = None,
         rejects: Any = None,
+        stand_in: bool = False,
+        newer: bool = False,
         **of_site: Any,
     ) -> Site:
         """`kind` tells apart what shares a name, and is the layer unless one is given."""
@@ -106,10 +110,31 @@ class Steps:
         layer = self.layer_of(name, default=default)
         costly = self._costly and kind == "model"
         # Each call brings its own body.
-        step = Step(layer, name, Site.call, False, checks, costly=costly, **settings)
+        step = Step(
+            layer,
+            name,
+            Site.call,
+            False,
+            checks,
+            costly=costly,
+            stand_in=stand_in,
+            newer=newer,
+            **settings,
+        )
         self.found[name] = replace(step, checks=checks + tolerated)
         declared_layers[name] = layer
         return Site(step, tolerated=tolerated, **of_site)
+
+    def cross_request(self, parts: Parts, prefix: str = "") -> Parts:
+        """Calls a step for each part of a request, and gives the parts that a fault changed."""
+
+        def cross(step: Step) -> Any:
+            layer = self.layer_of(step.name, default=step.layer)
+            declared_layers[step.name] = layer
+            checks = self._wanted(step.name, step.checks)
+            return cross_here(replace(step, layer=layer, checks=checks))
+
+        return cross_parts(parts, cross, prefix)
 
     def _wanted(self, step: str, checks: Iterable[Check]) -> tuple[Check, ...]:
         return tuple(check for check in checks if self._without.isdisjoint((step, check.rule)))

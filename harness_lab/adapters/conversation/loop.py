@@ -5,7 +5,10 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
 
+from harness_lab.adapters.request_steps import cross_parts
 from harness_lab.chat.messages import Message, ToolCall, calls_in
+from harness_lab.chat.request import Parts, instructions_text, with_instructions
+from harness_lab.chat.tasks import LoggedCase
 from harness_lab.records.step import Body
 
 # Not an argument of the steps: no check may see what the recording says they will return.
@@ -34,15 +37,27 @@ class AgentLoop:
         history: list[Message] = []
         requests: list[Any] = []
         dispatched: list[Message] = []
+        changes: dict[int, Parts] = {}
+        has_instructions = bool(instructions_text(recording))
         for recorded, results in _turns(recording):
             if recorded["role"] == "assistant":
-                requests.append(self.context(self.prompt(list(history))))
-                reply = _played(self.model, requests[-1], recorded)
+                sent, turn = self.context(self.prompt(list(history))), len(requests)
+                parts = {"instructions": instructions_text(sent)} if has_instructions else {}
+                if isinstance(recording, LoggedCase):
+                    parts |= recording.parts_at(turn)
+                if changed := cross_parts(parts):
+                    changes[turn] = changed
+                    if "instructions" in changed and isinstance(sent, list):
+                        sent = with_instructions(sent, changed["instructions"])
+                requests.append(sent)
+                reply = _played(self.model, sent, recorded)
                 history += [reply, *self._results(reply, recorded, results, dispatched)]
             else:
                 history += [recorded, *results]
         self.verify(history)
-        return {"requests": requests, "dispatched": dispatched}
+        answer = {"requests": requests, "dispatched": dispatched}
+        # Tools and settings are no part of the messages, and a fault in them must still show.
+        return {**answer, "changed": list(changes.items())} if changes else answer
 
     def _results(
         self, reply: Message, recorded: Message, results: list[Message], dispatched: list[Message]

@@ -11,7 +11,7 @@ from harness_lab.checks.suites.checkers import is_verdict
 from harness_lab.errors import UsageError
 from harness_lab.records.check import objection_in
 from harness_lab.records.step import Body, Step
-from harness_lab.runtime.layer import boundary, layer, step_behind
+from harness_lab.runtime.layer import boundary, step_behind
 from harness_lab.runtime.running import block_on
 from harness_lab.values.describe import brief
 from harness_lab.values.snapshot import copy_of
@@ -20,7 +20,7 @@ from harness_lab.values.snapshot import copy_of
 def rewriter(name: str, users: Body | None, checks: list[Any]) -> Body:
     """The prompt or context stage. The default passes the messages on."""
     if users is None:
-        return layer(name, step=name, pure=True, contract=checks)(_unchanged)
+        return _stand_in(name, _unchanged, contract=checks)
     call = _isolated(users, _step_of(name, users).extended(compile_settings({"contract": checks})))
     # A function that keeps a list of its own would otherwise rewrite the earlier requests.
     return lambda messages: copy_of(call(messages))
@@ -33,7 +33,7 @@ def checker(
     as_predicate = {"contract": is_verdict, "rejects": _says_no}
     if users is None:
         # Only for our own default do we know what it must reject.
-        call = layer(name, step=name, pure=True, canaries=[(canary,)], **as_predicate)(default)  # type: ignore[arg-type]
+        call = _stand_in(name, default, canaries=[(canary,)], **as_predicate)
         return lambda subject: objection_in(call(subject))
     step = _step_of(name, users)
     if step.rejects is None and not step.raises:
@@ -41,6 +41,11 @@ def checker(
     elif step.rejects is None:
         step = replace(step, rejects=lambda answer: answer is not None and _says_no(answer))
     return partial(_refusal, step, _isolated(users, step))
+
+
+def _stand_in(name: str, body: Body, **keywords: Any) -> Body:
+    settings = compile_settings({"pure": True, **keywords})
+    return boundary(Step(name, name, body, is_async=False, stand_in=True, **settings))
 
 
 def _refusal(step: Step, call: Body, subject: Any) -> str | None:

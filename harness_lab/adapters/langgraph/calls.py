@@ -14,16 +14,23 @@ from langchain_core.language_models import BaseChatModel
 from langchain_core.tools import BaseTool, ToolException
 from langchain_core.tools.base import _get_runnable_config_param
 from langgraph.errors import GraphBubbleUp
+from langgraph.prebuilt import ToolRuntime
+from langgraph.store.memory import InMemoryStore
 
 from harness_lab.adapters.attached.ongoing import current, during, ongoing
+from harness_lab.adapters.attached.records import context_recorded
 from harness_lab.adapters.attached.site import Site
 from harness_lab.adapters.attached.steps import Steps
 from harness_lab.adapters.attached.views import Lens, altered
 from harness_lab.adapters.langgraph.messages import CHAT_RESULT, CHUNKS, MESSAGES, restore
+from harness_lab.adapters.langgraph.request import Asked, parts_of, with_parts
 from harness_lab.chat.messages import read_tool
 from harness_lab.checks.suites.context import STAND_IN_CHECKS
 from harness_lab.checks.suites.model import REPLY_SHAPE, reply_checks
 from harness_lab.records.check import Check
+from harness_lab.values.parts import fields_of
+
+_PLUMBING = ("config", "run_manager", "callbacks", "tool_call_id", "messages")
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,6 +54,7 @@ class Place:
             "context",
             f"{self.prefix}history",
             contract=STAND_IN_CHECKS,
+            stand_in=True,
             sees=MESSAGES,
             shows=MESSAGES,
         )
@@ -116,33 +124,44 @@ def _run_on_a_copy(base: type, method: str, stepped: Callable[[Any, Place], Any]
 def _stepped_model(model: BaseChatModel, place: Place) -> dict[str, Any]:
     """The steps call the model itself, not its copy, so its own state moves on as ever."""
 
-    def whole(method: Any, shows: Lens, gather: Any, messages: Any, /, *a: Any, **k: Any) -> Any:
+    def prepared(method: str, messages: Any, a: Any, k: Any) -> tuple[Any, Any, bool]:
+        """The parts come before the history, which holds the instructions too."""
+        asked = Asked(model, messages, k)
+        if changed := place.steps.cross_request(parts_of(asked), place.prefix):
+            asked = with_parts(asked, changed)
+
+        def ask(given: Any) -> Any:
+            return getattr(asked.model, method)(given, *a, **asked.keywords)
+
+        return ask, asked.messages, bool(changed)
+
+    def whole(method: str, shows: Lens, gather: Any, messages: Any, /, *a: Any, **k: Any) -> Any:
+        ask, messages, changed = prepared(method, messages, a, k)
         sent = place.history_site().call(list, messages)
         with Place(place.steps, f"{place.prefix}model:").entered():
-            return place.model_site(k.get("tools"), shows).call(
-                lambda given: gather(method(given, *a, **k)), sent
-            )
+            site = place.model_site(k.get("tools"), shows).asked_anew(changed)
+            return site.call(lambda given: gather(ask(given)), sent)
 
     async def whole_async(
-        method: Any, shows: Lens, gather: Any, messages: Any, /, *a: Any, **k: Any
+        method: str, shows: Lens, gather: Any, messages: Any, /, *a: Any, **k: Any
     ) -> Any:
+        ask, messages, changed = prepared(method, messages, a, k)
         sent = await place.history_site().call_async(list, messages)
         with Place(place.steps, f"{place.prefix}model:").entered():
-            return await place.model_site(k.get("tools"), shows).call_async(
-                lambda given: gather(method(given, *a, **k)), sent
-            )
+            site = place.model_site(k.get("tools"), shows).asked_anew(changed)
+            return await site.call_async(lambda given: gather(ask(given)), sent)
 
     def generate(*args: Any, **kwargs: Any) -> Any:
-        return whole(model._generate, CHAT_RESULT, _as_it_is, *args, **kwargs)
+        return whole("_generate", CHAT_RESULT, _as_it_is, *args, **kwargs)
 
     async def agenerate(*args: Any, **kwargs: Any) -> Any:
-        return await whole_async(model._agenerate, CHAT_RESULT, _as_it_is, *args, **kwargs)
+        return await whole_async("_agenerate", CHAT_RESULT, _as_it_is, *args, **kwargs)
 
     def stream(*args: Any, **kwargs: Any) -> Iterator[Any]:
-        yield from whole(model._stream, CHUNKS, list, *args, **kwargs)
+        yield from whole("_stream", CHUNKS, list, *args, **kwargs)
 
     async def astream(*args: Any, **kwargs: Any) -> AsyncIterator[Any]:
-        for chunk in await whole_async(model._astream, CHUNKS, _gathered, *args, **kwargs):
+        for chunk in await whole_async("_astream", CHUNKS, _gathered, *args, **kwargs):
             yield chunk
 
     return {
@@ -175,16 +194,43 @@ def _stepped_tool(tool: BaseTool, place: Place) -> dict[str, Any]:
         own.pop(_get_runnable_config_param(tool._run) or "", None)
         return partial(method, **{k: v for k, v in kwargs.items() if k not in own}), own
 
+    def recorded(work: Any) -> AbstractContextManager[None]:
+        return context_recorded(place.steps, tool.name, partial(_injected, work.keywords))
+
     @wraps(tool._run)
     def run(*args: Any, **kwargs: Any) -> Any:
         work, own = split(tool._run, kwargs)
-        with inside.entered():
+        with inside.entered(), recorded(work):
             return site.call(work, *args, **own)
 
     @wraps(tool._arun)
     async def arun(*args: Any, **kwargs: Any) -> Any:
         work, own = split(tool._arun, kwargs)
-        with inside.entered():
+        with inside.entered(), recorded(work):
             return await site.call_async(work, *args, **own)
 
     return {"_run": run, "_arun": arun}
+
+
+def _injected(arguments: dict[str, Any]) -> dict[str, Any]:
+    """What a tool is given beside the model's arguments. Messages have steps of their own."""
+    given: dict[str, Any] = {}
+    for name, value in arguments.items():
+        if isinstance(value, ToolRuntime):
+            given |= {"state": value.state, "context": value.context, "store": value.store}
+        elif name not in _PLUMBING:
+            given[name] = value
+    return {name: _held_by(value) for name, value in given.items() if value is not None}
+
+
+def _held_by(value: Any) -> Any:
+    """Only a store in memory is read: to list another would be a query of our own."""
+    if isinstance(value, InMemoryStore):
+        return {
+            "/".join(namespace): {key: item.value for key, item in list(items.items())}
+            for namespace, items in list(value._data.items())
+            if items
+        }
+    if (fields := fields_of(value)) is not None and "messages" in fields:
+        return {key: part for key, part in fields.items() if key != "messages"}
+    return value

@@ -11,16 +11,18 @@ from langchain.agents.middleware.model_call_limit import ModelCallLimitExceededE
 from langchain.agents.middleware.tool_call_limit import ToolCallLimitExceededError
 from langchain_core.runnables import Runnable, RunnableConfig
 from langchain_core.runnables.config import var_child_runnable_config
-from langgraph.errors import GraphBubbleUp
+from langgraph.errors import GraphBubbleUp, GraphInterrupt
 from langgraph.graph import START
 from langgraph.prebuilt import ToolNode
 from langgraph.pregel import Pregel
 
+from harness_lab.adapters.attached.records import record_approval
 from harness_lab.adapters.attached.site import Site
 from harness_lab.adapters.attached.steps import Steps, layer_by_name
 from harness_lab.adapters.langgraph import middleware
 from harness_lab.adapters.langgraph.calls import Place
 from harness_lab.adapters.langgraph.messages import MESSAGES
+from harness_lab.adapters.langgraph.routers import stepped_writers
 from harness_lab.adapters.langgraph.updates import State
 from harness_lab.chat.messages import field
 
@@ -47,21 +49,16 @@ class SteppedGraph:
         self.needs_event_loop = False
         if self._state is None:
             steps.skip(f"the tasks of {graph.name}", "only the entrypoint is a node")
-        else:
-            self._list_routers(graph.builder)
         before = set(steps.found)
         nodes = {name: self._copy_of(name, node) for name, node in graph.nodes.items()}
         own_layers = {step.layer for name, step in steps.found.items() if name not in before}
         self._add_models(stand_in="context" not in own_layers)
+        nodes = {name: self._routed(name, node) for name, node in nodes.items()}
         # A cached update would skip a fault, and a damaged one would poison the cache.
         self.graph = graph.copy({"nodes": nodes, "cache": None})
 
-    def _list_routers(self, builder: Any) -> None:
-        for branches in builder.branches.values():
-            for name, branch in branches.items():
-                home = getattr(getattr(branch.path, "func", None), "__module__", None) or ""
-                if not home.startswith(("langchain.", "langgraph.")):
-                    self._steps.skip(f"router {self._prefix}{name}", "an edge is not a step")
+    def _routed(self, name: str, node: Any) -> Any:
+        return node.copy({"writers": stepped_writers(node, self._steps, self._prefix + name)})
 
     def _copy_of(self, name: str, node: Any) -> Any:
         if name == START:
@@ -171,12 +168,22 @@ class _Node(Runnable[Any, Any]):
     def _site_for(self, state: Any) -> Site:
         return replace(self._site, shows=self._lens_for(state)) if self._lens_for else self._site
 
+    @contextmanager
+    def _recording_interrupts(self) -> Iterator[None]:
+        try:
+            yield
+        except GraphInterrupt as pause:
+            asker = self.place.prefix.rstrip(":/") or "model"
+            for interrupt in pause.args[0]:
+                record_approval(self.place.steps, asker, interrupt.value)
+            raise
+
     def invoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
         def work(state: Any) -> Any:
             with _configured(config):
                 return self._runnable.invoke(state, config, **kwargs)
 
-        with self.place.entered():
+        with self.place.entered(), self._recording_interrupts():
             return self._site_for(input).call(work, input)
 
     async def ainvoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
@@ -184,7 +191,7 @@ class _Node(Runnable[Any, Any]):
             with _configured(config):
                 return await self._runnable.ainvoke(state, config, **kwargs)
 
-        with self.place.entered():
+        with self.place.entered(), self._recording_interrupts():
             return await self._site_for(input).call_async(work, input)
 
 

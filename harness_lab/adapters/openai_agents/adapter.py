@@ -141,6 +141,7 @@ class Adapter:
             None,
             function,
             contract=STAND_IN_CHECKS if is_whole else history_checks("context"),
+            stand_in=function is None,
             sees=MODEL_INPUT,
             shows=MODEL_INPUT,
         )

@@ -10,7 +10,8 @@ from harness_lab.adapters.attached.site import Site
 from harness_lab.adapters.attached.steps import Steps
 from harness_lab.adapters.attached.views import Lens
 from harness_lab.adapters.openai_agents.messages import EVENTS, RESPONSE, show_model_input
-from harness_lab.adapters.openai_agents.tools import arguments_schema
+from harness_lab.adapters.openai_agents.request import parts_of, with_parts
+from harness_lab.adapters.openai_agents.tools import arguments_schema, record_fixed_approvals
 from harness_lab.checks.stock import on_output
 from harness_lab.checks.suites.model import REPLY_SHAPE, reply_checks
 from harness_lab.records.check import Check
@@ -68,12 +69,10 @@ class SteppedModel:
         return getattr(object.__getattribute__(self, "_model"), name)
 
     async def get_response(self, *args: Any, **kwargs: Any) -> Any:
-        return await self._cross(
-            lambda: self._model.get_response(*args, **kwargs), RESPONSE, args, kwargs
-        )
+        return await self._cross(self._model.get_response, RESPONSE, args, kwargs)
 
     async def stream_response(self, *args: Any, **kwargs: Any) -> AsyncIterator[Any]:
-        async def whole_reply() -> list[Any]:
+        async def whole_reply(*args: Any, **kwargs: Any) -> list[Any]:
             return [event async for event in self._model.stream_response(*args, **kwargs)]
 
         for event in await self._cross(whole_reply, EVENTS, args, kwargs):
@@ -81,8 +80,16 @@ class SteppedModel:
 
     async def _cross(self, ask: Any, shows: Lens, args: Any, kwargs: dict[str, Any]) -> Any:
         request = {**dict(zip(_POSITIONAL, args, strict=False)), **kwargs}
+        # The reply is held against the tools that the agent has, whatever a fault offered.
+        site = model_site(self._steps, request, shows)
+        if changed := self._steps.cross_request(parts_of(request)):
+            request = with_parts(request, changed)
+            args = [request[name] for name in _POSITIONAL[: len(args)]]
+            kwargs = {name: request[name] for name in kwargs}
         sent = ModelInputData(request["input"], request["system_instructions"])
-        return await model_site(self._steps, request, shows).call_async(lambda _: ask(), sent)
+        reply = await site.asked_anew(changed).call_async(lambda _: ask(*args, **kwargs), sent)
+        record_fixed_approvals(self._steps, request["tools"], lambda: shows.show(reply))
+        return reply
 
 
 class SteppedProvider(ModelProvider):

@@ -3,6 +3,7 @@
 import copy
 import inspect
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import partial, wraps
 from operator import attrgetter
@@ -17,10 +18,12 @@ from agents.tool import _FailureHandlingFunctionToolInvoker
 
 from harness_lab.adapters.attached.closures import enclosed, enclosing
 from harness_lab.adapters.attached.contracts import check_of_type
-from harness_lab.adapters.attached.site import Site
+from harness_lab.adapters.attached.records import context_recorded, record_approval
+from harness_lab.adapters.attached.site import Site, settled
 from harness_lab.adapters.attached.steps import Steps
 from harness_lab.adapters.attached.views import PLAIN, Lens, altered
 from harness_lab.adapters.openai_agents.messages import restore_items, show_items
+from harness_lab.chat.messages import calls_in
 from harness_lab.records.check import name_of
 
 
@@ -32,6 +35,8 @@ def stepped_tool(tool: Any, steps: Steps, stepped_agent: Callable[[Any], Any]) -
     for side in ("tool_input_guardrails", "tool_output_guardrails"):
         if guardrails := getattr(tool, side):
             setattr(own, side, [_stepped_tool_guardrail(each, steps) for each in guardrails])
+    if callable(tool.needs_approval):
+        own.needs_approval = partial(_needs_approval, tool, steps)
     invoker = own.on_invoke_tool
     if not isinstance(invoker, _FailureHandlingFunctionToolInvoker):
         own.on_invoke_tool = _around_invocation(invoker, tool.name, steps)
@@ -48,6 +53,22 @@ def stepped_tool(tool: Any, steps: Steps, stepped_agent: Callable[[Any], Any]) -
     return own
 
 
+async def _needs_approval(
+    tool: Any, steps: Steps, context: Any, arguments: Any, call_id: str
+) -> Any:
+    if needed := await settled(tool.needs_approval(context, arguments, call_id)):
+        record_approval(steps, tool.name, {"arguments": arguments})
+    return needed
+
+
+def record_fixed_approvals(steps: Steps, tools: Any, reply: Any) -> None:
+    """The SDK calls no hook for a tool that always needs approval, so the reply has to tell."""
+    names = [tool.name for tool in tools if getattr(tool, "needs_approval", None) is True]
+    for call in calls_in(reply()) if names else ():
+        if call.name in names:
+            record_approval(steps, call.name, {"arguments": call.parsed()})
+
+
 def _running(invoke: Any, agent: Any) -> Any:
     """The invocation of an agent as a tool, with another agent. A decorator holds it as `func`."""
     if (decorated := enclosed(invoke).get("func")) is not None:
@@ -59,13 +80,22 @@ def _around_function(invoke: Any, name: str, steps: Steps) -> Any:
     inside = enclosed(invoke)
     function = inside["the_func"]
     site = steps.declare("tool", name, None, function, contract=steps.return_type(name, function))
-    call = site.call_async if inspect.iscoroutinefunction(function) else site.call
     hidden = 1 if inside["schema"].takes_context else 0
 
-    def stepped(*args: Any, **kwargs: Any) -> Any:
-        return call(partial(function, *args[:hidden]), *args[hidden:], **kwargs)
+    def recorded(args: tuple[Any, ...]) -> AbstractContextManager[None]:
+        return context_recorded(steps, name, lambda: args[0].context if hidden else None)
 
-    around = enclosing(invoke, the_func=stepped)
+    def stepped(*args: Any, **kwargs: Any) -> Any:
+        with recorded(args):
+            return site.call(partial(function, *args[:hidden]), *args[hidden:], **kwargs)
+
+    async def stepped_async(*args: Any, **kwargs: Any) -> Any:
+        with recorded(args):
+            work = partial(function, *args[:hidden])
+            return await site.call_async(work, *args[hidden:], **kwargs)
+
+    is_async = inspect.iscoroutinefunction(function)
+    around = enclosing(invoke, the_func=stepped_async if is_async else stepped)
     # Not the tool's own schema: a strict one requires even the arguments that have defaults.
     around.arguments_schema = inside["schema"].params_pydantic_model.model_json_schema()
     return around

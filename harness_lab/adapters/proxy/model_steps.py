@@ -1,6 +1,7 @@
-"""A request to a model and its reply as two steps."""
+"""A request to a model and its reply as steps."""
 
 from harness_lab.adapters.proxy.watch import Watch, wire_step
+from harness_lab.adapters.request_steps import cross_whole_request
 from harness_lab.checks.suites.context import STAND_IN_CHECKS
 from harness_lab.checks.suites.model_wire import WIRE_REPLY, Request
 from harness_lab.records.step import Body, Step
@@ -10,10 +11,11 @@ _CONTEXT_KEYS = ("system", "messages")
 
 
 async def cross_request(watch: Watch, request: Request) -> Request:
-    """The step has no input, since a proxy never sees what a request was made from.
+    """The history's step has no input, since a proxy never sees what a request was made from.
 
     A relation to an undamaged input would catch injected faults, and no real one.
     """
+    request = cross_whole_request(request, watch.cross_now)
     context = {key: request[key] for key in _CONTEXT_KEYS if key in request}
 
     async def model_request() -> Request:

@@ -3,8 +3,8 @@
 import asyncio
 import inspect
 import itertools
-from collections.abc import AsyncIterator, Callable, Collection
-from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from collections.abc import AsyncIterator, Callable, Collection, Iterator
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -37,7 +37,16 @@ def wire_step(
     """Made anew for each request, since its body holds the connection."""
     declared_layers[name] = layer
     body = on_wire(site, body)
-    return Step(layer, name, body, True, checks, raises=(UsageError,), costly=costly)
+    return Step(
+        layer,
+        name,
+        body,
+        True,
+        checks,
+        raises=(UsageError,),
+        costly=costly,
+        stand_in=site == "request",
+    )
 
 
 class RunEnded(Exception):
@@ -60,13 +69,29 @@ class Watch:
         """An output that fails a check is noted and still passed on: a proxy only watches."""
         if self._scope is None:
             return await step.body(*args)
-        try:
+        with self._passing_on() as despite:
             return await self._scope.cross_async(step, args, {})
+        return despite[0]
+
+    def cross_now(self, step: Step, /, *args: Any) -> Any:
+        """As `cross`, for a step that is not async."""
+        if self._scope is None:
+            return step.body(*args)
+        with self._passing_on() as despite:
+            return self._scope.cross(step, args, {})
+        return despite[0]
+
+    @contextmanager
+    def _passing_on(self) -> Iterator[list[Any]]:
+        """Ends a `Violation`, and leaves in the list the output that it was about."""
+        despite: list[Any] = []
+        try:
+            yield despite
         except Violation as violation:
             if violation.channel == "timeout" or self._recorder is None:
                 raise
             calls = reversed(self._recorder.crossings)
-            return next(call for call in calls if call.error is violation).output
+            despite.append(next(call for call in calls if call.error is violation).output)
         except (Exception, asyncio.CancelledError):
             raise
         except BaseException as ending:
@@ -113,7 +138,8 @@ class Standalone:
         injections: list[Injection] = []
 
         def hook(step: Step, index: int | None) -> Body:
-            if fault is None or not fits(fault, step):
+            # A fault with no step named keeps to the history and the reply.
+            if fault is None or step.newer or not fits(fault, step):
                 return step.body
             injections.append(Injection(InjectionPoint(step.layer, step.name, fault, self.seed)))
             return injections[-1](step, index)

@@ -6,17 +6,20 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from pydantic_ai import exceptions
+from pydantic_ai import DeferredToolRequests, exceptions
 from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering
 from pydantic_ai.messages import InstructionPart, ModelResponse
 from pydantic_ai.models import CompletedStreamedResponse, Model, ModelRequestParameters
 from pydantic_ai.models.wrapper import WrapperModel
 from pydantic_ai.toolsets import WrapperToolset
 
+from harness_lab.adapters.attached.records import context_recorded, record_approval
 from harness_lab.adapters.attached.site import Site
 from harness_lab.adapters.attached.steps import Steps
 from harness_lab.adapters.attached.views import Lens, Message, altered
 from harness_lab.adapters.pydantic_ai.messages import REPLY, is_part, restore_reply, show_history
+from harness_lab.adapters.pydantic_ai.request import Asked, parts_of, with_parts
+from harness_lab.chat.events import json_or_text
 from harness_lab.chat.messages import field
 from harness_lab.checks.suites.model import REPLY_SHAPE, reply_checks
 
@@ -39,6 +42,14 @@ class SteppedCalls(AbstractCapability[Any]):
 
     def get_ordering(self) -> CapabilityOrdering:
         return CapabilityOrdering(position="innermost")
+
+    async def after_run(self, ctx: Any, *, result: Any) -> Any:
+        if isinstance(waiting := result.output, DeferredToolRequests):
+            for call in (*waiting.approvals, *waiting.calls):
+                details = waiting.metadata.get(call.tool_call_id) or {}
+                shown = {"arguments": json_or_text(call.args_as_json_str()), **details}
+                record_approval(self.steps, call.tool_name, shown)
+        return result
 
     def get_wrapper_model(self, model: Model) -> Model:
         return _SteppedModel(model, self.steps)
@@ -72,25 +83,31 @@ class _SteppedToolset(WrapperToolset[Any]):
             return source and replace(tool, source_tool=source)
         if not hasattr(tool, "call_func"):
             return None
-        site = tool_site(self.steps, name, field(field(tool.call_func, "__self__"), "function"))
+        schema = field(tool.call_func, "__self__")
+        site = tool_site(self.steps, name, field(schema, "function"))
+        takes_context = field(schema, "takes_ctx")
 
         async def call(tool_args: dict[str, Any], ctx: Any) -> Any:
-            return await site.call_async(lambda **args: tool.call_func(args, ctx), **tool_args)
+            with context_recorded(self.steps, name, lambda: ctx.deps if takes_context else None):
+                return await site.call_async(lambda **args: tool.call_func(args, ctx), **tool_args)
 
         return replace(tool, call_func=call)
 
 
 def model_site(steps: Steps, parameters: ModelRequestParameters, shows: Lens = REPLY) -> Site:
     tools = {name: tool.parameters_json_schema for name, tool in parameters.tool_defs.items()}
-    sees = Lens(partial(_show_request, parameters), lambda _, native: native)
     return steps.declare(
         "model",
         "model",
         contract=REPLY_SHAPE,
         tolerated=reply_checks(tools),
-        sees=sees,
+        sees=_request_lens(parameters),
         shows=shows,
     )
+
+
+def _request_lens(parameters: ModelRequestParameters) -> Lens:
+    return Lens(partial(_show_request, parameters), lambda _, native: native)
 
 
 def _show_request(parameters: ModelRequestParameters, history: Any) -> Any:
@@ -115,10 +132,20 @@ class _SteppedModel(WrapperModel):
     async def request(
         self, messages: Any, model_settings: Any, model_request_parameters: Any
     ) -> Any:
-        return await model_site(self._steps, model_request_parameters).call_async(
-            lambda sent: self.wrapped.request(sent, model_settings, model_request_parameters),
-            messages,
+        site, asked = self._sent(Asked(messages, model_settings, model_request_parameters), REPLY)
+        return await site.call_async(
+            lambda sent: self.wrapped.request(sent, asked.settings, asked.parameters),
+            asked.messages,
         )
+
+    def _sent(self, asked: Asked, shows: Lens) -> tuple[Site, Asked]:
+        """The model's step, and the request as it is after the steps of its parts."""
+        defaults = self.wrapped.settings
+        site = model_site(self._steps, asked.parameters, shows)
+        if not (changed := self._steps.cross_request(parts_of(asked, defaults))):
+            return site, asked
+        asked = with_parts(asked, defaults, changed)
+        return replace(site.asked_anew(True), sees=_request_lens(asked.parameters)), asked
 
     @asynccontextmanager
     async def request_stream(
@@ -130,15 +157,15 @@ class _SteppedModel(WrapperModel):
     ) -> AsyncIterator[Any]:
         async def whole_reply(sent: Any) -> ModelResponse:
             async with self.wrapped.request_stream(
-                sent, model_settings, model_request_parameters, run_context
+                sent, asked.settings, asked.parameters, run_context
             ) as stream:
                 async for _ in stream:
                     pass
                 return stream.get()
 
         shows = REPLY._replace(restore=_restore_streamed)
-        site = model_site(self._steps, model_request_parameters, shows)
-        reply = await site.call_async(whole_reply, messages)
+        site, asked = self._sent(Asked(messages, model_settings, model_request_parameters), shows)
+        reply = await site.call_async(whole_reply, asked.messages)
         prepared = self.wrapped.prepare_request(model_settings, model_request_parameters)[1]
         yield CompletedStreamedResponse(
             reply, model_request_parameters=prepared, replay_events=True

@@ -42,7 +42,7 @@ def stepped_capability(steps: Steps, capability: Any) -> Any:
 def stand_in(steps: Steps) -> Any:
     steps.note_stand_in()
     site = steps.declare(
-        "context", "history", contract=STAND_IN_CHECKS, sees=HISTORY, shows=HISTORY
+        "context", "history", contract=STAND_IN_CHECKS, stand_in=True, sees=HISTORY, shows=HISTORY
     )
 
     async def history(messages: Any) -> Any:

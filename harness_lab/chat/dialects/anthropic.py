@@ -177,6 +177,7 @@ DIALECT = Dialect(
     find_results=_find_results,
     to_normal=_to_normal,
     finish_key="stop_reason",
+    rules_out_calls=lambda finish_reason, _request: finish_reason == _STOP_REASONS["stop"],
     endings={
         **{own: normal for normal, own in _STOP_REASONS.items()},
         "model_context_window_exceeded": "length",

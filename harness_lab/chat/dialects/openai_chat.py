@@ -46,6 +46,11 @@ def _read_tool(tool: Any) -> Tool | None:
     return Tool(field(spec, "name"), field(spec, "parameters"), bool(field(spec, "strict")))
 
 
+def _rules_out_calls(finish_reason: Any, request: Any) -> bool:
+    """A call that the request forced ends with `stop` too."""
+    return finish_reason == "stop" and field(request, "tool_choice") in (None, "auto")
+
+
 def _first_choice(completion: Any) -> Any:
     choices = field(completion, "choices")
     return choices[0] if choices and isinstance(choices, list) else None
@@ -153,5 +158,6 @@ DIALECT = Dialect(
     find_results=_find_results,
     find_reply=_first_choice,
     finish_key="finish_reason",
+    rules_out_calls=_rules_out_calls,
     api=API,
 )

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
-from harness_lab.chat.messages import field, results_in
+from harness_lab.chat.messages import ending_of, field, results_in, rules_out_calls
 from harness_lab.chat.wire.model_reply import ModelReply
 from harness_lab.checks.answers import DEED_CLAIMED
 from harness_lab.checks.replies import arguments_parse, reply_not_cut, reply_ok
@@ -73,11 +73,9 @@ def _arguments_check(declared: str) -> StockCheck:
 @_with_request
 def finish_reason_fits(reply: ModelReply, request: Request) -> str | None:
     calls, finish = reply.calls, reply.finish_reason
-    if not calls and finish in ("tool_calls", "tool_use"):
+    if not calls and ending_of(reply.completion) == "tool_calls":
         return f"the finish reason is {finish!r}, but the reply has no call"
-    # OpenAI reports `stop` for a call that the request forced.
-    forced = request.get("tool_choice") not in (None, "auto")
-    if calls and (finish == "end_turn" or (finish == "stop" and not forced)):
+    if calls and rules_out_calls(finish, request):
         return f"the finish reason is {finish!r}, but the reply has calls"
     return None
 

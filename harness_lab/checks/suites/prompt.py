@@ -6,6 +6,7 @@ from harness_lab.checks.past_calls import past_calls_kept
 from harness_lab.checks.stock import (
     CallInputs,
     StockCheck,
+    mismatch,
     on_output,
     on_output_and_inputs,
     reported_as,
@@ -16,6 +17,7 @@ from harness_lab.checks.suites.messages import (
     opens_well,
     unless_unchanged,
 )
+from harness_lab.records.check import Check
 from harness_lab.values.describe import brief
 
 
@@ -45,3 +47,24 @@ def is_text(output: Any) -> str | None:
 def is_text_or_none(output: Any) -> str | None:
     fits = output is None or isinstance(output, str)
     return None if fits else f"expected text or None, got {brief(output)}"
+
+
+@on_output
+def tools_well_formed(offered: Any) -> str | None:
+    """Providers take the schema of a tool's arguments only as an object."""
+    if not isinstance(offered, dict):
+        return mismatch((), "tools by name", offered)
+    for name, entry in offered.items():
+        schema = entry.get("parameters") if isinstance(entry, dict) else None
+        if not isinstance(schema, dict):
+            return mismatch((name, "parameters"), "a JSON Schema", schema)
+    return None
+
+
+# For the parts of a request. Any text and any setting may be meant: only good runs can tell.
+REQUEST_PARTS: dict[str, tuple[Check, ...]] = {
+    "instructions": (),
+    "tools": (tools_well_formed,),
+    "handoffs": (tools_well_formed,),
+    "settings": (),
+}

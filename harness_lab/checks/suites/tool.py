@@ -7,7 +7,7 @@ from typing import Any
 from harness_lab.chat.events import json_or_text
 from harness_lab.chat.messages import field
 from harness_lab.chat.wire.mcp_reply import McpReply
-from harness_lab.checks.stock import on_output
+from harness_lab.checks.stock import on_output, reason_in, reported_as
 from harness_lab.errors import UsageError
 from harness_lab.records.objection import Objection
 from harness_lab.rules.schema import Schema
@@ -19,6 +19,18 @@ def is_content(content: Any) -> bool | str:
     """A result in a chat is text, or a list of typed parts."""
     is_parts = isinstance(content, list) and all(field(part, "type") for part in content)
     return isinstance(content, str) or is_parts or f"expected text or parts, got {brief(content)}"
+
+
+@reported_as("is_content")
+@on_output
+def _sent_as_content(content: Any) -> str | None:
+    """Anthropic lets a result have no content. What a request holds, its history may have cut."""
+    reason = None if content is None else reason_in(is_content(content))
+    return reason and Objection(reason, suspects=("context",))
+
+
+# For a result that is seen only in the next request.
+SENT_RESULT = (_sent_as_content,)
 
 
 @on_output
