@@ -7,7 +7,7 @@ from harness_lab.faults.model import FaultContext, Operator
 from harness_lab.records.step import Body, Step
 
 B = TypeVar("B", bound=Body)
-Site = Literal["request", "model", "mcp"]
+Site = Literal["request", "model", "mcp", "record"]
 
 _SITE_ATTRIBUTE = "__harness_lab_wire__"
 
@@ -45,6 +45,8 @@ _OWN_OPERATORS: dict[Site | None, Callable[[Step], bool]] = {
 def fits(operator: Operator, step: Step) -> bool:
     """Whether the operator stands for a bug that the step could really have."""
     site = site_of(step)
+    if site == "record":
+        return False
     if site in _OWN_OPERATORS:
         return operator.fits_step is _OWN_OPERATORS[site]
     # A harness that crashes or hangs while it builds a request sends nothing for a proxy to see.
