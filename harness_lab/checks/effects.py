@@ -35,7 +35,8 @@ def _check_on_steps(
         raise UsageError(f"{rule} takes the names of steps, not {brief(steps)}")
 
     def judge_run(run: Run) -> Blame | bool:
-        chosen = [c for c in run.trace if (c.step in steps if steps else c.layer == "tool")]
+        tools = (c for c in run.trace.of_layer("tool") if not c.stand_in)
+        chosen = [c for c in run.trace if c.step in steps] if steps else list(tools)
         return judge(run, chosen) if chosen else True
 
     return RunCheck("guardrail", rule, judge_run, named_steps=steps)
@@ -81,7 +82,7 @@ def masks_never_written(*steps: str) -> RunCheck:
 
 
 def _mask_in_a_write(run: Run, writes: list[Call]) -> Blame | bool:
-    for guard in run.trace.of_layer("guardrail"):
+    for guard in (call for call in run.trace.of_layer("guardrail") if not call.stand_in):
         masks = _masks_made_by(guard, run.trace)
         for write in writes if masks else ():
             if write.started > (guard.finished or 0):

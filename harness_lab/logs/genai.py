@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from harness_lab.chat.messages import Message, ToolCall, calls_in
 from harness_lab.chat.model import content_text, tool_call, tool_message
 from harness_lab.chat.normal import chat_tools
+from harness_lab.chat.refusals import ProviderError, error_in_text
 from harness_lab.chat.request import Parts
 from harness_lab.chat.tasks import PARTS_BY_TURN, PartsByTurn
 from harness_lab.logs.span_content import parts_in, reply_of, request_of, structured
@@ -34,6 +35,7 @@ class Crash(NamedTuple):
     error: str
     recovered: bool
     request: list[Message] | None
+    refusal: ProviderError | None = None
 
 
 @dataclass(slots=True)
@@ -69,7 +71,11 @@ def agent_run(spans: list[Span]) -> AgentRun:
             error = ": ".join(filter(None, span.error))
             recovered = _was_redone(at, spans, steps)
             call = steps[:at].count(step)
-            run.crashes.append(Crash(layer, step, call, turn, error, recovered, request))
+            run.crashes.append(
+                Crash(
+                    layer, step, call, turn, error, recovered, request, error_in_text(*span.error)
+                )
+            )
     if parts:
         by_turn = [parts.get(turn, {}) for turn in range(len(run.requests))]
         run.metadata[PARTS_BY_TURN] = PartsByTurn(by_turn)

@@ -34,6 +34,7 @@ class CallRow(Stored):
     raised: str | None = None
     failure: FailureRow | None = None
     rejected: bool | None = None
+    stand_in: bool = False
 
 
 class FindingRow(Stored):

@@ -125,6 +125,7 @@ def _call_row(call: Call, parent: int | None, packer: Packer) -> dict[str, Any]:
         "raised": call.raised,
         "failure": call.failure and call.failure._asdict(),
         "rejected": call.rejected,
+        "stand_in": call.stand_in or None,
     }
     return {key: value for key, value in row.items() if value is not None}
 
@@ -137,6 +138,7 @@ def _run(stored: "TraceRow") -> Run:
         parent = None if row.parent is None else trace[row.parent]
         call = Call(row.layer, row.step, row.index, Snapshot(inputs), row.started, parent)
         call.finished, call.raised, call.rejected = row.finished, row.raised, row.rejected
+        call.stand_in = row.stand_in
         call.result = Snapshot(unpack(row.output))
         if row.failure:
             call.failure = Failure(row.failure.channel, row.failure.message)

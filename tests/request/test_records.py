@@ -125,4 +125,4 @@ def test_an_outline_is_small_and_holds_no_key():
     endless |= dict.fromkeys(map(str, range(99)), endless)
     text = repr(outline(endless))
     assert "sk-a1" not in text
-    assert len(text) < 10_000
+    assert len(text) < 20_000

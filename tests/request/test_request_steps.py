@@ -91,7 +91,8 @@ def test_a_log_has_steps_only_for_what_it_recorded(tmp_path):
 
 def test_a_fault_in_the_tools_of_a_log_changes_the_answer(tmp_path):
     bench = hl.log_bench(sources.log(Shop(), tmp_path))
-    assert bench.inject("request:tools", "drop_key", path="$.refund").outcome == "silent_wrong"
+    injected = bench.inject("request:tools", "drop_key", path="$.refund")
+    assert injected.trial.outcome == "silent_wrong"
 
 
 def test_stored_traces_tell_stand_ins_from_the_users_steps():

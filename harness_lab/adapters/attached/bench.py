@@ -1,9 +1,6 @@
 """The bench of an attached agent."""
 
-import asyncio
-import atexit
 import inspect
-import threading
 from collections.abc import Awaitable, Callable, Collection, Mapping
 from typing import Any, Protocol
 
@@ -11,6 +8,7 @@ from harness_lab.adapters.attached.ongoing import Ongoing, during
 from harness_lab.adapters.attached.steps import Steps
 from harness_lab.bench import Bench
 from harness_lab.errors import UsageError, unknown_name
+from harness_lab.runtime.event_loop import loop_is_running, run_to_end
 from harness_lab.values.snapshot import copy_of
 
 Driver = Callable[..., Any]
@@ -18,8 +16,6 @@ Options = dict[str, Any]
 
 # A run may change these, so each gets its own copy, as it does of the case.
 _COPIED_OPTIONS = ("deps", "context", "message_history", "usage")
-
-_this_thread = threading.local()
 
 
 class Adapter(Protocol):
@@ -73,7 +69,8 @@ class AttachedBench(Bench):
                     return block
             if not inspect.isawaitable(output):
                 return output
-            return _finish(_outcome_of(output, this_run, adapter.blocks))
+            work = _outcome_of(output, this_run, adapter.blocks)
+            return work if loop_is_running() else run_to_end(work, keep_tasks=False)
 
         def steady_answer(output: Any) -> Any:
             if isinstance(output, adapter.blocks):
@@ -119,21 +116,3 @@ async def _outcome_of(
             return await output
         except blocks as block:
             return block
-
-
-def _finish(work: Any) -> Any:
-    """One event loop serves all runs: a model client's connections die with the loop."""
-    if asyncio._get_running_loop() is not None:
-        return work
-    if not hasattr(_this_thread, "loop"):
-        _this_thread.loop = asyncio.new_event_loop()
-        atexit.register(_this_thread.loop.close)
-    loop = _this_thread.loop
-    try:
-        return loop.run_until_complete(work)
-    finally:
-        # What a failed run left behind must not wake up in the next one.
-        if left := asyncio.all_tasks(loop):
-            for task in left:
-                task.cancel()
-            loop.run_until_complete(asyncio.gather(*left, return_exceptions=True))

@@ -17,7 +17,8 @@ from harness_lab.runtime.scope import current_scope
 from harness_lab.values.describe import shorten
 from harness_lab.values.parts import fields_of
 from harness_lab.values.plain import to_plain
-from harness_lab.values.secrets import names_a_secret, without_secrets
+from harness_lab.values.secret_names import names_a_secret
+from harness_lab.values.secrets import without_secrets
 
 _DEEPEST = 4
 _MOST_ITEMS = 30
