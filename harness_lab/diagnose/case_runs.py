@@ -16,7 +16,7 @@ class CaseRun(NamedTuple):
     @classmethod
     def of(cls, run: Run) -> "CaseRun":
         """For a run whose trace is all that is known of it."""
-        return cls(run, len(run.trace.of_layer("tool")))
+        return cls(run, sum(not call.stand_in for call in run.trace.of_layer("tool")))
 
     @property
     def has_content(self) -> bool:

@@ -11,6 +11,7 @@ from harness_lab.chat.messages import Message, calls_in
 from harness_lab.chat.tasks import LoggedCase
 from harness_lab.checks.messages import pairing_fault
 from harness_lab.checks.suites.behaviour import overrides_in
+from harness_lab.checks.suites.refusals import blamed
 from harness_lab.diagnose.case_runs import CaseRun
 from harness_lab.diagnose.requests import RecordedRequests, results_delivered
 from harness_lab.logs.conversations import Conversation
@@ -117,7 +118,8 @@ def _later_unpaired(messages: list[Message], known: list[Finding]) -> list[Findi
 def _crash_finding(crash: Crash) -> Finding:
     """A model API refuses an unpaired history, for which the model is not to blame."""
     raised = f"raised {crash.error}"
-    if crash.request and (reason := pairing_fault(crash.request)):
+    let_in = crash.refusal is None or crash.refusal.part != "credentials"
+    if let_in and crash.request and (reason := pairing_fault(crash.request)):
         message = f"contract {_PAIRED}: {reason}; the model call then {raised}"
         return _unpaired(
             reason,
@@ -127,7 +129,7 @@ def _crash_finding(crash: Crash) -> Finding:
             turn=crash.turn,
             surfaced_in="model",
         )
-    return Finding(
+    finding = Finding(
         True,
         crash.layer,
         crash.step,
@@ -139,6 +141,7 @@ def _crash_finding(crash: Crash) -> Finding:
         turn=crash.turn,
         rule="crash",
     )
+    return blamed(finding, crash.refusal)
 
 
 def _unpaired(reason: str, message: str, **where: Any) -> Finding:
