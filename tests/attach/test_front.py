@@ -117,6 +117,7 @@ def test_steps_lists_what_was_found_and_what_was_not(cli, tmp_path):
     steps = {step["step"]: step for step in listing["steps"]}
     assert {name: step["calls"] for name, step in steps.items()} == {
         "history": 4,
+        **{f"request:{part}": 4 for part in ("instructions", "tools", "handoffs", "settings")},
         "model": 4,
         "price": 2,
         "refund": 0,

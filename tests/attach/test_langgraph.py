@@ -66,7 +66,7 @@ def run(graph, case, mode="contract", **keywords):
 
 
 def calls(result):
-    return [(call.step, call.layer) for call in result.trace]
+    return [(call.step, call.layer) for call in result.trace if "request:" not in call.step]
 
 
 def count(state) -> dict:
@@ -213,6 +213,7 @@ def test_send_and_subgraphs():
     results = bench.sweep(modes="contract", faults="raise,change_number")
     assert not results.cases[0].answer_varies
     assert [(t.step, t.layer, t.outcome) for t in results.trials] == [
+        ("__start__@route", "router", "localized"),
         ("tell", "tell", "localized"),
         ("tell", "tell", "silent_wrong"),
         ("each/tell", "verify", "localized"),

@@ -80,7 +80,7 @@ def test_deps_prompts_and_structured_output(style):
     assert account.asked == 0
     plain = agent.run_sync("?", deps=Account("A")).all_messages()[0]
     assert result.output.all_messages()[0].instructions == plain.instructions
-    assert {call.step for call in result.trace.of_layer("prompt")} == {
+    assert {call.step for call in result.trace.of_layer("prompt") if not call.stand_in} == {
         "instructions",
         "customer",
         "nothing_to_add",

@@ -137,7 +137,8 @@ def test_the_answer_is_what_was_sent_and_dispatched(log):
     replies = [at for at, message in enumerate(LONG) if message["role"] == "assistant"]
     assert run.output["requests"] == [LONG[:at] for at in replies]
     assert run.output["dispatched"] == [c for m in LONG for c in m.get("tool_calls", ())]
-    steps = ["prompt", "context", "model", "guardrail", "tool:search", "tool:refund", "verify"]
+    steps = ["prompt", "context", "request:instructions", "model", "guardrail"]
+    steps += ["tool:search", "tool:refund", "verify"]
     assert list(dict.fromkeys(call.step for call in run.trace)) == steps
 
 

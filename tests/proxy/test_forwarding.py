@@ -34,7 +34,8 @@ def test_real_clients_work_through_the_proxy_and_raise_no_alarm(model, agent, st
     assert agent(model.url, stream) == ANSWER
     run = watched(model, lambda url: agent(url, stream))
     assert (run.output, run.diagnosis.detected) == (ANSWER, False)
-    assert [call.layer for call in run.trace] == ["context", "model"] * 2
+    turn = [*["prompt"] * 3, "context", "model"]
+    assert [call.layer for call in run.trace] == [*turn, "tool", "tool", *turn]
     assert run.trace[-1].output.text == ANSWER
     direct, proxied = model.seen[:2], model.seen[2:]
     assert [raw for *_, raw in direct] == [raw for *_, raw in proxied]
