@@ -64,8 +64,13 @@ def task_of(run: Run, group_by: str | None = None) -> str:
 
 
 def case_of(run: Run) -> str:
-    """Equal for runs of one case: a bench's case, or what came before a log's first reply."""
-    return _digest(_opening(run.case) if _is_logged(run) else run.case)
+    """Equal for runs of one case."""
+    return _digest(opening_of(run))
+
+
+def opening_of(run: Run) -> Any:
+    """What the run was given: a bench's case, or what came before a log's first reply."""
+    return _opening(run.case) if _is_logged(run) else run.case
 
 
 def _is_logged(run: Run) -> bool:

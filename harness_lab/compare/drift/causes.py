@@ -1,0 +1,192 @@
+"""Sorts the features that differ into causes, and the consequences of each."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from harness_lab.compare.drift.features import Change, changes_in
+from harness_lab.compare.drift.permutation import LEVEL, Units
+from harness_lab.compare.drift.survey import Survey
+from harness_lab.compare.drift.vocabulary import Grade, Place
+
+# With enough runs, any two weeks differ a little in what they are about.
+_LEAST_SHIFT_OF_CONTENT = 0.5
+
+
+@dataclass(slots=True)
+class ChangedStep:
+    """The changes of one step, the most telling first. `step` None is the layer as a whole."""
+
+    layer: str
+    step: str | None
+    changes: list[Change]
+    consequences: list["ChangedStep"] = field(default_factory=list)
+
+    @property
+    def traits(self) -> set[object]:
+        """What changed, wherever it did."""
+        return {(c.feature.trait, c.feature.measure, c.commoner) for c in self.changes}
+
+
+def causes_in(survey: Survey, units: Units) -> list[ChangedStep]:
+    """The likeliest first. Nothing here adds a change, so the error rate of the test holds."""
+
+    def changes(*parts: str) -> list[Change]:
+        return changes_in(survey, units, [p for p in survey.tallies if p.part in parts])
+
+    found = changes("output", "input", "request", "opening", "run")
+    found = [change for change in found if change.verdict.chance <= LEVEL]
+    if not found:
+        return []
+    other_users = any(change.verdict.chance <= LEVEL for change in changes("case"))
+    questions = changes("question")
+    by_step: defaultdict[tuple[str, str | None], list[Change]] = defaultdict(list)
+    for change in found:
+        if _counts(change, survey, questions, other_users=other_users):
+            by_step[owner_of(change)].append(change)
+    steps = [ChangedStep(*key, sorted(own, key=_telling)) for key, own in by_step.items()]
+    causes: list[ChangedStep] = []
+    for step in sorted(steps, key=lambda step: _precedence(step, survey)):
+        cause = next((cause for cause in causes if _explains(cause, step)), None)
+        (causes if cause is None else cause.consequences).append(step)
+    return causes
+
+
+def owner_of(change: Change) -> tuple[str, str | None]:
+    """The layer and step. What is said of a whole run names them in its detail."""
+    place, trait = change.feature.place, change.feature.trait
+    if place.part == "run" and trait is not None:
+        layer, step, *_ = trait[1].split("\n")
+        return layer, step or None
+    return place.layer, place.step
+
+
+def _counts(change: Change, survey: Survey, questions: list[Change], *, other_users: bool) -> bool:
+    """Users asking other things, or a model choosing other tools, is no fault of a step."""
+    place, trait = change.feature.place, change.feature.trait
+    is_defect = change.grade == Grade.DEFECT
+    if place.part == "run" and trait and trait[0] == "runs" and change.commoner:
+        # An older trace may have been unable to record the step.
+        return change.good_share > 0 and _is_large(change) and not other_users
+    if place.part == "input" and not (change.grade < Grade.CONTENT and change.is_unheard_of):
+        return False
+    if other_users and not (change.is_unheard_of and _is_codes_doing(change)):
+        return False
+    if change.grade == Grade.CONTENT and not _is_large(change):
+        return False
+    if place.layer != "tool" or place.part == "run":
+        return True
+    if place.step is None:
+        return _holds_tool_by_tool(change, survey)
+    # A tool that is asked other things gives other answers.
+    asked = max((q.verdict.surprise for q in questions if q.feature.place.step == place.step), default=0)
+    is_structure = trait is not None and trait[0] == "notation" and change.commoner
+    return asked < 0.7 * change.verdict.surprise or (
+        change.is_unheard_of and (is_defect or is_structure)
+    )
+
+
+def _is_large(change: Change) -> bool:
+    return abs(change.new_share - change.good_share) >= _LEAST_SHIFT_OF_CONTENT
+
+
+def _is_codes_doing(change: Change) -> bool:
+    feature = change.feature
+    if change.grade == Grade.DEFECT:
+        return True
+    is_structure = ("type", "notation", "key", "key style", "item", "equals", "says", "picks")
+    kinds = (*is_structure, "chat form", "rejects word", "finding", "raises")
+    is_own = feature.place.layer != "model" and feature.place.part != "input"
+    return is_own and feature.trait is not None and feature.trait[0] in kinds
+
+
+def _holds_tool_by_tool(change: Change, survey: Survey) -> bool:
+    """Another mix of tools moves what is counted over all tools, and changes none of them."""
+    trait, is_new = change.feature.trait, np.array(survey.is_new)
+    assert trait is not None
+    topic = change.feature.place.topic
+    shown: defaultdict[str, list[set[int]]] = defaultdict(lambda: [set(), set()])
+    for place, tally in survey.tallies.items():
+        if place.layer == "tool" and place.step and place.part == "output" and _is_in(place, topic):
+            reached, having = shown[place.step]
+            reached.update(tally.runs)
+            for (some, _), runs in tally.showing.items():
+                if trait in some or (topic and some):
+                    having.update(runs)
+    moved = unexplained = 0.0
+    for reached, having in shown.values():
+        new_runs, new_hits = (int(is_new[list(runs)].sum()) for runs in (reached, having))
+        good_runs, good_hits = len(reached) - new_runs, len(having) - new_hits
+        if not change.commoner:
+            new_hits, good_hits = new_runs - new_hits, good_runs - good_hits
+        moved += new_hits
+        if good_runs:
+            unexplained += new_hits - new_runs * good_hits / good_runs
+    return unexplained > moved / 2
+
+
+def _is_in(place: Place, topic: str) -> bool:
+    return place.topic.startswith(topic)
+
+
+def _telling(change: Change) -> tuple[object, ...]:
+    feature = change.feature
+    is_vague = feature.trait is not None and feature.trait[0] in _VAGUE
+    return (
+        change.grade,
+        is_vague,
+        -round(change.verdict.score, 6),
+        feature.place.part == "opening",
+        len(feature.place.field or ""),
+        not change.commoner,
+    )
+
+
+_VAGUE = ("finding", "letters", "begins", "ends", "pattern")
+
+
+def _precedence(step: ChangedStep, survey: Survey) -> tuple[int, float]:
+    """A model answers to everything else, so it comes last unless it changed by itself."""
+    tallies = [survey.tallies[change.feature.place] for change in step.changes]
+    lateness = min(tally.lateness / len(tally.runs) for tally in tallies)
+    if all(change.feature.place.part == "run" for change in step.changes):
+        return 4, lateness
+    if step.layer == "model":
+        return (1 if _changed_by_itself(step) else 3), lateness
+    is_clear = any(c.is_unheard_of and c.grade < Grade.CONTENT for c in step.changes)
+    return (0 if is_clear or step.layer == "prompt" else 2), lateness
+
+
+def _changed_by_itself(model: ChangedStep) -> bool:
+    return any(c.feature.place.part == "opening" or c.grade == Grade.DEFECT for c in model.changes)
+
+
+def _explains(cause: ChangedStep, step: ChangedStep) -> bool:
+    """A step is a cause of its own if it has a change that nothing handed to it accounts for."""
+    if cause.layer == step.layer and (None in (cause.step, step.step) or cause.traits & step.traits):
+        return True
+    known = cause.traits.union(*(each.traits for each in cause.consequences))
+    own = [c for c in step.changes if (c.feature.trait, "", c.commoner) not in known]
+    own = [change for change in own if change.feature.place.part != "input"]
+    if step.layer == "tool":
+        if cause.layer == "model":
+            return not any(change.is_unheard_of and change.grade < Grade.CONTENT for change in own)
+        return all(change.feature.place.part == "run" for change in own)
+    if step.layer == "model" or cause.layer == step.layer:
+        return not any(c.grade == Grade.DEFECT and _is_protocol(c) for c in own) or (
+            cause.layer == step.layer
+        )
+    is_fed = any(change.feature.place.part == "input" for change in step.changes)
+    return not any(_stands_alone(change, is_fed=is_fed) for change in own)
+
+
+def _is_protocol(change: Change) -> bool:
+    return change.is_unheard_of and change.feature.place.part != "request"
+
+
+def _stands_alone(change: Change, *, is_fed: bool) -> bool:
+    if change.grade == Grade.DEFECT:
+        return change.is_unheard_of
+    is_form = change.grade == Grade.FORM and change.feature.place.part != "run"
+    return is_form and change.is_unheard_of and not is_fed

@@ -1,0 +1,105 @@
+"""What can be said about a part of a run: where it is, and its traits and measures."""
+
+from enum import IntEnum
+from typing import Any, Literal, NamedTuple
+
+
+class Grade(IntEnum):
+    """How well a change of a trait speaks for a bug, the best first."""
+
+    # Healthy harnesses seldom show it, whatever they are asked.
+    DEFECT = 0
+    # The code decides it.
+    FORM = 1
+    # What is asked, and what the model chooses, move it too.
+    CONTENT = 2
+
+
+# `opening` is a model's first reply, which no tool result can have moved. `question` is what a
+# tool is first asked in a run. `case` is what the user asks.
+Part = Literal["output", "input", "request", "opening", "question", "run", "case"]
+
+
+class Place(NamedTuple):
+    """A part of a step's calls. `step` None stands for all the steps of the layer together.
+
+    `topic` tells apart what is said of one field, where each thing applies to other calls.
+    """
+
+    layer: str
+    step: str | None
+    part: Part
+    field: str | None = None
+    topic: str = ""
+
+
+class Kind(NamedTuple):
+    """The words for a trait that is there, and for one that is not. `{}` takes its detail."""
+
+    grade: Grade
+    having: str
+    lacking: str
+
+
+# The name of a kind, and a detail such as the key or the type.
+Trait = tuple[str, str]
+
+
+class Sighting(NamedTuple):
+    """One value at one place. `size` is the number that is measured there, if one is."""
+
+    place: Place
+    traits: frozenset[Trait]
+    value: Any
+    call: int | None = None
+    size: tuple[str, float] | None = None
+
+
+_DEFECT, _FORM, _CONTENT = Grade
+
+# These follow the name of a field.
+VALUE_KINDS = {
+    "type": Kind(_FORM, "is {}", "is not {}"),
+    "notation": Kind(_FORM, "is written as {}", "is not written as {}"),
+    "wrapped": Kind(_DEFECT, "is encoded twice", "is encoded once"),
+    "broken": Kind(_DEFECT, "begins as data and does not parse", "parses"),
+    "empty": Kind(_DEFECT, "is empty", "is not empty"),
+    "mark": Kind(_DEFECT, "holds {}", "does not hold {}"),
+    "error": Kind(_DEFECT, "reports an error", "reports no error"),
+    "key": Kind(_FORM, "has the key {}", "lacks the key {}"),
+    "key style": Kind(_FORM, "has keys in {}", "has no keys in {}"),
+    "item": Kind(_FORM, "includes {}", "lacks {}"),
+    "equals": Kind(_FORM, "is {}", "is not {}"),
+    "says": Kind(_FORM, "says {}", "does not say {}"),
+    "pattern": Kind(_FORM, "has the form {}", "does not have the form {}"),
+    "begins": Kind(_FORM, "begins with {}", "does not begin with {}"),
+    "ends": Kind(_FORM, "ends with {}", "does not end with {}"),
+    "exact length": Kind(_FORM, "is exactly {} long", "is not {} long"),
+    "number": Kind(_FORM, "is {}", "is not {}"),
+    "letters": Kind(_FORM, "has {}", "has no {}"),
+    "characters": Kind(_CONTENT, "has {}", "has no {}"),
+    "word": Kind(_CONTENT, "has the word {}", "lacks the word {}"),
+    "order": Kind(_FORM, "is in {}", "is not in {}"),
+    "twice": Kind(_DEFECT, "holds the same {} twice", "holds no {} twice"),
+    "rivals": Kind(_FORM, "holds items that differ only in a number", "holds no items so alike"),
+    "echo": Kind(_FORM, "repeats {} of the input", "does not repeat {} of the input"),
+    "loses": Kind(_DEFECT, "loses {} that the input has", "does not lose {} of the input"),
+    "invents": Kind(_FORM, "has {} that the input lacks", "adds no {} to the input"),
+    "picks": Kind(_FORM, "keeps {} of the input", "does not keep {} of the input"),
+    "unchanged": Kind(_FORM, "is the input unchanged", "is not the input unchanged"),
+    "stale": Kind(_DEFECT, "is that of an earlier call with other input", "is fresh"),
+}
+# These are whole sentences.
+EVENT_KINDS = {
+    "chat": Kind(_DEFECT, "{}", "it is not so that {}"),
+    "chat form": Kind(_FORM, "{}", "it is not so that {}"),
+    "habit": Kind(_CONTENT, "{}", "it is not so that {}"),
+    "asks": Kind(_CONTENT, "the model calls {}", "the model does not call {}"),
+    "runs": Kind(_CONTENT, "the step runs", "the step does not run"),
+    "again": Kind(_DEFECT, "the step runs again with the same input", "the step runs once"),
+    "raises": Kind(_FORM, "the step raises {}", "the step does not raise {}"),
+    "finding": Kind(_FORM, "the check {} fails", "the check {} passes"),
+    "rejects": Kind(_CONTENT, "the step says no", "the step says yes"),
+    "rejects word": Kind(_FORM, "the step says no to {}", "the step lets {} pass"),
+}
+KINDS = VALUE_KINDS | EVENT_KINDS
