@@ -80,7 +80,9 @@ def _counts(change: Change, survey: Survey, questions: list[Change], *, other_us
     if place.step is None:
         return _holds_tool_by_tool(change, survey)
     # A tool that is asked other things gives other answers.
-    asked = max((q.verdict.surprise for q in questions if q.feature.place.step == place.step), default=0)
+    asked = max(
+        (q.verdict.surprise for q in questions if q.feature.place.step == place.step), default=0
+    )
     is_structure = trait is not None and trait[0] == "notation" and change.commoner
     return asked < 0.7 * change.verdict.surprise or (
         change.is_unheard_of and (is_defect or is_structure)
@@ -164,7 +166,9 @@ def _changed_by_itself(model: ChangedStep) -> bool:
 
 def _explains(cause: ChangedStep, step: ChangedStep) -> bool:
     """A step is a cause of its own if it has a change that nothing handed to it accounts for."""
-    if cause.layer == step.layer and (None in (cause.step, step.step) or cause.traits & step.traits):
+    if cause.layer == step.layer and (
+        None in (cause.step, step.step) or cause.traits & step.traits
+    ):
         return True
     known = cause.traits.union(*(each.traits for each in cause.consequences))
     own = [c for c in step.changes if (c.feature.trait, "", c.commoner) not in known]

@@ -42,7 +42,9 @@ class Units:
         number = {key: unit for unit, key in enumerate(members)}
         runs = list(members.values())
         self.is_new: Flags = np.array([new for _, new in members], dtype=bool)
-        pairs = [(number[t, False], u) for (t, new), u in number.items() if new and (t, False) in number]
+        pairs = [
+            (number[t, False], u) for (t, new), u in number.items() if new and (t, False) in number
+        ]
         self._pairs: Numbers = np.array(pairs, dtype=np.int64).reshape(-1, 2)
         self._single: Numbers = np.setdiff1d(np.arange(len(runs)), self._pairs)
         counted = self._matched_counts(np.array(list(map(len, runs)), dtype=np.int64))

@@ -122,7 +122,9 @@ class Describer(NamedTuple):
 
 
 @lru_cache(maxsize=4096)
-def _key_traits(keys: tuple[str, ...], ignored: frozenset[str]) -> tuple[list[Trait], dict[str, str]]:
+def _key_traits(
+    keys: tuple[str, ...], ignored: frozenset[str]
+) -> tuple[list[Trait], dict[str, str]]:
     """Keys that are ids make a map, whose keys are data and not structure."""
     named = [key for key in keys if key not in ignored and not _MAP_KEY.match(key)]
     traits = [("type", "an object"), *(("key", repr(key)) for key in named)]

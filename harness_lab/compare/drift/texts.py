@@ -102,7 +102,9 @@ def instruction_traits(text: str) -> frozenset[Trait]:
     half = _MOST_SENTENCES // 2
     said = {("says", repr(sentence)) for sentence in (*distinct[:half], *distinct[-half:])}
     marks = {("mark", name) for name, all_ in _MARKS.items() if any(p.search(text) for p in all_)}
-    own = {trait for trait in text_traits(text) if trait[0] not in ("exact length", "begins", "ends")}
+    own = {
+        trait for trait in text_traits(text) if trait[0] not in ("exact length", "begins", "ends")
+    }
     return frozenset(said | marks | own)
 
 
