@@ -8,10 +8,12 @@ import numpy as np
 from harness_lab.compare.drift.features import Change, changes_in
 from harness_lab.compare.drift.permutation import LEVEL, Units
 from harness_lab.compare.drift.survey import Survey
-from harness_lab.compare.drift.vocabulary import Grade, Place
+from harness_lab.compare.drift.vocabulary import Grade
 
 # With enough runs, any two weeks differ a little in what they are about.
 _LEAST_SHIFT_OF_CONTENT = 0.5
+# These find a change, and other kinds say better what it is.
+_VAGUE = ("finding", "letters", "begins", "ends", "pattern", "exact length")
 
 
 @dataclass(slots=True)
@@ -106,11 +108,15 @@ def _is_codes_doing(change: Change) -> bool:
 def _holds_tool_by_tool(change: Change, survey: Survey) -> bool:
     """Another mix of tools moves what is counted over all tools, and changes none of them."""
     trait, is_new = change.feature.trait, np.array(survey.is_new)
-    assert trait is not None
     topic = change.feature.place.topic
     shown: defaultdict[str, list[set[int]]] = defaultdict(lambda: [set(), set()])
     for place, tally in survey.tallies.items():
-        if place.layer == "tool" and place.step and place.part == "output" and _is_in(place, topic):
+        if (
+            place.layer == "tool"
+            and place.step
+            and place.part == "output"
+            and place.topic.startswith(topic)
+        ):
             reached, having = shown[place.step]
             reached.update(tally.runs)
             for (some, _), runs in tally.showing.items():
@@ -128,24 +134,18 @@ def _holds_tool_by_tool(change: Change, survey: Survey) -> bool:
     return unexplained > moved / 2
 
 
-def _is_in(place: Place, topic: str) -> bool:
-    return place.topic.startswith(topic)
-
-
 def _telling(change: Change) -> tuple[object, ...]:
     feature = change.feature
     is_vague = feature.trait is not None and feature.trait[0] in _VAGUE
     return (
         change.grade,
         is_vague,
+        feature.place.part == "input",
         -round(change.verdict.score, 6),
         feature.place.part == "opening",
         len(feature.place.field or ""),
         not change.commoner,
     )
-
-
-_VAGUE = ("finding", "letters", "begins", "ends", "pattern")
 
 
 def _precedence(step: ChangedStep, survey: Survey) -> tuple[int, float]:

@@ -27,7 +27,7 @@ _HANDICAPS = {Grade.DEFECT: 0.0, Grade.FORM: 1.5, Grade.CONTENT: 3.5}
 _CUTS = 8
 _FEWEST_TASKS = 3
 # Of what a model writes, only these are more than a matter of style.
-_MODEL_FORM = ("type", "key", "notation", "invents", "chat form", "exact length", "pattern")
+_MODEL_FORM = ("type", "key", "notation", "invents", "chat form", "pattern")
 
 
 class Feature(NamedTuple):
@@ -35,7 +35,8 @@ class Feature(NamedTuple):
 
     place: Place
     trait: Trait | None
-    every: bool = False
+    # None where no run has it in only some of its values.
+    every: bool | None = None
     measure: str = ""
     cut: float = 0.0
 
@@ -105,7 +106,7 @@ def _candidates(place: Place, tally: Tally, units: Units) -> Iterator[_Candidate
     applies = reached > 0
     for (trait, every), holding in _runs_by_trait(tally):
         share = _runs_by_unit(holding, units) / np.maximum(reached, 1)
-        cuts = (share == 1,) if every else (share > 0, share > 0.5)
+        cuts = (share > 0, share > 0.5, share == 1)
         yield from _columns(Feature(place, trait, every), applies, cuts, runs, holding)
     for measure, (numbers, measured) in tally.sizes.items():
         runs, sizes = np.array(numbers, dtype=np.int64), np.array(measured)
@@ -118,16 +119,19 @@ def _candidates(place: Place, tally: Tally, units: Units) -> Iterator[_Candidate
             yield from _columns(feature, reached > 0, (above,), runs, runs[scaled > cut])
 
 
-def _runs_by_trait(tally: Tally) -> Iterator[tuple[tuple[Trait, bool], Numbers]]:
+def _runs_by_trait(tally: Tally) -> Iterator[tuple[tuple[Trait, bool | None], Numbers]]:
     groups: defaultdict[tuple[Trait, bool], list[array[int]]] = defaultdict(list)
     for (some, every), runs in tally.showing.items():
         for trait in some:
             groups[trait, False].append(runs)
         for trait in every:
             groups[trait, True].append(runs)
-    for key in sorted(groups):
-        if _FEWEST_TASKS <= sum(map(len, groups[key])) <= len(tally.runs) - _FEWEST_TASKS:
-            yield key, np.frombuffer(b"".join(groups[key]), dtype=np.intc).astype(np.int64)
+    for (trait, in_every), own in sorted(groups.items()):
+        is_alike = len(groups[trait, False]) == len(groups.get((trait, True), ()))
+        varies = _FEWEST_TASKS <= sum(map(len, own)) <= len(tally.runs) - _FEWEST_TASKS
+        if varies and not (is_alike and in_every):
+            holding = np.frombuffer(b"".join(own), dtype=np.intc).astype(np.int64)
+            yield (trait, None if is_alike else in_every), holding
 
 
 def _runs_by_unit(runs: Numbers, units: Units, weights: Scores | None = None) -> Scores:

@@ -67,7 +67,7 @@ class Describer(NamedTuple):
         self, data: dict[str, Any], field: str
     ) -> tuple[list[Trait], list[tuple[str, Any]]]:
         keys = tuple(data)[:_MOST_KEYS]
-        traits, named = _key_traits(keys, self.ignored)
+        traits, named = _key_traits(keys, self)
         parts = [(field + segment, data[key]) for key, segment in named.items()]
         mapped = [data[key] for key in keys if key not in named and key not in self.ignored]
         failed = [("error", "")] if data.get("error") else []
@@ -122,11 +122,10 @@ class Describer(NamedTuple):
 
 
 @lru_cache(maxsize=4096)
-def _key_traits(
-    keys: tuple[str, ...], ignored: frozenset[str]
-) -> tuple[list[Trait], dict[str, str]]:
+def _key_traits(keys: tuple[str, ...], describer: Describer) -> tuple[list[Trait], dict[str, str]]:
     """Keys that are ids make a map, whose keys are data and not structure."""
-    named = [key for key in keys if key not in ignored and not _MAP_KEY.match(key)]
+    ignored, exact = describer
+    named = [key for key in keys if key not in ignored and (exact or not _MAP_KEY.match(key))]
     traits = [("type", "an object"), *(("key", repr(key)) for key in named)]
     if any(_CAMEL_CASE.match(key) for key in named):
         traits.append(("key style", "camelCase"))

@@ -73,7 +73,7 @@ class _RunReader:
 
     def read(self, call: Call) -> Iterator[Sighting]:
         args, kwargs = call.inputs.restore()
-        arguments = {**{str(at): value for at, value in enumerate(args)}, **kwargs}
+        arguments = {**{f"arg{at}": value for at, value in enumerate(args)}, **kwargs}
         chat = next(filter(None, map(_chat_in, arguments.values())), None)
         if call.layer != "tool" or not self._asked:
             self.unasked_steps.add(f"{call.layer}\n{call.step}")
@@ -89,9 +89,9 @@ class _RunReader:
             yield from self._verdict(call, arguments, output)
         if call.layer == "model" and (reply := _reply_in(output)) is not None:
             yield from self._reply(call, reply, ending_of(output), chat)
-        elif call.layer == "tool" and not _chat_in(output):
+        elif call.layer == "tool" and arguments and not _chat_in(output):
             yield from self._result(call, _tool_arguments(arguments), to_plain(output))
-        elif sent := _chat_in(output):
+        elif sent := (chat if output == chat else _chat_in(output)):
             yield from self._rewrite(call, chat, sent)
         else:
             yield from self._step(call, None if chat else to_plain(arguments), to_plain(output))
@@ -109,7 +109,8 @@ class _RunReader:
         yield from self._shapes(call, "output", output)
         if not given:
             return
-        yield from self._shapes(call, "input", given)
+        only = next(iter(given.values())) if len(given) == 1 else given
+        yield from self._shapes(call, "input", only)
         same = [("unchanged", "")] if output in given.values() else []
         found = [*relations.survivals(list(given.values()), output), ("same", same)]
         yield from _related(call, [*found, *relations.picks(given, output)], output)
@@ -155,7 +156,7 @@ class _RunReader:
     ) -> Iterator[Sighting]:
         if given is None:
             return
-        if given == sent:
+        if given is sent or given == sent:
             for name in ("turns", "an id in", "a number in"):
                 yield _sighting(call, "output", name, (), "the messages unchanged")
             return
@@ -170,8 +171,10 @@ class _RunReader:
 
     def _request(self, call: Call, chat: list[Message]) -> Iterator[Sighting]:
         """A request is judged by its parts, whichever code put them there."""
-        turns = list(map(chats.turn_of, chat))
         history = Place("context", self._latest_step.get("context", call.step), "request")
+        sent, known, _ = self._requests.get(history, ([], [], 0))
+        same = len(sent) if chat[: len(sent)] == sent else 0
+        turns = [*known[:same], *map(chats.turn_of, chat[same:])]
         starts_over = tuple(turns) in self._answered
         again = [("chat", "a request that was answered is sent again")] * starts_over
         yield _sighting(call, "request", "again", again, turns[-2:])
@@ -257,7 +260,7 @@ def _sighting(call: Call, part: Part, name: str, traits: Iterable[Trait], value:
 
 
 def _chat_in(value: Any) -> list[Message] | None:
-    messages = messages_in(value)
+    messages = value if type(value) is list else messages_in(value)
     return as_chat(list(messages)) if messages else None
 
 
@@ -271,5 +274,5 @@ def _reply_in(output: Any) -> Message | None:
 def _tool_arguments(arguments: dict[str, Any]) -> dict[str, Any]:
     """A tool step is given either its arguments, or the call that holds them."""
     plain: dict[str, Any] = to_plain(arguments)
-    is_call = any(tool_calls_in(plain.get("0"), deep=False))
-    return (read_call(plain["0"]).parsed() or {}) if is_call else plain
+    is_call = any(tool_calls_in(plain.get("arg0"), deep=False))
+    return (read_call(plain["arg0"]).parsed() or {}) if is_call else plain
