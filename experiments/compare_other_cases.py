@@ -229,7 +229,7 @@ def speed(folder: Path) -> None:
         incidents = incidents_between(side(0, count, reading), side(count, count, reading))
         spent = time.process_time() - began - sum(reading)
         print(
-            f"{count} a side: {spent:.1f} s CPU, and {sum(reading):.1f} s to read; {said(incidents)}"
+            f"{count} a side: {spent:.1f} s CPU, {sum(reading):.1f} s to read; {said(incidents)}"
         )
 
 
