@@ -228,9 +228,7 @@ def speed(folder: Path) -> None:
         began = time.process_time()
         incidents = incidents_between(side(0, count, reading), side(count, count, reading))
         spent = time.process_time() - began - sum(reading)
-        print(
-            f"{count} a side: {spent:.1f} s CPU, {sum(reading):.1f} s to read; {said(incidents)}"
-        )
+        print(f"{count} a side: {spent:.1f} s CPU, {sum(reading):.1f} s to read; {said(incidents)}")
 
 
 PARTS = {
