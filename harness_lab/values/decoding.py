@@ -25,7 +25,8 @@ def wrongly_decoded(text: str, *, lost_bytes: bool = True) -> str | None:
     if text.isascii():
         return None
     for match in _UTF8_AS_WESTERN.finditer(text):
-        if _is_misread(match[0], text[max(0, match.start() - 1) : match.start()]):
+        start, end = match.span()
+        if _is_misread(match[0], text[max(0, start - 1) : start], text[end : end + 1]):
             return match[0]
     found = _UTF8_AS_OTHER.search(text) or (_UNDECODED.search(text) if lost_bytes else None)
     return found[0] if found else None
@@ -38,12 +39,14 @@ def rightly_decoded(text: str) -> bool:
     return not _UNDECODED.sub("", _UTF8_AS_WESTERN.sub("", _CUT_SHORT.sub("", text))).isascii()
 
 
-def _is_misread(shown: str, before: str) -> bool:
+def _is_misread(shown: str, before: str, after: str) -> bool:
     try:
         meant = bytes(_BYTE_OF[character] for character in shown).decode()
     except UnicodeDecodeError:
         return False
     if len(meant) > 2 or not _AFTER_A_WORD.issuperset(shown[1:]):
         return True
-    # A capital straight after a small letter, or one that seldom begins a word.
-    return (before.islower() and shown[0].isupper()) or (shown[0] in "ÂÃ" and not before.isupper())
+    # Such a capital is only right at the end of a word in capitals.
+    if shown[0] in "ÂÃ":
+        return after.islower() or not before.isupper()
+    return before.islower() and shown[0].isupper()
