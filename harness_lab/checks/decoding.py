@@ -39,11 +39,16 @@ def results_decoded(run: Run) -> Blame | bool:
 def _misread(output: Any, *, lost_bytes: bool) -> Objection | None:
     for path, text in reversed(list(walk(output))):  # Innermost first, for the exact field.
         sign = isinstance(text, str) and wrongly_decoded(text, lost_bytes=lost_bytes)
-        if sign and not _BINARY.search(text):
+        if sign and not _is_quoted(text):
             at = text.find(sign)
             around = brief(text[max(0, at - 20) : at + 20])
             return Objection.at(path, f"text was decoded wrongly: {around}", actual=sign)
     return None
+
+
+def _is_quoted(text: str) -> bool:
+    """A binary file, or a flaw among sound characters. A split character leaves two marks."""
+    return bool(_BINARY.search(text)) or (rightly_decoded(text) and "\ufffd\ufffd" not in text)
 
 
 def _came_in(objection: Objection, values: Iterable[Any]) -> bool:

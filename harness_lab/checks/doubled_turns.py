@@ -82,7 +82,7 @@ def _surplus_reply(messages: Sequence[Any], replies: list[Call]) -> int | None:
 
 def _replayed_exchange(messages: Sequence[Any]) -> int | None:
     """Where the opening exchange, or a user turn with its calls and their ids, comes again."""
-    seen = set()
+    seen: set[tuple[str, ...]] = set()
     for at, (turn, reply) in enumerate(pairwise(messages)):
         if is_user_turn(turn) and role_of(reply) == "assistant":
             exchange = (*_said(turn), *_said(reply))

@@ -87,7 +87,9 @@ def test_ids_and_numbers_are_found_in_prose_keys_and_written_data():
     assert facts_in(value) == ({"ORD-17", "ann@x.org", "u_42"}, {1200.5, 3, 5})
 
 
-@pytest.mark.parametrize("meant", ["café", "Zürich", "it\u2019s", "Привет", "日本語", "£5", "ok 🙂", "Łódź"])
+@pytest.mark.parametrize(
+    "meant", ["café", "Zürich", "it\u2019s", "Привет", "日本語", "£5", "ok 🙂", "Łódź"]
+)
 @pytest.mark.parametrize("encoding", ["latin-1", "cp1252", "ascii"])
 def test_a_wrong_decoding_is_seen(meant, encoding):
     assert wrongly_decoded(meant) is None

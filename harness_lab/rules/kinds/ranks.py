@@ -57,7 +57,7 @@ class Ranks(Rule):
         for (source, rows, label, by), demand, first in product(
             found, ("picks", "order"), ("lowest", "highest")
         ):
-            rule = cls(demand=demand, first=first, source=source, rows=rows, label=label, by=by)  # type: ignore[arg-type]
+            rule = cls(demand=demand, first=first, source=source, rows=rows, label=label, by=by)
             # Rows that arrive sorted fit their position too, but it is the score that counts.
             if (source, rows, demand) not in settled and rule._is_beyond_luck(calls):
                 settled.add((source, rows, demand))
@@ -95,8 +95,12 @@ class Ranks(Rule):
 
     def _ranked(self, view: CallView) -> list[_Row]:
         listed = _lists_in(handed_to(view).get(self.source)).get(self.rows, [])
-        labels = [row if self.label is None else _fields(row).get(self.label) for row in listed]
-        scores = [at if self.by is None else _fields(r).get(self.by) for at, r in enumerate(listed)]
+        labels: list[Any] = [
+            row if self.label is None else _fields(row).get(self.label) for row in listed
+        ]
+        scores: list[Any] = [
+            at if self.by is None else _fields(r).get(self.by) for at, r in enumerate(listed)
+        ]
         if not all(isinstance(label, str) for label in labels) or not all(map(is_number, scores)):
             return []
         shown, given = "\n".join(texts_in(view.output)), "\n".join(labels)

@@ -55,7 +55,9 @@ class Stock(Rule):
             return True
         check = STEP_CHECKS[self.check].check
         failed = check.failure(view.call.output, view.call, Trace(view.trace))
-        return True if failed is None else failed.reason
+        if failed is None:
+            return True
+        return Objection.reworded(failed.reason, f"{self.check}: {failed.reason}")
 
     def summary(self) -> str:
         return self.check + f", allowing {', '.join(self.allowing)}" * bool(self.allowing)
