@@ -6,6 +6,8 @@ from typing import Any
 
 MODEL_OPERATIONS = ("chat", "generate_content", "text_completion")
 TOOL_OPERATION = "execute_tool"
+# How the attributes end that hold what was said, and not whose run it is.
+_CONTENT = (".messages", ".system_instructions", ".tool.definitions")
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,7 +46,8 @@ def agent_runs(spans: Iterable[Span]) -> list[list[Span]]:
 
 def _labels_of(span: Span, by_id: dict[tuple[str, str], Span]) -> dict[str, Any]:
     inwards = reversed([span, *_ancestors(span, by_id)])
-    return {name: value for each in inwards for name, value in each.attributes.items()}
+    found = {name: value for each in inwards for name, value in each.attributes.items()}
+    return {name: value for name, value in found.items() if not name.endswith(_CONTENT)}
 
 
 def _owner_of(span: Span, by_id: dict[tuple[str, str], Span]) -> str:
