@@ -87,6 +87,9 @@ def _write_evidence(bench: "Bench", results: "Results", rerun: str) -> list[Path
     from harness_lab.report.evidence import write_evidence_sheet
     from harness_lab.report.figures import write_outcomes_figure
 
+    # Only the gate reads these, and the evidence should change only when a figure does.
+    for key in ("scoring", "fingerprints"):
+        results.extras.pop(key, None)
     results.save(RESULTS_FILE)
     caption = f"Checkout bench: 20 injection points, {results.options['seeds']} seeds"
     figures = write_outcomes_figure(RESULTS_FILE.with_suffix(""), results, caption)
