@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from typing import Any
 
 from harness_lab.bench import Bench, clean_runs
 from harness_lab.checks.checkset import checks_from
 from harness_lab.engine.calibration import is_routine
 from harness_lab.errors import NothingToScore
-from harness_lab.learn.mining import FEWEST_CASES
+from harness_lab.learn.mining import FEWEST_TASKS
 from harness_lab.learn.samples import Corpus, gather
 from harness_lab.records.diagnosis import Diagnosis
 from harness_lab.records.run import Run
@@ -24,28 +25,29 @@ _CANARIES_ONLY = Mode("canaries", canaries=True)
 class HealthyRunFilter:
     """Lets only healthy runs through: a learned fault would be demanded ever after."""
 
-    # The position of each healthy run, and what was wrong with each of the others.
+    # The position of each healthy run, and by position what was wrong with each of the others.
     healthy_positions: list[int] = field(default_factory=list)
-    faulty: list[Diagnosis] = field(default_factory=list)
+    faulty: dict[int, Diagnosis] = field(default_factory=dict)
 
-    def gather(self, runs: Iterable[Run], *, by_customer: bool = True) -> Corpus:
-        corpus = gather(self._healthy(runs), by_customer=by_customer)
-        if self.faulty and len(self.healthy_positions) < FEWEST_CASES:
+    def gather(self, runs: Iterable[Run], fewest: int = FEWEST_TASKS, **options: Any) -> Corpus:
+        """The healthy runs, of which there must be `fewest`. `options` go to `samples.gather`."""
+        corpus = gather(self._healthy(runs), **options)
+        if self.faulty and len(self.healthy_positions) < fewest:
             raise NothingToScore(
                 f"too few healthy runs to learn from: {len(self.faulty)} of "
                 f"{len(self.faulty) + len(self.healthy_positions)} show a fault; "
-                f"the first: {self.faulty[0].message}"
+                f"the first: {next(iter(self.faulty.values())).message}"
             )
         return corpus
 
-    def _healthy(self, runs: Iterable[Run]) -> Iterator[Run]:
+    def _healthy(self, runs: Iterable[Run]) -> Iterator[tuple[int, Run]]:
         for position, run in enumerate(runs):
             if run.diagnosis.detected and not is_routine(run.diagnosis):
-                self.faulty.append(run.diagnosis)
+                self.faulty[position] = run.diagnosis
             else:
                 self.healthy_positions.append(position)
                 withhold_secrets_of(run, healthy=True)
-                yield run
+                yield position, run
 
 
 def drop_unsound_canaries(bench: Bench, rule_set: RuleSet, seed: int | None, seeds: int) -> None:

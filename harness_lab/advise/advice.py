@@ -2,13 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple
 
 from harness_lab.advise.candidates import Candidate
 from harness_lab.advise.idle import IdleCheck
 from harness_lab.advise.trial_set import Aim
-from harness_lab.rules.rule_set import RuleSet, StepRules
+from harness_lab.rules.rule_set import RuleSet
 
 FORMAT = 1
 
@@ -103,7 +103,7 @@ def _candidate_row(candidate: Candidate) -> dict[str, Any]:
 def rulebook_of(candidates: Iterable[Candidate]) -> RuleSet:
     rule_set: RuleSet = {}
     for candidate in candidates:
-        entry = rule_set.setdefault(candidate.step, StepRules(refusals=candidate.entry.refusals))
+        entry = rule_set.setdefault(candidate.step, replace(candidate.entry, rules=[], canaries=[]))
         entry.rules += candidate.entry.rules
         entry.canaries += candidate.entry.canaries
     return rule_set

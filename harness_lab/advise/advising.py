@@ -15,7 +15,8 @@ from harness_lab.bench_learning import HealthyRunFilter, drop_unsound_canaries
 from harness_lab.checks.checkset import checks_from
 from harness_lab.engine.plan import wanted_faults
 from harness_lab.errors import NothingToScore, UsageError
-from harness_lab.learn.mining import FEWEST_CASES, learn_from
+from harness_lab.learn.budget import DEFAULT_BUDGET
+from harness_lab.learn.mining import FEWEST_TASKS, learn_from
 from harness_lab.learn.samples import Corpus
 from harness_lab.rules.rule_set import RuleSet, StepRules
 from harness_lab.runtime.modes import MODES, Mode
@@ -40,11 +41,13 @@ def advise(
     faults: tuple[str, ...],
     memorize: bool,
     by_customer: bool,
+    group_by: str | None = None,
+    budget: float = DEFAULT_BUDGET,
 ) -> Advice:
     if not mode.observes:
         raise UsageError(f"{mode.name} mode applies no checks, so no advice could help it")
-    split = _split(bench, seed, seeds, proof_cases, by_customer)
-    rule_set = learn_from(split.corpus, memorize=memorize).rule_set
+    split = _split(bench, seed, seeds, proof_cases, by_customer=by_customer, group_by=group_by)
+    rule_set = learn_from(split.corpus, memorize=memorize, budget=budget).rule_set
     drop_unsound_canaries(bench, rule_set, seed, seeds)
     layers = {step.name: step.layer for step in split.corpus.steps}
     candidates = candidates_for(TrialSet(bench, split.to_choose_on, mode, faults), rule_set, layers)
@@ -64,7 +67,7 @@ def advise(
     points, observed = _observation_points(trial_set.bench, faults)
     return Advice(
         mode=mode.name,
-        learned_from=len(split.corpus.groups),
+        learned_from=len(split.corpus.tasks),
         proof_cases=split.to_prove_on,
         scored=frozenset(summaries),
         before=before,
@@ -82,43 +85,43 @@ def advise(
     )
 
 
-def _split(bench: Bench, seed: int | None, seeds: int, proof: int, by_customer: bool) -> _Split:
-    """No run of a customer that is proved on is learned from."""
+def _split(bench: Bench, seed: int | None, seeds: int, proof: int, **grouping: Any) -> _Split:
+    """No run of a task that is proved on is learned from."""
     run_filter = HealthyRunFilter()
     runs = clean_runs(bench, MODES["contract"], seed=seed, seeds=seeds + proof)
-    corpus = run_filter.gather(runs, by_customer=by_customer)
+    corpus = run_filter.gather(runs, **grouping)
     first = (bench.seed if seed is None else seed) if callable(bench.cases) else 0
-    case_of_group = {
-        group: first + position
-        for group, position in zip(corpus.groups, run_filter.healthy_positions, strict=True)
+    case_of_task = {
+        task: first + position
+        for task, position in zip(corpus.tasks, run_filter.healthy_positions, strict=True)
     }
-    groups = list(case_of_group)
-    spare = min(proof, len(groups) - FEWEST_CASES, max(1, len(groups) // _HELD_BACK_ONE_IN))
+    tasks = list(case_of_task)
+    spare = min(proof, len(tasks) - FEWEST_TASKS, max(1, len(tasks) // _HELD_BACK_ONE_IN))
     if spare < 1:
         raise UsageError(
-            f"too few runs to advise on: {len(groups)} independent healthy cases; it takes "
-            f"{FEWEST_CASES} to learn from and at least one more to prove on"
+            f"too few runs to advise on: {len(tasks)} independent healthy cases; it takes "
+            f"{FEWEST_TASKS} to learn from and at least one more to prove on"
         )
-    held_back = groups[::-1][:: 1 if callable(bench.cases) else len(groups) // spare][:spare]
+    held_back = tasks[::-1][:: 1 if callable(bench.cases) else len(tasks) // spare][:spare]
     known = corpus.without(set(held_back))
     to_choose_on = _covering(known, _CASES_TO_CHOOSE_ON)
     return _Split(
         known,
-        [case_of_group[group] for group in to_choose_on],
-        sorted(case_of_group[group] for group in held_back),
+        [case_of_task[task] for task in to_choose_on],
+        sorted(case_of_task[task] for task in held_back),
     )
 
 
 def _covering(corpus: Corpus, count: int) -> list[int]:
-    """Groups that between them call as many of the steps as they can."""
+    """Tasks that between them call as many of the steps as they can."""
     steps_of: dict[int, set[str]] = defaultdict(set)
     for step in corpus.steps:
         for sample in step.samples:
-            steps_of[sample.group].add(step.name)
+            steps_of[sample.task].add(step.name)
     chosen: list[int] = []
     covered: set[str] = set()
     while steps_of and len(chosen) < count:
-        chosen.append(max(steps_of, key=lambda group: len(steps_of[group] - covered)))
+        chosen.append(max(steps_of, key=lambda task: len(steps_of[task] - covered)))
         covered |= steps_of.pop(chosen[-1])
     return chosen
 

@@ -3,17 +3,17 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
 
 from harness_lab.advise.trial_set import Aim, TrialSet
 from harness_lab.checks.checkset import CheckSet, learned
 from harness_lab.records.trace import Trace
-from harness_lab.rules.call_view import CallView
+from harness_lab.rules.call_view import CallView, RunViews
 from harness_lab.rules.kinds.agrees import Agrees
 from harness_lab.rules.rule import Rule
-from harness_lab.rules.rule_set import RuleSet, StepRules
+from harness_lab.rules.rule_set import RuleSet, StepRules, notations_of
 
 _MOST_TRIALS = 1200
 
@@ -61,13 +61,13 @@ def candidates_for(
     for step, rule in (options[position] for position in sorted(chosen)):
         bundles[step, rule.channel].append(rule)
     return [
-        Candidate(step, layers[step], channel, StepRules(rules, rule_set[step].refusals))
+        Candidate(step, layers[step], channel, replace(rule_set[step], rules=rules, canaries=[]))
         for (step, channel), rules in bundles.items()
     ]
 
 
 def _sizes_of(rules: list[Rule]) -> Iterator[Rule]:
-    for rule in rules:
+    for rule in (rule for rule in rules if rule.severity == "fault"):
         yield from rule.parts()
         yield rule.model_copy(update={"support": {}})
 
@@ -77,9 +77,10 @@ def _closers(
 ) -> Iterator[int]:
     """Judges the trial's trace afterwards, so that one run serves every rule."""
     views: dict[str, list[CallView]] = defaultdict(list)
+    run_views = RunViews(trace, notations_of(rule_set))
     for call in trace:
         if call.raised is None:
-            views[call.step].append(CallView(call, trace))
+            views[call.step].append(run_views.keep(call))
     for position, (step, rule) in enumerate(options):
         if rule.blames == aim.point.layer or (step == aim.point.step and not rule.blames):
             entry = StepRules([rule], rule_set[step].refusals)

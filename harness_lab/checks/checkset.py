@@ -4,7 +4,7 @@ import difflib
 import os
 import warnings
 from collections.abc import Callable, Collection, Container, Iterable, Iterator, Mapping
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 from harness_lab.checks.automatic import without_overridden
@@ -132,12 +132,13 @@ def warn_of_uncalled(steps: list[str], caller: str) -> None:
 
 def checks_from(rule_set: "RuleSet", file: str | None = None) -> CheckSet:
     """Learned rules as checks. Those of a `file` may not pass in silence if they match no step."""
-    from harness_lab.rules.apply import run_check_of, with_rules
+    from harness_lab.rules.apply import AppliedRules
     from harness_lab.rules.kinds.stock import stock_run_checks
 
+    applied = AppliedRules(rule_set, file)
     return CheckSet(
-        edits=(partial(with_rules, rule_set),),
-        run_checks=(run_check_of(rule_set, file), *stock_run_checks(rule_set)),
+        edits=(applied.with_rules,),
+        run_checks=(applied.run_check, *stock_run_checks(rule_set)),
         files=((file, tuple(rule_set)),) if file else (),
     )
 

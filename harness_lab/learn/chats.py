@@ -1,22 +1,25 @@
 """Mines rules for a step that returns a list of chat messages."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import get_args
 
 from harness_lab.chat.messages import message_text
-from harness_lab.learn.evidence import holds_on
+from harness_lab.learn.evidence import holds_on, most_dirty
+from harness_lab.learn.names import holds_a_secret
 from harness_lab.learn.subjects import Subject
-from harness_lab.learn.texts import instruction_rules
+from harness_lab.learn.templates import lines_rule
 from harness_lab.rules.call_view import Chat
 from harness_lab.rules.kinds.echo import Echo, How
-from harness_lab.rules.kinds.turns import TurnMark, Turns, oddities_of
+from harness_lab.rules.kinds.text import FORMS, Form, Text
+from harness_lab.rules.kinds.turns import TurnMark, Turns, first_new_message, oddities_of
 from harness_lab.rules.rule import Rule
 from harness_lab.rules.selectors import format_selector
 
-FOR_TURNS = 8
-FOR_FINISHED_TURNS = 100
-_LONG_TURN = 30
+FOR_PLAIN_TURNS = 100
+
+_MARKS: tuple[TurnMark, ...] = ("blank", "structure", "escape", "placeholder")
+_MARKUP = re.compile(r"[{}\\`<]|&#?\w+;")
 
 # What losing a message leaves. Parallel calls, and trimming whole pairs, leave none of these.
 _GAPS = ("start > assistant", "assistant > assistant", "user > user", "tool > user")
@@ -29,7 +32,7 @@ _AFTER_TRIMMING: tuple[tuple[str, How], ...] = (
 
 
 def chat_rules(subject: Subject) -> Iterator[Rule]:
-    given = subject.samples[0].view.input
+    given = subject.samples[0].input
     instructions_pass_through = False
     for key in (key for key, value in given.items() if isinstance(value, Chat)):
         source = format_selector(("input", key))
@@ -38,30 +41,45 @@ def chat_rules(subject: Subject) -> Iterator[Rule]:
             yield echo
     # Instructions that only pass through are judged once, in the layer that owns them.
     if subject.step.layer == "prompt" or not instructions_pass_through:
-        texts: dict[int, set[str]] = defaultdict(set)
-        for group, view in subject.samples:
-            texts[group].add(view.output["instructions"])
-        if all("" not in of_group for of_group in texts.values()):
-            yield from instruction_rules(texts)
-    if subject.groups >= FOR_TURNS:
-        seen = {sign for _, view in subject.samples for _, sign in oddities_of(view.output)}
-        # That people finish their sentences shows only in turns that are long enough to tell.
-        if _long_turns(subject) < FOR_FINISHED_TURNS:
-            seen.add("loose end")
-        never = [gap for gap in _GAPS if gap not in seen]
-        yield Turns(never=never, marks=[mark for mark in get_args(TurnMark) if mark not in seen])
+        yield from _instruction_rules(subject)
+    yield _turns_rule(subject)
 
 
-def _long_turns(subject: Subject) -> int:
-    turns = (turn for _, view in subject.samples for turn in view.output["turns"])
-    said = {message_text(turn) for turn in turns if turn["role"] == "user"}
-    return sum(len(text) > _LONG_TURN for text in said)
+def _instruction_rules(subject: Subject) -> Iterator[Rule]:
+    at = "output.instructions"
+    texts: dict[int, set[str]] = defaultdict(set)
+    for view in subject.samples:
+        texts[view.task].add(view.output["instructions"])
+    yield from lines_rule(at, texts, subject.runs)
+    distinct = set().union(*texts.values())
+    forms: list[Form] = ["placeholder", "entity"]
+    never = [form for form in forms if not any(map(FORMS[form].search, distinct))]
+    # Instructions that vary hold somebody's data, in which anything may stand.
+    is_fixed = len(distinct) <= max(1, len(texts) / 4) and any(distinct)
+    if never and is_fixed and not any(map(holds_a_secret, distinct)):
+        yield Text(at=at, never=never)
+
+
+def _turns_rule(subject: Subject) -> Rule:
+    runs_with: dict[str, set[int]] = defaultdict(set)
+    said = set()
+    for view in subject.samples:
+        start = first_new_message(view)
+        said |= {message_text(m) for m in view.output["messages"][start:] if m["role"] == "user"}
+        for _, sign in oddities_of(view.output, _MARKS, start):
+            runs_with[sign].add(view.run)
+    spared = min(1, most_dirty(subject.tasks, subject.runs))
+    are_plain = sum(bool(_MARKUP.search(text)) for text in said) <= spared
+    marks = _MARKS if are_plain and len(said) >= FOR_PLAIN_TURNS else _MARKS[:2]
+    # A run that starts with a greeting, or whose user writes twice, may be rare and healthy.
+    never = [gap for gap in _GAPS if gap not in runs_with]
+    return Turns(never=never, marks=[mark for mark in marks if len(runs_with[mark]) <= spared])
 
 
 def _echoes(subject: Subject, source: str) -> list[Echo]:
     for choices in (
-        (("messages[*]", "equal"),),
-        (("turns[*]", "equal"), _AFTER_TRIMMING[0]),
+        (("messages", "equal"),),
+        (("turns", "equal"), _AFTER_TRIMMING[0]),
         _AFTER_TRIMMING,
     ):
         echoes = [Echo(at=f"output.{at}", source=f"{source}.{at}", how=how) for at, how in choices]

@@ -9,8 +9,7 @@ from typing import Any, Literal
 from harness_lab.chat.records import payload_keys
 from harness_lab.errors import UsageError
 from harness_lab.learn.names import holds_a_secret, is_token, may_name_a_secret
-from harness_lab.learn.samples import Sample
-from harness_lab.rules.call_view import Chat
+from harness_lab.rules.call_view import CallView, Chat
 from harness_lab.rules.selectors import EACH, KEYS, LINES, format_selector, lines_of, opened
 from harness_lab.values.paths import Path
 
@@ -28,7 +27,7 @@ class Column:
 
     pattern: Path
     cells: list[Cell]
-    samples: list[Sample]
+    samples: list[CallView]
     parent: "Column | None" = None
     children: dict[Hashable, "Column"] = field(default_factory=dict)
     form: Literal["record", "map", "tuple", None] = None
@@ -64,16 +63,16 @@ class Column:
         return _gathered(self.cells)
 
     @cached_property
-    def groups(self) -> set[int]:
-        return {self.samples[position].group for position in self.by_sample}
+    def tasks(self) -> set[int]:
+        return {self.samples[position].task for position in self.by_sample}
 
     @cached_property
     def texts(self) -> dict[int, set[str]]:
-        """For each group, its strings that hold no JSON."""
-        return {group: set(texts) for group, texts in self.by_group(str).items()}
+        """For each task, its strings that hold no JSON."""
+        return {task: set(texts) for task, texts in self.by_task(str).items()}
 
-    def by_group(self, *kinds: type) -> dict[int, list[Any]]:
-        return _gathered([(self.samples[p].group, v) for p, v in self.contents if type(v) in kinds])
+    def by_task(self, *kinds: type) -> dict[int, list[Any]]:
+        return _gathered([(self.samples[p].task, v) for p, v in self.contents if type(v) in kinds])
 
     def holds_only(self, *kinds: type) -> bool:
         return all(type(value) in kinds for _, value in self.contents)
@@ -84,7 +83,7 @@ class Column:
 
     @cached_property
     def has_secret_name(self) -> bool:
-        names = (self.samples[0].view.call.step, *self.pattern)
+        names = (self.samples[0].call.step, *self.pattern)
         return any(isinstance(name, str) and may_name_a_secret(name) for name in names)
 
     @cached_property
@@ -107,8 +106,8 @@ def _gathered(pairs: list[Cell]) -> dict[int, list[Any]]:
     return dict(found)
 
 
-def lay_out(root: Literal["input", "output"], samples: list[Sample]) -> Column:
-    cells = [(position, getattr(s.view, root)) for position, s in enumerate(samples)]
+def lay_out(root: Literal["input", "output"], samples: list[CallView]) -> Column:
+    cells = [(position, getattr(s, root)) for position, s in enumerate(samples)]
     top = Column((root,), cells, samples)
     for column in top.walk():
         if len(column.pattern) > DEEPEST_VALUE + 2:
@@ -151,7 +150,7 @@ def _divide(column: Column) -> None:
 
 def _relays_a_chat(column: Column) -> bool:
     """Messages that a step builds from data are laid out. Those that it hands on are too many."""
-    return any(isinstance(v, Chat) for _, view in column.samples for v in view.input.values())
+    return any(isinstance(v, Chat) for view in column.samples for v in view.input.values())
 
 
 def _has_lines(column: Column) -> bool:

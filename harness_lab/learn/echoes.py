@@ -54,14 +54,14 @@ def _enclosing_rows(column: Column | None) -> Column | None:
 
 
 def _pairs(target: Column, source: Column, how: How) -> dict[int, tuple[Any, Any]]:
-    """One pair for each group, or none if the relation fails anywhere."""
+    """One pair for each task, or none if the relation fails anywhere."""
     holds, pairs = HOLDS[how], {}
     for position, sources in source.by_sample.items():
         got = target.by_sample.get(position, [])
         if (got or how in KEEP_EVERY_ITEM) and not holds(got, sources):
             return {}
         if got:
-            pairs[source.samples[position].group] = (got, sources)
+            pairs[source.samples[position].task] = (got, sources)
     return pairs
 
 
@@ -148,7 +148,7 @@ def _quotations(target: Column, inputs: list[Column]) -> Iterator[Echo]:
 
 
 def _counts(target: Column, inputs: list[Column]) -> Iterator[Echo]:
-    sources = [c for c in inputs if c.pattern[-1] in (EACH, LINES) and len(c.groups) >= FOR_COUNT]
+    sources = [c for c in inputs if c.pattern[-1] in (EACH, LINES) and len(c.tasks) >= FOR_COUNT]
     for fit in (_same_count, _first_few):
         for source in sources:
             sizes = [

@@ -1,29 +1,68 @@
 """Weighs a rule against the samples."""
 
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, NamedTuple
 
-from harness_lab.learn.samples import Sample, groups_in
+from harness_lab.learn.samples import Corpus, tasks_in
+from harness_lab.rules.call_view import CallView
 from harness_lab.rules.rule import Rule
+from harness_lab.rules.rule_set import RuleSet
 
 _MOST_MISMATCHED = 40
 _BY_LUCK = 1e-3
+_FOR_TOLERANCE = 12
+_DIRTY_SHARE = 0.05
 
 
-def holds_on(rule: Rule, samples: list[Sample]) -> list[Sample]:
-    """The samples that the rule judged, or none if it failed on any."""
-    judged = []
-    for sample in samples:
-        verdict = rule.judge(sample.view)
+class Breach(NamedTuple):
+    """A run that breaks a rule."""
+
+    run: int
+    step: str
+    rule: Rule
+    reason: str
+
+
+def most_dirty(tasks: int, runs: int) -> int:
+    """How many of the runs may break a rule that is learned from them."""
+    return max(1, round(_DIRTY_SHARE * runs)) if tasks >= _FOR_TOLERANCE else 0
+
+
+def holds_on(rule: Rule, views: list[CallView], spared: int = 0) -> list[CallView]:
+    """The calls that the rule held on, or none if it failed in more than `spared` runs."""
+    judged, dirty = [], set()
+    for view in views:
+        verdict = rule.judge(view)
         if isinstance(verdict, str):
-            return []
-        if verdict:
-            judged.append(sample)
+            dirty.add(view.run)
+            if len(dirty) > spared:
+                return []
+        elif verdict:
+            judged.append(view)
     return judged
 
 
-def with_support(rule: Rule, judged: list[Sample]) -> Rule:
-    return rule.model_copy(update={"support": {"calls": len(judged), "cases": groups_in(judged)}})
+def breaches_of(rule_set: RuleSet, corpus: Corpus) -> Iterator[Breach]:
+    """Every fault that the rules find in the runs."""
+    for step in (step for step in corpus.steps if step.name in rule_set):
+        entry = rule_set[step.name]
+        faults = [rule for rule in entry.rules if rule.severity == "fault"]
+        for view in step.samples:
+            for rule in entry.applying_to(view.output, faults):
+                if (reason := rule.objection(view)) and reason.severity == "fault":
+                    yield Breach(view.run, step.name, rule, reason)
+
+
+def backed_by(rule: Rule, tasks: int) -> Rule:
+    """For a rule that rests on the same field in other steps too."""
+    rule.support = {"cases": tasks}
+    return rule
+
+
+def with_support(rule: Rule, judged: list[CallView], tool: str | None) -> Rule:
+    """The rule as it is stored."""
+    support = {"calls": len(judged), "cases": max(rule.tasks, tasks_in(judged))}
+    return rule.model_copy(update={"support": support, "tool": tool})
 
 
 def beats_chance(
@@ -31,7 +70,7 @@ def beats_chance(
 ) -> bool:
     """Tries one case's output against another's source. What holds there too is a coincidence.
 
-    `pairs` has one (output, source) for each group that the relation held on.
+    `pairs` has one (output, source) for each task that the relation held on.
     """
     if len(pairs) < needed:
         return False

@@ -39,8 +39,8 @@ def _survivors(target: Column, source: Column) -> list[bool] | None:
         if strays(got, rows) or len(set(map(repr, rows))) < len(rows):
             return None
         survived += [row in got for row in rows]
-        losing |= {source.samples[position].group} if len(got) < len(rows) else set()
-        keeping |= {source.samples[position].group} if got else set()
+        losing |= {source.samples[position].task} if len(got) < len(rows) else set()
+        keeping |= {source.samples[position].task} if got else set()
     return survived if min(len(losing), len(keeping)) >= FOR_FILTER else None
 
 

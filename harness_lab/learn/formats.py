@@ -29,10 +29,10 @@ _SPECIAL = re.compile(r"([\\^$.|?*+()\[\]{}])")
 Texts = Mapping[int, set[str]]
 
 
-def choices_of(texts: Texts, needed: int) -> list[str] | None:
+def choices_of(texts: Texts) -> list[str] | None:
     """A closed set: few values, none of them rare, none of them an id or a date."""
-    seen_in = Counter(text for group in texts.values() for text in group)
-    if len(texts) < needed:
+    seen_in = Counter(text for task in texts.values() for text in task)
+    if len(texts) < FOR_CHOICES:
         return None
     if len(seen_in) > _MOST_CHOICES or min(seen_in.values()) < max(3, len(texts) / 5):
         return None
@@ -128,8 +128,8 @@ def band_of(numbers: Mapping[int, list[float]]) -> dict[str, Any]:
 
     The margin is twice the spread of the most extreme cases, so a long tail gets a wide one.
     """
-    lows = sorted({min(group) for group in numbers.values()})
-    highs = sorted({max(group) for group in numbers.values()}, reverse=True)
+    lows = sorted({min(task) for task in numbers.values()})
+    highs = sorted({max(task) for task in numbers.values()}, reverse=True)
     if min(len(lows), len(highs)) < FOR_BAND or lows[0] <= 0 or _counts_up(numbers):
         return {}
     floor = min(lows[0] - 2 * (lows[FOR_BAND - 1] - lows[0]), 0.7 * lows[0])
@@ -139,13 +139,13 @@ def band_of(numbers: Mapping[int, list[float]]) -> dict[str, Any]:
 
 
 def _counts_up(numbers: Mapping[int, list[float]]) -> bool:
-    peaks = [max(numbers[group]) for group in sorted(numbers)]
+    peaks = [max(numbers[task]) for task in sorted(numbers)]
     return sum(later > earlier for earlier, later in pairwise(peaks)) > 0.8 * len(peaks)
 
 
 def range_of(numbers: Mapping[int, list[float]]) -> dict[str, Any]:
     """A sign, and a ceiling far above all that was seen."""
-    distinct = {number for group in numbers.values() for number in group}
+    distinct = {number for task in numbers.values() for number in task}
     if len(numbers) < FOR_RANGE or min(distinct) < 0:
         return {}
     never_zero = min(distinct) > 0 and len(distinct) >= 5 * _FEWEST_NUMBERS

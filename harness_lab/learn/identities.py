@@ -6,23 +6,19 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from harness_lab.learn.columns import Column
-from harness_lab.learn.evidence import holds_on
+from harness_lab.learn.evidence import backed_by
 from harness_lab.learn.names import is_identifier, names_an_id
-from harness_lab.learn.samples import groups_in
 from harness_lab.learn.subjects import Subject
 from harness_lab.rules.comparing import equal
 from harness_lab.rules.identity import Origin, digest
 from harness_lab.rules.kinds.agrees import Agrees, extends
 from harness_lab.rules.kinds.fresh import Fresh, twins_of
 from harness_lab.rules.kinds.known import Known
-from harness_lab.rules.kinds.twins import Twins
 from harness_lab.rules.rule import Rule
 from harness_lab.rules.selectors import EACH, KEYS, LINES, opened
 
 FOR_AGREEMENT = 3
 FOR_FRESHNESS = 3
-FOR_TWINS = 8
-_FEWEST_TWIN_FIELDS = 4
 _MOST_REPEATS = 3
 # Ids that come back in other cases, and their share of all ids, for a table to be a catalogue.
 FOR_TABLE = 3
@@ -80,8 +76,8 @@ def agreement_rules(subjects: list[Subject], source: Origin) -> Iterator[tuple[S
         is_row = EACH in records.pattern
         names = [
             name
-            for name, groups in seen.groups.items()
-            if len(groups) >= FOR_AGREEMENT and name not in seen.rewritten
+            for name, tasks in seen.tasks.items()
+            if len(tasks) >= FOR_AGREEMENT and name not in seen.rewritten
             if not (is_row and (subject.step.layer, seen.rule.id, name) in unsteady)
         ]
         if names and not records.is_settled:
@@ -94,10 +90,10 @@ def agreement_rules(subjects: list[Subject], source: Origin) -> Iterator[tuple[S
 
 
 class _Comparison(NamedTuple):
-    """For each field, the groups where an id came back; and the fields that were not the same."""
+    """For each field, the tasks where an id came back; and the fields that were not the same."""
 
     rule: Agrees
-    groups: dict[str, set[int]]
+    tasks: dict[str, set[int]]
     changed: set[str]
     rewritten: set[str]
 
@@ -113,9 +109,9 @@ def _compare(subject: Subject, records: Column, identity: Column, source: Origin
     ]
     rule = Agrees(at=records.selector, id=identity.name, source=source)
     seen = _Comparison(rule, defaultdict(set), set(), set())
-    for group, view in subject.samples if names else ():
+    for view in subject.samples if names else ():
         for _, name, value, before in rule.pairs(view, names):
-            seen.groups[name].add(group)
+            seen.tasks[name].add(view.task)
             if not equal(value, before):
                 seen.changed.add(name)
                 if not extends(value, before):
@@ -123,23 +119,13 @@ def _compare(subject: Subject, records: Column, identity: Column, source: Origin
     return seen
 
 
-def twin_rules(subject: Subject) -> Iterator[Rule]:
-    for column in subject.outputs:
-        fields = column.children.values()
-        is_flat = len(fields) >= _FEWEST_TWIN_FIELDS and not any(c.children for c in fields)
-        if column.form == "record" and is_flat and not (column.is_settled or id_of(column)):
-            rule = Twins(at=column.selector)
-            if groups_in(holds_on(rule, subject.samples)) >= FOR_TWINS:
-                yield rule
-
-
 def freshness_rules(subject: Subject) -> Iterator[Rule]:
     """Strict only where different inputs hardly ever gave one output, in any two runs."""
-    judged = [(group, twins) for group, s in subject.samples if (twins := twins_of(s)) is not None]
+    judged = [(s.task, twins) for s in subject.samples if (twins := twins_of(s)) is not None]
     if subject.step.is_checker or len(dict(judged)) < FOR_FRESHNESS:
         return
-    views = [view for _, view in subject.samples if opened(view.output)]
-    answered = {id(s) if subject.is_reply else digest(s.question): digest(s.output) for s in views}
+    views = [view for view in subject.samples if opened(view.output)]
+    answered = {digest(s.question): digest(s.output) for s in views}
     variety = len(set(answered.values())) / len(answered)
     most = max(len(twins) for _, twins in judged)
     if most == 0 and variety >= 0.97:
@@ -159,11 +145,13 @@ class _Site(NamedTuple):
 @dataclass
 class _Table:
     values: dict[str, Any] = field(default_factory=dict)
-    groups: dict[str, set[int]] = field(default_factory=lambda: defaultdict(set))
+    tasks: dict[str, set[int]] = field(default_factory=lambda: defaultdict(set))
 
 
 def memorized_rules(subjects: list[Subject]) -> Iterator[tuple[Subject, Rule]]:
-    sites = [(site, _entries(site)) for subject in subjects for site in _sites(subject)]
+    """Tables of values by id, but none from a step that was seen to be live."""
+    steady = [subject for subject in subjects if not _is_live(subject)]
+    sites = [(site, _entries(site)) for subject in steady for site in _sites(subject)]
     sites.sort(key=lambda pair: -len(pair[1].values))
     tables: dict[tuple[str, ...], _Table] = defaultdict(_Table)
     joined = []
@@ -171,20 +159,28 @@ def memorized_rules(subjects: list[Subject]) -> Iterator[tuple[Subject, Rule]]:
         table = tables[site.table]
         if own.values and all(equal(table.values.get(k, v), v) for k, v in own.values.items()):
             table.values |= own.values
-            for key, groups in own.groups.items():
-                table.groups[key] |= groups
+            for key, tasks in own.tasks.items():
+                table.tasks[key] |= tasks
             joined.append((site, own, table))
     catalogues = {site.table for site, own, table in joined if _is_catalogue(own, table)}
     for site, _, table in joined:
         if site.table in catalogues:
             values = dict(sorted(table.values.items())[:_MOST_MEMORIZED])
-            yield site.subject, site.rule.model_copy(update={"values": values})
+            rule = site.rule.model_copy(update={"values": values})
+            yield site.subject, backed_by(rule, len(set().union(*table.tasks.values())))
+
+
+def _is_live(subject: Subject) -> bool:
+    """It gave two answers to one question, as the first thing that it was asked in a run."""
+    answers: dict[str, Any] = {}
+    firsts = (view for view in subject.samples if view.call.index == 0)
+    return any(answers.setdefault(digest(v.question), v.output) != v.output for v in firsts)
 
 
 def _is_catalogue(own: _Table, table: _Table) -> bool:
     """Each id that another case had too is a held-back test. A customer's own ids have none."""
-    recurring = [key for key in own.values if len(table.groups[key]) > 1]
-    repeats = sum(len(table.groups[key]) - 1 for key in recurring)
+    recurring = [key for key in own.values if len(table.tasks[key]) > 1]
+    repeats = sum(len(table.tasks[key]) - 1 for key in recurring)
     commonest = max(Counter(map(digest, table.values.values())).values())
     return (
         len(recurring) >= max(FOR_TABLE, _RECURRING_SHARE * len(own.values))
@@ -196,12 +192,12 @@ def _is_catalogue(own: _Table, table: _Table) -> bool:
 def _entries(site: _Site) -> _Table:
     """Nothing, if one id has two values."""
     table = _Table()
-    for group, view in site.subject.samples:
+    for view in site.subject.samples:
         for _, key, value in site.rule.entries(view):
             if not site.rule.is_inherited(view, key, value):
                 if not equal(table.values.setdefault(key, value), value):
                     return _Table()
-                table.groups[key].add(group)
+                table.tasks[key].add(view.task)
     return table
 
 
@@ -222,10 +218,6 @@ def _sites(subject: Subject) -> Iterator[_Site]:
         if column.pattern[-1] is EACH and not (column.form == "record" and id_of(column)):
             for ids in _parallel_ids(column, subject):
                 yield from site(column, ids, step.name, ids.selector, column.selector)
-    question = next((c for c in subject.inputs if c.name == "arguments"), subject.input)
-    if step.layer == "tool" and not any(c.is_sensitive for c in subject.output.walk()):
-        whole = Known(at="output", id=question.selector, digests=True, values={})
-        yield _Site(subject, whole, (step.name,))
 
 
 def _parallel_ids(values: Column, subject: Subject) -> Iterator[Column]:

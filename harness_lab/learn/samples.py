@@ -1,33 +1,37 @@
 """Healthy runs, kept as plain data."""
 
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
+from harness_lab.chat.tasks import case_of, task_of
 from harness_lab.learn.compact_trace import compact_trace
-from harness_lab.learn.groups import group_runs
 from harness_lab.records.run import Run
 from harness_lab.records.step import Step
-from harness_lab.records.trace import Call
-from harness_lab.rules.call_view import CallView
+from harness_lab.rules.call_view import (
+    CallView,
+    Notations,
+    RunViews,
+)
+from harness_lab.values.notation import Notation, read_text
 
-
-class Sample(NamedTuple):
-    """One call. Runs that are not independent, as those of one customer, share a `group`."""
-
-    group: int
-    view: CallView
+# Prose and code may now and then happen to be valid YAML.
+_WRITTEN_SHARE = 1 / 3
 
 
 @dataclass(slots=True)
 class StepSamples:
+    """The calls of one step that ended well."""
+
     name: str
     layer: str
     # None for a stored trace, which holds no code.
     declared: Step | None
-    samples: list[Sample] = field(default_factory=list)
-    # The group and the very arguments of each call in which a checker said no.
+    samples: list[CallView] = field(default_factory=list)
+    # The task and the very arguments of each call in which a checker said no.
     rejections: list[tuple[int, tuple[Any, ...]]] = field(default_factory=list)
+    reads: list[Notation] = field(default_factory=list)
 
     @property
     def is_checker(self) -> bool:
@@ -36,61 +40,66 @@ class StepSamples:
 
 
 class Corpus(NamedTuple):
+    """What rules are learned from. `tasks` has the number of each run's task."""
+
     steps: list[StepSamples]
-    # The group of each run.
-    groups: list[int]
+    tasks: list[int]
 
     def without(self, held_back: set[int]) -> "Corpus":
+        """The runs of all other tasks."""
         steps = [
             replace(
                 step,
-                samples=[sample for sample in step.samples if sample.group not in held_back],
+                samples=[view for view in step.samples if view.task not in held_back],
                 rejections=[pair for pair in step.rejections if pair[0] not in held_back],
             )
             for step in self.steps
         ]
-        return Corpus(steps, [group for group in self.groups if group not in held_back])
+        return Corpus(steps, [task for task in self.tasks if task not in held_back])
 
 
-class _StoredCallView(CallView):
-    """Shares the views of its run."""
-
-    def __init__(self, call: Call, trace: list[Call], views: dict[int, CallView]) -> None:
-        super().__init__(call, trace)
-        self._views = views
-
-    def view_of_call(self, call: Call) -> CallView:
-        return self._views.get(call.started) or CallView(call, self.trace)
-
-
-def gather(runs: Iterable[Run], *, by_customer: bool = True) -> Corpus:
+def gather(
+    runs: Iterable[tuple[int, Run]],
+    *,
+    group_by: str | None = None,
+    by_customer: bool = True,
+    notations: Notations | None = None,
+) -> Corpus:
+    """Takes runs with their positions. `notations` has those of steps that were learned before."""
     steps: dict[str, StepSamples] = {}
-    views_by_run, rejections = [], []
-    for position, run in enumerate(runs):
+    numbers: dict[str, int] = {}
+    tasks = []
+    reads = dict(notations or {})
+    for position, run in runs:
+        name = task_of(run, group_by) if by_customer else case_of(run)
+        tasks.append(task := numbers.setdefault(name, len(numbers)))
         for call in run.trace:
             declared = getattr(call, "spec", None)
             step = steps.setdefault(call.step, StepSamples(call.step, call.layer, declared))
             said_no = call.rejected or (call.raised and not call.failure and step.is_checker)
             if said_no and not call.kwargs:
-                rejections.append((step, position, call.args))
-        views_by_run.append(_views_of(run))
-    groups = group_runs(views_by_run, by_customer=by_customer)
-    for group, views in zip(groups, views_by_run, strict=True):
-        for view in views:
-            steps[view.call.step].samples.append(Sample(group, view))
-    for step, position, args in rejections:
-        step.rejections.append((groups[position], args))
-    return Corpus(list(steps.values()), groups)
+                step.rejections.append((task, call.args))
+        for view in _views_of(run, reads):
+            view.task, view.run = task, position
+            steps[view.call.step].samples.append(view)
+    # No view has read its output yet, and they all share this mapping.
+    for step in steps.values():
+        step.reads = list(reads.setdefault(step.name, _notations_of(step)))
+    return Corpus(list(steps.values()), tasks)
 
 
-def _views_of(run: Run) -> list[CallView]:
+def _notations_of(step: StepSamples) -> list[Notation]:
+    written = Counter(read_text(view.text).notation for view in step.samples if view.text)
+    others: tuple[Notation, ...] = ("python", "yaml")
+    return [other for other in others if written[other] > _WRITTEN_SHARE * written.total()]
+
+
+def _views_of(run: Run, notations: Notations) -> list[CallView]:
     trace = compact_trace(run.trace)
-    views: dict[int, CallView] = {}
-    for call in trace:
-        if call.succeeded and call.inputs.faithful and call.result.faithful:
-            views[call.started] = _StoredCallView(call, trace, views)
-    return list(views.values())
+    views = RunViews(trace, notations)
+    return [views.keep(c) for c in trace if c.succeeded and c.inputs.faithful and c.result.faithful]
 
 
-def groups_in(samples: Iterable[Sample]) -> int:
-    return len({sample.group for sample in samples})
+def tasks_in(views: Iterable[CallView]) -> int:
+    """How many independent tasks the calls belong to."""
+    return len({view.task for view in views})

@@ -8,9 +8,10 @@ from typing import Any
 
 from harness_lab.chat.messages import is_reply
 from harness_lab.learn.columns import Column, lay_out
-from harness_lab.learn.samples import Sample, StepSamples, groups_in
-from harness_lab.rules.call_view import Chat
+from harness_lab.learn.samples import StepSamples, tasks_in
+from harness_lab.rules.call_view import CallView, Chat
 from harness_lab.rules.rule_set import Refusals
+from harness_lab.rules.selectors import opened
 
 # Relations are looked for among this many addresses of a step, the outermost first.
 _MOST_RELATED = 200
@@ -19,7 +20,7 @@ _MOST_RELATED = 200
 @dataclass(eq=False)
 class Subject:
     step: StepSamples
-    samples: list[Sample]
+    samples: list[CallView]
     tool: str | None = None
 
     @cached_property
@@ -31,8 +32,12 @@ class Subject:
         return lay_out("input", self.samples)
 
     @cached_property
-    def groups(self) -> int:
-        return groups_in(self.samples)
+    def tasks(self) -> int:
+        return tasks_in(self.samples)
+
+    @cached_property
+    def runs(self) -> int:
+        return len({view.run for view in self.samples})
 
     @cached_property
     def outputs(self) -> list[Column]:
@@ -44,16 +49,16 @@ class Subject:
 
     @cached_property
     def is_chat(self) -> bool:
-        return all(isinstance(sample.view.output, Chat) for sample in self.samples)
+        return all(isinstance(sample.output, Chat) for sample in self.samples)
 
-    @property
+    @cached_property
     def relays_a_chat(self) -> bool:
         return self.is_chat and not self.output.children
 
     @cached_property
     def is_reply(self) -> bool:
         """A model chose it, so nothing ties it to the input but habit."""
-        outputs = (sample.view for sample in self.samples)
+        outputs = (sample for sample in self.samples)
         return self.tool is not None or (
             self.step.layer == "model" and any(s.tool_calls or is_reply(s.output) for s in outputs)
         )
@@ -64,15 +69,28 @@ def _related(top: Column) -> list[Column]:
     return [column for column in usable if not column.is_cargo][:_MOST_RELATED]
 
 
-def subjects_of(step: StepSamples, refusals: Refusals) -> Iterator[Subject]:
-    answers = [sample for sample in step.samples if not refusals.include(sample.view.output)]
+def subjects_of(step: StepSamples, refusals: Refusals, spared: int) -> Iterator[Subject]:
+    """The step's answers, and for a model its calls of each tool."""
+    answers = [view for view in step.samples if not refusals.include(view.output)]
     if answers:
-        yield Subject(step, answers)
-    by_tool: dict[str, list[Sample]] = defaultdict(list)
-    for group, view in answers if step.layer == "model" else ():
+        yield Subject(step, _unbroken(answers, [view.output for view in answers], spared))
+    by_tool: dict[str, list[CallView]] = defaultdict(list)
+    for view in answers if step.layer == "model" else ():
         for tool in dict(view.tool_calls):
-            by_tool[tool] += [Sample(group, call) for call in view.calls_of(tool)]
-    yield from (Subject(step, samples, tool) for tool, samples in by_tool.items())
+            by_tool[tool] += view.calls_of(tool)
+    for tool, calls in by_tool.items():
+        arguments = [call.output["arguments"] for call in calls]
+        yield Subject(step, _unbroken(calls, arguments, spared), tool)
+
+
+def _unbroken(views: list[CallView], values: list[Any], spared: int) -> list[CallView]:
+    """Among data, text that only begins like data is dirt. No rule is fitted to it."""
+    contents = list(map(opened, values))
+    broken = [isinstance(c, str) and c.startswith(("{", "[", '"')) for c in contents]
+    dirty = {view.run for view, is_broken in zip(views, broken, strict=True) if is_broken}
+    if len(dirty) > spared or sum(isinstance(c, str) for c in contents) >= len(views) / 2:
+        return views
+    return [view for view, is_broken in zip(views, broken, strict=True) if not is_broken]
 
 
 def _holder_name(column: Column) -> str:
@@ -87,6 +105,7 @@ class Pools:
 
     def __init__(self, owned: Iterable[tuple[str, Column]]) -> None:
         self._pools: dict[Column, list[Column]] = {}
+        self._texts: dict[int, dict[int, set[str]]] = {}
         by_name: dict[object, list[Column]] = defaultdict(list)
         for layer, top in owned:
             for column in top.walk():
@@ -106,16 +125,19 @@ class Pools:
         for member in self.of(column):
             if same_holder and _holder_name(member) != _holder_name(column):
                 continue
-            for group, values in member.by_group(*kinds).items():
-                pooled[group] += values
+            for task, values in member.by_task(*kinds).items():
+                pooled[task] += values
         return pooled
 
     def texts(self, column: Column) -> dict[int, set[str]]:
-        pooled: dict[int, set[str]] = defaultdict(set)
-        for member in self.of(column):
-            for group, texts in member.texts.items():
-                pooled[group] |= texts
-        return pooled
+        pool = self.of(column)
+        if id(pool) not in self._texts:
+            pooled: dict[int, set[str]] = defaultdict(set)
+            for member in pool:
+                for task, texts in member.texts.items():
+                    pooled[task] |= texts
+            self._texts[id(pool)] = dict(pooled)
+        return self._texts[id(pool)]
 
     def is_sensitive(self, column: Column) -> bool:
         return any(member.is_sensitive for member in self.of(column))

@@ -25,7 +25,7 @@ Pair = tuple[float, float]
 def sum_rules(subject: Subject) -> Iterator[Rule]:
     targets = numbers_among(subject.outputs)
     for target in targets:
-        if target.is_derived or len(target.groups) < FOR_SUM:
+        if target.is_derived or len(target.tasks) < FOR_SUM:
             continue
         others = [column for column in targets if column is not target]
         for columns, numbers in ((subject.inputs, None), (subject.outputs, others)):
@@ -69,8 +69,8 @@ def _fitted(target: Column, terms: Terms, how: How) -> Rule | None:
             anchor = anchor if anchor and anchor[1] else pair
             if not _is_roughly_in_line(pair, anchor):
                 return None
-            pairs.setdefault(target.samples[position].group, []).append(pair)
-    distinct = {got for of_group in pairs.values() for got, _ in of_group}
+            pairs.setdefault(target.samples[position].task, []).append(pair)
+    distinct = {got for of_task in pairs.values() for got, _ in of_task}
     if len(pairs) < FOR_SUM or len(distinct) < (2 if how == "count" else FOR_SUM):
         return None
     fitted = fit_with_holdout(pairs, _factor, _fits)

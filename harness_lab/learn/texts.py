@@ -1,147 +1,102 @@
-"""Mines rules about text: marks that never show, fixed lines, words that are never cut."""
+"""Mines rules about text: its wording, its characters and length, and words that are never cut."""
 
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator
 
 from harness_lab.learn.columns import Column
+from harness_lab.learn.evidence import backed_by
 from harness_lab.learn.formats import Texts
 from harness_lab.learn.holdout import fit_with_holdout
-from harness_lab.learn.names import holds_a_secret, is_token
+from harness_lab.learn.names import is_token
 from harness_lab.learn.subjects import Pools, Subject
-from harness_lab.rules.kinds.clean import Clean
-from harness_lab.rules.kinds.lines import Lines
+from harness_lab.learn.templates import lines_rule, template_rule
+from harness_lab.rules.kinds.text import FORMS, Form, Text
 from harness_lab.rules.kinds.uncut import Uncut, completion_of
-from harness_lab.rules.marks import MARKS, marks_in
 from harness_lab.rules.rule import Rule
-from harness_lab.rules.selectors import LINES, lines_of
-from harness_lab.values.secrets import without_secrets
+from harness_lab.rules.selectors import LINES
 
-FOR_TEMPLATE = 4
 FOR_VOCABULARY = 3
-FOR_ENDINGS = 15
-FOR_LOOSE_ENDS = 8
+FOR_PROSE = 15
+FOR_LENGTH = 8
+_VARIED = 8
 _SHORT = 60
+_FEW_WORDS = 4
 _MOST_WORDS = 2000
-# A date that stood still while the runs were made will move.
-_MAY_CHANGE = re.compile(r"\d{4}-\d\d-\d\d")
+_LABEL = re.compile(r"[\w .,'#@:/+&-]*")
+# In code and markup any character may stand.
+_MARKUP = re.compile(r"[{}\\`]|</|\w\(.*\)|\w ?= ?\S|&#?\w+;")
+_MARKUP_SHARE = 0.05
 
-Template = tuple[list[list[str]], bool]
 
-
-def _text_columns(subject: Subject) -> Iterator[Column]:
+def text_rules(subject: Subject, pools: Pools, memorize: bool) -> Iterator[Rule]:
+    """What a model says in its own words is free."""
+    if subject.is_reply and subject.tool is None:
+        return
     for column in subject.output.walk():
-        if LINES not in column.pattern and not column.is_cargo:
-            yield column
+        if not column.texts or column.is_cargo or column.name == "call_id":
+            continue
+        if not (subject.step.layer == "model" or subject.step.is_checker):
+            yield from _wording(subject, column)
+        if LINES in column.pattern or pools.is_sensitive(column):
+            continue
+        texts = pools.texts(column)
+        if not column.is_copy:
+            yield from character_rules(column.selector, texts)
+        if not column.is_derived:
+            yield from _length_rule(column.selector, texts, subject.is_reply)
+        if memorize and not column.is_derived and (words := _vocabulary(texts)):
+            yield backed_by(Uncut(at=column.selector, values=words), len(texts))
 
 
-def clean_rules(subject: Subject, pools: Pools, refused: Texts) -> Iterator[Rule]:
-    """`refused` holds the layer's refusals, which may stand in place of any whole output."""
-    by_marks: dict[tuple[str, ...], list[str]] = defaultdict(list)
-    for column in _text_columns(subject):
-        others = set().union(*refused.values()) if column is subject.output else set()
-        if (column.texts or others) and not pools.is_sensitive(column):
-            texts = pools.texts(column)
-            by_marks[_absent_marks(texts, others, subject.is_reply)].append(column.selector)
-    for marks, selectors in by_marks.items():
-        if marks:
-            yield Clean(at=selectors, marks=list(marks))
-
-
-def _absent_marks(texts: Texts, others: set[str], by_model: bool) -> tuple[str, ...]:
-    distinct = others.union(*texts.values())
-    seen = {mark for text in distinct for mark, _ in marks_in(text)}
-    is_prose = any(len(text) > _SHORT for text in distinct)
-    if is_prose or others or by_model:
-        seen.add("symbol")
-    if others or not is_prose or len(texts) < FOR_ENDINGS:
-        seen.add("cut")
-    if others or not is_prose or len(texts) < FOR_LOOSE_ENDS:
-        seen.add("loose end")
-    if is_prose and by_model and len(texts) < FOR_LOOSE_ENDS:
-        seen.add("error")
-    return tuple(mark for mark in MARKS if mark not in seen)
-
-
-def template_rules(subject: Subject) -> Iterator[Rule]:
-    if subject.step.layer == "model" or subject.step.is_checker:
+def _wording(subject: Subject, column: Column) -> Iterator[Rule]:
+    if column.is_copy or column.has_secret_name:
         return
-    for column in _text_columns(subject):
-        is_long = all(len(text) > _SHORT for texts in column.texts.values() for text in texts)
-        is_own = column.is_single and not (column.is_derived or column.has_secret_name)
-        if is_own and (is_long or LINES in column.children):
-            yield from _template_rule(column.selector, column.texts)
+    is_long = all(len(text) > _SHORT for texts in column.texts.values() for text in texts)
+    lines = []
+    if subject.step.layer == "prompt" and column.is_single and (is_long or column.children):
+        lines = list(lines_rule(column.selector, column.texts, subject.runs))
+    if not (subject.step.layer == "prompt" and LINES in column.pattern):
+        yield from lines or template_rule(column)
 
 
-def instruction_rules(texts: Texts) -> Iterator[Rule]:
-    at = "output.instructions"
-    templates = list(_template_rule(at, texts))
-    yield from templates
-    is_fixed = any(template.exact for template in templates)
-    if not is_fixed and not any(holds_a_secret(text) for of in texts.values() for text in of):
-        yield Clean(at=[at], marks=list(_absent_marks(texts, set(), False)))
-
-
-def _template_rule(selector: str, texts: Texts) -> Iterator[Lines]:
-    if len(texts) < FOR_TEMPLATE:
+def character_rules(selector: str, texts: Texts) -> Iterator[Rule]:
+    """A label is held to every form that it never showed, prose to a few, and code to none."""
+    distinct = set().union(*texts.values())
+    is_label = all(_is_label(text) for text in distinct)
+    if sum(bool(_MARKUP.search(text)) for text in distinct) > _MARKUP_SHARE * len(distinct):
         return
-
-    def holds(fitted: Template, text: str) -> bool:
-        lines = lines_of(text)
-        templates, exact = fitted
-        return lines in templates if exact else any(set(t) <= set(lines) for t in templates)
-
-    for fit in (_whole_texts, _lines_of_each_kind, _common_lines):
-        if fitted := fit_with_holdout(texts, fit, holds):
-            yield Lines(at=selector, templates=fitted[0], exact=fitted[1])
-            return
+    forms: list[Form] = list(FORMS) if is_label else ["placeholder", "entity", "no word"]
+    never = [form for form in forms if not any(map(FORMS[form].search, distinct))]
+    rule = Text(at=selector, never=never)
+    if not is_label and len(texts) < FOR_PROSE:
+        rule.severity = "unusual"
+    if never and any(distinct):
+        yield backed_by(rule, len(texts))
 
 
-def _whole_texts(texts: list[str]) -> Template | None:
-    distinct = sorted(set(texts))
-    if len(distinct) > max(1, len(texts) / FOR_TEMPLATE) or any(map(holds_a_secret, distinct)):
-        return None
-    return [lines_of(text) for text in distinct], True
+def _is_label(text: str) -> bool:
+    return len(text) <= _SHORT and len(text.split()) <= _FEW_WORDS and bool(_LABEL.fullmatch(text))
 
 
-def _lines_of_each_kind(texts: list[str]) -> Template | None:
-    """Texts that share their longest line are taken to come from one template."""
-    kinds: dict[str, list[str]] = defaultdict(list)
-    for text in texts:
-        kinds[max(lines_of(text), key=len, default="")].append(text)
-    fitted = [_common_lines(alike) for alike in kinds.values()]
-    if len(kinds) > len(texts) / FOR_TEMPLATE or None in fitted:
-        return None
-    return [found[0][0] for found in fitted if found], False
-
-
-def _common_lines(texts: list[str]) -> Template | None:
-    common = list(dict.fromkeys(lines_of(texts[0])))
-    for text in set(texts):
-        lines = set(lines_of(text))
-        common = [line for line in common if line in lines]
-    # A secret may span lines, so each must still be there once the whole text is redacted.
-    public = set(lines_of(without_secrets(texts[0])))
-    fixed_lines = [line for line in common if line in public and not holds_a_secret(line)]
-    fixed_lines = [line for line in fixed_lines if not _MAY_CHANGE.search(line)]
-    return ([fixed_lines], False) if fixed_lines else None
-
-
-def vocabulary_rules(subject: Subject, pools: Pools, refused: Texts) -> Iterator[Rule]:
-    for column in _text_columns(subject):
-        texts = pools.texts(column) if column.texts else {}
-        if column is subject.output and not texts:
-            texts = dict(refused)
-        is_own = not (column.is_derived or pools.is_sensitive(column))
-        is_prose = any(len(text) > 2 * _SHORT for group in texts.values() for text in group)
-        if is_own and not is_prose and (words := _vocabulary(texts)):
-            yield Uncut(at=column.selector, values=words)
+def _length_rule(selector: str, texts: Texts, by_model: bool) -> Iterator[Rule]:
+    distinct = set().union(*texts.values())
+    if len(texts) < FOR_LENGTH or not any(distinct):
+        return
+    words, shortest = max(len(text.split()) for text in distinct), min(map(len, distinct))
+    if all(map(_is_label, distinct)) and (words == 1 or not by_model):
+        most = 2 * words + (len(distinct) < _VARIED)
+        yield backed_by(Text(at=selector, most_words=most), len(texts))
+    elif shortest > _SHORT and len(distinct) >= FOR_PROSE:
+        yield backed_by(Text(at=selector, shortest=shortest // 3), len(texts))
 
 
 def _vocabulary(texts: Texts) -> list[str] | None:
-    """Only what several cases share: one customer's words are no vocabulary, and are private."""
-    seen_in = Counter(text for group in texts.values() for text in group)
+    """Only what several tasks share: one customer's words are no vocabulary, and are private."""
+    seen_in = Counter(text for of_task in texts.values() for text in of_task)
     if len(texts) < FOR_VOCABULARY or sum(map(is_token, seen_in)) > len(seen_in) / 2:
+        return None
+    if not all(len(text) <= 2 * _SHORT for text in seen_in):
         return None
 
     def fit(seen: list[str]) -> list[str]:

@@ -25,7 +25,7 @@ FOR_TRIGGER = 3
 _MOST_CANARIES = 3
 _LARGEST_CANARY = 20_000
 
-# For one sample of each group: whether the flag or list was set.
+# For one sample of each task: whether the flag or list was set.
 States = dict[int, bool]
 
 
@@ -33,8 +33,8 @@ def trigger_rules(subject: Subject) -> Iterator[Rule]:
     flags = [column for column in subject.outputs if _is_flag(column)]
     for target in flags if subject.step.is_checker else ():
         states = {position: is_set(values[0]) for position, values in target.by_sample.items()}
-        of_group = {subject.samples[position].group: position for position in states}
-        independent = {position: states[position] for position in of_group.values()}
+        of_task = {subject.samples[position].task: position for position in states}
+        independent = {position: states[position] for position in of_task.values()}
         for source in flags:
             if source is not target:
                 yield from _mirrors(target, source, independent)
@@ -98,7 +98,7 @@ def _conditions(source: Column, states: States, state: bool) -> Iterator[tuple[A
 def canaries_of(step: StepSamples) -> list[list[Any]]:
     """The smallest rejected inputs that JSON holds faithfully, and that never once passed."""
     skipped = 1 if step.declared is not None and step.declared.is_method else 0
-    passed = [view.input for _, view in step.samples if not view.call.rejected]
+    passed = [view.input for view in step.samples if not view.call.rejected]
     usable: dict[str, list[Any]] = {}
     for _, args in step.rejections[:200]:
         canary = list(args[skipped:])

@@ -2,40 +2,105 @@
 
 import shlex
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
+from harness_lab.learn.budget import Estimate
 from harness_lab.learn.mining import Learned
+from harness_lab.learn.updating import Update
 from harness_lab.records.diagnosis import Diagnosis
 from harness_lab.report.terminal import table
 from harness_lab.rules.rule_set import StepRules
+from harness_lab.values.describe import brief, shorten
 
-_ENOUGH_CASES = 15
+_MOST_STEPS = 12
+_MOST_RUNS = 10
+_MOST_TOOLS = 4
+_MOST_LOOSENED = 20
+_WIDEST = 150
+
+# By the position of the run.
+LeftOut = dict[int, Diagnosis]
 
 
 def learning_report(
-    learned: Learned, faulty: list[Diagnosis], target: str, output: str
+    learned: Learned, left_out: LeftOut, target: str, output: str, verbose: bool
 ) -> Iterator[str]:
-    rows = [[name, *_support(entry), _kinds(entry)] for name, entry in learned.rule_set.items()]
-    yield from table(["step", "calls", "cases", "rules"], rows)
-    yield ""
-    count = sum(len(entry.rules) for entry in learned.rule_set.values())
+    """At most 40 lines, unless `verbose`."""
+    rules = [rule for entry in learned.rule_set.values() for rule in entry.rules]
+    unusual = sum(rule.severity == "unusual" for rule in rules)
     yield (
-        f"Wrote {count} rules to {output}, from {learned.runs} healthy runs "
-        f"({learned.cases} independent cases)."
+        f"Wrote {len(rules)} rules to {output}, from {learned.runs} healthy runs "
+        f"({learned.cases} independent tasks)."
     )
-    if faulty:
-        yield f"Left out {len(faulty)} runs that show a fault. The first: {faulty[0].message}"
+    if unusual:
+        yield f"{unusual} of them have thin support. They report as unusual, and fail nothing."
+    yield from _expectation(learned.estimate)
+    yield ""
+    by_calls = sorted(learned.rule_set.items(), key=lambda pair: -learned.calls[pair[0]][0])
+    rows = [[name, *learned.calls[name], _kinds(entry)] for name, entry in by_calls]
+    lines = list(table(["step", "calls", "tasks", "rules"], rows))
+    yield from _first(lines, len(lines) - len(rows) + _MOST_STEPS, verbose)
     if learned.too_rare:
-        yield f"Seen in too few cases to get a rule: {', '.join(learned.too_rare)}"
-    if learned.cases < _ENOUGH_CASES:
-        yield "Note: so few cases support few rules, and may not show all that is healthy."
+        yield shorten(f"Seen in too few tasks to get a rule: {', '.join(learned.too_rare)}", 300)
+    if checkers := [name for name, entry in learned.rule_set.items() if entry.canaries]:
+        yield f"Stored canaries for {', '.join(checkers)}. They run only with --mode hardened."
+    if learned.fruitless:
+        yield "Errors and empty results that were learned as normal. Check that they are:"
+        lines = [
+            f"  {tool.step}: {tool.count} of {tool.calls} calls, such as {brief(tool.example, 80)}"
+            for tool in learned.fruitless
+        ]
+        yield from _first(lines, _MOST_TOOLS, verbose)
+    odd = {b.run: f"{b.step}: {b.reason}" for b in reversed(learned.odd)}
+    yield from _doubtful_runs(left_out, odd, verbose)
     yield f"Try it: {shlex.join(['harness-lab', 'sweep', target, '--checks', output])}"
 
 
-def _support(entry: StepRules) -> list[int]:
-    return [
-        max((rule.support[unit] for rule in entry.rules), default=0) for unit in ("calls", "cases")
+def update_report(update: Update, left_out: LeftOut, output: str, verbose: bool) -> Iterator[str]:
+    """What `learn --update` changed."""
+    yield f"Added {update.runs} runs to {output}, and loosened {len(update.loosened)} rules."
+    lines = [
+        f"  {step}: {'now only unusual' if only_unusual else 'now accepts'}: "
+        + shorten(reason, _WIDEST)
+        for step, reason, only_unusual in update.loosened
     ]
+    yield from _first(lines, _MOST_LOOSENED, verbose)
+    if update.added and update.added.rule_set:
+        yield shorten(f"Learned rules for new steps: {', '.join(update.added.rule_set)}", 300)
+    yield from _doubtful_runs(left_out, {}, verbose)
+
+
+def _expectation(estimate: Estimate) -> Iterator[str]:
+    if_healthy = f", or {estimate.rate_if_odd_is_healthy:.1%} if the odd runs below are healthy"
+    yield (
+        f"Expected false alarms: about {estimate.rate:.1%} of runs"
+        f"{if_healthy if estimate.odd else ''}. The budget is {100 * estimate.budget:g}%."
+    )
+    yield (
+        f"  With its task held back, each run was judged by the rules that were kept as faults: "
+        f"{estimate.alarms} of {estimate.runs} raised an alarm."
+    )
+    if estimate.least_vouched_for > estimate.budget:
+        yield (
+            f"  {estimate.tasks} tasks can vouch for no less than {estimate.least_vouched_for:.1%}."
+            " Below that, this rests on kinds of rule that proved quiet in other domains."
+        )
+
+
+def _doubtful_runs(left_out: LeftOut, odd: dict[int, str], verbose: bool) -> Iterator[str]:
+    counts = [f"Left out {len(left_out)} runs that show a fault."] * bool(left_out)
+    counts += [f"{len(odd)} odd runs break a rule that the others keep."] * bool(odd)
+    lines = {at: f"(left out) {found.message}" for at, found in left_out.items()} | odd
+    if lines:
+        yield " ".join(counts)
+        listed = [f"  run {at + 1}: {shorten(lines[at], _WIDEST)}" for at in sorted(lines)]
+        yield from _first(listed, _MOST_RUNS, verbose)
+
+
+def _first(lines: Sequence[str], count: int, verbose: bool) -> Iterator[str]:
+    yield from lines if verbose else lines[:count]
+    if len(lines) > count and not verbose:
+        yield f"  and {len(lines) - count} more, which --verbose shows"
 
 
 def _kinds(entry: StepRules) -> str:

@@ -1,7 +1,8 @@
 """One call as a rule sees it: plain data, and the calls before it."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections import deque
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import islice
 from typing import Any
@@ -11,11 +12,17 @@ from harness_lab.chat.normal import as_chat
 from harness_lab.chat.records import tool_calls_in
 from harness_lab.records.trace import Call
 from harness_lab.rules.selectors import Found, opened, parse_selector, select
+from harness_lab.values.notation import Notation, read_text
 from harness_lab.values.paths import Path
 from harness_lab.values.plain import to_outline
 
 # A rule looks this many calls back, so that a long run costs no more for each call.
 LOOKBACK = 500
+# Views that hold a whole conversation are kept for the latest few calls only.
+_LATEST_VIEWS = 16
+
+# For each step, the notations beside JSON in which its output is read.
+Notations = Mapping[str, Sequence[Notation]]
 
 
 class Chat(dict[str, Any]):
@@ -32,9 +39,11 @@ class CallView:
     task = 0
     run = 0
 
-    def __init__(self, call: Call, trace: Sequence[Call]) -> None:
+    def __init__(self, call: Call, trace: Sequence[Call], views: "RunViews | None" = None) -> None:
         self.call = call
         self._trace = trace
+        self._views = views or RunViews(trace, {})
+        self._found: dict[str, list[Found]] = {}
 
     @cached_property
     def input(self) -> dict[Any, Any]:
@@ -42,8 +51,22 @@ class CallView:
         return {key: as_rules_see(value) for key, value in (*enumerate(args), *kwargs.items())}
 
     @cached_property
-    def output(self) -> Any:
+    def returned(self) -> Any:
+        """The output as plain data, with any text as it was written."""
         return as_rules_see(self.call.output)
+
+    @cached_property
+    def text(self) -> str | None:
+        """The output as it was written, if it is text."""
+        return self.returned if isinstance(self.returned, str) else None
+
+    @cached_property
+    def output(self) -> Any:
+        """YAML and Python reprs come as JSON text, so that one set of rules serves all three."""
+        notations = self._views.notations.get(self.call.step)
+        if notations and self.text and (reading := read_text(self.text)).notation in notations:
+            return json.dumps(reading.data, ensure_ascii=False)
+        return self.returned
 
     @cached_property
     def input_text(self) -> str:
@@ -66,12 +89,15 @@ class CallView:
         before = (call for call in reversed(self._trace) if call.started < began)
         for call in islice(before, LOOKBACK):
             if call.layer == layer and call.succeeded and (call.finished or 0) < began:
-                yield self.view_of_call(call)
-
-    def view_of_call(self, call: Call) -> "CallView":
-        return CallView(call, self._trace)
+                yield self._views.of(call)
 
     def find(self, selector: str) -> list[Found]:
+        """The path and value of each match. The list is shared: never change it."""
+        if (found := self._found.get(selector)) is None:
+            found = self._found[selector] = self._select(selector)
+        return found
+
+    def _select(self, selector: str) -> list[Found]:
         root, *pattern = parse_selector(selector)
         if root == "output":
             return select(_as_addressed(self.output, tuple(pattern)), tuple(pattern))
@@ -88,13 +114,40 @@ class CallView:
         """Each call of the tool that this output asks for, as the output of a view of its own."""
         for name, call in self.tool_calls:
             if name == tool:
-                view = CallView(self.call, self._trace)
-                view.output = call
+                view = CallView(self.call, self._trace, self._views)
+                view.output, view.text, view.task, view.run = call, None, self.task, self.run
+                if "input" in vars(self):
+                    view.input = self.input
                 yield view
 
     @cached_property
     def tool_calls(self) -> list[tuple[str, dict[str, Any]]]:
         return list(tool_calls_in(_as_addressed(self.output)))
+
+
+class RunViews:
+    """The views of one run's calls, each made once."""
+
+    def __init__(self, trace: Sequence[Call], notations: Notations) -> None:
+        self.notations = notations
+        self._trace = trace
+        self._views: dict[Call, CallView] = {}
+        self._latest: deque[Call] = deque()
+
+    def of(self, call: Call) -> CallView:
+        """The view of a call that has returned."""
+        if (view := self._views.get(call)) is None:
+            view = self.keep(call)
+            if call.layer != "tool":
+                self._latest.append(call)
+            if len(self._latest) > _LATEST_VIEWS:
+                self._views.pop(self._latest.popleft(), None)
+        return view
+
+    def keep(self, call: Call) -> CallView:
+        """A new view of the call, which stays for as long as these views do."""
+        view = self._views[call] = CallView(call, self._trace, self)
+        return view
 
 
 def as_rules_see(value: Any) -> Any:

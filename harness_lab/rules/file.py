@@ -3,18 +3,19 @@
 from collections.abc import Iterator
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import Field
 
 from harness_lab.errors import UsageError, unknown_name
 from harness_lab.files.limits import refuse_deep_nesting
 from harness_lab.files.reading import read_versioned
+from harness_lab.files.validation import InvalidData, Stored, validated
 from harness_lab.rules.identity import digest
 from harness_lab.rules.registry import rule_kinds
 from harness_lab.rules.rule import Rule
 from harness_lab.rules.rule_set import Refusals, RuleSet, StepRules
-from harness_lab.values.paths import format_path
+from harness_lab.values.notation import Notation
 
-FORMAT = 1
+FORMAT = 2
 
 
 def to_document(rule_set: RuleSet, **about: Any) -> dict[str, Any]:
@@ -29,20 +30,17 @@ def to_document(rule_set: RuleSet, **about: Any) -> dict[str, Any]:
     return {"format": FORMAT, **about, "steps": steps, "memorized": memorized}
 
 
-class _Entry(BaseModel):
-    model_config = ConfigDict(strict=True)
+class _Entry(Stored):
+    reads: list[Notation] = Field(default=[])
+    refusal_starts: list[str] = Field(default=[])
+    refusal_keys: list[str] = Field(default=[])
+    rules: list[dict[str, Any]] = Field(default=[])
+    canaries: list[list[Any]] = Field(default=[])
 
-    refusal_starts: list[str] = []
-    refusal_keys: list[str] = []
-    rules: list[dict[str, Any]] = []
-    canaries: list[list[Any]] = []
 
-
-class _Document(BaseModel):
-    model_config = ConfigDict(strict=True)
-
+class _Document(Stored):
     steps: dict[str, _Entry]
-    memorized: dict[str, Any] = {}
+    memorized: dict[str, Any] = Field(default={})
 
 
 def read_rules(path: str) -> RuleSet:
@@ -54,9 +52,9 @@ def from_document(document: dict[str, Any], source: str) -> RuleSet:
     """Validates the content of a checks file. Errors name `source`."""
     refuse_deep_nesting(document, source)
     try:
-        parsed = _Document.model_validate(document)
-    except ValidationError as error:
-        raise UsageError(f"{source}: not a checks file: {_first_problem(error)}") from None
+        parsed = validated(_Document, document)
+    except InvalidData as error:
+        raise UsageError(f"{source}: not a checks file: {error}") from None
     if not parsed.steps:
         raise UsageError(f"{source}: it names no step, so it would check nothing")
     return {
@@ -64,6 +62,7 @@ def from_document(document: dict[str, Any], source: str) -> RuleSet:
             list(_rules_in(entry.rules, parsed.memorized, f"{source}: step {name!r}")),
             Refusals(tuple(entry.refusal_starts), tuple(entry.refusal_keys)),
             entry.canaries,
+            entry.reads,
         )
         for name, entry in parsed.steps.items()
     }
@@ -71,22 +70,21 @@ def from_document(document: dict[str, Any], source: str) -> RuleSet:
 
 def _rules_in(rules: list[dict[str, Any]], memorized: dict[str, Any], place: str) -> Iterator[Rule]:
     for number, fields in enumerate(rules, 1):
-        kind = str(fields.get("rule"))
         try:
-            if kind not in rule_kinds():
-                raise unknown_name("rule", kind, rule_kinds())
-            if rule_kinds()[kind].memorizes and "table" in fields:
-                if str(fields["table"]) not in memorized:
-                    continue  # Deleting a table is the way to forget it.
-                fields = {**fields, "values": memorized[str(fields["table"])]}
-            rule = rule_kinds()[kind].model_validate(fields)
-        except (ValidationError, UsageError) as error:
-            problem = _first_problem(error) if isinstance(error, ValidationError) else error
-            raise UsageError(f"{place}, rule {number}: {problem}") from None
-        yield rule
+            rule = rule_from(fields, memorized)
+        except UsageError as error:
+            raise UsageError(f"{place}, rule {number}: {error}") from None
+        if rule is not None:
+            yield rule
 
 
-def _first_problem(error: ValidationError) -> str:
-    first = error.errors(include_url=False)[0]
-    reason = "Input should be an object" if first["type"] == "model_type" else first["msg"]
-    return f"at {format_path(first['loc'])}: {reason.removeprefix('Value error, ')}"
+def rule_from(fields: dict[str, Any], memorized: dict[str, Any]) -> Rule | None:
+    """One rule of a checks file. None if its table was deleted, which is the way to forget it."""
+    kind = str(fields.get("rule"))
+    if kind not in rule_kinds():
+        raise unknown_name("rule", kind, rule_kinds())
+    if rule_kinds()[kind].memorizes and "table" in fields:
+        if str(fields["table"]) not in memorized:
+            return None
+        fields = {**fields, "values": memorized[str(fields["table"])]}
+    return validated(rule_kinds()[kind], fields)

@@ -2,7 +2,7 @@
 
 from functools import cache
 
-from harness_lab.rules import kinds
+from harness_lab.rules import kinds, retired
 from harness_lab.rules.rule import Rule
 from harness_lab.values.discovery import declared_in
 
@@ -10,7 +10,7 @@ from harness_lab.values.discovery import declared_in
 @cache
 def rule_kinds() -> dict[str, type[Rule]]:
     """Each kind by its name in a checks file, in the order in which they are applied."""
-    found: list[type[Rule]] = declared_in(kinds, "RULE")
+    found: list[type[Rule]] = declared_in(kinds, "RULE") + declared_in(retired, "RULE")
     by_name = {kind.kind: kind for kind in sorted(found, key=lambda kind: kind.order)}
     if len(by_name) < len(found):
         raise TypeError(f"two kinds of rule share a name: {sorted(kind.kind for kind in found)}")

@@ -66,6 +66,16 @@ class Rule(BaseModel):
         """
         return iter(())
 
+    @property
+    def claim(self) -> str:
+        """The sort of demand. Rules of one sort are about equally likely to raise a false alarm."""
+        return self.kind
+
+    @property
+    def tasks(self) -> int:
+        """How many independent tasks bear it out."""
+        return self.support.get("cases", 0)
+
     def judge(self, view: CallView) -> Verdict:
         """Applies the rule to one call."""
         raise NotImplementedError

@@ -5,6 +5,7 @@ from typing import Any
 
 from harness_lab.rules.rule import Rule
 from harness_lab.rules.selectors import opened
+from harness_lab.values.notation import Notation
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,20 +24,23 @@ class Refusals:
 
 @dataclass(slots=True)
 class StepRules:
-    """What was learned about one step."""
+    """What was learned about one step. `reads` names the notations of its output beside JSON."""
 
     rules: list[Rule] = field(default_factory=list)
     refusals: Refusals = field(default_factory=Refusals)
     canaries: list[list[Any]] = field(default_factory=list)
+    reads: list[Notation] = field(default_factory=list)
 
-    def applying_to(self, output: Any) -> list[Rule]:
-        """A refusal has none of the usual shape, but it can still be mangled."""
+    def applying_to(self, output: Any, rules: list[Rule] | None = None) -> list[Rule]:
+        """Of `rules`, or of all. A refusal has none of the usual shape, but can be mangled."""
+        rules = self.rules if rules is None else rules
         if self.refusals.include(output):
-            return [r for r in self.rules if r.refused_too or r.applies_to_refusals]
-        return self.rules
+            return [r for r in rules if r.refused_too or r.applies_to_refusals]
+        return rules
 
     def to_dict(self) -> dict[str, Any]:
         entry = {
+            "reads": self.reads,
             "refusal_starts": list(self.refusals.starts),
             "refusal_keys": list(self.refusals.keys),
             "rules": [rule.to_dict() for rule in self.rules],
@@ -47,3 +51,8 @@ class StepRules:
 
 # By the name of the step.
 RuleSet = dict[str, StepRules]
+
+
+def notations_of(rule_set: RuleSet) -> dict[str, list[Notation]]:
+    """How each step's output is read."""
+    return {name: entry.reads for name, entry in rule_set.items()}

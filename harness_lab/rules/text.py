@@ -20,3 +20,11 @@ def texts_in(value: Any) -> Iterator[str]:
     elif isinstance(value, dict | list):
         for part in value.values() if isinstance(value, dict) else value:
             yield from texts_in(part)
+
+
+def was_handed(sign: str, view: CallView) -> bool:
+    """Whether the call's input has it. A lone symbol or a few letters are in any long input."""
+    core = sign.strip()
+    return any(
+        text == sign or (len(core) > 6 and core in text) for text in texts_in(view.original_input())
+    )

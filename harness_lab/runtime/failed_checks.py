@@ -57,15 +57,7 @@ def without_repeats(findings: Iterable[Finding]) -> list[Finding]:
 def failed_run_checks(run: Run, checks: tuple[RunCheck, ...]) -> Iterator[Finding]:
     """Applies the checks on the whole run."""
     for check in checks:
-        call = None
-        try:
-            answer = check.judge(run)
-            if isinstance(answer, Blame):
-                answer, call = answer
-            reason = objection_in(answer)
-        except Exception as error:
-            reason = f"raised {describe_error(error)}"
-        if reason is not None:
+        for reason, call in _objections(check, run):
             yield finding_from(
                 reason,
                 check.rule,
@@ -76,3 +68,16 @@ def failed_run_checks(run: Run, checks: tuple[RunCheck, ...]) -> Iterator[Findin
                 message=f"run check {check.rule}: {shorten(reason, 300)}",
                 whole_run=True,
             )
+
+
+def _objections(check: RunCheck, run: Run) -> list[tuple[str, Call | None]]:
+    """A check that can point at calls may point at several."""
+    try:
+        answer = check.judge(run)
+        blames = answer if type(answer) is list else [answer]
+        if blames and all(isinstance(blame, Blame) for blame in blames):
+            return blames
+        reason = objection_in(answer)
+    except Exception as error:
+        reason = f"raised {describe_error(error)}"
+    return [] if reason is None else [(reason, None)]

@@ -51,6 +51,8 @@ def command(target: str, output: str | None, json_file: str | None, **options: A
             faults=names_in(options["faults"]),
             memorize=not options["no_memorize"],
             by_customer=not options["no_grouping"],
+            group_by=options["group_by"],
+            budget=options["false_alarms"],
         )
     if json_file:
         write_json(json_file, {**advice.to_document(), "code": "\n".join(code_of(advice))})

@@ -1,3 +1,5 @@
+from typing import Any
+
 import click
 
 from harness_lab.cli.learning import learning_options
@@ -5,15 +7,10 @@ from harness_lab.cli.learning import learning_options
 
 @click.command("learn")
 @click.option("-o", "--output", metavar="FILE", required=True, help="The checks file to write.")
+@click.option("--update", is_flag=True, help="Add the runs to FILE, and keep its edits.")
+@click.option("-v", "--verbose", is_flag=True, help="List every step and every odd run.")
 @learning_options
-def command(
-    target: str,
-    output: str,
-    seeds: int | None,
-    seed: int | None,
-    no_memorize: bool,
-    no_grouping: bool,
-) -> None:
+def command(target: str, output: str, update: bool, verbose: bool, **options: Any) -> None:
     """Mine contracts and relations from healthy runs, for --checks.
 
     TARGET may also be a file of stored traces. A bench's cases are really run.
@@ -21,24 +18,44 @@ def command(
     from harness_lab.bench import clean_runs
     from harness_lab.bench_learning import DEFAULT_CASES, HealthyRunFilter, drop_unsound_canaries
     from harness_lab.cli.muting import muted
+    from harness_lab.files.reading import read_versioned
     from harness_lab.files.writing import write_json
-    from harness_lab.learn.mining import learn_from
+    from harness_lab.learn.mining import FEWEST_TASKS, learn_from
+    from harness_lab.learn.updating import updated
     from harness_lab.logs.traces import holds_traces, read_traces
-    from harness_lab.report.learning_text import learning_report
+    from harness_lab.report.learning_text import learning_report, update_report
     from harness_lab.report.terminal import show
+    from harness_lab.rules.file import FORMAT, from_document
+    from harness_lab.rules.rule_set import notations_of
     from harness_lab.runtime.modes import MODES
     from harness_lab.targets import is_log, load_bench
 
+    existing = read_versioned(output, "checks", FORMAT) if update else None
+    notations = notations_of(from_document(existing, output)) if existing else None
     bench = None if is_log(target) and holds_traces(target) else load_bench(target)
-    count, run_filter = seeds or DEFAULT_CASES, HealthyRunFilter()
+    seed, count, run_filter = options["seed"], options["seeds"] or DEFAULT_CASES, HealthyRunFilter()
+    settings = {"memorize": not options["no_memorize"], "budget": options["false_alarms"]}
     with muted():
         if bench is None:
             runs = read_traces(target)
         else:
             runs = clean_runs(bench, MODES["contract"], seed=seed, seeds=count)
-        corpus = run_filter.gather(runs, by_customer=not no_grouping)
-        learned = learn_from(corpus, memorize=not no_memorize)
-        if bench is not None:
-            drop_unsound_canaries(bench, learned.rule_set, seed, count)
-    write_json(output, learned.to_document())
-    show(learning_report(learned, run_filter.faulty, target, output))
+        corpus = run_filter.gather(
+            runs,
+            1 if update else FEWEST_TASKS,
+            group_by=options["group_by"],
+            by_customer=not options["no_grouping"],
+            notations=notations,
+        )
+        if existing:
+            result = updated(existing, output, corpus, **settings)
+            document = result.document
+            report = update_report(result, run_filter.faulty, output, verbose)
+        else:
+            learned = learn_from(corpus, **settings)
+            if bench is not None:
+                drop_unsound_canaries(bench, learned.rule_set, seed, count)
+            document = learned.to_document()
+            report = learning_report(learned, run_filter.faulty, target, output, verbose)
+    write_json(output, document)
+    show(report)

@@ -18,6 +18,7 @@ class Agrees(Rule):
 
     kind = "agrees"
     order = 110
+    fewest_tasks = 3
 
     at: Selector
     id: str

@@ -71,6 +71,7 @@ class Echo(Rule):
 
     kind = "echo"
     order = 50
+    fewest_tasks = 3
     rests_on_arguments = True
 
     at: Selector

@@ -11,6 +11,7 @@ class Fresh(Rule):
 
     kind = "fresh"
     order = 150
+    fewest_tasks = 8
 
     repeats: int = 0
 

@@ -17,6 +17,7 @@ class Grounded(Rule):
 
     kind = "grounded"
     order = 160
+    fewest_tasks = 4
 
     at: Selector
 

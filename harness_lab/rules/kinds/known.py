@@ -17,6 +17,7 @@ class Known(Rule):
 
     kind = "known"
     order = 140
+    fewest_tasks = 15
     memorizes = True
 
     at: Selector

@@ -12,10 +12,12 @@ from harness_lab.rules.call_view import CallView, Chat
 from harness_lab.rules.rule import Rule, Selector, Verdict
 from harness_lab.rules.schema import Schema
 from harness_lab.rules.selectors import EACH, opened, select
+from harness_lab.rules.widening import widened
 from harness_lab.values.describe import brief
 from harness_lab.values.paths import Path
 
 _NESTED = ("items", "additionalProperties", "contentSchema")
+_CLAIMS = {"pattern": "format", "enum": "choices", "minItems": "filled", "minProperties": "filled"}
 _STRUCTURE = ("type", "required", "contentMediaType")
 
 
@@ -24,6 +26,8 @@ class Shape(Rule):
 
     kind = "shape"
     order = 10
+    fewest_tasks = 2
+    tolerates_dirt = True
     channel: ClassVar[Channel] = "contract"
 
     at: Selector = "output"
@@ -37,6 +41,19 @@ class Shape(Rule):
     def _compiles(self) -> Self:
         _ = self.compiled
         return self
+
+    @property
+    def claim(self) -> str:
+        keywords = {*self.json_schema, *self.json_schema.get("contentSchema", ())}
+        if "type" in keywords:
+            return "structure" if keywords - {"type"} else "type"
+        return next((claim for word, claim in _CLAIMS.items() if word in keywords), "range")
+
+    def loosened(self, view: CallView) -> Rule:
+        schema = self.json_schema
+        for _, value in view.find(self.at):
+            schema = widened(schema, value["messages"] if isinstance(value, Chat) else value)
+        return Shape.model_validate({**self.model_dump(), "json_schema": schema})
 
     def judge(self, view: CallView) -> Verdict:
         found = view.find(self.at)
@@ -54,8 +71,8 @@ class Shape(Rule):
         return f"{self.at} fits this schema"
 
     def parts(self) -> Iterator[Rule]:
-        only_type = {"type": self.json_schema["type"]} if "type" in self.json_schema else {}
-        for schema in (only_type, _structure_of(self.json_schema)):
+        if self.claim == "structure":
+            schema = _structure_of(self.json_schema)
             yield Shape(schema=schema, at=self.at, tool=self.tool, blames=self.blames)
 
 

@@ -12,6 +12,7 @@ class Trigger(ConditionalRule):
 
     kind = "trigger"
     order = 90
+    fewest_tasks = 3
 
     at: Selector
     set: bool

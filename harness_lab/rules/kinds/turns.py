@@ -1,16 +1,15 @@
 """The `turns` rule: the speakers of a chat take turns."""
 
-from collections.abc import Iterator
-from itertools import pairwise
+from collections.abc import Iterator, Sequence
 from typing import ClassVar, Literal
 
 from pydantic import Field
 
-from harness_lab.chat.messages import INSTRUCTION_ROLES, is_user_turn, message_text
+from harness_lab.chat.messages import INSTRUCTION_ROLES, Message, is_user_turn, message_text
 from harness_lab.records.diagnosis import Channel
 from harness_lab.records.objection import Objection
 from harness_lab.rules.call_view import CallView, Chat
-from harness_lab.rules.marks import marks_in
+from harness_lab.rules.marks import MARKS
 from harness_lab.rules.rule import Rule, Verdict
 from harness_lab.values.describe import brief
 
@@ -19,6 +18,7 @@ TurnMark = Literal[
     "mask token",
     "abbreviation",
     "escape",
+    "placeholder",
     "failure",
     "error",
     "loose end",
@@ -35,6 +35,8 @@ class Turns(Rule):
 
     kind = "turns"
     order = 40
+    fewest_tasks = 8
+    tolerates_dirt = True
     channel: ClassVar[Channel] = "contract"
 
     never: list[str] = Field(default=[])
@@ -43,15 +45,15 @@ class Turns(Rule):
     def judge(self, view: CallView) -> Verdict:
         if not isinstance(view.output, Chat):
             return None
-        reason = self._objection(view.output)
+        reason = self._objection(view.output, first_new_message(view))
         if reason and view.call.layer != "context":
             given = [value for value in view.input.values() if isinstance(value, Chat)]
             if any(map(self._objection, given)):
                 return None
         return reason or True
 
-    def _objection(self, chat: Chat) -> str | None:
-        for position, sign in oddities_of(chat):
+    def _objection(self, chat: Chat, start: int = 0) -> str | None:
+        for position, sign in oddities_of(chat, self.marks, start):
             if sign in self.never:
                 return Objection.at(
                     (position,), f"the turns go {sign}, which healthy runs never do"
@@ -61,29 +63,46 @@ class Turns(Rule):
                 return Objection.at((position,), f"the user's turn shows a new {sign}: {said}")
         return None
 
+    def loosened(self, view: CallView) -> Rule:
+        seen = {sign for _, sign in oddities_of(view.output, self.marks)}
+        never, marks = ([s for s in signs if s not in seen] for signs in (self.never, self.marks))
+        return self.model_copy(update={"never": never, "marks": marks})
+
     def summary(self) -> str:
         return "the speakers take turns, and the user's words are whole"
 
 
-def oddities_of(chat: Chat) -> Iterator[tuple[int, str]]:
-    """Each change of speaker, as `user > assistant`, and each mark in a user's turn."""
-    speakers = [(0, "start")]
-    for position, message in enumerate(chat["messages"]):
-        role = message["role"]
-        if role == "user" and not is_user_turn(message):
-            role = "tool"
-        if role not in INSTRUCTION_ROLES:
-            speakers.append((position, role))
+def first_new_message(view: CallView) -> int:
+    """The messages before it are those of the step's last call, and were judged then."""
+    earlier = view.earlier(view.call.layer)
+    last = next((other for other in earlier if other.call.step == view.call.step), None)
+    before = last.output["messages"] if last and isinstance(last.output, Chat) else []
+    return len(before) if view.output["messages"][: len(before)] == before else 0
+
+
+def oddities_of(chat: Chat, marks: Sequence[str], start: int = 0) -> Iterator[tuple[int, str]]:
+    """From `start` on, the marks in users' turns, and each change of speaker as `user > tool`."""
+    messages = chat["messages"]
+    earlier = (_speaker(messages[position]) for position in reversed(range(start)))
+    last = next((role for role in earlier if role not in INSTRUCTION_ROLES), "start")
+    changes = []
+    for position, message in enumerate(messages[start:], start):
+        if (role := _speaker(message)) not in INSTRUCTION_ROLES:
+            changes.append((position, f"{last} > {role}"))
+            last = role
         if role == "user":
             text = message_text(message)
-            yield from ((position, mark) for mark, _ in marks_in(text))
+            yield from ((position, m) for m in marks if m in MARKS and MARKS[m].search(text))
             content = message.get("content")
             if not isinstance(content, list):
                 yield from [(position, "blank")] * (not text.strip())
             elif not all(isinstance(part, dict) for part in content):
                 yield position, "structure"
-    for (_, first), (position, second) in pairwise(speakers):
-        yield position, f"{first} > {second}"
+    yield from changes
+
+
+def _speaker(message: Message) -> str:
+    return "tool" if message["role"] == "user" and not is_user_turn(message) else message["role"]
 
 
 RULE = Turns

@@ -10,7 +10,7 @@ from harness_lab.records.objection import Objection
 from harness_lab.rules.call_view import CallView
 from harness_lab.rules.marks import MARKS, marks_in
 from harness_lab.rules.rule import Rule, Selector, Verdict
-from harness_lab.rules.text import texts_at, texts_in
+from harness_lab.rules.text import texts_at, was_handed
 from harness_lab.values.describe import brief
 
 
@@ -39,21 +39,13 @@ class Clean(Rule):
             for path, text in texts_at(view, selector):
                 verdict = True
                 for mark, sign in marks_in(text):
-                    if mark in self.marks and not _was_handed(sign, view):
+                    if mark in self.marks and not was_handed(sign, view):
                         return Objection.at(path, f"shows a new {mark}: {brief(sign)}")
         return verdict
 
     def summary(self) -> str:
         more = f" and {len(self.at) - 1} more" if len(self.at) > 1 else ""
         return f"no {', '.join(self.marks)} in {self.at[0]}{more}"
-
-
-def _was_handed(sign: str, view: CallView) -> bool:
-    """Its words must be there too: a lone symbol or a few letters are in any long input."""
-    core = sign.strip()
-    return any(
-        text == sign or (len(core) > 6 and core in text) for text in texts_in(view.original_input())
-    )
 
 
 RULE = Clean

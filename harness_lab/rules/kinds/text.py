@@ -1,0 +1,84 @@
+"""The `text` rule: a text is of the sort that its field always held."""
+
+import re
+from typing import ClassVar, Literal
+
+from pydantic import Field
+
+from harness_lab.records.diagnosis import Channel
+from harness_lab.records.objection import Objection
+from harness_lab.rules.call_view import CallView
+from harness_lab.rules.marks import TEMPLATE_RESIDUE
+from harness_lab.rules.rule import Rule, Selector, Verdict
+from harness_lab.rules.text import texts_at, was_handed
+from harness_lab.values.describe import brief
+
+Form = Literal["placeholder", "entity", "no word", "symbol", "ellipsis"]
+
+# Forms of characters. None of them is a word, in any language.
+FORMS: dict[Form, re.Pattern[str]] = {
+    "placeholder": TEMPLATE_RESIDUE,
+    "entity": re.compile(r"&(?:[a-z]{2,6}|#x?[0-9a-fA-F]{1,6});"),
+    "no word": re.compile(r"\A[\W_]+\Z"),
+    "symbol": re.compile(r"[*<>{}\[\]|\\^~\u2022\u2500-\u25ff]"),
+    "ellipsis": re.compile(r"\.\.\.|…"),
+}
+_AROUND = 3
+
+
+class Text(Rule):
+    """It shows none of the forms in `never`, and is about as long as usual.
+
+    What the step was handed is somebody's data, and no fault of the step.
+    """
+
+    kind = "text"
+    order = 28
+    fewest_tasks = 4
+    channel: ClassVar[Channel] = "contract"
+
+    at: Selector
+    never: list[Form] = Field(default=[])
+    most_words: int | None = None
+    shortest: int = 0
+
+    @property
+    def claim(self) -> str:
+        return "text" if self.never else "length"
+
+    def judge(self, view: CallView) -> Verdict:
+        verdict: Verdict = None
+        for path, text in texts_at(view, self.at):
+            verdict = True
+            for form in self.never:
+                if found := FORMS[form].search(text):
+                    sign = text[max(0, found.start() - _AROUND) : found.end() + _AROUND]
+                    if not was_handed(sign, view):
+                        return Objection.at(path, f"shows a new {form}: {brief(sign)}")
+            if (due := self._due_length(text)) and not was_handed(text, view):
+                reason = f"{brief(text)}, where healthy runs have {due}"
+                return Objection.at(path, reason, expected=due, actual=brief(text))
+        return verdict
+
+    def _due_length(self, text: str) -> str | None:
+        if self.most_words is not None and len(text.split()) > self.most_words:
+            return f"at most {self.most_words} words"
+        return f"at least {self.shortest} characters" if len(text) < self.shortest else None
+
+    def loosened(self, view: CallView) -> Rule:
+        texts = [text for _, text in texts_at(view, self.at)]
+        longest = max(len(text.split()) for text in texts)
+        wider = {
+            "never": [form for form in self.never if not any(map(FORMS[form].search, texts))],
+            "most_words": None if self.most_words is None else max(self.most_words, longest),
+            "shortest": min(self.shortest, *map(len, texts)),
+        }
+        return self.model_copy(update=wider)
+
+    def summary(self) -> str:
+        if self.never:
+            return f"{self.at} shows no {', '.join(self.never).replace('no word', 'lack of words')}"
+        return f"{self.at} is about as long as usual"
+
+
+RULE = Text

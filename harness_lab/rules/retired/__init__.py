@@ -1,0 +1,1 @@
+"""Kinds that released checks files hold. They still apply, and are no longer learned."""
