@@ -1,68 +1,74 @@
-"""Learned checks on real conversations, cross-validated by customer.
+"""Learned checks on real logs. Each run is judged by rules that were learned on other tasks.
 
-Each fold runs the commands that a user would: `learn` on the other customers, then `diagnose` on
-the held-out conversations as they are and with damage written into the log, and `sweep`.
+It counts false alarms, also after a change of model, and writes damage into copies of the held-back
+runs. Error texts and masks are worded as no check and no operator words them.
 """
 
 import argparse
 import json
 import random
-import subprocess
-import sys
 import tempfile
-from collections import Counter
+from collections import Counter, defaultdict
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from harness_lab.engine.score import SCORED
+import yaml
+
+from harness_lab.adapters.conversation.assembly import conversation_bench
+from harness_lab.bench import clean_runs
+from harness_lab.bench_learning import HealthyRunFilter
+from harness_lab.diagnose.logged import logged_runs
 from harness_lab.faults.catalogue import operators_for
 from harness_lab.faults.damage import apply_operator
 from harness_lab.faults.model import FaultContext
+from harness_lab.files.writing import write_json
+from harness_lab.learn.mining import learn_from
+from harness_lab.logs.conversations import Conversation
 from harness_lab.records.step import Step
-from harness_lab.values.parts import part_at, replace_part
-from harness_lab.values.paths import format_path
+from harness_lab.runtime.modes import MODES
+from harness_lab.values.notation import read_text
+from harness_lab.values.parts import embedded_json, part_at, replace_part
 from harness_lab.values.snapshot import Snapshot
 
-SETTINGS = {"memorized": [], "not memorized": ["--no-memorize"]}
-LAYERS = ("prompt", "context", "model", "guardrail", "tool", "verify")
-CHECKERS = ("guardrail", "verify")
-CLASSES = {"missing and malformed": ("missing", "malformed"), "corrupt": ("corrupt",)}
-PLAUSIBLE = ("change_number", "mask_string", "stale_output")
 STEP = Step("log", "log", print, False)
+ERRORS = (
+    "The upstream host went away before it answered.",
+    "Sorry, we could not complete that right now",
+    "quota used up for this billing period",
+    "Dienst vorübergehend nicht erreichbar",
+    "E1042 backend pool drained",
+)
+MASKS = ("[withheld]", "<private>", "~~~~~~", "■■■■", "(omitted)")
+# A lost, null or retyped field, and a cut or re-encoded value: in a result or in arguments.
+STRUCTURAL = ("drop_key", "null_field", "retype", "print_as_text", "encode_twice", "cut_whole")
 
 
 class Trial(NamedTuple):
     layer: str
     fault: str
     operator: str
-    blamed: str | None
-    where: str = ""
+    # Damage to a system prompt that is the same in every run, which is too easy to count.
+    is_apart: bool
+    blamed: str | None = None
+    message: str = ""
 
 
-def harness_lab(*words) -> None:
-    command = [sys.executable, "-m", "harness_lab", *map(str, words)]
-    done = subprocess.run(command, capture_output=True, text=True, check=False)
-    if done.returncode not in (0, 1) or "Traceback" in done.stderr:
-        sys.exit(done.stderr)
+def operators():
+    """The catalogue's, with other words for those that write a phrase."""
+    summary = None
+    for operator in operators_for("all"):
+        if operator.name == "error_text_as_summary":
+            summary = operator.damage
+            yield replace(operator, damage=lambda m, c, old=summary: reworded(old(m, c), m, c))
+        elif words := {"error_text_as_data": ERRORS, "mask_string": MASKS}.get(operator.name):
+            yield replace(operator, damage=lambda _, c, words=words: c.rng.choice(words))
+        elif operator.fault != "crash" and operator.family in ("any value", "message list"):
+            yield operator
 
 
-def write_log(path: Path, conversations) -> Path:
-    """Only the messages: `learn` has to find out for itself which runs share a customer."""
-    path.write_text("".join(json.dumps({"messages": c}) + "\n" for c in conversations))
-    return path
-
-
-def folds_of(files, count: int, together: bool):
-    """Pairs of (conversations to learn from, conversations of other customers)."""
-    logs = [[json.loads(line) for line in file.read_text().splitlines()] for file in files]
-    for log in [[row for rows in logs for row in rows]] if together else logs:
-        customers = sorted({row["customer"] for row in log})
-        for fold in range(count):
-            held_out = customers[fold::count]
-            yield tuple(
-                [row["messages"] for row in log if (row["customer"] in held_out) == side]
-                for side in (False, True)
-            )
+def reworded(damaged, messages, context):
+    return [m if m in messages else {**m, "content": context.rng.choice(ERRORS)} for m in damaged]
 
 
 def places_in(messages) -> dict[str, list[tuple]]:
@@ -84,179 +90,203 @@ def places_in(messages) -> dict[str, list[tuple]]:
     }
 
 
-def damage_once(operator, messages, places, rng):
-    """At a random one of the places where the operator has an effect."""
-    for place in rng.sample(places, len(places)):
-        earlier = [
-            Snapshot(part_at(messages, other))
-            for other in places
-            if other < place and tool_at(messages, other) == tool_at(messages, place) is not None
-        ]
-        context = FaultContext(STEP, rng.getrandbits(32), (), {}, earlier)
-        if damage := apply_operator(operator, part_at(messages, place), context):
-            where = f"{tool_at(messages, place) or ''} {format_path(damage.path)}"
-            return replace_part(messages, place, damage.value), where
-    return None
-
-
 def tool_at(messages, place):
     return part_at(messages, place[:-1]).get("name") if place else None
 
 
-def damaged_copies(messages, rng):
+def as_json(value):
+    """Operators enter JSON text, so YAML and reprs are damaged as JSON and written back."""
+    notation, data = read_text(value) if isinstance(value, str) else ("text", value)
+    return notation, json.dumps(data) if notation in ("yaml", "python") else value
+
+
+def written_back(notation, original, before, damaged):
+    if notation not in ("yaml", "python") or not isinstance(damaged, str):
+        return damaged
+    if (data := embedded_json(damaged)) is not None:
+        return as_yaml(data) if notation == "yaml" else repr(data)
+    is_cut = damaged and before.startswith(damaged)
+    return original[: max(1, len(original) * len(damaged) // len(before))] if is_cut else damaged
+
+
+def as_yaml(data) -> str:
+    return yaml.dump(data, Dumper=yaml.CSafeDumper, sort_keys=False, allow_unicode=True).strip()
+
+
+def damage_once(operator, messages, places, rng):
+    """At a random one of the places where the operator has an effect."""
+    for place in rng.sample(places, len(places)):
+        earlier = [
+            Snapshot(as_json(part_at(messages, other))[1])
+            for other in places
+            if other < place and tool_at(messages, other) == tool_at(messages, place) is not None
+        ]
+        original = part_at(messages, place)
+        notation, value = as_json(original)
+        context = FaultContext(STEP, rng.getrandbits(32), (), {}, earlier)
+        if damage := apply_operator(operator, value, context):
+            damaged = written_back(notation, original, value, damage.value)
+            name = operator.name
+            if name == "cut_text" and notation != "text" and not damage.path:
+                name = "cut_whole"
+            if damaged != original:
+                return replace_part(messages, place, damaged), name
+    return None
+
+
+def damaged_copies(row, rng, prompt_is_constant: bool):
     """One copy for each layer and each operator that can act on what the layer left in the log."""
-    for operator in operators_for("all"):
+    messages = row["messages"]
+    for operator in operators():
+        targets = places_in(messages)
         if operator.family == "message list":
             targets = {"prompt" if operator.name == "drop_system_message" else "context": [()]}
-        else:
-            targets = places_in(messages) if operator.family == "any value" else {}
-        for layer, places in targets.items() if operator.fault != "crash" else ():
+        for layer, places in targets.items():
             if found := damage_once(operator, messages, places, rng):
-                yield found[0], Trial(layer, operator.fault, operator.name, None, found[1])
+                trial = Trial(
+                    layer, operator.fault, found[1], layer == "prompt" and prompt_is_constant
+                )
+                yield {**row, "messages": found[0]}, trial
 
 
-def diagnoses_of(log: Path, checks: Path) -> list[dict]:
-    out = log.with_name("diagnoses.json")
-    harness_lab("diagnose", log, "--checks", checks, "--json", out)
-    return json.loads(out.read_text())["diagnoses"]
+def in_yaml(row):
+    def converted(message):
+        data = embedded_json(message["content"] or "") if message["role"] == "tool" else None
+        return message if data is None else {**message, "content": as_yaml(data)}
+
+    return {**row, "messages": list(map(converted, row["messages"]))}
 
 
-def blamed_in(diagnosis) -> str:
-    return diagnosis["layer"] or ("(nobody)" if diagnosis["detected"] else "(unnoticed)")
+def conversations(rows):
+    return [Conversation(row["messages"], {"task": task_of(row)}) for row in rows]
 
 
-def in_the_log(conversations, checks: Path, seed: int) -> list[Trial]:
-    rng = random.Random(seed)
-    copies = [copy for messages in conversations for copy in damaged_copies(messages, rng)]
-    log = write_log(checks.with_name("damaged.jsonl"), (messages for messages, _ in copies))
-    found = zip(copies, diagnoses_of(log, checks), strict=True)
-    return [trial._replace(blamed=blamed_in(diagnosis)) for (_, trial), diagnosis in found]
+def task_of(row):
+    return row.get("task", row.get("customer"))
 
 
-def in_the_step(conversations, checks: Path) -> list[Trial]:
-    log = write_log(checks.with_name("swept.jsonl"), conversations)
-    out = checks.with_name("results.json")
-    only = ["--modes", "contract", "--faults", "missing,malformed,corrupt"]
-    harness_lab("sweep", log, "--checks", checks, *only, "--json", out)
-    return [
-        Trial(t["layer"], t["fault"], t["operator"], blamed_in(as_diagnosis(t)), t["step"])
-        for t in json.loads(out.read_text())["trials"]
-        if t["outcome"] in SCORED
+def learn(rows, checks: Path) -> set[int]:
+    """Writes the checks file, and gives the runs that `learn` would list."""
+    run_filter, bench = HealthyRunFilter(), conversation_bench(conversations(rows))
+    learned = learn_from(
+        run_filter.gather(clean_runs(bench, MODES["contract"], seed=None, seeds=0))
+    )
+    write_json(checks, learned.to_document())
+    return {*run_filter.faulty, *(breach.run for breach in learned.odd)}
+
+
+def diagnoses(rows, checks: Path):
+    runs = logged_runs(conversations(rows), MODES["contract"], str(checks)) if rows else ()
+    return [case.run.diagnosis for case in runs]
+
+
+def folds_of(rows, count: int):
+    tasks = sorted({task_of(row) for row in rows})
+    for held_back in (tasks[fold::count] for fold in range(count)):
+        yield tuple(
+            [r for r in rows if (task_of(r) in held_back) == side] for side in (False, True)
+        )
+
+
+def with_dirt(rows, share: float, rng):
+    dirty = set(rng.sample(range(len(rows)), round(share * len(rows))))
+    return dirty, [
+        rng.choice(list(damaged_copies(row, rng, False)))[0] if at in dirty else row
+        for at, row in enumerate(rows)
     ]
 
 
-def as_diagnosis(trial) -> dict:
-    return {"layer": trial["blamed"], "detected": trial["outcome"] == "unattributed"}
+def rate(hits) -> str:
+    hits = list(hits)
+    return f"{sum(hits)}/{len(hits)} ({sum(hits) / len(hits):.1%})" if hits else "-"
 
 
-def rate(trials) -> str:
-    right = sum(trial.blamed == trial.layer for trial in trials)
-    return f"{right}/{len(trials)} ({right / len(trials):.1%})" if trials else "-"
+def measure(rows, options, checks: Path, dirt: float = 0):
+    """Gives the diagnoses of healthy runs, the trials, and whether each dirty run was listed."""
+    healthy, trials, listed = [], [], []
+    constant = len({str(row["messages"][0]) for row in rows}) == 1
+    for seed, (known, unseen) in enumerate(folds_of(rows, options.folds)):
+        dirty, known = with_dirt(known, dirt, random.Random(seed))
+        named = learn(known, checks)
+        listed += [at in named for at in dirty]
+        healthy += (found := diagnoses(unseen, checks))
+        quiet = [
+            row for row, diagnosis in zip(unseen, found, strict=True) if not diagnosis.detected
+        ]
+        rng = random.Random(seed)
+        chosen = rng.sample(quiet, min(len(quiet), options.damaged))
+        copies = [copy for row in chosen for copy in damaged_copies(row, rng, constant)]
+        found = diagnoses([row for row, _ in copies], checks)
+        trials += [
+            trial._replace(blamed=diagnosis.layer, message=diagnosis.message)
+            for (_, trial), diagnosis in zip(copies, found, strict=True)
+        ]
+    return healthy, trials, listed
 
 
-def percent(trials) -> str:
-    return f"{sum(t.blamed == t.layer for t in trials) / len(trials):.0%}" if trials else "-"
+def after_a_change_of_model(rows, options, checks: Path):
+    """Learns on one family of models, and judges the others on other tasks."""
+    families = sorted({row.get("model", "")[:3] for row in rows})
+    for family in families if len(families) > 1 else ():
+        for known, unseen in folds_of(rows, options.folds):
+            known = [row for row in known if row["model"].startswith(family)]
+            if len({task_of(row) for row in known}) >= 5:
+                learn(known, checks)
+                yield from diagnoses(
+                    [r for r in unseen if not r["model"].startswith(family)], checks
+                )
 
 
-def print_table(header, rows) -> None:
-    for row in [header, ["---"] * len(header), *rows]:
-        print("| " + " | ".join(map(str, row)) + " |")
-    print()
-
-
-def print_tables(title: str, by_setting: dict[str, list[Trial]]) -> None:
-    first = next(iter(by_setting.values()))
-    layers = [layer for layer in LAYERS if any(trial.layer == layer for trial in first)]
-    groups = {layer: [layer] for layer in layers} | {"**all**": layers}
-    if set(layers) & set(CHECKERS):
-        groups["all but the checkers"] = [layer for layer in layers if layer not in CHECKERS]
-    print(f"### {title}\n")
-    print_table(
-        ["Right layer", *(f"{name}, {setting}" for name in CLASSES for setting in by_setting)],
-        (
-            [label]
-            + [
-                rate([t for t in trials if t.fault in faults and t.layer in among])
-                for faults in CLASSES.values()
-                for trials in by_setting.values()
-            ]
-            for label, among in groups.items()
-        ),
+def print_row(name: str, healthy, trials, last: str) -> None:
+    counted = [trial for trial in trials if not trial.is_apart]
+    in_traffic = [trial for trial in counted if trial.layer in ("model", "tool")]
+    columns = (
+        [trial for trial in counted if trial.fault != "corrupt"],
+        [trial for trial in counted if trial.fault == "corrupt"],
+        [trial for trial in in_traffic if trial.operator in STRUCTURAL],
+        [trial for trial in trials if trial.is_apart],
     )
-    print_table(
-        [" + ".join(f"`{name}`" for name in PLAUSIBLE), *by_setting],
-        (
-            [label]
-            + [
-                rate([t for t in trials if t.operator in PLAUSIBLE and t.layer in groups[label]])
-                for trials in by_setting.values()
-            ]
-            for label in ("tool", "**all**")
-        ),
+    right = (rate(trial.blamed == trial.layer for trial in column) for column in columns)
+    print(
+        f"| {name} | {rate(d.detected for d in healthy)} | {' | '.join(right)} | {last} |",
+        flush=True,
     )
-    blamed = [*layers, *sorted({trial.blamed for trial in first} - set(layers))]
-    counts = [Counter((t.layer, t.blamed) for t in trials) for trials in by_setting.values()]
-    print_table(
-        ["Culprit \\ blamed", *blamed],
-        ([row, *(both(c[row, name] for c in counts) for name in blamed)] for row in layers),
+
+
+def print_details(diagnosed, trials) -> None:
+    alarms = Counter(f"{d.step}: {d.message[:220]}" for d in diagnosed if d.detected)
+    for text, count in alarms.items():
+        print(f"    {count} x {text}")
+    cells = defaultdict(list)
+    for trial in trials:
+        cells[trial.layer, trial.operator].append(trial.blamed == trial.layer)
+    weak = (
+        f"{' '.join(cell)} {sum(c)}/{len(c)}" for cell, c in sorted(cells.items()) if not all(c)
     )
-    rows = []
-    for operator in operators_for("all"):
-        hits = [[t for t in ts if t.operator == operator.name] for ts in by_setting.values()]
-        cells = [both(percent([t for t in ts if t.layer == at]) for ts in hits) for at in layers]
-        if hits[0]:
-            rows.append([f"`{operator.name}`", operator.fault, len(hits[0]), *cells])
-    print_table(["Operator", "Class", "Trials", *layers], rows)
-
-
-def both(values) -> str:
-    return " / ".join(dict.fromkeys(map(str, values)))
-
-
-def cross_validate(options, setting: str) -> tuple[list[dict], list[Trial], list[Trial]]:
-    healthy, logged, swept = [], [], []
-    folds = folds_of(sorted(options.folder.glob("*.jsonl")), options.folds, options.together)
-    with tempfile.TemporaryDirectory() as folder:
-        checks, log = Path(folder, "checks.json"), Path(folder, "log.jsonl")
-        for seed, (known, unseen) in enumerate(folds):
-            harness_lab("learn", write_log(log, known), "-o", checks, *SETTINGS[setting])
-            healthy += diagnoses_of(write_log(log, unseen), checks)
-            if "log" in options.damage:
-                logged += in_the_log(unseen[:: options.every], checks, seed)
-            if "step" in options.damage:
-                swept += in_the_step(unseen[:: options.sweep_every], checks)
-    return healthy, logged, swept
+    print("   ", "; ".join(weak))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path, help="holds one .jsonl log for each harness")
-    parser.add_argument("--folds", type=int, default=5)
-    parser.add_argument("--together", action="store_true", help="learn one file from all logs")
-    parser.add_argument("--damage", default="log,step", help="any of log,step; or none")
-    parser.add_argument("--every", type=int, default=1, help="damage only every Nth conversation")
-    parser.add_argument("--sweep-every", type=int, default=1, help="sweep only every Nth one")
-    parser.add_argument("--settings", default=",".join(SETTINGS))
-    parser.add_argument("--trials", type=Path, help="also write every trial to this JSON file")
+    parser.add_argument("logs", type=Path, nargs="+", help="one .jsonl log for each harness")
+    parser.add_argument("--folds", type=int, default=4)
+    parser.add_argument("--damaged", type=int, default=3, help="runs to damage in each fold")
+    parser.add_argument("--yaml", action="store_true", help="write JSON results as YAML")
+    parser.add_argument("--dirt", type=float, default=0, help="damage this share of the known runs")
+    parser.add_argument("--details", action="store_true", help="list alarms and weak operators")
     options = parser.parse_args()
-
-    settings = options.settings.split(",")
-    outcomes = [cross_validate(options, setting) for setting in settings]
-    alarms, logged, swept = (
-        dict(zip(settings, column, strict=True)) for column in zip(*outcomes, strict=True)
-    )
-
-    for name, diagnoses in alarms.items():
-        raised = [d for d in diagnoses if d["detected"]]
-        print(f"False alarms, {name}: {len(raised)}/{len(diagnoses)}")
-        for text, count in Counter(f"{d['step']}: {d['message']}" for d in raised).items():
-            print(f"- {count} x {text}")
-        print()
-    for title, found in (("Damage in the log", logged), ("Faults in the steps", swept)):
-        if found[settings[0]]:
-            print_tables(title, found)
-    if options.trials:
-        options.trials.write_text(json.dumps({"log": logged, "step": swept}))
+    last = "Dirty runs listed" if options.dirt else "False alarms, other model"
+    print(f"| Set | False alarms | Missing, malformed | Corrupt | Structure | Prompt | {last} |")
+    with tempfile.TemporaryDirectory() as folder:
+        checks = Path(folder, "checks.json")
+        for log in options.logs:
+            rows = [json.loads(line) for line in log.read_text().splitlines()]
+            rows = list(map(in_yaml, rows)) if options.yaml else rows
+            healthy, trials, listed = measure(rows, options, checks, options.dirt)
+            changed = [] if options.dirt else list(after_a_change_of_model(rows, options, checks))
+            print_row(log.stem, healthy, trials, rate(listed or (d.detected for d in changed)))
+            if options.details:
+                print_details(healthy + changed, trials)
 
 
 if __name__ == "__main__":
