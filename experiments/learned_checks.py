@@ -259,9 +259,11 @@ def print_details(diagnosed, trials) -> None:
         print(f"    {count} x {text}")
     cells = defaultdict(list)
     for trial in trials:
-        cells[trial.layer, trial.operator].append(trial.blamed == trial.layer)
+        cells[trial.layer, trial.operator].append(trial.blamed)
     weak = (
-        f"{' '.join(cell)} {sum(c)}/{len(c)}" for cell, c in sorted(cells.items()) if not all(c)
+        f"{layer} {name} {dict(Counter(blamed))}"
+        for (layer, name), blamed in sorted(cells.items())
+        if set(blamed) != {layer}
     )
     print("   ", "; ".join(weak))
 

@@ -21,7 +21,7 @@ learning_options = stacked(
         "--seeds", type=click.IntRange(1), help="How many cases to generate. Default: 40."
     ),
     seed_option,
-    click.option("--no-memorize", is_flag=True, help="Store no values by id, and no vocabulary."),
+    click.option("--no-memorize", is_flag=True, help="Store no values by id."),
     click.option("--group-by", metavar="KEY", help="The key that names a run's task."),
     click.option("--no-grouping", is_flag=True, help="Ignore task and customer keys."),
     click.option(

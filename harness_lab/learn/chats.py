@@ -16,7 +16,8 @@ from harness_lab.rules.kinds.turns import TurnMark, Turns, first_new_message, od
 from harness_lab.rules.rule import Rule
 from harness_lab.rules.selectors import format_selector
 
-FOR_PLAIN_TURNS = 100
+FOR_NO_ESCAPES = 10
+FOR_NO_BRACES = 100
 
 _MARKS: tuple[TurnMark, ...] = ("blank", "structure", "escape", "placeholder")
 _MARKUP = re.compile(r"[{}\\`<]|&#?\w+;")
@@ -70,7 +71,8 @@ def _turns_rule(subject: Subject) -> Rule:
             runs_with[sign].add(view.run)
     spared = min(1, most_dirty(subject.tasks, subject.runs))
     are_plain = sum(bool(_MARKUP.search(text)) for text in said) <= spared
-    marks = _MARKS if are_plain and len(said) >= FOR_PLAIN_TURNS else _MARKS[:2]
+    needed = {"escape": FOR_NO_ESCAPES, "placeholder": FOR_NO_BRACES}
+    marks = [m for m in _MARKS if m not in needed or (are_plain and len(said) >= needed[m])]
     # A run that starts with a greeting, or whose user writes twice, may be rare and healthy.
     never = [gap for gap in _GAPS if gap not in runs_with]
     return Turns(never=never, marks=[mark for mark in marks if len(runs_with[mark]) <= spared])

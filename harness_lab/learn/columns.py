@@ -112,7 +112,7 @@ def lay_out(root: Literal["input", "output"], samples: list[CallView]) -> Column
     for column in top.walk():
         if len(column.pattern) > DEEPEST_VALUE + 2:
             raise UsageError(
-                f"step {samples[0].view.call.step!r} has a value nested deeper than the limit of "
+                f"step {samples[0].call.step!r} has a value nested deeper than the limit of "
                 f"{DEEPEST_VALUE} levels"
             )
         if not column.is_cargo:

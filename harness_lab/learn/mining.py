@@ -143,7 +143,7 @@ def _proposals(subjects: list[Subject], memorize: bool) -> Iterator[tuple[Subjec
     for subject in subjects:
         if _can_be_held_back(subject, pools):
             miner = ShapeMiner(pools, subject.is_reply, omits and subject.tool is not None)
-            yield from ((subject, rule) for rule in _own_rules(subject, miner, memorize))
+            yield from ((subject, rule) for rule in _own_rules(subject, miner))
     yield from argument_rules(tools, pools)
     if memorize:
         yield from identities.memorized_rules(coded)
@@ -170,7 +170,7 @@ def _can_be_held_back(subject: Subject, pools: Pools) -> bool:
     return subject.tasks > 1 or (bool(fields) and all(len(tasks) > 1 for tasks in shared))
 
 
-def _own_rules(subject: Subject, miner: ShapeMiner, memorize: bool) -> Iterator[Rule]:
+def _own_rules(subject: Subject, miner: ShapeMiner) -> Iterator[Rule]:
     schema = miner.schema(subject.output)
     if any(is_converted(view.output) for view in subject.samples):
         yield Shape(schema={"type": "array", "items": {"type": "object"}})
@@ -184,7 +184,7 @@ def _own_rules(subject: Subject, miner: ShapeMiner, memorize: bool) -> Iterator[
         yield from chat_rules(subject)
     if subject.relays_a_chat:
         return
-    yield from text_rules(subject, miner.pools, memorize)
+    yield from text_rules(subject, miner.pools)
     # A model may try any value. What a tool accepts is judged by `argument_rules`.
     if not subject.is_reply:
         yield from _notation_rule(subject)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from harness_lab.learn.samples import StepSamples
-from harness_lab.rules.rule_set import Refusals
+from harness_lab.rules.rule_set import ERROR_LABEL, Refusals
 from harness_lab.rules.selectors import opened
 
 _LABEL = re.compile(r"[A-Za-z][A-Za-z ]{1,20}:")
@@ -33,7 +33,7 @@ class Fruitless(NamedTuple):
 
 def refusals_of(steps: list[StepSamples]) -> dict[str, Refusals]:
     """Labels and keys are shared: a tool that never had to refuse will do it as the rest do."""
-    labels, keys = set(), set()
+    labels, keys, any_error = set(), set(), False
     openings: dict[str, set[str]] = {}
     for step in (step for step in steps if step.layer == "tool"):
         contents = [opened(view.output) for view in step.samples]
@@ -44,12 +44,14 @@ def refusals_of(steps: list[StepSamples]) -> dict[str, Refusals]:
                 keys |= {k for k, part in content.items() if part and k.lower() in _ERROR_KEYS}
             elif not isinstance(content, str):
                 continue
+            elif ERROR_LABEL.match(content):
+                any_error = True
             elif (label := _LABEL.match(content)) and _ERROR_WORD.search(label.group()):
                 labels.add(label.group())
             elif mostly_data and (opening := label or _OPENING.match(content)):
                 own.add(opening.group())
     return {
-        name: Refusals(tuple(sorted(labels | own)), tuple(sorted(keys)))
+        name: Refusals(tuple(sorted(labels | own)), tuple(sorted(keys)), any_error)
         for name, own in openings.items()
     }
 

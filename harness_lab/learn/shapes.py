@@ -90,7 +90,10 @@ class ShapeMiner:
         if "role" in always and "content" in fields:
             return _message(schema["properties"], always, self.of_reply)
         if self.omits_arguments and column.pattern == ("output", "arguments"):
-            always = [key for key in always if self._is_needed(fields[key])]
+            # Optional parameters follow the others, so the first is the least likely to be one.
+            firsts = {next(iter(record), None) for _, record in records}
+            first = always[:1] if len(firsts) == 1 and len(always) == len(fields) else []
+            always = [key for key in always if _is_needed(fields[key], key in first)]
             for key in fields.keys() - always:
                 _allow(schema["properties"][key], "null")
         schema["required"] = [key for key in always if key != "call_id"]
@@ -99,9 +102,11 @@ class ShapeMiner:
             schema["allOf"] = _variants(column, records, always)
         return {keyword: value for keyword, value in schema.items() if value}
 
-    def _is_needed(self, argument: Column) -> bool:
-        """A number or a flag that one model always gives, the next leaves to its default."""
-        return len(argument.tasks) >= FOR_REQUIRED_ARGUMENT and argument.holds_only(str, list, dict)
+
+def _is_needed(argument: Column, is_first: bool) -> bool:
+    """A number or a flag that one model always gives, the next leaves to its default."""
+    needed = FOR_KEYS if is_first else FOR_REQUIRED_ARGUMENT
+    return len(argument.tasks) >= needed and argument.holds_only(str, list, dict)
 
 
 def _message(properties: Schema, always: list[str], is_reply: bool) -> Schema:

@@ -25,6 +25,7 @@ _LONGEST_CONSTANT = 80
 # Of a longer text only the two ends are searched for fixed wording.
 _END = 160
 _NUMBER_OR_TOKEN = re.compile(r"(-?\w*\d(?:[\w.:/-]*\w)?)|(\w+|\s+|.)", re.DOTALL)
+_LABEL_OR_TAG = re.compile(r"\w[:>\]=]")
 # A date that stood still while the runs were made will move.
 _DATE = re.compile(r"\d{4}-\d\d-\d\d")
 
@@ -96,7 +97,10 @@ def _pieces_of(texts: list[str]) -> list[str]:
         if not fits(text, pieces):
             pieces = _joined(tokens := _shared(tokens, _tokens(text)))
     # A lone space or short word between two slots is in any text.
-    inner = [piece for piece in pieces[1:-1] if len(piece.strip()) > 3 or piece.strip() in (":",)]
+    inner = [piece for piece in pieces[1:-1] if len(piece.strip()) > 3 or piece.strip() == ":"]
+    if any(len(text) > _END for text in texts):
+        # So is a common word in free text. A wrapper sets itself apart, by a label or a tag.
+        inner = [piece for piece in inner if _LABEL_OR_TAG.search(piece)]
     return [pieces[0], *inner, pieces[-1]] if len(pieces) > 1 else pieces
 
 

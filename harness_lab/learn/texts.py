@@ -1,35 +1,29 @@
-"""Mines rules about text: its wording, its characters and length, and words that are never cut."""
+"""Mines rules about text: its wording, its characters and its length."""
 
 import re
-from collections import Counter
 from collections.abc import Iterator
 
 from harness_lab.learn.columns import Column
 from harness_lab.learn.evidence import backed_by
 from harness_lab.learn.formats import Texts
-from harness_lab.learn.holdout import fit_with_holdout
-from harness_lab.learn.names import is_token
 from harness_lab.learn.subjects import Pools, Subject
 from harness_lab.learn.templates import lines_rule, template_rule
 from harness_lab.rules.kinds.text import FORMS, Form, Text
-from harness_lab.rules.kinds.uncut import Uncut, completion_of
 from harness_lab.rules.rule import Rule
 from harness_lab.rules.selectors import LINES
 
-FOR_VOCABULARY = 3
 FOR_PROSE = 15
 FOR_LENGTH = 8
 _VARIED = 8
 _SHORT = 60
 _FEW_WORDS = 4
-_MOST_WORDS = 2000
 _LABEL = re.compile(r"[\w .,'#@:/+&-]*")
 # In code and markup any character may stand.
 _MARKUP = re.compile(r"[{}\\`]|</|\w\(.*\)|\w ?= ?\S|&#?\w+;")
 _MARKUP_SHARE = 0.05
 
 
-def text_rules(subject: Subject, pools: Pools, memorize: bool) -> Iterator[Rule]:
+def text_rules(subject: Subject, pools: Pools) -> Iterator[Rule]:
     """What a model says in its own words is free."""
     if subject.is_reply and subject.tool is None:
         return
@@ -45,8 +39,6 @@ def text_rules(subject: Subject, pools: Pools, memorize: bool) -> Iterator[Rule]
             yield from character_rules(column.selector, texts)
         if not column.is_derived:
             yield from _length_rule(column.selector, texts, subject.is_reply)
-        if memorize and not column.is_derived and (words := _vocabulary(texts)):
-            yield backed_by(Uncut(at=column.selector, values=words), len(texts))
 
 
 def _wording(subject: Subject, column: Column) -> Iterator[Rule]:
@@ -56,8 +48,10 @@ def _wording(subject: Subject, column: Column) -> Iterator[Rule]:
     lines = []
     if subject.step.layer == "prompt" and column.is_single and (is_long or column.children):
         lines = list(lines_rule(column.selector, column.texts, subject.runs))
-    if not (subject.step.layer == "prompt" and LINES in column.pattern):
-        yield from lines or template_rule(column)
+    if lines or column.is_sensitive:
+        yield from lines
+    elif not (subject.step.layer == "prompt" and LINES in column.pattern):
+        yield from template_rule(column)
 
 
 def character_rules(selector: str, texts: Texts) -> Iterator[Rule]:
@@ -89,18 +83,3 @@ def _length_rule(selector: str, texts: Texts, by_model: bool) -> Iterator[Rule]:
         yield backed_by(Text(at=selector, most_words=most), len(texts))
     elif shortest > _SHORT and len(distinct) >= FOR_PROSE:
         yield backed_by(Text(at=selector, shortest=shortest // 3), len(texts))
-
-
-def _vocabulary(texts: Texts) -> list[str] | None:
-    """Only what several tasks share: one customer's words are no vocabulary, and are private."""
-    seen_in = Counter(text for of_task in texts.values() for text in of_task)
-    if len(texts) < FOR_VOCABULARY or sum(map(is_token, seen_in)) > len(seen_in) / 2:
-        return None
-    if not all(len(text) <= 2 * _SHORT for text in seen_in):
-        return None
-
-    def fit(seen: list[str]) -> list[str]:
-        return sorted(t for t, count in Counter(seen).items() if count > 1 and len(t) <= _SHORT)
-
-    words = fit_with_holdout(texts, fit, lambda words, text: not completion_of(text, words))
-    return words if words and len(words) <= _MOST_WORDS else None

@@ -34,6 +34,7 @@ class _Entry(Stored):
     reads: list[Notation] = Field(default=[])
     refusal_starts: list[str] = Field(default=[])
     refusal_keys: list[str] = Field(default=[])
+    refusal_any_error: bool = False
     rules: list[dict[str, Any]] = Field(default=[])
     canaries: list[list[Any]] = Field(default=[])
 
@@ -60,7 +61,9 @@ def from_document(document: dict[str, Any], source: str) -> RuleSet:
     return {
         name: StepRules(
             list(_rules_in(entry.rules, parsed.memorized, f"{source}: step {name!r}")),
-            Refusals(tuple(entry.refusal_starts), tuple(entry.refusal_keys)),
+            Refusals(
+                tuple(entry.refusal_starts), tuple(entry.refusal_keys), entry.refusal_any_error
+            ),
             entry.canaries,
             entry.reads,
         )

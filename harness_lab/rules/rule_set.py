@@ -1,5 +1,6 @@
 """A rule set: the rules and canaries of each step."""
 
+import re
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -7,16 +8,24 @@ from harness_lab.rules.rule import Rule
 from harness_lab.rules.selectors import opened
 from harness_lab.values.notation import Notation
 
+ERROR_LABEL = re.compile(r"(?i)[\w.]{0,60}(?:error|exception)\b[^\n:]{0,60}:")
+
 
 @dataclass(frozen=True, slots=True)
 class Refusals:
-    """How a step says that it will not do what was asked: how the text starts, or a JSON key."""
+    """How a step says that it will not do what was asked: how the text starts, or a JSON key.
+
+    With `any_error`, so does any text that starts with a label such as `KeyError:`.
+    """
 
     starts: tuple[str, ...] = ()
     keys: tuple[str, ...] = ()
+    any_error: bool = False
 
     def include(self, output: Any) -> bool:
         if isinstance(output, str) and output.startswith(self.starts):
+            return True
+        if self.any_error and isinstance(output, str) and ERROR_LABEL.match(output):
             return True
         content = opened(output) if self.keys else None
         return isinstance(content, dict) and any(content.get(key) for key in self.keys)
@@ -43,6 +52,7 @@ class StepRules:
             "reads": self.reads,
             "refusal_starts": list(self.refusals.starts),
             "refusal_keys": list(self.refusals.keys),
+            "refusal_any_error": self.refusals.any_error,
             "rules": [rule.to_dict() for rule in self.rules],
             "canaries": self.canaries,
         }

@@ -67,11 +67,11 @@ def test_in_production_it_is_a_warning(cli):
 @pytest.mark.parametrize(
     ("rules", "more", "said"),
     [
-        ([], {"format": 2}, "newer"),
-        ([], {"steps": []}, "not a checks file: at $.steps"),
+        ([], {"format": 3}, "newer"),
+        ([], {"steps": []}, 'not a checks file: "steps" cannot be'),
         ([], {"steps": {}}, "names no step"),
         ([{"rule": "ecko"}], {}, "rule 1: unknown rule 'ecko'; did you mean 'echo'"),
-        ([{"rule": "echo", "at": "output"}], {}, "at $.source: Field required"),
+        ([{"rule": "echo", "at": "output"}], {}, "lacks the key 'source'"),
         ([{"rule": "echo", "at": "rows", "source": "input"}], {}, "cannot read the address"),
         ([{"rule": "clean", "at": [], "marks": ["masks"]}], {}, "did you mean 'mask'"),
         (of_type("lizt"), {}, "invalid schema"),

@@ -3,6 +3,7 @@
 import copy
 import json
 import random
+import re
 from pathlib import Path
 
 import pytest
@@ -48,8 +49,12 @@ def conversation(customer, visit=0):
     ]
 
 
-def write(path, conversations):
-    Path(path).write_text("".join(json.dumps({"messages": c}) + "\n" for c in conversations))
+def write(path, conversations, **keys):
+    """Each of `keys` is a list, with one value for each conversation."""
+    rows = [
+        {"messages": c} | {k: v[n] for k, v in keys.items()} for n, c in enumerate(conversations)
+    ]
+    Path(path).write_text("".join(json.dumps(row) + "\n" for row in rows))
     return str(path)
 
 
@@ -83,11 +88,11 @@ def field(name, value):
 
 
 DAMAGE = {
-    "a number in the instructions": ("prompt", edit(0, lambda text: text.replace("200", "900"))),
+    "the instructions cut": ("prompt", edit(0, lambda text: text[:-9])),
     "no instructions": ("prompt", lambda messages: messages.pop(0)),
     "the task dropped": ("context", lambda messages: messages.pop(1)),
     "a user's turn dropped": ("context", lambda messages: messages.pop(5)),
-    "a user's turn masked": ("context", edit(5, lambda text: "****")),
+    "a user's turn blank": ("context", edit(5, lambda text: " ")),
     "an argument dropped": ("model", edit(2, lambda text: "{}")),
     "an argument retyped": ("model", edit(2, field("order_id", 7))),
     "an id made up": ("model", edit(2, field("order_id", "#A000001"))),
@@ -95,7 +100,7 @@ DAMAGE = {
     "a result for another id": ("tool", edit(3, field("order_id", "#A000001"))),
     "a field masked": ("tool", edit(3, field("user_id", "***"))),
     "an amount that moved between calls": ("tool", edit(7, field("amount", 12.34))),
-    "an outage as a result": ("tool", edit(3, lambda text: "Error: request timed out")),
+    "an outage as a result": ("tool", edit(3, lambda text: "The depot cannot be reached")),
 }
 
 
@@ -117,21 +122,18 @@ def test_healthy_novelties_raise_no_alarm(cli, checks):
     assert set(blamed(cli, checks, others)) == {"quiet"}
 
 
-def test_many_runs_of_one_customer_are_one_case(cli):
-    runs = [conversation(customer) for customer in range(1, 25) if customer != 12]
-    log = write("train.jsonl", runs + [conversation(24, visit) for visit in range(1, 20)])
-
-    def regions(*flags):
-        cli("learn", log, "-o", "c.json", *flags)
-        shape = json.loads(Path("c.json").read_text())["steps"]["tool:get_order"]["rules"][0]
-        return shape["schema"]["contentSchema"]["properties"]["region"].get("enum")
-
-    assert regions() is None
-    assert regions("--no-grouping") == ["island", "north"]
+def test_runs_of_one_task_count_once(cli):
+    runs = [conversation(n // 4, n) for n in range(24)]
+    keys = {"customer": [n // 4 for n in range(24)], "shop": [n // 3 for n in range(24)]}
+    log = write("train.jsonl", runs, **keys)
+    for flags, tasks in [((), 6), (("--group-by", "shop"), 8), (("--no-grouping",), 24)]:
+        said = cli("learn", log, "-o", "c.json", *flags).stdout
+        assert f"({tasks} independent tasks)" in said
+        assert re.search(rf"tool:get_order +24 +{tasks} ", said)
 
 
 def test_too_few_runs_get_a_clear_message(cli):
-    log = write("train.jsonl", [conversation(1, visit) for visit in range(20)])
+    log = write("train.jsonl", [conversation(1, visit) for visit in range(20)], task=["a"] * 20)
     result = cli("learn", log, "-o", "c.json")
     assert result.exit_code == 2
     assert "too few runs to learn from: 1 independent" in result.stderr

@@ -10,7 +10,7 @@ import harness_lab as hl
 from harness_lab.cli.main import main
 
 TARGET = "learn.plain_harness:bench"
-SAMPLE = Path(__file__).parent.parent / "samples" / "checks-1.json"
+SAMPLES = Path(__file__).parent.parent / "samples"
 BUGS = [
     "prompt: escaped",
     "prompt: printed",
@@ -52,11 +52,13 @@ def test_a_bug_in_the_code_is_named_on_every_new_case(cli, checks, bug, monkeypa
     assert layers_blamed(cli, checks, 20) == [bug.partition(":")[0]] * 20
 
 
-def test_the_first_format_still_opens(monkeypatch):
+@pytest.mark.parametrize("version", [1, 2])
+def test_each_format_still_opens(monkeypatch, version):
+    sample = SAMPLES / f"checks-{version}.json"
     case = plain_harness.make_case(1000)
-    assert not hl.run(plain_harness.agent, case, checks=SAMPLE).diagnosis.detected
+    assert not hl.run(plain_harness.agent, case, checks=sample).diagnosis.detected
     monkeypatch.setattr(plain_harness, "BUG", "tool: exchanged")
-    assert hl.run(plain_harness.agent, case, checks=SAMPLE).diagnosis.layer == "tool"
+    assert hl.run(plain_harness.agent, case, checks=sample).diagnosis.layer == "tool"
 
 
 def test_stored_traces_teach_the_same_as_the_bench(cli):
@@ -64,4 +66,6 @@ def test_stored_traces_teach_the_same_as_the_bench(cli):
     cli("learn", "traces.jsonl", "-o", "stored.json")
     cli("learn", TARGET, "--seeds", 12, "-o", "live.json")
     stored, live = (Path(name).read_text() for name in ("stored.json", "live.json"))
-    assert re.sub(r'"(calls|runs)": \d+', "", stored) == re.sub(r'"(calls|runs)": \d+', "", live)
+    assert re.sub(r'"(calls|runs|expected)": [\d.]+', "", stored) == re.sub(
+        r'"(calls|runs|expected)": [\d.]+', "", live
+    )

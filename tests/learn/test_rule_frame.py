@@ -87,10 +87,9 @@ def test_a_stored_rule_about_the_items_themselves_still_applies():
     assert "at $[3].call_id" in diagnosis(renamed, items, entry).message
 
 
-def test_a_redactors_token_is_a_mark_to_learned_rules_as_to_stock_checks():
-    notes = [f"Ana asked about parcel {letter}. " * 4 for letter in "abcdefghij"]
-    entry = learned_from(step("tool", lambda n: notes[n]), range(10))
-    entry["rules"] = [rule for rule in entry["rules"] if rule["rule"] == "clean"]
+def test_a_released_clean_rule_knows_the_tokens_that_stock_checks_know():
+    notes = ["Ana asked about a parcel. " * 4]
+    entry = {"rules": [{"rule": "clean", "at": ["output"], "marks": ["mask token"]}]}
     masked = notes[0].replace("Ana", "[PERSON]")
     assert "mask token" in diagnosis(step("tool", lambda n: masked), 0, entry).message
     assert hl.checks.no_masks_left(masked) is not True

@@ -159,9 +159,11 @@ def test_a_checker_that_never_said_no_may_still_do_so():
 def test_a_choice_that_one_case_showed_makes_no_enum():
     def schema_of(rare):
         document = learned_from(lambda n: rare if n == 7 else ["open", "shut"][n % 2], cases=int)
-        return document["steps"]["step"]["rules"][0]["schema"]
+        return {
+            k: v for r in document["steps"]["step"]["rules"] for k, v in r.get("schema", {}).items()
+        }
 
-    assert schema_of("open")["enum"] == ["open", "shut"]
+    assert schema_of("open")["enum"] == ["open", "shut", None]
     assert "enum" not in schema_of("ajar")
 
 
@@ -236,7 +238,7 @@ def test_whatever_is_learned_opens_and_holds_on_its_own_runs(values, layer):
     assert not any(messages(body, learned_from(body, layer, cases, count=8), layer, cases))
 
 
-def test_cases_are_told_apart_by_a_step_in_the_middle():
+def test_repeats_of_a_case_are_one_task():
     opening, closing = (
         hl.layer("prompt", step=name)(lambda: "fixed") for name in ("open", "close")
     )

@@ -1,4 +1,4 @@
-"""Rules that work numbers out or compare with the run so far."""
+"""Rules that compare with the run so far."""
 
 import json
 import random
@@ -8,7 +8,7 @@ from click.testing import CliRunner
 from learn.test_logs import POLICY, blamed, exchange, write
 
 from harness_lab.cli.main import main
-from harness_lab.rules.kinds.computes import value_of
+from harness_lab.rules.retired.computes import value_of
 
 PROFILE, TRIP, SUM = 3, 5, 7
 
@@ -81,15 +81,8 @@ def ask_again_for_the_first_trip(messages):
 
 # Each with the layer whose check objects first. A log cannot always tell that from the cause.
 DAMAGE = {
-    "a fare off by one": ("tool", in_result(TRIP, lambda r: r["legs"][0].update(fare=99))),
-    "a leg lost": ("tool", in_result(TRIP, lambda r: r["legs"].pop())),
-    "one field of an address": ("tool", in_result(TRIP, lambda r: r["home"].update(flat="f 0"))),
     "a number out of its band": ("tool", in_result(PROFILE, lambda r: r.update(points=45))),
-    "a wrong sum": ("tool", lambda m: m[SUM].update(content="7")),
-    "a cut expression": ("model", in_arguments(SUM, text=lambda text: text[:-2])),
-    "a cut name": ("model", in_arguments(PROFILE, name=lambda name: name[:3])),
     "repeated arguments": ("tool", ask_again_for_the_first_trip),
-    "a cut turn": ("context", lambda m: m[9].update(content=m[9]["content"][:-3])),
     "exchanged results": ("tool", exchange_results),
     "a lost head": ("prompt", lose_head),
     "a call stored twice": ("model", lambda m: m[2].update(tool_calls=m[2]["tool_calls"] * 2)),

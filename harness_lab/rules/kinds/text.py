@@ -53,7 +53,7 @@ class Text(Rule):
             for form in self.never:
                 if found := FORMS[form].search(text):
                     sign = text[max(0, found.start() - _AROUND) : found.end() + _AROUND]
-                    if not was_handed(sign, view):
+                    if not (was_handed(sign, view) or was_handed(text, view)):
                         return Objection.at(path, f"shows a new {form}: {brief(sign)}")
             if (due := self._due_length(text)) and not was_handed(text, view):
                 reason = f"{brief(text)}, where healthy runs have {due}"

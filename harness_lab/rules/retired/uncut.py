@@ -17,7 +17,6 @@ class Uncut(Rule):
 
     kind = "uncut"
     order = 130
-    fewest_tasks = 8
     applies_to_refusals = True
     memorizes = True
     channel: ClassVar[Channel] = "contract"

@@ -1,0 +1,139 @@
+"""Notations, templates, the budget, dirt and `learn --update`, through the commands."""
+
+import json
+import random
+from pathlib import Path
+
+import pytest
+import yaml
+from learn.test_logs import POLICY, blamed, exchange, write
+
+import harness_lab as hl
+
+WORDS = ["amber", "birch", "cedar", "delta", "ember", "fjord", "grove", "heath", "inlet"]
+
+
+def chat(n, result, arguments=None, policy=POLICY):
+    return [
+        {"role": "system", "content": policy},
+        {"role": "user", "content": f"Look up P{4100 + 37 * n}."},
+        *exchange(random.Random(n), "find", arguments or {"id": f"P{4100 + 37 * n}"}, result),
+        {"role": "assistant", "content": "Here it is."},
+    ]
+
+
+def parcel(n):
+    return {"id": f"P{4100 + 37 * n}", "depot": WORDS[n % 9], "kilos": n % 7 + 1}
+
+
+def shell(n):
+    words = " ".join(random.Random(n).choices([*WORDS, "{x}", "\n", "***"], k=5 + 9 * (n % 11)))
+    return f"<status>{n % 3}</status>\n<out>\n{words}\n</out>"
+
+
+def learn(cli, chats, *flags):
+    result = cli("learn", write("known.jsonl", chats), "-o", "c.json", *flags)
+    assert result.exit_code == 0, result.output
+    assert len(result.stdout.splitlines()) <= 40
+    return result.stdout
+
+
+def findings(messages):
+    bench = hl.log_bench(write("one.jsonl", [messages]))
+    return hl.run(bench.entry, messages, checks="c.json").findings
+
+
+@pytest.mark.parametrize(("written", "other"), [(yaml.dump, json.dumps), (repr, yaml.dump)])
+def test_data_is_read_in_its_notation_and_a_change_of_it_is_a_fault(cli, written, other):
+    learn(cli, [chat(n, written(parcel(n))) for n in range(12)])
+    results = [parcel(50), parcel(51), parcel(50) | {"kilos": None}, {"id": parcel(50)["id"]}]
+    chats = [*(chat(50, written(result)) for result in results), chat(50, other(parcel(50)))]
+    assert blamed(cli, "c.json", chats) == ["quiet", "tool", "tool", "tool", "tool"]
+
+
+@pytest.mark.parametrize("text", [shell, lambda n: f"Parcel {n} waits at {WORDS[n % 9]} for you."])
+def test_fixed_wording_is_learned_and_its_slots_are_free(cli, text):
+    learn(cli, [chat(n, text(n)) for n in range(12)])
+    results = [text(70).replace(WORDS[70 % 9], "Zürich"), text(70)[:-4], "the depot is closed"]
+    assert blamed(cli, "c.json", [chat(70, r) for r in results]) == ["quiet", "tool", "tool"]
+
+
+def test_an_edit_of_the_prompt_is_unusual_and_a_lost_line_is_a_fault(cli):
+    learn(cli, [chat(n, "ok") for n in range(8)])
+    edited = findings(chat(9, "ok", policy=POLICY.replace("stationery", "paper")))
+    assert {finding.severity for finding in edited} == {"unusual"}
+    assert findings(chat(9, "ok", policy=POLICY.splitlines()[0]))[0].severity == "fault"
+
+
+def test_another_providers_habits_raise_no_alarm(cli):
+    def arguments(n):
+        return {"id": parcel(n)["id"], "limit": 5} | ({"fast": True} if n % 2 else {})
+
+    learn(cli, [chat(n, "ok", arguments(n)) for n in range(12)])
+    other = chat(30, "ok")
+    other[2]["content"] = ""
+    other[2]["tool_calls"][0]["id"] = other[3]["tool_call_id"] = "toolu_01A"
+    assert blamed(cli, "c.json", [other, chat(30, "ok", {"limit": 5})]) == ["quiet", "model"]
+
+
+def test_a_step_that_keeps_surprising_is_only_unusual(cli):
+    def result(n):
+        return json.dumps({f"part{WORDS[k]}": None if k == n else k for k in range(3)} | parcel(n))
+
+    chats, new = [chat(n, result(n)) for n in range(9)], chat(40, json.dumps(parcel(40)))
+    said = learn(cli, chats)
+    assert "0 of 9 raised an alarm" in said
+    assert "9 tasks can vouch for no less than 10.0%" in said
+    assert {finding.severity for finding in findings(new)} == {"unusual"}
+    assert "no share of runs" in cli("learn", "known.jsonl", "-o", "x", "--false-alarms", 5).stderr
+
+
+def test_dirt_is_listed_and_not_learned(cli):
+    chats = [chat(n, json.dumps(parcel(n))) for n in range(40)]
+    chats[4][3]["content"] = chats[4][3]["content"][:-9]
+    chats[20][0]["content"] = POLICY[:20]
+    said = learn(cli, chats)
+    assert "run 5: " in said
+    assert "run 21: " in said
+    new = [chat(60, json.dumps(parcel(n))) for n in (60, 61)]
+    assert blamed(cli, "c.json", [*new, chats[4], chats[20]]) == ["quiet", "tool", "tool", "prompt"]
+
+
+def test_a_tool_that_finds_nothing_is_reported(cli):
+    said = learn(
+        cli, [chat(n, f"No parcel matches {n}." if n else "At the depot.") for n in range(9)]
+    )
+    assert "tool:find: 8 of 9 calls" in said
+
+
+def test_a_made_up_id_hides_no_later_finding(cli):
+    learn(cli, [chat(n, json.dumps(parcel(n))) for n in range(12)])
+    messages = chat(50, json.dumps(parcel(60)), {"id": parcel(60)["id"]})
+    for asked, answered in [(61, 61), (50, 62)]:
+        asking = {"id": parcel(asked)["id"]}
+        messages[-1:-1] = exchange(
+            random.Random(asked), "find", asking, json.dumps(parcel(answered))
+        )
+    cli("diagnose", write("log.jsonl", [messages]), "--checks", "c.json", "--json", "out.json")
+    found = json.loads(Path("out.json").read_text())["diagnoses"][0]["findings"]
+    assert sorted(f["rule"] for f in found) == ["echo", "grounded", "grounded"]
+
+
+def test_update_accepts_an_alarm_and_keeps_edits(cli):
+    learn(cli, [chat(n, json.dumps(parcel(n))) for n in range(12)])
+    document = json.loads(Path("c.json").read_text())
+    own = {"rule": "shape", "at": "output.kilos", "schema": {"not": {"const": 3}}, "why": "ours"}
+    document["steps"]["tool:find"]["rules"].append(own)
+    del document["steps"]["verify"]
+    Path("c.json").write_text(json.dumps(document))
+    new = chat(50, json.dumps(parcel(50) | {"depot": None}), policy=POLICY.splitlines()[0])
+    assert blamed(cli, "c.json", [new]) == ["prompt"]
+
+    said = learn(cli, [new, *(chat(n, json.dumps(parcel(n))) for n in range(10, 15))], "--update")
+    assert "loosened 2 rules" in said
+    assert "tool:find: now accepts: at $.depot" in said
+    steps = json.loads(Path("c.json").read_text())["steps"]
+    assert own in steps["tool:find"]["rules"]
+    assert "verify" not in steps
+    retyped = chat(50, json.dumps(parcel(50) | {"depot": 4}))
+    assert blamed(cli, "c.json", [new, retyped]) == ["quiet", "tool"]
