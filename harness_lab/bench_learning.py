@@ -28,6 +28,8 @@ class HealthyRunFilter:
     # The position of each healthy run, and by position what was wrong with each of the others.
     healthy_positions: list[int] = field(default_factory=list)
     faulty: dict[int, Diagnosis] = field(default_factory=dict)
+    # These are kept: where several tasks repeat a call, it is polling.
+    looping: dict[int, Diagnosis] = field(default_factory=dict)
 
     def gather(self, runs: Iterable[Run], fewest: int = FEWEST_TASKS, **options: Any) -> Corpus:
         """The healthy runs, of which there must be `fewest`. `options` go to `samples.gather`."""
@@ -42,7 +44,11 @@ class HealthyRunFilter:
 
     def _healthy(self, runs: Iterable[Run]) -> Iterator[tuple[int, Run]]:
         for position, run in enumerate(runs):
-            if run.diagnosis.detected and not is_routine(run.diagnosis):
+            if run.faults and all(fault.check == "no_loop" for fault in run.faults):
+                self.looping[position] = run.diagnosis
+            if run.diagnosis.detected and not (
+                position in self.looping or is_routine(run.diagnosis)
+            ):
                 self.faulty[position] = run.diagnosis
             else:
                 self.healthy_positions.append(position)

@@ -13,6 +13,7 @@ from harness_lab.rules.rule import Rule
 from harness_lab.rules.selectors import LINES
 
 FOR_PROSE = 15
+FOR_BUILT_TEXT = 5
 FOR_LENGTH = 8
 _VARIED = 8
 _SHORT = 60
@@ -21,6 +22,7 @@ _LABEL = re.compile(r"[\w .,'#@:/+&-]*")
 # In code and markup any character may stand.
 _MARKUP = re.compile(r"[{}\\`]|</|\w\(.*\)|\w ?= ?\S|&#?\w+;")
 _MARKUP_SHARE = 0.05
+_NEVER_IN_PROSE: list[Form] = ["placeholder", "entity", "repr", "no word"]
 
 
 def text_rules(subject: Subject, pools: Pools) -> Iterator[Rule]:
@@ -36,7 +38,9 @@ def text_rules(subject: Subject, pools: Pools) -> Iterator[Rule]:
             continue
         texts = pools.texts(column)
         if not column.is_copy:
-            yield from character_rules(column.selector, texts)
+            # What code builds from its input shows what the code does, in however few tasks.
+            needed = FOR_BUILT_TEXT if subject.step.layer == "prompt" else FOR_PROSE
+            yield from _character_rule(column.selector, texts, needed)
         if not column.is_derived:
             yield from _length_rule(column.selector, texts, subject.is_reply)
 
@@ -54,16 +58,16 @@ def _wording(subject: Subject, column: Column) -> Iterator[Rule]:
         yield from template_rule(column)
 
 
-def character_rules(selector: str, texts: Texts) -> Iterator[Rule]:
+def _character_rule(selector: str, texts: Texts, for_prose: int) -> Iterator[Rule]:
     """A label is held to every form that it never showed, prose to a few, and code to none."""
     distinct = set().union(*texts.values())
     is_label = all(_is_label(text) for text in distinct)
     if sum(bool(_MARKUP.search(text)) for text in distinct) > _MARKUP_SHARE * len(distinct):
         return
-    forms: list[Form] = list(FORMS) if is_label else ["placeholder", "entity", "no word"]
+    forms: list[Form] = list(FORMS) if is_label else _NEVER_IN_PROSE
     never = [form for form in forms if not any(map(FORMS[form].search, distinct))]
     rule = Text(at=selector, never=never)
-    if not is_label and len(texts) < FOR_PROSE:
+    if not is_label and len(texts) < for_prose:
         rule.severity = "unusual"
     if never and any(distinct):
         yield backed_by(rule, len(texts))

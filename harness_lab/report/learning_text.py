@@ -4,10 +4,10 @@ import shlex
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from harness_lab.bench_learning import HealthyRunFilter
 from harness_lab.learn.budget import Estimate
 from harness_lab.learn.mining import Learned
 from harness_lab.learn.updating import Update
-from harness_lab.records.diagnosis import Diagnosis
 from harness_lab.report.terminal import table
 from harness_lab.rules.rule_set import StepRules
 from harness_lab.values.describe import brief, shorten
@@ -18,12 +18,9 @@ _MOST_TOOLS = 4
 _MOST_LOOSENED = 20
 _WIDEST = 150
 
-# By the position of the run.
-LeftOut = dict[int, Diagnosis]
-
 
 def learning_report(
-    learned: Learned, left_out: LeftOut, target: str, output: str, verbose: bool
+    learned: Learned, runs: HealthyRunFilter, target: str, output: str, verbose: bool
 ) -> Iterator[str]:
     """At most 40 lines, unless `verbose`."""
     rules = [rule for entry in learned.rule_set.values() for rule in entry.rules]
@@ -52,11 +49,13 @@ def learning_report(
         ]
         yield from _first(lines, _MOST_TOOLS, verbose)
     odd = {b.run: f"{b.step}: {b.reason}" for b in reversed(learned.odd)}
-    yield from _doubtful_runs(left_out, odd, verbose)
+    yield from _doubtful_runs(runs, odd, verbose)
     yield f"Try it: {shlex.join(['harness-lab', 'sweep', target, '--checks', output])}"
 
 
-def update_report(update: Update, left_out: LeftOut, output: str, verbose: bool) -> Iterator[str]:
+def update_report(
+    update: Update, runs: HealthyRunFilter, output: str, verbose: bool
+) -> Iterator[str]:
     """What `learn --update` changed."""
     yield f"Added {update.runs} runs to {output}, and loosened {len(update.loosened)} rules."
     lines = [
@@ -67,7 +66,7 @@ def update_report(update: Update, left_out: LeftOut, output: str, verbose: bool)
     yield from _first(lines, _MOST_LOOSENED, verbose)
     if update.added and update.added.rule_set:
         yield shorten(f"Learned rules for new steps: {', '.join(update.added.rule_set)}", 300)
-    yield from _doubtful_runs(left_out, {}, verbose)
+    yield from _doubtful_runs(runs, {}, verbose)
 
 
 def _expectation(estimate: Estimate) -> Iterator[str]:
@@ -87,10 +86,13 @@ def _expectation(estimate: Estimate) -> Iterator[str]:
         )
 
 
-def _doubtful_runs(left_out: LeftOut, odd: dict[int, str], verbose: bool) -> Iterator[str]:
+def _doubtful_runs(runs: HealthyRunFilter, odd: dict[int, str], verbose: bool) -> Iterator[str]:
+    left_out = runs.faulty
     counts = [f"Left out {len(left_out)} runs that show a fault."] * bool(left_out)
     counts += [f"{len(odd)} odd runs break a rule that the others keep."] * bool(odd)
-    lines = {at: f"(left out) {found.message}" for at, found in left_out.items()} | odd
+    counts += [f"{len(runs.looping)} runs repeat a call."] * bool(runs.looping)
+    lines = odd | {at: found.message for at, found in runs.looping.items()}
+    lines |= {at: f"(left out) {found.message}" for at, found in left_out.items()}
     if lines:
         yield " ".join(counts)
         listed = [f"  run {at + 1}: {shorten(lines[at], _WIDEST)}" for at in sorted(lines)]

@@ -130,7 +130,7 @@ def test_update_accepts_an_alarm_and_keeps_edits(cli):
     assert blamed(cli, "c.json", [new]) == ["prompt"]
 
     said = learn(cli, [new, *(chat(n, json.dumps(parcel(n))) for n in range(10, 15))], "--update")
-    assert "loosened 2 rules" in said
+    assert "loosened 3 rules" in said
     assert "tool:find: now accepts: at $.depot" in said
     steps = json.loads(Path("c.json").read_text())["steps"]
     assert own in steps["tool:find"]["rules"]

@@ -3,6 +3,7 @@
 import dataclasses
 import json
 import random
+import re
 
 import pytest
 from hypothesis import given, settings
@@ -91,7 +92,11 @@ MISTAKES = {
         lambda rows: [CATALOGUE[row["sku"]] for row in rows[::-1]],
     ),
     "a line of text dropped": ("echo", as_csv, lambda rows: as_csv(rows[:-1])),
-    "a row dropped from a built chat": ("echo", as_chat, lambda rows: as_chat(rows[:-1])),
+    "a row dropped from a built chat": (
+        "(echo|template)",
+        as_chat,
+        lambda rows: as_chat(rows[:-1]),
+    ),
     "one of the best three dropped": (
         "echo",
         lambda rows: best_first(rows)[:3],
@@ -129,7 +134,10 @@ MISTAKES = {
 def test_a_mistake_is_caught_and_healthy_code_is_not(kind, healthy, buggy):
     document = learned_from(healthy)
     assert not any(messages(healthy, document))
-    assert sum(f"[{kind} rule]" in message for message in messages(buggy, document)) >= 54
+    assert (
+        sum(bool(re.search(rf"\[{kind} rule]", message)) for message in messages(buggy, document))
+        >= 54
+    )
 
 
 def test_rows_dropped_while_parsing_text():

@@ -50,12 +50,12 @@ def command(target: str, output: str, update: bool, verbose: bool, **options: An
         if existing:
             result = updated(existing, output, corpus, **settings)
             document = result.document
-            report = update_report(result, run_filter.faulty, output, verbose)
+            report = update_report(result, run_filter, output, verbose)
         else:
             learned = learn_from(corpus, **settings)
             if bench is not None:
                 drop_unsound_canaries(bench, learned.rule_set, seed, count)
             document = learned.to_document()
-            report = learning_report(learned, run_filter.faulty, target, output, verbose)
+            report = learning_report(learned, run_filter, target, output, verbose)
     write_json(output, document)
     show(report)

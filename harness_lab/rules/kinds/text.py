@@ -13,12 +13,13 @@ from harness_lab.rules.rule import Rule, Selector, Verdict
 from harness_lab.rules.text import texts_at, was_handed
 from harness_lab.values.describe import brief
 
-Form = Literal["placeholder", "entity", "no word", "symbol", "ellipsis"]
+Form = Literal["placeholder", "entity", "repr", "no word", "symbol", "ellipsis"]
 
 # Forms of characters. None of them is a word, in any language.
 FORMS: dict[Form, re.Pattern[str]] = {
     "placeholder": TEMPLATE_RESIDUE,
     "entity": re.compile(r"&(?:[a-z]{2,6}|#x?[0-9a-fA-F]{1,6});"),
+    "repr": re.compile(r"[\[{(]'[^'\n]{0,200}'[:,\])]"),
     "no word": re.compile(r"\A[\W_]+\Z"),
     "symbol": re.compile(r"[*<>{}\[\]|\\^~\u2022\u2500-\u25ff]"),
     "ellipsis": re.compile(r"\.\.\.|…"),
