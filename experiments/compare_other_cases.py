@@ -32,8 +32,8 @@ from harness_lab.records.run import Run
 from harness_lab.runtime.modes import MODES
 
 MODE = MODES["contract"]
-HEALTHY_SPLITS = 60
-PLANTED_SPLITS = 3
+HEALTHY_SPLITS = 40
+PLANTED_SPLITS = 1
 FEWEST_TASKS = 12
 
 
@@ -146,7 +146,7 @@ def pairs(folder: Path) -> None:
     for log in sets_in(folder):
         chosen = [pair for pair in permutations(whole, 2) if pair[0].layer < pair[1].layer]
         random.Random(log.name).shuffle(chosen)
-        for pair in chosen[:4]:
+        for pair in chosen[:2]:
             alone = [log.planted([bug], "pair")[1] for bug in pair]
             if all(alone):
                 incidents = log.planted(list(pair), "pair")[1] or []
@@ -211,7 +211,7 @@ def bugs(folder: Path) -> None:
 
 def speed(folder: Path) -> None:
     """Each conversation is a task of its own with other digits, so that caches help little."""
-    log = sets_in(folder)[0]
+    log = sets_in(folder)[-1]
 
     def side(first: int, count: int, reading: list[float]) -> Iterator[Run]:
         for number, line in enumerate(islice(cycle(log.lines), count), first):

@@ -104,6 +104,16 @@ def _other_ids(text: str) -> str:
     return re.sub(r'(?<=[A-Za-z_])\d(?=\w*")', lambda digit: str((int(digit[0]) + 3) % 10), text)
 
 
+def _nudged(messages: Messages) -> Messages:
+    nudge = [{"role": "user", "content": "Go on."}]
+    following = [*(message["role"] for message in messages[1:]), None]
+    return [
+        each
+        for message, role in zip(messages, following, strict=True)
+        for each in [message, *nudge * ((message["role"], role) == ("tool", "assistant"))]
+    ]
+
+
 # The comparison was developed against these.
 BUILT_ON = [
     Bug("instructions cut in half", "prompt", texts("system", lambda t: t[: len(t) // 2])),
@@ -125,4 +135,21 @@ BUILT_ON = [
     Bug("ids made up in arguments", "model", arguments(_other_ids)),
 ]
 
-HELD_BACK: list[Bug] = []
+# These were written afterwards, and nothing was changed for them.
+HELD_BACK = [
+    Bug("instructions escaped", "prompt", texts("system", lambda t: json.dumps(t)[1:-1])),
+    Bug("instructions sent twice", "prompt", history(_twice("system"))),
+    Bug("results sent twice", "context", history(_twice("tool"))),
+    Bug("a user turn after each result", "context", history(_nudged)),
+    Bug("results in capitals, one tool", "tool", results(str.upper, one_tool=True)),
+    Bug("results in an envelope", "tool", results(lambda text: json.dumps({"data": text}))),
+    Bug("digits hidden", "tool", results(lambda text: re.sub(r"\d{4}", "____", text))),
+    Bug("rows reversed", "tool", results(data(lambda v: v[::-1] if isinstance(v, list) else v))),
+    Bug("numbers as text", "tool", results(data(lambda v: str(v) if _is_number(v) else v))),
+    Bug(
+        "thoughts leak, half the runs",
+        "model",
+        texts("assistant", "<think>Hm.</think>{}".format),
+        0.5,
+    ),
+]

@@ -12,6 +12,10 @@ from harness_lab.compare.drift.vocabulary import Grade
 
 # With enough runs, any two weeks differ a little in what they are about.
 _LEAST_SHIFT_OF_CONTENT = 0.5
+_DECIDED_BY_CODE = frozenset(
+    {"type", "notation", "key", "key style", "item", "equals", "says", "exact length"}
+    | {"picks", "chat form", "rejects word", "finding", "raises"}
+)
 # These find a change, and other kinds say better what it is.
 _VAGUE = ("finding", "letters", "begins", "ends", "pattern", "exact length")
 
@@ -99,10 +103,8 @@ def _is_codes_doing(change: Change) -> bool:
     feature = change.feature
     if change.grade == Grade.DEFECT:
         return True
-    is_structure = ("type", "notation", "key", "key style", "item", "equals", "says", "picks")
-    kinds = (*is_structure, "chat form", "rejects word", "finding", "raises")
     is_own = feature.place.layer != "model" and feature.place.part != "input"
-    return is_own and feature.trait is not None and feature.trait[0] in kinds
+    return is_own and feature.trait is not None and feature.trait[0] in _DECIDED_BY_CODE
 
 
 def _holds_tool_by_tool(change: Change, survey: Survey) -> bool:
@@ -156,8 +158,13 @@ def _precedence(step: ChangedStep, survey: Survey) -> tuple[int, float]:
         return 4, lateness
     if step.layer == "model":
         return (1 if _changed_by_itself(step) else 3), lateness
-    is_clear = any(c.is_unheard_of and c.grade < Grade.CONTENT for c in step.changes)
-    return (0 if is_clear or step.layer == "prompt" else 2), lateness
+    return (0 if step.layer == "prompt" or any(map(_is_clear, step.changes)) else 2), lateness
+
+
+def _is_clear(change: Change) -> bool:
+    """Whether another model could not have brought it about."""
+    is_sweeping = change.grade == Grade.DEFECT or _is_large(change)
+    return change.is_unheard_of and is_sweeping and _is_codes_doing(change)
 
 
 def _changed_by_itself(model: ChangedStep) -> bool:
@@ -175,18 +182,17 @@ def _explains(cause: ChangedStep, step: ChangedStep) -> bool:
     own = [change for change in own if change.feature.place.part != "input"]
     if step.layer == "tool":
         if cause.layer == "model":
-            return not any(change.is_unheard_of and change.grade < Grade.CONTENT for change in own)
+            return not any(map(_is_clear, own))
         return all(change.feature.place.part == "run" for change in own)
-    if step.layer == "model" or cause.layer == step.layer:
-        return not any(c.grade == Grade.DEFECT and _is_protocol(c) for c in own) or (
-            cause.layer == step.layer
-        )
+    if step.layer == "model":
+        return cause.layer == "model" or not any(map(_is_models_own, own))
     is_fed = any(change.feature.place.part == "input" for change in step.changes)
     return not any(_stands_alone(change, is_fed=is_fed) for change in own)
 
 
-def _is_protocol(change: Change) -> bool:
-    return change.is_unheard_of and change.feature.place.part != "request"
+def _is_models_own(change: Change) -> bool:
+    is_reply = change.feature.place.part != "request"
+    return is_reply and change.grade == Grade.DEFECT and change.is_unheard_of
 
 
 def _stands_alone(change: Change, *, is_fed: bool) -> bool:

@@ -27,7 +27,7 @@ _HANDICAPS = {Grade.DEFECT: 0.0, Grade.FORM: 1.5, Grade.CONTENT: 3.5}
 _CUTS = 8
 _FEWEST_TASKS = 3
 # Of what a model writes, only these are more than a matter of style.
-_MODEL_FORM = ("type", "key", "notation", "invents", "chat form", "pattern")
+_MODEL_FORM = ("type", "key", "notation", "invents", "chat form", "pattern", "exact length")
 
 
 class Feature(NamedTuple):

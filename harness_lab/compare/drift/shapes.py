@@ -8,8 +8,8 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 from harness_lab.compare.drift.texts import (
-    edge_traits,
     instruction_traits,
+    length_traits,
     text_traits,
     without_numbers,
 )
@@ -22,6 +22,8 @@ _DEEPEST = 6
 _MOST_KEYS = 60
 _FIRST_ITEMS = 2
 _MOST_ORDERED = 50
+# One odd row is the data's doing, and no change in how rows are sorted.
+_OUT_OF_ORDER = 0.25
 _NOTATIONS = {"json": "JSON", "python": "a Python repr", "yaml": "YAML"}
 _MAP_KEY = re.compile(r".*\d{2}|\d|.*@")
 _CAMEL_CASE = re.compile(r"[a-z]+[A-Z]")
@@ -48,7 +50,7 @@ class Describer(NamedTuple):
         data = value
         if isinstance(value, str) and (reading := read_text(value)).notation != "text":
             data = reading.data
-            written = [("notation", _NOTATIONS[reading.notation]), *edge_traits(value)[-1:]]
+            written = [("notation", _NOTATIONS[reading.notation]), *length_traits(value)]
         if isinstance(data, dict):
             traits, parts = self._of_object(data, field)
         elif isinstance(data, list):
@@ -94,9 +96,10 @@ class Describer(NamedTuple):
         for name, column in columns.items():
             kinds = set(map(type, column))
             if (kinds <= {int, float} or kinds == {str}) and column[0] != column[-1]:
-                if all(a <= b for a, b in pairwise(column)):
+                strays = _OUT_OF_ORDER * (len(column) - 1)
+                if sum(a > b for a, b in pairwise(column)) <= strays:
                     yield "order", f"rising order{name}"
-                elif all(a >= b for a, b in pairwise(column)):
+                elif sum(a < b for a, b in pairwise(column)) <= strays:
                     yield "order", f"falling order{name}"
 
     def _of_scalar(self, value: Any, field: str) -> Shape:
@@ -104,7 +107,7 @@ class Describer(NamedTuple):
             traits = instruction_traits(value) if self.exact else text_traits(value)
             return Shape(field, traits, value, None if self.exact else ("length", len(value)))
         if value is None:
-            return Shape(field, frozenset({("type", "null"), ("empty", "")}), value)
+            return Shape(field, frozenset({("type", "null")}), value)
         said = [("equals", repr(value))] if self.exact else []
         if isinstance(value, bool):
             said = said or [("word", repr(value))]

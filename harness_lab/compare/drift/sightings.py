@@ -69,17 +69,18 @@ class _RunReader:
         self._conversation: list[chats.Turn] = []
         self._answered: set[tuple[chats.Turn, ...]] = set()
         self._requests: dict[Place, tuple[list[Message], list[chats.Turn], int]] = {}
-        self._has_replied = False
 
     def read(self, call: Call) -> Iterator[Sighting]:
         args, kwargs = call.inputs.restore()
         arguments = {**{f"arg{at}": value for at, value in enumerate(args)}, **kwargs}
         chat = next(filter(None, map(_chat_in, arguments.values())), None)
-        if call.layer != "tool" or not self._asked:
+        # An older trace could not record a newer step, so its absence says nothing.
+        if not call.newer and (call.layer != "tool" or not self._asked):
             self.unasked_steps.add(f"{call.layer}\n{call.step}")
         if call.layer == "model" and chat and (call.parent is None or call.parent.layer == "model"):
             yield from self._request(call, chat)
-        self._latest_step[call.layer] = call.step
+        if not call.newer:
+            self._latest_step[call.layer] = call.step
         raised = [("raises", call.raised)] if call.raised else []
         yield _sighting(call, "output", "call", raised, call.failure and call.failure.message)
         if call.raised:
@@ -89,7 +90,7 @@ class _RunReader:
             yield from self._verdict(call, arguments, output)
         if call.layer == "model" and (reply := _reply_in(output)) is not None:
             yield from self._reply(call, reply, ending_of(output), chat)
-        elif call.layer == "tool" and arguments and not _chat_in(output):
+        elif call.layer == "tool" and (arguments or not call.newer) and not _chat_in(output):
             yield from self._result(call, _tool_arguments(arguments), to_plain(output))
         elif sent := (chat if output == chat else _chat_in(output)):
             yield from self._rewrite(call, chat, sent)
@@ -203,6 +204,7 @@ class _RunReader:
         traits = list(chats.reply_traits(text, calls, self._asked))
         if ending == "length":
             traits.append(("chat", "the reply is cut off"))
+        is_opening = not self._asked
         self._asked += calls
         if chat and self._conversation and (call.parent is None or call.parent.layer == "model"):
             self._answered.add(tuple(self._conversation))
@@ -210,16 +212,15 @@ class _RunReader:
         shown = [f"{each.name}({each.arguments})" for each in calls] or text
         own = [_sighting(call, "output", "reply", traits, shown)]
         own += self._shapes(call, "output", text, "$.content") if text else []
-        yield from own
-        if not self._has_replied and chat and chat[-1]["role"] == "user":
-            self._has_replied = True
-            yield from (seen._replace(place=seen.place._replace(part="opening")) for seen in own)
         known = [turn.text for turn in self._conversation[:-1]] if chat else []
         for each in calls:
             arguments = each.parsed() or {}
-            yield from self._shapes(call, "output", arguments, f"{each.name}()")
-            yield from _grounding(call, "a call's arguments", list(arguments.values()), known)
-        yield from _grounding(call, "$.content", text, known)
+            own += self._shapes(call, "output", arguments, f"{each.name}()")
+            own += _grounding(call, "a call's arguments", list(arguments.values()), known)
+        own += _grounding(call, "$.content", text, known)
+        yield from own
+        if is_opening and chat:
+            yield from (seen._replace(place=seen.place._replace(part="opening")) for seen in own)
 
 
 class _Shown(dict[Trait | None, Any]):

@@ -71,8 +71,14 @@ def edge_traits(text: str) -> list[Trait]:
         ("begins", repr(without_numbers(first_word))),
         ("ends", repr(without_numbers(last_word))),
         ("ends", ending),
-        ("exact length", f"{len(text)} characters"),
+        *length_traits(text),
     ]
+
+
+def length_traits(text: str) -> list[Trait]:
+    """People choose round numbers for limits."""
+    is_round = len(text) % 10 == 0 or len(text).bit_count() == 1
+    return [("exact length", f"{len(text)} characters")] if is_round else []
 
 
 def _marks(text: str) -> Iterator[Trait]:

@@ -15,7 +15,7 @@ class Grade(IntEnum):
     CONTENT = 2
 
 
-# `opening` is a model's first reply, which no tool result can have moved. `question` is what a
+# `opening` is what a model says before any tool result can have moved it. `question` is what a
 # tool is first asked in a run. `case` is what the user asks.
 Part = Literal["output", "input", "request", "opening", "question", "run", "case"]
 
