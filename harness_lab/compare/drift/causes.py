@@ -155,10 +155,12 @@ def _precedence(step: ChangedStep, survey: Survey) -> tuple[int, float]:
     tallies = [survey.tallies[change.feature.place] for change in step.changes]
     lateness = min(tally.lateness / len(tally.runs) for tally in tallies)
     if all(change.feature.place.part == "run" for change in step.changes):
-        return 4, lateness
+        return 5, lateness
     if step.layer == "model":
-        return (1 if _changed_by_itself(step) else 3), lateness
-    return (0 if step.layer == "prompt" or any(map(_is_clear, step.changes)) else 2), lateness
+        return (2 if _changed_by_itself(step) else 4), lateness
+    if any(map(_is_clear, step.changes)):
+        return 0, lateness
+    return (1 if step.layer == "prompt" else 3), lateness
 
 
 def _is_clear(change: Change) -> bool:

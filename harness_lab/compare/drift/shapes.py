@@ -50,7 +50,9 @@ class Describer(NamedTuple):
         data = value
         if isinstance(value, str) and (reading := read_text(value)).notation != "text":
             data = reading.data
-            written = [("notation", _NOTATIONS[reading.notation]), *length_traits(value)]
+            written = [("notation", _NOTATIONS[reading.notation])]
+            # The length of the text would give away an ignored field.
+            written += [] if self.ignored else length_traits(value)
         if isinstance(data, dict):
             traits, parts = self._of_object(data, field)
         elif isinstance(data, list):
@@ -60,7 +62,8 @@ class Describer(NamedTuple):
             return
         if not data:
             traits.append(("empty", ""))
-        yield Shape(field, frozenset(traits + written), value, ("number of items", len(data)))
+        count = len(data.keys() - self.ignored) if isinstance(data, dict) else len(data)
+        yield Shape(field, frozenset(traits + written), value, ("number of items", count))
         if depth < _DEEPEST:
             for inner, part in parts:
                 yield from self.shapes(part, inner, depth + 1)

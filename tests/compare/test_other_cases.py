@@ -1,0 +1,116 @@
+import json
+import random
+
+import pytest
+
+import harness_lab as hl
+from harness_lab.compare.other_cases import incidents_between
+from harness_lab.diagnose.logged import logged_runs
+from harness_lab.logs.conversations import log_in
+from harness_lab.runtime.modes import MODES
+
+WORDS = ["sure", "done", "here", "parcel", "soon", "thanks", "today", "depot", "van", "door"]
+
+
+def conversation(seed, *, doubled=False, write=json.dumps, tool="track", wordy=False, task=None):
+    """The model words its reply at random, and repeats what the tool said."""
+    rng = random.Random(seed)
+    parcel = f"P{rng.randint(1000, 9999)}"
+    asked = {"role": "user", "content": f"Where is {parcel}?"}
+    function = {"name": tool, "arguments": json.dumps({"parcel": parcel})}
+    result = write({"parcel": parcel, "days": rng.randint(1, 9), "town": "Malmö"})
+    words = " ".join(rng.choices(WORDS, k=rng.randint(2, 9) + 30 * wordy))
+    messages = [
+        {"role": "system", "content": f"Track parcels. Today is 2025-03-{seed // 100 + 10}."},
+        *[asked] * (1 + doubled),
+        {"role": "assistant", "content": None, "tool_calls": [{"id": "c", "function": function}]},
+        {"role": "tool", "tool_call_id": "c", "content": result},
+        {"role": "assistant", "content": f"{words}: {result}"},
+    ]
+    return {"messages": messages, "task": seed if task is None else task}
+
+
+def read(lines):
+    return (c.run for c in logged_runs(log_in(enumerate(lines), "log"), MODES["contract"], None))
+
+
+def against_healthy(count=20, **change):
+    new = (conversation(100 + seed, **change) for seed in range(count))
+    return incidents_between(read(map(conversation, range(count))), read(new))
+
+
+def garbled(data):
+    return json.dumps(data, ensure_ascii=False).encode().decode("latin-1")
+
+
+def test_other_users_on_another_day_are_no_incident():
+    assert against_healthy() == []
+
+
+def test_an_incident_has_a_sentence_counts_and_an_example():
+    (incident,) = against_healthy(doubled=True)
+    assert incident.layer == "context"
+    assert "sent twice" in incident.what
+    assert (incident.runs, incident.of, incident.good_runs, incident.good_of) == (20, 20, 0, 20)
+    assert incident.examples[0].after.count("Where is") == 2
+    assert incident.examples[0].before.count("Where is") == 1
+
+
+def test_what_the_model_repeats_is_a_consequence():
+    (incident,) = against_healthy(write=garbled)
+    assert (incident.layer, incident.field) == ("tool", "$.town")
+    assert "model" in [each.layer for each in incident.consequences]
+
+
+def test_two_bugs_are_two_incidents():
+    incidents = against_healthy(doubled=True, write=garbled)
+    assert sorted(incident.layer for incident in incidents) == ["context", "tool"]
+
+
+def test_a_model_that_chooses_other_tools_is_no_fault_of_theirs():
+    incidents = against_healthy(tool="locate", write=repr, wordy=True)
+    assert [incident.layer for incident in incidents] == ["model"]
+
+
+def test_an_ignored_key_may_come_and_go():
+    def sides():
+        new = (conversation(100 + n, write=lambda d: json.dumps({**d, "x": 1})) for n in range(20))
+        return read(map(conversation, range(20))), read(new)
+
+    assert incidents_between(*sides())[0].layer == "tool"
+    assert "tool" not in [i.layer for i in incidents_between(*sides(), ignored=frozenset("x"))]
+
+
+def test_few_tasks_are_too_few_however_many_runs_they_have():
+    assert against_healthy(5, doubled=True) is None
+    good = (conversation(seed, task=seed % 3) for seed in range(30))
+    new = (conversation(seed, task=3 + seed % 3, doubled=True) for seed in range(30, 60))
+    assert incidents_between(read(good), read(new)) is None
+
+
+@pytest.mark.parametrize("doubled", [False, True])
+def test_tasks_may_be_on_both_sides(doubled):
+    good = (conversation(seed, task=seed) for seed in range(14))
+    new = (conversation(100 + seed, task=seed, doubled=doubled) for seed in range(14))
+    assert [i.layer for i in incidents_between(read(good), read(new))] == ["context"] * doubled
+
+
+def test_more_runs_of_each_task_on_one_side_is_no_change():
+    def line(seed, task):
+        fails = random.Random(f"fails {seed}").random() < 0.2
+        return conversation(seed, task=task, write=(lambda _: "Error: no") if fails else json.dumps)
+
+    good = (line(seed, seed) for seed in range(25))
+    new = (line(seed, seed // 12) for seed in range(600, 900))
+    assert incidents_between(read(good), read(new)) == []
+
+
+def test_a_step_that_picks_other_rows_is_the_cause_of_what_follows():
+    def runs(seeds, *, worst):
+        best = hl.layer("context", step="best")(lambda rows: rows[-2:] if worst else rows[:2])
+        answer = hl.layer("model", step="answer")(lambda rows: f"It costs {rows[0]}.")
+        cases = (sorted(random.Random(seed).sample(range(1, 99), 8)) for seed in seeds)
+        return [hl.run(lambda rows: answer(best(rows)), case) for case in cases]
+
+    (incident,) = incidents_between(runs(range(15), worst=False), runs(range(15, 30), worst=True))
+    assert (incident.layer, incident.step) == ("context", "best")
