@@ -3,7 +3,8 @@
 The gate lists those cells as rescored against a baseline of that version.
 """
 
-from harness_lab.engine.calibration import equal_snapshots, failures_in
+from harness_lab.engine.calibration import equal_snapshots, failures_in, is_routine
+from harness_lab.records.additions import NEWER_CHECKS
 from harness_lab.records.run import Run
 from harness_lab.records.trace import Call, Trace
 from harness_lab.runtime.recorder import Crossing
@@ -30,6 +31,12 @@ def has_items(trace: Trace) -> bool:
     firsts: dict[str, Call] = {}
     pairs = ((firsts.setdefault(call.step, call), call) for call in trace)
     return any(a is not b and not equal_snapshots(a.inputs, b.inputs) for a, b in pairs)
+
+
+def has_newer_alarm(runs: list[Run]) -> bool:
+    """Whether clean runs have alarms, and only from checks that came unasked with an upgrade."""
+    alarms = [fault for run in runs for fault in run.faults if not is_routine(fault)]
+    return bool(alarms) and all(alarm.check in NEWER_CHECKS for alarm in alarms)
 
 
 def corrected_steps(runs: list[Run]) -> tuple[str, ...]:

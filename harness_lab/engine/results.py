@@ -67,6 +67,9 @@ class CaseRecord(NamedTuple):
     answer_unread: bool = False
     # A step is called again with another input, so a trial can lose one item among several.
     has_items: bool = False
+    # The harness gets checks on the whole run unasked, and one of them fails on a clean run.
+    has_newer_checks: bool = False
+    newer_alarm: bool = False
 
 
 def tally(outcomes: Mapping[Any, int]) -> dict[str, int]:
@@ -194,6 +197,8 @@ _RARE_FIELDS = (
     "corrected_steps",
     "answer_unread",
     "has_items",
+    "has_newer_checks",
+    "newer_alarm",
 )
 
 

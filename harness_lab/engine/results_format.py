@@ -52,6 +52,8 @@ class StoredCase(Stored):
     retried_steps: list[str] = []
     answer_unread: bool = False
     has_items: bool = False
+    has_newer_checks: bool = False
+    newer_alarm: bool = False
     corrected_steps: list[str] = []
 
 

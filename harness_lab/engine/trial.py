@@ -5,7 +5,12 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from harness_lab.engine.calibration import Calibration, CleanRun, calibrate
-from harness_lab.engine.corrections import corrected_steps, has_items, retried_steps
+from harness_lab.engine.corrections import (
+    corrected_steps,
+    has_items,
+    has_newer_alarm,
+    retried_steps,
+)
 from harness_lab.engine.harness import Harness, was_cut_short
 from harness_lab.engine.options import Coverage
 from harness_lab.engine.plan import Fault, plan_case
@@ -122,6 +127,8 @@ class PreparedCase:
             calibration.varying_steps,
             answer_unread=calibration.answer_unread,
             has_items=has_items(calibration.trace),
+            has_newer_checks=any(call.stand_in for call in calibration.trace),
+            newer_alarm=has_newer_alarm(calibration.runs),
             retried_steps=retried_steps(calibration.runs),
             corrected_steps=corrected_steps(calibration.runs),
         )

@@ -61,10 +61,24 @@ def _lost_cases_to_alarms(change: Change) -> bool:
 
 def _now_blames_a_lost_item(change: Change) -> bool:
     """An item that a trial loses was once called recovered, and is now blamed on its own step."""
-    if change.new is None or not any(case.has_items for case in change.cases):
+    return any(case.has_items for case in change.cases) and _only_blames_more(change)
+
+
+def _only_blames_more(change: Change) -> bool:
+    if change.new is None:
         return False
     old, new = change.old.total, change.new.total
     return new.misblamed > old.misblamed and new._replace(misblamed=old.misblamed) == old
+
+
+def _lost_cases_to_newer_checks(change: Change) -> bool:
+    fewer = change.new is None or change.new.cases.total() < change.old.cases.total()
+    return fewer and any(case.newer_alarm for case in change.cases)
+
+
+def _now_blames_a_loop(change: Change) -> bool:
+    """A fault that makes the model loop was once a crash with no layer."""
+    return any(case.has_newer_checks for case in change.cases) and _only_blames_more(change)
 
 
 def _is_judged_anew(change: Change) -> bool:
@@ -76,6 +90,8 @@ CORRECTIONS = [
     Correction(2, "lost items", _lost_cases_to_alarms, _is_lost_item),
     Correction(2, "lost items", _now_blames_a_lost_item),
     Correction(2, "streams and built values", _is_judged_anew, _is_new_objection),
+    Correction(2, "newer checks", _lost_cases_to_newer_checks, lambda _, case: case.newer_alarm),
+    Correction(2, "newer checks", _now_blames_a_loop),
 ]
 
 
