@@ -27,7 +27,9 @@ def run_single(
         if alarm := prepared.calibration.clean[mode.name].false_alarm:
             problem = f"the clean run already fails in {mode.name} mode: {alarm.message}"
         elif prepared.points:
-            attempt = prepared.attempt(mode, prepared.points[0])
+            # A layer's name goes on meaning the step that it meant before newer ones joined it.
+            newer = {call.step for call in prepared.calibration.trace if call.newer}
+            attempt = prepared.attempt(mode, min(prepared.points, key=lambda p: p.step in newer))
             if attempt.trial.outcome not in ("not_reached", "no_effect"):
                 return attempt
             idle = idle or attempt
