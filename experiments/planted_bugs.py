@@ -135,7 +135,7 @@ BUILT_ON = [
     Bug("ids made up in arguments", "model", arguments(_other_ids)),
 ]
 
-# These were written afterwards, and nothing was changed for them.
+# These were written afterwards.
 HELD_BACK = [
     Bug("instructions escaped", "prompt", texts("system", lambda t: json.dumps(t)[1:-1])),
     Bug("instructions sent twice", "prompt", history(_twice("system"))),

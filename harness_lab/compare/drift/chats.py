@@ -57,6 +57,8 @@ def arrangement(chat: list[Message], turns: list[Turn]) -> Evidence:
     for one, other in pairwise(turns):
         if other.role in INSTRUCTION_ROLES and one.role not in INSTRUCTION_ROLES:
             found["chat", "instructions stand among the turns"] = [one, other]
+        elif other.role in INSTRUCTION_ROLES:
+            continue  # The instructions are described as the prompt's.
         elif one == other and one.role != "tool":
             found["chat", f"{_name(one)} is sent twice in a row"] = [one, other]
         elif one.role == other.role != "tool" or (one.role, other.role) == ("tool", "user"):

@@ -79,7 +79,7 @@ class Describer(NamedTuple):
         return [*traits, *failed], parts + [(f"{field}[*]", part) for part in _sample(mapped)]
 
     def _of_list(self, data: list[Any], field: str) -> tuple[list[Trait], list[tuple[str, Any]]]:
-        traits = [("type", "a list"), ("exact length", f"{len(data)} items")]
+        traits = [("type", "a list"), ("count", str(len(data)))]
         names = [_name_of(item) for item in data[:_MOST_KEYS]] if self.exact else []
         if names and all(names):
             traits += [("item", repr(name)) for name in names]

@@ -75,6 +75,7 @@ VALUE_KINDS = {
     "begins": Kind(_FORM, "begins with {}", "does not begin with {}"),
     "ends": Kind(_FORM, "ends with {}", "does not end with {}"),
     "exact length": Kind(_FORM, "is exactly {} long", "is not {} long"),
+    "count": Kind(_FORM, "has a length of {}", "does not have a length of {}"),
     "number": Kind(_FORM, "is {}", "is not {}"),
     "letters": Kind(_FORM, "has {}", "has no {}"),
     "characters": Kind(_CONTENT, "has {}", "has no {}"),
