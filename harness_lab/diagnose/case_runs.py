@@ -28,3 +28,5 @@ class CaseRuns(NamedTuple):
 
     cases: Iterator[CaseRun]
     notes: tuple[str, ...] = ()
+    # How many there are, where that is known beforehand.
+    expected: int | None = None

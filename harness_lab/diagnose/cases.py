@@ -4,20 +4,18 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
-from harness_lab.diagnose.against import GoodRuns
 from harness_lab.diagnose.case_runs import CaseRun
+from harness_lab.diagnose.good_runs import Against
 from harness_lab.records.diagnosis import Diagnosis
 from harness_lab.records.finding import Finding
 from harness_lab.records.run import Run
 from harness_lab.records.trace import Call
 from harness_lab.runtime.failed_checks import without_repeats
 from harness_lab.runtime.ranking import with_findings
-from harness_lab.values.compare import Difference
 from harness_lab.values.describe import brief
 from harness_lab.values.differences import (
     CHANGE_WIDTH,
     Change,
-    both_sides,
     differences,
     first_changes,
 )
@@ -90,50 +88,32 @@ def status_of(run: Run) -> Status:
     return "fault" if verdicts and verdicts[-1] else "refused"
 
 
-def report_on(case: int, given: CaseRun, good: GoodRuns | None) -> tuple[CaseReport, Run]:
+def report_on(case: int, given: CaseRun, against: Against | None) -> tuple[CaseReport, Run]:
     """The report, and the run with any difference from the good runs among its findings."""
     run = given.run
-    compared = [] if good is None else list(good.compare(run))
-    if differing := [
-        _divergence(call, found[0]) for call, found in compared if found and call.succeeded
-    ]:
-        run = with_findings(run, without_repeats(differing))
+    divergences = against.divergences if against else []
+    if divergences:
+        run = with_findings(run, without_repeats(each.finding for each in divergences))
     status, diagnosis, diff = status_of(run), run.diagnosis, _NO_DIFF
     if diagnosis.detected:
         blamed = diagnosis.step, diagnosis.call
         call = next((c for c in run.trace if (c.step, c.index) == blamed), None)
-        from_good = next((found for c, found in compared if (c.step, c.index) == blamed), [])
+        from_good = next((parts for f, parts in divergences if (f.step, f.call) == blamed), [])
         diff = (
             Diff("a good run", first_changes(from_good))
             if from_good
             else _own_diff(run.findings[0], call)
         )
-    elif status == "healthy" and (reason := _why_unjudged(given, good is None or bool(compared))):
+    elif status == "healthy" and (reason := _why_unjudged(given, against)):
         status, diagnosis = "cannot_judge", Diagnosis(None, message=f"cannot judge: {reason}")
     report = CaseReport(case, given.label, status, diagnosis, run.findings, given.tool_calls, diff)
     return report, run
 
 
-def _why_unjudged(given: CaseRun, matched: bool) -> str | None:
+def _why_unjudged(given: CaseRun, against: Against | None) -> str | None:
     if not given.has_content:
         return "no content was recorded"
-    return None if matched else "no call has the input of a call in a good run"
-
-
-def _divergence(call: Call, first: Difference) -> Finding:
-    field, (good, now) = format_path(first.path), both_sides(first, 80)
-    return Finding(
-        True,
-        call.layer,
-        call.step,
-        call.index,
-        "replay",
-        message=f"differs from a good run at {field}: good {good}, now {now}",
-        rule="good run",
-        field=field,
-        expected=good,
-        actual=now,
-    )
+    return against.unjudged if against else None
 
 
 def _own_diff(fault: Finding, call: Call | None) -> Diff:

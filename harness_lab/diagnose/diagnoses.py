@@ -5,13 +5,16 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from harness_lab.checks.checkset import CheckSet
-from harness_lab.diagnose.against import GoodRuns
 from harness_lab.diagnose.case_runs import CaseRuns
 from harness_lab.diagnose.cases import CaseReport, Status, report_on, status_of
+from harness_lab.diagnose.good_runs import compared_with
+from harness_lab.diagnose.incidents import incidents_of
+from harness_lab.diagnose.sides import comparable
 from harness_lab.diagnose.sources import REPEATS, runs_in
 from harness_lab.diagnose.stored import step_without_code
 from harness_lab.errors import UsageError
 from harness_lab.files.writing import FilePath, write_json
+from harness_lab.records.incident import Incident
 from harness_lab.records.run import Run
 from harness_lab.runtime.modes import mode_named
 
@@ -21,7 +24,8 @@ FORMAT = 1
 _RUNS_KEPT = 200
 _HEALTHY_RUNS_KEPT = 20
 _NO_REPEATS = (
-    "No case is in the good runs twice, so a field that varies by itself may be taken for a fault."
+    "No case is in the good runs twice, so a field that varies by itself may be taken for a fault, "
+    "and a change in the model's replies for chance."
 )
 
 
@@ -33,25 +37,35 @@ class Diagnoses:
     notes: list[str] = field(default_factory=list)
     runs: dict[int, Run] = field(default_factory=dict)
     counts: Counter[Status] = field(default_factory=Counter)
+    incidents: list[Incident] = field(default_factory=list)
 
     def save(self, path: FilePath) -> None:
         rows = (report.to_dict() for report in self.reports)
-        write_json(path, {"format": FORMAT, "diagnoses": rows})
+        incidents = [incident.to_dict() for incident in self.incidents]
+        write_json(path, {"format": FORMAT, "incidents": incidents, "diagnoses": rows})
 
 
-def diagnose_all(source: CaseRuns, good: GoodRuns | None, checks: str | None) -> Diagnoses:
+def diagnose_all(
+    source: CaseRuns, good: list[Run] | None, checks: str | None, ignored: Iterable[str] = ()
+) -> Diagnoses:
     """`checks` names the file that the runs were checked with, to say what it left unchecked."""
     diagnoses = Diagnoses(notes=list(source.notes))
     steps: dict[str, str] = {}
-    for case, given in enumerate(source.cases):
-        report, run = report_on(case, given, good)
+    cases, compared = source.cases, None
+    if good is not None:
+        # Whether a difference exceeds chance is judged over all the cases.
+        cases = iter(read := list(cases))
+        compared = compared_with(good, [comparable(given.run) for given in read], ignored)
+    for case, given in enumerate(cases):
+        report, run = report_on(case, given, compared.runs[case] if compared else None)
         diagnoses.reports.append(report)
         diagnoses.counts[report.status] += 1
         steps.update((call.step, call.layer) for call in run.trace)
         room = _RUNS_KEPT if report.findings else _HEALTHY_RUNS_KEPT
         if diagnoses.counts[report.status] <= room:
             diagnoses.runs[case] = run
-    if good is not None and not good.repeated:
+    diagnoses.incidents = incidents_of(diagnoses.reports, compared.incidents if compared else ())
+    if compared is not None and not compared.repeated:
         diagnoses.notes.append(_NO_REPEATS)
     if checks and steps:
         CheckSet.of(checks).refuse_unmatched_files(steps)
@@ -60,12 +74,12 @@ def diagnose_all(source: CaseRuns, good: GoodRuns | None, checks: str | None) ->
     return diagnoses
 
 
-def good_runs(target: str, ignored: Iterable[str], *, seed: int | None, seeds: int) -> GoodRuns:
+def good_runs(target: str, *, seed: int | None, seeds: int) -> list[Run]:
     """Runs that show a fault themselves are left out."""
     source = runs_in(target, mode_named("contract"), seed=seed, seeds=seeds, repeats=REPEATS)
     sound = (e.run for e in source.cases if e.has_content and status_of(e.run) != "fault")
-    good = GoodRuns(sound, ignored)
-    if not good.count:
+    good = list(map(comparable, sound))
+    if not good:
         raise UsageError(f"{target}: no good run in it; each is empty or shows a fault")
     return good
 

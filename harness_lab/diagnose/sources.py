@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterator
 from itertools import chain, islice
 
-from harness_lab.bench import clean_runs
+from harness_lab.bench import Bench, clean_runs
 from harness_lab.diagnose.case_runs import CaseRun, CaseRuns
 from harness_lab.diagnose.logged import logged_runs
 from harness_lab.diagnose.stored import stored_runs
@@ -31,17 +31,20 @@ def runs_in(
     if is_log(target):
         return _runs_in_file(target, mode, checks)
     bench = load_bench(target, checks)
+    return CaseRuns(map(CaseRun.of, bench_runs(bench, mode, seed, seeds, repeats)), bench.notes)
 
-    def runs() -> Iterator[Run]:
-        first_round_ended = 0.0
-        for repeat in range(repeats):
-            if 0 < repeat == repeats - 1:
-                # A timestamp in whole seconds must get the chance to show that it varies.
-                time.sleep(max(0.0, first_round_ended + 1 - time.monotonic()))
-            yield from clean_runs(bench, mode, seed=seed, seeds=seeds)
-            first_round_ended = first_round_ended or time.monotonic()
 
-    return CaseRuns(map(CaseRun.of, runs()), bench.notes)
+def bench_runs(
+    bench: Bench, mode: Mode, seed: int | None, seeds: int, repeats: int
+) -> Iterator[Run]:
+    """All the cases, and then all again."""
+    first_round_ended = 0.0
+    for repeat in range(repeats):
+        if 0 < repeat == repeats - 1:
+            # A timestamp in whole seconds must get the chance to show that it varies.
+            time.sleep(max(0.0, first_round_ended + 1 - time.monotonic()))
+        yield from clean_runs(bench, mode, seed=seed, seeds=seeds)
+        first_round_ended = first_round_ended or time.monotonic()
 
 
 def _runs_in_file(path: str, mode: Mode, checks: str | None) -> CaseRuns:
@@ -50,4 +53,5 @@ def _runs_in_file(path: str, mode: Mode, checks: str | None) -> CaseRuns:
     values = chain(first, rest)
     if first and opens_traces(first[0][1]):
         return stored_runs(traces_in(values, path), mode, checks)
-    return CaseRuns(logged_runs(log_in(values, path), mode, checks))
+    entries = log_in(values, path)
+    return CaseRuns(logged_runs(entries, mode, checks), expected=len(entries))

@@ -35,6 +35,7 @@ class CallRow(Stored):
     failure: FailureRow | None = None
     rejected: bool | None = None
     stand_in: bool = False
+    newer: bool = False
 
 
 class FindingRow(Stored):
@@ -71,4 +72,7 @@ class TraceRow(Stored):
     labels: dict[str, str] | None = None
     calls: list[CallRow]
     output: Packed
+    # What the bench picked from the output, and `file:line` by step. Release 0.1.0 wrote neither.
+    answer: Packed = None
+    sources: dict[str, str] = Field(default_factory=dict)
     values: list[dict[str, Any]]

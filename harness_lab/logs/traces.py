@@ -1,5 +1,6 @@
 """Stored traces: JSON Lines, one run to a line. Lines stand alone, so files can be joined."""
 
+import os
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +12,7 @@ from harness_lab.files.writing import FilePath, append_json_line, write_json_lin
 from harness_lab.logs.early_findings import details_in
 from harness_lab.logs.packing import Packer, Unpacker
 from harness_lab.records.finding import Finding
-from harness_lab.records.run import Run
+from harness_lab.records.run import AnsweredRun, Run
 from harness_lab.records.run_secrets import withhold_secrets_of
 from harness_lab.records.trace import Call, Failure, Trace
 from harness_lab.values.describe import brief, describe_error
@@ -106,8 +107,17 @@ def _document(run: Run, packer: Packer) -> dict[str, Any]:
         **({"labels": run.case.labels} if isinstance(run.case, LoggedCase) else {}),
         "calls": [_call_row(call, positions.get(id(call.parent)), packer) for call in run.trace],
         "output": packer.pack(run.output),
+        **({"answer": packer.pack(run.answer)} if isinstance(run, AnsweredRun) else {}),
+        "sources": _sources(run.trace),
         "values": packer.entries,
     }
+
+
+def _sources(trace: Trace) -> dict[str, str]:
+    """Where each step is defined. A path inside the working folder holds on another machine too."""
+    here = os.getcwd() + os.sep
+    sources = ((step, call.source) for step, call in {c.step: c for c in trace}.items())
+    return {step: source.removeprefix(here) for step, source in sources if source}
 
 
 def _call_row(call: Call, parent: int | None, packer: Packer) -> dict[str, Any]:
@@ -126,6 +136,7 @@ def _call_row(call: Call, parent: int | None, packer: Packer) -> dict[str, Any]:
         "failure": call.failure and call.failure._asdict(),
         "rejected": call.rejected,
         "stand_in": call.stand_in or None,
+        "newer": call.newer or None,
     }
     return {key: value for key, value in row.items() if value is not None}
 
@@ -139,12 +150,13 @@ def _run(stored: "TraceRow") -> Run:
         call = Call(row.layer, row.step, row.index, Snapshot(inputs), row.started, parent)
         call.finished, call.raised, call.rejected = row.finished, row.raised, row.rejected
         call.stand_in = row.stand_in
+        call.newer, call.stored_source = row.newer, stored.sources.get(row.step)
         call.result = Snapshot(unpack(row.output))
         if row.failure:
             call.failure = Failure(row.failure.channel, row.failure.message)
         trace.append(call)
     case = unpack(stored.case)
-    return Run(
+    run = Run(
         case if stored.labels is None else LoggedCase(case, stored.labels),
         stored.mode,
         trace,
@@ -152,6 +164,8 @@ def _run(stored: "TraceRow") -> Run:
         None if stored.error is None else StoredError(stored.error),
         tuple(map(_finding, stored.findings)),
     )
+    has_answer = "answer" in stored.model_fields_set
+    return AnsweredRun.of(run, unpack(stored.answer)) if has_answer else run
 
 
 def _finding(row: "FindingRow") -> Finding:

@@ -5,7 +5,9 @@ from collections.abc import Iterator
 
 from harness_lab.diagnose.cases import CaseReport
 from harness_lab.diagnose.diagnoses import Diagnoses
+from harness_lab.report.incident_text import headline as incident_headline
 
+_MOST_INCIDENTS = 8
 _MOST_SHOWN_IN_FULL = 20
 _MOST_OTHER_FINDINGS = 5
 _OTHER_STATUSES = {
@@ -29,6 +31,11 @@ def diagnosis_report(diagnoses: Diagnoses) -> Iterator[str]:
                 yield from _diff(report)
                 yield from (f"  {line}" for line in other_findings(report))
                 yield ""
+    if diagnoses.incidents:
+        yield "By cause:"
+        yield from (
+            f"  {incident_headline(each)}" for each in diagnoses.incidents[:_MOST_INCIDENTS]
+        )
     yield summary(diagnoses)
     yield from (f"Note: {note}" for note in diagnoses.notes)
 

@@ -1,6 +1,6 @@
 """JUnit XML, with one test case for each cell and one for each mode's clean runs."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 from xml.etree import ElementTree
 
@@ -17,6 +17,15 @@ from harness_lab.report.terminal import safe_line
 _Status = tuple[str, str] | None
 
 
+class Row(NamedTuple):
+    """A test case. `details` follow the message of one that did not pass."""
+
+    group: str
+    name: str
+    status: _Status
+    details: Sequence[str] = ()
+
+
 class _TestCase(NamedTuple):
     key: CellKey | str
     status: _Status
@@ -31,14 +40,22 @@ def write_junit(path: FilePath, results: Results, comparison: Comparison | None 
         statuses = {k: None if s and s[0] == "failure" else s for k, s in statuses.items()}
         statuses |= {key: ("failure", line) for key, line in comparison.regressions.items()}
 
-    suite = ElementTree.Element("testsuite", name="harness-lab")
     target = results.source.get("target", "bench")
     commands = reproducing_commands(results)
+    rows = []
     for key, status in statuses.items():
         group, name = _names(key)
-        _add(suite, f"{target}.{group}", name, status, commands.get(key))
+        rows.append(Row(f"{target}.{group}", name, status, [commands.get(key) or ""]))
     if doubts:
-        _add(suite, target, "conclusive", ("error", "; ".join(doubts)), None)
+        rows.append(Row(target, "conclusive", ("error", "; ".join(doubts))))
+    write_suite(path, rows)
+
+
+def write_suite(path: FilePath, rows: Iterable[Row]) -> None:
+    """One test suite, with a test case for each row."""
+    suite = ElementTree.Element("testsuite", name="harness-lab")
+    for row in rows:
+        _add(suite, *row)
     suite.set("tests", str(len(suite)))
     for total, tag in (("failures", "failure"), ("errors", "error"), ("skipped", "skipped")):
         suite.set(total, str(len(suite.findall(f"testcase/{tag}"))))
@@ -76,7 +93,7 @@ def _names(key: CellKey | str) -> tuple[str, str]:
 
 
 def _add(
-    suite: ElementTree.Element, group: str, name: str, status: _Status, command: str | None
+    suite: ElementTree.Element, group: str, name: str, status: _Status, details: Sequence[str]
 ) -> None:
     case = ElementTree.SubElement(
         suite, "testcase", classname=safe_line(group), name=safe_line(name)
@@ -84,4 +101,4 @@ def _add(
     if status is not None:
         tag, message = status
         element = ElementTree.SubElement(case, tag, message=safe_line(message))
-        element.text = "\n".join(safe_line(line) for line in (message, command) if line)
+        element.text = "\n".join(safe_line(line) for line in (message, *details) if line)

@@ -50,8 +50,8 @@ def command(
         raise click.UsageError("--ignore applies only with --against")
     with muted():
         source = runs_in(target, mode_named(mode), checks, **seeding)
-        good = good_runs(against, ignore, **seeding) if against else None
-        diagnoses = diagnose_all(source, good, checks)
+        good = good_runs(against, **seeding) if against else None
+        diagnoses = diagnose_all(source, good, checks, ignore)
     if json_file:
         diagnoses.save(json_file)
     if html:

@@ -16,8 +16,8 @@ from harness_lab.cli.sources import source_options
 def command(target: str, mode: str, output: str, repeats: int | None, **options: Any) -> None:
     """Run each case with no injection, and store the traces.
 
-    `diagnose --against FILE` compares with them, and ignores the fields that differ between the
-    repeats of a case. Every repeat really runs the harness's tools.
+    `compare FILE TARGET` holds later runs against them, and learns from the repeats of a case
+    what varies by itself. Every repeat really runs the harness's tools.
     """
     from harness_lab.cli.muting import muted
     from harness_lab.diagnose.cases import status_of

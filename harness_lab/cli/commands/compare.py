@@ -1,0 +1,70 @@
+import sys
+
+import click
+
+from harness_lab.cli.exits import Exit
+from harness_lab.cli.options import json_option, redact_option, seed_option
+from harness_lab.cli.pages import html_option
+
+
+@click.command("compare")
+@click.argument("good")
+@click.argument("new")
+@click.option("--seeds", type=click.IntRange(1), help="How many cases a bench generates.")
+@seed_option
+@click.option("--mode", default="contract", show_default=True, help="Which checks a bench applies.")
+@click.option(
+    "--ignore", metavar="FIELD", multiple=True, help="A field that may vary. May be repeated."
+)
+@click.option("--group-by", metavar="KEY", help="The key that says which runs are of one task.")
+@click.option("--verbose", is_flag=True, help="List every incident, example and consequence.")
+@json_option
+@html_option
+@click.option("--junit", metavar="FILE", help="Write JUnit XML, a failure for each incident.")
+@click.option("--markdown", metavar="FILE", help="Write a summary for a pull request.")
+@redact_option
+def command(
+    good: str,
+    new: str,
+    seeds: int | None,
+    seed: int | None,
+    mode: str,
+    ignore: tuple[str, ...],
+    group_by: str | None,
+    verbose: bool,
+    **files: str | None,
+) -> None:
+    """Say which layer changed between good runs and new ones, and where.
+
+    Each side is any TARGET: a bench, stored traces, a conversation log or spans. Cases that both
+    sides have are aligned call by call, and the others are tested as a whole.
+
+    Exits with 1 if there is an incident, and with 3 if there are too few runs to tell.
+    """
+    from harness_lab.cli.muting import muted
+    from harness_lab.cli.progress import progress_bar
+    from harness_lab.compare.comparison import compare_runs
+    from harness_lab.diagnose.sides import both_sides_of
+    from harness_lab.report.comparison_files import write_junit, write_markdown
+    from harness_lab.report.incident_text import comparison_report
+    from harness_lab.report.terminal import show
+    from harness_lab.runtime.modes import mode_named
+
+    with muted() as terminal:
+        with progress_bar(terminal, "Reading") as progress:
+            sides = both_sides_of(good, new, mode_named(mode), seed, seeds, progress)
+        with progress_bar(terminal, "Comparing") as progress:
+            result = compare_runs(*sides, ignored=ignore, group_by=group_by, progress=progress)
+    if path := files["json_file"]:
+        result.save(path)
+    if path := files["junit"]:
+        write_junit(path, result, new)
+    if path := files["markdown"]:
+        write_markdown(path, result, good, new)
+    if path := files["html"]:
+        from harness_lab.report.html.comparison_page import write_comparison_page
+
+        write_comparison_page(path, result, good, new)
+    show(comparison_report(result, verbose=verbose))
+    if result.incidents or not result.conclusive:
+        sys.exit(Exit.FOUND if result.incidents else Exit.INCONCLUSIVE)

@@ -1,0 +1,198 @@
+"""Accounts for each request by its own run, so that it does not matter what the model chose."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from harness_lab.chat.messages import (
+    calls_in,
+    is_message_list,
+    message_text,
+    messages_in,
+    reply_in,
+    reply_items,
+    results_in,
+    role_of,
+)
+from harness_lab.compare.changes import text_key, words_in
+from harness_lab.compare.held import input_of
+from harness_lab.records.trace import Call, Trace
+from harness_lab.values.compare import ABSENT, Difference
+from harness_lab.values.notation import data_in
+
+# A side call, such as a judge's, may stand between two requests of one conversation.
+_LOOK_BACK = 4
+
+
+class Turn(NamedTuple):
+    """What a message says, whatever its dialect. `ids` are those of its calls or results."""
+
+    role: str
+    text: str
+    calls: tuple[tuple[str, str], ...]
+    ids: tuple[str, ...]
+
+
+class Mark(NamedTuple):
+    """One way in which a request does not follow from the run so far.
+
+    `size` is how many characters the request would have had with nothing left out.
+    """
+
+    manner: str
+    role: str
+    difference: Difference
+    size: int
+
+
+def chat_in(value: Any) -> Sequence[Any] | None:
+    """The messages of a request or a history. None for any other value."""
+    messages = messages_in(value) if isinstance(value, list | dict) else None
+    return messages if is_message_list(messages) else None
+
+
+def turn_of(message: Any) -> Turn:
+    """A message that brings results has the role `tool`."""
+    if results := results_in(message):
+        text = "\n".join(r.content if type(r.content) is str else str(r.content) for r in results)
+        return Turn("tool", text, (), tuple(str(result.call_id) for result in results))
+    calls = calls_in(message)
+    asked = tuple((str(c.name), text_key(c.parsed() or c.arguments or "{}")) for c in calls)
+    role = str(role_of(message)).replace("developer", "system")
+    return Turn(role, message_text(message), asked, tuple(str(call.id) for call in calls))
+
+
+def replies_of(call: Call) -> list[Turn]:
+    """The messages that a model step returned. Empty where it returns something else."""
+    output = call.output
+    reply = reply_in(output) if isinstance(output, dict) else None
+    messages = [reply] if reply is not None else reply_items(output) or (chat_in(output) or ())[-1:]
+    return [turn for turn in map(turn_of, messages) if turn.role == "assistant"]
+
+
+def marks_in(trace: Trace) -> dict[tuple[int, str], list[Mark]]:
+    """The marks of each request, by the id of its call and by "input" or "output"."""
+    events = [(call.started, False, at) for at, call in enumerate(trace)]
+    events += [(call.finished, True, at) for at, call in enumerate(trace) if call.finished]
+    account, found = _Account(), {}
+    for _, ended, at in sorted(events):
+        call = trace[at]
+        side = "output" if ended else "input"
+        if ended and call.layer in ("model", "tool"):
+            account.note(call)
+        elif call.layer in ("prompt", "context", "model"):
+            chat = chat_in(call.output if ended else input_of(call))
+            if chat and (marks := account.marks((call.step, side), chat)):
+                found[id(call), side] = marks
+    return found
+
+
+class _Request(NamedTuple):
+    turns: list[Turn]
+    replies_before: int
+    results_before: int
+
+
+class _Account:
+    def __init__(self) -> None:
+        self._replies: list[Turn] = []
+        self._results: list[Any] = []
+        self._earlier: dict[tuple[str, str], list[_Request]] = {}
+        self._turns: dict[int, Turn] = {}
+        self._known: dict[tuple[int, ...], tuple[_Request, list[Mark]]] = {}
+
+    def note(self, call: Call) -> None:
+        if call.raised is not None or (call.parent and call.parent.layer == call.layer):
+            return
+        if call.layer == "model":
+            self._replies += replies_of(call)
+        elif "@" not in call.step and chat_in(call.output) is None:
+            self._results.append(call.output)
+
+    def marks(self, place: tuple[str, str], chat: Sequence[Any]) -> list[Mark]:
+        earlier = self._earlier.setdefault(place, [])
+        # Steps that hand a request on unchanged share it, and so its marks.
+        key = id(chat), len(self._replies), id(earlier[-1]) if earlier else 0
+        if key not in self._known:
+            request = _Request(list(map(self._turn, chat)), len(self._replies), len(self._results))
+            self._known[key] = request, list(self._marks(request.turns, earlier[-_LOOK_BACK:]))
+        request, marks = self._known[key]
+        earlier.append(request)
+        return marks
+
+    def _turn(self, message: Any) -> Turn:
+        if id(message) not in self._turns:
+            self._turns[id(message)] = turn_of(message)
+        return self._turns[id(message)]
+
+    def _marks(self, turns: list[Turn], earlier: list[_Request]) -> Iterator[Mark]:
+        if not earlier:
+            return
+        sent = Counter(turns)
+        last = earlier[-1]
+        if turns[: len(last.turns)] != last.turns:
+            last = max(reversed(earlier), key=lambda r: len(sent.keys() & set(r.turns)))
+        replies = self._replies[last.replies_before :][:1]
+        due = [turn for turn in [*last.turns, *replies] if turn.role != "system"]
+        added = sent - Counter([*last.turns, *replies])
+        size = sum(len(turn.text) + 1 for turn in {*due, *turns})
+        for manner, turn, old, new in (
+            *self._doubled(sent, added),
+            *_left_out(due, sent, added),
+            *_unpaired(turns),
+            *self._results_changed(added, last),
+        ):
+            at = (turns.index(turn),) if turn in sent else ()
+            yield Mark(manner, turn.role, Difference(at, old, new), size)
+        kept = dict.fromkeys(turn for turn in due if turn in sent)
+        if list(kept) != [turn for turn in sent if turn in kept]:
+            roles = ([turn.role for turn in side] for side in (due, turns))
+            yield Mark("shuffled", "any", Difference((), *roles), size)
+
+    def _doubled(self, sent: Counter[Turn], added: Counter[Turn]) -> Iterator[Any]:
+        new_from_user = sum(count for turn, count in added.items() if turn.role == "user")
+        for turn in added:
+            if turn.role == "assistant":
+                is_twice = sent[turn] > self._replies.count(turn) > 0
+            elif turn.role == "tool":
+                asked = sum(n * t.ids.count(turn.ids[0]) for t, n in sent.items() if t.calls)
+                is_twice = sent[turn] > max(asked, 1)
+            else:
+                is_twice = sent[turn] > 1 and (turn.role != "user" or new_from_user > 1)
+            if is_twice:
+                yield "twice", turn, _shown(turn), [_shown(turn)] * sent[turn]
+
+    def _results_changed(self, added: Counter[Turn], last: _Request) -> Iterator[Any]:
+        delivered = [turn for turn in added if turn.role == "tool"]
+        sent = words_in([turn.text for turn in delivered]) | {"none", "null", "true", "false"}
+        for result in self._results[last.results_before :] if delivered else ():
+            if not any(result == turn.text for turn in delivered):
+                returned = words_in(data_in(result))
+                if not returned <= sent:
+                    nearest = max(delivered, key=lambda turn: len(returned & words_in(turn.text)))
+                    yield "undelivered", nearest, result, nearest.text
+
+
+def _left_out(due: list[Turn], sent: Counter[Turn], added: Counter[Turn]) -> Iterator[Any]:
+    for turn in due:
+        if turn not in sent:
+            alike = (t for t in added if t.role == turn.role and t.ids == turn.ids)
+            rewritten = next(alike, None) if turn.role != "user" else None
+            if rewritten is None:
+                yield "dropped", turn, _shown(turn), ABSENT
+            else:
+                yield "rewritten", rewritten, _shown(turn), _shown(rewritten)
+
+
+def _unpaired(turns: list[Turn]) -> Iterator[Any]:
+    asked = {id for turn in turns if turn.calls for id in turn.ids}
+    answered = {id for turn in turns if turn.role == "tool" for id in turn.ids}
+    for turn in turns if asked != answered else ():
+        if turn.calls and not answered.issuperset(turn.ids):
+            yield "unanswered", turn, "a result for each call", _shown(turn)
+        elif turn.role == "tool" and not asked.issuperset(turn.ids):
+            yield "unasked", turn, "a call for each result", _shown(turn)
+
+
+def _shown(turn: Turn) -> str:
+    return turn.text or ", ".join(f"{name}({arguments})" for name, arguments in turn.calls)

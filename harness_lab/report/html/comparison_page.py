@@ -1,0 +1,121 @@
+"""The page for `harness-lab compare`: each incident, with its two runs side by side."""
+
+import json
+from difflib import SequenceMatcher
+from typing import Any, NamedTuple
+
+from harness_lab.compare.alignment import aligned
+from harness_lab.compare.comparison import Comparison
+from harness_lab.compare.held import has_input, input_of
+from harness_lab.files.writing import FilePath, json_scrubber
+from harness_lab.records.incident import Incident
+from harness_lab.records.run import Run
+from harness_lab.records.trace import Call
+from harness_lab.report.html.page import Pool, write_page
+from harness_lab.report.incident_text import details, headline, verdict_of
+
+_MOST_INCIDENTS = 12
+_CALLS_AROUND = 20
+_MOST_LINES = 600
+_MOST_SHOWN = 120
+_LINES_AROUND = 4
+
+
+class _Line(NamedTuple):
+    good: str
+    new: str
+    differs: bool
+
+
+class _Row(NamedTuple):
+    """A call and its twin. `parts` has the lines of their input and of their output."""
+
+    good: Call | None
+    new: Call | None
+    parts: list[tuple[str, list[_Line]]]
+    differs: bool
+    blamed: bool
+
+
+def write_comparison_page(path: FilePath, result: Comparison, good: str, new: str) -> None:
+    """It needs no script to be read."""
+    shown = [
+        (incident, headline(incident), list(details(incident)), _rows(incident, result))
+        for incident in result.incidents[:_MOST_INCIDENTS]
+    ]
+    values = {"result": result, "verdict": verdict_of(result), "good": good, "new": new}
+    write_page(path, "comparison.html.j2", [], Pool(), incidents=shown, **values)
+
+
+def _rows(incident: Incident, result: Comparison) -> list[_Row]:
+    if not incident.examples:
+        return []
+    example = incident.examples[0]
+    new = result.new[example.run]
+    good = None if example.good_run is None else result.good[example.good_run]
+    events = aligned(good.trace if good else [], new.trace)
+    pairs = [(event.good, event.new) for event in events if event.side != "output"]
+
+    def is_blamed(old: Call | None, call: Call | None) -> bool:
+        own, index = (call, example.call) if example.call is not None else (old, example.good_call)
+        return own is not None and (own.step, own.index) == (incident.step, index)
+
+    at = next((at for at, pair in enumerate(pairs) if is_blamed(*pair)), len(pairs))
+    rows = []
+    for old, call in pairs[max(0, at - _CALLS_AROUND) : at + _CALLS_AROUND]:
+        sides = [("Output", _output(old), _output(call))]
+        if any(has_input(each) for each in (old, call) if each):
+            sides.insert(0, ("Input", *(input_of(c) if c else _NONE for c in (old, call))))
+        rows.append(_row(old, call, sides, is_blamed(old, call)))
+    ending = [("Answer", _ending(good), _ending(new))]
+    return [*rows, _row(None, None, ending, at == len(pairs))]
+
+
+_NONE = object()
+
+
+def _output(call: Call | None) -> Any:
+    if call is None:
+        return _NONE
+    return call.output if call.raised is None else f"raised {call.raised}"
+
+
+def _ending(run: Run | None) -> Any:
+    if run is None:
+        return _NONE
+    return str(run.error) if run.error else getattr(run, "answer", run.output)
+
+
+def _row(old: Call | None, call: Call | None, sides: list[Any], blamed: bool) -> _Row:
+    parts = [(name, _side_by_side(before, now)) for name, before, now in sides]
+    differs = any(line.differs for _, lines in parts for line in lines)
+    return _Row(old, call, parts, differs, blamed)
+
+
+def _side_by_side(before: Any, now: Any) -> list[_Line]:
+    old, new = _lines(before), _lines(now)
+    lines: list[_Line] = []
+    for kind, a, b, c, d in SequenceMatcher(a=old, b=new, autojunk=False).get_opcodes():
+        width = max(b - a, d - c)
+        left, right = (part + [""] * (width - len(part)) for part in (old[a:b], new[c:d]))
+        block = [_Line(*pair, kind != "equal") for pair in zip(left, right, strict=True)]
+        if kind == "equal" and width > 3 * _LINES_AROUND:
+            gap = f"... {width - 2 * _LINES_AROUND} equal lines"
+            block[_LINES_AROUND:-_LINES_AROUND] = [_Line(gap, gap, False)]
+        lines += block
+    cut = [_Line("... cut here", "... cut here", False)] * (len(lines) > _MOST_SHOWN)
+    return lines[:_MOST_SHOWN] + cut
+
+
+def _lines(value: Any) -> list[str]:
+    """A list has an item to a line, so that a conversation reads as one."""
+    if value is _NONE:
+        return []
+    value = json_scrubber()(value)
+    if isinstance(value, str):
+        lines = value.splitlines() or ['""']
+    elif isinstance(value, list) and value:
+        lines = [json.dumps(item, ensure_ascii=False, default=str) for item in value]
+    else:
+        lines = json.dumps(value, indent=1, ensure_ascii=False, default=str).splitlines()
+    return lines[:_MOST_LINES] + ["... cut here"] * (len(lines) > _MOST_LINES)
