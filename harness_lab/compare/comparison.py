@@ -72,11 +72,13 @@ def compare_runs(
         result.tested = 0 if found is None else len(rest)
         _merge(result, (_placed(incident, chosen, new) for incident in found or ()))
     result.notes = list(_notes(result, same))
-    unread = _unreadable_steps(same, new)
-    if unread:
+    readable = _readability(same, new)
+    if unread := [step for step, is_read in readable.items() if not is_read]:
         result.notes.append(f"Some of what these return cannot be compared: {', '.join(unread)}.")
     is_covered = (result.aligned + result.tested) * 2 >= len(new) > 0
-    result.conclusive = bool(result.incidents) or is_covered
+    result.conclusive = bool(result.incidents) or (
+        is_covered and (not unread or any(readable.values()))
+    )
     return result
 
 
@@ -169,7 +171,11 @@ def _notes(result: Comparison, same: SameCases) -> Iterator[str]:
         )
 
 
-def _unreadable_steps(same: SameCases, new: Sequence[Run]) -> list[str]:
-    calls = (call for at in list(same.judged)[:_MOST_RUNS_SEARCHED] for call in new[at].trace)
-    firsts = [call for call in calls if call.index == 0]
-    return list(dict.fromkeys(call.step for call in firsts if list(unknown_parts(call.output))))
+def _readability(same: SameCases, new: Sequence[Run]) -> dict[str, bool]:
+    """For each step, whether all that it returns could be stored."""
+    readable: dict[str, bool] = {}
+    for at in list(same.judged)[:_MOST_RUNS_SEARCHED]:
+        for call in new[at].trace:
+            if call.index == 0 and readable.get(call.step, True):
+                readable[call.step] = not list(unknown_parts(call.output))
+    return readable

@@ -165,7 +165,9 @@ class _Account:
     def _results_changed(self, added: Counter[Turn], last: _Request) -> Iterator[Any]:
         delivered = [turn for turn in added if turn.role == "tool"]
         sent = words_in([turn.text for turn in delivered]) | {"none", "null", "true", "false"}
-        for result in self._results[last.results_before :] if delivered else ():
+        results = self._results[last.results_before :]
+        # A result beyond those that the model asked for is not due to it.
+        for result in results if len(results) <= len(delivered) else ():
             if not any(result == turn.text for turn in delivered):
                 returned = words_in(data_in(result))
                 if not returned <= sent:

@@ -1,6 +1,5 @@
 """Walks through a new run beside a good one, and says of each difference what could explain it."""
 
-from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
@@ -54,7 +53,6 @@ class _Pair:
         self.given_other: dict[int, list[Difference]] = {}
         self.marked: set[tuple[str, str]] = set()
         self.compared: set[tuple[int, int]] = set()
-        self.asked: tuple[Counter[str], Counter[str]] | None = None
         self.asked_alike: set[str] = set()
         self.last_step: str | None = None
         self.last_good_end = -1
@@ -253,9 +251,8 @@ class _Pair:
 
     def _note_asked(self, old: Call, call: Call) -> None:
         before, now = ([c for turn in replies_of(side) for c in turn.calls] for side in (old, call))
-        self.asked = Counter(name for name, _ in before), Counter(name for name, _ in now)
         unlike = {name for name, _ in set(before) ^ set(now)}
-        self.asked_alike = set(self.asked[1]) - unlike if not self.diverged else set()
+        self.asked_alike = {name for name, _ in now} - unlike if not self.diverged else set()
 
     @cached_property
     def _marks(self) -> Any:
@@ -412,8 +409,10 @@ class _Pair:
         if own.layer == "tool":
             self.other_effects = True
             name = own.step.removeprefix("tool:")
-            if self.asked is not None and name in self.asked_alike and not self.logged:
+            if name in self.asked_alike and not self.logged and self.new.error is None:
                 footing = "follows" if self.causes & {"tool", "guardrail"} else "firm"
+        elif call is None and self._is_skipped(own) and own.layer not in self.causes:
+            footing = "firm"
         if self.logged:
             # A log has a call because the model or the user went on, which is no fault.
             footing, self.diverged = footing if self.causes else None, True
@@ -434,6 +433,14 @@ class _Pair:
                 if outer.index == own.parent.index:
                     self.given_other.setdefault(id(outer), [])
 
+    def _is_skipped(self, old: Call) -> bool:
+        """A checker that never runs now, though the tool that it stood before still does."""
+        if old.layer not in ("guardrail", "verify") or self.new.trace.of_step(old.step):
+            return False
+        guarded = next((c for c in self.good.trace if c.started > (old.finished or 0)), None)
+        is_tool = guarded is not None and guarded.layer == "tool"
+        return is_tool and bool(guarded and self.new.trace.of_step(guarded.step))
+
     def _ending(self) -> None:
         good, new = self.good, self.new
         if self.logged:
@@ -445,12 +452,10 @@ class _Pair:
                 footing = "firm" if is_sure and not self.diverged else self._footing
                 self._add(Signature(None, None, "crash", (), "raises"), footing, crash)
             return
-        answered = isinstance(good, AnsweredRun) and isinstance(new, AnsweredRun)
-        sides = [answer_of(run) if answered else run.output for run in (good, new)]
-        parts = self._parts(sides[0], sides[1], None, "answer")
-        if not answered and isinstance(new, AnsweredRun):
-            # An older trace has the framework's whole result, as that release wrote it.
-            parts = parts if new.answer == new.output else []
+        if isinstance(good, AnsweredRun) != isinstance(new, AnsweredRun):
+            return  # An older trace has no answer.
+        sides = answer_of(good), answer_of(new)
+        parts = self._parts(*sides, None, "answer")
         is_unclear = parts and self._footing not in ("firm", "follows")
         if is_unclear and not passes_on_reply(new) and self.habits.answers_with_last_reply:
             signature = Signature(None, None, "answer", (), "undelivered")

@@ -66,7 +66,7 @@ def sentence_for(change: Change, *, one_way: bool = True) -> str:
     is_item = bool(path) and isinstance(path[-1], int)
     part = "an item" if is_item and manner == "lost" else "item" if is_item else field
     form = _OF_PARTS.get(manner if one_way else "", "differs{at}")
-    at = "" if field in ("$", None) else f" at {field}"
+    at = "" if field in ("$", None) or not path else f" at {field}"
     return f"{_subject(change)} {form.format(part=part, at=at)}".rstrip(",")
 
 

@@ -61,7 +61,9 @@ def desk(*bugs, varies=None):
             ]
             return {"role": "assistant", "content": opening, "tool_calls": calls}
         found = [json.loads(m["content"]) for m in messages if m["content"].endswith("}")]
-        facts = ", ".join(f"{k} is {v}" for f in found for k, v in f.items() if k in ("eur", "days"))
+        facts = ", ".join(
+            f"{k} is {v}" for f in found for k, v in f.items() if k in ("eur", "days")
+        )
         text = f"{opening} {facts or 'all is well'}, and that is all that I know."
         return {"role": "assistant", "content": "" if "model_silent" in bugs else text}
 
@@ -107,7 +109,11 @@ def desk(*bugs, varies=None):
 
     def agent(case):
         messages = [{"role": "system", "content": instructions(case["name"])}]
-        for turn in ["Good morning.", f"Look up my order {case['order']}", "Thanks. Anything else?"]:
+        for turn in [
+            "Good morning.",
+            f"Look up my order {case['order']}",
+            "Thanks. Anything else?",
+        ]:
             messages += [{"role": "user", "content": turn}] * (1 + ("turn_doubled" in bugs))
             while calls := (reply := model(window(messages))).get("tool_calls"):
                 results = [(call["id"], result_of(call)) for call in calls]

@@ -56,7 +56,7 @@ def test_a_case_that_no_good_run_shares_cannot_be_judged(diagnose, good):
 def test_with_one_repeat_varying_fields_must_be_named(cli, diagnose):
     cli("record", SHOP, "-o", "once.jsonl", "--repeats", 1)
     found = diagnose(SHOP, "--against", "once.jsonl")
-    assert found.first["field"] == "$.request"
+    assert found.first["field"] == "$.tags"
     assert "No case is in the good runs twice" in found.text
     ignored = [f"--ignore={name}" for name in ("request", "at", "tags")]
     assert diagnose(SHOP, "--against", "once.jsonl", *ignored).first["detected"] is False

@@ -1,0 +1,84 @@
+import json
+import threading
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+from diagnose.desk import BUGS, desk
+
+import harness_lab as hl
+from harness_lab.bench import clean_runs
+from harness_lab.compare.comparison import compare_runs
+from harness_lab.diagnose.sides import comparable
+from harness_lab.runtime.modes import mode_named
+
+pytest_plugins = ["pytester"]
+
+SHOP = "diagnose.shop:bench"
+
+
+def runs(*bugs, varies):
+    bench = desk(*bugs, varies=varies)
+    return list(map(comparable, clean_runs(bench, mode_named("contract"), seeds=4)))
+
+
+def layers(good, *bugs):
+    return [incident.layer for incident in compare_runs(good, runs(*bugs, varies=2)).incidents]
+
+
+@pytest.fixture(scope="module")
+def once():
+    return runs(varies=1)
+
+
+def test_a_model_that_varies_is_no_incident(once):
+    assert layers(once) == []
+
+
+@pytest.mark.parametrize(
+    "bug", ["rule_lost", "cents", "run_twice", "turn_doubled", "result_cut", "rail_skipped"]
+)
+def test_the_cause_is_named_though_the_model_varies(once, bug):
+    assert layers(once, bug) == [*BUGS[bug]]
+
+
+def test_two_bugs_are_two_incidents(once):
+    assert layers(once, "rule_lost", "cents") == ["prompt", "tool"]
+
+
+def test_the_command_writes_each_report(cli, good, monkeypatch):
+    assert cli("compare", good, SHOP).exit_code == 0
+    monkeypatch.setenv("SHOP_BUG", "tool")
+    files = [f"--{kind}=out.{kind}" for kind in ("json", "junit", "markdown", "html")]
+    result = cli("compare", good, SHOP, *files)
+    (incident,) = json.loads(Path("out.json").read_text())["incidents"]
+    assert (result.exit_code, incident["step"], incident["runs"]) == (1, "fetch", 3)
+    assert "shop.py:" in incident["source"]
+    assert "context" in [effect["layer"] for effect in incident["consequences"]]
+    assert "in 3 of 3 runs, and in 0 of 9 before" in result.output
+    assert len(ElementTree.parse("out.junit").findall(".//failure")) == 1
+    assert "### 1. tool" in Path("out.markdown").read_text()
+    assert "first difference" in Path("out.html").read_text()
+
+
+def test_a_few_runs_of_other_cases_are_too_few(cli, good):
+    assert cli("compare", good, SHOP, "--seed", 50).exit_code == 3
+
+
+def test_values_that_cannot_be_compared_are_not_called_equal(cli):
+    step = hl.layer("tool", step="open")(lambda name: threading.Lock())
+    hl.record(hl.run(step, "a"), "locks.jsonl")
+    result = cli("compare", "locks.jsonl", "locks.jsonl")
+    assert (result.exit_code, "cannot be compared: open" in result.output) == (3, True)
+
+
+def test_the_fixture_is_a_snapshot_test(pytester, monkeypatch, no_waiting):
+    pytester.makepyfile(
+        "from diagnose.shop import bench\n"
+        "def test_shop(assert_behaviour): assert_behaviour(bench, 'shop.jsonl')"
+    )
+    pytester.runpytest().assert_outcomes(failed=1)
+    pytester.runpytest("--update-baselines").assert_outcomes(passed=1)
+    pytester.runpytest().assert_outcomes(passed=1)
+    monkeypatch.setenv("SHOP_BUG", "context")
+    pytester.runpytest().stdout.fnmatch_lines(["1. context: the output of parse lacks an item*"])
