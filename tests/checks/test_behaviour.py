@@ -1,9 +1,12 @@
+import asyncio
 import json
 
 import pytest
 
 import harness_lab as hl
 from harness_lab import checks
+from harness_lab.adapters.proxy.watch import Standalone, wire_step
+from harness_lab.checks.checkset import CheckSet
 from harness_lab.checks.suites.behaviour import behaviour_checks
 
 OPENING = [
@@ -123,3 +126,20 @@ def test_a_loop_in_a_clean_run_does_not_fail_an_older_baseline(cli, tmp_path, mo
     assert cli(*check).exit_code == 1
     baseline.write_text(json.dumps({**json.loads(baseline.read_text()), "scoring": 1}))
     assert cli(*check).exit_code == 0
+
+
+def test_a_proxy_on_its_own_sees_the_loop_in_a_request():
+    async def fetch(request):
+        return DONE
+
+    async def pass_on(messages):
+        async with watching() as watch:
+            await watch.cross(
+                wire_step("model", "model", "reply", fetch, ()), {"messages": messages}
+            )
+
+    blamed = []
+    watching = Standalone(lambda _, diagnosis, fault: blamed.append(diagnosis.layer), CheckSet())
+    for times in (4, 5):
+        asyncio.run(pass_on([*OPENING, *exchanges(*[WAIT] * times)]))
+    assert blamed == [None, "model"]
