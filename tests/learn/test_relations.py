@@ -7,7 +7,11 @@ from pathlib import Path
 import pytest
 
 from harness_lab.bench import clean_runs
+from harness_lab.records.trace import Call
+from harness_lab.rules.call_view import CallView
+from harness_lab.rules.kinds.offers import Offers
 from harness_lab.runtime.modes import MODES
+from harness_lab.values.snapshot import Snapshot
 
 BUGS = Path(__file__).parents[2] / "experiments" / "bugs"
 NAMED_BY = {
@@ -52,3 +56,18 @@ def test_a_misspelt_stock_check_is_refused(cli, tmp_path):
     result = cli("diagnose", f"{BUGS / 'user_turn_twice.py'}:bench", "--checks", str(file))
     assert result.exit_code == 2
     assert "no_loop" in result.output
+
+
+def test_a_tool_that_is_no_longer_offered_is_missed_only_under_the_same_instructions():
+    def view_of(instructions, *names):
+        trace = []
+        for at, output in enumerate([instructions, {name: {} for name in names}]):
+            call = Call("prompt", f"part {at}", 0, Snapshot(((), {})), 2 * at)
+            call.result, call.finished, call.stand_in = Snapshot(output), 2 * at + 1, True
+            trace.append(call)
+        return CallView(trace[-1], trace)
+
+    (rule,) = Offers.propose([view_of("Refund orders.", "find", "refund")] * 10)
+    assert "'refund' is not offered" in rule.judge(view_of("Refund orders.", "find"))
+    assert rule.judge(view_of("Refund orders.", "find", "refund", "track")) is True
+    assert rule.judge(view_of("Track orders.", "find")) is None
