@@ -171,15 +171,15 @@ class _Pair:
         self._inside_differs(call)
 
     def _layer_of_input(self, old: Call, part: Difference) -> str:
-        """What a model is given is context where a step made it, and else the prompt."""
+        """What a model is given is the prompt, unless a step of another layer made that part."""
         if old.layer not in ("model", "prompt"):
             return old.layer
         moved = words_moved(part) or words_in(part.left)
         for earlier in reversed(self.good.trace):
             if (earlier.finished or old.started) < old.started:
                 shared = moved & words_in(earlier.output)
-                if earlier.layer != "prompt" and len(shared) * 2 > len(moved & words_in(part.left)):
-                    return "context"
+                if len(shared) * 2 > len(moved & words_in(part.left)):
+                    return "prompt" if earlier.layer == "prompt" else "context"
         return "prompt"
 
     def _inside_differs(self, call: Call) -> None:
