@@ -25,8 +25,8 @@ def shop(url, bug):
     def model(messages):
         body = json.dumps({"messages": messages, "temperature": 0.8, "max_tokens": 6}).encode()
         headers = {"content-type": "application/json"}
-        request = urllib.request.Request(f"{url}/chat/completions", body, headers)  # noqa: S310
-        with urllib.request.urlopen(request, timeout=120) as response:  # noqa: S310
+        request = urllib.request.Request(f"{url}/chat/completions", body, headers)
+        with urllib.request.urlopen(request, timeout=120) as response:
             text = json.load(response)["choices"][0]["message"]["content"]
         return {"role": "assistant", "content": text}
 

@@ -83,3 +83,12 @@ def test_a_step_with_state_may_answer_one_input_in_several_ways(diagnose):
         hl.record(counting(step), path)
     found = diagnose("now.jsonl", "--against", "good.jsonl")
     assert [(d["layer"], d["call"]) for d in found.all] == [(None, None), ("tool", 1)]
+
+
+def test_a_step_without_input_is_not_held_against_another_case(diagnose):
+    def harness(question):
+        return hl.layer("context", step="request")(lambda: {"asked": question})()
+
+    hl.record(hl.run(harness, "Where is it?"), "good.jsonl")
+    hl.record(hl.run(harness, "What is it?"), "now.jsonl")
+    assert diagnose("now.jsonl", "--against", "good.jsonl").first["status"] == "cannot_judge"

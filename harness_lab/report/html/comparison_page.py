@@ -89,6 +89,9 @@ def _ending(run: Run | None) -> Any:
 def _row(old: Call | None, call: Call | None, sides: list[Any], blamed: bool) -> _Row:
     parts = [(name, _side_by_side(before, now)) for name, before, now in sides]
     differs = any(line.differs for _, lines in parts for line in lines)
+    if blamed and differs:
+        # An equal input would push the difference out of sight.
+        parts = [(name, lines) for name, lines in parts if any(line.differs for line in lines)]
     return _Row(old, call, parts, differs, blamed)
 
 
