@@ -14,7 +14,7 @@ from harness_lab.values.differences import CHANGE_WIDTH, both_sides
 
 MOST_EXAMPLES = 3
 _MOST_CONSEQUENCES = 8
-_ROLE_ORDER = {("user",): 0, ("tool",): 1}
+_ROLE_ORDER: dict[object, int] = {("user",): 0, ("tool",): 1}
 
 
 class _Sighting(NamedTuple):

@@ -43,6 +43,6 @@ class KnownInputs:
         return [change for changes in judged for change in changes] if judged else None
 
     def _changes(self, good: Call, call: Call) -> list[Change]:
-        alone = (Run(None, "", Trace([each])) for each in (good, call))
-        found = changes_between(*alone, self._habits)
+        before, now = (Run(None, "", Trace([each])) for each in (good, call))
+        found = changes_between(before, now, self._habits)
         return [c for c in found if c.footing == "firm" and not self._habits.varies(c.signature)]

@@ -319,7 +319,8 @@ class _Pair:
         texts = ["\n".join(instructions_in(value)) for value in (before, now)]
         if texts[0] == texts[1] or "instructions" in self.habits.ignored:
             return False
-        parts = [p._replace(path=("instructions",)) for p in self._parts(*texts, call.step, side)]
+        found = self._parts(texts[0], texts[1], call.step, side)
+        parts = [part._replace(path=("instructions",)) for part in found]
         footing: Footing | None = "firm"
         if "prompt" in self.causes or (
             self.diverged and texts[1] and self.habits.instructions.issuperset(instructions_in(now))
@@ -340,7 +341,7 @@ class _Pair:
                 {k: v for k, v in value.items() if v is not chat and k not in _INSTRUCTIONS}
                 for value, chat in zip(values, chats, strict=True)
             ]
-            beside = self._parts(*rest, call.step, side)
+            beside = self._parts(rest[0], rest[1], call.step, side)
             self._report(beside, place, footing, call, old)
         else:
             beside = []
