@@ -155,6 +155,11 @@ def _is_now(old: str, new: str) -> bool:
     return has_time_of_day and abs(after - time.time()) < _DAY
 
 
+def is_epoch(number: float) -> bool:
+    """Whether a number could be a recent time since 1970, in seconds or a fraction of them."""
+    return _EPOCH.fullmatch(str(number)) is not None
+
+
 def _seconds(token: str) -> float | None:
     if epoch := _EPOCH.fullmatch(token):
         return float(epoch[1])

@@ -42,6 +42,13 @@ def test_the_cause_is_named_though_the_model_varies(once, bug):
     assert layers(once, bug) == [*BUGS[bug]]
 
 
+def test_later_timestamps_are_no_incident_among_other_cases():
+    bench, mode = desk(), mode_named("bare")
+    good, new = (clean_runs(bench, mode, seed=seed, seeds=10) for seed in (0, 50))
+    result = compare_runs(list(map(comparable, good)), list(map(comparable, new)))
+    assert (result.incidents, result.tested) == ([], 10)
+
+
 def test_two_bugs_are_two_incidents(once):
     assert layers(once, "rule_lost", "cents") == ["prompt", "tool"]
 

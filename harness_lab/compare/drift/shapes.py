@@ -14,6 +14,7 @@ from harness_lab.compare.drift.texts import (
     without_numbers,
 )
 from harness_lab.compare.drift.vocabulary import Trait
+from harness_lab.compare.parts import is_epoch
 from harness_lab.values.notation import read_text
 from harness_lab.values.paths import format_path
 
@@ -117,6 +118,9 @@ class Describer(NamedTuple):
             return Shape(field, frozenset([("type", "true or false"), *said]), value)
         if not isinstance(value, int | float) or not abs(value) < 1e300:
             return Shape(field, frozenset({("mark", "a number that is not finite")}), value)
+        if is_epoch(value):
+            # Later runs have later times, which is no change in the step.
+            return Shape(field, frozenset({("type", "a number"), ("number", "positive")}), value)
         said += [("type", "a number"), ("number", _sign_of(value))]
         if isinstance(value, float):
             said.append(("number", "written with a decimal point"))
