@@ -5,16 +5,7 @@ from typing import Any
 
 from harness_lab.records.run import Run
 from harness_lab.records.trace import Call, Trace
-from harness_lab.values.snapshot import Snapshot
-
-
-class _Held(Snapshot):
-    """Gives out the value itself, where a snapshot gives a copy."""
-
-    __slots__ = ()
-
-    def __init__(self, value: Any) -> None:
-        self._original, self._state, self._uncopied = value, None, None
+from harness_lab.values.snapshot import Held
 
 
 def held(run: Run) -> Run:
@@ -27,8 +18,8 @@ def held(run: Run) -> Run:
         args, kwargs = call.inputs.restore()
         kept.stored_source = None if call.stand_in else call.source
         kept.parent = copies.get(id(call.parent))
-        kept.inputs = _Held((tuple(map(sharing.share, args)), kwargs))
-        kept.result = _Held(sharing.share(call.output))
+        kept.inputs = Held((tuple(map(sharing.share, args)), kwargs))
+        kept.result = Held(sharing.share(call.output))
         trace.append(kept)
     return replace(run, trace=trace)
 

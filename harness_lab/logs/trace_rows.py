@@ -36,6 +36,8 @@ class CallRow(Stored):
     rejected: bool | None = None
     stand_in: bool = False
     newer: bool = False
+    # For a call that was watched: the user's line that made it.
+    source: str | None = None
 
 
 class FindingRow(Stored):

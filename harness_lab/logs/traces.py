@@ -119,9 +119,12 @@ def _document(run: Run, packer: Packer) -> dict[str, Any]:
 
 def _sources(trace: Trace) -> dict[str, str]:
     """Where each step is defined. A path inside the working folder holds on another machine too."""
-    here = os.getcwd() + os.sep
     sources = ((step, call.source) for step, call in {c.step: c for c in trace}.items())
-    return {step: source.removeprefix(here) for step, source in sources if source}
+    return {step: _from_here(source) for step, source in sources if source}
+
+
+def _from_here(source: str) -> str:
+    return source.removeprefix(os.getcwd() + os.sep)
 
 
 def _call_row(call: Call, parent: int | None, packer: Packer) -> dict[str, Any]:
@@ -141,6 +144,7 @@ def _call_row(call: Call, parent: int | None, packer: Packer) -> dict[str, Any]:
         "rejected": call.rejected,
         "stand_in": call.stand_in or None,
         "newer": call.newer or None,
+        "source": call.stored_source and _from_here(call.stored_source),
     }
     return {key: value for key, value in row.items() if value is not None}
 
@@ -154,7 +158,7 @@ def _run(stored: "TraceRow") -> Run:
         call = Call(row.layer, row.step, row.index, Snapshot(inputs), row.started, parent)
         call.finished, call.raised, call.rejected = row.finished, row.raised, row.rejected
         call.stand_in = row.stand_in
-        call.newer, call.stored_source = row.newer, stored.sources.get(row.step)
+        call.newer, call.stored_source = row.newer, row.source or stored.sources.get(row.step)
         call.result = Snapshot(unpack(row.output))
         if row.failure:
             call.failure = Failure(row.failure.channel, row.failure.message)

@@ -9,7 +9,7 @@ from harness_lab.checks.settings import compile_settings
 from harness_lab.errors import UsageError
 from harness_lab.records.check import name_of
 from harness_lab.records.step import Body, Step
-from harness_lab.runtime.scope import current_scope
+from harness_lab.runtime.scope import current_scope, outside_runs
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -82,13 +82,17 @@ def boundary(step: Step) -> Body:
     def call(*args: Any, **kwargs: Any) -> Any:
         scope = get_scope()
         if scope is None:
-            return body(*args, **kwargs)
+            if not outside_runs:
+                return body(*args, **kwargs)
+            scope = outside_runs[-1]
         return scope.cross(step, args, kwargs)
 
     async def call_async(*args: Any, **kwargs: Any) -> Any:
         scope = get_scope()
         if scope is None:
-            return await body(*args, **kwargs)
+            if not outside_runs:
+                return await body(*args, **kwargs)
+            scope = outside_runs[-1]
         return await scope.cross_async(step, args, kwargs)
 
     wrapper = wraps(body)(call_async if step.is_async else call)

@@ -3,12 +3,14 @@
 import sys
 import warnings
 from collections.abc import Awaitable, Callable, Coroutine
+from dataclasses import replace
 from functools import wraps
 from inspect import isawaitable, iscoroutinefunction
 from types import GeneratorType
 from typing import Any, TypeVar
 
 from harness_lab.checks.checkset import CheckSet
+from harness_lab.records.finding import Finding
 from harness_lab.records.run import Run
 from harness_lab.runtime.examine import examine
 from harness_lab.runtime.layer import declared_layers
@@ -27,9 +29,14 @@ Entry = Callable[[Any], Any]
 _OWN_CHECKS = "__harness_lab_checks__"
 
 
-def run(entry: Entry, case: Any, /, *, mode: str = "contract", checks: Any = None) -> Run:
-    """Runs `entry(case)`, sync or async. A failure of the harness is returned, not raised."""
-    recorder = Recorder(mode_named(mode), _checks_for(entry, checks), None)
+def run(
+    entry: Entry, case: Any, /, *, mode: str = "contract", checks: Any = None, enforce: bool = True
+) -> Run:
+    """Runs `entry(case)`, sync or async. A failure of the harness is returned, not raised.
+
+    With `enforce=False`, a failed check or a timeout is a finding and the harness goes on.
+    """
+    recorder = Recorder(_mode(mode, enforce), _checks_for(entry, checks), None)
     result = _start(entry, case, recorder)
     if hasattr(result.output, "__await__"):
         block_on(_finish_unless_stream(result, recorder))
@@ -38,12 +45,18 @@ def run(entry: Entry, case: Any, /, *, mode: str = "contract", checks: Any = Non
     return _streamed(result, recorder, block_on) if recorder.open else result
 
 
-async def arun(entry: Entry, case: Any, /, *, mode: str = "contract", checks: Any = None) -> Run:
+async def arun(
+    entry: Entry, case: Any, /, *, mode: str = "contract", checks: Any = None, enforce: bool = True
+) -> Run:
     """As `run`, on the caller's event loop."""
-    recorder = Recorder(mode_named(mode), _checks_for(entry, checks), None)
+    recorder = Recorder(_mode(mode, enforce), _checks_for(entry, checks), None)
     result = _start(entry, case, recorder)
     await _finish_unless_stream(result, recorder)
     return _streamed(result, recorder, None) if recorder.open else result
+
+
+def _mode(name: str, enforce: bool) -> Mode:
+    return mode_named(name) if enforce else replace(mode_named(name), enforces=False)
 
 
 def with_own_checks(entry: Entry, checks: CheckSet) -> Entry:
@@ -123,13 +136,17 @@ def execute(
 
 def _diagnose(result: Run, recorder: Recorder) -> None:
     if _close(result, recorder):
-        # Nothing in this coroutine suspends, so a sync harness needs no event loop.
-        try:
-            examine(result, recorder, _wait_on_shared_loop).send(None)
-        except StopIteration as done:
-            result.findings = done.value
-        else:
-            raise RuntimeError("the diagnosis of a sync run tried to suspend")
+        result.findings = findings_of(result, recorder)
+
+
+def findings_of(result: Run, recorder: Recorder) -> tuple[Finding, ...]:
+    """Examines a run that has ended. Nothing here suspends, so it needs no event loop."""
+    try:
+        examine(result, recorder, _wait_on_shared_loop).send(None)
+    except StopIteration as done:
+        findings: tuple[Finding, ...] = done.value
+        return findings
+    raise RuntimeError("the diagnosis of a sync run tried to suspend")
 
 
 def release(run: Run) -> None:

@@ -23,6 +23,8 @@ class Scope(Protocol):
 
 
 current_scope: ContextVar[Scope | None] = ContextVar("harness_lab_scope", default=None)
+# While a program is watched, the last of these takes the calls that are made outside any run.
+outside_runs: list[Scope] = []
 
 
 async def await_within(scope: Scope | None, work: Awaitable[Any]) -> Any:

@@ -5,6 +5,8 @@ import os
 import sys
 import sysconfig
 import traceback
+from functools import lru_cache
+from types import FrameType
 
 from harness_lab.records.step import Step
 
@@ -22,12 +24,25 @@ def definition_of(step: Step) -> str | None:
 
 def line_that_raised(error: BaseException) -> str | None:
     """The innermost line on the error's way that is neither ours nor a library's."""
-    libraries = tuple(sysconfig.get_path(name) + os.sep for name in ("stdlib", "purelib"))
     for frame, line in reversed(list(traceback.walk_tb(error.__traceback__))):
-        file = frame.f_code.co_filename
-        if not (_is_ours(file) or file.startswith((*libraries, "<frozen "))):
+        if _is_users(file := frame.f_code.co_filename):
             return f"{file}:{line}"
     return None
+
+
+def line_that_called() -> str | None:
+    """The innermost line on the stack that is neither ours nor a library's."""
+    frame: FrameType | None = sys._getframe(1)
+    while frame is not None and not _is_users(frame.f_code.co_filename):
+        frame = frame.f_back
+    return None if frame is None else f"{frame.f_code.co_filename}:{frame.f_lineno}"
+
+
+@lru_cache(maxsize=4096)
+def _is_users(file: str) -> bool:
+    folders = (sysconfig.get_path(name) + os.sep for name in ("stdlib", "purelib", "scripts"))
+    is_installed = f"{os.sep}site-packages{os.sep}" in file and not file.startswith(_DEMOS)
+    return not (_is_ours(file) or is_installed or file.startswith((*folders, "<frozen ", "<harn")))
 
 
 def error_in_hand(last: BaseException) -> BaseException | None:

@@ -71,6 +71,15 @@ class Snapshot:
         return self._state is not None or (type(mine) is type(theirs) and bool(mine == theirs))
 
 
+class Held(Snapshot):
+    """Gives out the value itself, where a snapshot gives a copy."""
+
+    __slots__ = ()
+
+    def __init__(self, value: Any) -> None:
+        self._original, self._state, self._uncopied = value, None, None
+
+
 def copy_of(value: Any) -> Any:
     return value if type(value) in _ATOMS else Snapshot(value).restore()
 
