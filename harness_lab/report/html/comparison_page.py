@@ -63,7 +63,7 @@ def _rows(incident: Incident, result: Comparison) -> list[_Row]:
     at = next((at for at, pair in enumerate(pairs) if is_blamed(*pair)), len(pairs))
     rows = []
     for old, call in pairs[max(0, at - _CALLS_AROUND) : at + _CALLS_AROUND]:
-        sides = [("Output", _output(old), _output(call))]
+        sides: list[Any] = [("Output", _output(old), _output(call))]
         if any(has_input(each) for each in (old, call) if each):
             sides.insert(0, ("Input", *(input_of(c) if c else _NONE for c in (old, call))))
         rows.append(_row(old, call, sides, is_blamed(old, call)))
