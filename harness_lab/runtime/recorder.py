@@ -1,5 +1,6 @@
 """The boundary during a run: records each call and applies its exit checks."""
 
+import inspect
 import itertools
 import sys
 import time
@@ -25,7 +26,7 @@ from harness_lab.runtime.scope import (
     current_scope,
 )
 from harness_lab.runtime.source_lines import definition_of, error_in_hand
-from harness_lab.runtime.streams import STREAM_TYPES, followed
+from harness_lab.runtime.streams import STREAM_TYPES, Gathered, followed
 from harness_lab.runtime.untraced import Untraced
 from harness_lab.values.compare import same
 from harness_lab.values.describe import describe_error
@@ -51,6 +52,7 @@ class Recorder:
 
     __slots__ = (
         "aside",
+        "attached",
         "budget",
         "checks",
         "clock",
@@ -79,6 +81,8 @@ class Recorder:
         self.overran = False
         self.aside = Untraced(checks, hook)
         self.misuse: UsageError | None = None
+        # Set by `hl.attach`, whose hooks on the whole process act only in its own runs.
+        self.attached: Any = None
         # `next` on a counter is atomic, so threads need no lock.
         self.clock = itertools.count()
         self.counters: dict[str, itertools.count[int]] = defaultdict(itertools.count)
@@ -170,6 +174,9 @@ class Recorder:
             call.stream = type(output)
             self.streams += (follower := _StepStream(call, args, kwargs),)
             return followed(output, follower)
+        if type(output) is Gathered:
+            self.streams += (follower := _StepStream(call, args, kwargs, output.gather),)
+            return followed(output.stream, follower)
         step = call.spec
         call.result = Snapshot(output)
         if step.costly or (call.parent is not None and self.mode.replay != "never"):
@@ -268,7 +275,10 @@ class Crossing(Call):
 class _StepStream:
     """The rest of a call that returned a generator. Its timeout counts only the stream's time."""
 
-    def __init__(self, call: Crossing, args: Args, kwargs: Kwargs) -> None:
+    def __init__(
+        self, call: Crossing, args: Args, kwargs: Kwargs, gather: Body | None = None
+    ) -> None:
+        self._gather = gather
         self._call, self._recorder, self._inputs = call, call.recorder, (args, kwargs)
         self._items: list[Any] = []
         self._last_item_at = call.started
@@ -304,20 +314,24 @@ class _StepStream:
     def _is_live(self) -> bool:
         return self._recorder.open and self._call.finished is None
 
+    @property
+    def _output(self) -> Any:
+        return self._items if self._gather is None else self._gather(self._items)
+
     def yielded(self, item: Any) -> None:
         if self._is_live:
-            self._items.append(copy_of(item))
+            self._items.append(copy_of(item) if self._gather is None else item)
             self._last_item_at = next(self._recorder.clock)
 
     def ended(self) -> None:
         if self._is_live:
             if (self._time_left or 0) < 0 and not self._recorder.mode.enforces:
                 self._call.failed_checks += (_timed_out(self._call),)
-            self._recorder._leave(self._call, self._items, *self._inputs)
+            self._recorder._leave(self._call, self._output, *self._inputs)
 
     def failed(self, error: BaseException) -> None:
         if self._is_live:
-            self._call.result = Snapshot(self._items)
+            self._call.result = Snapshot(self._output)
             self._recorder._leave_by_error(self._call, error)
 
     def closed(self) -> None:
@@ -325,9 +339,9 @@ class _StepStream:
         if not self._is_live:
             return
         call = self._call
-        call.result, call.raised = Snapshot(self._items), GeneratorExit.__name__
+        call.result, call.raised = Snapshot(self._output), GeneratorExit.__name__
         with suppress(Violation):
-            for check in call.spec.checks if call.checked else ():
+            for check in call.spec.checks if call.checked and self._gather is None else ():
                 if check.by_item and (failed := check.failure(self._items, call, Trace())):
                     self._recorder._violate(call, failed)
         call.finished = self._last_item_at
@@ -338,6 +352,15 @@ def recorder_of(scope: object) -> Recorder | None:
     if isinstance(scope, Crossing):
         return scope.recorder
     return scope if isinstance(scope, Recorder) else None
+
+
+def output_may_go_ahead() -> bool:
+    """Asked inside a step's body: whether its caller will get the very output that it gives."""
+    call = current_scope.get()
+    if not isinstance(call, Crossing):
+        return call is None
+    body = call.recorder.body_of(call.spec, call.index)
+    return bool(inspect.unwrap(body) is inspect.unwrap(call.spec.body))
 
 
 def steps_in(trace: Trace) -> dict[str, Step]:

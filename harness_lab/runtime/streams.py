@@ -2,9 +2,16 @@
 
 from collections.abc import AsyncGenerator, Awaitable, Callable, Generator, Iterable
 from types import AsyncGeneratorType, GeneratorType
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 STREAM_TYPES = frozenset({GeneratorType, AsyncGeneratorType})
+
+
+class Gathered(NamedTuple):
+    """From a step's body: the caller gets `stream`, and the call's output is `gather(items)`."""
+
+    stream: Any
+    gather: Callable[[list[Any]], Any]
 
 
 class Follower(Protocol):

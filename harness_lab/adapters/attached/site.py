@@ -2,9 +2,11 @@
 
 from collections.abc import Awaitable, Callable
 from dataclasses import InitVar, dataclass, replace
+from functools import partial
 from inspect import isawaitable
 from typing import Any
 
+from harness_lab.adapters.attached.flow import within
 from harness_lab.adapters.attached.ongoing import current, during
 from harness_lab.adapters.attached.views import PLAIN, Lens
 from harness_lab.records.check import Check
@@ -12,6 +14,7 @@ from harness_lab.records.step import Step
 from harness_lab.records.trace import Call, Trace
 from harness_lab.runtime.recorder import Violation
 from harness_lab.runtime.scope import current_scope
+from harness_lab.runtime.streams import Gathered
 from harness_lab.values.describe import describe_error
 
 Work = Callable[..., Any]
@@ -63,7 +66,7 @@ class Site:
     def call(self, work: Work, /, *args: Any, **kwargs: Any) -> Any:
         scope = current_scope.get()
         if scope is None or self.step is None:
-            return work(*args, **kwargs)
+            return _unrecorded(work(*args, **kwargs))
         passage = _Passage(self, work, args)
         try:
             output = scope.cross(passage.step(self.step, False), passage.views, kwargs)
@@ -75,7 +78,7 @@ class Site:
         """`work` may be sync or async."""
         scope = current_scope.get()
         if scope is None or self.step is None:
-            return await settled(work(*args, **kwargs))
+            return _unrecorded(await settled(work(*args, **kwargs)))
         passage = _Passage(self, work, args)
         try:
             output = await scope.cross_async(passage.step(self.step, True), passage.views, kwargs)
@@ -88,6 +91,10 @@ async def settled(result: Any | Awaitable[Any]) -> Any:
     return await result if isawaitable(result) else result
 
 
+def _unrecorded(result: Any) -> Any:
+    return result.stream if type(result) is Gathered else result
+
+
 class _Passage:
     """One call. Its step's body holds what the framework passed in, so replay can run it again."""
 
@@ -96,6 +103,7 @@ class _Passage:
         self._run = current()
         self._produced: list[tuple[Any, Any]] = []
         self._objected_to: list[Any] = []
+        self._flows = False
         self.views = tuple(map(site.sees.show, args))
 
     def step(self, declared: Step, is_async: bool) -> Step:
@@ -128,11 +136,18 @@ class _Passage:
         ]
 
     def _shown(self, native: Any) -> Any:
+        if type(native) is Gathered:
+            self._flows = True
+            return Gathered(native.stream, partial(self._shown_whole, native.gather))
         if self._site.is_refusal(native):
             native = Refusal(True, native)
         view = native if isinstance(native, Refusal) else self._site.shows.show(native)
         self._produced.append((view, native))
         return view
+
+    def _shown_whole(self, gather: Work, items: list[Any]) -> Any:
+        with during(self._run):
+            return self._shown(gather(items))
 
     def _noting(self, check: Check) -> Check:
         def objection(output: Any, call: Call, trace: Trace) -> str | None:
@@ -148,6 +163,8 @@ class _Passage:
         return self._objected_to[0]
 
     def native_of(self, output: Any) -> Any:
+        if self._flows:
+            return within(self._run, output, self.despite)
         if isinstance(output, Refusal):
             if not output.refused:
                 return self._site.if_passed(*self._args)

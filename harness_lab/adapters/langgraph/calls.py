@@ -17,6 +17,7 @@ from langgraph.errors import GraphBubbleUp
 from langgraph.prebuilt import ToolRuntime
 from langgraph.store.memory import InMemoryStore
 
+from harness_lab.adapters.attached.flow import each_async, flowing, flowing_async
 from harness_lab.adapters.attached.ongoing import current, during, ongoing
 from harness_lab.adapters.attached.records import context_recorded
 from harness_lab.adapters.attached.site import Site
@@ -158,10 +159,11 @@ def _stepped_model(model: BaseChatModel, place: Place) -> dict[str, Any]:
         return await whole_async("_agenerate", CHAT_RESULT, _as_it_is, *args, **kwargs)
 
     def stream(*args: Any, **kwargs: Any) -> Iterator[Any]:
-        yield from whole("_stream", CHUNKS, list, *args, **kwargs)
+        yield from whole("_stream", CHUNKS, flowing, *args, **kwargs)
 
     async def astream(*args: Any, **kwargs: Any) -> AsyncIterator[Any]:
-        for chunk in await whole_async("_astream", CHUNKS, _gathered, *args, **kwargs):
+        reply = await whole_async("_astream", CHUNKS, flowing_async, *args, **kwargs)
+        async for chunk in each_async(reply):
             yield chunk
 
     return {
@@ -178,10 +180,6 @@ def _stepped_model(model: BaseChatModel, place: Place) -> dict[str, Any]:
 
 def _as_it_is(value: Any) -> Any:
     return value
-
-
-async def _gathered(chunks: AsyncIterator[Any]) -> list[Any]:
-    return [chunk async for chunk in chunks]
 
 
 def _stepped_tool(tool: BaseTool, place: Place) -> dict[str, Any]:

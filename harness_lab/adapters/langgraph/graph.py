@@ -65,7 +65,7 @@ class SteppedGraph:
             return node
         runnable = node.bound
         function = getattr(runnable, "func", None)
-        self.needs_event_loop |= node.timeout is not None or (
+        self.needs_event_loop |= getattr(node, "timeout", None) is not None or (
             function is None and getattr(runnable, "afunc", None) is not None
         )
         if isinstance(runnable, Pregel):

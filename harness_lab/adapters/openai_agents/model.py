@@ -1,11 +1,14 @@
 """Makes a step of each call of a model."""
 
 from collections.abc import AsyncIterator
+from contextlib import aclosing
 from typing import Any
 
 from agents import FunctionTool, Model, ModelBehaviorError, ModelProvider
 from agents.run_config import ModelInputData
+from openai.types.responses import ResponseCompletedEvent
 
+from harness_lab.adapters.attached.flow import each_async, flowing_async
 from harness_lab.adapters.attached.site import Site
 from harness_lab.adapters.attached.steps import Steps
 from harness_lab.adapters.attached.views import Lens
@@ -69,13 +72,25 @@ class SteppedModel:
         return getattr(object.__getattribute__(self, "_model"), name)
 
     async def get_response(self, *args: Any, **kwargs: Any) -> Any:
-        return await self._cross(self._model.get_response, RESPONSE, args, kwargs)
+        reply, tools = await self._cross(self._model.get_response, RESPONSE, args, kwargs)
+        record_fixed_approvals(self._steps, tools, lambda: RESPONSE.show(reply))
+        return reply
 
     async def stream_response(self, *args: Any, **kwargs: Any) -> AsyncIterator[Any]:
-        async def whole_reply(*args: Any, **kwargs: Any) -> list[Any]:
-            return [event async for event in self._model.stream_response(*args, **kwargs)]
+        async def ask(*args: Any, **kwargs: Any) -> Any:
+            return await flowing_async(self._model.stream_response(*args, **kwargs))
 
-        for event in await self._cross(whole_reply, EVENTS, args, kwargs):
+        reply, tools = await self._cross(ask, EVENTS, args, kwargs)
+        # The SDK acts on the last event, so that waits until the reply is checked.
+        ending: list[Any] = []
+        async with aclosing(each_async(reply)) as events:
+            async for event in events:
+                if ending or isinstance(event, ResponseCompletedEvent):
+                    ending.append(event)
+                else:
+                    yield event
+        record_fixed_approvals(self._steps, tools, lambda: EVENTS.show(ending))
+        for event in ending:
             yield event
 
     async def _cross(self, ask: Any, shows: Lens, args: Any, kwargs: dict[str, Any]) -> Any:
@@ -88,8 +103,7 @@ class SteppedModel:
             kwargs = {name: request[name] for name in kwargs}
         sent = ModelInputData(request["input"], request["system_instructions"])
         reply = await site.asked_anew(changed).call_async(lambda _: ask(*args, **kwargs), sent)
-        record_fixed_approvals(self._steps, request["tools"], lambda: shows.show(reply))
-        return reply
+        return reply, request["tools"]
 
 
 class SteppedProvider(ModelProvider):

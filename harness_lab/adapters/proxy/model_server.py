@@ -16,12 +16,12 @@ from harness_lab.adapters.proxy.delivery import LOSSLESS, Delivery
 from harness_lab.adapters.proxy.model_steps import cross_request, reply_step
 from harness_lab.adapters.proxy.recording import Asked, Occurrences, RecordingWriter, Replay
 from harness_lab.adapters.proxy.upstream import BODY_HEADERS, Headers, Upstream, passed_on
-from harness_lab.adapters.proxy.watch import RunEnded, Watch, Watching, output_may_be_replaced
+from harness_lab.adapters.proxy.watch import RunEnded, Watch, Watching
 from harness_lab.chat.events import json_or_text
 from harness_lab.chat.registry import APIS
 from harness_lab.chat.wire.model_reply import ModelReply, error_reply
 from harness_lab.errors import UsageError
-from harness_lab.runtime.recorder import Violation
+from harness_lab.runtime.recorder import Violation, output_may_go_ahead
 from harness_lab.values.describe import describe_error
 
 LARGEST_REQUEST = 128 << 20
@@ -144,7 +144,7 @@ class ModelServer:
         async with await self._forward(
             self._source, request, headers, raw, decode=True
         ) as upstream:
-            reply = await delivery.receive(upstream, hold=output_may_be_replaced())
+            reply = await delivery.receive(upstream, hold=not output_may_go_ahead())
         if self._recording:
             self._recording.add(asked, body, reply)
         return reply

@@ -1,7 +1,6 @@
 """Turns what passes a proxy into calls of steps, in a bench's run or on their own."""
 
 import asyncio
-import inspect
 import itertools
 from collections.abc import AsyncIterator, Callable, Collection, Iterator
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager
@@ -22,7 +21,7 @@ from harness_lab.runtime.examine import examine
 from harness_lab.runtime.layer import declared_layers
 from harness_lab.runtime.modes import MODES
 from harness_lab.runtime.recorder import Crossing, Recorder, Violation
-from harness_lab.runtime.scope import Scope, current_scope
+from harness_lab.runtime.scope import Scope
 
 
 def wire_step(
@@ -106,14 +105,6 @@ class Watch:
 
 # Gives the watch for one request and its reply.
 Watching = Callable[[], AbstractAsyncContextManager[Watch]]
-
-
-def output_may_be_replaced() -> bool:
-    """Asked inside a step's body, before it lets any of its output go ahead."""
-    call = current_scope.get()
-    if not isinstance(call, Crossing):
-        return False
-    return inspect.unwrap(call.recorder.body_of(call.spec, call.index)) is not call.spec.body
 
 
 @dataclass

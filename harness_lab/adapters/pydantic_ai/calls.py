@@ -1,7 +1,7 @@
 """The capability that makes steps of an agent's model and tools."""
 
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -9,10 +9,16 @@ from typing import Any
 from pydantic_ai import DeferredToolRequests, exceptions
 from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering
 from pydantic_ai.messages import InstructionPart, ModelResponse
-from pydantic_ai.models import CompletedStreamedResponse, Model, ModelRequestParameters
+from pydantic_ai.models import (
+    CompletedStreamedResponse,
+    Model,
+    ModelRequestParameters,
+    StreamedResponse,
+)
 from pydantic_ai.models.wrapper import WrapperModel
 from pydantic_ai.toolsets import WrapperToolset
 
+from harness_lab.adapters.attached.flow import each_async
 from harness_lab.adapters.attached.records import context_recorded, record_approval
 from harness_lab.adapters.attached.site import Site
 from harness_lab.adapters.attached.steps import Steps
@@ -22,6 +28,8 @@ from harness_lab.adapters.pydantic_ai.request import Asked, parts_of, with_parts
 from harness_lab.chat.events import json_or_text
 from harness_lab.chat.messages import field
 from harness_lab.checks.suites.model import REPLY_SHAPE, reply_checks
+from harness_lab.runtime.recorder import output_may_go_ahead
+from harness_lab.runtime.streams import Gathered
 
 CONTROL_FLOW = (
     exceptions.ModelRetry,
@@ -155,18 +163,45 @@ class _SteppedModel(WrapperModel):
         model_request_parameters: Any,
         run_context: Any = None,
     ) -> AsyncIterator[Any]:
-        async def whole_reply(sent: Any) -> ModelResponse:
-            async with self.wrapped.request_stream(
+        opened: list[Any] = []
+
+        async def ask(sent: Any) -> Any:
+            request = self.wrapped.request_stream(
                 sent, asked.settings, asked.parameters, run_context
-            ) as stream:
+            )
+            if output_may_go_ahead():
+                opened.append(stream := await until_the_end.enter_async_context(request))
+                return Gathered(each_async(stream), lambda _: stream.get())
+            async with request as stream:
                 async for _ in stream:
                     pass
                 return stream.get()
 
         shows = REPLY._replace(restore=_restore_streamed)
         site, asked = self._sent(Asked(messages, model_settings, model_request_parameters), shows)
-        reply = await site.call_async(whole_reply, asked.messages)
+        async with AsyncExitStack() as until_the_end:
+            reply = await site.call_async(ask, asked.messages)
+            if opened:
+                yield _Flowing(opened[0], await until_the_end.enter_async_context(aclosing(reply)))
+                return
         prepared = self.wrapped.prepare_request(model_settings, model_request_parameters)[1]
         yield CompletedStreamedResponse(
             reply, model_request_parameters=prepared, replay_events=True
         )
+
+
+@StreamedResponse.register
+class _Flowing:
+    """The model's own stream in all but its events, which come through the step."""
+
+    def __init__(self, stream: Any, events: AsyncIterator[Any]) -> None:
+        vars(self).update(_stream=stream, _events=events)
+
+    def __aiter__(self) -> Any:
+        return self._events
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        setattr(self._stream, name, value)
