@@ -1,50 +1,25 @@
 """`hl.attach`: a bench for an agent that lives in a framework."""
 
-import re
 from collections.abc import Callable, Iterable, Mapping
-from importlib import import_module, metadata
-from typing import Any, NamedTuple
+from importlib import import_module
+from typing import Any
 
-from harness_lab.adapters.attached.bench import Adapter, AttachedBench
+from harness_lab.adapters.attached.bench import Adapter, AttachedBench, Options
+from harness_lab.adapters.attached.frameworks import (
+    FRAMEWORKS,
+    Framework,
+    Untested,
+    classes_of,
+    framework_of,
+)
 from harness_lab.adapters.attached.steps import Steps
 from harness_lab.bench import Bench, clean_runs
 from harness_lab.checks.suites.behaviour import behaviour_checks
-from harness_lab.errors import UsageError, missing_extra
+from harness_lab.errors import UsageError
 from harness_lab.runtime.modes import BARE
 from harness_lab.values.describe import brief
 
 _BENCH_KEYWORDS = ("faults", "setup", "teardown", "max_steps", "strategy", "seed", "notes")
-
-
-class Framework(NamedTuple):
-    """`tested` gives each distribution's first tested version, and the first one past them."""
-
-    title: str
-    extra: str
-    base_class: tuple[str, str]
-    tested: dict[str, tuple[str, str]]
-
-
-FRAMEWORKS = (
-    Framework(
-        "a compiled LangGraph graph or LangChain agent",
-        "langgraph",
-        ("langgraph", "Pregel"),
-        {"langgraph": ("1.3", "1.4"), "langchain": ("1.7", "2")},
-    ),
-    Framework(
-        "a pydantic-ai agent",
-        "pydantic-ai",
-        ("pydantic_ai", "Agent"),
-        {"pydantic-ai-slim": ("2.82", "3")},
-    ),
-    Framework(
-        "an OpenAI Agents agent",
-        "openai-agents",
-        ("agents", "Agent"),
-        {"openai-agents": ("0.28", "0.29")},
-    ),
-)
 
 
 def attach(
@@ -71,54 +46,32 @@ def attach(
     options: `hl.Bench`'s other keywords, and keywords for the framework's run call, such as
         `deps`, `context`, `config` or `run_config`.
     """
-    if (framework := _framework_of(agent)) is None:
+    if (framework := framework_of(agent)) is None:
         raise _not_an_agent(agent)
-    _require_tested_versions(framework)
-    package = import_module(f"{__package__}.{framework.extra.replace('-', '_')}")
+    untested = Untested(framework)
     for_bench = {name: options.pop(name) for name in _BENCH_KEYWORDS if name in options}
     left_out = {without} if isinstance(without, str) else set(without)
     checks = [checks, behaviour_checks(left_out)]
-    steps = Steps(layers, left_out, costly, lambda value: _framework_of(value) is not None)
-    adapter: Adapter = package.Adapter(agent, steps, options)
+    steps = Steps(layers, left_out, costly, lambda value: framework_of(value) is not None)
+    with untested.attaching():
+        adapter = _adapter_for(framework, agent, steps, options)
+    for_bench |= {"cases": cases, "checks": checks}
     bench = AttachedBench(
-        adapter, steps, run, options, cases=cases, answer=answer, checks=checks, **for_bench
+        adapter, steps, run, options, untested.running, answer=answer, **for_bench
     )
     steps.refuse_unknown_layer_keys(clean_runs(bench, BARE))
     return bench
 
 
-def _classes_of(value: Any) -> set[tuple[str, str]]:
-    """By name, so that no framework is imported to ask."""
-    return {(cls.__module__.partition(".")[0], cls.__name__) for cls in type(value).__mro__}
-
-
-def _framework_of(value: Any) -> Framework | None:
-    classes = _classes_of(value)
-    return next((each for each in FRAMEWORKS if each.base_class in classes), None)
+def _adapter_for(framework: Framework, agent: Any, steps: Steps, options: Options) -> Adapter:
+    adapter: Adapter = import_module(framework.package).Adapter(agent, steps, options)
+    return adapter
 
 
 def _not_an_agent(value: Any) -> UsageError:
-    if ("langgraph", "StateGraph") in _classes_of(value):
+    if ("langgraph", "StateGraph") in classes_of(value):
         return UsageError("hl.attach takes a compiled graph; call .compile() on this one first")
     kinds = ", ".join(framework.title for framework in FRAMEWORKS)
     return UsageError(
         f"hl.attach takes one of: {kinds}; not {brief(value)}. For other code use hl.Bench"
     )
-
-
-def _require_tested_versions(framework: Framework) -> None:
-    """The adapters reach past the public interfaces, which offer no way to alter an output."""
-    for distribution, (first, past) in framework.tested.items():
-        try:
-            version = metadata.version(distribution)
-        except metadata.PackageNotFoundError:
-            raise missing_extra(framework.extra, f"attaching {framework.title}") from None
-        if not _numbers(first) <= _numbers(version) < _numbers(past):
-            raise UsageError(
-                f"{distribution} {version} is outside the range that hl.attach is tested with: "
-                f'pip install "{distribution}>={first},<{past}"'
-            )
-
-
-def _numbers(version: str) -> list[int]:
-    return [int(number) for number in re.findall(r"\d+", version)]

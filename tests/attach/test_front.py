@@ -5,12 +5,14 @@ import runpy
 import subprocess
 import sys
 from importlib import metadata
+from pathlib import Path
 
 import pytest
 from attach.shops import SHOPS
 from langgraph.graph import MessagesState, StateGraph
 
 import harness_lab as hl
+from harness_lab.adapters.attached.frameworks import FRAMEWORKS
 
 EXAMPLES = ("langgraph_agent", "pydantic_ai_agent", "openai_agents_agent")
 
@@ -44,7 +46,7 @@ def test_what_is_no_agent_is_refused():
 
 
 @pytest.mark.parametrize("framework", SHOPS)
-def test_a_missing_extra_or_an_untested_version_is_one_line(framework, monkeypatch):
+def test_a_missing_extra_is_one_line(framework, monkeypatch):
     def absent(name):
         raise metadata.PackageNotFoundError(name)
 
@@ -52,19 +54,65 @@ def test_a_missing_extra_or_an_untested_version_is_one_line(framework, monkeypat
     monkeypatch.setattr(metadata, "version", absent)
     with pytest.raises(hl.UsageError, match=rf"pip install .*\[{framework}\]"):
         shop.bench()
-    for version in ("0.1.9", "30.0.0"):
-        monkeypatch.setattr(metadata, "version", lambda _, version=version: version)
-        with pytest.raises(hl.UsageError, match=f"{version} is outside the range"):
-            shop.bench()
 
 
-def test_the_tested_ranges_are_those_of_the_extras(root):
-    from harness_lab.adapters.attach import FRAMEWORKS
+@pytest.mark.parametrize("version", ["0.1.9", "30.0.0"])
+@pytest.mark.parametrize("framework", SHOPS)
+def test_an_untested_version_warns_and_goes_on(framework, version, monkeypatch):
+    shop = SHOPS[framework]()
+    monkeypatch.setattr(metadata, "version", lambda _: version)
+    with pytest.warns(UserWarning, match=f"not tested with .* {version}") as warned:
+        bench = shop.bench()
 
+    assert [Path(warning.filename).name for warning in warned] == ["shops.py"]
+    assert bench.inject("price", "raise").trial.blamed == "tool"
+
+
+@pytest.mark.filterwarnings("ignore:hl.attach is not tested")
+def test_an_adapter_that_fails_on_an_untested_version_points_to_a_callable(monkeypatch):
+    one_line = r"^the adapter failed on pydantic-ai-slim 30.0 .*Attach a callable.*$"
+    shop = SHOPS["pydantic-ai"]()
+    monkeypatch.setattr(metadata, "version", lambda _: "30.0")
+    bench = shop.bench()
+
+    monkeypatch.setattr("harness_lab.adapters.pydantic_ai.request.InstructionPart", object)
+    with pytest.raises(hl.UsageError, match=one_line):
+        hl.run(bench.entry, "ink")
+    del shop.agent._output_validators
+    with pytest.raises(hl.UsageError, match=one_line):
+        shop.bench()
+
+
+def test_the_oldest_versions_are_declared_and_tested(root):
     declared = (root / "pyproject.toml").read_text()
-    for framework in FRAMEWORKS:
-        for distribution, (first, past) in framework.tested.items():
-            assert f'"{distribution}>={first},<{past}"' in declared
+    pinned = (root / "constraints-oldest.txt").read_text()
+    oldest = {name: first for each in FRAMEWORKS for name, (first, _) in each.tested.items()}
+    for distribution, first in {**oldest, "pydantic": "2.12", "click": "8.1"}.items():
+        assert f'"{distribution}>={first}' in declared
+        assert f"\n{distribution}=={first}." in pinned
+
+
+@pytest.mark.parametrize("style", ["sync", "async", "stream"])
+@pytest.mark.parametrize("framework", SHOPS)
+def test_a_list_of_strings_is_a_conversation(framework, style):
+    shop = SHOPS[framework]()
+    bench = shop.bench(run=style)
+    run = hl.run(bench.entry, ["ink", "again?"])
+    *_, last_request = (call.args[0] for call in run.trace if call.step == "model")
+    said = [(m["role"], m["content"]) for m in last_request if m["role"] != "system"]
+
+    assert not run.diagnosis.detected
+    assert [shop.answer(output) for output in run.output] == ["It costs 4.5"] * 2
+    assert said[0] == ("user", "ink")
+    assert said[-2:] == [("assistant", "It costs 4.5"), ("user", "again?")]
+    assert bench.with_cases([["ink", "again?"]]).inject("price", "raise").trial.blamed == "tool"
+
+
+@pytest.mark.parametrize("framework", SHOPS)
+def test_a_function_that_drives_the_agent_gets_a_list_whole(framework):
+    bench = SHOPS[framework]().bench(run=lambda agent, given, **_: given)
+
+    assert hl.run(bench.entry, ["a", "b"]).output in (["a", "b"], {"messages": ["a", "b"]})
 
 
 def test_attaching_one_framework_imports_no_other(root):

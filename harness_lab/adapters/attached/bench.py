@@ -1,21 +1,37 @@
 """The bench of an attached agent."""
 
 import inspect
-from collections.abc import Awaitable, Callable, Collection, Mapping
-from typing import Any, Protocol
+from collections.abc import Awaitable, Callable, Collection, Generator, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
+from functools import partial
+from typing import Any, NamedTuple, Protocol
 
 from harness_lab.adapters.attached.ongoing import Ongoing, during
 from harness_lab.adapters.attached.steps import Steps
 from harness_lab.bench import Bench
 from harness_lab.errors import UsageError, unknown_name
 from harness_lab.runtime.event_loop import loop_is_running, run_to_end
+from harness_lab.runtime.streams import STREAM_TYPES, collected
 from harness_lab.values.snapshot import copy_of
 
 Driver = Callable[..., Any]
 Options = dict[str, Any]
+_Calls = Generator[Awaitable[Any], Any, Any]
 
 # A run may change these, so each gets its own copy, as it does of the case.
 _COPIED_OPTIONS = ("deps", "context", "message_history", "usage")
+
+
+class Turn(NamedTuple):
+    """One run call of the framework."""
+
+    agent: Any
+    given: Any
+    options: Options
+
+
+class Outputs(list[Any]):
+    """The output of a case that is a list of user turns: what each turn's run call returned."""
 
 
 class Adapter(Protocol):
@@ -36,6 +52,12 @@ class Adapter(Protocol):
     def ready(self, options: Options) -> tuple[Any, Options]:
         """The instrumented agent and the options for one run."""
 
+    def takes_turns(self) -> bool:
+        """Whether a list of strings is a conversation, and not one input."""
+
+    def next_turn(self, text: str, last: Turn, output: Any) -> Turn:
+        """The run call that goes on from the last one and its output."""
+
     def final(self, output: Any) -> Any:
         """The default answer."""
 
@@ -50,6 +72,7 @@ class AttachedBench(Bench):
         steps: Steps,
         run: str | Driver | None,
         options: Options,
+        running: Callable[[], AbstractContextManager[None]],
         *,
         answer: Callable[[Any], Any] | None,
         notes: Collection[str] = (),
@@ -57,22 +80,25 @@ class AttachedBench(Bench):
     ) -> None:
         drive = run if callable(run) else _driver_named(run, adapter, options)
 
+        # A function that drives the agent is given the case whole, and may hold turns itself.
+        takes_turns = not callable(run) and adapter.takes_turns()
+
+        @contextmanager
+        def in_the_run(this_run: Ongoing) -> Iterator[None]:
+            with during(this_run), running():
+                yield
+
         def entry(case: Any) -> Any:
-            given, own_options = adapter.split(case)
+            first, *later = case if (is_chat := takes_turns and _is_turns(case)) else [case]
+            given, own_options = adapter.split(first)
             fresh = {k: copy_of(v) if k in _COPIED_OPTIONS else v for k, v in options.items()}
             agent, keywords = adapter.ready({**fresh, **own_options})
-            this_run = Ongoing()
-            with during(this_run):
-                try:
-                    output = drive(agent, given, **keywords)
-                except adapter.blocks as block:
-                    return block
-            if not inspect.isawaitable(output):
-                return output
-            work = _outcome_of(output, this_run, adapter.blocks)
-            return work if loop_is_running() else run_to_end(work, keep_tasks=False)
+            calls = _calls(adapter, drive, Turn(agent, given, keywords), later if is_chat else None)
+            return _outcome(calls, partial(in_the_run, Ongoing()))
 
         def steady_answer(output: Any) -> Any:
+            if isinstance(output, Outputs):
+                return [steady_answer(each) for each in output]
             if isinstance(output, adapter.blocks):
                 return {"blocked": type(output).__name__}
             with during(Ongoing()):
@@ -108,11 +134,45 @@ def split_keywords(case: Any, main: str) -> tuple[Any, Options]:
     return case.get(main), {key: value for key, value in case.items() if key != main}
 
 
-async def _outcome_of(
-    output: Awaitable[Any], run: Ongoing, blocks: tuple[type[Exception], ...]
-) -> Any:
-    with during(run):
+def _is_turns(case: Any) -> bool:
+    return type(case) is list and bool(case) and all(isinstance(turn, str) for turn in case)
+
+
+def _calls(adapter: Adapter, drive: Driver, turn: Turn, later: list[str] | None) -> _Calls:
+    """Makes the run calls of one case, sync or async alike: it yields what must be awaited."""
+    outputs = Outputs()
+    try:
+        for text in [None, *(later or ())]:
+            if text is not None:
+                turn = adapter.next_turn(text, turn, outputs[-1])
+            output = drive(turn.agent, turn.given, **turn.options)
+            if inspect.isawaitable(output):
+                output = yield output
+            # A reply must be read to its end before the user can answer it.
+            if later is not None and type(output) in STREAM_TYPES:
+                output = list(output) if inspect.isgenerator(output) else (yield collected(output))
+            outputs.append(output)
+    except adapter.blocks as block:
+        outputs.append(block)
+    return outputs[0] if later is None else outputs
+
+
+def _outcome(calls: _Calls, in_the_run: Callable[[], AbstractContextManager[None]]) -> Any:
+    async def the_rest(pending: Awaitable[Any]) -> Any:
+        with in_the_run():
+            while True:
+                try:
+                    resume = partial(calls.send, await pending)
+                except Exception as error:
+                    resume = partial(calls.throw, error)
+                try:
+                    pending = resume()
+                except StopIteration as end:
+                    return end.value
+
+    with in_the_run():
         try:
-            return await output
-        except blocks as block:
-            return block
+            work = the_rest(next(calls))
+        except StopIteration as end:
+            return end.value
+    return work if loop_is_running() else run_to_end(work, keep_tasks=False)

@@ -9,7 +9,7 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.store.memory import InMemoryStore
 from langgraph.types import Interrupt
 
-from harness_lab.adapters.attached.bench import Options, keywords_of, split_keywords
+from harness_lab.adapters.attached.bench import Options, Turn, keywords_of, split_keywords
 from harness_lab.adapters.attached.steps import Steps
 from harness_lab.adapters.attached.views import altered, replaced_within
 from harness_lab.adapters.langgraph.calls import follow_models_and_tools
@@ -62,6 +62,18 @@ class Adapter:
             thread = {"thread_id": "harness-lab", **config.get("configurable", {})}
             config = {**config, "configurable": thread}
         return altered(graph, **own), {**options, "config": config}
+
+    def takes_turns(self) -> bool:
+        keys = self._input_keys
+        return "messages" in keys or (len(keys) == 1 and keys != ["__root__"])
+
+    def next_turn(self, text: str, last: Turn, output: Any) -> Turn:
+        """A graph with no checkpointer is given back the state that it ended in."""
+        given, _ = self.split(text)
+        if not last.agent.checkpointer and "messages" in given and isinstance(output, dict):
+            kept = {key: output[key] for key in self._input_keys if key in output}
+            given = {**kept, "messages": [*output.get("messages", ()), *given["messages"]]}
+        return last._replace(given=given)
 
     def final(self, output: Any) -> Any:
         return output

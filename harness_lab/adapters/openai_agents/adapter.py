@@ -11,7 +11,7 @@ from agents import Agent, Handoff, RunConfig, Runner
 from agents.result import RunResultBase
 from agents.run_config import _coerce_run_config
 
-from harness_lab.adapters.attached.bench import Options, keywords_of, split_keywords
+from harness_lab.adapters.attached.bench import Options, Turn, keywords_of, split_keywords
 from harness_lab.adapters.attached.steps import Steps
 from harness_lab.adapters.attached.views import altered
 from harness_lab.adapters.openai_agents.messages import HANDOFF, MODEL_INPUT, show_items
@@ -181,6 +181,19 @@ class Adapter:
         given = options.get("run_config")
         config = self._config if given is self._given_config else self._stepped_config(given)
         return self._agent, {**options, "run_config": config}
+
+    def takes_turns(self) -> bool:
+        return True
+
+    def next_turn(self, text: str, last: Turn, output: Any) -> Turn:
+        """The agent that answered last takes the next turn, as after a handoff."""
+        options = last.options
+        if not self._server_keeps_history:
+            said = [*output.to_input_list(), {"role": "user", "content": text}]
+            return Turn(output.last_agent, said, options)
+        if not options.get("conversation_id"):
+            options = {**options, "previous_response_id": output.last_response_id}
+        return Turn(output.last_agent, text, options)
 
     def final(self, output: Any) -> Any:
         if not isinstance(output, RunResultBase):

@@ -13,7 +13,7 @@ from pydantic_ai.messages import ModelRequest, ModelResponse, ToolCallPart
 from pydantic_ai.models import ModelRequestParameters
 from pydantic_ai.toolsets import FunctionToolset
 
-from harness_lab.adapters.attached.bench import Options, keywords_of, split_keywords
+from harness_lab.adapters.attached.bench import Options, Turn, keywords_of, split_keywords
 from harness_lab.adapters.attached.contracts import check_of_type
 from harness_lab.adapters.attached.steps import Steps
 from harness_lab.adapters.attached.views import Call, altered, replaced_within
@@ -133,6 +133,12 @@ class Adapter:
 
     def ready(self, options: Options) -> tuple[Any, Options]:
         return self._agent, options
+
+    def takes_turns(self) -> bool:
+        return True
+
+    def next_turn(self, text: str, last: Turn, output: Any) -> Turn:
+        return Turn(last.agent, text, {**last.options, "message_history": output.all_messages()})
 
     def final(self, output: Any) -> Any:
         return output.output if isinstance(output, AgentRunResult) else output
