@@ -1,17 +1,19 @@
-"""`hl.attach`: a bench for an agent that lives in a framework."""
+"""`hl.attach`: a bench for an agent in a framework, or for any callable."""
 
 from collections.abc import Callable, Iterable, Mapping
 from importlib import import_module
 from typing import Any
 
-from harness_lab.adapters.attached.bench import Adapter, AttachedBench, Options
+from harness_lab.adapters.attached.bench import Adapter, AttachedBench
 from harness_lab.adapters.attached.frameworks import (
     FRAMEWORKS,
+    FUNCTION,
     Framework,
     Untested,
     classes_of,
     framework_of,
 )
+from harness_lab.adapters.attached.named import make_named_steps
 from harness_lab.adapters.attached.steps import Steps
 from harness_lab.bench import Bench, clean_runs
 from harness_lab.checks.suites.behaviour import behaviour_checks
@@ -30,48 +32,59 @@ def attach(
     checks: Any = None,
     answer: Callable[[Any], Any] | None = None,
     run: str | Callable[..., Any] | None = None,
-    costly: bool = False,
+    costly: bool | None = None,
     without: Iterable[str] = (),
     **options: Any,
 ) -> Bench:
-    """A bench for a LangGraph, LangChain, pydantic-ai or OpenAI Agents agent. It runs a copy.
+    """A bench for any callable, or for a LangGraph, LangChain, pydantic-ai or OpenAI Agents agent.
 
-    cases: each is the user's message as a string, the framework's own input, or a dict of keywords
-        for the framework's run call.
-    layers: maps the name of a step that was found to its layer.
-    answer: picks what must be right from what the framework's run call returns.
-    run: "sync", "async" or "stream", or `f(agent, input, **options)` to drive the copy yourself.
-    costly: marks every model step as costly.
+    An agent is copied, with steps in it. A callable is called with each case, and the model calls
+    that it sends over HTTP are steps.
+
+    cases: each is the user's message as a string, a list of strings for the turns of a
+        conversation, the agent's own input, or a dict of keywords for its run call.
+    layers: maps a step to its layer: a step that was found, or a function by its dotted name, such
+        as "app.memory.trim", which makes it a step in this bench's runs.
+    answer: picks what must be right from what one run call returns.
+    run: "sync", "async" or "stream", or `f(agent, input, **options)` to drive it yourself.
+    costly: whether model steps are costly. By default only calls seen over HTTP are.
     without: names of steps or rules whose automatic checks are left out.
-    options: `hl.Bench`'s other keywords, and keywords for the framework's run call, such as
-        `deps`, `context`, `config` or `run_config`.
+    options: `hl.Bench`'s other keywords, and keywords for the callable or the framework's run call,
+        such as `deps`, `context`, `config` or `run_config`.
     """
-    if (framework := framework_of(agent)) is None:
-        raise _not_an_agent(agent)
+    framework = framework_of(agent) or _as_function(agent)
+    is_function = framework is FUNCTION
     untested = Untested(framework)
     for_bench = {name: options.pop(name) for name in _BENCH_KEYWORDS if name in options}
     left_out = {without} if isinstance(without, str) else set(without)
-    checks = [checks, behaviour_checks(left_out)]
-    steps = Steps(layers, left_out, costly, lambda value: framework_of(value) is not None)
+    for_bench |= {"cases": cases, "checks": [checks, behaviour_checks(left_out)], "answer": answer}
+    are_costly = is_function if costly is None else costly
+    steps = Steps(layers, left_out, are_costly, lambda value: framework_of(value) is not None)
     with untested.attaching():
-        adapter = _adapter_for(framework, agent, steps, options)
-    for_bench |= {"cases": cases, "checks": checks}
-    bench = AttachedBench(
-        adapter, steps, run, options, untested.running, answer=answer, **for_bench
-    )
+        adapter: Adapter = import_module(framework.package).Adapter(agent, steps, options)
+    make_named_steps(steps, costly=bool(costly), must_exist=is_function)
+    bench = AttachedBench(adapter, steps, run, options, untested.running, **for_bench)
+    if is_function:
+        _refuse_bare_names(steps)
     steps.refuse_unknown_layer_keys(clean_runs(bench, BARE))
     return bench
 
 
-def _adapter_for(framework: Framework, agent: Any, steps: Steps, options: Options) -> Adapter:
-    adapter: Adapter = import_module(framework.package).Adapter(agent, steps, options)
-    return adapter
-
-
-def _not_an_agent(value: Any) -> UsageError:
+def _as_function(value: Any) -> Framework:
     if ("langgraph", "StateGraph") in classes_of(value):
-        return UsageError("hl.attach takes a compiled graph; call .compile() on this one first")
-    kinds = ", ".join(framework.title for framework in FRAMEWORKS)
-    return UsageError(
-        f"hl.attach takes one of: {kinds}; not {brief(value)}. For other code use hl.Bench"
-    )
+        raise UsageError("hl.attach takes a compiled graph; call .compile() on this one first")
+    if not callable(value):
+        kinds = ", ".join(framework.title for framework in (FUNCTION, *FRAMEWORKS))
+        raise UsageError(
+            f"hl.attach takes one of: {kinds}; not {brief(value)}. "
+            "Give it the function or method that runs this"
+        )
+    return FUNCTION
+
+
+def _refuse_bare_names(steps: Steps) -> None:
+    for name in steps.unknown_layer_keys():
+        if ":" not in name:
+            raise UsageError(
+                f"unknown step {name!r}; name a function with its module, as in 'app.{name}'"
+            )

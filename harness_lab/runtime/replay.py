@@ -121,10 +121,10 @@ async def _recompute(call: Crossing, nested: list[Crossing], wait: Wait) -> Any:
 class _Replaying:
     """The scope of one recomputation: nested steps answer from the record."""
 
-    __slots__ = ("_recorder", "_unused", "abandoned")
+    __slots__ = ("_unused", "abandoned", "recorder")
 
     def __init__(self, recorder: Recorder, nested: list[Crossing]) -> None:
-        self._recorder = recorder
+        self.recorder = recorder
         self._unused = list(nested)
         self.abandoned = False
 
@@ -148,11 +148,11 @@ class _Replaying:
         return None
 
     def _new_call(self, declared: Step) -> Body:
-        step = self._recorder.checks.resolve(declared)
+        step = self.recorder.checks.resolve(declared)
         if not step.pure:
             self.abandoned = True
             raise _Abandon
-        return self._recorder.body_of(step, None)
+        return self.recorder.body_of(step, None)
 
 
 def _recorded_result(call: Crossing) -> Any:

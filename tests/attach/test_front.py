@@ -39,8 +39,8 @@ def test_layers_moves_a_step(framework):
 
 
 def test_what_is_no_agent_is_refused():
-    with pytest.raises(hl.UsageError, match=r"hl\.Bench"):
-        hl.attach(len, cases=["ink"])
+    with pytest.raises(hl.UsageError, match="function or method that runs"):
+        hl.attach(object(), cases=["ink"])
     with pytest.raises(hl.UsageError, match="compile"):
         hl.attach(StateGraph(MessagesState), cases=["ink"])
 

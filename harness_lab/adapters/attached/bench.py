@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 from typing import Any, NamedTuple, Protocol
 
+from harness_lab.adapters.attached.named import attach_to_run
 from harness_lab.adapters.attached.ongoing import Ongoing, during
 from harness_lab.adapters.attached.steps import Steps
 from harness_lab.bench import Bench
@@ -35,7 +36,7 @@ class Outputs(list[Any]):
 
 
 class Adapter(Protocol):
-    """One agent in one framework.
+    """One agent in one framework, or a function.
 
     drivers: `f(agent, input, **options)` by the name that `run` gives, the default first.
     keywords: the options that the framework's run call takes.
@@ -89,6 +90,7 @@ class AttachedBench(Bench):
                 yield
 
         def entry(case: Any) -> Any:
+            attach_to_run(steps)
             first, *later = case if (is_chat := takes_turns and _is_turns(case)) else [case]
             given, own_options = adapter.split(first)
             fresh = {k: copy_of(v) if k in _COPIED_OPTIONS else v for k, v in options.items()}

@@ -18,7 +18,7 @@ from harness_lab.runtime.streams import Gathered
 
 def flowing(items: Iterator[Any]) -> Any:
     """For a step's body to return. Only a fault on that step needs all the items first."""
-    return Gathered(_each(items), list) if output_may_go_ahead() else list(items)
+    return Gathered(each(items), list) if output_may_go_ahead() else list(items)
 
 
 async def flowing_async(items: AsyncIterator[Any]) -> Any:
@@ -27,7 +27,8 @@ async def flowing_async(items: AsyncIterator[Any]) -> Any:
     return [item async for item in items]
 
 
-def _each(items: Iterable[Any]) -> Iterator[Any]:
+def each(items: Iterable[Any]) -> Iterator[Any]:
+    """Any iterable as a generator."""
     yield from items
 
 

@@ -50,6 +50,10 @@ FRAMEWORKS = (
 )
 
 
+# Anything else that can be called. It needs no extra, and works with any version.
+FUNCTION = Framework("any callable", "function", ("collections", "Callable"), {})
+
+
 def classes_of(value: Any) -> set[tuple[str, str]]:
     """By name, so that no framework is imported to ask."""
     return {(cls.__module__.partition(".")[0], cls.__name__) for cls in type(value).__mro__}

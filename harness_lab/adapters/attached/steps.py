@@ -14,7 +14,7 @@ from harness_lab.chat.request import Parts
 from harness_lab.checks.settings import compile_settings
 from harness_lab.errors import UsageError, unknown_name
 from harness_lab.records.check import Check
-from harness_lab.records.step import Step
+from harness_lab.records.step import Body, Step
 from harness_lab.runtime.layer import declared_layers, step_behind
 from harness_lab.values.describe import brief
 
@@ -52,9 +52,12 @@ class Steps:
         self.found: dict[str, Step] = {}
         self.gaps: dict[Gap, None] = {}
         self.notes: dict[str, None] = {}
+        # Each function that `layers` names, and what its calls go through in this bench's runs.
+        self.named: dict[Any, Body] = {}
+        self.reads_http = False
         self._layers = layers
         self._without = {without} if isinstance(without, str) else set(without)
-        self._costly = costly
+        self.costly = costly
         self._is_agent = is_agent
         self._kinds: dict[str, str] = {}
         self._known_names: set[str] = set()
@@ -62,8 +65,20 @@ class Steps:
 
     def layer_of(self, *names: str, default: str) -> str:
         """`names` are those by which `layers` may mean the step, the most exact first."""
-        self._known_names.update(names)
+        self.know(*names)
         return next((self._layers[name] for name in names if name in self._layers), default)
+
+    def know(self, *names: str) -> None:
+        """`layers` may have these names."""
+        self._known_names.update(names)
+
+    def unknown_layer_keys(self) -> dict[str, str]:
+        return {str(k): layer for k, layer in self._layers.items() if k not in self._known_names}
+
+    def add_named(self, function: Any, boundary: Body) -> None:
+        if (step := step_behind(boundary)) is not None:
+            self.know(step.name)
+            self.found[step.name], self.named[function] = step, boundary
 
     def refuse_unknown_layer_keys(self, runs: Iterator[Any]) -> None:
         """Some steps are found only when a run calls them, so look there before giving up."""
@@ -108,7 +123,7 @@ class Steps:
         # A tool that is reached from two places stays in the layer where it was first found.
         default = self.found[name].layer if name in self.found else layer or kind
         layer = self.layer_of(name, default=default)
-        costly = self._costly and kind == "model"
+        costly = self.costly and kind == "model"
         # Each call brings its own body.
         step = Step(
             layer,
@@ -127,14 +142,12 @@ class Steps:
 
     def cross_request(self, parts: Parts, prefix: str = "") -> Parts:
         """Calls a step for each part of a request, and gives the parts that a fault changed."""
+        return cross_parts(parts, lambda step: cross_here(self.as_asked(step)), prefix)
 
-        def cross(step: Step) -> Any:
-            layer = self.layer_of(step.name, default=step.layer)
-            declared_layers[step.name] = layer
-            checks = self._wanted(step.name, step.checks)
-            return cross_here(replace(step, layer=layer, checks=checks))
-
-        return cross_parts(parts, cross, prefix)
+    def as_asked(self, step: Step) -> Step:
+        """A step that is made elsewhere, after `layers` and `without`."""
+        layer = declared_layers[step.name] = self.layer_of(step.name, default=step.layer)
+        return replace(step, layer=layer, checks=self._wanted(step.name, step.checks))
 
     def _wanted(self, step: str, checks: Iterable[Check]) -> tuple[Check, ...]:
         return tuple(check for check in checks if self._without.isdisjoint((step, check.rule)))
