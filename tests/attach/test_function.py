@@ -58,7 +58,8 @@ def test_faults_reach_the_program_and_the_model(app, server, way):
     refused = bench.inject("model_reply", "http_500")
     assert (refused.run.error.status_code, refused.trial.blamed) == (500, "model")
     assert bench.inject(TOOL, "raise").trial.blamed == "tool"
-    assert bench.inject(TOOL, "corrupt", mode="bare").trial.wrong
+    miscounted = bench.inject(TOOL, "corrupt", mode="bare").run.output
+    assert "in all" in "".join(miscounted) != ANSWER
     bench.inject("request:instructions", "missing", mode="bare")
     assert "Count the stock." not in json.dumps(last_request(server))
 
@@ -180,7 +181,7 @@ BENCH = """
 import harness_lab as hl
 from attach.stock_app import App
 
-cases = [f"How many, {{name}}?" for name in ("Ann", "Bo", "Cy")]
+cases = [f"How many, {{name}}?" for name in "ABCDEFGHIJ"]
 bench = hl.attach(App({url!r}).ask, cases=cases, layers={layers!r})
 """
 

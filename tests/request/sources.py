@@ -158,7 +158,10 @@ def pydantic(shop, sent, **options):
 def langgraph(shop, sent, **options):
     class Model(BaseChatModel):
         temperature: float | None = None
-        _llm_type = "scripted"
+
+        @property
+        def _llm_type(self):
+            return "scripted"
 
         def bind_tools(self, tools, **_):
             definitions = [convert_to_openai_tool(each) for each in tools]
