@@ -12,6 +12,9 @@ import click
 from harness_lab.errors import NothingToScore, UsageError
 from harness_lab.values.describe import shorten
 
+# click 8.1 has no such error, and prints the help by itself.
+_ASKS_FOR_HELP = getattr(click.exceptions, "NoArgsIsHelpError", ())
+
 
 class Exit(IntEnum):
     FINE = 0
@@ -30,7 +33,7 @@ def stop(code: Exit, message: str) -> NoReturn:
 def one_line_errors() -> Iterator[None]:
     try:
         yield
-    except click.exceptions.NoArgsIsHelpError:
+    except _ASKS_FOR_HELP:
         raise
     except click.UsageError as error:
         stop(Exit.BAD_INPUT, error.format_message())

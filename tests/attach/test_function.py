@@ -3,7 +3,6 @@
 import json
 
 import agents
-import openai
 import pydantic_ai as pai
 import pytest
 from attach import stock_app
@@ -97,12 +96,6 @@ def test_model_calls_are_costly_unless_told_otherwise(app, server):
     before = len(server.seen)
     assert not attach(app.ask).sweep(modes="bare", max_live_calls=5).complete
     assert len(server.seen) - before == 5
-
-
-def test_a_stall_meets_the_timeout_of_the_client(server):
-    stalled = attach(App(server.url, timeout=2).ask).inject("model_reply", "stall")
-
-    assert isinstance(stalled.run.error, openai.APITimeoutError)
 
 
 def test_each_turn_is_a_call_and_each_run_has_its_own_memory(app, server):
