@@ -7,6 +7,7 @@ from harness_lab.learn.evidence import backed_by, holds_on
 from harness_lab.learn.names import is_identifier, names_an_id
 from harness_lab.learn.samples import tasks_in
 from harness_lab.learn.subjects import Pools, Subject
+from harness_lab.learn.texts import field_rules
 from harness_lab.learn.values import value_rules
 from harness_lab.rules.kinds.grounded import Grounded
 from harness_lab.rules.rule import Rule
@@ -17,12 +18,12 @@ FOR_GROUNDED_WORD = 15
 
 
 def argument_rules(subjects: list[Subject], pools: Pools) -> Iterator[tuple[Subject, Rule]]:
-    """Formats, choices and ids. A model may pass any number."""
+    """Formats, choices, characters and ids. A model may pass any number."""
     fields = [(subject, c) for subject in subjects for c in _model_made(subject)]
     rules = {column: Grounded(at=column.selector, blames="model") for _, column in fields}
     judged = {column: holds_on(rules[column], subject.samples) for subject, column in fields}
     for subject, column in fields:
-        for rule in value_rules(column, pools):
+        for rule in (*value_rules(column, pools), *field_rules(column, pools)):
             if rule.claim != "range":
                 yield subject, rule.model_copy(update={"blames": "model"})
         # A value that the model composes for one tool, it may compose for any.

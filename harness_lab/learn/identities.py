@@ -126,6 +126,8 @@ def freshness_rules(subject: Subject) -> Iterator[Rule]:
         return
     views = [view for view in subject.samples if opened(view.output)]
     answered = {digest(s.question): digest(s.output) for s in views}
+    if len(answered) < FOR_FRESHNESS:
+        return
     variety = len(set(answered.values())) / len(answered)
     most = max(len(twins) for _, twins in judged)
     if most == 0 and variety >= 0.97:

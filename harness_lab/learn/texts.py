@@ -27,22 +27,23 @@ _NEVER_IN_PROSE: list[Form] = ["placeholder", "entity", "repr", "no word"]
 
 def text_rules(subject: Subject, pools: Pools) -> Iterator[Rule]:
     """What a model says in its own words is free."""
-    if subject.is_reply and subject.tool is None:
-        return
-    for column in subject.output.walk():
-        if not column.texts or column.is_cargo or column.name == "call_id":
-            continue
-        if not (subject.step.layer == "model" or subject.step.is_checker):
-            yield from _wording(subject, column)
-        if LINES in column.pattern or pools.is_sensitive(column):
-            continue
-        texts = pools.texts(column)
-        if not column.is_copy:
+    for column in () if subject.is_reply else subject.output.walk():
+        if column.texts and not column.is_cargo:
+            if not (subject.step.layer == "model" or subject.step.is_checker):
+                yield from _wording(subject, column)
             # What code builds from its input shows what the code does, in however few tasks.
             needed = FOR_BUILT_TEXT if subject.step.layer == "prompt" else FOR_PROSE
-            yield from _character_rule(column.selector, texts, needed)
-        if not column.is_derived:
-            yield from _length_rule(column.selector, texts, subject.is_reply)
+            yield from field_rules(column, pools, needed)
+
+
+def field_rules(column: Column, pools: Pools, for_prose: int = FOR_PROSE) -> Iterator[Rule]:
+    """The characters and the length of one field's texts."""
+    if not column.texts or LINES in column.pattern or pools.is_sensitive(column):
+        return
+    if not column.is_copy:
+        yield from _character_rule(column.selector, pools.texts(column), for_prose)
+    if not column.is_derived:
+        yield from _length_rule(column.selector, pools.texts(column), column.pattern[0] == "input")
 
 
 def _wording(subject: Subject, column: Column) -> Iterator[Rule]:

@@ -19,6 +19,8 @@ _NO_REASONS = ("", "true", "false", "none", "null")
 _CHANNELS: tuple[Channel, ...] = ("contract", "relation")
 _RUNS_AT_ONCE = 8
 
+_ByTool = dict[str | None, list[Rule]]
+
 
 class AppliedRules:
     """A rule set in use. It reads each call of a run once, however many rules look at it."""
@@ -43,7 +45,7 @@ class AppliedRules:
         if entry is None:
             return step
         checks = tuple(
-            Check(channel, "learned", partial(self._objection, step, channel, rules))
+            Check(channel, "learned", partial(self._objection, step, channel, _by_tool(rules)))
             for channel in _CHANNELS
             if (rules := [r for r in entry.rules if r.channel == channel and not r.blames])
         )
@@ -60,13 +62,16 @@ class AppliedRules:
         return views
 
     def _objection(
-        self, step: Step, channel: Channel, rules: list[Rule], output: Any, call: Call, trace: Trace
+        self, step: Step, channel: Channel, rules: _ByTool, output: Any, call: Call, trace: Trace
     ) -> str | None:
         # A checker's reason is its own verdict, even if it never had to give one while learning.
         if isinstance(output, str) and output.lower() not in _NO_REASONS and step.says_no(output):
             return None
         view, entry = self._views(trace).of(call), self._rule_set[step.name]
-        reason = _gravest(entry.applying_to(view.output, rules), view)
+        due = rules.get(None, [])
+        if len(rules) > bool(due):
+            due = [*due, *(rule for tool in dict(view.tool_calls) for rule in rules.get(tool, ()))]
+        reason = _gravest(entry.applying_to(view.output, due), view)
         # A tool that was given a made-up id answers oddly. The run check then names the maker.
         if reason and channel == "relation" and (blame := _bad_input(entry, view)):
             return reason if getattr(blame.reason, "severity", None) == "unusual" else None
@@ -83,6 +88,14 @@ class AppliedRules:
             if (entry := self._rule_set.get(call.step)) and not call.raised
         )
         return [blame for blame in blames if blame] or True
+
+
+def _by_tool(rules: list[Rule]) -> _ByTool:
+    """A model has rules for every tool, and a reply calls one or two."""
+    by_tool: _ByTool = {}
+    for rule in rules:
+        by_tool.setdefault(rule.tool, []).append(rule)
+    return by_tool
 
 
 def _gravest(rules: Iterable[Rule], view: CallView) -> Objection | None:

@@ -110,15 +110,20 @@ class CallView:
     def values(self, selector: str) -> list[Any]:
         return [value for _, value in self.find(selector)]
 
-    def calls_of(self, tool: str) -> Iterator["CallView"]:
+    def calls_of(self, tool: str) -> Sequence["CallView"]:
         """Each call of the tool that this output asks for, as the output of a view of its own."""
+        return self._calls_by_tool.get(tool, ())
+
+    @cached_property
+    def _calls_by_tool(self) -> dict[str, list["CallView"]]:
+        by_tool: dict[str, list[CallView]] = {}
         for name, call in self.tool_calls:
-            if name == tool:
-                view = CallView(self.call, self._trace, self._views)
-                view.output, view.text, view.task, view.run = call, None, self.task, self.run
-                if "input" in vars(self):
-                    view.input = self.input
-                yield view
+            view = CallView(self.call, self._trace, self._views)
+            view.output, view.text, view.task, view.run = call, None, self.task, self.run
+            if "input" in vars(self):
+                view.input = self.input
+            by_tool.setdefault(name, []).append(view)
+        return by_tool
 
     @cached_property
     def tool_calls(self) -> list[tuple[str, dict[str, Any]]]:

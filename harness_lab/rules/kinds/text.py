@@ -54,12 +54,16 @@ class Text(Rule):
             for form in self.never:
                 if found := FORMS[form].search(text):
                     sign = text[max(0, found.start() - _AROUND) : found.end() + _AROUND]
-                    if not (was_handed(sign, view) or was_handed(text, view)):
+                    if not (self._is_data(sign, view) or self._is_data(text, view)):
                         return Objection.at(path, f"shows a new {form}: {brief(sign)}")
-            if (due := self._due_length(text)) and not was_handed(text, view):
+            if (due := self._due_length(text)) and not self._is_data(text, view):
                 reason = f"{brief(text)}, where healthy runs have {due}"
                 return Objection.at(path, reason, expected=due, actual=brief(text))
         return verdict
+
+    def _is_data(self, text: str, view: CallView) -> bool:
+        maker = next(view.earlier(self.blames), None) if self.blames else view
+        return maker is None or was_handed(text, maker)
 
     def _due_length(self, text: str) -> str | None:
         if self.most_words is not None and len(text.split()) > self.most_words:
