@@ -56,7 +56,6 @@ class Trial(NamedTuple):
 
 def operators():
     """The catalogue's, with other words for those that write a phrase."""
-    summary = None
     for operator in operators_for("all"):
         if operator.name == "error_text_as_summary":
             summary = operator.damage
@@ -243,6 +242,8 @@ def print_row(name: str, healthy, trials, last: str) -> None:
     columns = (
         [trial for trial in counted if trial.fault != "corrupt"],
         [trial for trial in counted if trial.fault == "corrupt"],
+        [trial for trial in in_traffic if trial.fault != "corrupt"],
+        [trial for trial in in_traffic if trial.fault == "corrupt"],
         [trial for trial in in_traffic if trial.operator in STRUCTURAL],
         [trial for trial in trials if trial.is_apart],
     )
@@ -271,14 +272,15 @@ def print_details(diagnosed, trials) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("logs", type=Path, nargs="+", help="one .jsonl log for each harness")
-    parser.add_argument("--folds", type=int, default=4)
+    parser.add_argument("--folds", type=int, default=3)
     parser.add_argument("--damaged", type=int, default=3, help="runs to damage in each fold")
     parser.add_argument("--yaml", action="store_true", help="write JSON results as YAML")
     parser.add_argument("--dirt", type=float, default=0, help="damage this share of the known runs")
     parser.add_argument("--details", action="store_true", help="list alarms and weak operators")
     options = parser.parse_args()
     last = "Dirty runs listed" if options.dirt else "False alarms, other model"
-    print(f"| Set | False alarms | Missing, malformed | Corrupt | Structure | Prompt | {last} |")
+    classes = "Missing, malformed | Corrupt | The same two in results and arguments |"
+    print(f"| Set | False alarms | {classes} | Structure | Prompt | {last} |")
     with tempfile.TemporaryDirectory() as folder:
         checks = Path(folder, "checks.json")
         for log in options.logs:
