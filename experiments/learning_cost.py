@@ -1,4 +1,4 @@
-"""The CPU time and memory of `harness-lab learn` on some logs, and on ten times as many."""
+"""The CPU time and memory of `harness-lab learn` on some logs, and on several times as many."""
 
 import argparse
 import json
@@ -34,14 +34,16 @@ def cost_of(log: Path) -> tuple[float, float, dict]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path, help="holds .jsonl conversation logs")
-    text = "".join(file.read_text() for file in sorted(parser.parse_args().folder.glob("*.jsonl")))
-    print("| Conversations | Independent cases | Log | CPU time | Ratio | Peak memory |")
+    parser.add_argument("logs", type=Path, nargs="+", help=".jsonl conversation logs")
+    parser.add_argument("--copies", type=int, default=10)
+    options = parser.parse_args()
+    text = "".join(file.read_text() for file in options.logs)
+    print("| Conversations | Tasks | Log | CPU time | Ratio | Peak memory |")
     print("| --- | --- | --- | --- | --- | --- |")
     first = None
     with tempfile.TemporaryDirectory() as folder:
         log = Path(folder, "log.jsonl")
-        for copies in (1, 10):
+        for copies in (1, options.copies):
             log.write_text("".join(as_other_customers(text, copy) for copy in range(copies)))
             seconds, memory, source = cost_of(log)
             first = first or seconds

@@ -89,7 +89,7 @@ def learn_from(corpus: Corpus, *, memorize: bool = True, budget: float = DEFAULT
         estimate,
         {step.name: (len(step.samples), tasks_in(step.samples)) for step in corpus.steps},
         [*breaches_of(rule_set, corpus), *estimate.odd],
-        sorted(fruitless_tools(corpus.steps), key=lambda tool: -(tool.count**2) / tool.calls),
+        sorted(fruitless_tools(corpus.steps), key=lambda tool: -(tool.empty**2) / tool.calls),
     )
 
 

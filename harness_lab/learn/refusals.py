@@ -23,10 +23,10 @@ _LONGEST_NOTHING = 300
 
 
 class Fruitless(NamedTuple):
-    """In `count` of its `calls`, a tool answered with an error or with nothing."""
+    """In `empty` of its `calls`, a tool answered with an error or with nothing."""
 
     step: str
-    count: int
+    empty: int
     calls: int
     example: Any
 

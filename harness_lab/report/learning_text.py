@@ -44,7 +44,7 @@ def learning_report(
     if learned.fruitless:
         yield "Errors and empty results that were learned as normal. Check that they are:"
         lines = [
-            f"  {tool.step}: {tool.count} of {tool.calls} calls, such as {brief(tool.example, 80)}"
+            f"  {tool.step}: {tool.empty} of {tool.calls} calls, such as {brief(tool.example, 80)}"
             for tool in learned.fruitless
         ]
         yield from _first(lines, _MOST_TOOLS, verbose)

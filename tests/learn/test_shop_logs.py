@@ -2,6 +2,7 @@
 
 import json
 import random
+from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
@@ -96,6 +97,28 @@ def test_each_damage_is_blamed_on_its_layer(cli, checks):
         damage(messages)
     found = dict(zip(DAMAGE, blamed(cli, checks, copies), strict=True))
     assert found == {name: layer for name, (layer, _) in DAMAGE.items()}
+
+
+RETIRED = {
+    "bill": in_result(TRIP, lambda r: r["legs"][0].update(fare=99)),
+    "twins": in_result(TRIP, lambda r: r["home"].update(flat="f 0")),
+    "computes": lambda m: m[SUM].update(content="7"),
+    "uncut": in_arguments(PROFILE, name=lambda name: name[:3]),
+    "clean": in_result(TRIP, lambda r: r["riders"][0].update(seat="[redacted]")),
+}
+
+
+def test_kinds_that_only_a_released_file_holds_still_apply(cli, checks):
+    released = Path(__file__).parent.parent / "samples" / "checks-1-from-logs.json"
+    assert blamed(cli, released, [conversation(500)]) == ["quiet"]
+    for kind, damage in RETIRED.items():
+        assert f'"{kind}"' not in checks.read_text()
+        document = json.loads(released.read_text())
+        for entry in document["steps"].values():
+            entry["rules"] = [rule for rule in entry["rules"] if rule["rule"] == kind]
+        Path(f"{kind}.json").write_text(json.dumps(document))
+        damage(messages := conversation(500))
+        assert blamed(cli, f"{kind}.json", [messages]) != ["quiet"], kind
 
 
 def test_other_customers_raise_no_alarm(cli, checks):
