@@ -44,9 +44,7 @@ def _needed(column: Column) -> float:
 
 def _model_made(subject: Subject) -> list[Column]:
     """The input fields of a tool step whose every call a model had asked for."""
-    views = subject.samples
-    makers = (next(view.earlier("model"), None) for view in views)
-    if subject.step.layer != "tool" or not all(maker and maker.tool_calls for maker in makers):
+    if not subject.answers_a_model:
         return []
     is_wrapped = any(column.name == "arguments" for column in subject.inputs)
     return [

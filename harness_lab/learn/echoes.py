@@ -31,8 +31,15 @@ def echo_rules(subject: Subject) -> Iterator[Rule]:
         if target.pattern[-1] in (EACH, LINES) and not (target.is_counted or target.is_copy):
             yield from _counts(target, subject.inputs)
         if _is_open(target):
-            yield from _quotations(target, subject.inputs)
+            yield from _quotations(target, _quotable(target, subject))
             yield from _inner_copies(target, subject.outputs)
+
+
+def _quotable(target: Column, subject: Subject) -> list[Column]:
+    """That the rows which a search found hold the words of its query is no promise of the tool."""
+    if target.is_single or not subject.answers_a_model:
+        return subject.inputs
+    return [column for column in subject.inputs if all(map(is_identifier, column.values))]
 
 
 def _is_open(column: Column) -> bool:

@@ -189,7 +189,11 @@ def _own_rules(subject: Subject, miner: ShapeMiner) -> Iterator[Rule]:
     if not subject.is_reply:
         yield from _notation_rule(subject)
         for column in subject.output.walk():
-            yield from value_rules(column, miner.pools, of_checker=subject.step.is_checker)
+            for rule in value_rules(column, miner.pools, of_checker=subject.step.is_checker):
+                # Sooner or later a model asks for something of which there is none.
+                if rule.claim == "filled" and column.parent is None and subject.answers_a_model:
+                    rule.severity = "unusual"
+                yield rule
         yield from identities.freshness_rules(subject)
 
 

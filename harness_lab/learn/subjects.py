@@ -56,6 +56,12 @@ class Subject:
         return self.is_chat and not self.output.children
 
     @cached_property
+    def answers_a_model(self) -> bool:
+        """A tool whose every call a model had asked for, with whatever arguments it liked."""
+        makers = (next(view.earlier("model"), None) for view in self.samples)
+        return self.step.layer == "tool" and all(maker and maker.tool_calls for maker in makers)
+
+    @cached_property
     def is_reply(self) -> bool:
         """A model chose it, so nothing ties it to the input but habit."""
         outputs = (sample for sample in self.samples)
