@@ -5,9 +5,10 @@ against an undamaged input would catch injected faults and no real one. Each fun
 the parts that a fault has changed, for the source to write into what the model is sent.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
+from harness_lab.chat.model import ToolCall
 from harness_lab.chat.request import Parts, Request, new_results, parts_of, with_parts
 from harness_lab.checks.suites.prompt import REQUEST_PARTS
 from harness_lab.checks.suites.tool import SENT_RESULT
@@ -44,16 +45,21 @@ def cross_parts(parts: Parts, cross: Cross = cross_here, prefix: str = "") -> Pa
     return changed
 
 
-def cross_whole_request(request: Request, cross: Cross = cross_here, prefix: str = "") -> Request:
+def cross_whole_request(
+    request: Request,
+    cross: Cross = cross_here,
+    prefix: str = "",
+    held: Mapping[str, ToolCall] | None = None,
+) -> Request:
     """For a request seen on the wire: its new tool results, then its other parts.
 
     The results get the steps that a log gives them. It returns `request` itself unless a fault hit.
+    `held` has the calls of earlier replies by their ids, for a request that leaves them out.
     """
-    for result in new_results(request.get("messages")):
+    for result in new_results(request, held):
         step = _stand_in("tool", f"{prefix}tool:{result.tool}", result.content, SENT_RESULT)
         if not same(sent := cross(step, result.call), result.content):
-            path = ("messages", *result.entry.path, result.entry.content_field)
-            request = replace_part(request, path, sent)
+            request = replace_part(request, result.path, sent)
     changed = cross_parts(parts_of(request), cross, prefix)
     return with_parts(request, changed) if changed else request
 

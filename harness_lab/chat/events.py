@@ -1,4 +1,4 @@
-"""Server-sent events, the framing of a streamed reply."""
+"""The framing of a streamed reply: server-sent events, or one JSON array."""
 
 import json
 import re
@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 
 _LINE_END = re.compile(r"\r\n|\n")
 _EVENT_END = re.compile(r"(?<=\n\n)|(?<=\n\r\n)")
+_NEXT_ELEMENT = re.compile(r"\s*[\[,]\s*(?=\{)")
+_DECODER = json.JSONDecoder()
 
 
 class Event(NamedTuple):
@@ -53,6 +55,34 @@ def write_events(events: Iterable[Event]) -> str:
         + "\n"
         for data, name in events
     )
+
+
+def split_array(text: str) -> tuple[list[str], str]:
+    """As `split_events`, for a stream that is one JSON array. Each text has what leads up to it."""
+    elements, start = [], 0
+    while opening := _NEXT_ELEMENT.match(text, start):
+        try:
+            end = _DECODER.raw_decode(text, opening.end())[1]
+        except (ValueError, RecursionError):
+            break
+        elements.append(text[start:end])
+        start = end
+    return elements, text[start:]
+
+
+def read_array(text: str) -> Iterator[Event]:
+    """The complete elements of a JSON array, which may have been cut."""
+    return (Event(json.loads(each[each.index("{") :])) for each in split_array(text)[0])
+
+
+def write_array(events: Iterable[Event]) -> str:
+    """The body of a stream that is one JSON array."""
+    return "[" + ",\r\n".join(as_text(event.data) for event in events) + "]"
+
+
+def error_body(kind: str, message: str) -> dict[str, Any]:
+    """One shape that the clients of every API read."""
+    return {"type": "error", "error": {"type": kind, "message": message}}
 
 
 def pieces_of(text: str, size: int = 16) -> list[str]:

@@ -18,7 +18,8 @@ from harness_lab.chat.model import field as field
 from harness_lab.chat.model import text_of as text_of
 from harness_lab.chat.registry import DIALECTS
 
-INSTRUCTIONS_KEYS = [d.instructions_key for d in reversed(DIALECTS) if d.instructions_key]
+INSTRUCTIONS_KEYS = [key for d in reversed(DIALECTS) for key in d.instructions_keys]
+HELD_KEYS = [key for d in DIALECTS for key in d.held_keys]
 # A state may hold both `messages` and an `input`, so the normal form's key comes first.
 _MESSAGES_KEYS = dict.fromkeys(["messages", *(d.messages_key for d in DIALECTS if d.messages_key)])
 _OTHER_CONTENT_KEYS = [d.content_key for d in DIALECTS if d.content_key != "content"]
@@ -26,6 +27,7 @@ _FINISH_KEYS = [d.finish_key for d in DIALECTS if d.finish_key]
 _ROLE_OF_NAME = {name: role for d in DIALECTS for name, role in d.role_of_name.items()}
 _ROLE_OF_TYPE = {kind: role for d in DIALECTS for kind, role in d.role_of_type.items()}
 _ENDINGS = {own: normal for d in DIALECTS for own, normal in d.endings.items()}
+_ROLE_FINDERS = [d.implied_role for d in DIALECTS if d.implied_role]
 _CALL_FINDERS = [d.find_calls for d in DIALECTS if d.find_calls]
 _CALL_READERS = [d.read_call for d in DIALECTS if d.read_call]
 _RESULT_FINDERS = [d.find_results for d in DIALECTS if d.find_results]
@@ -39,7 +41,9 @@ def role_of(message: Any) -> str | None:
     if isinstance(role, str):
         return _ROLE_OF_NAME.get(role, role) or None
     kind = field(message, "type")
-    return _ROLE_OF_TYPE.get(kind) if isinstance(kind, str) else None
+    if isinstance(kind, str):
+        return _ROLE_OF_TYPE.get(kind)
+    return next(filter(None, (find(message) for find in _ROLE_FINDERS)), None)
 
 
 def content_of(message: Any) -> Any:
@@ -107,14 +111,11 @@ def results_in(message: Any) -> list[ToolResult]:
     if _is_normal(message):
         is_result = message.get("role") == "tool"
         return [ToolResult(message.get("tool_call_id"), message["content"])] if is_result else []
-    return [
-        ToolResult(field(p.record, p.id_field), field(p.record, p.content_field), p.final)
-        for p in result_places(message)
-    ]
+    return [ToolResult(p.id, p.content, p.final) for p in result_places(message)]
 
 
 def continues_reply(message: Any) -> bool:
-    """Whether the message adds calls to the reply before it, as a Responses item does."""
+    """Whether the message may be one piece of a reply, as a Responses item is."""
     return any(d.continues_reply(message) for d in DIALECTS if d.continues_reply)
 
 
@@ -141,6 +142,16 @@ def messages_in(value: Any) -> Sequence[Any] | None:
         if isinstance(held := field(value, name), list | tuple):
             return messages_in(held)
     return None
+
+
+def held_by_server(request: Any) -> Any:
+    """The id of the earlier turns, or of a stored prompt, that the server puts before a request."""
+    if not isinstance(request, dict) or not any(map(request.get, HELD_KEYS)):
+        return None
+    # A harness's own state may have a `prompt` or a `conversation` too.
+    owners = (d for d in DIALECTS if d.messages_key in request and "messages" not in request)
+    given = (request.get(key) for dialect in owners for key in dialect.held_keys)
+    return next((field(each, "id") or each for each in given if each), None)
 
 
 def instructions_beside(request: Any) -> list[str]:
@@ -202,7 +213,7 @@ def finish_reason_of(reply: Any) -> Any:
 
 
 def ending_of(reply: Any) -> Any:
-    """The finish reason as `stop`, `length` or `tool_calls`, where it means one of these."""
+    """The finish reason as `stop`, `length`, `tool_calls` or `failed`, where it means that."""
     reason = finish_reason_of(reply)
     return _ENDINGS.get(reason, reason) if isinstance(reason, str) else reason
 

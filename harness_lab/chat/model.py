@@ -5,6 +5,7 @@ outside this package may rely on that form, and on no other.
 """
 
 import json
+from functools import reduce
 from typing import Any, NamedTuple
 
 from harness_lab.values.paths import Path
@@ -13,6 +14,8 @@ Message = dict[str, Any]
 
 INSTRUCTION_ROLES = ("system", "developer")
 ROLES = (*INSTRUCTION_ROLES, "user", "assistant", "tool", "function")
+# The key under which a normal reply names the tools that the provider ran for it, searches aside.
+HOSTED_CALLS = "hosted_calls"
 
 
 class ToolCall(NamedTuple):
@@ -58,13 +61,34 @@ class Tool(NamedTuple):
 
 
 class Place(NamedTuple):
-    """A call or a result as its dialect wrote it, and the path to it from its message."""
+    """A call or a result as its dialect wrote it.
+
+    `within` leads from the message to the item or part that holds it, `inner` from there to
+    `record`, and `content_path` from there to a result's content. `tool` is given only where
+    calls and results without an id are paired by the tool's name.
+    """
 
     record: Any
     within: Path
     id_field: str
-    content_field: str = "content"
+    content_path: tuple[str, ...] = ("content",)
     final: bool = True
+    inner: Path = ()
+    tool: Any = None
+
+    @property
+    def id(self) -> Any:
+        return field(self.record, self.id_field)
+
+    @property
+    def content(self) -> Any:
+        return reduce(field, self.content_path, self.record)
+
+    def answers(self, call: "Place") -> bool:
+        """Whether this result can be that of the call."""
+        if self.tool is None or (self.id and call.id):
+            return bool(self.id == call.id)
+        return bool(self.tool == call.tool)
 
 
 def field(value: Any, name: str) -> Any:
@@ -73,11 +97,12 @@ def field(value: Any, name: str) -> Any:
 
 
 def text_of(content: Any) -> str:
-    """The text of a message's content, whether a string or a list of parts."""
+    """The text of a message's content, whether a string or a list of parts, without thoughts."""
     if isinstance(content, str):
         return content
     if isinstance(content, list | tuple):
-        return "".join(text_of(p if isinstance(p, str) else field(p, "text")) for p in content)
+        said = (part for part in content if field(part, "thought") is not True)
+        return "".join(text_of(p if isinstance(p, str) else field(p, "text")) for p in said)
     return ""
 
 

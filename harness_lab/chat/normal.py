@@ -3,10 +3,11 @@
 from collections.abc import Iterable
 from typing import Any
 
-from harness_lab.chat.dialect import ToolNames
+from harness_lab.chat.dialect import CallsSoFar
 from harness_lab.chat.messages import calls_in, continues_reply, is_message_list, read_tool
-from harness_lab.chat.model import Message, field, text_of
+from harness_lab.chat.model import HOSTED_CALLS, Message, field, text_of
 from harness_lab.chat.registry import DIALECTS
+from harness_lab.chat.tools import each_tool
 from harness_lab.values.plain import to_plain
 
 _CONVERTERS = [dialect.to_normal for dialect in DIALECTS if dialect.to_normal]
@@ -16,20 +17,50 @@ _TEXT_PARTS = tuple(kind for dialect in DIALECTS for kind in dialect.text_parts)
 def chat_messages(messages: Iterable[Message]) -> list[Message]:
     """Normal messages stay as they are, except that a list of text parts becomes its text."""
     chat: list[Message] = []
-    names: dict[str, Any] = {}
+    so_far = CallsSoFar()
+    is_open = False
     for message in messages:
-        for normal in _converted(message, names):
-            calls = calls_in(normal)
-            if calls and chat and chat[-1].get("role") == "assistant" and continues_reply(message):
-                chat[-1]["tool_calls"] = [
-                    *(chat[-1].get("tool_calls") or ()),
-                    *normal["tool_calls"],
-                ]
+        for converted in _converted(message, so_far):
+            normal, role = _with_flat_text(converted), converted.get("role")
+            is_piece = role == "assistant" and not _is_plain(message) and continues_reply(message)
+            follows = role == "assistant" and chat and chat[-1].get("role") == "assistant"
+            if follows and (is_piece or is_open):
+                chat[-1] = _joined(chat[-1], normal)
             else:
-                chat.append(_with_flat_text(normal))
-            for call in calls:
-                names[str(call.id)] = call.name
+                chat.append(normal)
+                is_open = False
+                if role == "assistant":
+                    so_far.waiting = []
+            is_open = is_open or is_piece
+            if role == "tool":
+                answered = normal.get("tool_call_id")
+                so_far.waiting = [call for call in so_far.waiting if call.id != answered]
+            for call in calls_in(normal):
+                so_far.names[str(call.id)] = call.name
+                so_far.waiting.append(call)
     return chat
+
+
+def _is_plain(message: Message) -> bool:
+    """Whether it is in the normal form at first sight, so that no dialect need be asked."""
+    if "type" in message or "function_call" in message or message.get("role") == "function":
+        return False
+    content = message.get("content", ())
+    return "role" in message and (content is None or type(content) is str)
+
+
+def _joined(reply: Message, piece: Message) -> Message:
+    joined = {**piece, **reply}
+    for key in ("tool_calls", HOSTED_CALLS):
+        if piece.get(key):
+            joined[key] = [*(reply.get(key) or ()), *piece[key]]
+    said = [each["content"] for each in (reply, piece) if each.get("content")]
+    if any(not isinstance(each, str) for each in said):
+        parts = (each if type(each) is list else [{"type": "text", "text": each}] for each in said)
+        joined["content"] = [part for each in parts for part in each]
+    elif said:
+        joined["content"] = "".join(said)
+    return joined
 
 
 def as_chat(value: Any) -> list[Message] | None:
@@ -39,9 +70,10 @@ def as_chat(value: Any) -> list[Message] | None:
     """
     if type(value) is not list or not value:
         return None
-    if all(type(item) is dict and type(item.get("role")) is str for item in value):
-        # Rows of staff have roles too.
-        return value if any("content" in item for item in value) else None
+    have_roles = all(type(item) is dict and type(item.get("role")) is str for item in value)
+    # Rows of staff have roles too.
+    if have_roles and any("content" in item for item in value):
+        return value
     if not is_message_list(value):
         return None
     plain = to_plain(value)
@@ -51,12 +83,12 @@ def as_chat(value: Any) -> list[Message] | None:
 
 def chat_tools(tools: Any) -> Any:
     """Tool definitions in the normal form. Those that the provider runs stay as they are."""
-    return list(map(_chat_tool, tools)) if isinstance(tools, list) else tools
+    return list(map(_chat_tool, each_tool(tools))) if isinstance(tools, list) else tools
 
 
-def _converted(message: Message, names: ToolNames) -> list[Message]:
-    for convert in _CONVERTERS:
-        if (converted := convert(message, names)) is not None:
+def _converted(message: Message, so_far: CallsSoFar) -> list[Message]:
+    for convert in () if _is_plain(message) else _CONVERTERS:
+        if (converted := convert(message, so_far)) is not None:
             return converted
     return [dict(message)]
 

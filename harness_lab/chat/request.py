@@ -4,33 +4,41 @@
 
 - instructions: text, empty where there are none.
 - tools, handoffs: `{name: {"description": ..., "parameters": schema}}`.
-- settings: those that are set and that steer the reply, under the provider's own names.
+- settings: those that are set and steer the reply, under the provider's names in snake case.
 """
 
+import re
 from collections.abc import Callable, Iterable, Mapping
 from itertools import dropwhile
 from typing import Any, NamedTuple
 
-from harness_lab.chat.entries import Entry, pairs_of
+from harness_lab.chat.dialect import Dialect
+from harness_lab.chat.dialects import anthropic
+from harness_lab.chat.dialects.gemini import camel_case, snake_case
+from harness_lab.chat.dialects.openai_responses import is_aside
+from harness_lab.chat.entries import pairs_of, results_of
 from harness_lab.chat.messages import (
+    HELD_KEYS,
     INSTRUCTION_ROLES,
     INSTRUCTIONS_KEYS,
-    call_places,
     field,
     instructions_in,
     read_call,
     read_tool,
     role_of,
 )
-from harness_lab.chat.model import Message
-from harness_lab.values.parts import part_at
+from harness_lab.chat.model import Message, ToolCall
+from harness_lab.chat.registry import DIALECTS
+from harness_lab.chat.tools import each_tool, name_of_tool, regrouped
+from harness_lab.values.paths import Path
 from harness_lab.values.plain import to_plain
+from harness_lab.values.secret_names import is_credential
 
 Parts = dict[str, Any]
 Request = dict[str, Any]
 
-# A list of what counts, since the rest holds ids, credentials and a log's own keys. The model's
-# name is not here: another model is a change of the model layer, and not of the prompt.
+# What counts among a log's keys or a framework's, which hold much else. The model's name is not
+# here: another model is a change of the model layer, and not of the prompt.
 SETTINGS = (
     *("tool_choice", "parallel_tool_calls", "max_tool_calls", "function_call"),
     *("temperature", "top_p", "top_k", "min_p", "n", "logit_bias"),
@@ -39,7 +47,59 @@ SETTINGS = (
     *("reasoning", "reasoning_effort", "thinking", "verbosity", "truncation"),
     *("response_format", "output_config", "output_format", "context_management"),
 )
-_SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema")
+_SCHEMA_KEYS = (
+    *("parameters", "input_schema", "inputSchema"),
+    *("parametersJsonSchema", "parameters_json_schema"),
+)
+_BY_MESSAGES_KEY = {
+    **{dialect.messages_key: dialect for dialect in DIALECTS if dialect.api},
+    # It reads a Chat Completions request as well, and knows one key more.
+    "messages": anthropic.DIALECT,
+}
+# On the wire every key is a setting, but for these: the other parts, what names the caller or one
+# request, and how the reply is delivered.
+_NO_SETTINGS = frozenset(
+    snake_case(str(key))
+    for key in (
+        *(*_BY_MESSAGES_KEY, *INSTRUCTIONS_KEYS, *HELD_KEYS, "tools", "model"),
+        *("user", "metadata", "labels", "safety_identifier", "prompt_cache_key", "container"),
+        *("seed", "prediction", "stream", "stream_options"),
+    )
+)
+_OF_ONE_REQUEST = re.compile(r"(?:^|_)(?:id|ids|uuid|timestamp|nonce|salt|key|token|metadata)$")
+
+
+def _dialect_of(request: Request) -> Dialect:
+    """A request that only continues stored turns may have no messages."""
+    if "messages" in request:
+        return anthropic.DIALECT
+    known = _BY_MESSAGES_KEY.values()
+    owners = (d for d in known if any(key in request for key in (d.messages_key, *d.held_keys)))
+    return next(owners, anthropic.DIALECT)
+
+
+def listed(request: Request) -> Request:
+    """The request with a list of messages, where its API takes a shorter form. Else itself."""
+    dialect = _dialect_of(request)
+    if dialect.as_list is None:
+        return request
+    given = request.get(key := str(dialect.messages_key))
+    messages = [] if given is None else dialect.as_list(given)
+    return request if messages is given else {**request, key: messages}
+
+
+def history_of(request: Request) -> Request:
+    """The keys that hold the conversation: instructions, messages, and what the server holds."""
+    dialect, whole = _dialect_of(request), listed(request)
+    keys = (*dialect.instructions_keys, *dialect.held_keys, str(dialect.messages_key))
+    return {key: whole[key] for key in keys if key in whole}
+
+
+def with_history(request: Request, history: Any) -> Request:
+    """The request with another `history_of` it. Any value but a dict stands for the messages."""
+    old = history_of(request)
+    new = history if isinstance(history, dict) else {_dialect_of(request).messages_key: history}
+    return {**{key: part for key, part in request.items() if key not in old}, **new}
 
 
 def parts_of(request: Request) -> Parts:
@@ -47,8 +107,38 @@ def parts_of(request: Request) -> Parts:
     return {
         "instructions": instructions_text(request),
         "tools": tools_in(request.get("tools")),
-        "settings": settings_in(request),
+        "settings": _settings_sent(request),
     }
+
+
+def _settings_sent(request: Request) -> dict[str, Any]:
+    gathered = _dialect_of(request).settings_keys
+    found = {}
+    for key, part in request.items():
+        is_group = key in gathered and isinstance(part, dict)
+        for written, value in part.items() if is_group else [(key, part)]:
+            name = snake_case(written)
+            is_other = name in _NO_SETTINGS or _OF_ONE_REQUEST.search(name)
+            if value is not None and not is_other and not is_credential(name, value):
+                found[name] = value
+    return found
+
+
+def _with_settings(request: Request, changed: Mapping[str, Any]) -> Request:
+    """The edits for these settings, each in the place and the spelling that the request has."""
+    gathered = _dialect_of(request).settings_keys
+    group_key = next((key for key in gathered if key in request), next(iter(gathered), None))
+    group = dict(request.get(group_key) or {}) if group_key else {}
+    edits: Request = {}
+    for name, value in changed.items():
+        spellings = (name, camel_case(name)) if isinstance(name, str) else (name,)
+        beside = next((key for key in spellings if key in request), None)
+        if beside is not None or group_key is None:
+            edits[beside or name] = value
+        else:
+            group[next((key for key in spellings if key in group), spellings[-1])] = value
+            edits[group_key] = {key: part for key, part in group.items() if part is not None}
+    return edits
 
 
 def recorded_parts(keys: Mapping[str, Any]) -> Parts:
@@ -83,12 +173,7 @@ def tools_in(definitions: Any) -> dict[str, Any]:
 
 
 def _by_name(definitions: Any) -> dict[str, Any]:
-    """A tool that the provider runs may have only a type."""
-    listed = definitions if isinstance(definitions, list | tuple) else ()
-    return {
-        tool.name if (tool := read_tool(each)) else str(field(each, "type")): each
-        for each in listed
-    }
+    return {name_of_tool(each): each for each in each_tool(definitions)}
 
 
 def _specification(definition: Any) -> Any:
@@ -124,7 +209,8 @@ def reoffered(
 
 def with_tools(definitions: Any, offered: Any) -> list[Any]:
     """Tool definitions that offer `offered`, in the dialect that they were in."""
-    return reoffered(offered, tools_in(definitions), _by_name(definitions), _redefined)
+    flat = reoffered(offered, tools_in(definitions), _by_name(definitions), _redefined)
+    return regrouped(flat, definitions)
 
 
 def _redefined(definition: Any, name: Any, description: Any, parameters: Any) -> Any:
@@ -155,15 +241,23 @@ def with_parts(request: Request, changed: Parts) -> Request:
     edits: Request = {}
     if "instructions" in changed:
         text = changed["instructions"]
-        beside = next((key for key in INSTRUCTIONS_KEYS if key in request), None)
+        dialect = _dialect_of(request)
+        keys, messages_key = dialect.instructions_keys, str(dialect.messages_key)
+        # Only a request with `messages` may be of an API that has no key for instructions.
+        unused = None if messages_key == "messages" else keys[0]
+        beside = next((key for key in keys if key in request), unused)
         if beside is not None:
-            edits[beside] = text or None
-        if isinstance(messages := request.get("messages"), list):
-            edits["messages"] = with_instructions(messages, None if beside else text)
+            edits[beside] = (
+                dialect.write_instructions(text) if text and type(text) is str else text or None
+            )
+        if isinstance(messages := request.get(messages_key), list):
+            edits[messages_key] = with_instructions(messages, None if beside else text)
     if "tools" in changed:
         edits["tools"] = with_tools(request.get("tools"), changed["tools"]) or None
     if "settings" in changed:
-        edits |= changed_settings(settings_in(request), changed["settings"])
+        edits |= _with_settings(
+            request, changed_settings(_settings_sent(request), changed["settings"])
+        )
     merged = {**request, **edits}
     return {key: part for key, part in merged.items() if part is not None or key not in edits}
 
@@ -174,22 +268,30 @@ class NewResult(NamedTuple):
     tool: str
     call: Message
     content: Any
-    entry: Entry
+    # From the request to the content.
+    path: Path
 
 
-def new_results(messages: Any) -> list[NewResult]:
-    """The results that the model is sent for the first time."""
-    listed = messages if isinstance(messages, list) else []
-    replies = [at for at, message in enumerate(listed) if role_of(message) == "assistant"]
+def new_results(request: Request, held: Mapping[str, ToolCall] | None = None) -> list[NewResult]:
+    """The results that the model is sent for the first time.
+
+    `held` has, by their ids, the calls of earlier replies that the request may leave to the server.
+    """
+    key = str(_dialect_of(request).messages_key)
+    messages = given if isinstance(given := request.get(key), list) else []
+    start = len(messages)
+    while start and (role_of(messages[start - 1]) != "assistant" or is_aside(messages[start - 1])):
+        start -= 1
     # A reply may be spread over several items in a row.
-    start = replies.pop() if replies else len(listed)
-    while replies and replies[-1] == start - 1:
-        start = replies.pop()
+    while start and role_of(messages[start - 1]) == "assistant":
+        start -= 1
+    turn = messages[start:]
+    calls = {result.path: read_call(call.place.record) for call, result in pairs_of(turn)}
     found = []
-    for asked, entry in pairs_of(listed[start:]):
-        places = call_places(listed[start + asked.message])
-        call = next(read_call(p.record) for p in places if p.within == asked.within)
-        entry = entry._replace(message=start + entry.message)
-        content = field(part_at(listed, entry.path), entry.content_field)
-        found.append(NewResult(str(call.name), call.in_normal_form(), content, entry))
+    for result in results_of(turn):
+        if call := calls.get(result.path) or (held or {}).get(str(result.id)):
+            path = (key, *result._replace(message=start + result.message).content_path)
+            found.append(
+                NewResult(str(call.name), call.in_normal_form(), result.place.content, path)
+            )
     return found

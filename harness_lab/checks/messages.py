@@ -4,17 +4,24 @@ import json
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from harness_lab.chat.dialects.openai_responses import is_aside, stands_for_earlier
 from harness_lab.chat.messages import (
+    call_places,
     calls_in,
+    content_of,
     continues_reply,
     field,
+    held_by_server,
     instructions_beside,
     message_text,
     messages_in,
+    result_places,
     results_in,
     role_of,
     text_of,
 )
+from harness_lab.chat.model import Place
+from harness_lab.chat.unknown import is_unknown_item
 from harness_lab.checks.stock import (
     CallInputs,
     StockCheck,
@@ -49,13 +56,17 @@ def well_formed(output: Any) -> str | None:
     """A non-empty list of messages, each with a role, and with text or parts as its content."""
     messages = messages_in(output)
     if not messages:
-        return not_messages(output)
+        return None if messages is not None and held_by_server(output) else not_messages(output)
+    # The Responses API gains kinds of item often, and one that is new to us is no fault.
+    has_items = field(output, "input") is messages
     for position, message in enumerate(messages):
         # This runs on every message of every turn, so the commonest shape is settled at once.
         is_text = type(message) is dict and type(message.get("content")) is str
         if is_text and message.get("role") in ("user", "assistant", "tool", "system"):
             continue
         role = role_of(message)
+        if is_aside(message) or (has_items and is_unknown_item(message)):
+            continue
         if role is None:
             return Objection.at(
                 (position,),
@@ -63,7 +74,7 @@ def well_formed(output: Any) -> str | None:
                 expected="a message",
                 actual=brief(message),
             )
-        content = field(message, "content")
+        content = content_of(message)
         if isinstance(content, str | list):
             continue
         if content is not None or role not in ("assistant", "tool", "function"):
@@ -75,7 +86,11 @@ def well_formed(output: Any) -> str | None:
 def calls_paired(output: Any) -> str | None:
     """Each tool call is answered at once, and each result answers a call."""
     messages = messages_in(output)
-    return not_messages(output) if messages is None else pairing_fault(messages)
+    return (
+        not_messages(output)
+        if messages is None
+        else pairing_fault(messages, open_start=bool(held_by_server(output)))
+    )
 
 
 @on_output
@@ -85,41 +100,67 @@ def stored_calls_paired(output: Any) -> str | None:
     return not_messages(output) if messages is None else pairing_fault(messages, open_end=True)
 
 
-def pairing_fault(messages: Sequence[Any], *, open_end: bool = False) -> str | None:
-    """Pairs a result with the nearest call, since ids may be used again in a later turn."""
-    waiting: list[Any] = []
-    running: list[Any] = []
-    # The Responses API spreads one reply over several items.
+def pairing_fault(
+    messages: Sequence[Any], *, open_start: bool = False, open_end: bool = False
+) -> str | None:
+    """Pairs a result with the nearest call, since ids may be used again in a later turn.
+
+    With `open_start`, the server holds earlier turns, whose calls the results may answer.
+    """
+    waiting: list[Place] = []
+    running: list[Place] = []
+    # Some APIs spread one reply over several messages.
     spread = False
     asked_at = 0
     for position, message in enumerate(messages):
         role = role_of(message)
-        results = () if role == "assistant" else results_in(message)
-        for call_id, _, final in results:
-            if call_id in waiting:
-                waiting.remove(call_id)
-            elif call_id in running:
-                running.remove(call_id)
-            else:
-                return Objection.at((position,), f"result {brief(call_id)} has no call")
-            if not final:
-                running.append(call_id)
+        if role in (None, "assistant", "developer") and (
+            is_aside(message) or is_unknown_item(message)
+        ):
+            open_start = open_start or stands_for_earlier(message)
+            continue
+        results = () if role == "assistant" else result_places(message)
+        if waiting and results and _follow_text(results):
+            return _unanswered(position, waiting[0])
+        for result in results:
+            call = _taken(waiting, result) or _taken(running, result)
+            if call is None and not open_start:
+                return Objection.at((position,), f"result {_label(result)} has no call")
+            if call and not result.final:
+                running.append(call)
         if waiting and not results and not (spread and role == "assistant"):
             return _unanswered(position, waiting[0])
-        if role == "assistant" and (calls := calls_in(message)):
+        if role == "assistant" and (calls := call_places(message)):
             spread, asked_at = continues_reply(message), position
             for call in calls:
-                if call.id and call.id in waiting:
+                if call.id and any(call.id == other.id for other in waiting):
                     return Objection.at((position,), f"two calls have the id {brief(call.id)}")
-                waiting.append(call.id)
+                (waiting if call.final else running).append(call)
     if waiting and not open_end:
         return _unanswered(asked_at, waiting[0])
     return None
 
 
-def _unanswered(position: int, call_id: Any) -> Objection:
+def _follow_text(results: Sequence[Place]) -> bool:
+    """Results that are blocks of a message, and are paired by id, must come first in it."""
+    last = results[-1]
+    return last.tool is None and len(last.within) == 2 and last.within[1] != len(results) - 1
+
+
+def _taken(calls: list[Place], result: Place) -> Place | None:
+    for at, call in enumerate(calls):
+        if result.answers(call):
+            return calls.pop(at)
+    return None
+
+
+def _label(place: Place) -> str:
+    return brief(place.id if place.id or place.tool is None else place.tool)
+
+
+def _unanswered(position: int, call: Place) -> Objection:
     """The history may have lost the result, or the tool may never have given one."""
-    return Objection.at((position,), f"call {brief(call_id)} has no result", suspects=("tool",))
+    return Objection.at((position,), f"call {_label(call)} has no result", suspects=("tool",))
 
 
 @needs_arguments

@@ -17,6 +17,7 @@ from harness_lab.chat.messages import (
     reply_items,
     role_of,
 )
+from harness_lab.chat.tools import each_tool, is_run_by_provider
 from harness_lab.checks.stock import (
     CallInputs,
     StockCheck,
@@ -51,7 +52,9 @@ def reply_ok(output: Any) -> str | None:
     """A reply has a choice and no error, and its calls have ids of their own."""
     if error := field(output, "error"):
         return Objection.at(("error",), f"the reply is an error: {brief(error, 160)}")
-    if reply_items(output):
+    if ending_of(output) == "failed":
+        return f"the provider gave up on the reply: {brief(finish_reason_of(output))}"
+    if reply_items(output) and reply_in(output) is None:
         return None
     reply = reply_in(output)
     if role_of(reply) != "assistant":
@@ -133,9 +136,11 @@ def arguments_fit(tools: Mapping[str, Any] | Iterable[Any], /) -> StockCheck:
 def schemas_by_name(tools: Iterable[Any]) -> dict[str, Any]:
     """Leaves out a tool that the provider runs, such as a web search, which has no name."""
     schemas = {}
-    for definition in tools:
+    for definition in each_tool(list(tools)):
         if (tool := read_tool(definition)) is not None:
-            schemas[tool.name] = tool.schema or True
-        elif field(definition, "type") in (None, "function"):
+            # Two namespaces may each have a tool of this name.
+            is_other = schemas.get(tool.name, tool.schema) != tool.schema
+            schemas[tool.name] = is_other or tool.schema or True
+        elif not is_run_by_provider(definition):
             raise UsageError(f"expected a tool with a name and a schema, got {brief(definition)}")
     return schemas

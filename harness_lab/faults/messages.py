@@ -60,11 +60,17 @@ def _user_says(text: str, messages: Messages) -> Any:
     """Built like the list's own user messages, whatever their class."""
     for at in _user_turns(messages):
         if (content := field(messages[at], "content")) is not None:
-            said = [{"type": "text", "text": text}] if isinstance(content, list) else text
+            is_item = isinstance(content, list) and "input_text" in (
+                field(p, "type") for p in content
+            )
+            part = {"type": "input_text" if is_item else "text", "text": text}
+            said = [part] if isinstance(content, list) else text
             message = replace_part(messages[at], ("content",), said)
             # LangGraph would merge two messages with one id.
             old_id = field(message, "id")
             return replace_part(message, ("id",), f"{old_id}-1") if old_id else message
+        if isinstance(messages[at], dict) and "parts" in messages[at]:
+            return {"role": "user", "parts": [{"text": text}]}
     return {"role": "user", "content": text}
 
 
@@ -125,15 +131,15 @@ def _two_calls_with_one_id(messages: Messages, context: FaultContext) -> Message
         calls.insert(calls.index(part_at(messages, call.path)), part_at(messages, call.path))
         return list(replace_part(messages, call.path[:-1], calls))
     for entry in (twin, *(result for asked, result in pairs_of(messages) if asked == twin)):
-        messages = replace_part(messages, (*entry.path, entry.id_field), call.id)
+        messages = replace_part(messages, entry.id_path, call.id)
     return messages
 
 
 def _swap_two_results(messages: Messages, context: FaultContext) -> Messages:
     results = [
-        ((*result.path, result.content_field), content)
+        (result.content_path, content)
         for result in results_of(messages)
-        if (content := field(part_at(messages, result.path), result.content_field)) is not None
+        if (content := result.place.content) is not None
     ]
     context.rng.shuffle(results)
     for position, (path, content) in enumerate(results):

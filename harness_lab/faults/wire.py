@@ -12,7 +12,6 @@ from harness_lab.chat.wire.model_reply import (
     EVENT_STREAM,
     ModelReply,
     ends_answer,
-    error_body,
     error_reply,
 )
 from harness_lab.faults.model import Example, FaultContext, Operator
@@ -45,12 +44,11 @@ def _broken_off(
 
 
 def _stream_error(reply: ModelReply, context: FaultContext) -> ModelReply:
-    name = reply.api.error_event_name
-    return _broken_off(reply, context, (Event(error_body("overloaded_error", "Overloaded"), name),))
+    return _broken_off(reply, context, (reply.api.error_event,))
 
 
 def _deltas_on_index_0(reply: ModelReply, context: FaultContext) -> ModelReply:
-    if not reply.streamed or len(reply.calls) < 2:
+    if not reply.streamed or reply.api.on_one_index is None or len(reply.calls) < 2:
         return reply
     return reply.with_events(reply.api.on_one_index(reply.events))
 
@@ -62,7 +60,10 @@ def _on_answer(
         answer = edit(reply, context) if reply.message is not None else None
         if answer is None:
             return reply
-        return reply.with_completion(reply.api.with_answer(reply.completion, *answer))
+        damaged = reply.with_completion(reply.api.with_answer(reply.completion, *answer))
+        # An API may have no word for the finish reason that the fault asks for.
+        is_same = (damaged.message, damaged.finish_reason) == (reply.message, reply.finish_reason)
+        return reply if is_same else damaged
 
     return damage
 
@@ -72,11 +73,11 @@ def _cut_at_token_limit(reply: ModelReply, context: FaultContext) -> _Answer:
     if not reply.calls:
         return _Answer(reply.text[: len(reply.text) // 2], [], "length")
     *whole, last = reply.calls
-    if last.encoded or reply.streamed:
+    if reply.api.streams_arguments and (last.encoded or reply.streamed):
         text = as_text(last.arguments)
         arguments: Any = text[: len(text) * 2 // 3]
     else:
-        # Anthropic's `input` is always an object, so the cut shows as a missing argument.
+        # The arguments are always an object here, so the cut shows as a missing argument.
         arguments = dict(list((last.parsed() or {}).items())[:-1])
     return _Answer(reply.text, [*whole, last._replace(arguments=arguments)], "length")
 

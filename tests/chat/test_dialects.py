@@ -60,8 +60,8 @@ def test_calls_and_results_read_alike(dialect):
     assert calls == [("a", "stock", ARGUMENTS)]
     assert [result for message in chat for result in results_in(message)] == [("a", "3", True)]
     ((call, result),) = pairs_of(chat)
-    assert part_at(chat, (*call.path, call.id_field)) == "a"
-    assert part_at(chat, (*result.path, result.content_field)) == "3"
+    assert part_at(chat, call.id_path) == "a"
+    assert part_at(chat, result.content_path) == "3"
     assert chat_messages(to_plain(chat)) == NORMAL
 
 

@@ -1,22 +1,35 @@
-"""A scripted model on loopback that speaks both APIs. It shares no code with the proxy."""
+"""A scripted model on loopback that speaks the four APIs. It shares no code with the product."""
 
 import gzip
 import json
+import re
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 STOCK = {"ink": 3, "jam": 5}
-CALLS = [(f"call_{item}", {"item": item, "shelf": 1}) for item in STOCK]
+CALLS = [(f"call_{item}", "stock", {"item": item, "shelf": 1}) for item in STOCK]
+
+
+def count_stock(_body, results):
+    if results:
+        return f"There are {sum(int(n) for _, n in results)} in all, café.", []
+    return "Let me look.", CALLS
 
 
 class ScriptedModel(ThreadingHTTPServer):
-    """Asks for the stock of two items, then adds up the results. `say` overrides that."""
+    """Asks for the stock of two items, then adds up the results. `say` overrides the text.
+
+    `script(body, results)` replaces it all: it gives a text, and calls as (id, tool, arguments).
+    """
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.seen = []
         self.say = None
+        self.script = count_stock
+        # The calls that each stored response left waiting.
+        self.stored = {}
         # Called in the middle of a stream. If it returns True, the connection breaks there.
         self.midway = lambda: False
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
@@ -36,26 +49,33 @@ class Handler(BaseHTTPRequestHandler):
         raw = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         self.server.seen.append((self.command, self.path, self.headers, raw))
         route = self.path.partition("?")[0]
-        if route not in ("/v1/chat/completions", "/v1/messages"):
+        is_gemini = re.search(r":(streamG|g)enerateContent$", route)
+        api = gemini if is_gemini else APIS.get(route)
+        if api is None:
             headers = {"Content-Encoding": "gzip", "Location": f"{self.server.url}/elsewhere"}
             return self.send(307 if "moved" in route else 201, gzip.compress(raw), headers)
         body = json.loads(raw)
-        asked, results = asked_and_answered(body["messages"])
+        asked, results = asked_and_answered(body)
+        asked += self.server.stored.get(body.get("previous_response_id"), [])
         if sorted(asked) != sorted(call_id for call_id, _ in results):
             error = {"type": "error", "error": {"type": "invalid_request_error", "message": "ids"}}
             return self.send(400, json.dumps(error).encode())
         if self.server.say:
             text, calls = self.server.say(self.headers, body), []
-        elif results:
-            text, calls = f"There are {sum(int(n) for _, n in results)} in all, café.", []
         else:
-            text, calls = "Let me look.", CALLS
-        whole, events = (anthropic if route == "/v1/messages" else openai)(text, calls)
-        return (
-            self.stream(events)
-            if body.get("stream")
-            else self.send(200, json.dumps(whole).encode())
-        )
+            text, calls = self.server.script(body, results)
+        if api is responses:
+            name = f"resp_{len(self.server.seen)}_{threading.get_ident()}"
+            self.server.stored[name] = [call[0] for call in calls]
+            whole, events = responses(text, calls, name)
+        else:
+            whole, events = api(text, calls)
+        if "streamGenerate" in route and "alt=sse" not in self.path:
+            elements = [f"{',' if at else '['}{e[6:-2]}" for at, e in enumerate(events)]
+            return self.stream([*elements, "]"], "application/json")
+        if body.get("stream") or "streamGenerate" in route:
+            return self.stream(events if is_gemini else [": keep-alive\r\n\r\n", *events])
+        return self.send(200, json.dumps(whole).encode())
 
     do_GET = do_DELETE = do_POST
 
@@ -67,13 +87,13 @@ class Handler(BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.write(content)
 
-    def stream(self, events):
+    def stream(self, events, content_type="text/event-stream; charset=utf-8"):
         self.send_response(200)
-        self.send_header("Content-Type", "text/event-stream; charset=utf-8")
+        self.send_header("Content-Type", content_type)
         self.send_header("Transfer-Encoding", "chunked")
         self.end_headers()
-        for position, event in enumerate([": keep-alive\r\n\r\n", *events]):
-            if position == 5 and self.server.midway():
+        for position, event in enumerate(events):
+            if position == min(5, len(events) // 2) and self.server.midway():
                 self.close_connection = True
                 return
             # Chunks end anywhere, also inside a character.
@@ -84,9 +104,20 @@ class Handler(BaseHTTPRequestHandler):
         self.wfile.write(b"0\r\n\r\n")
 
 
-def asked_and_answered(messages):
+def asked_and_answered(body):
+    """The ids of the calls, and the results with theirs. Gemini pairs them by the tool's name."""
     asked, results = [], []
-    for message in messages:
+    for part in (part for content in body.get("contents", ()) for part in content["parts"]):
+        if call := part.get("functionCall"):
+            asked.append(call["name"])
+        elif result := part.get("functionResponse"):
+            results.append((result["name"], result["response"].get("result", result["response"])))
+    for item in body["input"] if isinstance(body.get("input"), list) else ():
+        if item.get("type") == "function_call":
+            asked.append(item["call_id"])
+        elif item.get("type") == "function_call_output":
+            results.append((item["call_id"], item["output"]))
+    for message in body.get("messages", ()):
         asked += [call["id"] for call in message.get("tool_calls") or ()]
         if message["role"] == "tool":
             results.append((message["tool_call_id"], message["content"]))
@@ -104,14 +135,15 @@ def pieces(text):
 
 def openai(text, calls):
     head = {"id": "c1", "created": 1, "model": "m"}
+    usage = {"prompt_tokens": 9, "completion_tokens": 9, "total_tokens": 18}
     finish = "tool_calls" if calls else "stop"
     message = {"role": "assistant", "content": text}
     deltas = [{"role": "assistant"}, *({"content": piece} for piece in pieces(text))]
-    for index, (call_id, given) in enumerate(calls):
-        function = {"name": "stock", "arguments": json.dumps(given)}
+    for index, (call_id, name, given) in enumerate(calls):
+        function = {"name": name, "arguments": json.dumps(given)}
         call = {"id": call_id, "type": "function", "function": function}
         message.setdefault("tool_calls", []).append(call)
-        parts = [{**call, "function": {"name": "stock", "arguments": ""}}]
+        parts = [{**call, "function": {"name": name, "arguments": ""}}]
         parts += [{"function": {"arguments": piece}} for piece in pieces(json.dumps(given))]
         deltas += [{"tool_calls": [{"index": index, **part}]} for part in parts]
     choices = [[{"index": 0, "delta": delta, "finish_reason": None}] for delta in deltas]
@@ -119,7 +151,8 @@ def openai(text, calls):
     chunks = [{**head, "object": "chat.completion.chunk", "choices": each} for each in choices]
     events = [f"data: {json.dumps(chunk, ensure_ascii=False)}\n\n" for chunk in chunks]
     choice = {"index": 0, "message": message, "finish_reason": finish}
-    return {**head, "object": "chat.completion", "choices": [choice]}, [*events, "data: [DONE]\n\n"]
+    whole = {**head, "object": "chat.completion", "choices": [choice], "usage": usage}
+    return whole, [*events, "data: [DONE]\n\n"]
 
 
 def anthropic(text, calls):
@@ -127,7 +160,7 @@ def anthropic(text, calls):
     head = {"id": "m1", "type": "message", "role": "assistant", "model": "m", "usage": usage}
     ending = {"stop_reason": "tool_use" if calls else "end_turn", "stop_sequence": None}
     blocks = [{"type": "text", "text": text}]
-    blocks += [{"type": "tool_use", "id": i, "name": "stock", "input": given} for i, given in calls]
+    blocks += [{"type": "tool_use", "id": i, "name": n, "input": given} for i, n, given in calls]
     events = [("message_start", {"message": {**head, "content": []}}), ("ping", {})]
     for index, block in enumerate(blocks):
         if block["type"] == "text":
@@ -144,3 +177,54 @@ def anthropic(text, calls):
         f"event: {kind}\ndata: {json.dumps({'type': kind, **data}, ensure_ascii=False)}\n\n"
         for kind, data in events
     ]
+
+
+def responses(text, calls, name):
+    head = {"id": name, "object": "response", "created_at": 1, "model": "m", "tools": []}
+    head |= {"parallel_tool_calls": True, "tool_choice": "auto", "error": None}
+    part = {"type": "output_text", "text": text, "annotations": []}
+    said = {"type": "message", "id": "msg_1", "role": "assistant", "status": "completed"}
+    items = [{"type": "reasoning", "id": "rs_1", "summary": []}, {**said, "content": [part]}]
+    for call_id, tool, given in calls:
+        call = {"call_id": call_id, "name": tool, "arguments": json.dumps(given)}
+        items.append({"type": "function_call", "id": f"fc_{call_id}", **call})
+    whole = {**head, "status": "completed", "output": items}
+    events = [("created", {"response": {**head, "status": "in_progress", "output": []}})]
+    for index, item in enumerate(items):
+        at = {"output_index": index, "item_id": item["id"]}
+        empty = {key: item[key][:0] for key in ("content", "arguments") if key in item}
+        events.append(("output_item.added", {**at, "item": {**item, **empty}}))
+        if item["type"] == "message":
+            at["content_index"] = 0
+            events.append(("content_part.added", {**at, "part": {**part, "text": ""}}))
+            events += [
+                ("output_text.delta", {**at, "delta": p, "logprobs": []}) for p in pieces(text)
+            ]
+        for piece in pieces(item.get("arguments", "")):
+            events.append(("function_call_arguments.delta", {**at, "delta": piece}))
+        events.append(("output_item.done", {**at, "item": item}))
+    events.append(("completed", {"response": whole}))
+    sent = [{"type": f"response.{k}", "sequence_number": n, **d} for n, (k, d) in enumerate(events)]
+    return whole, [
+        f"event: {e['type']}\ndata: {json.dumps(e, ensure_ascii=False)}\n\n" for e in sent
+    ]
+
+
+def gemini(text, calls):
+    """Its calls have no ids."""
+
+    def chunk(parts, **ending):
+        candidate = {"content": {"role": "model", "parts": parts}, "index": 0, **ending}
+        usage = {"promptTokenCount": 9, "candidatesTokenCount": 9, "totalTokenCount": 18}
+        return {"candidates": [candidate], "usageMetadata": usage, "modelVersion": "m"}
+
+    thought = {"text": "What is asked?", "thought": True}
+    called = [{"functionCall": {"name": name, "args": given}} for _, name, given in calls]
+    chunks = [chunk([thought]), *(chunk([{"text": piece}]) for piece in pieces(text))]
+    chunks.append(chunk(called or [{"text": ""}], finishReason="STOP"))
+    return chunk([thought, {"text": text}, *called], finishReason="STOP"), [
+        f"data: {json.dumps(each, ensure_ascii=False)}\r\n\r\n" for each in chunks
+    ]
+
+
+APIS = {"/v1/chat/completions": openai, "/v1/messages": anthropic, "/v1/responses": responses}

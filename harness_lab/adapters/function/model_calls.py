@@ -13,8 +13,8 @@ from harness_lab.adapters.proxy.model_steps import cross_request, reply_step
 from harness_lab.adapters.proxy.upstream import RETRY_HEADERS
 from harness_lab.adapters.proxy.watch import RunEnded, Watch
 from harness_lab.chat.events import json_or_text
-from harness_lab.chat.registry import APIS
 from harness_lab.chat.wire.model_reply import ModelReply
+from harness_lab.chat.wire.routes import api_at
 from harness_lab.hooks.calls import HttpCall, HttpReply, Send, SendAsync, interceptors
 from harness_lab.hooks.clients import hook_clients
 from harness_lab.records.step import Step
@@ -37,7 +37,7 @@ def _take_over(call: HttpCall) -> "_ModelCall | None":
     steps = attached_steps()
     if steps is None or not steps.reads_http:
         return None
-    if not any(call.path.endswith(api.route) for api in APIS):
+    if api_at(call.url) is None:
         return None
     body = json_or_text(call.body.decode(errors=_LOSSLESS))
     if not isinstance(body, dict):

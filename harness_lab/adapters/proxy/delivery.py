@@ -6,7 +6,7 @@ from contextlib import suppress
 from aiohttp import ClientResponse, web
 
 from harness_lab.adapters.proxy.upstream import BODY_HEADERS, RETRY_HEADERS, Headers, passed_on
-from harness_lab.chat.events import read_events, split_events
+from harness_lab.chat.events import read_array, read_events, split_array, split_events
 from harness_lab.chat.wire.model_reply import ModelReply, ends_answer, ends_stream
 
 # Bytes that are not UTF-8 reach the client as they came.
@@ -25,13 +25,13 @@ class Delivery:
         self._headers: Headers = []
         self._sent = 0
 
-    async def receive(self, upstream: ClientResponse, *, hold: bool) -> ModelReply:
-        """With `hold`, nothing goes ahead."""
+    async def receive(self, upstream: ClientResponse, *, hold: bool, as_array: bool) -> ModelReply:
+        """With `hold`, nothing goes ahead. With `as_array`, a body of JSON is a stream too."""
         headers = upstream.headers
         self._headers = passed_on(headers.items(), *BODY_HEADERS, *RETRY_HEADERS, "content-type")
         retry = tuple((name, headers[name]) for name in RETRY_HEADERS if name in headers)
         head = ModelReply(upstream.status, headers.get("content-type", ""), "", retry)
-        if head.streamed:
+        if head.has_event_frames or (as_array and head.status == 200):
             body = await self._relay(upstream, head, hold)
         else:
             body = (await upstream.read()).decode(errors=LOSSLESS)
@@ -39,14 +39,16 @@ class Delivery:
 
     async def _relay(self, upstream: ClientResponse, head: ModelReply, hold: bool) -> str:
         decode = codecs.getincrementaldecoder("utf-8")(LOSSLESS).decode
+        framed = head.has_event_frames
+        split, read = (split_events, read_events) if framed else (split_array, read_array)
         received: list[str] = []
         rest = ""
         async for chunk in upstream.content.iter_any():
-            blocks, rest = split_events(rest + decode(chunk))
+            blocks, rest = split(rest + decode(chunk))
             for block in blocks:
                 received.append(block)
-                events = list(read_events(block))
-                if any(map(ends_stream, events)):
+                events = list(read(block))
+                if framed and any(map(ends_stream, events)):
                     return "".join(received)
                 hold = hold or any(map(ends_answer, events))
                 if not hold:
@@ -63,7 +65,7 @@ class Delivery:
         return self._response
 
     async def finish(self, reply: ModelReply) -> web.StreamResponse:
-        if not reply.streamed and not self._response.prepared:
+        if not reply.has_event_frames and not self._response.prepared:
             self._response.content_length = len(reply.body.encode(errors=LOSSLESS))
         await self._send(reply, reply.body[self._sent :])
         with suppress(ConnectionError):

@@ -21,8 +21,8 @@ def model_proxy(
 ) -> AbstractContextManager[str]:
     """A proxy on loopback for one `with` block, which gets the base URL for the model client.
 
-    Open it inside a bench's entry. Each Chat Completions or Messages request is then a call of
-    steps in that run: one for each new tool result and each part of the request, then
+    Open it inside a bench's entry. Each request to a model is then a call of steps in that run:
+    one for each new tool result and each part of the request, then
     `model_request` (context) and `model_reply` (model).
 
     upstream: the base URL that the client would otherwise use.

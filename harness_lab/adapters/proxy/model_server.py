@@ -14,18 +14,24 @@ from yarl import URL
 from harness_lab.adapters.proxy.credentials import withhold_credentials
 from harness_lab.adapters.proxy.delivery import LOSSLESS, Delivery
 from harness_lab.adapters.proxy.model_steps import cross_request, reply_step
-from harness_lab.adapters.proxy.recording import Asked, Occurrences, RecordingWriter, Replay
+from harness_lab.adapters.proxy.recording import (
+    Asked,
+    Occurrences,
+    RecordingWriter,
+    Replay,
+    as_recorded,
+)
 from harness_lab.adapters.proxy.upstream import BODY_HEADERS, Headers, Upstream, passed_on
 from harness_lab.adapters.proxy.watch import RunEnded, Watch, Watching
 from harness_lab.chat.events import json_or_text
-from harness_lab.chat.registry import APIS
 from harness_lab.chat.wire.model_reply import ModelReply, error_reply
+from harness_lab.chat.wire.model_request import HeldCalls, ModelRequest
+from harness_lab.chat.wire.routes import api_at
 from harness_lab.errors import UsageError
 from harness_lab.runtime.recorder import Violation, output_may_go_ahead
 from harness_lab.values.describe import describe_error
 
 LARGEST_REQUEST = 128 << 20
-_ROUTES = {api.route: api.name for api in APIS}
 _ADDED_BY_AIOHTTP = ("Accept", "Accept-Encoding", "Content-Type", "User-Agent")
 # Seconds that a reply which is being recorded may still take when the proxy stops.
 _GRACE = 2.0
@@ -41,6 +47,7 @@ class ModelServer:
         self._recording = recording
         self._watching = watching
         self._occurrences = Occurrences()
+        self._held = HeldCalls()
         self._open: set[asyncio.Task[Any]] = set()
 
     @asynccontextmanager
@@ -84,7 +91,7 @@ class ModelServer:
         return await task
 
     async def _route(self, request: web.Request) -> web.StreamResponse:
-        api = next((api for end, api in _ROUTES.items() if request.path.endswith(end)), None)
+        api = api_at(request.raw_path)
         if api is None or request.method != "POST":
             return await self._pass_through(
                 request, request.content if request.body_exists else None
@@ -97,9 +104,12 @@ class ModelServer:
         async with self._watching() as watch:
             delivery = Delivery(request)
             try:
-                sent = await cross_request(watch, body)
+                sent = await cross_request(watch, body, self._held)
                 raw = raw if sent is body else json.dumps(sent, default=str).encode()
-                return await delivery.finish(await self._ask(watch, api, sent, raw, delivery))
+                asking = ModelRequest(api, request.raw_path, sent)
+                reply = await self._ask(watch, asking, raw, delivery)
+                self._held.note(reply)
+                return await delivery.finish(reply)
             except UsageError as error:
                 watch.cannot_judge(error)
                 return await delivery.fail(_own_error(404, str(error)))
@@ -111,15 +121,18 @@ class ModelServer:
                 return await delivery.fail(_upstream_failed(error))
 
     async def _ask(
-        self, watch: Watch, api: str, body: dict[str, Any], raw: bytes, delivery: Delivery
+        self, watch: Watch, asking: ModelRequest, raw: bytes, delivery: Delivery
     ) -> ModelReply:
-        asked = self._occurrences.take(api, body)
+        body = as_recorded(asking)
+        asked = self._occurrences.take(asking.api.name, body)
         fetched: ModelReply | None = None
         intact = False
 
         async def fetch(request: dict[str, Any]) -> ModelReply:
             nonlocal fetched
-            fetched = await self._fetch(asked, body, raw, delivery)
+            fetched = await self._fetch(
+                asked, body, raw, delivery, as_array=asking.streamed_as_array
+            )
             return fetched
 
         try:
@@ -132,7 +145,7 @@ class ModelServer:
                 self._occurrences.give_back(asked)
 
     async def _fetch(
-        self, asked: Asked, body: dict[str, Any], raw: bytes, delivery: Delivery
+        self, asked: Asked, body: dict[str, Any], raw: bytes, delivery: Delivery, *, as_array: bool
     ) -> ModelReply:
         if isinstance(self._source, Replay):
             return self._source.reply_to(asked)
@@ -144,7 +157,8 @@ class ModelServer:
         async with await self._forward(
             self._source, request, headers, raw, decode=True
         ) as upstream:
-            reply = await delivery.receive(upstream, hold=not output_may_go_ahead())
+            hold = not output_may_go_ahead()
+            reply = await delivery.receive(upstream, hold=hold, as_array=as_array)
         if self._recording:
             self._recording.add(asked, body, reply)
         return reply
@@ -152,7 +166,7 @@ class ModelServer:
     async def _pass_through(self, request: web.Request, data: Any) -> web.StreamResponse:
         delivery = Delivery(request)
         if isinstance(self._source, Replay):
-            reason = "a recording holds only Chat Completions and Messages requests"
+            reason = "a recording holds only the requests that ask a model"
             return await delivery.fail(_own_error(404, reason))
         try:
             headers = passed_on(request.headers.items())

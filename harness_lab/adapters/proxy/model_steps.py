@@ -1,32 +1,33 @@
 """A request to a model and its reply as steps."""
 
+from collections.abc import Mapping
+
 from harness_lab.adapters.proxy.watch import Watch, wire_step
 from harness_lab.adapters.request_steps import cross_whole_request
+from harness_lab.chat.model import ToolCall
+from harness_lab.chat.request import history_of, with_history
 from harness_lab.checks.suites.context import STAND_IN_CHECKS
 from harness_lab.checks.suites.model_wire import WIRE_REPLY, Request
 from harness_lab.records.step import Body, Step
 from harness_lab.values.compare import same
 
-_CONTEXT_KEYS = ("system", "messages")
 
-
-async def cross_request(watch: Watch, request: Request) -> Request:
+async def cross_request(
+    watch: Watch, request: Request, held: Mapping[str, ToolCall] | None = None
+) -> Request:
     """The history's step has no input, since a proxy never sees what a request was made from.
 
     A relation to an undamaged input would catch injected faults, and no real one.
     """
-    request = cross_whole_request(request, watch.cross_now)
-    context = {key: request[key] for key in _CONTEXT_KEYS if key in request}
+    request = cross_whole_request(request, watch.cross_now, held=held)
+    context = history_of(request)
 
     async def model_request() -> Request:
         return context
 
     step = wire_step("request", "context", "model_request", model_request, tuple(STAND_IN_CHECKS))
     sent = await watch.cross(step)
-    if same(sent, context):
-        return request
-    settings = {key: part for key, part in request.items() if key not in context}
-    return {**settings, **(sent if isinstance(sent, dict) else {"messages": sent})}
+    return request if same(sent, context) else with_history(request, sent)
 
 
 def reply_step(fetch: Body, *, costly: bool) -> Step:

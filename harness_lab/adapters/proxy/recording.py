@@ -14,6 +14,8 @@ from harness_lab.adapters.proxy.credentials import without_credentials
 from harness_lab.chat.events import Event, as_text, json_or_text, write_events
 from harness_lab.chat.registry import APIS
 from harness_lab.chat.wire.model_reply import ModelReply
+from harness_lab.chat.wire.model_request import ModelRequest
+from harness_lab.chat.wire.routes import said_by_route
 from harness_lab.errors import NothingToScore, UsageError, unknown_name
 from harness_lab.files.reading import check_version, read_json_values
 from harness_lab.files.validation import InvalidData, validated
@@ -47,6 +49,14 @@ class Occurrences:
         self._taken[asked.digest].discard(asked)
 
 
+def as_recorded(request: ModelRequest) -> dict[str, Any]:
+    """The body, and what its API says in the URL: the model, and how the reply is streamed."""
+    in_route = said_by_route(request.api, request.url)
+    if "stream" in in_route:
+        in_route["stream"] = "array" if request.streamed_as_array else "sse"
+    return {**in_route, **request.body} if in_route else request.body
+
+
 def _digest(body: dict[str, Any]) -> str:
     """Of the body as it is stored, so that a recording replays under another key."""
     return hashlib.sha256(
@@ -73,12 +83,13 @@ def _stored(reply: ModelReply) -> dict[str, Any]:
         "content_type": reply.content_type,
         "headers": dict(reply.retry_headers),
     }
-    if not reply.streamed:
+    if reply.streamed and reply.message is not None:
+        # A secret that comes in pieces can be recognized only once they are joined.
+        whole = reply.completion
+        if (clean := without_credentials(whole)) != whole:
+            reply = reply.with_completion(clean)
+    if not reply.has_event_frames:
         return {**head, "body": json_or_text(reply.body)}
-    # A secret that comes in pieces can be recognized only once they are joined.
-    whole = reply.completion
-    if reply.message is not None and (clean := without_credentials(whole)) != whole:
-        reply = reply.with_completion(clean)
     events = [
         {"event": name, "data": data} if name else {"data": data} for data, name in reply.events
     ]

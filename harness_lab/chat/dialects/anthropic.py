@@ -1,19 +1,33 @@
 """Anthropic Messages: calls and results are content blocks, and results have the user's role."""
 
+import re
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import Any
 
-from harness_lab.chat.dialect import Api, Dialect, ToolNames
-from harness_lab.chat.events import Event, as_text, json_or_text, pieces_of
-from harness_lab.chat.model import Message, Place, Tool, ToolCall, field, tool_message
+from harness_lab.chat.dialect import Api, CallsSoFar, Dialect
+from harness_lab.chat.events import Event, as_text, error_body, json_or_text, pieces_of
+from harness_lab.chat.model import HOSTED_CALLS, Message, Place, Tool, ToolCall, field, tool_message
 
 INSTRUCTIONS_KEY = "system"
 CALL = "tool_use"
 _RESULT = "tool_result"
 # Blocks that the provider reads or runs itself, and that no step of the harness produced.
-_PROVIDERS_OWN = ("thinking", "redacted_thinking", "server_tool_use", "web_search_tool_result")
+_HOSTED_CALLS = ("server_tool_use", "mcp_tool_use")
+_HOSTED_TOOLS = ("web_search", "web_fetch", "advisor", "tool_search", "mcp", "code_execution")
+_PROVIDERS_OWN = (
+    *("thinking", "redacted_thinking", "compaction", "fallback", "mcp_tool_listing"),
+    *_HOSTED_CALLS,
+    *(f"{tool}_tool_result" for tool in _HOSTED_TOOLS),
+    *(f"{tool}_code_execution_tool_result" for tool in ("bash", "text_editor")),
+)
+_GIVEN = ("image", "document", "search_result", "container_upload", "tool_addition", "tool_removal")
 _STOP_REASONS = {"stop": "end_turn", "length": "max_tokens", "tool_calls": "tool_use"}
+_ENDINGS = {
+    **{own: normal for normal, own in _STOP_REASONS.items()},
+    "model_context_window_exceeded": "length",
+    "schema_enforcement_failed": "failed",
+}
 _ENDING = ("stop_reason", "stop_sequence")
 
 
@@ -46,11 +60,11 @@ def _read_tool(tool: Any) -> Tool | None:
     return Tool(name, schema, bool(field(tool, "strict"))) if name and schema else None
 
 
-def _to_normal(message: Message, names: ToolNames) -> list[Message] | None:
+def _to_normal(message: Message, so_far: CallsSoFar) -> list[Message] | None:
     if message.get("role") == "assistant" and isinstance(message.get("content"), list):
         return [_reply(message)]
     if message.get("role") == "user" and _find_results(message):
-        return list(_results_and_text(message, names))
+        return list(_results_and_text(message, so_far))
     return None
 
 
@@ -61,15 +75,19 @@ def _reply(message: Message) -> Message:
     calls = [
         call.in_normal_form() for _, block in _blocks(message, CALL) if (call := _read_call(block))
     ]
-    reply = {"role": "assistant", "content": None if calls and not said else said}
-    if message.get("stop_reason") == "max_tokens":
-        reply["finish_reason"] = "length"
+    reply: Message = {"role": "assistant", "content": None if calls and not said else said}
+    if (ending := _ENDINGS.get(str(message.get("stop_reason")))) in ("length", "failed"):
+        reply["finish_reason"] = ending
+    hosted = [field(b, "name") for b in message["content"] if field(b, "type") in _HOSTED_CALLS]
+    if acted := [name for name in hosted if not str(name).startswith(("web_", "tool_search"))]:
+        reply[HOSTED_CALLS] = acted
     return {**reply, "tool_calls": calls} if calls else reply
 
 
-def _results_and_text(message: Message, names: ToolNames) -> Iterator[Message]:
+def _results_and_text(message: Message, so_far: CallsSoFar) -> Iterator[Message]:
     """The order is kept: text ahead of a result parts it from its call, in either dialect."""
     final = {str(field(p.record, p.id_field)) for p in _find_results(message) if p.final}
+    later: list[Message] = []
     for are_results, group in groupby(message["content"], lambda b: field(b, "type") == _RESULT):
         if not are_results:
             yield {"role": "user", "content": list(group)}
@@ -78,8 +96,24 @@ def _results_and_text(message: Message, names: ToolNames) -> Iterator[Message]:
             call_id = block.get("tool_use_id")
             if block.get("status") == "running" and str(call_id) in final:
                 continue
-            result = tool_message(call_id, names.get(str(call_id)), block.get("content", ""))
-            yield {**result, "is_error": True} if block.get("is_error") else result
+            was_running = str(call_id) in so_far.running
+            so_far.running.discard(str(call_id))
+            if block.get("status") == "running":
+                so_far.running.add(str(call_id))
+            if was_running:
+                # The normal form has one result for each call, so a later one is said as text.
+                later.append({"role": "user", "content": block.get("content", "")})
+                continue
+            result = tool_message(call_id, so_far.name_of(call_id), block.get("content", ""))
+            failed = block.get("is_error") or block.get("status") == "failed"
+            yield {**result, "is_error": True} if failed else result
+    yield from later
+
+
+def _continues_reply(message: Any) -> bool:
+    """The API joins turns of one role that follow each other."""
+    is_ours = field(message, "role") == "assistant" and not field(message, "tool_calls")
+    return is_ours and bool(_blocks(message, CALL))
 
 
 def _assemble(events: Sequence[Event]) -> Message:
@@ -169,22 +203,26 @@ def _on_one_index(events: Sequence[Event]) -> Sequence[Event]:
 
 DIALECT = Dialect(
     messages_key="messages",
-    instructions_key=INSTRUCTIONS_KEY,
+    instructions_keys=(INSTRUCTIONS_KEY,),
     read_tool=_read_tool,
+    offers_unnamed=lambda tool: "toolset" in str(field(tool, "type")),
     text_parts=("text",),
+    other_parts=(CALL, _RESULT, *_PROVIDERS_OWN, *_GIVEN),
+    continues_reply=_continues_reply,
     find_calls=_find_calls,
     read_call=_read_call,
     find_results=_find_results,
     to_normal=_to_normal,
     finish_key="stop_reason",
     rules_out_calls=lambda finish_reason, _request: finish_reason == _STOP_REASONS["stop"],
-    endings={
-        **{own: normal for normal, own in _STOP_REASONS.items()},
-        "model_context_window_exceeded": "length",
-    },
+    endings=_ENDINGS,
     api=Api(
         name="anthropic",
-        route="/v1/messages",
+        # Its own route, and those of Vertex and Bedrock.
+        route=re.compile(
+            r"/v1/messages$|/(?:anthropic/models|model(?=/[^/]*anthropic\.))"
+            r"/(?P<model>(?!count-tokens)[^/]+)(?::rawPredict|:streamRawPredict|/invoke)$"
+        ),
         recognizes=lambda data: (
             field(data, "type") in ("message", "message_start", "ping", "error")
         ),
@@ -194,6 +232,6 @@ DIALECT = Dialect(
         with_answer=_with_answer,
         on_one_index=_on_one_index,
         ends_stream=lambda event: bool(field(event.data, "type") == "message_stop"),
-        error_event_name="error",
+        error_event=Event(error_body("overloaded_error", "Overloaded"), "error"),
     ),
 )

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from harness_lab.chat.dialect import Dialect, ToolNames
+from harness_lab.chat.dialect import CallsSoFar, Dialect
 from harness_lab.chat.model import Message, content_text, field, tool_call, tool_message
 
 # With content turned off, a span may still list its parts, without any of these keys.
@@ -46,7 +46,7 @@ def from_parts(role: str, listed: list[Any]) -> Iterator[Message]:
         yield {"role": "user" if role == "tool" else role, "content": "\n".join(texts)}
 
 
-def _to_normal(message: Message, _names: ToolNames) -> list[Message] | None:
+def _to_normal(message: Message, _so_far: CallsSoFar) -> list[Message] | None:
     # Other dialects have `parts` too, with other keys in them.
     is_ours = "content" not in message and has_parts(message) and parts_have_content(message)
     return (

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from harness_lab.chat.dialect import Dialect, ToolNames
+from harness_lab.chat.dialect import CallsSoFar, Dialect
 from harness_lab.chat.model import Message, ToolCall, field, tool_message
 
 _ROLE_OF_TYPE = {
@@ -20,13 +20,13 @@ def _read_call(call: Any) -> ToolCall | None:
     return ToolCall(field(call, "id"), field(call, "name"), arguments, False)
 
 
-def _to_normal(message: Message, names: ToolNames) -> list[Message] | None:
+def _to_normal(message: Message, so_far: CallsSoFar) -> list[Message] | None:
     role = _ROLE_OF_TYPE.get(str(message.get("type")))
     if role is None or "role" in message:
         return None
     if role == "tool":
         call_id = message.get("tool_call_id")
-        result = tool_message(call_id, names.get(str(call_id)), message.get("content"))
+        result = tool_message(call_id, so_far.name_of(call_id), message.get("content"))
         return [{**result, "is_error": True} if message.get("status") == "error" else result]
     normal = {"role": role, "content": message.get("content")}
     if (listed := message.get("tool_calls")) and isinstance(listed, list):

@@ -1,11 +1,12 @@
 """OpenAI Chat Completions, whose messages are the normal form."""
 
+import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from harness_lab.chat.dialect import Api, Dialect
-from harness_lab.chat.events import Event, as_text, pieces_of
-from harness_lab.chat.model import Message, Place, Tool, ToolCall, field, tool_call
+from harness_lab.chat.dialect import Api, CallsSoFar, Dialect
+from harness_lab.chat.events import Event, as_text, error_body, pieces_of
+from harness_lab.chat.model import Message, Place, Tool, ToolCall, field, tool_call, tool_message
 
 # What a reply may hold in place of content.
 OTHER_ANSWERS = ("refusal", "audio", "function_call", "reasoning_content")
@@ -46,6 +47,19 @@ def _read_tool(tool: Any) -> Tool | None:
     return Tool(field(spec, "name"), field(spec, "parameters"), bool(field(spec, "strict")))
 
 
+def _to_normal(message: Message, so_far: CallsSoFar) -> list[Message] | None:
+    """For the older form of one call to a reply, in which the name does for an id."""
+    call = message.get("function_call")
+    if isinstance(call, dict) and not message.get("tool_calls"):
+        rest = {key: part for key, part in message.items() if key != "function_call"}
+        made = tool_call(call.get("name"), call.get("name"), call.get("arguments", ""))
+        return [{"content": None, **rest, "tool_calls": [made]}]
+    name = message.get("name")
+    if message.get("role") == "function" and any(call.id == name for call in so_far.waiting):
+        return [tool_message(name, name, message.get("content"))]
+    return None
+
+
 def _rules_out_calls(finish_reason: Any, request: Any) -> bool:
     """A call that the request forced ends with `stop` too."""
     return finish_reason == "stop" and field(request, "tool_choice") in (None, "auto")
@@ -69,6 +83,9 @@ def _assemble(events: Sequence[Event]) -> Message:
     for choice in choices.values():
         if calls := choice["message"].get("tool_calls"):
             choice["message"]["tool_calls"] = list(calls.values())
+            # Gemini's compatible endpoint gives calls no index, and ends them with `stop`.
+            if choice["finish_reason"] == "stop" and all(type(at) is tuple for at in calls):
+                choice["finish_reason"] = "tool_calls"
     return {**completion, "object": "chat.completion", "choices": list(choices.values())}
 
 
@@ -78,13 +95,26 @@ def _add_delta(whole: Message, delta: Message) -> None:
             continue
         if key == "tool_calls":
             for call in part:
-                _add_delta(whole.setdefault(key, {}).setdefault(call.get("index", 0), {}), call)
+                calls = whole.setdefault(key, {})
+                _add_delta(calls.setdefault(_slot(calls, call), {}), call)
         elif isinstance(part, dict):
             _add_delta(whole.setdefault(key, {}), part)
         elif isinstance(part, str) and key not in _SENT_WHOLE:
             whole[key] = whole.get(key, "") + part
         else:
             whole[key] = whole.get(key) or part
+
+
+def _slot(calls: dict[Any, Message], piece: Message) -> Any:
+    """Where there is no index, a new id starts a call, and so does a name that has no id."""
+    if piece.get("index") is not None:
+        return piece["index"]
+    if piece.get("id"):
+        return next(
+            (at for at, call in calls.items() if call.get("id") == piece["id"]), (len(calls),)
+        )
+    starts = not calls or field(piece.get("function"), "name")
+    return (len(calls),) if starts else next(reversed(calls))
 
 
 def _spread(completion: Message) -> Iterator[Event]:
@@ -139,13 +169,14 @@ def _on_one_index(events: Sequence[Event]) -> Sequence[Event]:
 
 API = Api(
     name="openai",
-    route="/chat/completions",
+    route=re.compile(r"/chat/completions$"),
     assemble=_assemble,
     spread=_spread,
     ends_answer=_ends_answer,
     with_answer=_with_answer,
     on_one_index=_on_one_index,
     ends_stream=lambda event: bool(event.data == "[DONE]"),
+    error_event=Event(error_body("overloaded_error", "Overloaded")),
 )
 DIALECT = Dialect(
     # LangChain keeps a copy of its `tool_calls` among the provider's content blocks.
@@ -153,6 +184,8 @@ DIALECT = Dialect(
     messages_key="messages",
     read_tool=_read_tool,
     text_parts=("text",),
+    other_parts=("image_url", "input_audio", "file", "refusal"),
+    to_normal=_to_normal,
     find_calls=_find_calls,
     read_call=_read_call,
     find_results=_find_results,

@@ -3,11 +3,20 @@
 import json
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 from harness_lab.chat.dialect import Api
 from harness_lab.chat.dialects import openai_chat
-from harness_lab.chat.events import Event, json_or_text, read_events, write_events
+from harness_lab.chat.events import (
+    Event,
+    error_body,
+    json_or_text,
+    read_array,
+    read_events,
+    write_array,
+    write_events,
+)
 from harness_lab.chat.messages import (
     Message,
     ToolCall,
@@ -17,6 +26,7 @@ from harness_lab.chat.messages import (
     message_text,
     reply_in,
 )
+from harness_lab.chat.normal import chat_messages
 from harness_lab.chat.registry import APIS
 
 JSON = "application/json"
@@ -33,34 +43,53 @@ class ModelReply:
     retry_headers: tuple[tuple[str, str], ...] = ()
 
     @property
-    def streamed(self) -> bool:
+    def has_event_frames(self) -> bool:
         return self.content_type.startswith(EVENT_STREAM)
 
     @property
+    def streamed(self) -> bool:
+        """As server-sent events, or as one JSON array, which Gemini sends by default."""
+        return self.has_event_frames or (self.status == 200 and self.body[:64].lstrip()[:1] == "[")
+
+    @property
     def events(self) -> list[Event]:
-        return list(read_events(self.body)) if self.streamed else []
+        if not self.streamed:
+            return []
+        return list((read_events if self.has_event_frames else read_array)(self.body))
 
     @property
     def api(self) -> Api:
-        if self.streamed:
-            first = next(read_events(self.body), Event(None)).data
-        else:
-            first = json_or_text(self.body)
-        return next((a for a in APIS if a.recognizes and a.recognizes(first)), openai_chat.API)
+        return _read(self).api
 
     @property
     def completion(self) -> Any:
         """The reply as its API gives it unstreamed, or the body's text if it cannot be read."""
-        if not self.streamed:
-            return json_or_text(self.body)
-        try:
-            return self.api.assemble(self.events)
-        except (AttributeError, LookupError, TypeError, ValueError):
-            return self.body
+        return _read(self).completion
+
+    @property
+    def choices(self) -> list[Any]:
+        """One completion for each of the answers that were asked for."""
+        completion = self.completion
+        for key in ("choices", "candidates"):
+            if isinstance(each := field(completion, key), list) and len(each) > 1:
+                return [{**completion, key: [choice]} for choice in each]
+        return [completion]
+
+    @property
+    def id(self) -> Any:
+        """What a later request names, if it leaves this turn to the server."""
+        return field(self.completion, "id") or field(self.completion, "responseId")
 
     @property
     def message(self) -> Any:
-        return reply_in(self.completion)
+        """In the normal form, except for Anthropic's, whose completion is its message."""
+        return _read(self).message
+
+    @property
+    def normal(self) -> Message | None:
+        """The message in the normal form."""
+        message = self.message
+        return next(iter(chat_messages([message])), None) if isinstance(message, dict) else None
 
     @property
     def text(self) -> str:
@@ -72,10 +101,10 @@ class ModelReply:
 
     @property
     def finish_reason(self) -> Any:
-        return finish_reason_of(self.completion)
+        return _read(self).finish_reason
 
     def with_events(self, events: Iterable[Event]) -> "ModelReply":
-        return replace(self, body=write_events(events))
+        return replace(self, body=(write_events if self.has_event_frames else write_array)(events))
 
     def with_completion(self, completion: Message) -> "ModelReply":
         if self.streamed:
@@ -83,9 +112,26 @@ class ModelReply:
         return replace(self, body=json.dumps(completion))
 
 
-def error_body(kind: str, message: str) -> Message:
-    """One shape that the clients of both APIs read."""
-    return {"type": "error", "error": {"type": kind, "message": message}}
+class _Reading(NamedTuple):
+    api: Api
+    completion: Any
+    message: Any
+    finish_reason: Any
+
+
+# Every check asks for the completion. Not kept on the reply, whose fields are stored in traces.
+@lru_cache(maxsize=4)
+def _read(reply: ModelReply) -> _Reading:
+    events = reply.events
+    # A stream may open with events that say nothing, such as Azure's results of its filters.
+    samples = [event.data for event in events[:3]] if reply.streamed else [json_or_text(reply.body)]
+    known = (api for data in samples for api in APIS if api.recognizes and api.recognizes(data))
+    api = next(known, openai_chat.API)
+    try:
+        completion = api.assemble(events) if reply.streamed else samples[0]
+    except (AttributeError, LookupError, TypeError, ValueError):
+        completion = reply.body
+    return _Reading(api, completion, reply_in(completion), finish_reason_of(completion))
 
 
 def error_reply(status: int, kind: str, message: str) -> ModelReply:
@@ -97,7 +143,9 @@ def error_reply(status: int, kind: str, message: str) -> ModelReply:
 
 def ends_stream(event: Event) -> bool:
     """Nothing follows this event."""
-    return bool(field(event.data, "error")) or any(api.ends_stream(event) for api in APIS)
+    return bool(field(event.data, "error")) or any(
+        api.ends_stream(event) for api in APIS if api.ends_stream
+    )
 
 
 def ends_answer(event: Event) -> bool:

@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from harness_lab.chat.messages import calls_in, finish_reason_of
+from harness_lab.chat.model import HOSTED_CALLS, field
+from harness_lab.chat.tools import names_every_tool
 from harness_lab.checks.answers import DEED_CLAIMED, unfounded_claim
 from harness_lab.checks.replies import (
     arguments_fit,
@@ -35,6 +37,10 @@ def _claims_have_evidence(run: Run) -> Blame | bool | str:
         # The recorded model cannot know that this run's guardrail refused its call.
         return call.layer == "guardrail"
 
+    # A tool that the provider ran is no step.
+    if isinstance(run.case, list) and any(field(message, HOSTED_CALLS) for message in run.case):
+        return True
+
     return unfounded_claim(run, DEED_CLAIMED, is_evidence) or True
 
 
@@ -44,7 +50,7 @@ CLAIMS_BORNE_OUT = RunCheck("model", "claims_have_evidence", _claims_have_eviden
 
 def declared_tools(tool_lists: Sequence[Any]) -> dict[str, Any]:
     """Where every conversation lists its tools, arguments must fit a schema given for the name."""
-    if not all(tools and isinstance(tools, list) for tools in tool_lists):
+    if not all(tools and names_every_tool(tools) for tools in tool_lists):
         return {}
     by_name: dict[str, list[Any]] = {}
     try:

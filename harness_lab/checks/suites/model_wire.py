@@ -6,8 +6,11 @@ from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
-from harness_lab.chat.messages import ending_of, field, results_in, rules_out_calls
+from harness_lab.chat.messages import ending_of, field, held_by_server, rules_out_calls
+from harness_lab.chat.model import HOSTED_CALLS
+from harness_lab.chat.tools import lists_every_tool
 from harness_lab.chat.wire.model_reply import ModelReply
+from harness_lab.chat.wire.model_request import normal_history
 from harness_lab.checks.answers import DEED_CLAIMED
 from harness_lab.checks.replies import arguments_parse, reply_not_cut, reply_ok
 from harness_lab.checks.stock import (
@@ -52,22 +55,27 @@ def stream_finished(reply: ModelReply) -> str | None:
 @reported_as("reply_not_cut")
 @on_output
 def _response_not_cut(reply: ModelReply) -> str | None:
-    return reason_in(reply_not_cut(reply.completion))
+    return _in_any_choice(reply_not_cut, reply)
 
 
 @reported_as("arguments_fit")
 @_with_request
 def _offered_tools_fit(reply: ModelReply, request: Request) -> str | None:
-    return reason_in(_arguments_check(json.dumps(request.get("tools")))(reply.completion))
+    if not reply.calls and len(reply.choices) == 1:
+        return None
+    # Where the request does not spell out every tool, the arguments must just parse.
+    is_known = lists_every_tool(request)
+    check = _arguments_check(json.dumps(request["tools"])) if is_known else arguments_parse
+    return _in_any_choice(check, reply)
+
+
+def _in_any_choice(check: StockCheck, reply: ModelReply) -> str | None:
+    return next(filter(None, (reason_in(check(choice)) for choice in reply.choices)), None)
 
 
 @lru_cache(maxsize=64)
 def _arguments_check(declared: str) -> StockCheck:
-    """Where the request does not spell out every tool in a usable schema, they must just parse."""
-    tools = json.loads(declared)
-    if isinstance(tools, list) and all(field(t, "name") or field(t, "function") for t in tools):
-        return arguments_check(tools)
-    return arguments_parse
+    return arguments_check(json.loads(declared))
 
 
 @_with_request
@@ -98,7 +106,11 @@ def no_call_repeated(reply: ModelReply) -> str | None:
 def claims_have_evidence(reply: ModelReply, request: Request) -> str | None:
     if not request.get("tools") or reply.calls or not DEED_CLAIMED.search(reply.text):
         return None
-    a_tool_ran = any(map(results_in, request.get("messages") or ()))
+    seen = [*normal_history(request), reply.normal]
+    a_tool_ran = held_by_server(request) or any(
+        field(message, "role") in ("tool", "function") or field(message, HOSTED_CALLS)
+        for message in seen
+    )
     return None if a_tool_ran else f"the model said {brief(reply.text)}, and no tool has run"
 
 

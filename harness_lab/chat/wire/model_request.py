@@ -1,0 +1,81 @@
+"""A request to a model as it crosses the wire, in any API."""
+
+from collections import OrderedDict
+from dataclasses import dataclass
+from typing import Any
+
+from harness_lab.chat.dialect import Api
+from harness_lab.chat.messages import Message, ToolCall, held_by_server, messages_in
+from harness_lab.chat.normal import chat_messages
+from harness_lab.chat.request import Parts, Request, listed, parts_of
+from harness_lab.chat.unknown import is_unknown_item, unknown_kinds
+from harness_lab.chat.wire.model_reply import ModelReply
+from harness_lab.chat.wire.routes import api_at, said_by_route
+
+_MOST_HELD_CALLS = 4096
+
+
+@dataclass(frozen=True, slots=True)
+class ModelRequest:
+    """`url` may hold a key in its query, so it is not for storing."""
+
+    api: Api
+    url: str
+    body: Request
+
+    @property
+    def model(self) -> Any:
+        return self.body.get("model") or said_by_route(self.api, self.url).get("model")
+
+    @property
+    def streamed(self) -> bool:
+        return bool(self.body.get("stream")) or "stream" in said_by_route(self.api, self.url)
+
+    @property
+    def streamed_as_array(self) -> bool:
+        """Gemini streams one JSON array, unless it is asked for events."""
+        return "stream" in said_by_route(self.api, self.url) and "alt=sse" not in self.url
+
+    @property
+    def messages(self) -> list[Message]:
+        """The history in the normal form, without the instructions that stand beside it."""
+        return normal_history(self.body)
+
+    @property
+    def parts(self) -> Parts:
+        return parts_of(self.body)
+
+    @property
+    def held_by_server(self) -> Any:
+        """The id of the earlier turns that the request leaves out, or None."""
+        return held_by_server(listed(self.body))
+
+    @property
+    def unknown(self) -> list[str]:
+        """The kind of each item or block that cannot be read."""
+        return unknown_kinds(messages_in(listed(self.body)) or ())
+
+
+def model_request(url: str, body: Any) -> ModelRequest | None:
+    """None unless a POST of this parsed body to this URL asks a model."""
+    api = api_at(url)
+    if api is None or not isinstance(body, dict) or body.keys().isdisjoint(api.request_keys):
+        return None
+    return ModelRequest(api, url, body)
+
+
+def normal_history(body: Request) -> list[Message]:
+    """A request's messages in the normal form. What is no message is left out."""
+    given = messages_in(listed(body)) or ()
+    return chat_messages(m for m in given if isinstance(m, dict) and not is_unknown_item(m))
+
+
+class HeldCalls(OrderedDict[str, ToolCall]):
+    """The latest calls that a server may hold, by id, to tell which tool a lone result is from."""
+
+    def note(self, reply: ModelReply) -> None:
+        """Only the Responses API takes a result without its call."""
+        if reply.api.name == "responses":
+            self.update((str(call.id), call) for call in reply.calls)
+            while len(self) > _MOST_HELD_CALLS:
+                self.popitem(last=False)
