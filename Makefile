@@ -4,13 +4,20 @@ BIN = $(VENV)/bin
 INSTALL = $(BIN)/python -m pip install --quiet --constraint constraints.txt
 BENCHES = checkout tickets extraction upvote
 
-.PHONY: demo test lint gate baselines
+OLDEST = $(VENV)/oldest
+OLDEST_TESTS = tests/attach tests/request/test_records.py tests/runtime/test_contracts.py \
+	tests/gate/test_bad_input.py -k "not example_runs and not imports_no_other and not the_commands"
+
+.PHONY: demo test test-oldest lint gate baselines
 
 demo: $(VENV)/.core
 	$(BIN)/python harness_lab/assemble.py --sweep 12 --write-evidence
 
 test: $(VENV)/.dev
 	$(BIN)/python -m pytest -n auto
+
+test-oldest: $(OLDEST)/.installed
+	$(OLDEST)/bin/python -m pytest -n auto $(OLDEST_TESTS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
@@ -36,3 +43,11 @@ $(VENV)/.core: pyproject.toml constraints.txt | $(BIN)/python
 $(VENV)/.dev: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) --editable ".[dev]"
 	touch $@ $(VENV)/.core
+
+# uv does in seconds what takes pip a minute.
+$(OLDEST)/.installed: constraints-oldest.txt $(VENV)/.dev
+	$(BIN)/python -m uv venv --quiet --clear --python $(BIN)/python $(OLDEST)
+	awk -F== '!seen[$$1]++' constraints-oldest.txt constraints.txt > $(OLDEST)/pins.txt
+	$(BIN)/python -m uv pip install --quiet --python $(OLDEST) --constraint $(OLDEST)/pins.txt \
+		--editable ".[langgraph,openai-agents,proxy,pydantic-ai]" anthropic pytest-xdist
+	touch $@

@@ -37,8 +37,13 @@ def cli(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("HARNESS_LAB_REDACT", "")
 
+    # click 8.1 keeps standard error apart only when asked.
+    apart = {"mix_stderr": False} if hasattr(CliRunner(), "mix_stderr") else {}
+
     def invoke(*words):
-        return CliRunner().invoke(main, [str(word) for word in words], catch_exceptions=False)
+        return CliRunner(**apart).invoke(
+            main, [str(word) for word in words], catch_exceptions=False
+        )
 
     return invoke
 

@@ -10,6 +10,7 @@ B = TypeVar("B", bound=Body)
 Site = Literal["request", "model", "mcp", "record"]
 
 _SITE_ATTRIBUTE = "__harness_lab_wire__"
+_PATIENCE_ATTRIBUTE = "__harness_lab_patience__"
 
 
 def on_wire(site: Site, body: B) -> B:
@@ -29,11 +30,25 @@ def is_mcp_reply(step: Step) -> bool:
     return site_of(step) == "mcp"
 
 
+def giving_up(seconds: float | None, error: type[Exception], body: B) -> B:
+    """For a body that stands in the client, where a stall would not meet the client's timeout."""
+    setattr(body, _PATIENCE_ATTRIBUTE, (seconds, error))
+    return body
+
+
+async def _giving_up_after(seconds: float, error: type[Exception]) -> None:
+    import asyncio
+
+    await asyncio.sleep(seconds)
+    raise error(f"no reply within {seconds:g} s")
+
+
 def never(_: object, context: FaultContext) -> Awaitable[object]:
     """A stall waits inside the step, as a real one does, and leaves no mark in a reply."""
     import asyncio
 
-    return asyncio.Event().wait()
+    seconds, error = getattr(context.step.body, _PATIENCE_ATTRIBUTE, (None, Exception))
+    return asyncio.Event().wait() if seconds is None else _giving_up_after(seconds, error)
 
 
 _OWN_OPERATORS: dict[Site | None, Callable[[Step], bool]] = {

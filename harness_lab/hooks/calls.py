@@ -11,12 +11,17 @@ from typing import NamedTuple, Protocol
 
 
 class HttpCall(NamedTuple):
-    """`url` and `headers` hold credentials."""
+    """`url` and `headers` hold credentials. `timeout` is how long the client waits for a reply."""
 
     url: str
     path: str
     headers: Mapping[str, str]
     body: bytes
+    timeout: float | None = None
+
+
+class NoAnswer(Exception):
+    """An interceptor has let the call's `timeout` pass. The client raises its own error for it."""
 
 
 class HttpReply(NamedTuple):

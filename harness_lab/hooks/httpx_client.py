@@ -1,7 +1,7 @@
 """The hook on httpx and on httpx2, which have one interface."""
 
 from collections.abc import AsyncIterator, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from datetime import timedelta
 from functools import partial, wraps
 from typing import Any
@@ -9,6 +9,7 @@ from typing import Any
 from harness_lab.hooks.calls import (
     HttpCall,
     HttpReply,
+    NoAnswer,
     Tap,
     handing_on,
     interceptor_of,
@@ -45,7 +46,8 @@ def hook_httpx(httpx: Any) -> None:
                 with handing_on():
                     return _reply_in(plain(client, changed, **{**options, "stream": False}))
 
-            return _response_for(httpx, interceptor.answer(fetch), request)
+            with _timing_out(httpx, request):
+                return _response_for(httpx, interceptor.answer(fetch), request)
         if not (tap := Tap(call)).observers:
             return plain(client, request, **options)
         with tap.sending():
@@ -62,7 +64,8 @@ def hook_httpx(httpx: Any) -> None:
                 with handing_on():
                     return _reply_in(await plain_async(client, changed, **whole))
 
-            return _response_for(httpx, await interceptor.answer_async(fetch), request)
+            with _timing_out(httpx, request):
+                return _response_for(httpx, await interceptor.answer_async(fetch), request)
         if not (tap := Tap(call)).observers:
             return await plain_async(client, request, **options)
         with tap.sending():
@@ -75,8 +78,17 @@ def _call_in(request: Any) -> HttpCall | None:
     """An upload that is streamed has no content to read, and is no model call."""
     with suppress(Exception):
         if is_wanted(request.method):
-            return HttpCall(str(request.url), request.url.path, request.headers, request.content)
+            url, timeout = request.url, request.extensions.get("timeout", {}).get("read")
+            return HttpCall(str(url), url.path, request.headers, request.content, timeout)
     return None
+
+
+@contextmanager
+def _timing_out(httpx: Any, request: Any) -> Iterator[None]:
+    try:
+        yield
+    except NoAnswer as error:
+        raise httpx.ReadTimeout("timed out", request=request) from error
 
 
 def _decoded(httpx: Any, headers: Any, raw: bytes) -> bytes:

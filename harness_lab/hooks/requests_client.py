@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 from harness_lab.hooks.calls import (
     HttpCall,
     HttpReply,
+    NoAnswer,
     Tap,
     handing_on,
     interceptor_of,
@@ -23,7 +24,7 @@ def hook_requests(requests: Any) -> None:
 
     @wraps(plain)
     def send(session: Any, request: Any, **options: Any) -> Any:
-        if (call := _call_in(request)) is None:
+        if (call := _call_in(request, options.get("timeout"))) is None:
             return plain(session, request, **options)
         if (interceptor := interceptor_of(call)) is not None:
 
@@ -34,7 +35,10 @@ def hook_requests(requests: Any) -> None:
                     response = plain(session, changed, **options)
                 return HttpReply(response.status_code, response.headers, response.content)
 
-            return _response_for(requests, interceptor.answer(fetch), request)
+            try:
+                return _response_for(requests, interceptor.answer(fetch), request)
+            except NoAnswer as error:
+                raise requests.ReadTimeout("timed out", request=request) from error
         if not (tap := Tap(call)).observers:
             return plain(session, request, **options)
         with tap.sending():
@@ -46,12 +50,15 @@ def hook_requests(requests: Any) -> None:
     requests.Session.send = send
 
 
-def _call_in(request: Any) -> HttpCall | None:
+def _call_in(request: Any, timeout: Any) -> HttpCall | None:
+    read = timeout[-1] if isinstance(timeout, tuple) else timeout
+    seconds = read if isinstance(read, int | float) else None
     with suppress(Exception):
         if is_wanted(request.method, may_be_transport=True):
             body = request.body.encode() if isinstance(request.body, str) else request.body
             if isinstance(body, bytes):
-                return HttpCall(request.url, urlsplit(request.url).path, request.headers, body)
+                path = urlsplit(request.url).path
+                return HttpCall(request.url, path, request.headers, body, seconds)
     return None
 
 

@@ -1,7 +1,6 @@
 """Makes a step of a function that is given by its dotted name, with no edit to its file."""
 
 import importlib
-import inspect
 import sys
 from collections.abc import Callable
 from types import FunctionType
@@ -11,6 +10,8 @@ from harness_lab.errors import UsageError
 from harness_lab.hooks.functions import function_in, reroute, splits_of
 from harness_lab.runtime.layer import layer as declare
 from harness_lab.runtime.layer import step_behind
+
+_made: set[FunctionType] = set()
 
 
 def function_named(name: str) -> FunctionType:
@@ -32,10 +33,13 @@ def make_step(function: FunctionType, name: str, layer: str, **keywords: Any) ->
 
     `keywords` are those of `hl.layer`. A function that is a step already stays as it is.
     """
-    if step_behind(function) is not None or _is_rerouted(function):
+    if step_behind(function) is not None or function in _made:
         return lambda: None
-    return reroute(function, declare(layer, step=name, **keywords))
+    restore = reroute(function, declare(layer, step=name, **keywords))
+    _made.add(function)
 
+    def undo() -> None:
+        _made.discard(function)
+        restore()
 
-def _is_rerouted(function: FunctionType) -> bool:
-    return any(inspect.isfunction(constant) for constant in function.__code__.co_consts)
+    return undo

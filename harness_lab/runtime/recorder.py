@@ -263,7 +263,7 @@ class Crossing(Call):
 
     @property
     def source(self) -> str | None:
-        return definition_of(self.spec)
+        return self.stored_source or definition_of(self.spec)
 
     def cross(self, declared: Step, args: Args, kwargs: Kwargs) -> Any:
         return self.recorder.cross(declared, args, kwargs, self)

@@ -3,7 +3,6 @@
 import json
 from concurrent.futures import ThreadPoolExecutor
 
-import anthropic
 import openai
 
 STOCK = {"ink": 3, "jam": 5}
@@ -82,6 +81,8 @@ class App:
                 yield chunk.choices[0].delta.content
 
     def ask_anthropic(self, text):
+        import anthropic
+
         client = anthropic.Anthropic(base_url=self.url, **self.options)
         history, tools = (
             [{"role": "user", "content": text}],

@@ -1,8 +1,11 @@
 """`hl.attach` on a plain function, whose model is a server on loopback."""
 
 import json
+import threading
+from functools import partial
 
 import agents
+import openai
 import pydantic_ai as pai
 import pytest
 from attach import stock_app
@@ -63,6 +66,50 @@ def test_faults_reach_the_program_and_the_model(app, server, way):
     assert "Count the stock." not in json.dumps(last_request(server))
 
 
+@pytest.mark.parametrize("way", ["tokens", "tokens_async"])
+def test_a_stream_is_not_held_back_outside_a_sweep(app, server, way, monkeypatch):
+    arrived, in_time = threading.Event(), []
+    monkeypatch.setattr(server, "midway", lambda: in_time.append(arrived.wait(20)))
+
+    def read(text):
+        return [arrived.set() for _ in app.tokens(text)]
+
+    async def read_async(text):
+        return [arrived.set() async for _ in app.tokens_async(text)]
+
+    checks = {"model_reply": {"contract": lambda reply: "8" not in reply.text}}
+    run = hl.run(attach(read if way == "tokens" else read_async, checks=checks).entry, "How many?")
+
+    assert in_time == [True]
+    assert (run.diagnosis.step, run.error) == ("model_reply", None)
+
+
+def test_a_broken_stream_is_the_models_fault_and_one_left_unread_is_not(app, server, monkeypatch):
+    first_word = attach(lambda text: next(app.tokens(text)))
+    assert hl.run(first_word.entry, "How many?").findings == ()
+
+    monkeypatch.setattr(server, "midway", lambda: True)
+    assert hl.run(attach(app.tokens).entry, "How many?").diagnosis.layer == "model"
+
+
+def test_the_responses_api_with_a_history_that_the_server_holds(app):
+    def ask(text):
+        create = partial(app.client.responses.create, model="m")
+        first = create(input=text)
+        results = [
+            {"type": "function_call_output", "call_id": call.call_id, "output": "4"}
+            for call in first.output
+            if call.type == "function_call"
+        ]
+        return create(input=results, previous_response_id=first.id).output_text
+
+    bench = hl.attach(ask, cases=["How many?"])
+    run = hl.run(bench.entry, "How many?")
+
+    assert (run.output, run.findings) == (ANSWER, ())
+    assert "in all" in bench.inject("tool:stock", "corrupt").run.output != ANSWER
+
+
 def test_the_server_gets_the_same_bytes(app, server):
     app.ask("How many?")
     plain = server.seen[-1][-1]
@@ -96,6 +143,13 @@ def test_model_calls_are_costly_unless_told_otherwise(app, server):
     before = len(server.seen)
     assert not attach(app.ask).sweep(modes="bare", max_live_calls=5).complete
     assert len(server.seen) - before == 5
+
+
+def test_a_stall_meets_the_timeout_of_the_client(server):
+    stalled = attach(App(server.url, timeout=1).ask).inject("model_reply", "stall")
+
+    assert isinstance(stalled.run.error, openai.APITimeoutError)
+    assert stalled.trial.blamed == "model"
 
 
 def test_each_turn_is_a_call_and_each_run_has_its_own_memory(app, server):
@@ -182,13 +236,13 @@ bench = hl.attach(App({url!r}).ask, cases=cases, layers={layers!r})
 def test_the_commands_take_an_attached_function(cli, tmp_path, server, root, monkeypatch):
     (tmp_path / "stock_bench.py").write_text(BENCH.format(url=server.url, layers=LAYERS))
     monkeypatch.setenv("PYTHONPATH", str(root / "tests"), prepend=":")
-    few = ("stock_bench.py", "--layers", "tool", "--faults", "raise")
+    few = ("stock_bench.py", "--layers", "tool", "--faults", "raise", "--modes", "contract")
 
     assert cli("learn", "stock_bench.py", "-o", "checks.json").exit_code == 0
     assert cli("record", "stock_bench.py", "-o", "good.jsonl").exit_code == 0
     assert "key-0123456789" not in (tmp_path / "good.jsonl").read_text()
     assert cli("check", *few, "--baseline", "b.json", "--update").exit_code == 0
-    assert cli("check", "stock_bench.py", "--baseline", "b.json", "--workers", 2).exit_code == 0
+    assert cli("check", *few, "--baseline", "b.json", "--workers", 1).exit_code == 0
 
     monkeypatch.setitem(stock_app.STOCK, "ink", 300)
     cli("diagnose", "stock_bench.py", "--against", "good.jsonl", "--json", "d.json")

@@ -189,3 +189,20 @@ def test_the_tools_of_an_mcp_server_are_steps():
     assert result.findings == ()
     assert "4.5" in result.output.final_output
     assert result.trace.of_layer("tool")[0].args == ('{"item": "ink"}',)
+
+
+def test_the_output_schema_is_a_setting_of_the_request():
+    asked_for = []
+
+    class Quoting(Responses):
+        async def get_response(self, *args, output_schema, **kwargs):
+            asked_for.append(output_schema and output_schema.json_schema())
+            return await super().get_response(*args, **kwargs)
+
+    model = Quoting(lambda _: [assistant_message('{"response": 4.5}')])
+    bench = hl.attach(Agent("shop", model=model, output_type=float), cases=["ink"])
+    lost = bench.inject("request:settings", "drop_key", path="$.response_format")
+    (settings,) = (call.output for call in lost.clean.trace if call.step == "request:settings")
+
+    assert settings["response_format"] == asked_for[0]
+    assert "response" in asked_for[0]["properties"] and asked_for[-1] is None

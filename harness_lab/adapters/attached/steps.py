@@ -11,6 +11,7 @@ from harness_lab.adapters.attached.contracts import Uncheckable, return_type_che
 from harness_lab.adapters.attached.site import Refusal, Site
 from harness_lab.adapters.request_steps import cross_here, cross_parts
 from harness_lab.chat.request import Parts
+from harness_lab.chat.wire.model_request import HeldCalls
 from harness_lab.checks.settings import compile_settings
 from harness_lab.errors import UsageError, unknown_name
 from harness_lab.records.check import Check
@@ -54,7 +55,8 @@ class Steps:
         self.notes: dict[str, None] = {}
         # Each function that `layers` names, and what its calls go through in this bench's runs.
         self.named: dict[Any, Body] = {}
-        self.reads_http = False
+        # None unless model calls are taken from HTTP.
+        self.held_calls: HeldCalls | None = None
         self._layers = layers
         self._without = {without} if isinstance(without, str) else set(without)
         self.costly = costly

@@ -2,6 +2,8 @@
 
 import asyncio
 import json
+from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
@@ -10,40 +12,56 @@ from harness_lab.adapters.attached.named import attached_steps
 from harness_lab.adapters.attached.steps import Steps
 from harness_lab.adapters.proxy.credentials import withhold_credentials
 from harness_lab.adapters.proxy.model_steps import cross_request, reply_step
+from harness_lab.adapters.proxy.recording import as_recorded
 from harness_lab.adapters.proxy.upstream import RETRY_HEADERS
 from harness_lab.adapters.proxy.watch import RunEnded, Watch
 from harness_lab.chat.events import json_or_text
-from harness_lab.chat.wire.model_reply import ModelReply
+from harness_lab.chat.wire.model_reply import ModelReply, ends_answer
+from harness_lab.chat.wire.model_request import HeldCalls, ModelRequest, model_request
 from harness_lab.chat.wire.routes import api_at
-from harness_lab.hooks.calls import HttpCall, HttpReply, Send, SendAsync, interceptors
+from harness_lab.faults.wire_sites import giving_up
+from harness_lab.hooks import calls
+from harness_lab.hooks.calls import HttpCall, HttpReply, NoAnswer, Observer, Send, SendAsync
 from harness_lab.hooks.clients import hook_clients
-from harness_lab.records.step import Step
+from harness_lab.records.step import Body, Step
+from harness_lab.runtime.recorder import Violation, recorder_of
 from harness_lab.runtime.running import block_on
 from harness_lab.runtime.scope import current_scope
+from harness_lab.runtime.streams import Gathered
 
 _LOSSLESS = "surrogateescape"
 
 
 def follow_model_calls(steps: Steps) -> None:
     """The hooks stay, and leave alone every call from outside a run of these steps."""
-    steps.reads_http = True
+    steps.held_calls = HeldCalls()
     steps.know("model_request", "model_reply")
     hook_clients()
-    if _take_over not in interceptors:
-        interceptors.append(_take_over)
+    if _take_over not in calls.interceptors:
+        calls.interceptors.append(_take_over)
+        calls.observers.append(_look_on)
 
 
 def _take_over(call: HttpCall) -> "_ModelCall | None":
+    asked = _model_call(call)
+    return None if asked is None or asked.flows else asked
+
+
+def _look_on(call: HttpCall) -> Observer | None:
+    """Asked only about a call that was not taken over."""
+    asked = _model_call(call)
+    return None if asked is None else block_on(asked.begin_to_flow())
+
+
+def _model_call(call: HttpCall) -> "_ModelCall | None":
     steps = attached_steps()
-    if steps is None or not steps.reads_http:
+    if steps is None or steps.held_calls is None or api_at(call.url) is None:
         return None
-    if api_at(call.url) is None:
+    if not (request := model_request(call.url, json_or_text(call.body.decode(errors=_LOSSLESS)))):
         return None
-    body = json_or_text(call.body.decode(errors=_LOSSLESS))
-    if not isinstance(body, dict):
-        return None
-    withhold_credentials([*call.headers.items(), *parse_qsl(urlsplit(call.url).query)], body)
-    return _ModelCall(steps, call, body)
+    named = [*call.headers.items(), *parse_qsl(urlsplit(call.url).query)]
+    withhold_credentials(named, request.body)
+    return _ModelCall(steps, steps.held_calls, call, request)
 
 
 class _AsAttached(Watch):
@@ -61,42 +79,77 @@ class _AsAttached(Watch):
 
 
 class _ModelCall:
-    def __init__(self, steps: Steps, call: HttpCall, body: dict[str, Any]) -> None:
-        self._costly, self._call, self._body = steps.costly, call, body
+    def __init__(
+        self, steps: Steps, held: HeldCalls, call: HttpCall, request: ModelRequest
+    ) -> None:
+        self._costly, self._held, self._call, self._request = steps.costly, held, call, request
         self._watch = _AsAttached(steps)
         # The live reply's other headers, such as its request id, which no step holds.
         self._headers: dict[str, str] = {}
+
+    @property
+    def flows(self) -> bool:
+        """A stream is only looked on where nothing can replace it, repeat it or cut it off."""
+        recorder = recorder_of(current_scope.get())
+        if not self._request.streamed or recorder is None or recorder.hook is not None:
+            return False
+        step = recorder.checks.resolve(reply_step(lambda _: None, costly=self._costly))
+        return recorder.open and not step.pure and step.timeout is None
+
+    async def begin_to_flow(self) -> Observer:
+        """The reply's step stays open until the program has read the stream."""
+        endings: list[ModelReply | BaseException] = []
+
+        def ending() -> Iterator[ModelReply]:
+            if isinstance(endings[0], BaseException):
+                raise endings[0]
+            yield endings[0]
+
+        async def fetch(_: Any) -> Gathered:
+            return Gathered(ending(), lambda replies: next(iter(replies), None))
+
+        await cross_request(self._watch, self._request.body, self._held)
+        rest_of_the_step = await self._cross_reply(fetch, self._request.body)
+
+        def ended(live: HttpReply | BaseException) -> None:
+            if isinstance(live, BaseException):
+                endings.append(live)
+                with suppress(type(live)):
+                    list(rest_of_the_step)
+                return
+            self._held.note(reply := self._read(live))
+            # A program that stops reading halfway shows no fault of the model's.
+            if live.whole or any(map(ends_answer, reply.events)):
+                endings.append(reply)
+                with suppress(Violation):
+                    list(rest_of_the_step)
+
+        return ended
 
     def answer(self, send: Send) -> HttpReply:
         return block_on(self.answer_async(partial(asyncio.to_thread, send)))
 
     async def answer_async(self, send: SendAsync) -> HttpReply:
+        async def fetch(_: Any) -> ModelReply:
+            intact = sent is self._request.body
+            body = self._call.body if intact else json.dumps(sent, default=str).encode()
+            return self._read(await send(body))
+
         try:
-            reply = await self._cross(send)
+            sent = await cross_request(self._watch, self._request.body, self._held)
+            reply = await self._cross_reply(giving_up(self._call.timeout, NoAnswer, fetch), sent)
         except RunEnded as ended:
             raise self._watch.ending or ended from None
+        self._held.note(reply)
         headers = {**self._headers, **dict(reply.retry_headers), "content-type": reply.content_type}
         return HttpReply(reply.status, headers, reply.body.encode(errors=_LOSSLESS))
 
-    async def _cross(self, send: SendAsync) -> ModelReply:
-        sent = await cross_request(self._watch, self._body)
-        raw = self._call.body if sent is self._body else json.dumps(sent, default=str).encode()
+    async def _cross_reply(self, fetch: Body, sent: dict[str, Any]) -> Any:
+        asked = as_recorded(ModelRequest(self._request.api, self._request.url, sent))
+        return await self._watch.cross(reply_step(fetch, costly=self._costly), asked)
 
-        async def fetch(_: Any) -> ModelReply:
-            for clock in clocks:
-                clock.reschedule(None)
-            live = await send(raw)
-            headers = {name.lower(): value for name, value in live.headers.items()}
-            retry = tuple((name, headers.pop(name)) for name in RETRY_HEADERS if name in headers)
-            kind, self._headers = headers.pop("content-type", ""), headers
-            return ModelReply(live.status, kind, live.body.decode(errors=_LOSSLESS), retry)
-
-        # A stall never reaches the client's transport, so its timeout is kept here until then.
-        async with asyncio.timeout(getattr(self._call, "timeout", None)) as clock:
-            clocks = [clock]
-            try:
-                step = reply_step(fetch, costly=self._costly)
-                reply: ModelReply = await self._watch.cross(step, sent)
-            finally:
-                clocks.clear()
-        return reply
+    def _read(self, live: HttpReply) -> ModelReply:
+        headers = {name.lower(): value for name, value in live.headers.items()}
+        retry = tuple((name, headers.pop(name)) for name in RETRY_HEADERS if name in headers)
+        kind, self._headers = headers.pop("content-type", ""), headers
+        return ModelReply(live.status, kind, live.body.decode(errors=_LOSSLESS), retry)

@@ -21,8 +21,15 @@ def parts_of(request: Request) -> Parts:
             name: offer(handoff.tool_description, handoff.input_json_schema)
             for name, handoff in _handoffs(request).items()
         },
-        "settings": settings_in(vars(request["model_settings"])),
+        "settings": settings_in({**vars(request["model_settings"]), **_output_format(request)}),
     }
+
+
+def _output_format(request: Request) -> Request:
+    """The SDK sends the agent's `output_type` as this setting."""
+    schema = request.get("output_schema")
+    is_text = schema is None or schema.is_plain_text()
+    return {} if is_text else {"response_format": schema.json_schema()}
 
 
 def with_parts(request: Request, changed: Parts) -> Request:
@@ -37,6 +44,10 @@ def with_parts(request: Request, changed: Parts) -> Request:
         request["handoffs"] = reoffered(changed["handoffs"], before["handoffs"], natives, _handoff)
     if "settings" in changed:
         edits = changed_settings(before["settings"], changed["settings"])
+        if "response_format" in edits and _output_format(request):
+            asked_for, schema = edits.pop("response_format"), request["output_schema"]
+            damaged = altered(schema, json_schema=lambda: asked_for)
+            request["output_schema"] = None if asked_for is None else damaged
         request["model_settings"] = altered(request["model_settings"], **edits)
     return request
 
