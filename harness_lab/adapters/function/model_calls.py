@@ -48,9 +48,8 @@ def _take_over(call: HttpCall) -> "_ModelCall | None":
 
 
 def _look_on(call: HttpCall) -> Observer | None:
-    """Asked only about a call that was not taken over."""
     asked = _model_call(call)
-    return None if asked is None else block_on(asked.begin_to_flow())
+    return block_on(asked.begin_to_flow()) if asked is not None and asked.flows else None
 
 
 def _model_call(call: HttpCall) -> "_ModelCall | None":
