@@ -2,6 +2,8 @@
 
 The names below, `harness_lab.checks`, `harness_lab.workflow` and `harness_lab.testing` are the
 public interface. They load on first use, so that importing the package is quick.
+
+`watch -- pytest` imports it before pytest does, which would warn without PYTEST_DONT_REWRITE.
 """
 
 from importlib import import_module
@@ -15,6 +17,7 @@ if TYPE_CHECKING:
     from harness_lab.adapters.conversation import log_bench as log_bench
     from harness_lab.adapters.proxy.mcp_proxy import mcp_proxy as mcp_proxy
     from harness_lab.adapters.proxy.model_proxy import model_proxy as model_proxy
+    from harness_lab.adapters.watching.watching import watch as watch
     from harness_lab.bench import Bench as Bench
     from harness_lab.engine.plan import Fault as Fault
     from harness_lab.engine.results import Results as Results
@@ -51,6 +54,7 @@ _HOMES = {
     "record": "logs.traces",
     "redact": "values.secrets",
     "run": "runtime.running",
+    "watch": "adapters.watching.watching",
 }
 __all__ = list(_HOMES)
 

@@ -56,12 +56,20 @@ def cross_whole_request(
     The results get the steps that a log gives them. It returns `request` itself unless a fault hit.
     `held` has the calls of earlier replies by their ids, for a request that leaves them out.
     """
+    request = cross_results(request, cross, prefix, held)
+    changed = cross_parts(parts_of(request), cross, prefix)
+    return with_parts(request, changed) if changed else request
+
+
+def cross_results(
+    request: Request, cross: Cross, prefix: str = "", held: Mapping[str, ToolCall] | None = None
+) -> Request:
+    """Calls the step of each tool result that the model is sent for the first time."""
     for result in new_results(request, held):
         step = _stand_in("tool", f"{prefix}tool:{result.tool}", result.content, SENT_RESULT)
         if not same(sent := cross(step, result.call), result.content):
             request = replace_part(request, result.path, sent)
-    changed = cross_parts(parts_of(request), cross, prefix)
-    return with_parts(request, changed) if changed else request
+    return request
 
 
 def _stand_in(layer: str, name: str, value: Any, checks: tuple[Check, ...]) -> Step:

@@ -1,0 +1,1 @@
+"""Watches a program that was not edited. It only reports: nothing here raises or changes a byte."""

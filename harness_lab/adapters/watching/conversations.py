@@ -1,0 +1,183 @@
+"""Tells which conversation a request goes on with.
+
+A trimmer cuts a history at the front and many users share one system prompt, so only the newest
+turns say whose request it is. Where those are alike too, the thread or task that sent it decides.
+"""
+
+import itertools
+import re
+from collections import Counter
+from collections.abc import Hashable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+from harness_lab.chat.messages import INSTRUCTION_ROLES, Message, message_text
+
+# How many of a request's newest turns are looked up, and how many matches are then weighed.
+_NEWEST = 8
+_MOST_WEIGHED = 64
+# A reply shorter than this, such as "Done.", may be in anyone's history.
+_TELLING = 40
+_WORD = re.compile(r"[^\W\d]+")
+
+
+class Purpose(NamedTuple):
+    """What a conversation is for, which tells an agent from its judge or its router."""
+
+    tools: frozenset[str]
+    words: frozenset[str]
+
+    @classmethod
+    def of(cls, parts: dict[str, Any]) -> "Purpose":
+        return cls(frozenset(parts["tools"]), frozenset(_WORD.findall(parts["instructions"][:400])))
+
+    def is_like(self, other: "Purpose") -> bool:
+        """Instructions may hold a date or the user's name."""
+        if self.tools or other.tools:
+            return self.tools == other.tools
+        return 2 * len(self.words & other.words) >= len(self.words | other.words)
+
+
+class Turns:
+    """A request's messages, and a key for each turn that is no instruction."""
+
+    def __init__(self, messages: list[Message]) -> None:
+        self.messages = messages
+        self.said = [m for m in messages if m.get("role") not in INSTRUCTION_ROLES]
+        self.keys = list(map(key_of, self.said))
+        # A user's new words are no sign of any conversation.
+        is_answer = bool(self.said) and self.said[-1].get("role") == "tool"
+        self.earlier = self.keys if is_answer else self.keys[:-1]
+        replies = range(len(self.earlier) - 1, -1, -1)
+        self.reply_at = next(
+            (at for at in replies if self.said[at].get("role") == "assistant"), None
+        )
+
+    def marks(self) -> Iterator[Hashable]:
+        yield from self.earlier[-_NEWEST:]
+        for message in self.said[-_NEWEST:]:
+            if message.get("role") == "tool":
+                yield "call", str(message.get("tool_call_id"))
+
+
+def key_of(message: Message) -> int:
+    """Frameworks store a reply in their own way, and keep only its words or its calls' ids."""
+    if calls := message.get("tool_calls"):
+        return hash(tuple((str(c.get("id")), c.get("function", {}).get("name")) for c in calls))
+    return hash((message.get("role"), message.get("tool_call_id"), message_text(message).strip()))
+
+
+class Conversation:
+    """The latest request and reply of one conversation, within the run that holds it."""
+
+    _ages = itertools.count()
+
+    def __init__(self, run: Any, purpose: Purpose, prefix: str) -> None:
+        self.run = run
+        self.purpose = purpose
+        # What the names of its steps begin with.
+        self.prefix = prefix
+        self.turns = Turns([])
+        self.reply: Message | None = None
+        self.reply_key: int | None = None
+        self.source: str | None = None
+        self.seen: set[int] = set()
+        self.marks: list[Hashable] = []
+        self.age = 0
+        self._parts: dict[str, Any] = {}
+
+    @property
+    def awaits_results(self) -> bool:
+        return self.reply is not None and bool(self.reply.get("tool_calls"))
+
+    def sent(self, turns: Turns) -> None:
+        """The turns that it has already are kept once, so memory grows with what is new."""
+        known = dict(zip(self.turns.keys, self.turns.said, strict=True))
+        shared = {
+            id(m): known[k]
+            for k, m in zip(turns.keys, turns.said, strict=True)
+            if known.get(k) == m
+        }
+        if turns.messages and self.turns.messages[:1] == turns.messages[:1]:
+            shared[id(turns.messages[0])] = self.turns.messages[0]
+        turns.messages = [shared.get(id(m), m) for m in turns.messages]
+        turns.said = [shared.get(id(m), m) for m in turns.said]
+        self.turns, self.reply, self.reply_key = turns, None, None
+        self.seen.update(turns.keys)
+        self.age = next(self._ages)
+
+    def share(self, parts: dict[str, Any]) -> int:
+        """Puts in each part that has not changed as it is held already. Gives the others' size."""
+        size = 0
+        for name, part in parts.items():
+            if self._parts.get(name) != part:
+                self._parts[name] = part
+                size += len(part) * (1 if isinstance(part, str) else 2000)
+            parts[name] = self._parts[name]
+        return size
+
+    def replied(self, reply: Message) -> None:
+        self.reply, self.reply_key = reply, key_of(reply)
+        self.seen.add(self.reply_key)
+
+
+class Conversations:
+    """The open conversations, by what their next request would hold."""
+
+    def __init__(self) -> None:
+        self._marked: dict[Hashable, dict[Conversation, None]] = {}
+
+    def mark(self, conversation: Conversation, *more: Hashable) -> None:
+        """`more` are further marks that `marked` will know it by."""
+        self.forget(conversation)
+        marks: list[Hashable] = [*conversation.turns.keys[-1:], *more]
+        if conversation.reply is not None:
+            calls = conversation.reply.get("tool_calls") or ()
+            marks += [conversation.reply_key, *(("call", str(call.get("id"))) for call in calls)]
+        conversation.marks = list(dict.fromkeys(marks))
+        for mark in conversation.marks:
+            self._marked.setdefault(mark, {})[conversation] = None
+
+    def forget(self, conversation: Conversation) -> None:
+        for mark in conversation.marks:
+            del self._marked[mark][conversation]
+            if not self._marked[mark]:
+                del self._marked[mark]
+        conversation.marks = []
+
+    def marked(self, mark: Hashable, near: Sequence[Conversation]) -> Conversation | None:
+        """`near` are the conversations of the run that this thread or task last worked on."""
+        found = self._marked.get(mark, {})
+        return next((c for c in near if c in found), None) or next(reversed(found), None)
+
+    def continued_by(self, turns: Turns, near: Sequence[Conversation]) -> Conversation | None:
+        """None for a request that opens a conversation."""
+        if not turns.earlier:
+            return None
+        hits = Counter[Conversation]()
+        for mark in set(turns.marks()):
+            hits.update(self._marked.get(mark, {}).keys())
+        candidates = {*near, *(c for c, _ in hits.most_common(_MOST_WEIGHED))}
+        earlier = set(turns.earlier)
+        fits = {
+            c: fit for c in candidates if (fit := _fit(c, turns, earlier, c in near, c in hits))
+        }
+        return max(fits, key=fits.__getitem__, default=None)
+
+
+def _fit(
+    conversation: Conversation, turns: Turns, earlier: set[int], is_near: bool, is_marked: bool
+) -> tuple[int, ...] | None:
+    """How well the request follows from the conversation. None if it does not."""
+    before, at = conversation.turns, turns.reply_at
+    # Two requests that differ only in their question share examples, and no history.
+    if turns.earlier == before.earlier and turns.earlier is not turns.keys:
+        return None
+    has_reply = at is not None and turns.keys[at] == conversation.reply_key
+    has_last = bool(before.keys) and before.keys[-1] in earlier
+    shared = len(earlier & conversation.seen)
+    if has_reply and at and shared == 1 and not (is_near or conversation.awaits_results):
+        if len(message_text(turns.said[at])) < _TELLING:
+            return None
+    elif not is_marked and not (shared and conversation.awaits_results):
+        return None
+    return has_reply, has_last, shared, is_near, conversation.age

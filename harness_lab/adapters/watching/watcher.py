@@ -1,0 +1,342 @@
+"""Follows the model calls and steps of this process, and turns them into runs."""
+
+import os
+import random
+import threading
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+from urllib.parse import parse_qsl
+
+from harness_lab.adapters.proxy.credentials import withhold_credentials
+from harness_lab.adapters.watching.conversations import Conversation, Conversations, Purpose, Turns
+from harness_lab.adapters.watching.loose_steps import LooseSteps
+from harness_lab.adapters.watching.reporting import Reporter
+from harness_lab.adapters.watching.run import WatchedRun, WatchingRecorder
+from harness_lab.adapters.watching.runs import OpenRuns
+from harness_lab.chat.events import json_or_text
+from harness_lab.chat.messages import INSTRUCTION_ROLES, Message
+from harness_lab.chat.tasks import LoggedCase
+from harness_lab.chat.wire.model_reply import ModelReply
+from harness_lab.chat.wire.model_request import ModelRequest, model_request
+from harness_lab.chat.wire.routes import api_at
+from harness_lab.checks.checkset import CheckSet
+from harness_lab.checks.suites.refusals import blamed
+from harness_lab.errors import UsageError
+from harness_lab.hooks.calls import HttpCall, HttpReply, Observer
+from harness_lab.logs.traces import record
+from harness_lab.records.finding import Finding
+from harness_lab.records.step import Step
+from harness_lab.runtime.failed_checks import finding_at
+from harness_lab.runtime.recorder import Crossing
+from harness_lab.runtime.running import release
+from harness_lab.runtime.scope import Args, Kwargs, current_scope
+from harness_lab.runtime.source_lines import line_that_called
+from harness_lab.values.describe import describe_error
+
+TEST_VARIABLE = "PYTEST_CURRENT_TEST"
+# The openai and anthropic clients try these again, and any status from 500.
+_RETRIED = (408, 409, 429)
+# What the records of one call take beside its values.
+_BYTES_A_CALL = 4000
+
+
+@dataclass(slots=True)
+class _Exchange:
+    """A request that waits for its reply."""
+
+    conversation: Conversation
+    request: ModelRequest
+    turns: Turns
+    digest: int
+    parent: Crossing | None
+    source: str | None
+
+
+class Watcher:
+    """With `by_test`, all that happens in one pytest test is one run."""
+
+    def __init__(
+        self,
+        path: str | None,
+        checks: CheckSet,
+        reporter: Reporter,
+        *,
+        sample: float,
+        most_bytes: int,
+        by_test: bool,
+    ) -> None:
+        self._path, self._checks, self._reporter = path, checks, reporter
+        self._sample, self._most_bytes, self._by_test = sample, most_bytes, by_test
+        self.start_over()
+
+    def start_over(self) -> None:
+        """After a fork, the open runs are the parent's to store."""
+        self._conversations = Conversations()
+        self._runs = OpenRuns(self._most_bytes)
+        self._loose = LooseSteps()
+        self._test: tuple[str, WatchedRun] | None = None
+        self._chance = random.Random()
+        self._credentials: list[tuple[str, str]] = []
+        self._lock = threading.RLock()
+        self._work: deque[Callable[[], Any]] = deque()
+        self._thread = threading.local()
+
+    def observe(self, call: HttpCall) -> Observer | None:
+        """For `hooks.calls.observers`. A model call that one of the checks makes is left out."""
+        if api_at(call.path) is None or getattr(self._thread, "is_busy", False):
+            return None
+        exchange = self._safely(partial(self._requested, call, line_that_called()))
+        return exchange and (lambda ending: self._safely(partial(self._ended, exchange, ending)))
+
+    def cross(self, declared: Step, args: Args, kwargs: Kwargs) -> Any:
+        """With `cross_async`, the scope of the steps that are called outside any run."""
+        if (recorder := self._recorder_for(declared)) is None:
+            return declared.body(*args, **kwargs)
+        return recorder.cross(declared, args, kwargs)
+
+    async def cross_async(self, declared: Step, args: Args, kwargs: Kwargs) -> Any:
+        if (recorder := self._recorder_for(declared)) is None:
+            return await declared.body(*args, **kwargs)
+        return await recorder.cross_async(declared, args, kwargs)
+
+    def flush(self) -> None:
+        """Ends and stores every open run, also where a signal has interrupted our own work."""
+        self._thread.is_busy = False
+        for run in self._runs:
+            self._safely(partial(self._close, run))
+
+    def _safely(self, work: Callable[[], Any]) -> Any:
+        """Does our work under the lock, then reports. No failure of it reaches the program."""
+        if getattr(self._thread, "is_busy", False):
+            # The garbage collector has closed a stream in the midst of other work.
+            self._work.append(work)
+            return None
+        found = self._thread.found = list[tuple[Finding, bool]]()
+        self._thread.is_busy = True
+        try:
+            with self._lock:
+                result = self._attempt(work)
+                while self._work:
+                    self._attempt(self._work.popleft())
+        finally:
+            self._thread.is_busy = False
+        for finding, in_its_call in found:
+            self._attempt(partial(self._reporter.report, finding, in_its_call=in_its_call))
+        return result
+
+    def _attempt(self, work: Callable[[], Any]) -> Any:
+        try:
+            return work()
+        except UsageError as error:
+            self._reporter.trouble(str(error))
+        except Exception as error:
+            self._reporter.trouble(f"could not follow a call: {describe_error(error)}")
+
+    def _requested(self, call: HttpCall, source: str | None) -> _Exchange | None:
+        body = json_or_text(call.body.decode(errors="replace"))
+        if (request := model_request(call.url, body)) is None:
+            return None
+        messages, parts = request.messages, request.parts
+        self._withhold(call)
+        self._reporter.counts[f"api {request.api.name}"] += 1
+        scope, digest = current_scope.get(), hash(call.body)
+        ours = isinstance(scope, Crossing) and isinstance(scope.recorder, WatchingRecorder)
+        parent: Any = scope if ours else None
+        near = run.conversations[-8:] if (run := self._runs.near) else []
+
+        conversation = self._conversations.marked(("failed", digest), near)
+        if conversation is not None and conversation.run.failed.pop(conversation, None):
+            self._reporter.counts["retries"] += 1
+        else:
+            conversation = self._follow(request, messages, parts, near, parent)
+            conversation.source = source or conversation.source
+            run = conversation.run
+            self._loose.claim_for(run, conversation.turns.messages, parts["instructions"])
+            if parent is not None and parent.recorder.run is None:
+                run.adopt(parent.recorder)
+            run.record_request(conversation, parts, _within(parent, run))
+        run = conversation.run
+        run.latest = conversation
+        run.waiting_for_replies += 1
+        self._conversations.mark(conversation)
+        self._runs.touch(run, 0)
+        self._runs.close_surplus(self._close)
+        return _Exchange(
+            conversation, request, conversation.turns, digest, parent, conversation.source
+        )
+
+    def _follow(
+        self,
+        request: ModelRequest,
+        messages: list[Message],
+        parts: dict[str, Any],
+        near: list[Conversation],
+        parent: Any,
+    ) -> Conversation:
+        """Puts the request into its conversation, which may be a new one."""
+        purpose, test_run = Purpose.of(parts), self._run_of_test()
+        held = request.held_by_server and self._conversations.marked(
+            ("held", request.held_by_server), near
+        )
+        if held:
+            leading = [m for m in messages if m.get("role") in INSTRUCTION_ROLES]
+            before = held.turns.said if leading else held.turns.messages
+            reply = [held.reply] if held.reply else []
+            messages = [*leading, *before, *reply, *(m for m in messages if m not in leading)]
+        turns = Turns(messages)
+        conversation = (
+            held
+            or self._conversations.continued_by(turns, near)
+            or self._runs.stuck(turns, purpose)
+        )
+        if conversation is not None and self._runs.is_full(conversation.run):
+            self._close(conversation.run)
+            conversation, test_run = None, self._run_of_test()
+        if conversation is None:
+            run = test_run or (parent and parent.recorder.run)
+            run = run or self._runs.served_by(turns, purpose, parts["instructions"])
+            if run is not None and self._runs.is_full(run):
+                self._close(run)
+                run = self._run_of_test()
+            run = run or self._new_run(LoggedCase(_opening(messages, parts["instructions"])))
+            conversation = run.open_conversation(purpose)
+        if (record_failure := conversation.run.failed.pop(conversation, None)) is not None:
+            record_failure()
+        old = set(map(id, conversation.turns.messages))
+        conversation.sent(turns)
+        size = sum(len(str(m.get("content"))) + 400 for m in turns.messages if id(m) not in old)
+        size += conversation.share(parts) + 16 * len(messages) + _BYTES_A_CALL
+        self._runs.touch(conversation.run, size)
+        return conversation
+
+    def _ended(self, exchange: _Exchange, ending: HttpReply | BaseException) -> None:
+        conversation, request = exchange.conversation, exchange.request
+        run: WatchedRun = conversation.run
+        run.waiting_for_replies -= 1
+        if not run.is_open:
+            return
+        reply = _reply_in(ending) if isinstance(ending, HttpReply) else ending
+        name, parent = f"{conversation.prefix}model:reply", _within(exchange.parent, run)
+        messages = exchange.turns.messages
+        record_it = partial(
+            run.record_reply, name, exchange.source, parent, messages, request.body, reply
+        )
+        status = reply.status if isinstance(reply, ModelReply) else 0
+        held = [("held", request.held_by_server)] if request.held_by_server else []
+        if isinstance(reply, Exception) or status >= 500 or status in _RETRIED:
+            run.failed[conversation] = record_it
+            self._conversations.mark(conversation, ("failed", exchange.digest), *held)
+            return
+        if isinstance(reply, ModelReply) and status == 200 and (normal := reply.normal):
+            conversation.replied(normal)
+            # A cache is shared by many conversations, where a stored reply is one's own.
+            held = held if request.api.name == "responses" else []
+            self._conversations.mark(conversation, ("held", reply.id), *held)
+            self._runs.touch(run, len(str(normal)))
+        record_it()
+
+    def _withhold(self, call: HttpCall) -> None:
+        query = call.url.partition("?")[2]
+        named = [*call.headers.items(), *(parse_qsl(query) if query else ())]
+        named = [pair for pair in named if pair[0].lower() != "content-length"]
+        if named != self._credentials:
+            withhold_credentials(named, {})
+            self._credentials = named
+
+    def _recorder_for(self, declared: Step) -> WatchingRecorder | None:
+        if getattr(self._thread, "is_busy", False):
+            return None
+        recorder: WatchingRecorder | None = self._safely(partial(self._place, declared))
+        return recorder
+
+    def _place(self, declared: Step) -> WatchingRecorder | None:
+        self._checks.resolve(declared)
+        self._reporter.counts[f"step {declared.name}"] += 1
+        run, here = self._run_of_test(), self._runs.here
+        is_asked = here is not None and here.latest is not None and here.latest.awaits_results
+        if run is None and is_asked and declared.layer in ("tool", "guardrail"):
+            run = here
+        if run is not None and not self._runs.is_full(run):
+            return run.recorder
+        self._loose.add(recorder := WatchingRecorder(self._checks, self._call_ended), here)
+        return recorder
+
+    def _run_of_test(self) -> WatchedRun | None:
+        test = os.environ.get(TEST_VARIABLE, "").rpartition(" ")[0] if self._by_test else ""
+        if self._test is not None and not (self._test[0] == test and self._test[1].is_open):
+            self._close(self._test[1])
+            self._test = None
+        if test and self._test is None:
+            self._test = test, self._new_run({"test": test})
+        return self._test[1] if self._test else None
+
+    def _new_run(self, case: Any) -> WatchedRun:
+        is_sampled = self._chance.random() < self._sample
+        recorder = WatchingRecorder(self._checks, self._call_ended) if is_sampled else None
+        self._runs.touch(run := WatchedRun(case, recorder), 0)
+        return run
+
+    def _call_ended(self, call: Crossing) -> None:
+        if call.failed_checks or call.failure:
+            if getattr(self._thread, "is_busy", False):
+                self._report_call(call)
+            else:
+                self._safely(partial(self._report_call, call))
+
+    def _report_call(self, call: Crossing) -> None:
+        """A crash waits for the end of its run, which shows whether the harness recovered."""
+        recorder: Any = call.recorder
+        for failed in call.failed_checks:
+            finding = replace(finding_at(call, failed, call.layer), source=call.source)
+            finding = blamed(finding, call.output) if call.layer == "model" else finding
+            self._report_once(finding, recorder.reported, in_its_call=True)
+
+    def _report_once(self, found: Finding, reported: set[Any], *, in_its_call: bool) -> None:
+        # A fault in the history is there again on every later turn.
+        fault = found.step, found.check, found.rule, found.expected, found.actual
+        if (in_its_call and found.layer not in ("prompt", "context")) or fault not in reported:
+            reported.add(fault)
+            self._thread.found.append((found, in_its_call))
+
+    def _close(self, watched: WatchedRun) -> None:
+        if not watched.is_open:
+            return
+        self._runs.remove(watched)
+        for conversation in watched.conversations:
+            self._conversations.forget(conversation)
+        self._loose.leave_to(watched)
+        reported = watched.recorder.reported if watched.recorder else set()
+        if (run := watched.finish()) is None:
+            return
+        for finding in run.findings:
+            self._report_once(finding, reported, in_its_call=False)
+        self._reporter.counts["runs"] += 1
+        self._reporter.counts["runs with a fault"] += bool(run.faults)
+        if self._path is not None:
+            self._attempt(partial(self._store, run, self._path))
+        release(run)
+
+    def _store(self, run: Any, path: str) -> None:
+        record(run, path)
+        self._reporter.counts["stored"] += 1
+
+
+def _within(parent: Any, run: WatchedRun) -> Crossing | None:
+    return parent if parent is not None and parent.recorder.run is run else None
+
+
+def _opening(messages: list[Message], instructions: str) -> list[Message]:
+    """The case of a run. Instructions beside the messages count where the user has said nothing."""
+    if any(message.get("role") == "user" for message in messages):
+        return messages
+    return [{"role": "system", "content": instructions}, *messages]
+
+
+def _reply_in(ending: HttpReply) -> ModelReply | None:
+    kind = ending.headers.get("content-type", "")
+    reply = ModelReply(ending.status, kind, ending.body.decode(errors="replace"))
+    was_left = not ending.whole and ending.status == 200 and reply.finish_reason is None
+    return None if was_left else reply

@@ -1,0 +1,66 @@
+import signal
+import sys
+from contextlib import suppress
+
+import click
+
+from harness_lab.cli.options import redact_option
+from harness_lab.errors import UsageError
+
+
+@click.command("watch", context_settings={"allow_interspersed_args": False})
+@click.option("-o", "--output", metavar="FILE", help="Where to store the traces. It is replaced.")
+@click.option("--checks", metavar="FILE", help="A checks file to apply, as `learn` writes it.")
+@click.option(
+    "--step",
+    "steps",
+    metavar="NAME=LAYER",
+    multiple=True,
+    help="Record a function as a step, as in app.memory.trim=context. May be repeated.",
+)
+@click.option(
+    "--sample", type=click.FloatRange(0, 1), default=1.0, help="The share of runs to watch."
+)
+@redact_option
+@click.argument("program", metavar="-- COMMAND", nargs=-1, required=True, type=click.UNPROCESSED)
+def command(
+    output: str | None,
+    checks: str | None,
+    steps: tuple[str, ...],
+    sample: float,
+    program: tuple[str, ...],
+) -> None:
+    """Run a Python program with no edit, and record its model calls as traces.
+
+    Each conversation is a run, and under pytest each test is. The command's output and exit code
+    pass through; what was seen is said on standard error at the end.
+    """
+    from harness_lab.adapters.watching.launch import run_watched
+    from harness_lab.checks.checkset import CheckSet
+    from harness_lab.report.terminal import safe_line
+    from harness_lab.report.watch_text import watch_summary
+
+    named = dict(map(_name_and_layer, steps))
+    try:
+        CheckSet.of(checks)
+    except UsageError as error:
+        click.echo(
+            safe_line(f"harness-lab: going on with the stock checks only: {error}"), err=True
+        )
+        checks = None
+    watched = run_watched(program, output, checks, named, sample)
+    for line in watch_summary(watched, output, named):
+        click.echo(safe_line(line), err=True)
+    if watched.status < 0:
+        with suppress(OSError, ValueError):
+            signal.signal(-watched.status, signal.SIG_DFL)
+        signal.raise_signal(-watched.status)
+    sys.exit(watched.status)
+
+
+def _name_and_layer(step: str) -> tuple[str, str]:
+    name, _, layer = (part.strip() for part in step.partition("="))
+    parts = name.replace(":", ".").split(".")
+    if not layer or len(parts) < 2 or not all(parts):
+        raise UsageError(f"--step takes NAME=LAYER, as in app.memory.trim=context, not {step!r}")
+    return name, layer

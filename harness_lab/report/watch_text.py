@@ -1,0 +1,49 @@
+"""What `watch` says when its command has ended."""
+
+from collections.abc import Iterable, Iterator
+
+from harness_lab.adapters.watching.launch import Watched
+from harness_lab.values.describe import shorten
+
+_MOST_LISTED = 5
+
+
+def watch_summary(watched: Watched, output: str | None, steps: Iterable[str]) -> Iterator[str]:
+    """The counts, the commonest faults, what went wrong with the watching, and what to do next."""
+    counts = watched.counts
+    apis = {key.removeprefix("api "): n for key, n in sorted(counts.items()) if key[:4] == "api "}
+    if apis:
+        calls = _counted(sum(apis.values()) - counts["retries"], "model call")
+        seen = f"{calls} ({', '.join(apis)}) in {_counted(counts['runs'], 'run')}"
+        faulty = counts["runs with a fault"]
+        yield f"harness-lab: saw {seen}; {f'{faulty} with a' if faulty else 'no'} fault."
+    else:
+        yield from _nothing_seen(watched)
+    for fault, times in watched.faults.most_common(_MOST_LISTED):
+        yield f"  {shorten(fault, 300)}" + (f" ({times} times)" if times > 1 else "")
+    for name in steps:
+        if not counts[f"found {name}"]:
+            yield f"harness-lab: --step {name}: the program defined no such function."
+    for trouble in list(watched.troubles)[:_MOST_LISTED]:
+        yield f"harness-lab: {shorten(trouble, 300)}"
+    if counts["stored"]:
+        yield f"Wrote {_counted(counts['stored'], 'trace')} to {output}"
+        advice = "diagnose" if watched.faults else "compare GOOD.jsonl"
+        yield f"Next: harness-lab {advice} {output}"
+    elif apis and not output:
+        yield "Nothing was stored. Give -o FILE to keep the runs for compare, learn and diagnose."
+
+
+def _nothing_seen(watched: Watched) -> Iterator[str]:
+    yield "harness-lab: saw no model call."
+    if watched.counts["processes"]:
+        yield "  It sees OpenAI, Anthropic and Gemini APIs over httpx, httpx2, requests or aiohttp."
+        yield "  If the model is mocked or local, name its function: --step NAME=model."
+    else:
+        yield "  No Python process reported: none ran, or it was killed or ignores PYTHONPATH."
+        yield "  In such a Python program, call harness_lab.watch(FILE)."
+    yield "  For another language or HTTP client, put `harness-lab proxy` in front of the model."
+
+
+def _counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
