@@ -34,7 +34,10 @@ from harness_lab.runtime.modes import MODES
 MODE = MODES["contract"]
 HEALTHY_SPLITS = 40
 PLANTED_SPLITS = 1
+PAIRS_A_SET = 4
 FEWEST_TASKS = 12
+# The most messages in a conversation that is timed.
+SHORT = 5
 
 
 def runs_of(lines: Iterable[Any]) -> Iterator[Run]:
@@ -146,7 +149,7 @@ def pairs(folder: Path) -> None:
     for log in sets_in(folder):
         chosen = [pair for pair in permutations(whole, 2) if pair[0].layer < pair[1].layer]
         random.Random(log.name).shuffle(chosen)
-        for pair in chosen[:2]:
+        for pair in chosen[:PAIRS_A_SET]:
             alone = [log.planted([bug], "pair")[1] for bug in pair]
             if all(alone):
                 incidents = log.planted(list(pair), "pair")[1] or []
@@ -211,10 +214,10 @@ def bugs(folder: Path) -> None:
 
 def speed(folder: Path) -> None:
     """Each conversation is a task of its own with other digits, so that caches help little."""
-    log = sets_in(folder)[-1]
+    short = [line for line in sets_in(folder)[-1].lines if len(line["messages"]) <= SHORT]
 
     def side(first: int, count: int, reading: list[float]) -> Iterator[Run]:
-        for number, line in enumerate(islice(cycle(log.lines), count), first):
+        for number, line in enumerate(islice(cycle(short), count), first):
             began = time.process_time()
             digits = "".join(random.Random(number).sample("123456789", 9))
             text = json.dumps(line, ensure_ascii=False).replace("\\u", "u")

@@ -114,3 +114,44 @@ def test_a_step_that_picks_other_rows_is_the_cause_of_what_follows():
 
     (incident,) = incidents_between(runs(range(15), worst=False), runs(range(15, 30), worst=True))
     assert (incident.layer, incident.step) == ("context", "best")
+
+
+def test_a_changed_model_does_not_hide_a_tool_whose_numbers_all_changed():
+    def in_hundreds(data):
+        return json.dumps({**data, "days": data["days"] * 100})
+
+    def line(seed, **change):
+        made = conversation(seed, **change)
+        made["messages"][2]["content"] = "Let me look. " * 9 if change else None
+        return made
+
+    new = (line(100 + seed, write=in_hundreds) for seed in range(20))
+    incidents = incidents_between(read(map(line, range(20))), read(new))
+    assert sorted(incident.layer for incident in incidents) == ["model", "tool"]
+
+
+def test_a_tool_that_is_asked_about_a_made_up_id_is_not_to_blame():
+    def line(seed):
+        made = conversation(seed)
+        *before, asks, result, reply = made["messages"]
+        function = {"name": "greet", "arguments": "{}"}
+        greeting = [
+            {"role": "assistant", "tool_calls": [{"id": "g", "function": function}]},
+            {"role": "tool", "tool_call_id": "g", "content": "hello"},
+        ]
+        if seed >= 100:
+            asks["tool_calls"][0]["function"]["arguments"] = json.dumps({"parcel": f"P0{seed}"})
+        return {**made, "messages": [*before, *greeting, asks, result, reply]}
+
+    (incident,) = incidents_between(read(map(line, range(20))), read(map(line, range(100, 120))))
+    assert incident.layer == "model"
+    assert "tool" in [each.layer for each in incident.consequences]
+
+
+def test_a_fault_late_in_a_long_run_is_seen():
+    def runs(seeds, *, last):
+        page = hl.layer("tool", step="page")(lambda n: last if n == 59 else f"page {n}")
+        return [hl.run(lambda _: [page(n) for n in range(60)], seed) for seed in seeds]
+
+    (incident,) = incidents_between(runs(range(10), last="page 59"), runs(range(10, 20), last=""))
+    assert (incident.layer, incident.step) == ("tool", "page")

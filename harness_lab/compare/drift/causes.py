@@ -8,10 +8,11 @@ import numpy as np
 from harness_lab.compare.drift.features import Change, changes_in
 from harness_lab.compare.drift.permutation import LEVEL, Units
 from harness_lab.compare.drift.survey import Survey
-from harness_lab.compare.drift.vocabulary import Grade
+from harness_lab.compare.drift.vocabulary import ARGUMENTS, Grade
 
 # With enough runs, any two weeks differ a little in what they are about.
 _LEAST_SHIFT_OF_CONTENT = 0.5
+_NEARLY_ALL = 0.9
 _DECIDED_BY_CODE = frozenset(
     {"type", "notation", "key", "key style", "item", "equals", "says", "exact length"}
     | {"picks", "chat form", "rejects word", "finding", "raises"}
@@ -52,10 +53,16 @@ def causes_in(survey: Survey, units: Units) -> list[ChangedStep]:
         if _counts(change, survey, questions, other_users=other_users):
             by_step[owner_of(change)].append(change)
     steps = [ChangedStep(*key, sorted(own, key=_telling)) for key, own in by_step.items()]
+    # A tool that is asked about a made-up id cannot answer about it.
+    inventor = next(filter(_makes_up_arguments, steps), None)
+    misled = [step for step in steps if inventor and all(map(_is_echo, step.changes))]
     causes: list[ChangedStep] = []
     for step in sorted(steps, key=lambda step: _precedence(step, survey)):
-        cause = next((cause for cause in causes if _explains(cause, step)), None)
-        (causes if cause is None else cause.consequences).append(step)
+        if not any(step is each for each in misled):
+            cause = next((cause for cause in causes if _explains(cause, step)), None)
+            (causes if cause is None else cause.consequences).append(step)
+            if step is inventor:
+                (cause or step).consequences.extend(misled)
     return causes
 
 
@@ -173,6 +180,20 @@ def _changed_by_itself(model: ChangedStep) -> bool:
     return any(c.feature.place.part == "opening" or c.grade == Grade.DEFECT for c in model.changes)
 
 
+def _makes_up_arguments(step: ChangedStep) -> bool:
+    return any(c.commoner and c.feature.place.field == ARGUMENTS for c in step.changes)
+
+
+def _is_echo(change: Change) -> bool:
+    return change.feature.trait is not None and change.feature.trait[0] == "echo"
+
+
+def _is_new_form(change: Change) -> bool:
+    """No good task had it and nearly every new one does, whatever the tool was asked."""
+    is_total = change.is_unheard_of and abs(change.new_share - change.good_share) >= _NEARLY_ALL
+    return is_total and change.grade == Grade.FORM and not _is_echo(change)
+
+
 def _explains(cause: ChangedStep, step: ChangedStep) -> bool:
     """A step is a cause of its own if it has a change that nothing handed to it accounts for."""
     if cause.layer == step.layer and (
@@ -184,7 +205,7 @@ def _explains(cause: ChangedStep, step: ChangedStep) -> bool:
     own = [change for change in own if change.feature.place.part != "input"]
     if step.layer == "tool":
         if cause.layer == "model":
-            return not any(map(_is_clear, own))
+            return not any(_is_clear(change) or _is_new_form(change) for change in own)
         return all(change.feature.place.part == "run" for change in own)
     if step.layer == "model":
         return cause.layer == "model" or not any(map(_is_models_own, own))

@@ -16,6 +16,8 @@ from numpy.typing import NDArray
 LEVEL = 0.01
 
 _DEALS = 1999
+# Most healthy comparisons are settled by these.
+_FIRST_DEALS = 120
 # With fewer ways to deal the tasks, a handful of features that happen to split them use up LEVEL.
 _FEWEST_WAYS = 5 / LEVEL
 # How many numbers one block of work holds.
@@ -104,7 +106,7 @@ class Verdict(NamedTuple):
 
 
 def judge(columns: Sequence[Column], units: Units) -> list[Verdict]:
-    """A verdict for each column."""
+    """A verdict for each column. Once none can reach the level, every `chance` is 1."""
     distinct = list(dict.fromkeys(columns))
     scorer = _Scorer(len(units))
     width = max(16, _BLOCK // max(len(units), _DEALS))
@@ -113,13 +115,18 @@ def judge(columns: Sequence[Column], units: Units) -> list[Verdict]:
     scores = np.concatenate([np.zeros(0), *(score[0] for score, _ in observed)])
     surprises = np.concatenate([np.zeros(0), *(surprise[0] for _, surprise in observed)])
     rising = np.argsort(scores, kind="stable")
-    deals, best = units.deals(), np.full((_DEALS, 1), -np.inf)
-    chances = np.ones(len(distinct))
-    for at in starts:
-        block = rising[at : at + width]
-        dealt, _ = scorer.scores([distinct[each] for each in block], deals)
-        best = np.maximum(np.maximum.accumulate(dealt, axis=1), best[:, -1:])
-        chances[block] = (1 + (best >= scores[block] - 1e-6).sum(axis=0)) / (1 + _DEALS)
+    beaten = np.zeros(len(distinct))
+    for deals in np.split(units.deals(), [_FIRST_DEALS, 4 * _FIRST_DEALS]):
+        best = np.full((len(deals), 1), -np.inf)
+        for at in starts:
+            block = rising[at : at + width]
+            dealt, _ = scorer.scores([distinct[each] for each in block], deals)
+            best = np.maximum(np.maximum.accumulate(dealt, axis=1), best[:, -1:])
+            beaten[block] += (best >= scores[block] - 1e-6).sum(axis=0)
+        chances = (1 + beaten) / (1 + _DEALS)
+        if (chances[rising[-1:]] > LEVEL).all():
+            chances[:] = 1
+            break
     # A feature differs only if all with better scores do.
     chances[rising[::-1]] = np.maximum.accumulate(chances[rising[::-1]])
     verdicts = map(Verdict, scores.tolist(), chances.tolist(), surprises.tolist())

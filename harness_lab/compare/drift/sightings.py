@@ -21,7 +21,7 @@ from harness_lab.chat.tasks import LoggedCase, opening_of
 from harness_lab.compare.drift import chats, relations
 from harness_lab.compare.drift.shapes import Describer
 from harness_lab.compare.drift.texts import instruction_traits, words_in
-from harness_lab.compare.drift.vocabulary import Part, Place, Sighting, Trait
+from harness_lab.compare.drift.vocabulary import ARGUMENTS, Part, Place, Sighting, Trait
 from harness_lab.records.run import Run
 from harness_lab.records.trace import Call, by_finish
 from harness_lab.values.facts import facts_in
@@ -32,7 +32,6 @@ _LOOP_STEPS = ("guardrail", "verify")
 # What says the same in any tool's result, and so can be counted over all tools together.
 _POOLED_AT_TOP = frozenset({"type", "notation", "empty", "begins", "ends", "exact length", "key"})
 _POOLED = frozenset({"mark", "error", "broken", "wrapped", "twice", "key style"})
-_MOST_CALLS_OF_A_STEP = 40
 
 
 def sightings_in(run: Run, ignored: frozenset[str]) -> Iterator[Sighting]:
@@ -43,7 +42,7 @@ def sightings_in(run: Run, ignored: frozenset[str]) -> Iterator[Sighting]:
     yield Sighting(Place("", None, "case"), words, None, size=("length", len(str(opening))))
     reader = _RunReader(ignored)
     for call in by_finish(run.trace):
-        if not (logged and call.step in _LOOP_STEPS) and call.index < _MOST_CALLS_OF_A_STEP:
+        if not (logged and call.step in _LOOP_STEPS):
             yield from reader.read(call)
     yield from reader.last_requests()
     events: set[Trait] = {("runs", step) for step in reader.unasked_steps}
@@ -216,7 +215,7 @@ class _RunReader:
         for each in calls:
             arguments = each.parsed() or {}
             own += self._shapes(call, "output", arguments, f"{each.name}()")
-            own += _grounding(call, "a call's arguments", list(arguments.values()), known)
+            own += _grounding(call, ARGUMENTS, list(arguments.values()), known)
         own += _grounding(call, "$.content", text, known)
         yield from own
         if is_opening and chat:

@@ -19,6 +19,9 @@ class Grade(IntEnum):
 # tool is first asked in a run. `case` is what the user asks.
 Part = Literal["output", "input", "request", "opening", "question", "run", "case"]
 
+# The field that stands for the arguments of all the calls that a model makes.
+ARGUMENTS = "a call's arguments"
+
 
 class Place(NamedTuple):
     """A part of a step's calls. `step` None stands for all the steps of the layer together.
