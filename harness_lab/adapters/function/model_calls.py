@@ -4,7 +4,6 @@ import asyncio
 import json
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import partial
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
@@ -126,7 +125,7 @@ class _ModelCall:
         return ended
 
     def answer(self, send: Send) -> HttpReply:
-        return block_on(self.answer_async(partial(asyncio.to_thread, send)))
+        return block_on(self.answer_async(lambda body: asyncio.to_thread(send, body)))
 
     async def answer_async(self, send: SendAsync) -> HttpReply:
         async def fetch(_: Any) -> ModelReply:

@@ -28,8 +28,9 @@ def parts_of(request: Request) -> Parts:
 def _output_format(request: Request) -> Request:
     """The SDK sends the agent's `output_type` as this setting."""
     schema = request.get("output_schema")
-    is_text = schema is None or schema.is_plain_text()
-    return {} if is_text else {"response_format": schema.json_schema()}
+    if schema is None or schema.is_plain_text():
+        return {}
+    return {"response_format": schema.json_schema()}
 
 
 def with_parts(request: Request, changed: Parts) -> Request:
