@@ -6,7 +6,7 @@ from harness_lab.compare.drift.causes import ChangedStep
 from harness_lab.compare.drift.features import Change
 from harness_lab.compare.drift.sightings import shown_for
 from harness_lab.compare.drift.survey import Survey
-from harness_lab.compare.drift.vocabulary import EVENT_KINDS, KINDS, Sighting
+from harness_lab.compare.drift.vocabulary import EVENT_KINDS, KINDS, Grade, Sighting
 from harness_lab.records.incident import Example, Incident
 from harness_lab.values.describe import brief, shorten
 
@@ -68,11 +68,17 @@ def _examples(change: Change, survey: Survey) -> tuple[Example, ...]:
 def _example(change: Change, survey: Survey, *, new: bool) -> tuple[int, Sighting] | None:
     """A sighting that is as its side typically is."""
     feature = change.feature
-    kept = survey.tallies[feature.place].examples[new].kept
+    examples = survey.tallies[feature.place].examples
 
     def holds(sighting: Sighting) -> bool:
         if feature.trait is None:
             return sighting.size is not None and sighting.size[1] > feature.cut
         return feature.trait in sighting.traits
 
-    return next((each for each in kept if holds(each[1]) == (new == change.commoner)), None)
+    def is_novel(sighting: Sighting) -> bool:
+        unseen = sighting.traits - examples[False].some
+        return any(KINDS[kind].grade < Grade.CONTENT for kind, _ in unseen)
+
+    # What one tool has lost, another may never have had, so the first that fits may be healthy.
+    fitting = (each for each in examples[new].kept if holds(each[1]) == (new == change.commoner))
+    return max(fitting, key=lambda each: is_novel(each[1]), default=None)
