@@ -18,7 +18,6 @@ from harness_lab.records.step import Step
 from harness_lab.runtime.layer import declared_layers
 from harness_lab.runtime.scope import current_scope
 from harness_lab.values.compare import same
-from harness_lab.values.parts import replace_part
 
 # Calls a step with its arguments, in some run.
 Cross = Callable[..., Any]
@@ -68,7 +67,7 @@ def cross_results(
     for result in new_results(request, held):
         step = _stand_in("tool", f"{prefix}tool:{result.tool}", result.content, SENT_RESULT)
         if not same(sent := cross(step, result.call), result.content):
-            request = replace_part(request, result.path, sent)
+            request = result.replaced_in(request, sent)
     return request
 
 

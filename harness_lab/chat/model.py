@@ -5,6 +5,7 @@ outside this package may rely on that form, and on no other.
 """
 
 import json
+from collections.abc import Callable
 from functools import reduce
 from typing import Any, NamedTuple
 
@@ -75,6 +76,8 @@ class Place(NamedTuple):
     final: bool = True
     inner: Path = ()
     tool: Any = None
+    # For a result that the API takes as data, and not as text: the content for any value.
+    as_data: Callable[[Any], Any] | None = None
 
     @property
     def id(self) -> Any:

@@ -17,6 +17,7 @@ from harness_lab.chat.dialects import anthropic
 from harness_lab.chat.dialects.gemini import camel_case, snake_case
 from harness_lab.chat.dialects.openai_responses import is_aside
 from harness_lab.chat.entries import pairs_of, results_of
+from harness_lab.chat.events import json_or_text
 from harness_lab.chat.messages import (
     HELD_KEYS,
     INSTRUCTION_ROLES,
@@ -27,9 +28,10 @@ from harness_lab.chat.messages import (
     read_tool,
     role_of,
 )
-from harness_lab.chat.model import Message, ToolCall
+from harness_lab.chat.model import Message, ToolCall, content_text
 from harness_lab.chat.registry import DIALECTS
 from harness_lab.chat.tools import each_tool, name_of_tool, regrouped
+from harness_lab.values.parts import replace_part
 from harness_lab.values.paths import Path
 from harness_lab.values.plain import to_plain
 from harness_lab.values.secret_names import is_credential
@@ -263,13 +265,20 @@ def with_parts(request: Request, changed: Parts) -> Request:
 
 
 class NewResult(NamedTuple):
-    """A result that answers the last reply. `call` is in the normal form."""
+    """A result that answers the last reply. `call` and `content` are in the normal form."""
 
     tool: str
     call: Message
     content: Any
     # From the request to the content.
     path: Path
+    as_data: Callable[[Any], Any] | None
+
+    def replaced_in(self, request: Request, content: Any) -> Request:
+        """The request with another content for this result."""
+        if self.as_data is not None:
+            content = self.as_data(json_or_text(content) if type(content) is str else content)
+        return dict(replace_part(request, self.path, content))
 
 
 def new_results(request: Request, held: Mapping[str, ToolCall] | None = None) -> list[NewResult]:
@@ -291,7 +300,7 @@ def new_results(request: Request, held: Mapping[str, ToolCall] | None = None) ->
     for result in results_of(turn):
         if call := calls.get(result.path) or (held or {}).get(str(result.id)):
             path = (key, *result._replace(message=start + result.message).content_path)
-            found.append(
-                NewResult(str(call.name), call.in_normal_form(), result.place.content, path)
-            )
+            content, as_data = result.place.content, result.place.as_data
+            content = content if as_data is None else content_text(content)
+            found.append(NewResult(str(call.name), call.in_normal_form(), content, path, as_data))
     return found

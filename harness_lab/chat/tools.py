@@ -33,7 +33,7 @@ def regrouped(definitions: list[Any], entries: Any) -> list[Any]:
     members: dict[int, list[Any]] = {}
     for definition in definitions:
         members.setdefault(home.get(name_of_tool(definition), 0), []).append(definition)
-    grouped = []
+    grouped: list[Any] = []
     for at, tools in sorted(members.items()):
         key = _group_key(entries[at])
         grouped += tools if key is None else [{**entries[at], key: tools}]

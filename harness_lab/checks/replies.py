@@ -135,7 +135,7 @@ def arguments_fit(tools: Mapping[str, Any] | Iterable[Any], /) -> StockCheck:
 
 def schemas_by_name(tools: Iterable[Any]) -> dict[str, Any]:
     """Leaves out a tool that the provider runs, such as a web search, which has no name."""
-    schemas = {}
+    schemas: dict[str, Any] = {}
     for definition in each_tool(list(tools)):
         if (tool := read_tool(definition)) is not None:
             # Two namespaces may each have a tool of this name.

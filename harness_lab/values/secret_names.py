@@ -33,6 +33,7 @@ _ACTION = re.compile(
     r"|requires?|forgot|use|show) "
 )
 _HEADER = re.compile(r"(?:proxy-)?authorization|(?:x-(?:goog-)?)?api-key", re.IGNORECASE)
+_IN_TRANSIT = re.compile(r"auth|credential|key|secret|sig|token")
 _SHORTEST_TOKEN = 12
 _LONGEST_NAME = 80
 _MOST_FIELDS = 32
@@ -56,6 +57,13 @@ def _certainty_of(name: object) -> bool | None:
 def names_a_secret(name: object) -> bool:
     """Whether any text of this name is a secret, as `password` is and `token` is not."""
     return _certainty_of(name) is True
+
+
+def may_carry_credential(header_or_parameter: str) -> bool:
+    """These hold none of the harness's own data, so a bare `key` or `sig` is suspect too."""
+    words = _WORD_BREAK.sub(" ", header_or_parameter).strip().lower()
+    is_suspect = _certainty_of(header_or_parameter) is not False or _IN_TRANSIT.search(words)
+    return bool(is_suspect) and not _ORDINARY.search(words)
 
 
 def is_credential(name: object, value: Any) -> bool:

@@ -1,6 +1,7 @@
 """One small agent for each real client. Neither knows of harness-lab."""
 
 import json
+import urllib.request
 from functools import cache
 
 import anthropic
@@ -94,8 +95,88 @@ def anthropic_agent(url, stream, trim=list, **options):
     return "gave up"
 
 
-EVERY_WAY = [
+def responses_turn(client, items, stream, **more):
+    tools = [{"type": "function", "name": "stock", "parameters": SCHEMA}]
+    request = {"model": "m", "instructions": SYSTEM, "input": items, "tools": tools, **more}
+    if not stream:
+        return client.responses.create(**request)
+    with client.responses.stream(**request) as events:
+        return events.get_final_response()
+
+
+def _outputs(reply):
+    calls = [item for item in reply.output if item.type == "function_call"]
+    counts = {call.call_id: STOCK[json.loads(call.arguments)["item"]] for call in calls}
+    return [
+        {"type": "function_call_output", "call_id": call_id, "output": str(count)}
+        for call_id, count in counts.items()
+    ]
+
+
+def responses_agent(url, stream, trim=list, **options):
+    client, items = openai_client(url, **options), [TASK]
+    for _ in range(TURNS):
+        reply = responses_turn(client, trim(items), stream)
+        if not (outputs := _outputs(reply)):
+            return reply.output_text
+        items += [*(item.to_dict(warnings=False) for item in reply.output), *outputs]
+    return "gave up"
+
+
+def stored_responses_agent(url, stream, **options):
+    """Leaves the history to the server."""
+    client, items, more = openai_client(url, **options), TASK["content"], {}
+    for _ in range(TURNS):
+        reply = responses_turn(client, items, stream, **more)
+        if not (items := _outputs(reply)):
+            return reply.output_text
+        more = {"previous_response_id": reply.id}
+    return "gave up"
+
+
+def gemini_chunks(url, contents, stream):
+    """Over plain HTTP: Google's client cannot be installed beside the other test dependencies."""
+    schema = {**SCHEMA, "type": "OBJECT", "properties": {"item": {"type": "STRING"}}}
+    body = {
+        "contents": contents,
+        "systemInstruction": {"parts": [{"text": SYSTEM}]},
+        "tools": [{"functionDeclarations": [{"name": "stock", "parameters": schema}]}],
+    }
+    method = {False: "generateContent", True: "streamGenerateContent?alt=sse"}
+    target = f"{url}/v1beta/models/m:{method.get(stream, 'streamGenerateContent')}"
+    with urllib.request.urlopen(target, json.dumps(body).encode()) as response:
+        if stream is False:
+            yield json.load(response)
+            return
+        for line in response:
+            if data := line.removeprefix(b"data: ").strip(b"[,]\r\n"):
+                yield json.loads(data)
+
+
+def gemini_agent(url, stream, trim=list):
+    contents = [{"parts": [{"text": TASK["content"]}]}]
+    for _ in range(TURNS):
+        said = [c["candidates"][0]["content"] for c in gemini_chunks(url, trim(contents), stream)]
+        parts = [part for content in said for part in content["parts"] if "thought" not in part]
+        calls = [part["functionCall"] for part in parts if "functionCall" in part]
+        if not calls:
+            return "".join(part["text"] for part in parts)
+        results = [
+            {"name": "stock", "response": {"result": STOCK[c["args"]["item"]]}} for c in calls
+        ]
+        contents += [*said, {"role": "user", "parts": [{"functionResponse": r} for r in results]}]
+    return "gave up"
+
+
+# Those that the first recordings were made with.
+FIRST_WAYS = [
     (agent, stream) for agent in (openai_agent, anthropic_agent) for stream in (False, True)
+]
+EVERY_WAY = [
+    *FIRST_WAYS,
+    *((responses_agent, stream) for stream in (False, True)),
+    (stored_responses_agent, True),
+    *((gemini_agent, stream) for stream in (False, True, "array")),
 ]
 
 

@@ -7,7 +7,17 @@ from urllib.parse import urlsplit
 
 import openai
 import pytest
-from proxy.agents import ANSWER, EVERY_WAY, TASK, anthropic_client, ask, openai_agent, openai_client
+from proxy.agents import (
+    ANSWER,
+    EVERY_WAY,
+    FIRST_WAYS,
+    TASK,
+    anthropic_client,
+    ask,
+    gemini_chunks,
+    openai_agent,
+    openai_client,
+)
 
 import harness_lab as hl
 
@@ -61,7 +71,27 @@ def anthropic_pieces(url):
         yield from stream.text_stream
 
 
-@pytest.mark.parametrize("pieces", [openai_pieces, anthropic_pieces])
+def responses_pieces(url):
+    with openai_client(url).responses.stream(model="m", input="x") as stream:
+        yield from (event.delta for event in stream if event.type == "response.output_text.delta")
+
+
+def gemini_pieces(url, stream=True):
+    for chunk in gemini_chunks(url, [{"parts": [{"text": "x"}]}], stream):
+        (part,) = chunk["candidates"][0]["content"]["parts"]
+        yield "" if part.get("thought") else part["text"]
+
+
+@pytest.mark.parametrize(
+    "pieces",
+    [
+        openai_pieces,
+        anthropic_pieces,
+        responses_pieces,
+        gemini_pieces,
+        lambda url: gemini_pieces(url, "array"),
+    ],
+)
 def test_text_reaches_the_client_before_the_upstream_has_finished(model, pieces):
     arrived, waits = threading.Event(), []
     model.say = lambda *_: "one two three four five six"
@@ -102,7 +132,7 @@ def test_an_upstream_that_is_down_gives_502():
     assert raised.value.status_code == 502
 
 
-@pytest.mark.parametrize(("agent", "stream"), EVERY_WAY)
+@pytest.mark.parametrize(("agent", "stream"), FIRST_WAYS)
 def test_an_orphaned_result_is_blamed_on_context_though_the_model_sends_the_400(
     model, agent, stream
 ):

@@ -3,7 +3,17 @@ import json
 
 import openai
 import pytest
-from proxy.agents import ANSWER, EVERY_WAY, anthropic_client, ask, openai_agent, openai_client
+from proxy.agents import (
+    ANSWER,
+    EVERY_WAY,
+    FIRST_WAYS,
+    TASK,
+    anthropic_client,
+    ask,
+    gemini_agent,
+    openai_agent,
+    openai_client,
+)
 
 import harness_lab as hl
 
@@ -27,7 +37,7 @@ def test_a_recording_replays_with_no_upstream(model, tape, agent, stream):
     assert len(model.seen) == 2
 
 
-@pytest.mark.parametrize(("agent", "stream"), EVERY_WAY)
+@pytest.mark.parametrize(("agent", "stream"), FIRST_WAYS)
 def test_the_committed_sample_still_replays(root, agent, stream):
     with hl.model_proxy(replay=root / "tests/samples/recording-1.jsonl") as url:
         assert agent(url, stream) == ANSWER
@@ -138,6 +148,26 @@ def test_a_recording_replays_under_another_key(model, tape):
         ask_with(url, "anything")
     with hl.model_proxy(replay=tape) as url:
         assert ask_with(url, "another-fake-key-7") == "anything goes"
+
+
+def test_a_field_that_an_earlier_release_redacted_still_matches(model, tape):
+    model.say = lambda *_: "fine"
+    asking = {"model": "m", "messages": [TASK], "extra_body": {"credentials": "same-origin"}}
+    with hl.model_proxy(model.url, record=tape) as url:
+        openai_client(url).chat.completions.create(**asking)
+    assert "same-origin" in tape.read_text()
+    tape.write_text(tape.read_text().replace("same-origin", "[redacted]"))
+    with hl.model_proxy(replay=tape) as url:
+        reply = openai_client(url).chat.completions.create(**asking)
+    assert reply.choices[0].message.content == "fine"
+
+
+def test_one_gemini_body_replays_in_the_framing_that_was_asked_for(model, tape):
+    with hl.model_proxy(model.url, record=tape) as url:
+        for stream in (False, True, "array"):
+            gemini_agent(url, stream)
+    with hl.model_proxy(replay=tape) as url:
+        assert {gemini_agent(url, stream) for stream in (True, False)} == {ANSWER}
 
 
 def test_a_recording_as_an_editor_saves_it(root, tmp_path):

@@ -33,7 +33,12 @@ def outcomes(results, mode):
 @pytest.mark.parametrize(("agent", "stream"), EVERY_WAY)
 def test_every_wire_fault_is_swept_and_named_by_the_checks(model, agent, stream):
     results = bench_of(model, agent, stream).sweep(modes="bare,contract", layers="model")
-    planned = WIRE if stream else WIRE - STREAMS_ONLY
+    planned = set(WIRE) if stream else WIRE - STREAMS_ONLY
+    if agent not in (openai_agent, agents.anthropic_agent):
+        # Clients get each call whole, and only Gemini has a word for calls that are not there.
+        planned -= {"deltas_on_index_0"}
+        if agent is not agents.gemini_agent:
+            planned -= {"wrong_finish_reason"}
     checked = outcomes(results, "contract")
     # The stock check knows only some wordings of a claim.
     assert checked.pop("claim_success") in ("localized", "silent_wrong")
@@ -41,9 +46,10 @@ def test_every_wire_fault_is_swept_and_named_by_the_checks(model, agent, stream)
     bare = outcomes(results, "bare")
     assert "localized" not in bare.values()
     assert bare["http_500"] == "unattributed"
-    assert {bare[name] for name in ("repeat_call", "claim_success", "call_as_text")} == {
-        "silent_wrong"
-    }
+    assert {bare[name] for name in ("claim_success", "call_as_text")} == {"silent_wrong"}
+    # A server that holds the turns refuses the result of a call that it never made.
+    is_held = agent is agents.stored_responses_agent
+    assert bare["repeat_call"] == ("unattributed" if is_held else "silent_wrong")
     assert results.summary["contract"]["false_alarms"] == 0
 
 
@@ -137,7 +143,7 @@ def test_an_injected_orphan_is_diagnosed_like_the_same_bug_in_the_harness(model,
     }
 
 
-@pytest.mark.parametrize("agent", [openai_agent, agents.anthropic_agent])
+@pytest.mark.parametrize("agent", [agent for agent, stream in EVERY_WAY if not stream])
 def test_a_request_gets_only_faults_that_a_proxy_could_see(model, agent):
     checks = {"model_request": {"contract": hl.checks.instructions_present(agents.SYSTEM)}}
     faults = "crash,drop_system_message,unanswered_call"

@@ -4,6 +4,7 @@ import gzip
 import json
 import re
 import threading
+import zlib
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 STOCK = {"ink": 3, "jam": 5}
@@ -65,7 +66,7 @@ class Handler(BaseHTTPRequestHandler):
         else:
             text, calls = self.server.script(body, results)
         if api is responses:
-            name = f"resp_{len(self.server.seen)}_{threading.get_ident()}"
+            name = f"resp_{zlib.crc32(raw)}"
             self.server.stored[name] = [call[0] for call in calls]
             whole, events = responses(text, calls, name)
         else:
@@ -93,13 +94,13 @@ class Handler(BaseHTTPRequestHandler):
         self.send_header("Transfer-Encoding", "chunked")
         self.end_headers()
         for position, event in enumerate(events):
-            if position == min(5, len(events) // 2) and self.server.midway():
+            if position == len(events) // 2 + 1 and self.server.midway():
                 self.close_connection = True
                 return
             # Chunks end anywhere, also inside a character.
             raw = event.encode()
             cut = raw.find("é".encode()) + 1 or len(raw) // 2
-            for piece in (raw[:cut], raw[cut:]):
+            for piece in filter(None, (raw[:cut], raw[cut:])):
                 self.wfile.write(b"%x\r\n%s\r\n" % (len(piece), piece))
         self.wfile.write(b"0\r\n\r\n")
 

@@ -8,8 +8,8 @@ import json
 import os
 import signal
 import threading
-from collections.abc import Awaitable, Callable, Sequence
-from contextlib import suppress
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -43,20 +43,26 @@ async def wrap(command: Sequence[str], judge: Judge) -> int:
         )
     except OSError as error:
         raise UsageError(f"cannot start {command[0]}: {error.strerror}") from None
-    on_termination(lambda: _terminate(server))
-    try:
-        await _Session(server, judge).serve()
-    except BaseException:
-        _terminate(server)
-        raise
-    finally:
-        code = await server.wait()
+    with on_termination(lambda: _terminate(server)):
+        try:
+            await _Session(server, judge).serve()
+        except BaseException:
+            _terminate(server)
+            raise
+        finally:
+            code = await server.wait()
     return code if code >= 0 else 128 - code
 
 
-def on_termination(action: Callable[[], object]) -> None:
+@contextmanager
+def on_termination(action: Callable[[], object]) -> Iterator[None]:
+    """Inside the block, SIGTERM runs `action` on this loop. Then the earlier handler is back."""
     loop = asyncio.get_running_loop()
-    signal.signal(signal.SIGTERM, lambda *_: loop.call_soon_threadsafe(action))
+    earlier = signal.signal(signal.SIGTERM, lambda *_: loop.call_soon_threadsafe(action))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, signal.SIG_DFL if earlier is None else earlier)
 
 
 def _terminate(server: asyncio.subprocess.Process) -> None:

@@ -124,6 +124,8 @@ class ModelServer:
         self, watch: Watch, asking: ModelRequest, raw: bytes, delivery: Delivery
     ) -> ModelReply:
         body = as_recorded(asking)
+        if isinstance(self._source, Replay):
+            body = self._source.as_stored(body)
         asked = self._occurrences.take(asking.api.name, body)
         fetched: ModelReply | None = None
         intact = False
@@ -137,7 +139,7 @@ class ModelServer:
 
         try:
             step = reply_step(fetch, costly=isinstance(self._source, Upstream))
-            reply: ModelReply = await watch.cross(step, body)
+            reply: ModelReply = await watch.cross(step, asking.body)
             intact = reply == fetched
             return reply
         finally:

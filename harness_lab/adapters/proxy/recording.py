@@ -10,8 +10,7 @@ from typing import Annotated, Any, NamedTuple
 
 from pydantic import AfterValidator, BaseModel, Field, NonNegativeInt
 
-from harness_lab.adapters.proxy.credentials import without_credentials
-from harness_lab.chat.events import Event, as_text, json_or_text, write_events
+from harness_lab.chat.events import Event, as_text, json_or_text, write_array, write_events
 from harness_lab.chat.registry import APIS
 from harness_lab.chat.wire.model_reply import ModelReply
 from harness_lab.chat.wire.model_request import ModelRequest
@@ -19,7 +18,8 @@ from harness_lab.chat.wire.routes import said_by_route
 from harness_lab.errors import NothingToScore, UsageError, unknown_name
 from harness_lab.files.reading import check_version, read_json_values
 from harness_lab.files.validation import InvalidData, validated
-from harness_lab.files.writing import FilePath, append_json_line
+from harness_lab.files.writing import FilePath, append_json_line, json_scrubber
+from harness_lab.values.secret_names import REDACTED
 
 FORMAT = 1
 KIND = "recording"
@@ -59,9 +59,7 @@ def as_recorded(request: ModelRequest) -> dict[str, Any]:
 
 def _digest(body: dict[str, Any]) -> str:
     """Of the body as it is stored, so that a recording replays under another key."""
-    return hashlib.sha256(
-        json.dumps(without_credentials(body), sort_keys=True).encode()
-    ).hexdigest()
+    return hashlib.sha256(json.dumps(json_scrubber()(body), sort_keys=True).encode()).hexdigest()
 
 
 class RecordingWriter:
@@ -74,7 +72,7 @@ class RecordingWriter:
 
     def add(self, asked: Asked, body: dict[str, Any], reply: ModelReply) -> None:
         line = {"api": asked.api, "occurrence": asked.occurrence, "request": body}
-        append_json_line(self._path, without_credentials({**line, "reply": _stored(reply)}))
+        append_json_line(self._path, json_scrubber()({**line, "reply": _stored(reply)}))
 
 
 def _stored(reply: ModelReply) -> dict[str, Any]:
@@ -86,7 +84,7 @@ def _stored(reply: ModelReply) -> dict[str, Any]:
     if reply.streamed and reply.message is not None:
         # A secret that comes in pieces can be recognized only once they are joined.
         whole = reply.completion
-        if (clean := without_credentials(whole)) != whole:
+        if (clean := json_scrubber()(whole)) != whole:
             reply = reply.with_completion(clean)
     if not reply.has_event_frames:
         return {**head, "body": json_or_text(reply.body)}
@@ -109,7 +107,9 @@ class _Reply(BaseModel):
     events: list[_Event] | None = None
 
     def on_the_wire(self) -> ModelReply:
-        if self.events is None:
+        if self.events is None and self.status == 200 and isinstance(self.body, list):
+            body = write_array(map(Event, self.body))
+        elif self.events is None:
             body = as_text(self.body)
         else:
             body = write_events(Event(event.data, event.event) for event in self.events)
@@ -136,9 +136,23 @@ class Replay:
         self._path = path
         if not _starts_a_recording(path):
             raise UsageError(f"{path}: the file is empty")
+        lines = list(_lines(path))
         self._replies = {
-            Asked(line.api, _digest(line.request), line.occurrence): line.reply
-            for line in _lines(path)
+            Asked(line.api, _digest(line.request), line.occurrence): line.reply for line in lines
+        }
+        texts = {field for line in lines for field in _text_fields(line.request)}
+        shown = {name for name, is_hidden in texts if not is_hidden}
+        self._hidden = {name for name, _ in texts} - shown
+
+    def as_stored(self, value: Any) -> Any:
+        """Hides the fields that the recording hides, whichever release or key made it."""
+        if isinstance(value, list):
+            return list(map(self.as_stored, value))
+        if not isinstance(value, dict) or not self._hidden:
+            return value
+        return {
+            key: REDACTED if key in self._hidden and isinstance(part, str) else self.as_stored(part)
+            for key, part in value.items()
         }
 
     def reply_to(self, asked: Asked) -> ModelReply:
@@ -149,6 +163,15 @@ class Replay:
                 f"{self._path} has no reply to occurrence {asked.occurrence + 1} of this request"
             )
         raise NothingToScore(f"{self._path} has no request with this body")
+
+
+def _text_fields(value: Any) -> Iterator[tuple[str, bool]]:
+    """The name of each field that holds text, and whether that is redacted."""
+    if isinstance(value, dict):
+        yield from ((key, part == REDACTED) for key, part in value.items() if isinstance(part, str))
+        value = list(value.values())
+    for part in value if isinstance(value, list) else ():
+        yield from _text_fields(part)
 
 
 def _starts_a_recording(path: FilePath) -> bool:

@@ -111,9 +111,14 @@ def _find_results(content: Any, _role: str | None = None) -> list[Place]:
                 final=not _either(result, ("willContinue", "will_continue")),
                 inner=(key,),
                 tool=field(result, "name"),
+                as_data=(lambda value: value) if is_wrapped else _as_object,
             )
         )
     return places
+
+
+def _as_object(value: Any) -> Any:
+    return value if isinstance(value, dict) else {"result": value}
 
 
 def _read_tool(declaration: Any) -> Tool | None:

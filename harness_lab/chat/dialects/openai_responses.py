@@ -31,6 +31,7 @@ _ARGUMENTS = {
 }
 _CALLS = tuple(_ARGUMENTS)
 _RESULTS = tuple(f"{kind}_output" for kind in _CALLS)
+_TEXT_RESULTS = (RESULT, "custom_tool_call_output")
 _HOSTED_CALLS = ("mcp_call", "code_interpreter_call", "image_generation_call", "program")
 # Each stands for earlier items, which the request does not show.
 _STAND_INS = ("item_reference", "compaction")
@@ -129,7 +130,8 @@ def _find_results(item: Any, role: str | None) -> list[Place]:
     if role != "tool" or (kind := field(item, "type")) not in _RESULTS:
         return []
     by_own_id = kind == "local_shell_call_output" and not field(item, "call_id")
-    return [Place(item, (), "id" if by_own_id else "call_id", ("output",))]
+    as_data = None if kind in _TEXT_RESULTS or by_own_id else lambda value: value
+    return [Place(item, (), "id" if by_own_id else "call_id", ("output",), as_data=as_data)]
 
 
 def _read_tool(tool: Any) -> Tool | None:
@@ -153,7 +155,7 @@ def _to_normal(item: Message, so_far: CallsSoFar) -> list[Message] | None:
 def _result_content(item: Message) -> Any:
     """The tools that the API defines answer with objects, or with a status alone."""
     output = item.get("output")
-    if item["type"] in (RESULT, "custom_tool_call_output"):
+    if item["type"] in _TEXT_RESULTS:
         return output
     return as_text(item.get("status") or "" if output is None else output)
 
@@ -240,7 +242,12 @@ def _text_part(text: str) -> Message:
 
 
 def _spread(response: Message) -> Iterator[Event]:
-    opening = {**response, "output": [], "status": "in_progress", "incomplete_details": None}
+    opening: Message = {
+        **response,
+        "output": [],
+        "status": "in_progress",
+        "incomplete_details": None,
+    }
     steps: list[tuple[str, Message]] = [("created", {"response": opening})]
     for index, item in enumerate(response["output"]):
         where = {"output_index": index, "item_id": item.get("id")}

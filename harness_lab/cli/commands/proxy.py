@@ -136,10 +136,10 @@ def _serve_models(watching: "Standalone", **options: Any) -> int:
 
     async def serve() -> None:
         stop = asyncio.Event()
-        on_termination(stop.set)
-        async with serving_models(watching, **options) as url:
-            click.echo(url)
-            await stop.wait()
+        with on_termination(stop.set):
+            async with serving_models(watching, **options) as url:
+                click.echo(url)
+                await stop.wait()
 
     asyncio.run(serve())
     return Exit.FINE
