@@ -39,8 +39,8 @@ def learn(cli, chats, *flags):
 
 
 def findings(messages):
-    bench = hl.log_bench(write("one.jsonl", [messages]))
-    return hl.run(bench.entry, messages, checks="c.json").findings
+    bench = hl.log_bench(write("one.jsonl", [messages]), checks="c.json")
+    return hl.run(bench.entry, messages).findings
 
 
 @pytest.mark.parametrize(("written", "other"), [(yaml.dump, json.dumps), (repr, yaml.dump)])

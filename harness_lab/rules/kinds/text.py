@@ -19,7 +19,7 @@ Form = Literal["placeholder", "entity", "repr", "no word", "symbol", "ellipsis"]
 FORMS: dict[Form, re.Pattern[str]] = {
     "placeholder": TEMPLATE_RESIDUE,
     "entity": re.compile(r"&(?:[a-z]{2,6}|#x?[0-9a-fA-F]{1,6});"),
-    "repr": re.compile(r"[\[{(]'[^'\n]{0,200}'[:,\])]"),
+    "repr": re.compile(r"[\[{]'[^'\n]{0,200}'[:,\]]"),
     "no word": re.compile(r"\A[\W_]+\Z"),
     "symbol": re.compile(r"[*<>{}\[\]|\\^~\u2022\u2500-\u25ff]"),
     "ellipsis": re.compile(r"\.\.\.|…"),
