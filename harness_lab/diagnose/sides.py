@@ -1,7 +1,6 @@
 """Gathers the runs of the two sides of a comparison."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 
 from harness_lab.chat.tasks import LoggedCase, case_of
 from harness_lab.compare.comparison import Progress
@@ -9,7 +8,7 @@ from harness_lab.compare.held import held
 from harness_lab.diagnose.sources import REPEATS, runs_in
 from harness_lab.errors import UsageError
 from harness_lab.logs.traces import as_stored
-from harness_lab.records.run import AnsweredRun, Run
+from harness_lab.records.run import Run
 from harness_lab.runtime.modes import BARE, Mode
 from harness_lab.runtime.recorder import Crossing
 from harness_lab.targets import is_log
@@ -19,8 +18,6 @@ _MOST_CASES_UNASKED = 200
 
 def comparable(run: Run) -> Run:
     """A live run as it would come back from a file, so that either can stand on each side."""
-    if isinstance(run, AnsweredRun):
-        run = replace(run, output=None)
     is_live = not isinstance(run.case, LoggedCase) and any(
         type(c) is Crossing for c in run.trace[:1]
     )

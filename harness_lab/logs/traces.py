@@ -16,7 +16,6 @@ from harness_lab.records.run import AnsweredRun, Run
 from harness_lab.records.run_secrets import withhold_secrets_of
 from harness_lab.records.trace import Call, Failure, Trace
 from harness_lab.values.describe import brief, describe_error
-from harness_lab.values.plain import to_outline
 from harness_lab.values.snapshot import Snapshot
 
 if TYPE_CHECKING:
@@ -107,10 +106,7 @@ def _document(run: Run, packer: Packer) -> dict[str, Any]:
         "case": packer.pack(run.case),
         **({"labels": run.case.labels} if isinstance(run.case, LoggedCase) else {}),
         "calls": [_call_row(call, positions.get(id(call.parent)), packer) for call in run.trace],
-        # Beside an answer, the output is a framework's result, which reaches all its objects.
-        "output": packer.pack(
-            to_outline(run.output) if isinstance(run, AnsweredRun) else run.output
-        ),
+        "output": packer.pack(run.output),
         **({"answer": packer.pack(run.answer)} if isinstance(run, AnsweredRun) else {}),
         "sources": _sources(run.trace),
         "values": packer.entries,

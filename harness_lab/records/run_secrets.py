@@ -7,7 +7,4 @@ from harness_lab.values.secrets import withhold_secrets_in
 def withhold_secrets_of(run: Run, *, healthy: bool = False) -> None:
     """A message may quote one apart from its name, and a fault may cut one out of its shape."""
     calls = [(call.inputs.restore(), call.output) for call in run.trace]
-    # A framework's result holds the whole agent, and takes seconds to walk. Its steps are searched.
-    is_attached = any(call.stand_in for call in run.trace)
-    output = run.output if isinstance(run.output, str | dict | list) or not is_attached else None
-    withhold_secrets_in([run.case, output, calls], healthy=healthy)
+    withhold_secrets_in([run.case, run.output, calls], healthy=healthy)

@@ -6,16 +6,22 @@ import os
 import uuid
 from collections.abc import Callable, Mapping
 from decimal import Decimal
+from functools import cache
 from typing import Any
 
 from harness_lab.values.content import content_of, is_table
 from harness_lab.values.parts import fields_of
+from harness_lab.values.snapshot import is_installed
 from harness_lab.values.unknown import TYPE_KEY, unknown
 
 _DEEPEST = 100
 _TOO_DEEP = "<nested too deeply>"
 # Objects that refer to each other can be reached along more paths than could ever be written.
 _MOST_REVISITS = 10_000
+# A framework's result reaches its agents, their models and their clients. A library's object
+# may hold this many further objects of libraries. Counting itself, they nest this deep.
+_MOST_LIBRARY_OBJECTS = 1000
+_DEEPEST_IN_LIBRARY = 3
 _JSON_LEAVES = frozenset({str, int, float, bool, type(None)})
 # Validators refuse subclasses, whose own conversions may not give the plain value.
 _AS_BASE: tuple[tuple[type, Callable[[Any], Any]], ...] = (
@@ -82,6 +88,22 @@ class _ByContent(_Outline):
         # Holding the objects keeps their ids in use.
         self._seen: dict[int, Any] = {}
         self._revisits = 0
+        self._library_depth = self._library_objects = 0
+
+    def plain(self, value: Any, ancestors: tuple[int, ...]) -> Any:
+        if type(value) in _JSON_LEAVES:
+            return value
+        if type(value) in (dict, list) or not _may_be_machinery(type(value)):  # type: ignore[arg-type]
+            return super().plain(value, ancestors)
+        self._library_objects = self._library_objects + 1 if self._library_depth else 0
+        is_spent = self._library_objects > _MOST_LIBRARY_OBJECTS
+        if is_spent or self._library_depth >= _DEEPEST_IN_LIBRARY:
+            return unknown(value)
+        self._library_depth += 1
+        try:
+            return super().plain(value, ancestors)
+        finally:
+            self._library_depth -= 1
 
     def too_deep(self, value: Any) -> str:
         return unknown(value)
@@ -100,6 +122,14 @@ class _ByContent(_Outline):
         if (content := content_of(value)) is None:
             return unknown(value)
         return {TYPE_KEY: type(value).__name__, **self.record(content, inside)}
+
+
+@cache
+def _may_be_machinery(cls: type) -> bool:
+    """A library's pydantic models, containers, arrays and scalars are data."""
+    is_data = hasattr(cls, "__pydantic_fields_set__") or hasattr(cls, "tolist")
+    is_data = is_data or issubclass(cls, Mapping | list | tuple | str | enum.Enum | datetime.date)
+    return is_installed(cls) and not is_data
 
 
 def _plain_scalar(value: Any) -> Any:

@@ -10,6 +10,7 @@ import sys
 import sysconfig
 from collections.abc import Iterator
 from functools import cache
+from pathlib import Path
 from types import FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
@@ -125,7 +126,17 @@ def is_copied_in_parts(cls: type) -> bool:
         return False
     if dataclasses.is_dataclass(cls) or hasattr(cls, "__pydantic_fields__"):
         return True
-    if cls.__module__.partition(".")[0] in sys.stdlib_module_names:
-        return False
+    return not _is_standard(cls) and not is_installed(cls)
+
+
+@cache
+def is_installed(cls: type) -> bool:
+    """Whether the class comes from a library other than the standard one."""
     source = getattr(sys.modules.get(cls.__module__), "__file__", None) or ""
-    return not source.startswith(_LIBRARY_FOLDERS)
+    # A .pth file or --system-site-packages brings in the libraries of another environment.
+    is_in_library = source.startswith(_LIBRARY_FOLDERS) or "site-packages" in Path(source).parts
+    return is_in_library and not _is_standard(cls)
+
+
+def _is_standard(cls: type) -> bool:
+    return cls.__module__.partition(".")[0] in sys.stdlib_module_names

@@ -87,3 +87,16 @@ def test_objects_that_all_refer_to_each_other_are_stored_in_bounded_time():
     for node in nodes:
         node.rate = nodes[:]
     assert any(unknown_parts(to_plain(nodes[0])))
+
+
+def test_a_frameworks_result_is_stored_without_its_model_or_client():
+    from agents import Agent, MessageOutputItem, OpenAIChatCompletionsModel
+    from openai import AsyncOpenAI
+
+    client = AsyncOpenAI(api_key="plain-words", base_url="http://127.0.0.1:9")
+    agent = Agent("desk", model=OpenAIChatCompletionsModel("m", client))
+    agent.handoffs += [Agent(f"other {n}", handoffs=[agent]) for n in range(40)]
+    stored = to_plain(MessageOutputItem(agent, {"text": "Hello"}))
+    assert stored["raw_item"] == {"text": "Hello"}
+    assert all(is_unknown(other["handoffs"][0]) for other in stored["agent"]["handoffs"])
+    assert "plain-words" not in str(stored)
