@@ -35,6 +35,8 @@ class Step:
     newer: bool = False
     # False where its answer depends on more than its arguments, so a trial must call it live.
     reusable: bool = True
+    # The user's function, where the body is an adapter's way to call it.
+    stands_for: Any = None
 
     def __post_init__(self) -> None:
         if self.reference is not None and _innermost(self.reference) is _innermost(self.body):
@@ -75,6 +77,12 @@ class Step:
     def code(self) -> CodeType | None:
         """The code of the function behind any decorators."""
         return getattr(_innermost(self.body), "__code__", None)
+
+    @property
+    def written_code(self) -> CodeType | None:
+        """The code to show for the step: that of the function which it stands for, or its own."""
+        function = getattr(self.stands_for, "func", self.stands_for)
+        return getattr(_innermost(function), "__code__", None) or self.code
 
     @property
     def origin(self) -> object:

@@ -11,7 +11,7 @@ from harness_lab.runtime.ranking import ranked, with_turns
 from harness_lab.runtime.recorder import Recorder
 from harness_lab.runtime.replay import Wait, first_divergence
 from harness_lab.runtime.scope import call_within
-from harness_lab.runtime.source_lines import definition_of
+from harness_lab.runtime.source_lines import source_of
 from harness_lab.runtime.symptoms import Symptoms, read_symptoms
 
 
@@ -59,6 +59,6 @@ def _replay_is_due(policy: str, symptoms: Symptoms, check_failed: bool) -> bool:
 def _with_sources(findings: list[Finding], recorder: Recorder) -> list[Finding]:
     steps = {call.step: call.spec for call in recorder.crossings}
     return [
-        replace(f, source=definition_of(steps[f.step])) if f.step in steps and not f.source else f
+        replace(f, source=source_of(steps[f.step])) if f.step in steps and not f.source else f
         for f in findings
     ]

@@ -25,7 +25,7 @@ from harness_lab.runtime.scope import (
     call_within,
     current_scope,
 )
-from harness_lab.runtime.source_lines import definition_of, error_in_hand
+from harness_lab.runtime.source_lines import error_in_hand, source_of
 from harness_lab.runtime.streams import STREAM_TYPES, Gathered, followed
 from harness_lab.runtime.untraced import Untraced
 from harness_lab.values.compare import same
@@ -263,7 +263,7 @@ class Crossing(Call):
 
     @property
     def source(self) -> str | None:
-        return self.stored_source or definition_of(self.spec)
+        return self.stored_source or source_of(self.spec)
 
     def cross(self, declared: Step, args: Args, kwargs: Kwargs) -> Any:
         return self.recorder.cross(declared, args, kwargs, self)

@@ -22,6 +22,14 @@ def definition_of(step: Step) -> str | None:
     return f"{code.co_filename}:{code.co_firstlineno}"
 
 
+def source_of(step: Step) -> str | None:
+    """As `definition_of`, but a framework's step points at the user's tool or hook."""
+    code = step.written_code
+    if code is None or not _is_users(code.co_filename):
+        return definition_of(step)
+    return f"{code.co_filename}:{code.co_firstlineno}"
+
+
 def line_that_raised(error: BaseException) -> str | None:
     """The innermost line on the error's way that is neither ours nor a library's."""
     for frame, line in reversed(list(traceback.walk_tb(error.__traceback__))):

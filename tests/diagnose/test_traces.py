@@ -151,3 +151,13 @@ def test_a_model_step_inside_another_is_one_turn(diagnose):
     tool = hl.layer("tool", step="divide")(lambda: 1 / 0)
     hl.record(hl.run(lambda case: [node(), node(), tool()], None), "traces.jsonl")
     assert diagnose("traces.jsonl").first["turn"] == 2
+
+
+def test_the_optional_keys_of_the_first_format_still_open(root):
+    live, failed, logged = read_traces(root / "tests/samples/traces-1-optional-keys.jsonl")
+    assert live.answer == "It costs 4.5"
+    assert live.trace.of_step("price")[0].source == "agent.py:8"
+    assert any(call.newer and call.stand_in for call in live.trace)
+    assert logged.case.labels == {"task": "ink"}
+    (finding,) = (f for f in failed.findings if f.rule and f.source)
+    assert (finding.severity, finding.step) == ("fault", "price")

@@ -136,6 +136,7 @@ class Steps:
             costly=costly,
             stand_in=stand_in,
             newer=newer,
+            stands_for=function,
             **settings,
         )
         self.found[name] = replace(step, checks=checks + tolerated)
