@@ -51,6 +51,11 @@ class Change:
     after_step: str | None = None
 
 
+def is_reply(signature: Signature) -> bool:
+    """Whether the change is in what a model returned."""
+    return signature.layer == "model" and signature.kind == "output"
+
+
 def general(path: Path) -> Path:
     """The path with any position in a list for each."""
     return tuple(0 if isinstance(key, int) else key for key in path)

@@ -10,16 +10,14 @@ from harness_lab.compare.habits import Habits
 from harness_lab.compare.incidents import incidents_in
 from harness_lab.compare.other_cases import incidents_between
 from harness_lab.compare.same_cases import SameCases
+from harness_lab.compare.unreadable import unreadable_steps
 from harness_lab.files.writing import FilePath, write_json
 from harness_lab.records.incident import Incident
 from harness_lab.records.run import Run
-from harness_lab.values.unknown import unknown_parts
 
 FORMAT = 1
 Progress = Callable[[int, int], None]
 _Cases = dict[str, list[int]]
-
-_MOST_RUNS_SEARCHED = 20
 
 
 @dataclass(slots=True)
@@ -27,6 +25,7 @@ class Comparison:
     """`aligned` and `tested` count new runs: those beside a good run of their case, and the rest.
 
     `conclusive` is False where no incident was found, and some or all could not have been.
+    `unreadable` says that some output of a new run could not be stored.
     """
 
     good: Sequence[Run]
@@ -36,6 +35,7 @@ class Comparison:
     aligned: int = 0
     tested: int = 0
     conclusive: bool = True
+    unreadable: bool = False
 
     def save(self, path: FilePath) -> None:
         """Writes what `compare --json` promises."""
@@ -72,13 +72,16 @@ def compare_runs(
         result.tested = 0 if found is None else len(rest)
         _merge(result, (_placed(incident, chosen, new) for incident in found or ()))
     result.notes = list(_notes(result, same))
-    readable = _readability(same, new)
-    if unread := [step for step, is_read in readable.items() if not is_read]:
-        result.notes.append(f"Some of what these return cannot be compared: {', '.join(unread)}.")
+    unread = _unread((new[at] for at in same.judged), names)
+    earlier = _unread((good[judged.good_run] for judged in same.judged.values()), names)
+    if steps := unread | earlier:
+        result.notes.append(
+            f"Some of what these return cannot be compared: {', '.join(steps)}. "
+            + ("Leave such a field out with --ignore." if unread else "Record the good runs again.")
+        )
+    result.unreadable = bool(unread)
     is_covered = (result.aligned + result.tested) * 2 >= len(new) > 0
-    result.conclusive = bool(result.incidents) or (
-        is_covered and (not unread or any(readable.values()))
-    )
+    result.conclusive = bool(result.incidents) or (is_covered and not unread)
     return result
 
 
@@ -171,11 +174,5 @@ def _notes(result: Comparison, same: SameCases) -> Iterator[str]:
         )
 
 
-def _readability(same: SameCases, new: Sequence[Run]) -> dict[str, bool]:
-    """For each step, whether all that it returns could be stored."""
-    readable: dict[str, bool] = {}
-    for at in list(same.judged)[:_MOST_RUNS_SEARCHED]:
-        for call in new[at].trace:
-            if call.index == 0 and readable.get(call.step, True):
-                readable[call.step] = not list(unknown_parts(call.output))
-    return readable
+def _unread(runs: Iterable[Run], ignored: frozenset[str]) -> dict[str, None]:
+    return dict.fromkeys(step for run in runs for step in unreadable_steps(run, ignored))

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import islice
 from typing import Any
 
 from harness_lab.chat.messages import instructions_in
@@ -10,9 +11,11 @@ from harness_lab.compare.changes import Signature, text_key, words_in
 from harness_lab.compare.held import input_of
 from harness_lab.compare.history import Mark, chat_in, marks_in, replies_of, turn_of
 from harness_lab.records.run import AnsweredRun, Run
-from harness_lab.records.trace import Call
+from harness_lab.records.trace import Call, Trace
+from harness_lab.values.facts import facts_in
 from harness_lab.values.paths import Path
 
+CHECKERS = ("guardrail", "verify")
 _FEWEST_INPUTS = 3
 _FEWEST_NEW_WORDS = 3
 _MOST_CALLS_READ = 2000
@@ -60,6 +63,29 @@ class Habits:
         if call.step not in self._outputs:
             self._outputs[call.step] = {text_key(c.output) for c in self.calls.get(call.step, ())}
         return text_key(call.output) in self._outputs[call.step]
+
+    @cached_property
+    def ids(self) -> frozenset[str]:
+        """Those in the cases, and in what the tools and context steps returned."""
+        calls = (c for run in self.runs for c in run.trace if c.layer in ("tool", "context"))
+        outputs = [call.output for call in islice(calls, _MOST_CALLS_READ)]
+        return facts_in([outputs, [run.case for run in self.runs[:_MOST_CALLS_READ]]]).ids
+
+    def breaks_verdict(self, old: Call, call: Call, trace: Trace) -> bool:
+        """Whether a checker always gave its old verdict when its judge said what it says now."""
+        if not (said := _inner_replies(call, trace)):
+            return False
+        verdicts = self._verdicts.get((call.step, text_key(said)), [])
+        return len(verdicts) > 1 and set(verdicts) == {text_key(old.output)}
+
+    @cached_property
+    def _verdicts(self) -> dict[tuple[str, str], list[str]]:
+        verdicts = defaultdict(list)
+        for run in self.runs:
+            for call in run.trace:
+                if call.layer in CHECKERS and (said := _inner_replies(call, run.trace)):
+                    verdicts[call.step, text_key(said)].append(text_key(call.output))
+        return verdicts
 
     @cached_property
     def instructions(self) -> set[str]:
@@ -134,6 +160,11 @@ class Habits:
     def answers_with_last_reply(self) -> bool:
         """Whether every good run's answer has all the words of the model's last reply."""
         return all(passes_on_reply(run) for run in self.runs if run.error is None)
+
+
+def _inner_replies(outer: Call, trace: Trace) -> list[Any]:
+    inner = (call for call in trace if call.parent is outer and call.layer == "model")
+    return [[turn.text for turn in replies_of(call)] or call.output for call in inner]
 
 
 def _lengths(call: Call) -> tuple[int, int] | None:

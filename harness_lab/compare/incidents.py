@@ -45,9 +45,9 @@ def incidents_in(same: SameCases, new: Sequence[Run]) -> list[Incident]:
 
 
 def _group(change: Change) -> object:
-    layer, step, kind, _, _ = change.signature
-    if layer == "tool" and kind == "input":
-        # One piece of code hands all tools their arguments.
+    layer, step, kind, _, manner = change.signature
+    if layer == "tool" and (kind == "input" or manner == "twice"):
+        # One piece of code hands all tools their arguments, and one retries them.
         return layer, kind
     if change.call is not None and change.call.parent is not None and kind in ("input", "calls"):
         step = change.call.parent.step if layer == change.call.parent.layer else step

@@ -6,7 +6,7 @@ from functools import cached_property
 from harness_lab.compare.alignment import input_key
 from harness_lab.compare.changes import Change
 from harness_lab.compare.held import has_input
-from harness_lab.compare.pair import changes_between
+from harness_lab.compare.pair.walk import changes_between
 from harness_lab.compare.same_cases import SameCases
 from harness_lab.records.run import Run
 from harness_lab.records.trace import Call, Trace

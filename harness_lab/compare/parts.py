@@ -1,9 +1,6 @@
-"""The parts in which two values differ, and which of those differ by themselves."""
+"""The parts in which two values differ."""
 
-import re
-import time
 from collections.abc import Iterator
-from datetime import UTC, date, datetime
 from itertools import islice
 from typing import Any
 
@@ -15,23 +12,7 @@ from harness_lab.values.paths import Path
 from harness_lab.values.secrets import REDACTED, without_secrets
 
 _MOST_PARTS = 200
-_DAY = 86_400
-_QUARTER_HOUR = 900
 _CALL_ID_KEYS = frozenset({"tool_call_id", "call_id", "tool_use_id"})
-_MEASURED = re.compile(
-    r"latency|elapsed|duration|took|timestamp|nonce|fingerprint|(^|_)(ms|ns|usage|created)$"
-    r"|(request|trace|span|run|session|response|correlation)_?id",
-    re.IGNORECASE,
-)
-_STAMPED = re.compile(r"(_at|At|^at|^ts|time|Time)$")
-_MOMENT = r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d:\d\d)?)?"
-_TOKEN = re.compile(rf"({_MOMENT}|\d+\.\d+|[A-Za-z0-9]+(?:[-_][A-Za-z0-9]+)*)")
-_GENERATED = re.compile(
-    r"(?:\w+[-_])?(?:[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-fA-F]{8,}"
-    r"|(?=\w*\d)(?=\w*[A-Za-z])[A-Za-z0-9]{16,})|0x[0-9a-f]+|(?:call|toolu|msg|resp)_\w+"
-)
-_ID = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[\w-]{4,}")
-_EPOCH = re.compile(r"(1\d{9})(?:\d{3}){0,3}(?:\.\d+)?")
 
 
 def changed_parts(old: Any, new: Any, ignored: frozenset[str]) -> list[Difference]:
@@ -90,80 +71,3 @@ def _as_shuffled(old: Any, new: Any, path: Path) -> Difference | None:
         return None
     alike = sorted(map(text_key, left)) == sorted(map(text_key, right))
     return Difference(path, left, right) if alike else None
-
-
-def is_clock(difference: Difference) -> bool:
-    """Whether only a reading of the clock moved on, which repeats of a case may not show."""
-    pairs = _tokens_changed(difference)
-    return bool(pairs) and all(_is_now(old, new) for old, new in pairs)
-
-
-def looks_generated(difference: Difference, known: frozenset[str]) -> bool:
-    """Whether it looks like a fresh id, a time or a measurement.
-
-    `known` has the words that the good run was given: an id among those was not made up.
-    """
-    path, old, new = difference
-    if type(old) is not type(new) or not isinstance(old, str | int | float) or "" in (old, new):
-        return False
-    names = [key for key in path if isinstance(key, str)]
-    if isinstance(old, bool):
-        return False
-    if "usage" in names or (names and _MEASURED.search(names[-1])):
-        return True
-    if names and _STAMPED.search(names[-1]) and not isinstance(old, str):
-        return True
-    pairs = _tokens_changed(difference)
-    return bool(pairs) and all(_is_fresh(one, other, known) for one, other in pairs)
-
-
-def _tokens_changed(difference: Difference) -> list[tuple[str, str]]:
-    """Empty unless the two are the same text around other tokens."""
-    _, old, new = difference
-    if type(old) is not type(new) or not isinstance(old, str | int | float):
-        return []
-    left, right = _TOKEN.split(str(old)), _TOKEN.split(str(new))
-    if left[::2] != right[::2]:
-        return []
-    return [pair for pair in zip(left[1::2], right[1::2], strict=True) if pair[0] != pair[1]]
-
-
-def _is_fresh(old: str, new: str, known: frozenset[str]) -> bool:
-    before, after = _seconds(old), _seconds(new)
-    if before is not None and after is not None:
-        # A shift by whole quarters of an hour is a time zone or another booking.
-        is_odd = (after - before) % _QUARTER_HOUR != 0
-        return _is_now(old, new) or (is_odd and _has_seconds(old, new))
-    if set(re.findall(r"\w+", old.lower())) <= known:
-        return False
-    if _GENERATED.fullmatch(old) and _GENERATED.fullmatch(new):
-        return not (old + new).isdigit() or len(old) == len(new)
-    return bool(_ID.fullmatch(old) and _ID.fullmatch(new)) and old[0] == new[0]
-
-
-def _has_seconds(*moments: str) -> bool:
-    return any((_seconds(moment) or 0) % 60 for moment in moments)
-
-
-def _is_now(old: str, new: str) -> bool:
-    before, after = _seconds(old), _seconds(new)
-    if before is None or after is None or after < before:
-        return False
-    if new in (date.today().isoformat(), datetime.now(UTC).date().isoformat()):
-        return True
-    has_time_of_day = ":" in new or "-" not in new
-    return has_time_of_day and abs(after - time.time()) < _DAY
-
-
-def is_epoch(number: float) -> bool:
-    """Whether a number could be a recent time since 1970, in seconds or a fraction of them."""
-    return _EPOCH.fullmatch(str(number)) is not None
-
-
-def _seconds(token: str) -> float | None:
-    if epoch := _EPOCH.fullmatch(token):
-        return float(epoch[1])
-    try:
-        return datetime.fromisoformat(token).timestamp() if token[4:5] == "-" else None
-    except (ValueError, OverflowError):
-        return None

@@ -3,14 +3,15 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from math import comb
 from typing import NamedTuple
 
-from harness_lab.compare.changes import OPPOSITE, Change, Signature
+from harness_lab.compare.changes import OPPOSITE, Change, Signature, is_reply
 from harness_lab.compare.habits import Habits
-from harness_lab.compare.pair import changes_between
-from harness_lab.gate.significance import fisher_drop
+from harness_lab.compare.pair.walk import changes_between
+from harness_lab.compare.replies import ChangedReply, seems_fixed
+from harness_lab.gate.significance import fisher_drop, sign_test
 from harness_lab.records.run import Run
+from harness_lab.records.trace import Call
 
 # The chance of a false incident among the changes that need a test.
 LEVEL = 0.005
@@ -41,7 +42,7 @@ class Variation:
     @property
     def model_varies(self) -> bool:
         """Taken to be so where no repeats tell."""
-        return not self.pairs or any(_is_reply(signature) for signature in self.counts)
+        return not self.pairs or any(is_reply(signature) for signature in self.counts)
 
 
 class SameCases:
@@ -66,7 +67,8 @@ class SameCases:
             for at in positions:
                 self._closest[at] = self._beside(new[at], habits.runs, good_cases[case])
                 tick()
-        self._model_varies = self.variation.model_varies
+        self.changed_replies = {} if self.variation.pairs else self._changed_replies(new)
+        self._model_varies = self.variation.model_varies and not self._model_seems_fixed(new)
         self._accepted = self._beyond_chance()
         self.judged = {at: self._judge(*found) for at, found in sorted(self._closest.items())}
 
@@ -92,9 +94,26 @@ class SameCases:
             tried.append((twin, changes))
         return max(tried, key=lambda pair: _agreement(pair[1]))
 
+    def _changed_replies(self, new: Sequence[Run]) -> dict[int, ChangedReply]:
+        found = {}
+        for at, (twin, changes) in self._closest.items():
+            firm = (c for c in changes if c.footing == "firm" and is_reply(c.signature))
+            if (first := next(firm, None)) and first.good_call and first.call:
+                found[at] = ChangedReply(
+                    first.good_call, first.call, self.habits.runs[twin], new[at]
+                )
+        return found
+
+    def _model_seems_fixed(self, new: Sequence[Run]) -> bool:
+        unchanged = sum(
+            not changes and bool(new[at].trace.of_layer("model"))
+            for at, (_, changes) in self._closest.items()
+        )
+        return seems_fixed(list(self.changed_replies.values()), min(unchanged, _LARGEST_TEST))
+
     def _needs_test(self, change: Change) -> bool:
         signature = change.signature
-        if _is_reply(signature):
+        if is_reply(signature):
             return self._model_varies
         return change.footing == "loose" or self.habits.varies(signature)
 
@@ -116,7 +135,7 @@ class SameCases:
 
     def _chance_of(self, signature: Signature, shown: Mapping[Signature, float]) -> float:
         count, pairs = round(shown[signature]), self.variation.pairs
-        if self.repeated or (pairs and _is_reply(signature) and signature.manner not in OPPOSITE):
+        if self.repeated or (pairs and is_reply(signature) and signature.manner not in OPPOSITE):
             now = _scaled(count, len(self._cases))
             return fisher_drop(*now, *_scaled(self.variation.counts[signature], pairs))
         if signature.kind == "history" or signature.manner in ("garbled", "twice"):
@@ -127,8 +146,7 @@ class SameCases:
             return 1.0
         # With one run a side, chance moves a part as often one way as the other.
         opposite = round(shown.get(signature._replace(manner=OPPOSITE[signature.manner]), 0))
-        count, total = _scaled(count, count + opposite)
-        return float(sum(comb(total, k) for k in range(count, total + 1)) / 2**total)
+        return sign_test(*_scaled(count, count + opposite))
 
     def _judge(self, good_run: int, changes: list[Change]) -> Judged:
         judged = Judged(good_run, [], [])
@@ -141,7 +159,7 @@ class SameCases:
             elif not judged.causes:
                 judged.doubted.append(change)
             elif counts or not (
-                signature in self.variation.counts or (_is_reply(signature) and self._model_varies)
+                signature in self.variation.counts or (is_reply(signature) and self._model_varies)
             ):
                 judged.causes[-1][1].append(change)
         return judged
@@ -151,15 +169,16 @@ def _at_one_place(judged: Judged, change: Change) -> bool:
     return any(cause.signature[:3] == change.signature[:3] for cause, _ in judged.causes)
 
 
-def _is_reply(signature: Signature) -> bool:
-    return signature.layer == "model" and signature.kind == "output"
-
-
 def _agreement(changes: list[Change]) -> tuple[float, int]:
     """Fewest causes first, then the longest way before the two runs part."""
-    causes = sum(c.footing == "firm" and not _is_reply(c.signature) for c in changes)
-    parting = next((c.call.started for c in changes if c.call), float("inf"))
+    causes = sum(c.footing == "firm" and not is_reply(c.signature) for c in changes)
+    parting = next((_moment_of(c.call, c) for c in changes if c.call), float("inf"))
     return (float("inf"), 0) if not changes else (parting, -causes)
+
+
+def _moment_of(call: Call, change: Change) -> int:
+    """A step's output comes after those of the steps inside it."""
+    return (change.signature.kind in ("output", "crash") and call.finished) or call.started
 
 
 def _scaled(count: int, total: int) -> tuple[int, int]:

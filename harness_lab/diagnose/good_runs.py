@@ -3,17 +3,18 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from harness_lab.compare.changes import Change
+from harness_lab.compare.changes import Change, is_reply
 from harness_lab.compare.comparison import align
 from harness_lab.compare.incidents import incidents_in
 from harness_lab.compare.other_inputs import KnownInputs
+from harness_lab.compare.replies import keeps_its_facts
+from harness_lab.compare.unreadable import unreadable_steps
 from harness_lab.compare.wording import field_of, sentence_for
 from harness_lab.records.finding import Finding
 from harness_lab.records.incident import Incident
 from harness_lab.records.run import Run
 from harness_lab.values.compare import Difference
 from harness_lab.values.differences import both_sides
-from harness_lab.values.unknown import unknown_parts
 
 RULE = "good run"
 
@@ -42,20 +43,30 @@ class Compared(NamedTuple):
 
 def compared_with(good: Sequence[Run], new: Sequence[Run], ignored: Iterable[str]) -> Compared:
     """Both sides must be `held`."""
-    same = align(good, new, frozenset(ignored))
+    names = frozenset(ignored)
+    same = align(good, new, names)
     known, runs = KnownInputs(same), []
+    # Without repeats, a changed reply is a fault unless the model is seen to reword.
+    rewords = any(map(keeps_its_facts, same.changed_replies.values()))
     for at, run in enumerate(new):
         judged = same.judged.get(at)
         changes = [cause for cause, _ in judged.causes] if judged else known.changes_in(run)
-        runs.append(Against(_divergences(changes or ()), _why_unjudged(run, changes is not None)))
+        reason = _why_unjudged(run, names, changes is not None)
+        if judged and not changes and (reply := same.changed_replies.get(at)):
+            if rewords:
+                reason = f"{reply.new.step} replies otherwise, and no good case was run twice"
+            else:
+                changes = [
+                    c for c in judged.doubted if c.call is reply.new and is_reply(c.signature)
+                ]
+        runs.append(Against(_divergences(changes or ()), reason))
     return Compared(runs, incidents_in(same, new), same.repeated)
 
 
-def _why_unjudged(run: Run, matched: bool) -> str | None:
+def _why_unjudged(run: Run, ignored: frozenset[str], matched: bool) -> str | None:
     if not matched:
         return "no call has the input of a call in a good run"
-    unread = (call.step for call in run.trace if list(unknown_parts(call.output)))
-    step = next(unread, None)
+    step = next(unreadable_steps(run, ignored), None)
     return step and f"some of what {step} returns cannot be compared"
 
 

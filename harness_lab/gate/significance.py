@@ -16,6 +16,11 @@ def fisher_drop(good_before: int, before: int, good_now: int, now: int) -> float
     return ways / comb(before + now, now)
 
 
+def sign_test(heads: int, tosses: int) -> float:
+    """The chance of this many heads or more from a fair coin."""
+    return float(sum(comb(tosses, k) for k in range(heads, tosses + 1)) / 2**tosses)
+
+
 def chance_of_drop(before: Counter[Fraction], now: Counter[Fraction]) -> float:
     """Takes the number of cases at each rate.
 

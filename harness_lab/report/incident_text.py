@@ -31,7 +31,7 @@ def verdict_of(result: Comparison) -> str:
     runs = f"{_counted(len(result.new), 'new run')} against {len(result.good)} good"
     runs += f" ({how})" if how else ""
     if not result.conclusive:
-        return f"Too few to tell: {runs}."
+        return f"{'Cannot' if result.unreadable else 'Too few to'} tell: {runs}."
     found = _counted(len(result.incidents), "incident") if result.incidents else "No incident"
     return f"{found} in {runs}."
 

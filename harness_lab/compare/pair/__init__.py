@@ -1,0 +1,1 @@
+"""Walks through a new run beside a good one, and says what could explain each difference."""
