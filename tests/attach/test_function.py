@@ -1,6 +1,8 @@
 """`hl.attach` on a plain function, whose model is a server on loopback."""
 
 import json
+import subprocess
+import sys
 import threading
 from functools import partial
 
@@ -222,6 +224,24 @@ def test_agents_of_two_frameworks_in_turn(app):
     assert (run.output, run.findings) == (ANSWER, ())
     assert [call.step for call in run.trace].count(TOOL) == 4
     assert bench.inject("model_reply", "http_500", call=2).trial.blamed == "model"
+
+
+SCRIPT = """
+import harness_lab as hl
+
+def double(n):
+    return 2 * n
+
+bench = hl.attach(lambda n: double(n), cases=[1], layers={"doubling.double": "tool"})
+print([call.step for call in hl.run(bench.entry, 1).trace])
+"""
+
+
+def test_a_script_names_its_own_functions_by_its_file(tmp_path):
+    (tmp_path / "doubling.py").write_text(SCRIPT)
+    printed = subprocess.check_output([sys.executable, tmp_path / "doubling.py"], text=True)
+
+    assert printed.splitlines() == ["['doubling.double']"]
 
 
 BENCH = """

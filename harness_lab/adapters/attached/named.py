@@ -1,7 +1,10 @@
 """Makes steps of the functions that `layers` gives by their dotted names."""
 
+import inspect
+import traceback
 from collections.abc import Callable
 from functools import cache
+from pathlib import Path
 from types import FunctionType
 from typing import Any
 
@@ -33,7 +36,7 @@ def make_named_steps(steps: Steps, *, costly: bool, must_exist: bool) -> None:
         if "." not in name or name.startswith("tool:"):
             continue
         try:
-            function = function_named(name)
+            function = function_named(_in_the_script(name))
         except UsageError:
             if must_exist:
                 raise
@@ -42,6 +45,16 @@ def make_named_steps(steps: Steps, *, costly: bool, must_exist: bool) -> None:
             raise UsageError(f"{name} is the step {own.name!r} already; leave it out of layers")
         make = declare(layer, step=name, costly=costly and layer == "model")
         steps.add_named(function, make(_plain_copy(function)))
+
+
+def _in_the_script(name: str) -> str:
+    """A script that names its own functions by its file must not be imported a second time."""
+    module, _, inner_name = name.partition(".")
+    for frame, _ in traceback.walk_stack(inspect.currentframe()):
+        if Path(frame.f_code.co_filename).stem == module and frame.f_code.co_name == "<module>":
+            running_as = frame.f_globals["__name__"]
+            return f"{running_as}.{inner_name}" if running_as.endswith("main__") else name
+    return name
 
 
 @cache
