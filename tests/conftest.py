@@ -2,7 +2,7 @@ import os
 from pathlib import Path
 
 import pytest
-from click.testing import CliRunner
+from click.testing import CliRunner, Result
 from hypothesis import settings
 
 from harness_lab.cli.main import main
@@ -37,8 +37,9 @@ def cli(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("HARNESS_LAB_REDACT", "")
 
-    # click 8.1 keeps standard error apart only when asked.
-    apart = {"mix_stderr": False} if hasattr(CliRunner(), "mix_stderr") else {}
+    # click 8.1 keeps standard error apart only when asked, and then leaves it out of `output`.
+    if apart := {"mix_stderr": False} if hasattr(CliRunner(), "mix_stderr") else {}:
+        monkeypatch.setattr(Result, "output", property(lambda done: done.stdout + done.stderr))
 
     def invoke(*words):
         return CliRunner(**apart).invoke(

@@ -1,4 +1,4 @@
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pytest
 from attach.shops import fresh_id, pydantic_model, pydantic_quote, pydantic_shop
@@ -163,6 +163,8 @@ def test_tools_of_toolsets_are_steps_whenever_they_appear():
 
 
 def test_hooks_and_capabilities_of_your_own():
+    has_history_hook = hasattr(AbstractCapability, "process_history")
+    window = f"Window.{'process_history' if has_history_hook else 'before_model_request'}"
     hooks = Hooks()
 
     @hooks.on.before_model_request
@@ -180,13 +182,20 @@ def test_hooks_and_capabilities_of_your_own():
         async def for_run(self, ctx):
             return Window(self.size)
 
-        async def process_history(self, ctx, messages):
-            return messages[-self.size :]
+        if has_history_hook:
+
+            async def process_history(self, ctx, messages):
+                return messages[-self.size :]
+
+        else:
+
+            async def before_model_request(self, ctx, request_context):
+                return replace(request_context, messages=request_context.messages[-self.size :])
 
     bench = hl.attach(quoting(capabilities=[hooks, Window(9)]), cases=["ink"])
     assert "audit" in bench.notes[-1]
     assert bench.inject("block_jam", "orphan_result_head").trial.blamed == "guardrail"
-    assert bench.inject("Window.process_history", "raise").trial.blamed == "context"
+    assert bench.inject(window, "raise").trial.blamed == "context"
     assert run(quoting(capabilities=[Window(1)])).diagnosis.layer == "context"
 
 

@@ -39,7 +39,7 @@ FRAMEWORKS = (
         "a pydantic-ai agent",
         "pydantic-ai",
         ("pydantic_ai", "Agent"),
-        {"pydantic-ai-slim": ("2.81", "3")},
+        {"pydantic-ai-slim": ("2.71", "3")},
     ),
     Framework(
         "an OpenAI Agents agent",

@@ -6,8 +6,9 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from pydantic_ai import RunContext
 from pydantic_ai.agent import _AUTO_INJECT_CAPABILITY_TYPES
-from pydantic_ai.capabilities import AbstractCapability, Hooks, ProcessHistory
+from pydantic_ai.capabilities import AbstractCapability, Hooks, ProcessHistory, process_history
 from pydantic_ai.capabilities.hooks import _call_func
 
 from harness_lab.adapters.attached.site import Site
@@ -28,6 +29,8 @@ def stepped_capability(steps: Steps, capability: Any) -> Any:
     if isinstance(capability, ProcessHistory):
         processor = capability.processor
         site = _site(steps, name_of(processor), "context", processor)
+        if not hasattr(capability, "process_history"):
+            return altered(capability, processor=_stepped_processor(site, processor))
         process = partial(_through, site, capability.process_history)
         return altered(capability, process_history=process)
     if isinstance(capability, Hooks):
@@ -37,6 +40,16 @@ def stepped_capability(steps: Steps, capability: Any) -> Any:
             steps.skip(f"capability {name_of(capability)}", "its hooks are the framework's code")
         return capability
     return _stepped_subclass(steps, capability)
+
+
+def _stepped_processor(site: Site, processor: Any) -> Any:
+    """For the older versions, which have no `process_history` hook."""
+    run = partial(vars(process_history)["_run_history_processor"], processor)
+
+    async def stepped(ctx: RunContext[Any], messages: Any) -> Any:
+        return await _through(site, run, ctx, messages)
+
+    return stepped
 
 
 def stand_in(steps: Steps) -> Any:
