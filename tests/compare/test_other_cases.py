@@ -155,3 +155,21 @@ def test_a_fault_late_in_a_long_run_is_seen():
 
     (incident,) = incidents_between(runs(range(10), last="page 59"), runs(range(10, 20), last=""))
     assert (incident.layer, incident.step) == ("tool", "page")
+
+
+def test_a_doubled_turn_is_not_taken_for_other_users():
+    def in_hundreds(data):
+        return json.dumps({**data, "days": data["days"] * 100})
+
+    incidents = against_healthy(doubled=True, write=in_hundreds)
+    assert sorted(incident.layer for incident in incidents) == ["context", "tool"]
+
+
+def test_replies_cut_at_one_length_are_no_consequence_of_a_tool():
+    new = [conversation(100 + seed, write=garbled, wordy=True) for seed in range(20)]
+    for line in new:
+        line["messages"][-1]["content"] = line["messages"][-1]["content"][:60]
+    good = (conversation(seed, wordy=True) for seed in range(20))
+    incidents = incidents_between(read(good), read(new))
+    assert [incident.layer for incident in incidents] == ["tool", "model"]
+    assert "exactly 60" in incidents[1].what

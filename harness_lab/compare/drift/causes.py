@@ -148,7 +148,7 @@ def _telling(change: Change) -> tuple[object, ...]:
     is_vague = feature.trait is not None and feature.trait[0] in _VAGUE
     return (
         change.grade,
-        is_vague,
+        is_vague and not _is_reply_limit(change),
         feature.place.part == "input",
         -round(change.verdict.score, 6),
         feature.place.part == "opening",
@@ -215,7 +215,15 @@ def _explains(cause: ChangedStep, step: ChangedStep) -> bool:
 
 def _is_models_own(change: Change) -> bool:
     is_reply = change.feature.place.part != "request"
-    return is_reply and change.grade == Grade.DEFECT and change.is_unheard_of
+    is_defect = change.grade == Grade.DEFECT and change.is_unheard_of
+    return is_reply and (is_defect or _is_reply_limit(change))
+
+
+def _is_reply_limit(change: Change) -> bool:
+    """Nothing that a model is told makes its replies end at one length."""
+    place, trait = change.feature.place, change.feature.trait
+    is_length = trait is not None and trait[0] == "exact length"
+    return place.layer == "model" and is_length and _is_new_form(change)
 
 
 def _stands_alone(change: Change, *, is_fed: bool) -> bool:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from itertools import groupby
 from typing import Any
 
 from harness_lab.chat.messages import (
@@ -38,6 +39,9 @@ def sightings_in(run: Run, ignored: frozenset[str]) -> Iterator[Sighting]:
     """In the order in which the calls ended."""
     logged = isinstance(run.case, LoggedCase)
     opening = to_plain(opening_of(run))
+    if logged:
+        # A turn that the harness sent twice does not make it another user's.
+        opening = [words for words, _ in groupby(opening)]
     words = frozenset(("word", word) for word in words_in(str(opening)))
     yield Sighting(Place("", None, "case"), words, None, size=("length", len(str(opening))))
     reader = _RunReader(ignored)
