@@ -112,7 +112,7 @@ def test_an_anthropic_request_is_written_back_in_its_own_dialect():
         "tools": [{"name": "stock", "input_schema": {"type": "object"}}],
         "max_tokens": 9,
     }
-    assert [(new.tool, new.content) for new in new_results(request["messages"])] == [("stock", "3")]
+    assert [(new.tool, new.content) for new in new_results(request)] == [("stock", "3")]
     changed = {
         "instructions": "Sell.",
         "tools": {"stock": {"description": "d", "parameters": {"type": "array"}}},
