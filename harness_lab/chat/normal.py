@@ -5,7 +5,7 @@ from typing import Any
 
 from harness_lab.chat.dialect import CallsSoFar
 from harness_lab.chat.messages import calls_in, continues_reply, is_message_list, read_tool
-from harness_lab.chat.model import HOSTED_CALLS, Message, field, text_of
+from harness_lab.chat.model import HOSTED_CALLS, Message, field, text_of, tool_message
 from harness_lab.chat.registry import DIALECTS
 from harness_lab.chat.tools import each_tool
 from harness_lab.values.plain import to_plain
@@ -61,6 +61,29 @@ def _joined(reply: Message, piece: Message) -> Message:
     elif said:
         joined["content"] = "".join(said)
     return joined
+
+
+def with_results_from_text(chat: list[Message], reply: Message | None) -> list[Message]:
+    """The last turn as calls and results, where a harness sends those back as plain text.
+
+    `reply` is what the model last said. If it made calls that `chat` does not show, then what
+    follows the assistant's last turn answers them. Any other chat comes back itself.
+    """
+    calls = calls_in(reply) if reply else []
+    turns = (at for at in reversed(range(len(chat))) if chat[at].get("role") == "assistant")
+    if not calls or (last := next(turns, None)) is None or calls_in(chat[last]):
+        return chat
+    after = chat[last + 1 :]
+    if not after or any(message.get("role") != "user" for message in after):
+        return chat
+    texts = [text_of(message.get("content")) for message in after]
+    if len(texts) != len(calls):
+        # One text holds them all, and does not say where each ends.
+        tools = "+".join(sorted({str(call.name) for call in calls}))
+        calls, texts = [calls[0]._replace(name=tools)], ["\n".join(texts)]
+    made = [call.in_normal_form() for call in calls]
+    results = (tool_message(c.id, c.name, text) for c, text in zip(calls, texts, strict=True))
+    return [*chat[:last], {"role": "assistant", "content": None, "tool_calls": made}, *results]
 
 
 def as_chat(value: Any) -> list[Message] | None:

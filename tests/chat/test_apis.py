@@ -12,7 +12,7 @@ import harness_lab as hl
 from harness_lab.adapters.proxy.model_steps import cross_request, reply_step
 from harness_lab.adapters.proxy.watch import Watch
 from harness_lab.chat.events import Event, write_events
-from harness_lab.chat.normal import chat_messages
+from harness_lab.chat.normal import chat_messages, with_results_from_text
 from harness_lab.chat.request import new_results, parts_of, with_parts
 from harness_lab.chat.unknown import unknown_kinds
 from harness_lab.chat.wire.model_reply import EVENT_STREAM, JSON, ModelReply
@@ -325,3 +325,13 @@ def test_a_reply_in_several_pieces_is_one_message():
     for pieces in (uses, [CALL, SENT, {**CALL, "call_id": "b"}]):
         (reply,) = chat_messages(pieces)
         assert [call["id"] for call in reply["tool_calls"]] == ["a", "b"]
+
+
+def test_results_that_come_back_as_text_are_the_tools():
+    (reply,) = chat_messages([CALL])
+    chat = [USER, {"role": "assistant", "content": "Calling stock"}, {**USER, "content": "Saw: 3"}]
+    (result,) = new_results({"messages": with_results_from_text(chat, reply)})
+    assert (result.tool, result.content) == ("stock", "Saw: 3")
+    assert with_results_from_text(chat, chat[1]) is chat
+    unanswered = [USER, reply, USER]
+    assert with_results_from_text(unanswered, reply) is unanswered
