@@ -7,19 +7,15 @@ from harness_lab.errors import UsageError
 from harness_lab.files.limits import refuse_deep_nesting
 from harness_lab.files.reading import read_json_values
 from harness_lab.files.writing import FilePath
-from harness_lab.logs import formats
-from harness_lab.logs.formats.messages import is_message
 from harness_lab.logs.genai import AgentRun
 from harness_lab.logs.log_format import Conversation as Conversation
 from harness_lab.logs.log_format import LogEntry, LogFormat
-from harness_lab.values.discovery import declared_in
-
-FORMATS: list[LogFormat] = declared_in(formats, "FORMAT")
+from harness_lab.logs.registry import known_formats
 
 
 def read_conversations(path: FilePath) -> list[Conversation]:
     """The messages of each run in a log."""
-    return [Conversation(entry.messages, entry.metadata) for entry in read_log(path)]
+    return [Conversation(entry.messages, entry.metadata, entry.unknown) for entry in read_log(path)]
 
 
 def read_log(path: FilePath) -> list[Conversation | AgentRun]:
@@ -29,7 +25,7 @@ def read_log(path: FilePath) -> list[Conversation | AgentRun]:
 
 def log_in(values: Iterable[tuple[int, Any]], path: FilePath) -> list[Conversation | AgentRun]:
     """As `read_log`, from what `read_json_values` gave. One file may mix formats."""
-    entries: dict[LogFormat, list[LogEntry]] = {log_format: [] for log_format in FORMATS}
+    entries: dict[LogFormat, list[LogEntry]] = {log_format: [] for log_format in known_formats()}
     for line, value in values:
         place = f"{path}, line {line}"
         refuse_deep_nesting(value, place)
@@ -42,7 +38,9 @@ def log_in(values: Iterable[tuple[int, Any]], path: FilePath) -> list[Conversati
 
 
 def _entries(value: Any, place: str) -> Iterator[LogEntry]:
-    if isinstance(value, list) and not any(map(is_message, value)):
+    if isinstance(value, list) and not (
+        value and any(f.recognizes(value) for f in known_formats())
+    ):
         for number, item in enumerate(value, 1):
             yield LogEntry(item, f"{place}, conversation {number}")
     else:
@@ -51,7 +49,7 @@ def _entries(value: Any, place: str) -> Iterator[LogEntry]:
 
 def _format_of(entry: LogEntry) -> LogFormat:
     value, place = entry
-    for log_format in FORMATS:
+    for log_format in known_formats():
         if log_format.recognizes(value):
             return log_format
     if isinstance(value, dict) and value.get("kind") == "trace":

@@ -50,6 +50,11 @@ class AgentRun:
     requests: list[list[Message] | None] = field(default_factory=list)
     crashes: list[Crash] = field(default_factory=list)
     witnessed: set[str] = field(default_factory=set)
+    # As in `Conversation`.
+    unknown: list[str] = field(default_factory=list)
+    read_as: str | None = None
+    # What to set so that the next run has content, where this one has none.
+    content_hint: str | None = None
 
 
 def agent_run(spans: list[Span]) -> AgentRun:

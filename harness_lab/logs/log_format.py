@@ -2,17 +2,23 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from harness_lab.chat.model import Message
 from harness_lab.logs.genai import AgentRun
 
 
 class Conversation(NamedTuple):
-    """Messages in the normal form, and the other keys of the object that held them."""
+    """Messages in the normal form, and the other keys of the object that held them.
+
+    `unknown` names each block or call that could not be read, as often as it occurs. `read_as`
+    says more exactly than the format's name what was read.
+    """
 
     messages: list[Message]
     metadata: dict[str, Any]
+    unknown: Sequence[str] = ()
+    read_as: str | None = None
 
 
 class LogEntry(NamedTuple):
@@ -24,7 +30,15 @@ class LogEntry(NamedTuple):
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class LogFormat:
-    """`read` gets every entry that `recognizes` took, since a run may be spread over several."""
+    """One way to write runs as JSON. A list that no format recognizes is offered item by item.
 
+    `scope` says how far one run may be spread, and so what `read` gets at once: one entry, which
+    lets the log be a stream, or all that `recognizes` took from one file or from the whole log.
+    Formats are asked in the order of their `rank`, so one that takes much should have a high one.
+    """
+
+    name: str
     recognizes: Callable[[Any], bool]
     read: Callable[[Sequence[LogEntry]], Iterable[Conversation | AgentRun]]
+    scope: Literal["entry", "file", "log"] = "log"
+    rank: int = 0

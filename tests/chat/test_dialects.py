@@ -130,6 +130,7 @@ NEW_FORMAT = """
 from harness_lab.logs.log_format import Conversation, LogFormat
 
 FORMAT = LogFormat(
+    name="said",
     recognizes=lambda value: "said" in value,
     read=lambda entries: [
         Conversation([{"role": "user", "content": entry.value["said"]}], {}) for entry in entries

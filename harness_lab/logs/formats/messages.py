@@ -20,7 +20,9 @@ def is_message(value: Any) -> bool:
 
 
 def _recognizes(value: Any) -> bool:
-    return isinstance(value.get("messages") if isinstance(value, dict) else value, list)
+    if isinstance(value, list):
+        return not value or any(map(is_message, value))
+    return isinstance(value, dict) and isinstance(value.get("messages"), list)
 
 
 def _read(entries: Sequence[LogEntry]) -> Iterator[Conversation]:
@@ -43,4 +45,4 @@ def _refuse_strangers(messages: list[Any], place: str) -> None:
             raise UsageError(f"{place}: message {number}: {unknown_name('role', str(role), ROLES)}")
 
 
-FORMAT = LogFormat(recognizes=_recognizes, read=_read)
+FORMAT = LogFormat(name="chat messages", recognizes=_recognizes, read=_read, scope="entry", rank=9)

@@ -74,4 +74,4 @@ def _value(tagged: dict[str, Any]) -> Any:
     return next(iter(tagged.values()), None)
 
 
-FORMAT = LogFormat(recognizes=_recognizes, read=_read)
+FORMAT = LogFormat(name="OTLP JSON", recognizes=_recognizes, read=_read)
