@@ -21,7 +21,7 @@ import harness_lab as hl
 
 URL = "http://127.0.0.1/v1/chat/completions"
 HEADERS = {"authorization": "Bearer Zq81hTTv03mWpLx7Rk55", "content-type": "application/json"}
-WORDS = "the order was sent to a customer who asked about price stock refund and delivery".split()
+SENTENCE = "the order was sent to a customer who asked about price stock refund and delivery"
 SCHEMA = {"type": "object", "properties": {"order": {"type": "integer"}}, "required": ["order"]}
 TOOLS = [
     {"type": "function", "function": {"name": name, "description": name, "parameters": SCHEMA}}
@@ -30,7 +30,7 @@ TOOLS = [
 
 
 def prose(chance, letters):
-    return " ".join(chance.choices(WORDS, k=letters // 4))[:letters]
+    return " ".join(chance.choices(SENTENCE.split(), k=letters // 4))[:letters]
 
 
 def conversation(chance, calls, instructions, question, earlier_turns=0):
@@ -96,7 +96,7 @@ def main():
             ways = [hl.watch, partial(hl.watch, runs), partial(hl.watch, runs, checks=checks)]
             rounds = []
             for seed in range(1, 6):
-                exchanges = traffic(shape, 200, seed)
+                exchanges = traffic(shape, 100, seed)
                 plain = milliseconds_a_call(exchanges, nullcontext)
                 rounds.append([milliseconds_a_call(exchanges, way) - plain for way in ways])
         size = statistics.mean(len(request) for request, _ in exchanges) / 1000

@@ -9,7 +9,7 @@ import inspect
 import os
 import sys
 from collections.abc import Callable, Iterator
-from functools import update_wrapper
+from functools import partial, update_wrapper
 from types import CodeType, FrameType, FunctionType, ModuleType
 from typing import Any
 
@@ -91,7 +91,7 @@ def when_defined(name: str, found: Found) -> None:
 
     for module_name, inner_name in splits_of(name):
         if module_name != "__main__":
-            when_imported(module_name, lambda m, inner=inner_name: look_in(m, inner))  # type: ignore[misc]
+            when_imported(module_name, partial(look_in, inner_name=inner_name))
 
     def look_in_script(module: ModuleType, names: tuple[str, ...]) -> bool:
         inner = [i for m, i in splits_of(name) if m in _names_of_script(module)]

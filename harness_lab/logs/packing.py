@@ -15,14 +15,13 @@ A packed value is a JSON scalar, or `[n]` for entry n. An entry is one of:
 import math
 from collections import defaultdict, deque
 from collections.abc import Hashable
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 from harness_lab.files.limits import DEEPEST
 from harness_lab.values.differences import shared_opening
 from harness_lab.values.plain import to_plain
 from harness_lab.values.secret_names import with_credentials_hidden
-from harness_lab.values.secrets import REDACTED, is_secret_header, without_secrets
+from harness_lab.values.secrets import REDACTED, is_secret_header, text_redactor
 
 # Shorter text is cheaper to repeat than to refer to.
 _SHORT = 32
@@ -42,15 +41,27 @@ class Packer:
         # Where three items in a row were last seen: the entry, its items, and the position.
         self._sightings: dict[Hashable, tuple[int, tuple[Hashable, ...], int]] = {}
         self._texts: dict[str, deque[tuple[int, str]]] = defaultdict(lambda: deque(maxlen=4))
-        self._redact = lru_cache(maxsize=None)(without_secrets)
+        self.redact = text_redactor()
+        self._held: dict[int, tuple[Any, _Packed]] = {}
         self.met_a_secret = False
 
     def pack(self, value: Any) -> _Packed:
         return self._pack(to_plain(value))
 
+    def pack_held(self, value: Any, depth: int = 0) -> _Packed:
+        """As `pack`, for a value that never changes. A message that calls share is read once."""
+        if (known := self._held.get(id(value))) is None:
+            is_list = type(value) in (list, tuple) and depth < 2
+            if is_list and all(type(item) in (dict, list) for item in value):
+                packed = self._list([self.pack_held(item, depth + 1) for item in value])
+            else:
+                packed = self.pack(value)
+            known = self._held[id(value)] = value, packed
+        return known[1]
+
     def _pack(self, value: Any) -> _Packed:
         if isinstance(value, str):
-            text = self._redact(str(value))
+            text = self.redact(str(value))
             self.met_a_secret = self.met_a_secret or REDACTED in text
             return text if len(text) <= _SHORT else self._text(text)
         if isinstance(value, list):
@@ -70,7 +81,7 @@ class Packer:
 
     def _map(self, value: dict[str, Any]) -> _Packed:
         fields = {
-            self._redact(key): self._pack(part)
+            self.redact(key): self._pack(part)
             for key, part in with_credentials_hidden(value).items()
         }
         return self._entry(("map", *fields, *map(_identity, fields.values())), {"map": fields})

@@ -8,7 +8,7 @@ from harness_lab.chat.tasks import LoggedCase
 from harness_lab.errors import UsageError
 from harness_lab.files.limits import refuse_deep_nesting
 from harness_lab.files.reading import check_version, read_json_values
-from harness_lab.files.writing import FilePath, append_json_line, write_json_lines
+from harness_lab.files.writing import FilePath, Redacted, append_json_line, write_json_lines
 from harness_lab.logs.early_findings import details_in
 from harness_lab.logs.packing import Packer, Unpacker
 from harness_lab.records.finding import Finding
@@ -16,7 +16,7 @@ from harness_lab.records.run import AnsweredRun, Run
 from harness_lab.records.run_secrets import withhold_secrets_of
 from harness_lab.records.trace import Call, Failure, Trace
 from harness_lab.values.describe import brief, describe_error
-from harness_lab.values.snapshot import Snapshot
+from harness_lab.values.snapshot import Held, Snapshot
 
 if TYPE_CHECKING:
     from harness_lab.logs.trace_rows import FindingRow, TraceRow
@@ -109,7 +109,7 @@ def _document(run: Run, packer: Packer) -> dict[str, Any]:
         "output": packer.pack(run.output),
         **({"answer": packer.pack(run.answer)} if isinstance(run, AnsweredRun) else {}),
         "sources": _sources(run.trace),
-        "values": packer.entries,
+        "values": list(map(Redacted, packer.entries)),
     }
 
 
@@ -125,24 +125,26 @@ def _from_here(source: str) -> str:
 
 def _call_row(call: Call, parent: int | None, packer: Packer) -> dict[str, Any]:
     args, kwargs = call.inputs.restore()
+    pack = packer.pack_held if type(call.inputs) is type(call.result) is Held else packer.pack
     row = {
-        "layer": call.layer,
-        "step": call.step,
+        "layer": packer.redact(call.layer),
+        "step": packer.redact(call.step),
         "index": call.index,
         "parent": parent,
         "started": call.started,
         "finished": call.finished,
-        "args": packer.pack(args),
+        "args": pack(args),
         "kwargs": packer.pack(kwargs) if kwargs else None,
-        "output": packer.pack(call.output),
+        "output": pack(call.output),
         "raised": call.raised,
         "failure": call.failure and call.failure._asdict(),
         "rejected": call.rejected,
         "stand_in": call.stand_in or None,
         "newer": call.newer or None,
-        "source": call.stored_source and _from_here(call.stored_source),
+        "source": call.stored_source and packer.redact(_from_here(call.stored_source)),
     }
-    return {key: value for key, value in row.items() if value is not None}
+    kept = {key: value for key, value in row.items() if value is not None}
+    return kept if call.failure or call.raised else Redacted(kept)
 
 
 def _run(stored: "TraceRow") -> Run:

@@ -24,19 +24,25 @@ class Pieces:
         self._telling: dict[str, bool] = {}
         self._samples: set[str] = set()
         self._adding = threading.Lock()
+        # Rises whenever a text might be cut otherwise than before.
+        self.version = 0
 
     def add(self, secret: str) -> None:
         """A word of it, such as `password` in `test-password`, is not cut out of other text."""
         words = () if _MIXED.match(secret) or secret.isalpha() else _WORD.finditer(secret)
         ordinary = {at for word in words for at in range(word.start(), word.end() - PIECE + 1)}
         with self._adding:
-            if len(self._telling) > _MOST_PIECES:
+            is_news = len(self._telling) > _MOST_PIECES
+            if is_news:
                 self._telling = dict([*self._telling.items()][_MOST_PIECES // 2 :])
                 self._samples = {sample for piece in self._telling for sample in _samples(piece)}
             for at in range(len(secret) - PIECE + 1):
                 piece = secret[at : at + PIECE]
-                self._telling[piece] = self._telling.pop(piece, False) or at not in ordinary
+                before = self._telling.pop(piece, None)
+                self._telling[piece] = before or at not in ordinary
+                is_news |= self._telling[piece] != before
             self._samples.update(_samples(secret))
+            self.version += is_news
 
     def spans_in(self, text: str) -> Iterator[Span]:
         """Each stretch of the text that is made of pieces."""

@@ -2,7 +2,8 @@
 
 import os
 import re
-from functools import lru_cache
+from collections.abc import Callable
+from functools import cache, lru_cache
 from typing import Any
 from urllib.parse import unquote
 
@@ -19,6 +20,7 @@ PATTERNS_VARIABLE = "HARNESS_LAB_REDACT"
 
 _withheld = Pieces()
 _LONGEST_CACHED = 20_000
+_LONGEST_REMEMBERED = 50_000
 # What is the same around every secret of a kind, and so tells nothing.
 _WRAPPING = re.compile(r"-----[A-Z ]{1,40}-----|^(?i:bearer|basic|token|digest) |\[redacted\]")
 _PLACEHOLDER = re.compile(
@@ -49,6 +51,27 @@ def without_secrets(text: str) -> str:
     for pattern in _compile(os.environ.get(PATTERNS_VARIABLE, "")):
         text = pattern.sub(REDACTED, text)
     return text
+
+
+def text_redactor() -> Callable[[str], str]:
+    """`without_secrets` for one document. Runs repeat their instructions, so it remembers texts."""
+    state = _withheld, _withheld.version, os.environ.get(PATTERNS_VARIABLE, "")
+
+    @cache
+    def redacted(text: str) -> str:
+        if len(text) > _LONGEST_REMEMBERED:
+            return without_secrets(text)
+        return (_short_redacted if len(text) < 200 else _long_redacted)(text, state)
+
+    return redacted
+
+
+def _redacted(text: str, _state: object) -> str:
+    return without_secrets(text)
+
+
+_short_redacted = lru_cache(maxsize=2048)(_redacted)
+_long_redacted = lru_cache(maxsize=128)(_redacted)
 
 
 def withhold(secret: str) -> None:

@@ -29,7 +29,9 @@ def test_a_finding_goes_at_once_to_the_callback_the_log_and_the_span(caplog):
         assert ask("Where is the call?", finish="tool_calls") == "Yes."
         assert [(f.layer, f.check) for f in found] == [("model", "finish_reason_fits")]
     assert len(found) == 1 and "test_production.py:" in found[0].source
-    assert [(r.name, r.finding.check) for r in caplog.records] == [("harness_lab", "finish_reason_fits")]
+    assert [(r.name, r.finding.check) for r in caplog.records] == [
+        ("harness_lab", "finish_reason_fits")
+    ]
     assert span.attributes["harness_lab.layer"] == "model"
 
 

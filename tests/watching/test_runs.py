@@ -5,6 +5,7 @@ import json
 import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import httpx
 import openai
@@ -87,7 +88,7 @@ def test_identical_conversations_in_threads_stay_apart(client, model, tmp_path):
     with hl.watch(tmp_path / "runs.jsonl"), ThreadPoolExecutor(8) as pool:
         list(pool.map(converse, range(8)))
     lengths = [list(map(len, histories(run))) for run in read_traces(tmp_path / "runs.jsonl")]
-    assert lengths == [[2, 4, 6]] * 8
+    assert lengths == [[1, 3, 5]] * 8
 
 
 def test_questions_that_share_examples_are_runs_of_their_own(client, model, tmp_path):
@@ -110,6 +111,18 @@ def test_a_router_and_a_judge_are_conversations_within_the_run(client, model, tm
         [c.step for c in r.trace.of_layer("model")] for r in read_traces(tmp_path / "runs.jsonl")
     ]
     assert steps == [["model:reply", "side1:model:reply", "side2:model:reply"]] * 3
+
+
+def test_a_trimmer_that_cuts_off_the_instructions_is_the_contexts_fault(cli, client, model):
+    model.say = lambda _headers, _body: "Noted."
+    for kept in (9, 3):
+        with hl.watch(f"{kept}.jsonl"):
+            for item in ("ink", "jam", "tea"):
+                noted = {"role": "assistant", "content": ask(client, SYSTEM, user(item))}
+                ask(client, *[SYSTEM, user(item), noted, user("Thanks.")][-kept:])
+    assert [run.diagnosis.layer for run in read_traces("3.jsonl")] == ["context"] * 3
+    cli("compare", "9.jsonl", "3.jsonl", "--json", "out.json")
+    assert json.loads(Path("out.json").read_text())["incidents"][0]["layer"] == "context"
 
 
 def test_turns_that_the_server_holds_are_one_run(client, tmp_path):

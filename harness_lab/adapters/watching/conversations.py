@@ -8,9 +8,10 @@ import itertools
 import re
 from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
-from harness_lab.chat.messages import INSTRUCTION_ROLES, Message, message_text
+from harness_lab.chat.messages import INSTRUCTION_ROLES, Message, field, message_text
 
 # How many of a request's newest turns are looked up, and how many matches are then weighed.
 _NEWEST = 8
@@ -42,7 +43,7 @@ class Turns:
 
     def __init__(self, messages: list[Message]) -> None:
         self.messages = messages
-        self.said = [m for m in messages if m.get("role") not in INSTRUCTION_ROLES]
+        self.said = [m for m in messages if not is_instruction(m)]
         self.keys = list(map(key_of, self.said))
         # A user's new words are no sign of any conversation.
         is_answer = bool(self.said) and self.said[-1].get("role") == "tool"
@@ -52,6 +53,11 @@ class Turns:
             (at for at in replies if self.said[at].get("role") == "assistant"), None
         )
 
+    @cached_property
+    def history(self) -> list[Message]:
+        """Instructions have a step of their own, so a change in them is not the history's too."""
+        return list(itertools.dropwhile(is_instruction, self.messages)) or self.messages
+
     def marks(self) -> Iterator[Hashable]:
         yield from self.earlier[-_NEWEST:]
         for message in self.said[-_NEWEST:]:
@@ -59,11 +65,21 @@ class Turns:
                 yield "call", str(message.get("tool_call_id"))
 
 
+def is_instruction(message: Message) -> bool:
+    return message.get("role") in INSTRUCTION_ROLES
+
+
 def key_of(message: Message) -> int:
-    """Frameworks store a reply in their own way, and keep only its words or its calls' ids."""
+    """Frameworks store a reply in their own way, and keep only its words or its calls."""
     if calls := message.get("tool_calls"):
-        return hash(tuple((str(c.get("id")), c.get("function", {}).get("name")) for c in calls))
+        return hash(tuple(map(_call_key, calls)))
     return hash((message.get("role"), message.get("tool_call_id"), message_text(message).strip()))
+
+
+def _call_key(call: Message) -> tuple[str, ...]:
+    """Gemini and some local servers give every conversation the same ids."""
+    arguments = field(call.get("function"), "arguments")
+    return str(call.get("id")), str(arguments).replace(" ", "")
 
 
 class Conversation:
@@ -80,6 +96,8 @@ class Conversation:
         self.reply: Message | None = None
         self.reply_key: int | None = None
         self.source: str | None = None
+        # Its latest instructions, if they led its messages.
+        self.leading = ""
         self.seen: set[int] = set()
         self.marks: list[Hashable] = []
         self.age = 0
@@ -179,5 +197,8 @@ def _fit(
         if len(message_text(turns.said[at])) < _TELLING:
             return None
     elif not is_marked and not (shared and conversation.awaits_results):
+        return None
+    # A call's id alone is enough only for a result that has lost its call.
+    if not shared and at is not None and not is_near:
         return None
     return has_reply, has_last, shared, is_near, conversation.age

@@ -34,7 +34,7 @@ def run_watched(
     output: str | None,
     checks: str | None,
     steps: Mapping[str, str],
-    sample: float,
+    limits: Mapping[str, float],
 ) -> Watched:
     """The command has our standard input and outputs, and gets the signals that we are sent."""
     if shutil.which(command[0]) is None:
@@ -48,7 +48,7 @@ def run_watched(
             "path": output and os.path.abspath(output),
             "checks": checks and os.path.abspath(checks),
             "steps": steps,
-            "sample": sample,
+            "limits": limits,
             "notes": str(notes),
             "package": str(Path(__file__).parents[2]),
         }

@@ -16,18 +16,23 @@ from harness_lab.chat.wire.model_reply import ModelReply
 from harness_lab.checks.checkset import CheckSet
 from harness_lab.checks.suites.context import STAND_IN_CHECKS
 from harness_lab.checks.suites.model_wire import WIRE_REPLY
+from harness_lab.records.check import Check
 from harness_lab.records.run import Run
 from harness_lab.records.step import Step
 from harness_lab.records.trace import Call, FailedCheck, Trace
 from harness_lab.runtime.modes import MODES
 from harness_lab.runtime.recorder import Crossing, Recorder
 from harness_lab.runtime.running import findings_of
-from harness_lab.runtime.scope import Args, Kwargs
+from harness_lab.runtime.scope import Args, Kwargs, current_scope
 from harness_lab.values.snapshot import Held
 
-MOST_CALLS = 5000
+MOST_CALLS = 2000
 _REPORTING = replace(MODES["contract"], enforces=False)
 _SHORTEST_QUOTE = 12
+# For a conversation whose messages began with instructions, and no longer do.
+_CUT_OFF = Check(
+    "contract", "instructions_kept", lambda *_: "the instructions were cut off the history"
+)
 # Calls are recorded before it is known whose they are, so all share one clock.
 _clock = itertools.count()
 
@@ -35,6 +40,10 @@ _clock = itertools.count()
 @lru_cache(maxsize=1024)
 def _without_body(layer: str, name: str) -> Step:
     return Step(layer, name, lambda *_: None, False)
+
+
+def _context_step(name: str, value: Any, checks: tuple[Check, ...]) -> Step:
+    return Step("context", name, lambda: value, False, checks, stand_in=True, newer=True)
 
 
 class NoReply(Exception):
@@ -60,9 +69,15 @@ class WatchingRecorder(Recorder):
         except BaseException as error:
             self._leave_by_error(call, error)
             raise
-        Recorder._leave(self, call, output, args, {})
+        call.result = Held(output)
+        token = current_scope.set(self.aside)
+        try:
+            failures = [check.failure(output, call, self.trace) for check in call.spec.checks]
+        finally:
+            current_scope.reset(token)
+        call.failed_checks, call.finished = tuple(filter(None, failures)), next(self.clock)
         # The step's body and checks hold the whole request.
-        call.result, call.spec = Held(output), _without_body(step.layer, step.name)
+        call.spec = _without_body(step.layer, step.name)
         self.ended(call)
         return output
 
@@ -142,9 +157,14 @@ class WatchedRun:
         messages, prefix = conversation.turns.messages, conversation.prefix
         cross = partial(self._cross, conversation.source, parent)
         cross_results({"messages": messages}, cross, prefix)
+        history = conversation.turns.history
+        if parts["instructions"]:
+            conversation.leading = parts["instructions"] if history != messages else ""
+        elif lost := conversation.leading:
+            parts = {**parts, "instructions": lost}
+            cross(_context_step(part_name("cut_off", prefix), lost, (_CUT_OFF,)))
         cross_parts(parts, cross, prefix)
-        name, checks = part_name("history", prefix), tuple(STAND_IN_CHECKS)
-        cross(Step("context", name, lambda: messages, False, checks, stand_in=True, newer=True))
+        cross(_context_step(part_name("history", prefix), history, tuple(STAND_IN_CHECKS)))
 
     def record_reply(
         self,
@@ -154,6 +174,7 @@ class WatchedRun:
         messages: list[Message],
         request: Request,
         reply: ModelReply | BaseException | None,
+        normal: Message | None,
     ) -> None:
         """`reply` is None where the program stopped reading before the answer was complete."""
 
@@ -162,7 +183,7 @@ class WatchedRun:
                 raise GeneratorExit
             if isinstance(reply, Exception):
                 raise NoReply(type(reply).__name__)
-            return (reply.status == 200 and reply.normal) or reply
+            return normal or reply
 
         checks: Any = (_OnTheWire(reply, request),) if isinstance(reply, ModelReply) else ()
         try:

@@ -10,7 +10,7 @@ from harness_lab.adapters.watching.run import MOST_CALLS, WatchedRun
 from harness_lab.chat.messages import message_text
 
 MOST_OPEN_RUNS = 500
-IDLE_SECONDS = 600
+IDLE_SECONDS = 1800
 # A call that quotes nothing of a run is its side call only this soon after it.
 _SIDE_CALL_SECONDS = 60
 
@@ -59,14 +59,19 @@ class OpenRuns:
         return calls >= MOST_CALLS or run.size > self._most_bytes
 
     def close_surplus(self, close: Callable[[WatchedRun], None]) -> None:
-        """The newest stays, however large."""
-        while len(self._runs) > 1:
-            oldest = next(iter(self._runs))
-            is_idle = time.monotonic() - oldest.touched > IDLE_SECONDS
-            is_idle = is_idle and not oldest.waiting_for_replies
-            if not (is_idle or len(self._runs) > MOST_OPEN_RUNS or self._bytes > self._most_bytes):
-                return
+        """A run that waits for a reply stays, unless it has been idle too long."""
+        now = time.monotonic()
+        while self._runs and now - (oldest := next(iter(self._runs))).touched > IDLE_SECONDS:
             close(oldest)
+        while len(self._runs) > MOST_OPEN_RUNS or self._bytes > self._most_bytes:
+            at_rest = (run for run in self._runs if not run.waiting_for_replies)
+            if len(self._runs) > MOST_OPEN_RUNS:
+                chosen = next(at_rest, None)
+            else:
+                chosen = max(at_rest, key=lambda run: run.size * (now - run.touched), default=None)
+            if chosen is None:
+                return
+            close(chosen)
 
     def stuck(self, turns: Turns, purpose: Purpose) -> Conversation | None:
         """The conversation here, if it waits for results and is sent its last request again."""

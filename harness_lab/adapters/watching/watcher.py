@@ -11,13 +11,20 @@ from typing import Any
 from urllib.parse import parse_qsl
 
 from harness_lab.adapters.proxy.credentials import withhold_credentials
-from harness_lab.adapters.watching.conversations import Conversation, Conversations, Purpose, Turns
+from harness_lab.adapters.watching.conversations import (
+    Conversation,
+    Conversations,
+    Purpose,
+    Turns,
+    is_instruction,
+)
 from harness_lab.adapters.watching.loose_steps import LooseSteps
 from harness_lab.adapters.watching.reporting import Reporter
 from harness_lab.adapters.watching.run import WatchedRun, WatchingRecorder
 from harness_lab.adapters.watching.runs import OpenRuns
 from harness_lab.chat.events import json_or_text
-from harness_lab.chat.messages import INSTRUCTION_ROLES, Message
+from harness_lab.chat.messages import Message
+from harness_lab.chat.request import Parts, Request, parts_of
 from harness_lab.chat.tasks import LoggedCase
 from harness_lab.chat.wire.model_reply import ModelReply
 from harness_lab.chat.wire.model_request import ModelRequest, model_request
@@ -80,6 +87,7 @@ class Watcher:
         self._test: tuple[str, WatchedRun] | None = None
         self._chance = random.Random()
         self._credentials: list[tuple[str, str]] = []
+        self._tools: tuple[Any, Parts] = None, {}
         self._lock = threading.RLock()
         self._work: deque[Callable[[], Any]] = deque()
         self._thread = threading.local()
@@ -139,7 +147,7 @@ class Watcher:
         body = json_or_text(call.body.decode(errors="replace"))
         if (request := model_request(call.url, body)) is None:
             return None
-        messages, parts = request.messages, request.parts
+        messages, parts = request.messages, self._parts_of(request.body)
         self._withhold(call)
         self._reporter.counts[f"api {request.api.name}"] += 1
         scope, digest = current_scope.get(), hash(call.body)
@@ -168,11 +176,17 @@ class Watcher:
             conversation, request, conversation.turns, digest, parent, conversation.source
         )
 
+    def _parts_of(self, body: Request) -> Parts:
+        """A program offers the same tools on call after call, so they are read once."""
+        if body.get("tools") != self._tools[0]:
+            self._tools = body.get("tools"), parts_of(body)["tools"]
+        return {**parts_of({**body, "tools": None}), "tools": self._tools[1]}
+
     def _follow(
         self,
         request: ModelRequest,
         messages: list[Message],
-        parts: dict[str, Any],
+        parts: Parts,
         near: list[Conversation],
         parent: Any,
     ) -> Conversation:
@@ -182,7 +196,7 @@ class Watcher:
             ("held", request.held_by_server), near
         )
         if held:
-            leading = [m for m in messages if m.get("role") in INSTRUCTION_ROLES]
+            leading = list(filter(is_instruction, messages))
             before = held.turns.said if leading else held.turns.messages
             reply = [held.reply] if held.reply else []
             messages = [*leading, *before, *reply, *(m for m in messages if m not in leading)]
@@ -219,18 +233,19 @@ class Watcher:
         if not run.is_open:
             return
         reply = _reply_in(ending) if isinstance(ending, HttpReply) else ending
-        name, parent = f"{conversation.prefix}model:reply", _within(exchange.parent, run)
-        messages = exchange.turns.messages
-        record_it = partial(
-            run.record_reply, name, exchange.source, parent, messages, request.body, reply
-        )
         status = reply.status if isinstance(reply, ModelReply) else 0
+        normal = reply.normal if isinstance(reply, ModelReply) and status == 200 else None
+        name, parent = f"{conversation.prefix}model:reply", _within(exchange.parent, run)
+        messages = exchange.turns.history
+        record_it = partial(
+            run.record_reply, name, exchange.source, parent, messages, request.body, reply, normal
+        )
         held = [("held", request.held_by_server)] if request.held_by_server else []
         if isinstance(reply, Exception) or status >= 500 or status in _RETRIED:
             run.failed[conversation] = record_it
             self._conversations.mark(conversation, ("failed", exchange.digest), *held)
             return
-        if isinstance(reply, ModelReply) and status == 200 and (normal := reply.normal):
+        if isinstance(reply, ModelReply) and normal:
             conversation.replied(normal)
             # A cache is shared by many conversations, where a stored reply is one's own.
             held = held if request.api.name == "responses" else []

@@ -19,7 +19,7 @@ from harness_lab.records.finding import Finding
 from harness_lab.runtime.named_steps import make_step
 from harness_lab.runtime.scope import outside_runs
 
-MEMORY_MB = 32
+MEMORY_MB = 16
 
 
 def watch(
@@ -40,7 +40,7 @@ def watch(
     steps: the layer of each function to record, as in `{"app.memory.trim": "context"}`.
     on_finding: called with each `Finding`, which also goes to `logging` and the current span.
     sample: the share of runs that are checked and stored.
-    memory_mb: about how much the open runs may hold. Past it, the oldest are ended and stored.
+    memory_mb: about how much the open runs may hold. Past it, some are ended and stored.
     """
     reporter = Reporter(on_finding, logs=True)
     return Watching(path, checks, steps, reporter, sample=sample, memory_mb=memory_mb)

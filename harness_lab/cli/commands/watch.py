@@ -21,6 +21,11 @@ from harness_lab.errors import UsageError
 @click.option(
     "--sample", type=click.FloatRange(0, 1), default=1.0, help="The share of runs to watch."
 )
+@click.option(
+    "--memory-mb",
+    type=click.FloatRange(0, min_open=True),
+    help="About how much the open runs of one process may hold. Default: 16.",
+)
 @redact_option
 @click.argument("program", metavar="-- COMMAND", nargs=-1, required=True, type=click.UNPROCESSED)
 def command(
@@ -28,6 +33,7 @@ def command(
     checks: str | None,
     steps: tuple[str, ...],
     sample: float,
+    memory_mb: float | None,
     program: tuple[str, ...],
 ) -> None:
     """Run a Python program with no edit, and record its model calls as traces.
@@ -48,7 +54,8 @@ def command(
             safe_line(f"harness-lab: going on with the stock checks only: {error}"), err=True
         )
         checks = None
-    watched = run_watched(program, output, checks, named, sample)
+    limits = {"sample": sample, **({"memory_mb": memory_mb} if memory_mb else {})}
+    watched = run_watched(program, output, checks, named, limits)
     for line in watch_summary(watched, output, named):
         click.echo(safe_line(line), err=True)
     if watched.status < 0:
