@@ -142,6 +142,15 @@ def test_turns_that_the_server_holds_are_one_run(client, tmp_path):
     assert seen == [("Ink?", ["0", "0"], ()), ("Jam?", ["1", "1"], ())]
 
 
+def test_a_result_for_a_call_that_was_made_before_the_watching_is_no_fault(client, tmp_path):
+    first = client.responses.create(model="m", input="Ink?")
+    ids = [item.call_id for item in first.output if item.type == "function_call"]
+    results = [{"type": "function_call_output", "call_id": id, "output": "1"} for id in ids]
+    with hl.watch(tmp_path / "runs.jsonl"):
+        client.responses.create(model="m", input=results, previous_response_id=first.id)
+    assert [run.findings for run in read_traces(tmp_path / "runs.jsonl")] == [()]
+
+
 @pytest.mark.parametrize("statuses, faults", [([500, 429, 200], []), ([500] * 3, ["model"])])
 def test_the_retries_of_an_sdk_are_one_call(tmp_path, statuses, faults):
     import httpx2

@@ -98,6 +98,8 @@ class Conversation:
         self.source: str | None = None
         # Its latest instructions, if they led its messages.
         self.leading = ""
+        # False where the server holds earlier turns that were not seen here.
+        self.is_whole = True
         self.seen: set[int] = set()
         self.marks: list[Hashable] = []
         self.age = 0

@@ -29,9 +29,10 @@ from harness_lab.values.snapshot import Held
 MOST_CALLS = 2000
 _REPORTING = replace(MODES["contract"], enforces=False)
 _SHORTEST_QUOTE = 12
-# For a conversation whose messages began with instructions, and no longer do.
-_CUT_OFF = Check(
-    "contract", "instructions_kept", lambda *_: "the instructions were cut off the history"
+_NONE_CUT_OFF = Check(
+    "contract",
+    "instructions_kept",
+    lambda lost, *_: "the instructions were cut off" if lost else None,
 )
 # Calls are recorded before it is known whose they are, so all share one clock.
 _clock = itertools.count()
@@ -158,13 +159,16 @@ class WatchedRun:
         cross = partial(self._cross, conversation.source, parent)
         cross_results({"messages": messages}, cross, prefix)
         history = conversation.turns.history
-        if parts["instructions"]:
-            conversation.leading = parts["instructions"] if history != messages else ""
-        elif lost := conversation.leading:
-            parts = {**parts, "instructions": lost}
-            cross(_context_step(part_name("cut_off", prefix), lost, (_CUT_OFF,)))
+        if conversation.leading:
+            is_same_agent = conversation.purpose.tools == set(parts["tools"])
+            lost = conversation.leading if is_same_agent and not parts["instructions"] else ""
+            parts = {**parts, "instructions": parts["instructions"] or lost}
+            cross(_context_step(part_name("cut_off", prefix), lost, (_NONE_CUT_OFF,)))
+        if len(history) < len(messages):
+            conversation.leading = parts["instructions"]
         cross_parts(parts, cross, prefix)
-        cross(_context_step(part_name("history", prefix), history, tuple(STAND_IN_CHECKS)))
+        checks = tuple(STAND_IN_CHECKS) if conversation.is_whole else ()
+        cross(_context_step(part_name("history", prefix), history, checks))
 
     def record_reply(
         self,

@@ -2,9 +2,6 @@
 
 import os
 import random
-import threading
-from collections import deque
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -18,6 +15,7 @@ from harness_lab.adapters.watching.conversations import (
     Turns,
     is_instruction,
 )
+from harness_lab.adapters.watching.guard import Guard
 from harness_lab.adapters.watching.loose_steps import LooseSteps
 from harness_lab.adapters.watching.reporting import Reporter
 from harness_lab.adapters.watching.run import WatchedRun, WatchingRecorder
@@ -31,7 +29,6 @@ from harness_lab.chat.wire.model_request import ModelRequest, model_request
 from harness_lab.chat.wire.routes import api_at
 from harness_lab.checks.checkset import CheckSet
 from harness_lab.checks.suites.refusals import blamed
-from harness_lab.errors import UsageError
 from harness_lab.hooks.calls import HttpCall, HttpReply, Observer
 from harness_lab.logs.traces import record
 from harness_lab.records.finding import Finding
@@ -41,7 +38,6 @@ from harness_lab.runtime.recorder import Crossing
 from harness_lab.runtime.running import release
 from harness_lab.runtime.scope import Args, Kwargs, current_scope
 from harness_lab.runtime.source_lines import line_that_called
-from harness_lab.values.describe import describe_error
 
 TEST_VARIABLE = "PYTEST_CURRENT_TEST"
 # The openai and anthropic clients try these again, and any status from 500.
@@ -88,16 +84,14 @@ class Watcher:
         self._chance = random.Random()
         self._credentials: list[tuple[str, str]] = []
         self._tools: tuple[Any, Parts] = None, {}
-        self._lock = threading.RLock()
-        self._work: deque[Callable[[], Any]] = deque()
-        self._thread = threading.local()
+        self._guard = Guard(self._reporter.trouble)
 
     def observe(self, call: HttpCall) -> Observer | None:
         """For `hooks.calls.observers`. A model call that one of the checks makes is left out."""
-        if api_at(call.path) is None or getattr(self._thread, "is_busy", False):
+        if api_at(call.path) is None or self._guard.is_busy:
             return None
-        exchange = self._safely(partial(self._requested, call, line_that_called()))
-        return exchange and (lambda ending: self._safely(partial(self._ended, exchange, ending)))
+        exchange = self._guard.do(partial(self._requested, call, line_that_called()))
+        return exchange and (lambda ending: self._guard.do(partial(self._ended, exchange, ending)))
 
     def cross(self, declared: Step, args: Args, kwargs: Kwargs) -> Any:
         """With `cross_async`, the scope of the steps that are called outside any run."""
@@ -112,36 +106,9 @@ class Watcher:
 
     def flush(self) -> None:
         """Ends and stores every open run, also where a signal has interrupted our own work."""
-        self._thread.is_busy = False
+        self._guard.is_busy = False
         for run in self._runs:
-            self._safely(partial(self._close, run))
-
-    def _safely(self, work: Callable[[], Any]) -> Any:
-        """Does our work under the lock, then reports. No failure of it reaches the program."""
-        if getattr(self._thread, "is_busy", False):
-            # The garbage collector has closed a stream in the midst of other work.
-            self._work.append(work)
-            return None
-        found = self._thread.found = list[tuple[Finding, bool]]()
-        self._thread.is_busy = True
-        try:
-            with self._lock:
-                result = self._attempt(work)
-                while self._work:
-                    self._attempt(self._work.popleft())
-        finally:
-            self._thread.is_busy = False
-        for finding, in_its_call in found:
-            self._attempt(partial(self._reporter.report, finding, in_its_call=in_its_call))
-        return result
-
-    def _attempt(self, work: Callable[[], Any]) -> Any:
-        try:
-            return work()
-        except UsageError as error:
-            self._reporter.trouble(str(error))
-        except Exception as error:
-            self._reporter.trouble(f"could not follow a call: {describe_error(error)}")
+            self._guard.do(partial(self._close, run))
 
     def _requested(self, call: HttpCall, source: str | None) -> _Exchange | None:
         body = json_or_text(call.body.decode(errors="replace"))
@@ -192,9 +159,7 @@ class Watcher:
     ) -> Conversation:
         """Puts the request into its conversation, which may be a new one."""
         purpose, test_run = Purpose.of(parts), self._run_of_test()
-        held = request.held_by_server and self._conversations.marked(
-            ("held", request.held_by_server), near
-        )
+        held = next((self._conversations.marked(mark, near) for mark in _held(request)), None)
         if held:
             leading = list(filter(is_instruction, messages))
             before = held.turns.said if leading else held.turns.messages
@@ -217,6 +182,7 @@ class Watcher:
                 run = self._run_of_test()
             run = run or self._new_run(LoggedCase(_opening(messages, parts["instructions"])))
             conversation = run.open_conversation(purpose)
+            conversation.is_whole = held.is_whole if held else not request.held_by_server
         if (record_failure := conversation.run.failed.pop(conversation, None)) is not None:
             record_failure()
         old = set(map(id, conversation.turns.messages))
@@ -240,15 +206,13 @@ class Watcher:
         record_it = partial(
             run.record_reply, name, exchange.source, parent, messages, request.body, reply, normal
         )
-        held = [("held", request.held_by_server)] if request.held_by_server else []
+        held = _held(request)
         if isinstance(reply, Exception) or status >= 500 or status in _RETRIED:
             run.failed[conversation] = record_it
             self._conversations.mark(conversation, ("failed", exchange.digest), *held)
             return
         if isinstance(reply, ModelReply) and normal:
             conversation.replied(normal)
-            # A cache is shared by many conversations, where a stored reply is one's own.
-            held = held if request.api.name == "responses" else []
             self._conversations.mark(conversation, ("held", reply.id), *held)
             self._runs.touch(run, len(str(normal)))
         record_it()
@@ -262,9 +226,9 @@ class Watcher:
             self._credentials = named
 
     def _recorder_for(self, declared: Step) -> WatchingRecorder | None:
-        if getattr(self._thread, "is_busy", False):
+        if self._guard.is_busy:
             return None
-        recorder: WatchingRecorder | None = self._safely(partial(self._place, declared))
+        recorder: WatchingRecorder | None = self._guard.do(partial(self._place, declared))
         return recorder
 
     def _place(self, declared: Step) -> WatchingRecorder | None:
@@ -296,10 +260,10 @@ class Watcher:
 
     def _call_ended(self, call: Crossing) -> None:
         if call.failed_checks or call.failure:
-            if getattr(self._thread, "is_busy", False):
+            if self._guard.is_busy:
                 self._report_call(call)
             else:
-                self._safely(partial(self._report_call, call))
+                self._guard.do(partial(self._report_call, call))
 
     def _report_call(self, call: Crossing) -> None:
         """A crash waits for the end of its run, which shows whether the harness recovered."""
@@ -314,7 +278,9 @@ class Watcher:
         fault = found.step, found.check, found.rule, found.expected, found.actual
         if (in_its_call and found.layer not in ("prompt", "context")) or fault not in reported:
             reported.add(fault)
-            self._thread.found.append((found, in_its_call))
+            self._guard.afterwards.append(
+                partial(self._reporter.report, found, in_its_call=in_its_call)
+            )
 
     def _close(self, watched: WatchedRun) -> None:
         if not watched.is_open:
@@ -331,12 +297,18 @@ class Watcher:
         self._reporter.counts["runs"] += 1
         self._reporter.counts["runs with a fault"] += bool(run.faults)
         if self._path is not None:
-            self._attempt(partial(self._store, run, self._path))
+            self._guard.attempt(partial(self._store, run, self._path))
         release(run)
 
     def _store(self, run: Any, path: str) -> None:
         record(run, path)
         self._reporter.counts["stored"] += 1
+
+
+def _held(request: ModelRequest) -> list[tuple[str, str]]:
+    """A stored reply is one conversation's own, where Gemini's cache is shared by many."""
+    is_own = request.held_by_server and request.api.name == "responses"
+    return [("held", str(request.held_by_server))] if is_own else []
 
 
 def _within(parent: Any, run: WatchedRun) -> Crossing | None:
