@@ -95,6 +95,8 @@ class Conversation:
         self.turns = Turns([])
         self.reply: Message | None = None
         self.reply_key: int | None = None
+        # The reply that the latest request goes on from.
+        self.answered: Message | None = None
         self.source: str | None = None
         # Its latest instructions, if they led its messages.
         self.leading = ""
@@ -121,6 +123,7 @@ class Conversation:
             shared[id(turns.messages[0])] = self.turns.messages[0]
         turns.messages = [shared.get(id(m), m) for m in turns.messages]
         turns.said = [shared.get(id(m), m) for m in turns.said]
+        self.answered = self.reply or self.answered
         self.turns, self.reply, self.reply_key = turns, None, None
         self.seen.update(turns.keys)
         self.age = next(self._ages)

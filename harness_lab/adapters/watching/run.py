@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from harness_lab.adapters.request_steps import cross_parts, cross_results, part_name
 from harness_lab.adapters.watching.conversations import Conversation, Purpose
 from harness_lab.chat.messages import Message, message_text
+from harness_lab.chat.normal import with_results_from_text
 from harness_lab.chat.request import Parts, Request
 from harness_lab.chat.wire.model_reply import ModelReply
 from harness_lab.checks.checkset import CheckSet
@@ -157,7 +158,8 @@ class WatchedRun:
         """The conversation's latest request, as steps."""
         messages, prefix = conversation.turns.messages, conversation.prefix
         cross = partial(self._cross, conversation.source, parent)
-        cross_results({"messages": messages}, cross, prefix)
+        last_turn = with_results_from_text(messages, conversation.answered)
+        cross_results({"messages": last_turn}, cross, prefix)
         history = conversation.turns.history
         if conversation.leading:
             is_same_agent = conversation.purpose.tools == set(parts["tools"])
