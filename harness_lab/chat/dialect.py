@@ -110,4 +110,10 @@ class Dialect:
     # Whether a finish reason, in the reply to a request, says that the reply holds no call.
     rules_out_calls: Callable[[Any, Any], bool] | None = None
 
+    # For forms that only logs have. Each gives the same in a form that the hooks above read, and
+    # leaves what is not its own as it is. Requests and completions come before their messages.
+    restate_messages: Callable[[list[Any]], list[Any]] | None = None
+    restate_request: Callable[[Message], Message] | None = None
+    restate_completion: Callable[[Message], Message] | None = None
+
     api: Api | None = None

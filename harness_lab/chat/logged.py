@@ -1,0 +1,181 @@
+"""Reads messages, requests and completions as logs keep them, and names what it cannot read."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from harness_lab.chat.dialects import gemini, genai, openai_responses
+from harness_lab.chat.messages import (
+    ending_of,
+    held_by_server,
+    instructions_beside,
+    reply_in,
+    role_of,
+)
+from harness_lab.chat.model import Message, field
+from harness_lab.chat.normal import chat_messages
+from harness_lab.chat.normal_settings import with_normal_settings
+from harness_lab.chat.registry import DIALECTS
+from harness_lab.chat.request import history_of
+from harness_lab.chat.unknown import is_unknown_item, unknown_kinds
+
+_MESSAGES_RESTATERS = [d.restate_messages for d in DIALECTS if d.restate_messages]
+_REQUEST_RESTATERS = [d.restate_request for d in DIALECTS if d.restate_request]
+_COMPLETION_RESTATERS = [d.restate_completion for d in DIALECTS if d.restate_completion]
+_MESSAGES_KEYS = ("messages", "contents", "input")
+_ONLY_IN_BODIES = ("stream", "toolConfig", "inferenceConfig", "generationConfig")
+_GENAI_PARTS = ("text", "tool_call", "tool_call_response", "reasoning", "blob", "file", "uri")
+_NAME_OF_PART = {
+    **dict.fromkeys(("tool_use", "tool_result"), "Anthropic"),
+    **dict.fromkeys(("tool-call", "tool-result"), "Vercel AI SDK"),
+}
+
+
+class LoggedRequest(NamedTuple):
+    """`messages` are as they were logged. `keys` is all but those and the instructions."""
+
+    instructions: list[Message]
+    messages: list[Any]
+    keys: dict[str, Any]
+    continues_held_turns: bool
+
+
+def restated(messages: list[Any]) -> list[Any]:
+    """The messages out of their envelopes, in forms that the rest of this package reads."""
+    for restate in _MESSAGES_RESTATERS:
+        messages = restate(messages)
+    return messages
+
+
+def is_logged_message(value: Any) -> bool:
+    """Whether a JSON value is one message or item, in any dialect."""
+    if not isinstance(value, dict):
+        return False
+    return isinstance(value.get("role"), str) or any(map(role_of, restated([value])))
+
+
+def is_item(value: Any) -> bool:
+    """Whether a value has a place among messages, though it has no role."""
+    return is_unknown_item(value) or openai_responses.is_bare_reference(value)
+
+
+def dialect_name(request: Message) -> str:
+    """For telling the user what was read. A chat of plain text is OpenAI's."""
+    if "messages" not in request:
+        return "Gemini" if "contents" in request else "OpenAI Responses"
+    names = (_name_of(message) for message in request["messages"] if isinstance(message, dict))
+    return next(filter(None, names), "Anthropic" if "system" in request else "OpenAI Chat")
+
+
+def _name_of(message: Message) -> str | None:
+    if "role" not in message and "parts" not in message:
+        is_stored = restated([message]) != [message]
+        return "LangChain" if is_stored else "OpenAI Responses"
+    if isinstance(parts := message.get("parts"), list):
+        return "GenAI" if any(field(part, "type") for part in parts) else "Gemini"
+    content = message.get("content")
+    for part in content if isinstance(content, list) else ():
+        if isinstance(part, dict) and "type" not in part and message["role"] != "tool":
+            return "Bedrock Converse"
+        if name := _NAME_OF_PART.get(str(field(part, "type"))):
+            return name
+    return None
+
+
+def is_request(value: Any) -> bool:
+    """Whether a JSON value holds a chat under the key that one of the APIs has for it."""
+    if not isinstance(value, dict):
+        return False
+    if "messages" in value:
+        return isinstance(value["messages"], list)
+    given = value.get("contents", value.get("input"))
+    if isinstance(given, str):
+        return "model" in value
+    return any(map(is_logged_message, given if isinstance(given, list) else [given]))
+
+
+def was_sent(request: Message) -> bool:
+    """Whether it is a body as an API takes it, and not a history with some keys beside it."""
+    if "messages" in request:
+        return any(key in request for key in _ONLY_IN_BODIES)
+    return any(key in request for key in (*_ONLY_IN_BODIES, "model", "tools", "config"))
+
+
+def logged_request(body: Message) -> LoggedRequest:
+    """Takes a value for which `is_request` holds. Tools and settings get the normal form."""
+    for restate in _REQUEST_RESTATERS:
+        body = restate(body)
+    key = next(key for key in _MESSAGES_KEYS if key in body)
+    if key != "messages":
+        body = {name: part for name, part in body.items() if name == key or name != "input"}
+    if key == "contents" and isinstance(config := body.get("config"), dict):
+        # The arguments of a call to Google's SDK.
+        body = {**config, **{name: part for name, part in body.items() if name != "config"}}
+    history = history_of(body)
+    given = history.get(key, body[key])
+    messages = given if isinstance(given, list) else [given]
+    if key == "contents":
+        messages = [{"role": "user", "content": m} if type(m) is str else m for m in messages]
+    system = [{"role": "system", "content": text} for text in instructions_beside(history)]
+    keys = {name: part for name, part in body.items() if name not in history and name != key}
+    if key == "contents":
+        for group in gemini.DIALECT.settings_keys:
+            keys = {**keys.pop(group), **keys} if isinstance(keys.get(group), dict) else keys
+    return LoggedRequest(system, messages, with_normal_settings(keys), bool(held_by_server(body)))
+
+
+def logged_reply(completion: Any) -> list[Any] | None:
+    """The reply in a completion of any API, as messages to put after those of its request."""
+    if isinstance(completion, list):
+        return completion if completion and all(map(is_logged_message, completion)) else None
+    if not isinstance(completion, dict):
+        return None
+    for restate in _COMPLETION_RESTATERS:
+        completion = restate(completion)
+    if is_logged_message(completion):
+        kept = ("role", "content", "stop_reason") if "stop_reason" in completion else completion
+        return [{key: completion.get(key) for key in kept}]
+    if not isinstance(reply := reply_in(completion), dict):
+        return None
+    ending = ending_of(completion)
+    reply = {**reply, "finish_reason": ending} if ending in ("length", "failed") else reply
+    # These are left out of the reply, and must still be named.
+    items = output if isinstance(output := completion.get("output"), list) else []
+    return [*filter(is_unknown_item, items), reply]
+
+
+def logged_chat(
+    messages: list[Any], *, continues_held_turns: bool = False
+) -> tuple[list[Message], list[str]]:
+    """The chat in the normal form, and a name for each item or block that could not be read."""
+    messages = [message for message in restated(messages) if isinstance(message, dict)]
+    # What a tool returns is data, whatever its shape.
+    unknown = unknown_kinds(m for m in messages if m.get("role") not in ("tool", "function"))
+    unknown = ["a block with no type" if kind == "None" else kind for kind in unknown]
+    unknown += [kind for message in messages for kind in _unknown_parts(message)]
+    chat = chat_messages(message for message in messages if not is_unknown_item(message))
+    if continues_held_turns or any(map(openai_responses.stands_for_earlier, messages)):
+        shown = list(_without_answers_to_unseen(chat))
+        unknown += ["a result for a call that the server holds"] * (len(chat) - len(shown))
+        chat = shown
+    return chat, unknown
+
+
+def _unknown_parts(message: Message) -> list[str]:
+    """Typed `parts` are read as GenAI's, and other libraries have them too."""
+    if not genai.has_parts(message):
+        return []
+    kinds = [str(kind) for part in message["parts"] if (kind := field(part, "type"))]
+    if "content" in message:
+        return [kind for kind in kinds if "tool" in kind]
+    if genai.parts_have_content(message):
+        return [kind for kind in kinds if kind not in _GENAI_PARTS]
+    return [f"a part of the type {kind}" for kind in kinds]
+
+
+def _without_answers_to_unseen(chat: list[Message]) -> Iterator[Message]:
+    called: list[Any] = []
+    for message in chat:
+        if isinstance(calls := message.get("tool_calls"), list):
+            called += [field(call, "id") for call in calls]
+        if message.get("role") != "tool" or message.get("tool_call_id") in called:
+            yield message
