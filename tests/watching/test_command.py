@@ -82,13 +82,18 @@ def test_each_test_is_a_run(run, tmp_path):
     ]
 
 
-def test_a_signal_reaches_the_program_and_its_runs_are_kept(run, tmp_path):
-    code = "import asking, time; print(asking.ask('a'), flush=True); time.sleep(60)"
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
+def test_a_signal_reaches_the_program_and_its_runs_are_kept(run, tmp_path, number):
+    # A background job inherits a SIGINT that is ignored.
+    code = "import asking, signal, time; signal.signal(2, signal.default_int_handler); "
+    code += "print(asking.ask('a'), flush=True); time.sleep(60)"
     words = [*WATCH, "--", sys.executable, "-c", code]
-    with subprocess.Popen(words, cwd=tmp_path, stdout=subprocess.PIPE) as process:
+    with subprocess.Popen(
+        words, cwd=tmp_path, stdout=subprocess.PIPE, start_new_session=True
+    ) as process:
         assert process.stdout.readline() == b"200\n"
-        process.terminate()
-        assert process.wait(30) == -signal.SIGTERM
+        process.send_signal(number)
+        assert process.wait(30) == -number
     assert len(list(read_traces(tmp_path / "runs.jsonl"))) == 1
 
 

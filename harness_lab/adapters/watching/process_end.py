@@ -9,6 +9,7 @@ from functools import cache
 from typing import Any, NoReturn
 
 before_the_end: list[Callable[[], None]] = []
+_finishing: list[bool] = []
 
 
 @cache
@@ -31,6 +32,9 @@ def follow_process_end() -> None:
 
 
 def _terminate(number: int, _frame: Any) -> None:
+    if _finishing:
+        # The process is ending already, and must not be cut off as it writes.
+        return
     # A handler of the program's may call the one that it replaced, and then go on.
     is_ours = signal.getsignal(number) is _terminate
     try:
@@ -42,6 +46,10 @@ def _terminate(number: int, _frame: Any) -> None:
 
 
 def _finish() -> None:
-    for work in before_the_end[::-1]:
-        with suppress(Exception):
-            work()
+    _finishing.append(True)
+    try:
+        for work in before_the_end[::-1]:
+            with suppress(Exception):
+                work()
+    finally:
+        _finishing.pop()

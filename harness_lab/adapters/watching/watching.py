@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Mapping
 from functools import partial
+from importlib import import_module
 from types import FunctionType
 from typing import Any, Self
 
@@ -66,6 +67,9 @@ class Watching:
         try:
             if not 0 <= sample <= 1:
                 raise ValueError(f"sample is a share from 0 to 1, not {sample!r}")
+            if path:
+                # An import at exit makes Python forget that Ctrl-C ended it, and change its status.
+                import_module("portalocker")
             file, most = path and os.path.abspath(path), int(memory_mb * (1 << 20))
             options: Any = {"sample": sample, "most_bytes": most, "by_test": by_test}
             self._start(Watcher(file or None, self._usable(checks), reporter, **options))
