@@ -38,7 +38,7 @@ def main(sizes):
                 rows = (conversation(case + 1, rng, factor) for case in range(size))
                 file.write_text("".join(json.dumps({"messages": row}) + "\n" for row in rows))
             start = time.process_time()
-            result = compare_runs(*both_sides_of(*map(str, files), BARE, None, None, None))
+            result = compare_runs(*both_sides_of(*map(str, files), BARE, None, None, None)[:2])
             layers = [incident.layer for incident in result.incidents]
             print(f"{size} a side: {time.process_time() - start:.1f} s, {layers}", flush=True)
 

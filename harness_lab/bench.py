@@ -142,8 +142,8 @@ class Bench:
         return run_single(definition_of(self), aim, coverage, case)
 
 
-# From a target to its bench, and the file that holds it.
-Finder = Callable[[str], tuple[Bench, str | None]]
+# From a target to its bench, and the file or files that hold it.
+Finder = Callable[[str], tuple[Bench, str | tuple[str, ...] | None]]
 
 
 def definition_of(bench: Bench) -> BenchDefinition:

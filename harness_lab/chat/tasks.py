@@ -42,6 +42,12 @@ class LoggedCase(list[Message]):
         by_turn = own.pop(PARTS_BY_TURN, None)
         self._parts = by_turn.parts if isinstance(by_turn, PartsByTurn) else [recorded_parts(own)]
         self.labels = _labels_in(own)
+        self.tools = own.get("tools")
+
+    def tools_that_vary(self) -> set[str]:
+        """The names of the tools that not every request offers alike."""
+        first, *later = [parts["tools"] for parts in self._parts if "tools" in parts] or [{}]
+        return {name for tools in later for name in tools if tools[name] != first.get(name)}
 
     def parts_at(self, turn: int) -> Parts:
         """What the log kept of a request beside its messages. Turns count from 0."""

@@ -35,6 +35,7 @@ class CheckSet:
         run_checks: tuple[RunCheck, ...] = (),
         named_steps: tuple[str, ...] = (),
         files: tuple[tuple[str, tuple[str, ...]], ...] = (),
+        given: tuple[RunCheck, ...] | None = None,
     ) -> None:
         self.edits = edits
         self.run_checks = run_checks
@@ -42,6 +43,8 @@ class CheckSet:
         self.named_steps = named_steps
         # Each checks file with its steps, of which a bench must have at least one.
         self.files = files
+        # The run checks that it was made from, with those that another of the same name replaced.
+        self._given = run_checks if given is None else given
         self._resolved: dict[str, tuple[Step, Step]] = {}
 
     @classmethod
@@ -58,6 +61,7 @@ class CheckSet:
             without_overridden(check for part in parts for check in part.run_checks),
             tuple(name for part in parts for name in part.named_steps),
             tuple(file for part in parts for file in part.files),
+            tuple(check for part in parts for check in part._given),
         )
 
     def refuse_unmatched_files(self, called_steps: Iterable[str]) -> None:
@@ -88,7 +92,7 @@ class CheckSet:
 
     def includes(self, other: "CheckSet") -> bool:
         """Whether it was put together from `other`, and perhaps more."""
-        mine = set(map(id, (*self.edits, *self.run_checks)))
+        mine = set(map(id, (*self.edits, *self._given)))
         return mine.issuperset(map(id, (*other.edits, *other.run_checks)))
 
     def warn_if_idle(self, run: Run, declared: Container[str]) -> None:

@@ -39,7 +39,7 @@ def main() -> None:
     and names the guilty layer.
 
     A TARGET is a bundled bench (checkout, tickets, extraction, upvote), file.py:name, module:name,
-    or a conversation log.
+    or a conversation log: one file or several, or a folder.
 
     \b
     Exit codes: 0 fine, 1 a regression or a fault found, 2 bad usage or input,

@@ -5,6 +5,7 @@ from typing import Any, TypeVar
 
 import click
 
+from harness_lab.cli.reading import targets
 from harness_lab.values.secrets import redact
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -24,7 +25,7 @@ def _add_patterns(_context: click.Context, _option: click.Parameter, patterns: l
         redact(pattern)
 
 
-target_argument = click.argument("target")
+target_argument = targets()
 checks_option = click.option("--checks", metavar="FILE", help="Add the checks in this file.")
 seed_option = click.option("--seed", type=int, help="The first seed. Default: the bench's own.")
 json_option = click.option("--json", "json_file", metavar="FILE", help="Write the result as JSON.")

@@ -73,6 +73,10 @@ def _check(parameters: list[click.Parameter], given: dict[str, Any]) -> None:
 
 def _files_named_by(target: str) -> Iterator[str]:
     yield target
+    if os.path.isdir(target):
+        from harness_lab.logs.log_files import log_files
+
+        yield from log_files([target]).logs
     head = target.rpartition(":")[0]
     if head:
         yield head if head.endswith(".py") else f"{head.replace('.', os.sep)}.py"

@@ -17,6 +17,7 @@ from harness_lab.cli.options import (
 )
 from harness_lab.cli.outputs import output_options
 from harness_lab.cli.paths import journal_beside
+from harness_lab.cli.reading import read_key, show_read
 from harness_lab.values.describe import shorten
 
 if TYPE_CHECKING:
@@ -68,7 +69,7 @@ def run_sweep(options: dict[str, Any]) -> "Results":
     from harness_lab.cli.muting import muted
     from harness_lab.cli.progress import progress_bar
     from harness_lab.engine.options import Execution
-    from harness_lab.targets import load_bench
+    from harness_lab.targets import load_bench, tally_of
 
     journal = _journal_for(options)
     execution = Execution(journal=journal, **{name: options[name] for name in _EXECUTION_OPTIONS})
@@ -82,7 +83,12 @@ def run_sweep(options: dict[str, Any]) -> "Results":
         except KeyboardInterrupt:
             interrupted = True
     results = sweep.results
-    results.source = {name: options[name] for name in ("target", "checks") if options[name]}
+    checks = {"checks": options["checks"]} if options["checks"] else {}
+    results.source = options["target"].to_dict() | checks
+    results.extras |= read_key(tally_of(bench))
+    # The gate may sweep a second time.
+    if "live_calls_left" not in options:
+        show_read(tally_of(bench))
     options["live_calls_left"] = sweep.allowance.left
     if sweep.allowance.spent != results.live_calls["made"]:
         _remark(f"this run of the command made {sweep.allowance.spent} live calls")

@@ -36,6 +36,8 @@ class Comparison:
     tested: int = 0
     conclusive: bool = True
     unreadable: bool = False
+    # For each side that is a log, what was read.
+    read: dict[str, object] = field(default_factory=dict)
 
     def save(self, path: FilePath) -> None:
         """Writes what `compare --json` promises."""
@@ -46,6 +48,7 @@ class Comparison:
             "conclusive": self.conclusive,
             "runs": {**counts, "aligned": self.aligned, "tested": self.tested},
             "notes": self.notes,
+            **({"read": self.read} if self.read else {}),
         }
         write_json(path, document)
 

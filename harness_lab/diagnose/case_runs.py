@@ -1,8 +1,9 @@
 """The runs that a TARGET holds, in one form for benches, stored traces, logs and spans."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from harness_lab.logs.tally import Tally
 from harness_lab.records.run import Run
 
 
@@ -12,6 +13,9 @@ class CaseRun(NamedTuple):
     run: Run
     tool_calls: int
     label: str | None = None
+    # The parts that could not be read, and what would give content to a run that has none.
+    unknown: Sequence[str] = ()
+    content_hint: str | None = None
 
     @classmethod
     def of(cls, run: Run) -> "CaseRun":
@@ -28,5 +32,5 @@ class CaseRuns(NamedTuple):
 
     cases: Iterator[CaseRun]
     notes: tuple[str, ...] = ()
-    # How many there are, where that is known beforehand.
-    expected: int | None = None
+    # For a log: complete once the cases are all read.
+    tally: Tally | None = None

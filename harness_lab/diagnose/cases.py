@@ -1,11 +1,13 @@
 """What `harness-lab diagnose` says about one case."""
 
+from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 from harness_lab.diagnose.case_runs import CaseRun
 from harness_lab.diagnose.good_runs import Against
+from harness_lab.logs.tally import counted_names
 from harness_lab.records.diagnosis import Diagnosis
 from harness_lab.records.finding import Finding
 from harness_lab.records.run import Run
@@ -111,8 +113,10 @@ def report_on(case: int, given: CaseRun, against: Against | None) -> tuple[CaseR
 
 
 def _why_unjudged(given: CaseRun, against: Against | None) -> str | None:
+    if given.unknown:
+        return f"it has parts of unknown shape: {counted_names(Counter(given.unknown))}"
     if not given.has_content:
-        return "no content was recorded"
+        return "; ".join(filter(None, ["no content was recorded", given.content_hint]))
     return against.unjudged if against else None
 
 

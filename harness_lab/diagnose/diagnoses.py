@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from harness_lab.checks.checkset import CheckSet
 from harness_lab.diagnose.case_runs import CaseRuns
@@ -14,9 +14,11 @@ from harness_lab.diagnose.sources import REPEATS, runs_in
 from harness_lab.diagnose.stored import step_without_code
 from harness_lab.errors import UsageError
 from harness_lab.files.writing import FilePath, write_json
+from harness_lab.logs.tally import Tally
 from harness_lab.records.incident import Incident
 from harness_lab.records.run import Run
 from harness_lab.runtime.modes import mode_named
+from harness_lab.targets import AnyTarget
 
 FORMAT = 1
 
@@ -38,26 +40,31 @@ class Diagnoses:
     runs: dict[int, Run] = field(default_factory=dict)
     counts: Counter[Status] = field(default_factory=Counter)
     incidents: list[Incident] = field(default_factory=list)
+    tally: Tally | None = None
 
     def save(self, path: FilePath) -> None:
         rows = (report.to_dict() for report in self.reports)
         incidents = [incident.to_dict() for incident in self.incidents]
-        write_json(path, {"format": FORMAT, "incidents": incidents, "diagnoses": rows})
+        read = {"read": self.tally.to_dict()} if self.tally else {}
+        write_json(path, {"format": FORMAT, **read, "incidents": incidents, "diagnoses": rows})
 
 
 def diagnose_all(
     source: CaseRuns, good: list[Run] | None, checks: str | None, ignored: Iterable[str] = ()
 ) -> Diagnoses:
     """`checks` names the file that the runs were checked with, to say what it left unchecked."""
-    diagnoses = Diagnoses(notes=list(source.notes))
+    diagnoses = Diagnoses(notes=list(source.notes), tally=source.tally)
     steps: dict[str, str] = {}
     cases, compared = source.cases, None
     if good is not None:
         # Whether a difference exceeds chance is judged over all the cases.
         cases = iter(read := list(cases))
-        compared = compared_with(good, [comparable(given.run) for given in read], ignored)
+        # A run that could not be read must match no good one, or its calls seem to have vanished.
+        new = [replace(given.run, case=None) if given.unknown else given.run for given in read]
+        compared = compared_with(good, list(map(comparable, new)), ignored)
     for case, given in enumerate(cases):
-        report, run = report_on(case, given, compared.runs[case] if compared else None)
+        against = compared.runs[case] if compared and not given.unknown else None
+        report, run = report_on(case, given, against)
         diagnoses.reports.append(report)
         diagnoses.counts[report.status] += 1
         steps.update((call.step, call.layer) for call in run.trace)
@@ -65,6 +72,7 @@ def diagnose_all(
         if diagnoses.counts[report.status] <= room:
             diagnoses.runs[case] = run
     diagnoses.incidents = incidents_of(diagnoses.reports, compared.incidents if compared else ())
+    diagnoses.notes += source.tally.omissions() if source.tally else []
     if compared is not None and not compared.repeated:
         diagnoses.notes.append(_NO_REPEATS)
     if checks and steps:
@@ -74,14 +82,14 @@ def diagnose_all(
     return diagnoses
 
 
-def good_runs(target: str, *, seed: int | None, seeds: int) -> list[Run]:
-    """Runs that show a fault themselves are left out."""
+def good_runs(target: AnyTarget, *, seed: int | None, seeds: int) -> tuple[list[Run], Tally | None]:
+    """Runs that show a fault themselves are left out. For a log, also what was read."""
     source = runs_in(target, mode_named("contract"), seed=seed, seeds=seeds, repeats=REPEATS)
     sound = (e.run for e in source.cases if e.has_content and status_of(e.run) != "fault")
     good = list(map(comparable, sound))
     if not good:
         raise UsageError(f"{target}: no good run in it; each is empty or shows a fault")
-    return good
+    return good, source.tally
 
 
 def _unchecked(steps: dict[str, str], checks: CheckSet) -> list[str]:

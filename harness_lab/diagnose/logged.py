@@ -1,12 +1,12 @@
 """Reads conversation logs and spans to their end, by re-enacting them with nothing enforced."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from functools import cache
 from itertools import pairwise
 from typing import Any
 
-from harness_lab.adapters.conversation.assembly import conversation_bench
-from harness_lab.bench import harness_of
+from harness_lab.adapters.conversation.assembly import conversation_harness
 from harness_lab.chat.messages import Message, calls_in
 from harness_lab.chat.tasks import LoggedCase
 from harness_lab.checks.messages import pairing_fault
@@ -14,7 +14,8 @@ from harness_lab.checks.suites.behaviour import overrides_in
 from harness_lab.checks.suites.refusals import blamed
 from harness_lab.diagnose.case_runs import CaseRun
 from harness_lab.diagnose.requests import RecordedRequests, results_delivered
-from harness_lab.logs.conversations import Conversation
+from harness_lab.engine.harness import Harness
+from harness_lab.logs.conversations import Logged
 from harness_lab.logs.genai import AgentRun, Crash
 from harness_lab.records.finding import Finding, finding_from
 from harness_lab.records.run import Run
@@ -26,35 +27,45 @@ from harness_lab.values.snapshot import Snapshot
 _PAIRED = "calls_paired"
 
 
-def logged_runs(
-    entries: Sequence[Conversation | AgentRun], mode: Mode, checks: str | None
-) -> Iterator[CaseRun]:
+def logged_runs(entries: Iterable[Logged], mode: Mode, checks: str | None) -> Iterator[CaseRun]:
     """One run for each conversation, or for each agent run among spans."""
+    return map(log_reader(mode, checks), entries)
+
+
+def log_reader(mode: Mode, checks: str | None) -> Callable[[Logged], CaseRun]:
+    """Re-enacts one run after another, and keeps none."""
     requests = RecordedRequests()
-    conversations = [Conversation(entry.messages, entry.metadata) for entry in entries]
-    has_spans = any(isinstance(entry, AgentRun) for entry in entries)
-    benches = []
-    if has_spans:
-        delivery = {"context": {"relation": results_delivered}}
-        of_spans = [delivery, overrides_in(checks)]
-        benches.append(conversation_bench(conversations, context=requests.next, checks=of_spans))
-    # Checks learned from a log have never seen a real trimmer, so they get the history untrimmed.
-    if checks or not has_spans:
-        benches.append(conversation_bench(conversations, checks=checks))
-    for entry in entries:
+
+    @cache
+    def harnesses(has_spans: bool) -> list[Harness]:
+        found = []
+        if has_spans:
+            of_spans = [{"context": {"relation": results_delivered}}, overrides_in(checks)]
+            found.append(conversation_harness(of_spans, {"context": requests.next}))
+        # Checks learned from a log have never seen a real trimmer, so they get the whole history.
+        if checks or not has_spans:
+            found.append(conversation_harness(checks, {}))
+        return found
+
+    def read(entry: Logged) -> CaseRun:
         messages = LoggedCase(entry.messages, entry.metadata)
         spans = entry if isinstance(entry, AgentRun) else AgentRun()
         requests.start(spans.requests)
+        can_be_judged = _has_content(messages) and not entry.unknown
         runs = [
-            harness_of(bench).run(Snapshot(messages), _reading_mode(mode, spans))
-            for bench in (benches if _has_content(messages) else ())
+            harness.run(Snapshot(messages), _reading_mode(mode, spans))
+            for harness in (harnesses(spans is entry) if can_be_judged else ())
         ] or [Run(messages, mode.name, Trace())]
         label = entry.metadata.get("id", entry.metadata.get("trace_id"))
-        yield CaseRun(
+        return CaseRun(
             replace(runs[0], findings=_findings(runs, spans)),
             sum(len(calls_in(message)) for message in messages),
             None if label is None else str(label),
+            entry.unknown,
+            spans.content_hint,
         )
+
+    return read
 
 
 def _has_content(messages: list[Message]) -> bool:

@@ -2,24 +2,21 @@
 
 import time
 from collections.abc import Iterator
-from itertools import chain, islice
 
 from harness_lab.bench import Bench, clean_runs
 from harness_lab.diagnose.case_runs import CaseRun, CaseRuns
-from harness_lab.diagnose.logged import logged_runs
-from harness_lab.diagnose.stored import stored_runs
-from harness_lab.files.reading import read_json_values
-from harness_lab.logs.conversations import log_in
-from harness_lab.logs.traces import opens_traces, traces_in
+from harness_lab.diagnose.logged import log_reader
+from harness_lab.diagnose.stored import NO_REPLAY, trace_reader
+from harness_lab.logs.conversations import Log
 from harness_lab.records.run import Run
 from harness_lab.runtime.modes import Mode
-from harness_lab.targets import is_log, load_bench
+from harness_lab.targets import AnyTarget, Target, is_log, load_bench
 
 REPEATS = 3
 
 
 def runs_in(
-    target: str,
+    target: AnyTarget,
     mode: Mode,
     checks: str | None = None,
     *,
@@ -29,7 +26,7 @@ def runs_in(
 ) -> CaseRuns:
     """`repeats` applies to a bench. A file says the same however often it is read."""
     if is_log(target):
-        return _runs_in_file(target, mode, checks)
+        return _runs_in_log(Target.of(target).log(), mode, checks)
     bench = load_bench(target, checks)
     return CaseRuns(map(CaseRun.of, bench_runs(bench, mode, seed, seeds, repeats)), bench.notes)
 
@@ -47,11 +44,8 @@ def bench_runs(
         first_round_ended = first_round_ended or time.monotonic()
 
 
-def _runs_in_file(path: str, mode: Mode, checks: str | None) -> CaseRuns:
-    rest = read_json_values(path)
-    first = list(islice(rest, 1))
-    values = chain(first, rest)
-    if first and opens_traces(first[0][1]):
-        return stored_runs(traces_in(values, path), mode, checks)
-    entries = log_in(values, path)
-    return CaseRuns(logged_runs(entries, mode, checks), expected=len(entries))
+def _runs_in_log(log: Log, mode: Mode, checks: str | None) -> CaseRuns:
+    stored, logged = trace_reader(mode, checks), log_reader(mode, checks)
+    cases = (stored(run) if isinstance(run, Run) else logged(run) for run in log.runs())
+    notes = (NO_REPLAY,) if mode.replay != "never" and log.holds_traces() else ()
+    return CaseRuns(cases, notes, tally=log.tally)

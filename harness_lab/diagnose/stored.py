@@ -1,10 +1,10 @@
 """Reads stored traces to their end. Checks are applied to the recorded values; no step runs."""
 
 import copy
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator
 
 from harness_lab.checks.checkset import CheckSet
-from harness_lab.diagnose.case_runs import CaseRun, CaseRuns
+from harness_lab.diagnose.case_runs import CaseRun
 from harness_lab.records.finding import Finding
 from harness_lab.records.run import Run
 from harness_lab.records.step import Step
@@ -13,14 +13,13 @@ from harness_lab.runtime.failed_checks import failed_run_checks, finding_at, wit
 from harness_lab.runtime.modes import Mode
 from harness_lab.runtime.ranking import with_findings
 
-_NO_REPLAY = "Replay and canaries need the harness's code; give --mode to `record` instead."
+NO_REPLAY = "Replay and canaries need the harness's code; give --mode to `record` instead."
 
 
-def stored_runs(runs: Iterable[Run], mode: Mode, checks: str | None) -> CaseRuns:
-    """Each run with the findings that it was stored with, and those that `checks` adds."""
+def trace_reader(mode: Mode, checks: str | None) -> Callable[[Run], CaseRun]:
+    """Gives a run the findings that it was stored with, and those that `checks` adds."""
     added = CheckSet.of(checks if mode.observes else None)
-    cases = (CaseRun.of(_checked(run, added)) for run in runs)
-    return CaseRuns(cases, () if mode.replay == "never" else (_NO_REPLAY,))
+    return lambda run: CaseRun.of(_checked(run, added))
 
 
 def step_without_code(layer: str, name: str, checks: CheckSet) -> Step:

@@ -63,6 +63,8 @@ class _Options(Stored):
 
 class _Origin(Stored):
     target: str = ""
+    more_targets: list[str] = []
+    skip_bad: bool = False
     checks: str = ""
 
 

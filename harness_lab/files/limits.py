@@ -1,10 +1,17 @@
-"""The limit on nesting that logs and checks files share."""
+"""The limits on size and nesting of what is read."""
 
 from typing import Any
 
 from harness_lab.errors import UsageError
 
 DEEPEST = 128
+LARGEST_FILE = 1 << 30
+
+
+def refuse_large_size(size: int, file: object) -> None:
+    """`size` is in bytes, after unpacking."""
+    if size > LARGEST_FILE:
+        raise UsageError(f"{file}: larger than the limit of {LARGEST_FILE >> 20} MiB; split it")
 
 
 def refuse_deep_nesting(value: Any, place: str) -> None:

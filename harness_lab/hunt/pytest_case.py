@@ -11,6 +11,7 @@ from harness_lab.errors import UsageError
 from harness_lab.files.writing import write_text
 from harness_lab.hunt.escapes import Escape, Hunt
 from harness_lab.hunt.literal import Unwritable, literal_of, quoted
+from harness_lab.targets import Target
 from harness_lab.values.describe import printable
 from harness_lab.values.secrets import without_secrets
 
@@ -53,7 +54,7 @@ _OPTIONAL_IMPORTS = (
 class TargetArguments(NamedTuple):
     """Where the bench came from, as the command line gave it."""
 
-    target: str
+    target: Target
     checks: str | None
     is_file: bool
 
@@ -102,7 +103,9 @@ def _repeat_trial(name: str, escape: Escape, given: TargetArguments, folder: Pat
     case = ""
     if escape.from_strategy:
         case = f"    case = {literal_of(escape.case)}\n    bench = bench.with_cases([case])\n"
-    where = _target(given, folder)
+    names = _target(given, folder)
+    where = names[0] if len(names) == 1 else f"[{', '.join(names)}]"
+    where += ", skip_bad=True" if given.target.skip_bad else ""
     if given.checks:
         where += f", checks={_beside(given.checks, folder)}"
     body = _REPEAT_TRIAL.format(name=name, arguments=where, case=case, aim=_lines(aim))
@@ -119,7 +122,7 @@ def _repeat_hunt(name: str, hunt: Hunt, given: TargetArguments, folder: Path, re
         "--layers": ",".join(coverage.layers),
         "--faults": ",".join(coverage.faults),
     }
-    words = [_target(given, folder)]
+    words = _target(given, folder) + (['"--skip-bad"'] if given.target.skip_bad else [])
     words += [quoted(f"{option}={value}") for option, value in options.items() if value]
     if given.checks:
         words += ['"--checks"', _beside(given.checks, folder)]
@@ -133,8 +136,8 @@ def _with_head(body: str, mode: str, before: Sequence[str], after: Sequence[str]
     return _HEAD.format(imports=imports, mode=quoted(mode)) + body
 
 
-def _target(given: TargetArguments, folder: Path) -> str:
-    return _beside(given.target, folder) if given.is_file else quoted(given.target)
+def _target(given: TargetArguments, folder: Path) -> list[str]:
+    return [_beside(name, folder) if given.is_file else quoted(name) for name in given.target.names]
 
 
 def _beside(file: str, folder: Path) -> str:

@@ -39,28 +39,9 @@ def write_traces(path: FilePath, runs: Iterable[Run]) -> None:
     write_json_lines(path, map(trace_document, runs))
 
 
-def holds_traces(path: FilePath) -> bool:
-    """Whether the file holds stored traces, and not a log."""
-    _, first = next(read_json_values(path), (1, None))
-    return opens_traces(first)
-
-
-def opens_traces(first: Any) -> bool:
-    """Whether a file with this first JSON value holds stored traces."""
-    first = first[0] if first and isinstance(first, list) else first
-    if not isinstance(first, dict) or "messages" in first:
-        return False
-    return first.get("kind") == "trace" or "format" in first
-
-
 def read_traces(path: FilePath) -> Iterator[Run]:
     """Values come back as JSON data: records as dicts, tuples as lists."""
-    return traces_in(read_json_values(path), path)
-
-
-def traces_in(values: Iterable[tuple[int, Any]], path: FilePath) -> Iterator[Run]:
-    """As `read_traces`, given the file's JSON values with their lines."""
-    for line, value in values:
+    for line, value in read_json_values(path):
         place = f"{path}, line {line}"
         refuse_deep_nesting(value, place)
         for document in value if isinstance(value, list) else [value]:

@@ -15,6 +15,7 @@ def inject_command(trial: Trial, source: Mapping[str, Any]) -> str:
         size = ["--seed", str(trial.seed), "--rows", str(source["rows"])]
         return shlex.join(["harness-lab", "assemble", *aim, *size, "--verbose"])
     words = ["harness-lab", "inject", source.get("target", "TARGET")]
+    words += [*source.get("more_targets", ()), *(["--skip-bad"] if source.get("skip_bad") else ())]
     for option, value in (
         ("--step", trial.step),
         ("--fault", trial.operator),

@@ -10,6 +10,7 @@ from harness_lab.learn.mining import Learned
 from harness_lab.learn.updating import Update
 from harness_lab.report.terminal import table
 from harness_lab.rules.rule_set import StepRules
+from harness_lab.targets import Target
 from harness_lab.values.describe import brief, shorten
 
 _MOST_STEPS = 12
@@ -20,7 +21,7 @@ _WIDEST = 150
 
 
 def learning_report(
-    learned: Learned, runs: HealthyRunFilter, target: str, output: str, verbose: bool
+    learned: Learned, runs: HealthyRunFilter, target: Target, output: str, verbose: bool
 ) -> Iterator[str]:
     """At most 40 lines, unless `verbose`."""
     rules = [rule for entry in learned.rule_set.values() for rule in entry.rules]
@@ -50,7 +51,7 @@ def learning_report(
         yield from _first(lines, _MOST_TOOLS, verbose)
     odd = {b.run: f"{b.step}: {b.reason}" for b in reversed(learned.odd)}
     yield from _doubtful_runs(runs, odd, verbose)
-    yield f"Try it: {shlex.join(['harness-lab', 'sweep', target, '--checks', output])}"
+    yield f"Try it: {shlex.join(['harness-lab', 'sweep', *target.words, '--checks', output])}"
 
 
 def update_report(

@@ -1,22 +1,26 @@
 """`hl.log_bench`: the loop's steps, with the stock checks for each layer."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cache
 from typing import Any
 
+from harness_lab.adapters.conversation.declared_tools import CALLS_FIT, knowing_its_tools
 from harness_lab.adapters.conversation.loop import AgentLoop, play_recording
 from harness_lab.adapters.conversation.stages import checker, rewriter
 from harness_lab.bench import Bench
 from harness_lab.chat.messages import Message
 from harness_lab.chat.tasks import LoggedCase
+from harness_lab.checks.checkset import CheckSet
 from harness_lab.checks.replies import arguments_parse
 from harness_lab.checks.suites.behaviour import behaviour_checks
 from harness_lab.checks.suites.context import ENDS_PAIRED, WHOLE_CONTEXT, last_turn_paired
-from harness_lab.checks.suites.model import CLAIMS_BORNE_OUT, RECORDED_REPLY, declared_tools
+from harness_lab.checks.suites.model import CLAIMS_BORNE_OUT, RECORDED_REPLY
 from harness_lab.checks.suites.prompt import WHOLE_PROMPT
 from harness_lab.checks.suites.tool import is_content
-from harness_lab.files.writing import FilePath
-from harness_lab.logs.conversations import Conversation, read_conversations
+from harness_lab.engine.harness import Harness
+from harness_lab.errors import NothingToScore
+from harness_lab.logs.conversations import Log, Logged, Paths
+from harness_lab.logs.tally import Tally
 from harness_lab.records.step import Body
 from harness_lab.runtime.layer import layer
 
@@ -31,14 +35,21 @@ _ORPHAN_RESULT = [{"role": "tool", "tool_call_id": "1", "content": ""}]
 Rewriter = Callable[[list[Message]], Any]
 
 
+class LogBench(Bench):
+    """A bench of logged conversations. `tally` says what was read, where files were."""
+
+    tally: Tally | None = None
+
+
 def log_bench(
-    path: FilePath,
+    path: Paths,
     *,
     prompt: Rewriter | None = None,
     context: Rewriter | None = None,
     guardrail: Callable[[Message], Any] | None = None,
     verify: Callable[[list[Message]], Any] | None = None,
     checks: Any = None,
+    skip_bad: bool = False,
 ) -> Bench:
     """A bench that re-enacts the conversations in a log. It needs no API key and no tool code.
 
@@ -46,31 +57,45 @@ def log_bench(
     messages so far and return messages. `guardrail` takes a tool call and `verify` the finished
     conversation; both answer as a predicate does. The answer is what the model was sent and which
     calls were dispatched.
+
+    `path` is a file, a folder, or a list of these. `skip_bad` goes past broken lines. The bench's
+    notes say what was left out.
     """
-    return conversation_bench(read_conversations(path), prompt, context, guardrail, verify, checks)
+    stages = {"prompt": prompt, "context": context, "guardrail": guardrail, "verify": verify}
+    return bench_of(Log(path, skip_bad=skip_bad), checks, **stages)
+
+
+def bench_of(log: Log, checks: Any = None, **stages: Body | None) -> LogBench:
+    """As `log_bench`. A run with a part of unknown shape cannot be re-enacted."""
+    conversations = [each for each in log.conversations() if not each.unknown]
+    if not conversations:
+        raise NothingToScore(f"{log.name}: no run can be used. {' '.join(log.tally.omissions())}")
+    bench = conversation_bench(conversations, checks, **stages)
+    bench.tally, bench.notes = log.tally, (*bench.notes, *log.tally.omissions())
+    return bench
 
 
 def conversation_bench(
-    conversations: list[Conversation],
-    prompt: Body | None = None,
-    context: Body | None = None,
-    guardrail: Body | None = None,
-    verify: Body | None = None,
-    checks: Any = None,
-) -> Bench:
+    conversations: Iterable[Logged], checks: Any = None, **stages: Body | None
+) -> LogBench:
     """As `log_bench`, for a log that has been read."""
-    tools = declared_tools([c.metadata.get("tools") for c in conversations])
-    return Bench(
-        agent_loop(prompt, context, guardrail, verify),
-        cases=[LoggedCase(c.messages, c.metadata) for c in conversations],
-        checks=[
-            ENDS_PAIRED,
-            CLAIMS_BORNE_OUT,
-            tools or None,
-            checks,
-            behaviour_checks(recorded=True),
-        ],
-        notes=[RECORDING_NOTE],
+    cases = [LoggedCase(each.messages, each.metadata) for each in conversations]
+    usual = next(iter(cases), None) if all(c.tools == cases[0].tools for c in cases) else None
+    harness = conversation_harness(checks, stages, any(case.tools for case in cases), usual)
+    return LogBench(harness.entry, cases=cases, checks=harness.checks, notes=[RECORDING_NOTE])
+
+
+def conversation_harness(
+    checks: Any,
+    stages: dict[str, Body | None],
+    has_tools: bool = True,
+    usual: LoggedCase | None = None,
+) -> Harness:
+    """Re-enacts any conversation. One that is a plain list is given the tools of `usual`."""
+    stock = [ENDS_PAIRED, CLAIMS_BORNE_OUT, CALLS_FIT if has_tools else None]
+    return Harness(
+        knowing_its_tools(agent_loop(**stages), usual),
+        CheckSet.of([*stock, checks, behaviour_checks(recorded=True)]),
     )
 
 

@@ -1,18 +1,16 @@
 """The stock checks of the model layer."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 from harness_lab.chat.messages import calls_in, finish_reason_of
 from harness_lab.chat.model import HOSTED_CALLS, field
-from harness_lab.chat.tools import names_every_tool
 from harness_lab.checks.answers import DEED_CLAIMED, unfounded_claim
 from harness_lab.checks.replies import (
     arguments_fit,
     arguments_parse,
     reply_not_cut,
     reply_ok,
-    schemas_by_name,
 )
 from harness_lab.checks.stock import StockCheck, mismatch, on_output, reason_in, reported_as
 from harness_lab.errors import UsageError
@@ -46,23 +44,6 @@ def _claims_have_evidence(run: Run) -> Blame | bool | str:
 
 # For a run that re-enacts a recorded conversation.
 CLAIMS_BORNE_OUT = RunCheck("model", "claims_have_evidence", _claims_have_evidence)
-
-
-def declared_tools(tool_lists: Sequence[Any]) -> dict[str, Any]:
-    """Where every conversation lists its tools, arguments must fit a schema given for the name."""
-    if not all(tools and names_every_tool(tools) for tools in tool_lists):
-        return {}
-    by_name: dict[str, list[Any]] = {}
-    try:
-        for tools in tool_lists:
-            for name, schema in schemas_by_name(tools).items():
-                if schema not in by_name.setdefault(name, []):
-                    by_name[name].append(schema)
-        # With two versions of a tool in the log, a call does not say which one it meant.
-        schemas = {name: found[0] if len(found) == 1 else True for name, found in by_name.items()}
-        return {"model": {"contract": arguments_fit(schemas)}}
-    except UsageError:
-        return {}  # The log's own schemas are extra evidence; it can be re-enacted without them.
 
 
 @on_output

@@ -1,9 +1,13 @@
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from harness_lab.cli.learning import learning_options
 from harness_lab.cli.options import checks_option, json_option
+from harness_lab.cli.reading import read_key, show_read
+
+if TYPE_CHECKING:
+    from harness_lab.targets import Target
 
 
 @click.command("advise")
@@ -22,7 +26,7 @@ from harness_lab.cli.options import checks_option, json_option
 @checks_option
 @json_option
 @learning_options
-def command(target: str, output: str | None, json_file: str | None, **options: Any) -> None:
+def command(target: "Target", output: str | None, json_file: str | None, **options: Any) -> None:
     """For each miss, find the smallest check that closes it, and prove it on other cases.
 
     Like a sweep, this really runs the harness's tools, with damaged arguments.
@@ -37,10 +41,11 @@ def command(target: str, output: str | None, json_file: str | None, **options: A
     from harness_lab.report.terminal import show
     from harness_lab.rules.file import to_document
     from harness_lab.runtime.modes import mode_named
-    from harness_lab.targets import load_bench
+    from harness_lab.targets import load_bench, tally_of
 
     mode = mode_named(options["mode"])
     bench = load_bench(target, options["checks"])
+    show_read(tally_of(bench))
     with muted():
         advice = advise(
             bench,
@@ -55,7 +60,8 @@ def command(target: str, output: str | None, json_file: str | None, **options: A
             budget=options["false_alarms"],
         )
     if json_file:
-        write_json(json_file, {**advice.to_document(), "code": "\n".join(code_of(advice))})
+        code = "\n".join(code_of(advice))
+        write_json(json_file, {**advice.to_document(), "code": code, **read_key(tally_of(bench))})
     show(advice_report(advice))
     if output and advice.taken:
         write_json(output, to_document(rulebook_of(advice.taken)))

@@ -5,11 +5,15 @@ import click
 from harness_lab.cli.exits import Exit
 from harness_lab.cli.options import json_option, redact_option, seed_option
 from harness_lab.cli.pages import html_option
+from harness_lab.cli.reading import show_read, skip_bad_option
 
 
 @click.command("compare")
 @click.argument("good")
 @click.argument("new")
+@click.option("--good", "more_good", metavar="LOG", multiple=True, help="One more good log.")
+@click.option("--new", "more_new", metavar="LOG", multiple=True, help="One more new log.")
+@skip_bad_option
 @click.option("--seeds", type=click.IntRange(1), help="How many cases a bench generates.")
 @seed_option
 @click.option("--mode", default="contract", show_default=True, help="Which checks a bench applies.")
@@ -26,6 +30,9 @@ from harness_lab.cli.pages import html_option
 def command(
     good: str,
     new: str,
+    more_good: tuple[str, ...],
+    more_new: tuple[str, ...],
+    skip_bad: bool,
     seeds: int | None,
     seed: int | None,
     mode: str,
@@ -49,12 +56,20 @@ def command(
     from harness_lab.report.incident_text import comparison_report
     from harness_lab.report.terminal import show
     from harness_lab.runtime.modes import mode_named
+    from harness_lab.targets import Target
 
+    targets = Target((good, *more_good), skip_bad), Target((new, *more_new), skip_bad)
+    good, new = map(str, targets)
     with muted() as terminal:
         with progress_bar(terminal, "Reading") as progress:
-            sides = both_sides_of(good, new, mode_named(mode), seed, seeds, progress)
+            sides = both_sides_of(*targets, mode_named(mode), seed, seeds, progress)
         with progress_bar(terminal, "Comparing") as progress:
-            result = compare_runs(*sides, ignored=ignore, group_by=group_by, progress=progress)
+            result = compare_runs(
+                sides.good, sides.new, ignored=ignore, group_by=group_by, progress=progress
+            )
+    for side, tally in sorted(sides.tallies.items()):
+        result.read[side] = tally.to_dict()
+        result.notes += [f"{tally.source}: {omission}" for omission in tally.omissions()]
     if path := files["json_file"]:
         result.save(path)
     if path := files["junit"]:
@@ -65,6 +80,8 @@ def command(
         from harness_lab.report.html.comparison_page import write_comparison_page
 
         write_comparison_page(path, result, good, new)
+    for _, tally in sorted(sides.tallies.items()):
+        show_read(tally, omissions=False)
     show(comparison_report(result, verbose=verbose))
     if result.incidents or not result.conclusive:
         sys.exit(Exit.FOUND if result.incidents else Exit.INCONCLUSIVE)

@@ -1,17 +1,27 @@
 import sys
-from typing import Any
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from harness_lab.cli.exits import Exit
 from harness_lab.cli.options import json_option, redact_option
 from harness_lab.cli.pages import html_option
+from harness_lab.cli.reading import show_read
 from harness_lab.cli.sources import source_options
+
+if TYPE_CHECKING:
+    from harness_lab.targets import Target
 
 
 @click.command("diagnose")
 @source_options
-@click.option("--against", metavar="GOOD", help="Compare with the good runs that `record` stored.")
+@click.option(
+    "--against",
+    metavar="GOOD",
+    multiple=True,
+    help="Compare with the good runs that `record` stored. May be repeated.",
+)
 @click.option(
     "--ignore",
     metavar="FIELD",
@@ -22,10 +32,10 @@ from harness_lab.cli.sources import source_options
 @html_option
 @redact_option
 def command(
-    target: str,
+    target: "Target",
     mode: str,
     checks: str | None,
-    against: str | None,
+    against: tuple[str, ...],
     ignore: tuple[str, ...],
     json_file: str | None,
     html: str | None,
@@ -33,8 +43,7 @@ def command(
 ) -> None:
     """Name the culprit in each case, with no injection.
 
-    TARGET may also be a file of stored traces, an OpenAI or Anthropic conversation log, or OTLP
-    JSON with GenAI spans.
+    TARGET may also be stored traces, a conversation log or spans, in files or folders.
 
     Exits with 1 if a case shows a fault, and with 3 if no case could be judged. A guardrail's no,
     a failure that a retry put right and what is merely unusual are reported, and are not faults.
@@ -50,14 +59,18 @@ def command(
         raise click.UsageError("--ignore applies only with --against")
     with muted():
         source = runs_in(target, mode_named(mode), checks, **seeding)
-        good = good_runs(against, **seeding) if against else None
+        good, good_tally = None, None
+        if against:
+            good, good_tally = good_runs(replace(target, names=against), **seeding)
         diagnoses = diagnose_all(source, good, checks, ignore)
     if json_file:
         diagnoses.save(json_file)
     if html:
         from harness_lab.report.html.diagnosis_page import write_diagnosis_page
 
-        write_diagnosis_page(html, diagnoses, target)
+        write_diagnosis_page(html, diagnoses, str(target))
+    show_read(good_tally)
+    show_read(source.tally, omissions=False)
     show(diagnosis_report(diagnoses))
     if diagnoses.counts["fault"]:
         sys.exit(Exit.FOUND)

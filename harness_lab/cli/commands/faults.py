@@ -1,14 +1,20 @@
+from typing import TYPE_CHECKING
+
 import click
 
 from harness_lab.cli.options import checks_option, json_option, redact_option
+from harness_lab.cli.reading import read_key, show_read, targets
+
+if TYPE_CHECKING:
+    from harness_lab.targets import Target
 
 
 @click.command("faults")
-@click.argument("target", required=False)
+@targets(required=False)
 @checks_option
 @json_option
 @redact_option
-def command(target: str | None, checks: str | None, json_file: str | None) -> None:
+def command(target: "Target | None", checks: str | None, json_file: str | None) -> None:
     """List the operators, each with a before and after example.
 
     With a TARGET: those that apply to its steps, shown on what the steps really return.
@@ -17,13 +23,16 @@ def command(target: str | None, checks: str | None, json_file: str | None) -> No
     from harness_lab.files.writing import write_json
     from harness_lab.report import catalogue_text
     from harness_lab.report.terminal import show
-    from harness_lab.targets import load_bench
+    from harness_lab.targets import load_bench, tally_of
 
+    tally = None
     if target is None:
         rows = catalogue_text.catalogue_rows()
     else:
         with muted():
-            rows = catalogue_text.bench_rows(load_bench(target, checks))
+            bench = load_bench(target, checks)
+            rows, tally = catalogue_text.bench_rows(bench), tally_of(bench)
+    show_read(tally)
     show(catalogue_text.catalogue_lines(rows))
     if json_file:
-        write_json(json_file, catalogue_text.catalogue_document(rows))
+        write_json(json_file, catalogue_text.catalogue_document(rows) | read_key(tally))

@@ -1,3 +1,5 @@
+from typing import TYPE_CHECKING
+
 import click
 
 from harness_lab.cli.exits import Exit, stop
@@ -7,6 +9,10 @@ from harness_lab.cli.options import (
     redact_option,
     target_argument,
 )
+from harness_lab.cli.reading import read_key, show_read
+
+if TYPE_CHECKING:
+    from harness_lab.targets import Target
 
 
 @click.command("hunt")
@@ -36,7 +42,7 @@ from harness_lab.cli.options import (
 @json_option
 @redact_option
 def command(
-    target: str,
+    target: "Target",
     mode: str,
     seed: int,
     budget: int,
@@ -56,23 +62,24 @@ def command(
     from harness_lab.report.hunt_text import hunt_document, hunt_report
     from harness_lab.report.terminal import show
     from harness_lab.runtime.modes import mode_named
-    from harness_lab.targets import is_log, load_bench
+    from harness_lab.targets import is_log, load_bench, tally_of
 
     coverage = Coverage((mode_named(mode),), seed, 1, names_in(layers), names_in(faults))
     with muted():
         bench = load_bench(target, checks)
         result = hunt(bench, coverage, budget, timeout)
+    show_read(tally_of(bench), omissions=False)
     show(hunt_report(result))
     show(f"Note: {note}" for note in bench.notes)
     written = None
     if result.escape is not None:
-        is_file = is_log(target) or target.endswith(".py") or ".py:" in target
+        is_file = is_log(target) or str(target).endswith(".py") or ".py:" in str(target)
         written = write_pytest_case(
             result, result.escape, TargetArguments(target, checks, is_file), output
         )
         show(["", f"Wrote {written}, which fails for as long as this fault escapes."])
     if json_file:
-        write_json(json_file, hunt_document(result, written))
+        write_json(json_file, hunt_document(result, written) | read_key(tally_of(bench)))
     if result.escape is not None:
         raise SystemExit(Exit.FOUND)
     if not result.scored:

@@ -1,4 +1,4 @@
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -10,6 +10,10 @@ from harness_lab.cli.options import (
     seed_option,
     target_argument,
 )
+from harness_lab.cli.reading import read_key, show_read
+
+if TYPE_CHECKING:
+    from harness_lab.targets import Target
 
 
 @click.command("inject")
@@ -32,7 +36,7 @@ from harness_lab.cli.options import (
 @json_option
 @redact_option
 def command(
-    target: str, modes: str | None, checks: str | None, json_file: str | None, **aim: Any
+    target: "Target", modes: str | None, checks: str | None, json_file: str | None, **aim: Any
 ) -> None:
     """Run one trial and show it step by step.
 
@@ -45,7 +49,7 @@ def command(
     from harness_lab.engine.single import results_of
     from harness_lab.report.terminal import show
     from harness_lab.report.trial_text import boundaries, verdict_table
-    from harness_lab.targets import load_bench
+    from harness_lab.targets import load_bench, tally_of
 
     chosen = modes_in(modes)
     with muted():
@@ -53,11 +57,14 @@ def command(
         attempts = [bench.inject(mode=chosen[0], **aim)]
         aim["case"] = attempts[0].trial.case
         attempts += [bench.inject(mode=mode, **aim) for mode in chosen[1:]]
+    show_read(tally_of(bench), omissions=False)
     show(verdict_table(attempts))
     for attempt in attempts:
         show(boundaries(attempt))
     show(f"Note: {note}" for note in bench.notes)
     if json_file:
-        results_of(definition_of(bench), attempts).save(json_file)
+        results = results_of(definition_of(bench), attempts)
+        results.extras |= read_key(tally_of(bench))
+        results.save(json_file)
     if not any(attempt.trial.outcome in SCORED for attempt in attempts):
         stop(Exit.INCONCLUSIVE, f"nothing was scored: {attempts[0].trial.outcome}")

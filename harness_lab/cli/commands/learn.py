@@ -1,8 +1,12 @@
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from harness_lab.cli.learning import learning_options
+from harness_lab.cli.reading import show_read
+
+if TYPE_CHECKING:
+    from harness_lab.targets import Target
 
 
 @click.command("learn")
@@ -10,7 +14,7 @@ from harness_lab.cli.learning import learning_options
 @click.option("--update", is_flag=True, help="Add the runs to FILE, and keep its edits.")
 @click.option("-v", "--verbose", is_flag=True, help="List every step and every odd run.")
 @learning_options
-def command(target: str, output: str, update: bool, verbose: bool, **options: Any) -> None:
+def command(target: "Target", output: str, update: bool, verbose: bool, **options: Any) -> None:
     """Mine contracts and relations from healthy runs, for --checks.
 
     TARGET may also be a file of stored traces. A bench's cases are really run.
@@ -22,24 +26,25 @@ def command(target: str, output: str, update: bool, verbose: bool, **options: An
     from harness_lab.files.writing import write_json
     from harness_lab.learn.mining import FEWEST_TASKS, learn_from
     from harness_lab.learn.updating import updated
-    from harness_lab.logs.traces import holds_traces, read_traces
     from harness_lab.report.learning_text import learning_report, update_report
     from harness_lab.report.terminal import show
     from harness_lab.rules.file import FORMAT, from_document
     from harness_lab.rules.rule_set import notations_of
     from harness_lab.runtime.modes import MODES
-    from harness_lab.targets import is_log, load_bench
+    from harness_lab.targets import is_log, load_bench, tally_of
 
     existing = read_versioned(output, "checks", FORMAT) if update else None
     notations = notations_of(from_document(existing, output)) if existing else None
-    bench = None if is_log(target) and holds_traces(target) else load_bench(target)
+    log = target.log() if is_log(target) else None
+    bench = None if log and log.holds_traces() else load_bench(target)
     seed, count, run_filter = options["seed"], options["seeds"] or DEFAULT_CASES, HealthyRunFilter()
     settings = {"memorize": not options["no_memorize"], "budget": options["false_alarms"]}
     with muted():
-        if bench is None:
-            runs = read_traces(target)
-        else:
+        if bench is not None:
             runs = clean_runs(bench, MODES["contract"], seed=seed, seeds=count)
+            tally = tally_of(bench)
+        elif log is not None:
+            runs, tally = log.traces(), log.tally
         corpus = run_filter.gather(
             runs,
             1 if update else FEWEST_TASKS,
@@ -58,4 +63,5 @@ def command(target: str, output: str, update: bool, verbose: bool, **options: An
             document = learned.to_document()
             report = learning_report(learned, run_filter, target, output, verbose)
     write_json(output, document)
+    show_read(tally)
     show(report)

@@ -1,11 +1,15 @@
 from collections import Counter
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from harness_lab.cli.options import redact_option
+from harness_lab.cli.reading import show_read
 from harness_lab.cli.sources import source_options
+
+if TYPE_CHECKING:
+    from harness_lab.targets import Target
 
 
 @click.command("record")
@@ -13,7 +17,7 @@ from harness_lab.cli.sources import source_options
 @click.option("-o", "--output", metavar="FILE", required=True, help="Where to store the traces.")
 @click.option("--repeats", type=click.IntRange(1), help="How often to run each case. Default: 3.")
 @redact_option
-def command(target: str, mode: str, output: str, repeats: int | None, **options: Any) -> None:
+def command(target: "Target", mode: str, output: str, repeats: int | None, **options: Any) -> None:
     """Run each case with no injection, and store the traces.
 
     `compare FILE TARGET` holds later runs against them, and learns from the repeats of a case
@@ -37,10 +41,12 @@ def command(target: str, mode: str, output: str, repeats: int | None, **options:
                 case = next(source.cases, None)
             if case is None:
                 return
-            statuses[status_of(case.run)] += 1
-            yield case.run
+            if not case.unknown:
+                statuses[status_of(case.run)] += 1
+                yield case.run
 
     write_traces(output, runs())
+    show_read(source.tally)
     show([f"Wrote {statuses.total()} traces to {output}"])
     if statuses["fault"]:
         show([f"Note: {statuses['fault']} of them show a fault, and will not count as good runs."])

@@ -1,6 +1,6 @@
 from collections.abc import Iterator
 from itertools import islice
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -11,6 +11,10 @@ from harness_lab.cli.options import (
     seed_option,
     target_argument,
 )
+from harness_lab.cli.reading import read_key, show_read
+
+if TYPE_CHECKING:
+    from harness_lab.targets import Target
 
 
 @click.command("steps")
@@ -21,7 +25,7 @@ from harness_lab.cli.options import (
 @json_option
 @redact_option
 def command(
-    target: str, cases: int | None, seed: int | None, checks: str | None, json_file: str | None
+    target: "Target", cases: int | None, seed: int | None, checks: str | None, json_file: str | None
 ) -> None:
     """List the steps, their checks, and what could not be instrumented.
 
@@ -33,14 +37,15 @@ def command(
     from harness_lab.files.writing import write_json
     from harness_lab.report.terminal import show
     from harness_lab.runtime.modes import BARE
-    from harness_lab.targets import load_bench
+    from harness_lab.targets import load_bench, tally_of
 
     bench = load_bench(target, checks)
     with muted():
         listing = list_steps(bench, islice(clean_runs(bench, BARE, seed=seed), cases))
+    show_read(tally_of(bench), omissions=False)
     show(_lines(listing))
     if json_file:
-        write_json(json_file, listing)
+        write_json(json_file, listing | read_key(tally_of(bench)))
 
 
 def _lines(listing: dict[str, Any]) -> Iterator[str]:
