@@ -44,7 +44,7 @@ class Target:
         if isinstance(given, Target):
             return given
         names = [given] if isinstance(given, str | os.PathLike) else given
-        return cls(tuple(map(os.fspath, names)), skip_bad)
+        return cls(tuple(os.fspath(name) for name in names), skip_bad)
 
     @property
     def words(self) -> list[str]:

@@ -160,7 +160,7 @@ def path_names(paths: Paths) -> tuple[str, ...]:
     listed = list(paths) if isinstance(paths, Iterable) and not isinstance(paths, str) else [paths]
     if not listed or not all(isinstance(path, str | os.PathLike) for path in listed):
         raise UsageError(f"a log is a file, a folder, or a list of these, not {brief(paths)}")
-    return tuple(map(os.fspath, listed))
+    return tuple(os.fspath(path) for path in listed)
 
 
 def read_log(paths: Paths) -> list[Logged]:

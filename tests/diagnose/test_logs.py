@@ -124,7 +124,7 @@ def test_a_log_with_no_content_cannot_be_judged(diagnose):
         ('{"messages": [{"role": "us', "not valid JSON"),
         ('{"messages": [{"content": "hi"}]}', 'message 1 is not an object with a "role"'),
         ('[{"role": "Assistant"}]', "unknown role 'Assistant'; did you mean 'assistant'?"),
-        ('{"turns": []}', "expected a list of messages"),
+        ('{"turns": []}', "it has the keys 'turns'. The known formats: "),
         ('{"messages": [], "extra": ' + "[" * 200 + "]" * 200 + "}", "limit of 128 levels"),
     ],
     ids=["cut", "no role", "odd role", "no messages", "deep"],

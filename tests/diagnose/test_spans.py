@@ -26,7 +26,7 @@ def without_results(messages):
 
 
 def test_spans_read_as_the_chat_that_they_record(cli):
-    ((messages, metadata),) = read_conversations(spans_file(agent_spans()))
+    ((messages, metadata, *_),) = read_conversations(spans_file(agent_spans()))
     expected = openai_chat()
     assert [m["role"] for m in messages] == [m["role"] for m in expected]
     assert messages[:2] == expected[:2]
