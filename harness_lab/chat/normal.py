@@ -25,7 +25,7 @@ def chat_messages(messages: Iterable[Message]) -> list[Message]:
             is_piece = role == "assistant" and not _is_plain(message) and continues_reply(message)
             follows = role == "assistant" and chat and chat[-1].get("role") == "assistant"
             if follows and (is_piece or is_open):
-                chat[-1] = _joined(chat[-1], normal)
+                chat[-1] = joined_replies(chat[-1], normal)
             else:
                 chat.append(normal)
                 is_open = False
@@ -49,7 +49,8 @@ def _is_plain(message: Message) -> bool:
     return "role" in message and (content is None or type(content) is str)
 
 
-def _joined(reply: Message, piece: Message) -> Message:
+def joined_replies(reply: Message, piece: Message) -> Message:
+    """One reply from two pieces of it."""
     joined = {**piece, **reply}
     for key in ("tool_calls", HOSTED_CALLS):
         if piece.get(key):

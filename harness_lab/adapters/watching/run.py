@@ -9,7 +9,7 @@ from operator import attrgetter
 from typing import Any, NamedTuple
 
 from harness_lab.adapters.request_steps import cross_parts, cross_results, part_name
-from harness_lab.adapters.watching.conversations import Conversation, Purpose
+from harness_lab.chat.conversations import Conversation, Purpose
 from harness_lab.chat.messages import Message, message_text
 from harness_lab.chat.normal import with_results_from_text
 from harness_lab.chat.request import Parts, Request

@@ -5,8 +5,8 @@ import time
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 
-from harness_lab.adapters.watching.conversations import Conversation, Purpose, Turns
 from harness_lab.adapters.watching.run import MOST_CALLS, WatchedRun
+from harness_lab.chat.conversations import Conversation, Purpose, Turns
 from harness_lab.chat.messages import message_text
 
 MOST_OPEN_RUNS = 500

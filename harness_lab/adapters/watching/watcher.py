@@ -8,18 +8,18 @@ from typing import Any
 from urllib.parse import parse_qsl
 
 from harness_lab.adapters.proxy.credentials import withhold_credentials
-from harness_lab.adapters.watching.conversations import (
+from harness_lab.adapters.watching.guard import Guard
+from harness_lab.adapters.watching.loose_steps import LooseSteps
+from harness_lab.adapters.watching.reporting import Reporter
+from harness_lab.adapters.watching.run import WatchedRun, WatchingRecorder
+from harness_lab.adapters.watching.runs import OpenRuns
+from harness_lab.chat.conversations import (
     Conversation,
     Conversations,
     Purpose,
     Turns,
     is_instruction,
 )
-from harness_lab.adapters.watching.guard import Guard
-from harness_lab.adapters.watching.loose_steps import LooseSteps
-from harness_lab.adapters.watching.reporting import Reporter
-from harness_lab.adapters.watching.run import WatchedRun, WatchingRecorder
-from harness_lab.adapters.watching.runs import OpenRuns
 from harness_lab.chat.events import json_or_text
 from harness_lab.chat.messages import Message
 from harness_lab.chat.request import Parts, Request, parts_of
