@@ -130,5 +130,5 @@ def _lines_to_blame(parsed: str) -> int:
     """How far below its start a value broke, given the text up to the break."""
     # A cut line of JSON Lines is noticed only on the next line, but the cut one is to blame.
     first_line, _, rest = parsed.partition("\n")
-    was_cut = len(first_line.strip()) > 1 and (not rest.strip() or rest.lstrip().startswith("{"))
+    was_cut = len(first_line.strip()) > 1 and rest.lstrip()[:1] in ("", "{", "[")
     return 0 if was_cut else parsed.count("\n")

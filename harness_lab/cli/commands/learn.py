@@ -39,12 +39,12 @@ def command(target: "Target", output: str, update: bool, verbose: bool, **option
     bench = None if log and log.holds_traces() else load_bench(target)
     seed, count, run_filter = options["seed"], options["seeds"] or DEFAULT_CASES, HealthyRunFilter()
     settings = {"memorize": not options["no_memorize"], "budget": options["false_alarms"]}
+    show_read(tally_of(bench) if bench else None)
     with muted():
         if bench is not None:
             runs = clean_runs(bench, MODES["contract"], seed=seed, seeds=count)
-            tally = tally_of(bench)
         elif log is not None:
-            runs, tally = log.traces(), log.tally
+            runs = log.traces()
         corpus = run_filter.gather(
             runs,
             1 if update else FEWEST_TASKS,
@@ -63,5 +63,6 @@ def command(target: "Target", output: str, update: bool, verbose: bool, **option
             document = learned.to_document()
             report = learning_report(learned, run_filter, target, output, verbose)
     write_json(output, document)
-    show_read(tally)
+    # Stored traces are counted as they are learned from.
+    show_read(log.tally if log and bench is None else None)
     show(report)
