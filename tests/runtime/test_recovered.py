@@ -14,6 +14,7 @@ import pytest
 import harness_lab as hl
 from harness_lab.gate.baseline import Baseline
 from harness_lab.gate.verdict import judge
+from harness_lab.logs.calls import RecordedCall
 from harness_lab.logs.genai import agent_run
 
 
@@ -215,10 +216,8 @@ def test_a_benchs_entry_brings_its_checks():
 )
 def test_in_spans_a_call_in_the_same_turn_recovers_only_its_own_arguments(second, recovered):
     def span(arguments, error):
-        attributes = {"gen_ai.tool.name": "price", "gen_ai.tool.call.arguments": arguments}
-        return SimpleNamespace(
-            trace_id="t", labels={}, operation="execute_tool", attributes=attributes, error=error
-        )
+        recorded = SimpleNamespace(span_id="s")
+        return RecordedCall("tool", recorded, tool="price", arguments=arguments, error=error)
 
     run = agent_run([span('{"item": "x"}', ("KeyError", "x")), span(second, None)])
     assert [crash.recovered for crash in run.crashes] == [recovered]

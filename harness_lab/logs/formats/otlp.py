@@ -1,61 +1,72 @@
-"""OpenTelemetry spans as OTLP JSON."""
+"""OpenTelemetry spans as OTLP JSON, which is also what Grafana Tempo exports."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from base64 import b64decode
+from collections.abc import Iterable, Iterator
 from typing import Any
 
-from harness_lab.errors import UsageError
-from harness_lab.logs.genai import AgentRun, agent_run
-from harness_lab.logs.log_format import LogEntry, LogFormat
-from harness_lab.logs.spans import Span, agent_runs
+from harness_lab.chat.dialects.gemini import camel_case, snake_case
+from harness_lab.logs.span_runs import span_format
+from harness_lab.logs.spans import Event, Span, error_of
 
 _ERROR_CODES = ("2", "STATUS_CODE_ERROR")
 
 
-def _read(entries: Sequence[LogEntry]) -> Iterator[AgentRun]:
-    spans = [span for export, place in entries for span in _spans_in(export, place)]
-    # Spans of other kinds make one empty run.
-    return map(agent_run, agent_runs(spans) or ([[]] if spans else []))
+def _resources(export: Any) -> Any:
+    """Tempo's first API has `batches`, and its second wraps OTLP in `trace`."""
+    if not isinstance(export, dict):
+        return None
+    if "resourceSpans" in export or "resource_spans" in export:
+        return _get(export, "resourceSpans") or []
+    batches = export.get("batches")
+    if isinstance(batches, list) and any(isinstance(b, dict) and _scopes(b) for b in batches):
+        return batches
+    return _resources(export.get("trace"))
 
 
-def _recognizes(value: Any) -> bool:
-    return isinstance(value, dict) and "resourceSpans" in value
+def _get(record: dict[str, Any], name: str) -> Any:
+    """Protobuf's JSON may have either spelling of a field."""
+    return record[name] if name in record else record.get(snake_case(name))
 
 
-def _spans_in(export: dict[str, Any], place: str) -> list[Span]:
-    try:
-        return [
-            _span(span)
-            for resource in export["resourceSpans"]
-            for scope in resource.get("scopeSpans", ())
-            for span in scope.get("spans", ())
-        ]
-    except KeyError as error:
-        raise UsageError(f"{place}: not OTLP JSON (the key {error} is missing)") from None
-    except (TypeError, ValueError, AttributeError, OverflowError) as error:
-        raise UsageError(f"{place}: not OTLP JSON ({error})") from None
+def _scopes(resource: dict[str, Any]) -> Any:
+    return _get(resource, "scopeSpans") or _get(resource, "instrumentationLibrarySpans") or ()
 
 
-def _span(span: dict[str, Any]) -> Span:
-    attributes = _mapping(span.get("attributes", ()))
+def _spans_in(export: dict[str, Any]) -> Iterator[Span]:
+    for resource in _resources(export):
+        for scoped in _scopes(resource):
+            scope = scoped.get("scope") or _get(scoped, "instrumentationLibrary") or {}
+            for span in scoped.get("spans") or ():
+                yield _span(span, str(scope.get("name", "")))
+
+
+def _span(span: dict[str, Any], scope: str) -> Span:
+    attributes = _mapping(span.get("attributes") or ())
+    events = tuple(
+        Event(str(event.get("name")), _mapping(event.get("attributes") or ()))
+        for event in span.get("events") or ()
+    )
+    status = span.get("status") or {}
+    failed = str(status.get("code")) in _ERROR_CODES
     return Span(
-        trace_id=str(span.get("traceId", "")).lower(),
-        span_id=str(span.get("spanId", "")).lower(),
-        parent_id=str(span.get("parentSpanId", "")).lower(),
-        start=int(span.get("startTimeUnixNano", 0)),
+        trace_id=_id(_get(span, "traceId")),
+        span_id=_id(_get(span, "spanId")),
+        parent_id=_id(_get(span, "parentSpanId")),
+        name=str(span.get("name", "")),
+        start=int(_get(span, "startTimeUnixNano") or 0),
+        end=int(_get(span, "endTimeUnixNano") or 0),
         attributes=attributes,
-        error=_error_of(span, attributes),
+        error=error_of(failed, status.get("message"), attributes, events),
+        events=events,
+        scope=scope,
+        is_cut=bool(int(_get(span, "droppedAttributesCount") or 0)),
     )
 
 
-def _error_of(span: dict[str, Any], attributes: dict[str, Any]) -> tuple[str, str] | None:
-    status = span.get("status") or {}
-    if str(status.get("code")) not in _ERROR_CODES and "error.type" not in attributes:
-        return None
-    events = [event for event in span.get("events", ()) if event.get("name") == "exception"]
-    raised = _mapping(events[-1].get("attributes", ())) if events else {}
-    kind = raised.get("exception.type") or attributes.get("error.type") or "an error"
-    detail = raised.get("exception.message") or status.get("message") or ""
-    return str(kind).rpartition(".")[2], str(detail)
+def _id(given: Any) -> str:
+    """OTLP writes ids in hex, and Tempo and plain protobuf JSON in base64, where they end in =."""
+    text = str(given or "")
+    return b64decode(text).hex() if text.endswith("=") else text.lower()
 
 
 def _mapping(pairs: Iterable[dict[str, Any]]) -> dict[str, Any]:
@@ -63,6 +74,7 @@ def _mapping(pairs: Iterable[dict[str, Any]]) -> dict[str, Any]:
 
 
 def _value(tagged: dict[str, Any]) -> Any:
+    tagged = {camel_case(kind): value for kind, value in tagged.items()}
     if "arrayValue" in tagged:
         return [_value(item) for item in tagged["arrayValue"].get("values", ())]
     if "kvlistValue" in tagged:
@@ -74,4 +86,4 @@ def _value(tagged: dict[str, Any]) -> Any:
     return next(iter(tagged.values()), None)
 
 
-FORMAT = LogFormat(name="OTLP JSON", recognizes=_recognizes, read=_read)
+FORMAT = span_format("OTLP JSON", lambda value: _resources(value) is not None, _spans_in)
