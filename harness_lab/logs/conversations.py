@@ -138,9 +138,11 @@ class Log:
     def _counted(self, log_format: LogFormat, runs: list[Logged]) -> list[Logged]:
         for run in runs:
             replies = [message for message in run.messages if message["role"] == "assistant"]
-            tool_calls = sum(len(calls_in(reply)) for reply in replies)
+            counts = len(replies), sum(len(calls_in(reply)) for reply in replies)
+            if isinstance(run, AgentRun):
+                counts = run.model_calls, run.tool_calls
             name = run.read_as or log_format.name
-            self.tally.add_run(name, len(replies), tool_calls, run.unknown)
+            self.tally.add_run(name, *counts, run.unknown)
         return runs
 
     def _refuse_or_skip(self, error: UsageError, place: str) -> None:
