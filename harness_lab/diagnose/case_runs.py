@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from harness_lab.logs.tally import Tally
+from harness_lab.logs.traces import calls_made
 from harness_lab.records.run import Run
 
 
@@ -20,7 +21,7 @@ class CaseRun(NamedTuple):
     @classmethod
     def of(cls, run: Run) -> "CaseRun":
         """For a run whose trace is all that is known of it."""
-        return cls(run, sum(not call.stand_in for call in run.trace.of_layer("tool")))
+        return cls(run, calls_made(run, "tool"))
 
     @property
     def has_content(self) -> bool:

@@ -39,7 +39,9 @@ def check_version(document: Any, path: FilePath, kind: str, newest: int) -> dict
 
     try:
         version = validated(Versioned, document).format
-    except InvalidData:
+    except InvalidData as error:
+        if isinstance(document, dict) and "format" in document:
+            raise UsageError(f"{path}: not a {kind} file: {error}") from None
         raise UsageError(f'{path}: not a {kind} file (it has no "format" number)') from None
     if version > newest:
         raise UsageError(

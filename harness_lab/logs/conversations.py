@@ -16,7 +16,7 @@ from harness_lab.logs.log_format import Conversation as Conversation
 from harness_lab.logs.log_format import LogEntry, LogFormat
 from harness_lab.logs.registry import known_formats
 from harness_lab.logs.tally import Tally, first_few
-from harness_lab.logs.traces import run_from
+from harness_lab.logs.traces import calls_made, run_from
 from harness_lab.records.run import Run
 from harness_lab.values.describe import brief, describe_error
 
@@ -116,8 +116,7 @@ class Log:
         if not is_trace(entry.value):
             raise refusal_of(entry, self._formats)
         run = run_from(*entry)
-        calls = [call.layer for call in run.trace if not call.stand_in]
-        self.tally.add_run(STORED_TRACES, calls.count("model"), calls.count("tool"))
+        self.tally.add_run(STORED_TRACES, calls_made(run, "model"), calls_made(run, "tool"))
         return [run]
 
     def _read_together(self, log_format: LogFormat, entries: list[LogEntry]) -> list[Logged]:

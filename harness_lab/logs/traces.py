@@ -39,6 +39,12 @@ def write_traces(path: FilePath, runs: Iterable[Run]) -> None:
     write_json_lines(path, map(trace_document, runs))
 
 
+def calls_made(run: Run, layer: str) -> int:
+    """Where a layer has no step of the user's, as in a watched run, its stand-ins count."""
+    calls = run.trace.of_layer(layer)
+    return sum(not call.stand_in for call in calls) or len(calls)
+
+
 def read_traces(path: FilePath) -> Iterator[Run]:
     """Values come back as JSON data: records as dicts, tuples as lists."""
     for line, value in read_json_values(path):

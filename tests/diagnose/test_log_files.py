@@ -174,6 +174,11 @@ def test_the_size_limit_holds_after_unpacking_and_before_any_run(monkeypatch, te
         next(Log("log.gz", skip_bad=True).runs())
 
 
+def test_a_format_number_that_a_tool_rewrote_is_named(cli):
+    log = save("traces.jsonl", {"format": 1.0, "kind": "trace"})
+    assert '"format" cannot be 1.0' in cli("diagnose", log).output
+
+
 def test_a_log_is_not_held_in_memory():
     save("log.jsonl", *[[{"role": "user", "content": "word " * 4000}]] * 400)
     log = Log("log.jsonl")
