@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from harness_lab.errors import UsageError as UsageError
     from harness_lab.faults.catalogue import operator as operator
     from harness_lab.logs.traces import record as record
+    from harness_lab.logs.users_readers import log_reader as log_reader
     from harness_lab.records.diagnosis import Diagnosis as Diagnosis
     from harness_lab.records.finding import Finding as Finding
     from harness_lab.records.run import Run as Run
@@ -48,6 +49,7 @@ _HOMES = {
     "layer": "runtime.layer",
     "load_bench": "targets",
     "log_bench": "adapters.conversation",
+    "log_reader": "logs.users_readers",
     "model_proxy": "adapters.proxy.model_proxy",
     "mcp_proxy": "adapters.proxy.mcp_proxy",
     "operator": "faults.catalogue",

@@ -9,6 +9,7 @@ import click
 from harness_lab.cli import commands
 from harness_lab.cli.exits import one_line_errors
 from harness_lab.cli.paths import checking_paths
+from harness_lab.cli.readers import taking_readers
 from harness_lab.errors import unknown_name
 from harness_lab.version import __version__
 
@@ -21,7 +22,7 @@ class _Commands(click.Group):
         if cmd_name not in self.list_commands(ctx):
             raise unknown_name("command", cmd_name, self.list_commands(ctx))
         command: click.Command = import_module(f"{commands.__name__}.{cmd_name}").command
-        return checking_paths(command)
+        return checking_paths(taking_readers(command))
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         with one_line_errors():

@@ -10,6 +10,9 @@ from types import ModuleType
 from harness_lab.errors import UsageError, unknown_name
 from harness_lab.values.places import users_code
 
+# The files or modules that define log readers, with `os.pathsep` between them.
+READERS_VARIABLE = "HARNESS_LAB_READERS"
+
 
 def import_users_module(source: str) -> ModuleType:
     """`source` is the path of a `.py` file, or the dotted name of a module."""

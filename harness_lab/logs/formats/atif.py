@@ -4,6 +4,8 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from harness_lab.chat.model import Message, ToolCall, content_text, field, tool_message
+from harness_lab.chat.request import tools_in
+from harness_lab.chat.tasks import PARTS_BY_TURN, PartsByTurn
 from harness_lab.errors import UsageError, unknown_name
 from harness_lab.logs.formats.messages import conversation_in
 from harness_lab.logs.log_format import Conversation, LogEntry, LogFormat
@@ -36,6 +38,9 @@ def _trajectories(trajectory: Any, place: str) -> Iterator[Conversation]:
     }
     given = {key: part for key, part in keys.items() if part}
     read = conversation_in({**given, "messages": messages}, place)
+    if "tools" in given:
+        # The format has no place for settings, so their absence says nothing.
+        read.metadata[PARTS_BY_TURN] = PartsByTurn([{"tools": tools_in(read.metadata["tools"])}])
     yield read._replace(unknown=(*read.unknown, *unknown), read_as=None)
     for number, inner in enumerate(_objects(trajectory, "subagent_trajectories", place), 1):
         yield from _trajectories(inner, f"{place}, sub-agent {number}")

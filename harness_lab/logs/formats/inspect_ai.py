@@ -34,14 +34,19 @@ def _read(entries: Sequence[LogEntry]) -> Iterator[Conversation]:
 def _sample(sample: Any, evaluation: Any, place: str) -> Conversation:
     if not isinstance(field(sample, "messages"), list):
         raise UsageError(f'{place}: expected an object with "messages"')
+    events = listed if isinstance(listed := sample.get("events"), list) else []
+    calls = [event for event in events if field(event, "event") == "model"]
+    first = calls[0] if calls else None
+    choice = field(first, "tool_choice")
     keys = {
         "id": f"{sample.get('id')}, epoch {sample.get('epoch', 1)}",
         "task": f"{field(evaluation, 'task') or 'sample'}/{sample.get('id')}",
         "model": field(evaluation, "model"),
         "metadata": sample.get("metadata"),
-        "tools": _tools(sample.get("events")),
+        "tools": _tools(calls),
+        "tool_choice": {"type": choice} if isinstance(choice, str) else choice,
     }
-    settings = field(evaluation, "model_generate_config")
+    settings = field(first, "config") or field(evaluation, "model_generate_config")
     body = {
         **(settings if isinstance(settings, dict) else {}),
         **{key: part for key, part in keys.items() if part},
@@ -54,10 +59,9 @@ def _sample(sample: Any, evaluation: Any, place: str) -> Conversation:
     return read._replace(unknown=(*read.unknown, *failed), read_as=None)
 
 
-def _tools(events: Any) -> list[Any]:
+def _tools(calls: list[Any]) -> list[Any]:
     """Every tool that one of the sample's model calls was offered."""
-    calls = [e for e in events if field(e, "event") == "model"] if type(events) is list else []
-    offered = (tool for e in calls if type(e.get("tools")) is list for tool in e["tools"])
+    offered = (tool for call in calls if type(call.get("tools")) is list for tool in call["tools"])
     return list({str(field(tool, "name")): tool for tool in offered}.values())
 
 

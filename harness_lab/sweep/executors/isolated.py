@@ -7,6 +7,7 @@ from harness_lab.engine.cost import Allowance
 from harness_lab.engine.definition import BenchDefinition
 from harness_lab.engine.options import Execution
 from harness_lab.errors import UsageError
+from harness_lab.files.modules import READERS_VARIABLE
 from harness_lab.runtime.layer import declared_steps
 from harness_lab.sweep.executors import pool, worker
 from harness_lab.sweep.executors.backlog import Backlog
@@ -61,6 +62,7 @@ def worker_setup(location: BenchLocation | None, job: Job, execution: Execution)
         redaction,
         execution.timeout,
         capped,
+        os.environ.get(READERS_VARIABLE, ""),
     )
 
 

@@ -30,6 +30,7 @@ class WorkerSetup(NamedTuple):
     redaction: str
     timeout: float | None
     capped: bool
+    log_readers: str
 
 
 def frame(messages: list[Message]) -> bytes:

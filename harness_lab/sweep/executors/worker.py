@@ -11,6 +11,7 @@ from harness_lab.engine.definition import BenchDefinition
 from harness_lab.engine.harness import Watch
 from harness_lab.engine.results import Trial
 from harness_lab.errors import UsageError
+from harness_lab.files.modules import READERS_VARIABLE
 from harness_lab.sweep.executors import protocol
 from harness_lab.sweep.job import Event, TrialScored
 from harness_lab.sweep.task_runner import TaskRunner
@@ -41,6 +42,7 @@ def _loaded(setup: protocol.WorkerSetup) -> BenchDefinition:
     if setup.version != __version__:
         raise UsageError(f"a worker has harness-lab {__version__}, not {setup.version}")
     os.environ[PATTERNS_VARIABLE] = setup.redaction
+    os.environ[READERS_VARIABLE] = setup.log_readers
     # On another machine the folder may not exist; the worker's own then stands for it.
     with suppress(OSError):
         os.chdir(setup.folder)
