@@ -1,6 +1,7 @@
 """Reads messages, requests and completions as logs keep them, and names what it cannot read."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 from harness_lab.chat.dialects import gemini, genai, openai_responses
@@ -153,6 +154,11 @@ def logged_chat(
     unknown = ["a block with no type" if kind == "None" else kind for kind in unknown]
     unknown += [kind for message in messages for kind in _unknown_parts(message)]
     chat = chat_messages(message for message in messages if not is_unknown_item(message))
+    for reply, after in pairwise(chat):
+        # A reply that has lost its call is empty text in the other dialects, and no null reply.
+        is_bare = reply.get("role") == "assistant" and not reply.get("tool_calls")
+        if is_bare and after.get("role") == "tool" and reply.get("content") is None:
+            reply["content"] = ""
     if continues_held_turns or any(map(openai_responses.stands_for_earlier, messages)):
         shown = list(_without_answers_to_unseen(chat))
         unknown += ["a result for a call that the server holds"] * (len(chat) - len(shown))

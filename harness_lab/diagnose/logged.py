@@ -29,10 +29,10 @@ _PAIRED = "calls_paired"
 
 def logged_runs(entries: Iterable[Logged], mode: Mode, checks: str | None) -> Iterator[CaseRun]:
     """One run for each conversation, or for each agent run among spans."""
-    return map(log_reader(mode, checks), entries)
+    return map(conversation_reader(mode, checks), entries)
 
 
-def log_reader(mode: Mode, checks: str | None) -> Callable[[Logged], CaseRun]:
+def conversation_reader(mode: Mode, checks: str | None) -> Callable[[Logged], CaseRun]:
     """Re-enacts one run after another, and keeps none."""
     requests = RecordedRequests()
 

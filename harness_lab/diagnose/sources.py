@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from harness_lab.bench import Bench, clean_runs
 from harness_lab.diagnose.case_runs import CaseRun, CaseRuns
-from harness_lab.diagnose.logged import log_reader
+from harness_lab.diagnose.logged import conversation_reader
 from harness_lab.diagnose.stored import NO_REPLAY, trace_reader
 from harness_lab.logs.conversations import Log
 from harness_lab.records.run import Run
@@ -45,7 +45,7 @@ def bench_runs(
 
 
 def _runs_in_log(log: Log, mode: Mode, checks: str | None) -> CaseRuns:
-    stored, logged = trace_reader(mode, checks), log_reader(mode, checks)
+    stored, logged = trace_reader(mode, checks), conversation_reader(mode, checks)
     cases = (stored(run) if isinstance(run, Run) else logged(run) for run in log.runs())
     notes = (NO_REPLAY,) if mode.replay != "never" and log.holds_traces() else ()
     return CaseRuns(cases, notes, tally=log.tally)

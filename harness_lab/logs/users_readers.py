@@ -37,7 +37,7 @@ def log_reader(function: Any = None, /, *, keys: Iterable[str] = ()) -> Any:
     keys: give it only the objects that have all of these keys.
     """
     if function is None:
-        return partial(log_reader, keys=keys)  # type: ignore[call-overload]
+        return partial(log_reader, keys=keys)
     if not callable(function):
         raise UsageError(f"log_reader: expected a function, not {brief(function)}")
     reader = _Reader(function, frozenset([keys] if isinstance(keys, str) else keys))

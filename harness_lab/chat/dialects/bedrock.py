@@ -76,7 +76,7 @@ def _restate_request(request: Message) -> Message:
         flat.setdefault("model", flat["modelId"])
     if isinstance(flat.get("system"), list):
         flat["system"] = list(map(_typed, flat["system"]))
-    config = flat.get("toolConfig")
+    config: Any = flat.get("toolConfig")
     if isinstance(listed := field(config, "tools"), list):
         del flat["toolConfig"]
         flat["tools"] = [_tool(tool) for tool in listed if field(tool, "cachePoint") is None]

@@ -49,6 +49,7 @@ def _fields_of(stored: Any) -> tuple[str, Message] | None:
     """The type and the fields, also out of `messages_to_dict` and `dumpd`. No class is loaded."""
     if not isinstance(stored, dict):
         return None
+    fields: Any
     kind, fields, path = stored.get("type"), stored, stored.get("id")
     if kind == "constructor" and isinstance(path, list) and path:
         kind, fields = path[-1], stored.get("kwargs")

@@ -36,7 +36,7 @@ def _block(part: Any) -> Any:
 
 def _result(part: Message) -> Message:
     """Version 4 has a bare `result`, and later ones an `output` with a type and a value."""
-    output = part.get("output", part.get("result"))
+    output: Any = part.get("output", part.get("result"))
     kind = field(output, "type") if "output" in part else None
     value = output.get("value", output) if kind else output
     content = value if kind == "content" else content_text(value)

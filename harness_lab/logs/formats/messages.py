@@ -15,8 +15,8 @@ from harness_lab.chat.logged import (
     restated,
     was_sent,
 )
-from harness_lab.chat.messages import field, role_of
-from harness_lab.chat.model import ROLES
+from harness_lab.chat.messages import calls_in, field, role_of
+from harness_lab.chat.model import ROLES, Message
 from harness_lab.chat.unseen_calls import unseen_calls
 from harness_lab.errors import UsageError, unknown_name
 from harness_lab.files.limits import refuse_deep_nesting
@@ -45,7 +45,7 @@ def conversation_in(value: Any, place: str) -> Conversation:
     beside = {k: part for k, part in value.items() if k not in _REQUEST_KEYS} if is_pair else {}
     keys = {**beside, **request.keys}
     key = next((key for key in _RESPONSE_KEYS if keys.get(key)), None)
-    if chat and chat[-1].get("tool_calls") and (is_pair or (was_sent(body) and not key)):
+    if _ends_waiting(chat) and (is_pair or (was_sent(body) and not key)):
         # A stored history may end on a waiting call. A request must go on to its result.
         chat.append({"role": "user", "content": ""})
     if key and (is_pair or not chat or chat[-1].get("role") != "assistant"):
@@ -58,6 +58,13 @@ def conversation_in(value: Any, place: str) -> Conversation:
             unknown.append("an error response" if field(response, "error") else f"the key {key}")
     unknown += unseen_calls(chat, offers_tools=bool(keys.get("tools")))
     return Conversation(chat, keys, tuple(unknown), f"{dialect_name(body)} messages")
+
+
+def _ends_waiting(chat: list[Message]) -> bool:
+    for results, message in enumerate(reversed(chat)):
+        if message.get("role") != "tool":
+            return results < len(calls_in(message))
+    return False
 
 
 def _request_in(value: Any) -> dict[str, Any] | None:
