@@ -19,6 +19,15 @@ if TYPE_CHECKING:
 
 FORMAT = 1
 
+# Trials of different sections never share a rate. Each has its title, in the order of the reports.
+SECTIONS = {
+    "persistent": "persistent faults",
+    "transient": "transient faults",
+    "stand_in": "persistent faults in stand-in steps",
+    "stand_in_transient": "transient faults in stand-in steps",
+    "code": "code faults",
+}
+
 
 class Trial(NamedTuple):
     mode: str
@@ -35,6 +44,21 @@ class Trial(NamedTuple):
     blamed: str | None
     channel: str | None
     magnitude: float | None = None
+    # Its step holds none of the user's code, and is shown apart from those that do.
+    stand_in: bool = False
+    # For a code fault: its name, its lines before and after, and whether it raises by itself.
+    mutant: str | None = None
+    diff: str | None = None
+    crashes: bool | None = None
+
+    @property
+    def section(self) -> str:
+        """The key in `SECTIONS` of the trials that it shares a rate with."""
+        if self.fault == "code":
+            return "code"
+        if self.stand_in:
+            return "stand_in" if self.call is None else "stand_in_transient"
+        return self.persistence
 
 
 class FalseAlarm(NamedTuple):
@@ -121,11 +145,17 @@ class Results:
         """The counts of outcomes in each mode, over faults that hit one call."""
         return self.summary_of("transient")
 
+    @property
+    def sections(self) -> list[str]:
+        """The keys of `SECTIONS` that have trials, or `persistent` where there are none."""
+        present = set(map(attrgetter("section"), self.trials))
+        return [name for name in SECTIONS if name in present] or ["persistent"]
+
     def summary_of(self, persistence: str) -> dict[str, dict[str, int]]:
-        """The counts of outcomes in each mode, over `persistent` or `transient` faults."""
-        counts = Counter(map(attrgetter("mode", "persistence", "outcome"), self.trials))
+        """The counts of outcomes in each mode, over one of `sections`, such as `code`."""
+        counts = Counter(map(attrgetter("mode", "section", "outcome"), self.trials))
         alarms = Counter(alarm.mode for case in self.cases for alarm in case.false_alarms)
-        return {
+        summary = {
             mode: {
                 **tally({name: counts[mode, persistence, name] for name in (*SCORED, *UNSCORED)}),
                 "clean_runs": len(self.cases),
@@ -133,6 +163,10 @@ class Results:
             }
             for mode in self.modes
         }
+        for mode, row in summary.items() if persistence == "code" else ():
+            calm = Counter(t.outcome for t in self.trials if t.mode == mode and t.crashes is False)
+            row |= {f"{name}_without_crash": tally(calm)[name] for name in ("scored", "localized")}
+        return summary
 
     @property
     def live_calls(self) -> dict[str, int]:
@@ -156,6 +190,9 @@ class Results:
         import pandas
 
         frame = pandas.DataFrame(self.trials, columns=list(Trial._fields))
+        for columns in (["stand_in"], ["mutant", "diff", "crashes"]):
+            if not frame[columns[0]].any():
+                frame = frame.drop(columns=columns)
         return frame.astype({"call": "Int64"})
 
     def save(self, path: FilePath) -> None:
@@ -170,6 +207,7 @@ class Results:
                 "notes": self.notes,
                 "summary": self.summary,
                 "summary_transient": self.summary_transient,
+                **{f"summary_{s}": self.summary_of(s) for s in self.sections if s != "persistent"},
                 "live_calls": self.live_calls,
                 **self.extras,
                 "cases": map(case_to_dict, self.cases),
@@ -187,7 +225,8 @@ class Results:
         return f"<Results: localized {', '.join(rates)}>"
 
 
-_OWN_KEYS = ("format", "summary", "summary_transient", "live_calls", *Results.__dataclass_fields__)
+_SUMMARIES = ("summary", *(f"summary_{name}" for name in SECTIONS))
+_OWN_KEYS = ("format", *_SUMMARIES, "live_calls", *Results.__dataclass_fields__)
 _RARE_FIELDS = (
     "leak",
     "clean_calls",
@@ -238,8 +277,9 @@ def trial_redactor() -> Callable[[Trial], Redacted]:
     @cache
     def redacted(trial: Trial) -> Any:
         row = trial._asdict()
-        if trial.magnitude is None:
-            del row["magnitude"]
+        for name, default in Trial._field_defaults.items():
+            if row[name] is default:
+                del row[name]
         return scrub(row)
 
     def row_of(trial: Trial) -> Redacted:

@@ -29,6 +29,10 @@ class StoredTrial(Stored):
     blamed: str | None
     channel: str | None
     magnitude: Annotated[float | None, WrapValidator(_as_written)] = None
+    stand_in: bool = False
+    mutant: str | None = None
+    diff: str | None = None
+    crashes: bool | None = None
 
 
 class StoredFalseAlarm(Stored):

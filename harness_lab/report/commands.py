@@ -25,6 +25,7 @@ def inject_command(trial: Trial, source: Mapping[str, Any]) -> str:
         ("--call", trial.call),
         ("--path", trial.path),
         ("--magnitude", trial.magnitude),
+        ("--mutant", trial.mutant),
         ("--checks", source.get("checks")),
     ):
         if value is not None:

@@ -29,7 +29,7 @@ def write_evidence_sheet(
         command=command,
         figure=Path(os.path.relpath(figure, path.parent)).as_posix(),
         results=results,
-        persistence="persistent",
+        section="persistent",
         by_mode={mode: trials for mode, trials in by_mode.items() if trials},
         of_seed=of_seed,
         reasons=reasons,

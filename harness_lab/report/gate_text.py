@@ -63,7 +63,7 @@ def reproducing_commands(results: Results) -> dict[CellKey | str, str]:
     """For each cell that has a miss."""
     return {
         CellKey.of(miss.example): inject_command(miss.example, results.source)
-        for persistence in tables.persistences_in(results)
-        for trials in tables.scored_by_mode(results, persistence).values()
+        for section in results.sections
+        for trials in tables.scored_by_mode(results, section).values()
         for miss in tables.misses(trials)
     }

@@ -9,7 +9,9 @@ from harness_lab.report.terminal import safe_line
 
 def write_csv(path: FilePath, results: Results) -> None:
     frame = results.to_frame()
-    for column in ("mode", "layer", "step", "path", "operator", "blamed"):
+    for column in ("mode", "layer", "step", "path", "operator", "blamed", "mutant", "diff"):
+        if column not in frame:
+            continue
         frame[column] = frame[column].map({text: _as_text(text) for text in frame[column].unique()})
     write_text(path, frame.to_csv(index=False, lineterminator="\n"))
 

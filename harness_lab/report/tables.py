@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from operator import attrgetter, countOf, indexOf
 from typing import NamedTuple, TypeVar
 
-from harness_lab.engine.results import Results, Trial, tally
+from harness_lab.engine.results import SECTIONS, Results, Trial, tally
 from harness_lab.engine.score import DETECTED, SCORED
 from harness_lab.faults.model import FAULT_CLASSES
 
@@ -37,14 +37,19 @@ def group(trials: Iterable[Trial], key: Callable[[Trial], K]) -> dict[K, list[Tr
     return dict(groups)
 
 
-def scored_by_mode(results: Results, persistence: str) -> dict[str, list[Trial]]:
-    scored = [t for t in results.trials if t.persistence == persistence and t.outcome in SCORED]
+def scored_by_mode(results: Results, section: str) -> dict[str, list[Trial]]:
+    scored = [t for t in results.trials if t.section == section and t.outcome in SCORED]
     groups = group(scored, attrgetter("mode"))
     return {mode: groups.get(mode, []) for mode in results.modes}
 
 
-def persistences_in(results: Results) -> list[str]:
-    return sorted(set(map(attrgetter("persistence"), results.trials))) or ["persistent"]
+def title_of(section: str) -> str:
+    return SECTIONS[section]
+
+
+def without_crash(counts: Mapping[str, int]) -> Ratio:
+    """Localized among the code faults that crash nothing, from their summary."""
+    return Ratio(counts["localized_without_crash"], counts["scored_without_crash"])
 
 
 def counts_of(trials: Iterable[Trial]) -> dict[str, int]:
@@ -73,7 +78,7 @@ def detected(trials: Sequence[Trial]) -> Ratio:
 
 def by_class(trials: Iterable[Trial]) -> dict[str, list[Trial]]:
     groups = group(trials, attrgetter("fault"))
-    return {fault: groups[fault] for fault in FAULT_CLASSES if fault in groups}
+    return {fault: groups[fault] for fault in (*FAULT_CLASSES, "code") if fault in groups}
 
 
 def channels(trials: Iterable[Trial], outcomes: Sequence[str] = DETECTED) -> Counter[str]:
@@ -139,9 +144,9 @@ class Miss(NamedTuple):
 
 
 def misses(trials: Iterable[Trial]) -> list[Miss]:
-    """The worst first."""
+    """The worst first. Each code fault stands for itself."""
     found = []
-    for cell in group(trials, attrgetter("mode", "step", "operator")).values():
+    for cell in group(trials, attrgetter("mode", "step", "operator", "mutant")).values():
         if missed := [trial for trial in cell if trial.outcome != "localized"]:
             worst = missed[indexOf(map(_OUTCOME, missed), _worst_outcome(missed))]
             found.append(Miss(worst, Ratio(len(missed), len(cell))))

@@ -36,17 +36,17 @@ def table(header: Sequence[Any], rows: Iterable[Sequence[Any]], indent: str = " 
 
 def sweep_report(results: Results, *, tables_for_seed: int | None = None) -> Iterator[str]:
     """The details of each mode first, so that the summary is what stays on the screen."""
-    scored = {p: tables.scored_by_mode(results, p) for p in tables.persistences_in(results)}
-    for persistence, by_mode in scored.items():
+    scored = {name: tables.scored_by_mode(results, name) for name in results.sections}
+    for section, by_mode in scored.items():
         for mode, shown in by_mode.items():
             if tables_for_seed is not None:
                 shown = [trial for trial in shown if trial.seed == tables_for_seed]
             if shown:
                 of_seed = "" if tables_for_seed is None else f", seed {tables_for_seed}"
-                yield f"== {mode} ({persistence} faults{of_seed}) =="
+                yield f"== {mode} ({tables.title_of(section)}{of_seed}) =="
                 yield from _mode_details(shown, results)
-    for persistence, by_mode in scored.items():
-        yield from _summary(results, persistence, by_mode)
+    for section, by_mode in scored.items():
+        yield from _summary(results, section, by_mode)
     yield from _false_alarms(results)
     yield from (f"Note: {note}" for note in tables.caveats(results))
 
@@ -75,6 +75,7 @@ def _mode_details(trials: list[Trial], results: Results) -> Iterator[str]:
     for example, missed in tables.misses(trials):
         outcome = _outcome(example.outcome, example.blamed)
         yield f"  {outcome}: {example.step} {example.operator}, missed {missed}"
+        yield from (f"    {line}" for line in (example.diff or "").splitlines())
         yield f"    {inject_command(example, results.source)}"
     yield ""
 
@@ -91,13 +92,17 @@ def _outcome(outcome: str, blamed: str | None) -> str:
     return f"blamed {blamed}" if outcome == "misblamed" else outcome
 
 
-def _summary(results: Results, persistence: str, by_mode: dict[str, list[Trial]]) -> Iterator[str]:
-    rows = [[mode, *tables.headline(c)] for mode, c in results.summary_of(persistence).items()]
-    yield f"== Summary ({persistence} faults, all seeds) =="
+def _summary(results: Results, section: str, by_mode: dict[str, list[Trial]]) -> Iterator[str]:
+    summary = results.summary_of(section)
+    rows = [[mode, *tables.headline(counts)] for mode, counts in summary.items()]
+    yield f"== Summary ({tables.title_of(section)}, all seeds) =="
     yield from table(
         ["mode", "detected", "localized", "misblamed", "silently wrong", "hung", "false alarms"],
         rows,
     )
+    if section == "code":
+        rates = (f"{mode} {tables.without_crash(counts)}" for mode, counts in summary.items())
+        yield f"  Localized among those that crash nothing: {', '.join(rates)}"
     if spreads := [[mode, *_spread(trials)] for mode, trials in by_mode.items() if trials]:
         yield ""
         yield from table(["localized", "over seeds", "95% over cases", "always guessing"], spreads)

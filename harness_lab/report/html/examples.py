@@ -39,7 +39,7 @@ class Gap(NamedTuple):
 
 def square_of(trial: Trial) -> Square:
     """Its place in the heat maps."""
-    return trial.persistence, trial.mode, trial.layer, trial.fault
+    return trial.section, trial.mode, trial.layer, trial.fault
 
 
 def severity(trial: Trial) -> int:
@@ -79,8 +79,8 @@ def examples_in(results: Results) -> list[Example]:
     ]
     gaps = {
         gap.miss.example
-        for persistence in tables.persistences_in(results)
-        for gap in worst_gaps(tables.scored_by_mode(results, persistence))
+        for section in results.sections
+        for gap in worst_gaps(tables.scored_by_mode(results, section))
     }
     return sorted(ranked, key=lambda example: example.trial not in gaps)
 

@@ -64,6 +64,7 @@ class Entry:
     facts: list[tuple[str, str]] = field(default_factory=list)
     warning: str = ""
     notes: list[str] = field(default_factory=list)
+    code_diff: Sequence[Change] = ()
     diff_title: str = ""
     diff: Sequence[Change] = ()
     command: str = ""

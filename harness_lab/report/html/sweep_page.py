@@ -35,7 +35,7 @@ def write_sweep_page(
     numbered = sorted(enumerate(e.trial for e in examples), key=lambda e: severity(e[1]))[::-1]
     if baseline is not None and comparison is None:
         comparison = judge(baseline, results)
-    sections = {p: tables.scored_by_mode(results, p) for p in tables.persistences_in(results)}
+    sections = {p: tables.scored_by_mode(results, p) for p in results.sections}
     write_page(
         path,
         "sweep.html.j2",
@@ -48,7 +48,7 @@ def write_sweep_page(
         entry_of_cell={CellKey.of(trial): number for number, trial in numbered},
         examples=len(entries),
         trace_notes=notes if isinstance(notes := results.extras.get("traces_notes"), list) else [],
-        before=_localized_in(baseline),
+        before=_localized_in(baseline, results),
         comparison=comparison,
         verdict=comparison and verdict_of(comparison),
         alarms=[(case, alarm) for case in results.cases for alarm in case.false_alarms],
@@ -73,11 +73,16 @@ def _worst_outcome(trials: Sequence[Trial]) -> tuple[str, int]:
     return worst, sum(trial.outcome == worst for trial in trials)
 
 
-def _localized_in(baseline: Baseline | None) -> dict[tuple[str, str], tables.Ratio]:
-    """By persistence and mode."""
+def _localized_in(
+    baseline: Baseline | None, results: Results
+) -> dict[tuple[str, str], tables.Ratio]:
+    """By section and mode. A baseline does not say which of its steps are stand-ins."""
+    stand_ins = {(t.step, t.persistence): t.section for t in results.trials if t.stand_in}
     ratios: dict[tuple[str, str], tables.Ratio] = {}
     for key, cell in baseline.cells.items() if baseline else ():
-        part, whole = ratios.get((key.persistence, key.mode), (0, 0))
+        section = stand_ins.get((key.step, key.persistence), key.persistence)
+        section = "code" if key.operator.startswith("code.") else section
+        part, whole = ratios.get((section, key.mode), (0, 0))
         total = tables.Ratio(part + cell.total.localized, whole + cell.total.scored)
-        ratios[key.persistence, key.mode] = total
+        ratios[section, key.mode] = total
     return ratios

@@ -49,9 +49,16 @@ def _entry(example: Example, results: Results) -> Entry:
         ),
         label=f"{trial.step}: {trial.operator}",
         facts=[("Fault went in", _place(trial.layer, trial.step, trial.call)), _blame(trial)],
+        code_diff=_code_diff(trial),
         command=inject_command(trial, results.source),
         no_trace=no_trace if can_be_rerun(trial) else _HUNG,
     )
+
+
+def _code_diff(trial: Trial) -> list[tuple[str, str, str]]:
+    lines = (trial.diff or "").splitlines()
+    before, after = ("\n".join(line[2:] for line in lines if line[0] == sign) for sign in "-+")
+    return [(trial.mutant, before, after)] if trial.mutant else []
 
 
 def _place(layer: str, step: str, call: int | None) -> str:

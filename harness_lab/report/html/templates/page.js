@@ -76,6 +76,7 @@ function show(number, remember) {
     facts && make("dl.facts", facts),
     entry.warning && make("p.banner", entry.warning),
     entry.notes?.map((note) => make("p", note)),
+    diff("The code: - as written, + this trial", entry.code_diff),
     diff(entry.diff_title, entry.diff),
     entry.command && commandLine(entry.command),
     "trace" in entry
