@@ -33,6 +33,7 @@ _CALL_READERS = [d.read_call for d in DIALECTS if d.read_call]
 _RESULT_FINDERS = [d.find_results for d in DIALECTS if d.find_results]
 _REPLY_FINDERS = [d.find_reply for d in DIALECTS if d.find_reply]
 _METADATA_FINDERS = [d.find_metadata for d in DIALECTS if d.find_metadata]
+_BARE_KEYS = frozenset({"role", "content", "tool_calls", "refusal", "id", "type", "function"})
 
 
 def role_of(message: Any) -> str | None:
@@ -99,6 +100,9 @@ def calls_in(message: Any) -> list[ToolCall]:
 
 def read_call(call: Any) -> ToolCall:
     """One call in any dialect, or a bare record with a `name` and `arguments`."""
+    if _is_bare(call) and call.get("type") == "function" and type(call.get("function")) is dict:
+        function = call["function"]
+        return ToolCall(call.get("id"), function.get("name"), function.get("arguments"), True)
     for read in _CALL_READERS:
         if (found := read(call)) is not None:
             return found
@@ -138,7 +142,7 @@ def messages_in(value: Any) -> Sequence[Any] | None:
             return value
         inner = map(messages_in, value if isinstance(value, tuple) else ())
         return next((messages for messages in inner if messages), None)
-    for name in _MESSAGES_KEYS:
+    for name in () if _is_bare(value) else _MESSAGES_KEYS:
         if isinstance(held := field(value, name), list | tuple):
             return messages_in(held)
     return None
@@ -181,13 +185,16 @@ def read_tool(tool: Any) -> Tool | None:
 
 def reply_in(value: Any) -> Any:
     """The message of a completion or of one of its choices, or a message itself; else None."""
+    if _is_bare(value):
+        return value if role_of(value) else None
     value = _unwrapped(value)
     return next((m for m in (value, field(value, "message")) if role_of(m)), None)
 
 
 def reply_items(response: Any) -> Sequence[Any] | None:
     """The items of a reply that is spread over several, as a Responses reply is."""
-    return messages_in(field(response, "output"))
+    items = field(response, "output")
+    return None if items is None else messages_in(items)
 
 
 def is_reply(value: Any) -> bool:
@@ -202,6 +209,8 @@ def answers_otherwise(reply: Any) -> bool:
 
 def finish_reason_of(reply: Any) -> Any:
     """Why the model stopped, in the provider's own word; None where the reply does not say."""
+    if _is_bare(reply):
+        return None
     holder = _unwrapped(reply)
     for key in _FINISH_KEYS:
         if reason := field(holder, key):
@@ -221,6 +230,11 @@ def ending_of(reply: Any) -> Any:
 def rules_out_calls(finish_reason: Any, request: Any) -> bool:
     """Whether the provider gives this finish reason only to a reply without calls."""
     return any(d.rules_out_calls(finish_reason, request) for d in DIALECTS if d.rules_out_calls)
+
+
+def _is_bare(value: Any) -> bool:
+    """A dict with only a message's commonest keys wraps nothing and gives no finish reason."""
+    return type(value) is dict and _BARE_KEYS.issuperset(value)
 
 
 def _unwrapped(completion: Any) -> Any:

@@ -137,7 +137,7 @@ def ended_well(run: Run) -> Blame | bool | str:
     if last is None or not last.succeeded or calls_of(output := last.output):
         return True
     text = (output if isinstance(output, str) else message_text(reply_in(output))).strip()
-    if not _RAISED.match(text) or any(text[-24:] in t for t in texts_in(last.inputs.restore())):
+    if not _RAISED.match(text) or any(text[-24:] in t for t in texts_in(last.inputs.read())):
         return True
     return Blame(f"the run ended in an error: {brief(text, 160)}", last)
 
@@ -171,7 +171,7 @@ def answer_verified(answer: Callable[[Any], Any] | None = None, /) -> RunCheck:
 
 def _saw(call: Call, returned: Any, case: Any) -> bool:
     """The answer was in its arguments, or wraps one of them that is more than the question."""
-    args, kwargs = call.inputs.restore()
+    args, kwargs = call.inputs.read()
     given = [*args, *kwargs.values()]
     if _holds(given, returned):
         return True

@@ -26,10 +26,10 @@ def text_decoded(output: Any, inputs: CallInputs) -> str | None:
 def results_decoded(run: Run) -> Blame | bool:
     """With no healthy runs to go by: a tool that gets any other character right is quoting."""
     for call in run.trace.of_layer("tool"):
-        if call.succeeded and (objection := _misread(call.output, lost_bytes=False)):
+        if call.succeeded and (objection := _misread(call.result.read(), lost_bytes=False)):
             its_texts = texts_in([other.output for other in run.trace.of_step(call.step)])
             if not any(map(rightly_decoded, its_texts)) and not _came_in(
-                objection, [call.inputs.restore()]
+                objection, [call.inputs.read()]
             ):
                 return Blame(objection, call)
             return True
@@ -37,6 +37,8 @@ def results_decoded(run: Run) -> Blame | bool:
 
 
 def _misread(output: Any, *, lost_bytes: bool) -> Objection | None:
+    if type(output) is str and output.isascii() and "\\u" not in output:
+        return None
     for path, text in reversed(list(walk(output))):  # Innermost first, for the exact field.
         sign = isinstance(text, str) and wrongly_decoded(text, lost_bytes=lost_bytes)
         if sign and not _is_quoted(text):

@@ -72,7 +72,7 @@ def _is_inside(call: Call, outer: Call) -> bool:
 
 
 def _given(call: Call) -> set[str]:
-    return {text for text in scalars_in(call.inputs.restore()) if embedded_json(text) is None}
+    return {text for text in scalars_in(call.inputs.read()) if embedded_json(text) is None}
 
 
 @needs_arguments
@@ -86,7 +86,7 @@ def _mask_in_a_write(run: Run, writes: list[Call]) -> Blame | bool:
         masks = _masks_made_by(guard, run.trace)
         for write in writes if masks else ():
             if write.started > (guard.finished or 0):
-                written = "\n".join(scalars_in(write.inputs.restore()))
+                written = "\n".join(scalars_in(write.inputs.read()))
                 if mask := next((mask for mask in masks if mask in written), None):
                     return Blame(f"{brief(mask)} from {guard.step} reached {write.step}", guard)
     return True
@@ -96,7 +96,7 @@ def _masks_made_by(guard: Call, trace: Trace) -> list[str]:
     """The tokens that it put in place of others, and that nothing had held before."""
     if not guard.succeeded or guard.rejected:
         return []
-    args, kwargs = guard.inputs.restore()
+    args, kwargs = guard.inputs.read()
     after = _tokens(guard.output)
     # The argument that it rewrote, as against one that only says which mask to use.
     changed = (tokens for tokens in map(_tokens, (*args, *kwargs.values())) if tokens - after)
@@ -107,7 +107,7 @@ def _masks_made_by(guard: Call, trace: Trace) -> list[str]:
     new = {token for token in after - before if not _PLAIN_WORD.fullmatch(token)}
     for earlier in trace:
         if new and earlier.started < guard.started:
-            new -= _tokens(earlier.inputs.restore())
+            new -= _tokens(earlier.inputs.read())
     return sorted(new)
 
 

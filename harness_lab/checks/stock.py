@@ -10,6 +10,7 @@ from harness_lab.records.objection import Objection
 from harness_lab.records.trace import Call, Trace
 from harness_lab.values.describe import brief
 from harness_lab.values.paths import Path
+from harness_lab.values.snapshot import Shared
 
 F = TypeVar("F", bound=Callable[..., Any])
 Arguments = tuple[tuple[Any, ...], dict[str, Any]]
@@ -30,7 +31,7 @@ class CallInputs:
     @property
     def arguments(self) -> Arguments:
         if self._arguments is None:
-            self._arguments = self._call.inputs.restore() if self._call else ((), {})
+            self._arguments = self._call.inputs.read() if self._call else ((), {})
         return self._arguments
 
     @property
@@ -101,6 +102,36 @@ def on_output_and_inputs(judge: Judge) -> StockCheck:
         judge,
         inspect.getdoc(judge),
     )
+
+
+def from_what_is_new(check: StockCheck) -> Check:
+    """For a check that passes two lists joined if it passes each, as on a growing history.
+
+    The step must be given it on every call.
+    """
+
+    def objection(output: Any, call: Call, trace: Trace) -> str | None:
+        new = _new_items(call, trace)
+        # A reason gives positions in the whole list.
+        if new and check.objection(new, call, trace) is None:
+            return None
+        return check.objection(output, call, trace)
+
+    return Check(check.channel, check.rule, objection)
+
+
+def _new_items(call: Call, trace: Trace) -> list[Any] | None:
+    """What the output adds to the list with which the step's previous call passed its checks."""
+    if type(call.result) is not Shared or not call.index:
+        return None
+    for previous in reversed(trace):
+        if previous.step == call.step and previous is not call:
+            if previous.failed_checks or not previous.succeeded:
+                return None
+            before, now = previous.result.read(), call.result.read()
+            is_grown = type(before) is type(now) is list and now[: len(before)] == before
+            return now[len(before) :] if is_grown else None
+    return None
 
 
 def reported_as(rule: str) -> Callable[[StockCheck], StockCheck]:

@@ -8,7 +8,6 @@ from itertools import count
 from harness_lab.chat.tasks import LoggedCase, case_of, task_of
 from harness_lab.compare.habits import Habits
 from harness_lab.compare.incidents import incidents_in
-from harness_lab.compare.other_cases import incidents_between
 from harness_lab.compare.same_cases import SameCases
 from harness_lab.compare.unreadable import unreadable_steps
 from harness_lab.files.writing import FilePath, write_json
@@ -70,6 +69,9 @@ def compare_runs(
     unsure = not result.incidents and any(judged.doubted for judged in same.judged.values())
     chosen = list(range(len(new))) if unsure else rest
     if chosen:
+        # It loads numpy, which `diagnose` would otherwise wait for on every start.
+        from harness_lab.compare.other_cases import incidents_between
+
         others = [new[at] for at in chosen]
         found = incidents_between(good, others, group_by=group_by, ignored=names, progress=progress)
         result.tested = 0 if found is None else len(rest)

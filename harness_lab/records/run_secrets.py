@@ -6,5 +6,5 @@ from harness_lab.values.secrets import withhold_secrets_in
 
 def withhold_secrets_of(run: Run, *, healthy: bool = False) -> None:
     """A message may quote one apart from its name, and a fault may cut one out of its shape."""
-    calls = [(call.inputs.restore(), call.output) for call in run.trace]
+    calls = [(call.inputs.read(), call.result.read()) for call in run.trace]
     withhold_secrets_in([run.case, run.output, calls], healthy=healthy)

@@ -37,6 +37,8 @@ class Step:
     reusable: bool = True
     # The user's function, where the body is an adapter's way to call it.
     stands_for: Any = None
+    # Nothing changes its arguments or its output, then or later, so a trace need not copy them.
+    shares_values: bool = False
 
     def __post_init__(self) -> None:
         if self.reference is not None and _innermost(self.reference) is _innermost(self.body):

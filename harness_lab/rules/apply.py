@@ -11,15 +11,55 @@ from harness_lab.records.objection import Objection
 from harness_lab.records.run import Run
 from harness_lab.records.step import Step
 from harness_lab.records.trace import Call, Trace
-from harness_lab.rules.call_view import CallView, RunViews
+from harness_lab.rules.call_view import CallView, LooksFurther, OutputView, RunViews
 from harness_lab.rules.rule import Rule
 from harness_lab.rules.rule_set import RuleSet, StepRules, notations_of
 
 _NO_REASONS = ("", "true", "false", "none", "null")
 _CHANNELS: tuple[Channel, ...] = ("contract", "relation")
 _RUNS_AT_ONCE = 8
+_TEXTS_REMEMBERED = 256
+_LONGEST_REMEMBERED = 1 << 15
 
-_ByTool = dict[str | None, list[Rule]]
+
+class _Due:
+    """Picks, of some rules on a step's output, those that one call must be held to."""
+
+    def __init__(self, entry: StepRules, rules: list[Rule]) -> None:
+        self._entry = entry
+        self._general = [rule for rule in rules if rule.tool is None]
+        # A model has rules for every tool, and a reply calls one or two.
+        self._by_tool: dict[str, list[Rule]] = {}
+        for rule in rules:
+            if rule.tool is not None:
+                self._by_tool.setdefault(rule.tool, []).append(rule)
+        self._unsettled: dict[str, list[Rule]] = {}
+
+    def on(self, view: CallView) -> list[Rule]:
+        """Instructions and tool results come again, and then need no rule that read only them."""
+        text = view.text
+        if text is None or len(text) > _LONGEST_REMEMBERED:
+            return self._applying(view)
+        if (rules := self._unsettled.get(text)) is None:
+            if len(self._unsettled) >= _TEXTS_REMEMBERED:
+                self._unsettled = {}
+            alone = OutputView(text, view.output)
+            rules = [rule for rule in self._applying(view) if not _is_settled(rule, alone)]
+            self._unsettled[text] = rules
+        return rules
+
+    def _applying(self, view: CallView) -> list[Rule]:
+        rules = self._general
+        for tool in dict(view.tool_calls) if self._by_tool else ():
+            rules = rules + self._by_tool.get(tool, [])
+        return self._entry.applying_to(view.output, rules)
+
+
+def _is_settled(rule: Rule, alone: OutputView) -> bool:
+    try:
+        return not isinstance(rule.verdict(alone), str)
+    except (LooksFurther, Exception):
+        return False
 
 
 class AppliedRules:
@@ -29,6 +69,8 @@ class AppliedRules:
         self._rule_set = rule_set
         self._file = file
         self._notations = notations_of(rule_set)
+        self._on_outputs = {name: _by_channel(entry) for name, entry in rule_set.items()}
+        self._on_inputs = {name: _by_blamed_layer(entry.rules) for name, entry in rule_set.items()}
         self._runs: dict[int, RunViews] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -45,9 +87,8 @@ class AppliedRules:
         if entry is None:
             return step
         checks = tuple(
-            Check(channel, "learned", partial(self._objection, step, channel, _by_tool(rules)))
-            for channel in _CHANNELS
-            if (rules := [r for r in entry.rules if r.channel == channel and not r.blames])
+            Check(channel, "learned", partial(self._objection, step, channel, due))
+            for channel, due in self._on_outputs[step.name].items()
         )
         can_say_no = step.rejects is not None or step.raises
         canaries = tuple(map(tuple, entry.canaries)) if can_say_no else ()
@@ -62,18 +103,15 @@ class AppliedRules:
         return views
 
     def _objection(
-        self, step: Step, channel: Channel, rules: _ByTool, output: Any, call: Call, trace: Trace
+        self, step: Step, channel: Channel, due: _Due, output: Any, call: Call, trace: Trace
     ) -> str | None:
         # A checker's reason is its own verdict, even if it never had to give one while learning.
         if isinstance(output, str) and output.lower() not in _NO_REASONS and step.says_no(output):
             return None
-        view, entry = self._views(trace).of(call), self._rule_set[step.name]
-        due = rules.get(None, [])
-        if len(rules) > bool(due):
-            due = [*due, *(rule for tool in dict(view.tool_calls) for rule in rules.get(tool, ()))]
-        reason = _gravest(entry.applying_to(view.output, due), view)
+        view = self._views(trace).of(call)
+        reason = _gravest(due.on(view), view)
         # A tool that was given a made-up id answers oddly. The run check then names the maker.
-        if reason and channel == "relation" and (blame := _bad_input(entry, view)):
+        if reason and channel == "relation" and (blame := self._bad_input(view)):
             return reason if getattr(blame.reason, "severity", None) == "unusual" else None
         return reason
 
@@ -82,20 +120,31 @@ class AppliedRules:
             warnings.warn(f"{self._file} has no rule for any step of this run", stacklevel=1)
         views = self._views(run.trace)
         self._runs.pop(id(run.trace), None)
-        blames = (
-            _bad_input(entry, views.of(call))
-            for call in run.trace
-            if (entry := self._rule_set.get(call.step)) and not call.raised
-        )
-        return [blame for blame in blames if blame] or True
+        judged = (call for call in run.trace if self._on_inputs.get(call.step) and not call.raised)
+        return [blame for call in judged if (blame := self._bad_input(views.of(call)))] or True
+
+    def _bad_input(self, view: CallView) -> Blame | None:
+        """Judged only once the step has answered: a guess that a tool turns down is healthy."""
+        entry = self._rule_set[view.call.step]
+        for layer, rules in self._on_inputs[view.call.step].items():
+            reason = _gravest(entry.applying_to(view.output, rules), view)
+            if reason and (maker := next(view.earlier(layer), None)):
+                sentence = f"{reason}, in the input of {view.call.step}"
+                return Blame(Objection.reworded(reason, sentence), maker.call)
+        return None
 
 
-def _by_tool(rules: list[Rule]) -> _ByTool:
-    """A model has rules for every tool, and a reply calls one or two."""
-    by_tool: _ByTool = {}
-    for rule in rules:
-        by_tool.setdefault(rule.tool, []).append(rule)
-    return by_tool
+def _by_channel(entry: StepRules) -> dict[Channel, _Due]:
+    return {
+        channel: _Due(entry, rules)
+        for channel in _CHANNELS
+        if (rules := [r for r in entry.rules if r.channel == channel and not r.blames])
+    }
+
+
+def _by_blamed_layer(rules: list[Rule]) -> dict[str, list[Rule]]:
+    layers = dict.fromkeys(rule.blames for rule in rules if rule.blames)
+    return {layer: [rule for rule in rules if rule.blames == layer] for layer in layers}
 
 
 def _gravest(rules: Iterable[Rule], view: CallView) -> Objection | None:
@@ -107,14 +156,3 @@ def _gravest(rules: Iterable[Rule], view: CallView) -> Objection | None:
                 return reason
             unusual = unusual or reason
     return unusual
-
-
-def _bad_input(entry: StepRules, view: CallView) -> Blame | None:
-    """Judged only once the step has answered: a guess that a tool turns down is healthy."""
-    for layer in dict.fromkeys(rule.blames for rule in entry.rules if rule.blames):
-        rules = [rule for rule in entry.rules if rule.blames == layer]
-        reason = _gravest(entry.applying_to(view.output, rules), view)
-        if reason and (maker := next(view.earlier(layer), None)):
-            sentence = f"{reason}, in the input of {view.call.step}"
-            return Blame(Objection.reworded(reason, sentence), maker.call)
-    return None

@@ -1,10 +1,12 @@
 """One call as a rule sees it: plain data, and the calls before it."""
 
 import json
+from bisect import bisect_left
 from collections import deque
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import islice
+from operator import attrgetter
 from typing import Any
 
 from harness_lab.chat.messages import INSTRUCTION_ROLES, message_text
@@ -15,11 +17,16 @@ from harness_lab.rules.selectors import Found, opened, parse_selector, select
 from harness_lab.values.notation import Notation, read_text
 from harness_lab.values.paths import Path
 from harness_lab.values.plain import to_outline
+from harness_lab.values.snapshot import Held, Snapshot
 
 # A rule looks this many calls back, so that a long run costs no more for each call.
 LOOKBACK = 500
 # Views that hold a whole conversation are kept for the latest few calls only.
 _LATEST_VIEWS = 16
+# A trace is in the order of its calls' starts, but for threads that overtake each other.
+_OVERTAKING = 64
+_TURN_ROLES = ("user", "assistant", "tool")
+_started = attrgetter("started")
 
 # For each step, the notations beside JSON in which its output is read.
 Notations = Mapping[str, Sequence[Notation]]
@@ -47,13 +54,14 @@ class CallView:
 
     @cached_property
     def input(self) -> dict[Any, Any]:
-        args, kwargs = self.call.inputs.restore()
-        return {key: as_rules_see(value) for key, value in (*enumerate(args), *kwargs.items())}
+        args, kwargs = self.call.inputs.read()
+        see = self._views.seeing(self.call.inputs)
+        return {key: see(value) for key, value in (*enumerate(args), *kwargs.items())}
 
     @cached_property
     def returned(self) -> Any:
         """The output as plain data, with any text as it was written."""
-        return as_rules_see(self.call.output)
+        return self._views.seeing(self.call.result)(self.call.result.read())
 
     @cached_property
     def text(self) -> str | None:
@@ -70,7 +78,10 @@ class CallView:
 
     @cached_property
     def input_text(self) -> str:
-        return json.dumps(self.original_input(), ensure_ascii=False, default=str).casefold()
+        given = self.original_input()
+        if given.keys() == {0} and isinstance(given[0], Chat):
+            return self._views.text_of(given[0])
+        return _searchable(given)
 
     @property
     def trace(self) -> Sequence[Call]:
@@ -86,8 +97,9 @@ class CallView:
     def earlier(self, layer: str) -> Iterator["CallView"]:
         """That layer's calls which had ended well when this one began, the latest first."""
         began = self.call.started
-        before = (call for call in reversed(self._trace) if call.started < began)
-        for call in islice(before, LOOKBACK):
+        end = bisect_left(self._trace, began, key=_started) + _OVERTAKING
+        latest_first = map(self._trace.__getitem__, reversed(range(min(end, len(self._trace)))))
+        for call in islice((call for call in latest_first if call.started < began), LOOKBACK):
             if call.layer == layer and call.succeeded and (call.finished or 0) < began:
                 yield self._views.of(call)
 
@@ -98,10 +110,10 @@ class CallView:
         return found
 
     def _select(self, selector: str) -> list[Found]:
-        root, *pattern = parse_selector(selector)
-        if root == "output":
-            return select(_as_addressed(self.output, tuple(pattern)), tuple(pattern))
-        return select(self.original_input(tuple(pattern[1:])), tuple(pattern))
+        address = parse_selector(selector)
+        if address[0] == "output":
+            return select(_as_addressed(self.output, address[1:]), address[1:])
+        return select(self.original_input(address[2:]), address[1:])
 
     def original_input(self, pattern: Path = ()) -> dict[Any, Any]:
         """The input with each chat in its own dialect, unless `pattern` names a part of one."""
@@ -138,6 +150,35 @@ class RunViews:
         self._trace = trace
         self._views: dict[Call, CallView] = {}
         self._latest: deque[Call] = deque()
+        self._chat = Chat(messages=[], instructions="", turns=[])
+        self._written: tuple[list[Any], str] = [], ""
+
+    def seeing(self, snapshot: Snapshot) -> Callable[[Any], Any]:
+        """`as_rules_see`, for the values in that snapshot."""
+        return self._from_last_chat if isinstance(snapshot, Held) else as_rules_see
+
+    def _from_last_chat(self, value: Any) -> Any:
+        """Of a history that has only grown, it reads only the new messages."""
+        last, known = self._chat, self._chat["messages"]
+        if value is known:
+            return last
+        if known and type(value) is list and value[: len(known)] == known:
+            new = value[len(known) :]
+            if all(type(m) is dict and m.get("role") in _TURN_ROLES for m in new):
+                self._chat = Chat(last, messages=value, turns=last["turns"] + new)
+                return self._chat
+        seen = as_rules_see(value)
+        if isinstance(seen, Chat) and not is_converted(seen):
+            self._chat = seen
+        return seen
+
+    def text_of(self, chat: Chat) -> str:
+        """Its messages as text to search in. Those of the chat before are not written again."""
+        messages, (known, text) = chat["messages"], self._written
+        if messages[: len(known)] != known:
+            known, text = [], ""
+        self._written = messages, text + _searchable(messages[len(known) :])
+        return self._written[1]
 
     def of(self, call: Call) -> CallView:
         """The view of a call that has returned."""
@@ -153,6 +194,26 @@ class RunViews:
         """A new view of the call, which stays for as long as these views do."""
         view = self._views[call] = CallView(call, self._trace, self)
         return view
+
+
+class LooksFurther(BaseException):
+    """A rule wanted more than an `OutputView` has. Its own handlers must let this through."""
+
+
+class OutputView(CallView):
+    """A call's output and nothing else. A rule that passes on it passes wherever it comes again."""
+
+    def __init__(self, text: str, output: Any) -> None:
+        self.returned = self.text = text
+        self.output = output
+        self._found = {}
+
+    def __getattr__(self, name: str) -> Any:
+        raise LooksFurther
+
+
+def _searchable(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False, default=str).casefold()
 
 
 def as_rules_see(value: Any) -> Any:
@@ -176,5 +237,6 @@ def is_converted(value: Any) -> bool:
 def _as_addressed(value: Any, pattern: Path = ()) -> Any:
     """Only an address that names a part of the chat reads a converted one. Any other, as in the
     checks files of earlier releases, means the items as they came."""
-    names_a_part = is_converted(value) and pattern and pattern[0] in value
-    return value.original if is_converted(value) and not names_a_part else value
+    if not isinstance(value, Chat) or value.original is None:
+        return value
+    return value if pattern and pattern[0] in value else value.original

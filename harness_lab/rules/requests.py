@@ -18,7 +18,7 @@ def fingerprint(value: Any) -> str:
 
 def arguments_of(call: Call) -> str:
     """What a tool was asked, without the id that makes each call unlike every other."""
-    args, kwargs = to_plain(call.inputs.restore())
+    args, kwargs = to_plain(call.inputs.read())
     asked = next(tool_calls_in(args[0], deep=False), None) if args else None
     if asked is not None:
         return fingerprint(asked[1]["arguments"])
@@ -27,7 +27,7 @@ def arguments_of(call: Call) -> str:
 
 def messages_sent(call: Call) -> Sequence[Any]:
     """The chat among a model call's arguments. Empty where it was given none."""
-    args, kwargs = call.inputs.restore()
+    args, kwargs = call.inputs.read()
     return max(
         (messages_in(value) or () for value in (*args, *kwargs.values())), key=len, default=()
     )
@@ -55,7 +55,7 @@ def same_request(one: Call | None, other: Call | None) -> bool:
     """Whether the model, at the later call, knew no more than at the earlier one."""
     if one is other or one is None or other is None:
         return one is other
-    return fingerprint(one.inputs.restore()) == fingerprint(other.inputs.restore())
+    return fingerprint(one.inputs.read()) == fingerprint(other.inputs.read())
 
 
 def answers_the_user(asker: Call | None) -> bool:

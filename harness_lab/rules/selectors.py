@@ -53,11 +53,13 @@ def format_selector(pattern: Path) -> str:
 def select(value: Any, pattern: Path) -> list[Found]:
     found: list[Found] = [((), value)]
     for segment in pattern:
-        found = [
-            ((*path, key), part)
-            for path, holder in found
-            for key, part in _parts(opened(holder), segment)
-        ]
+        holders, found = found, []
+        for path, holder in holders:
+            if type(holder) is dict and type(segment) is str:
+                if segment in holder:
+                    found.append(((*path, segment), holder[segment]))
+            else:
+                found += [((*path, key), part) for key, part in _parts(opened(holder), segment)]
     return found
 
 

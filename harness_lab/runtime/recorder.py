@@ -30,7 +30,7 @@ from harness_lab.runtime.streams import STREAM_TYPES, Gathered, followed
 from harness_lab.runtime.untraced import Untraced
 from harness_lab.values.compare import same
 from harness_lab.values.describe import describe_error
-from harness_lab.values.snapshot import Snapshot, copy_of
+from harness_lab.values.snapshot import Shared, Snapshot, copy_of
 
 
 class Violation(Exception):
@@ -156,7 +156,7 @@ class Recorder:
             self.misuse = error
             raise
         index = next(self.counters[step.name])
-        inputs = Snapshot((args, kwargs))
+        inputs = (Shared if step.shares_values else Snapshot)((args, kwargs))
         call = Crossing(step.layer, step.name, index, inputs, next(self.clock), parent)
         call.spec = step
         call.stand_in, call.newer = step.stand_in, step.newer
@@ -178,7 +178,7 @@ class Recorder:
             self.streams += (follower := _StepStream(call, args, kwargs, output.gather),)
             return followed(output.stream, follower)
         step = call.spec
-        call.result = Snapshot(output)
+        call.result = (Shared if step.shares_values else Snapshot)(output)
         if step.costly or (call.parent is not None and self.mode.replay != "never"):
             call.changed_inputs = _changed_since(call.inputs, (args, kwargs))
         if step.rejects is None and not (call.checked and step.checks):

@@ -127,13 +127,13 @@ class Retries:
 
 
 def _input_text(call: Crossing) -> str:
-    args, kwargs = call.inputs.restore()
+    args, kwargs = call.inputs.read()
     errors = [str(each) for each in (*args, *kwargs.values()) if isinstance(each, Exception)]
     return " ".join([*errors, *map(str, _leaves_of([args, kwargs]).values())])
 
 
 def _input_leaves(call: Crossing) -> Leaves:
-    args, kwargs = call.inputs.restore()
+    args, kwargs = call.inputs.read()
     names: list[str] = []
     with suppress(TypeError, ValueError):
         parameters = inspect.signature(call.spec.body).parameters.values()

@@ -95,7 +95,9 @@ def _finding(call: Crossing, difference: Difference, surfaced_in: str | None) ->
 
 async def _divergence(call: Crossing, nested: list[Crossing], wait: Wait) -> Difference | None:
     again = await _recompute(call, nested, wait)
-    if again is _NO_EVIDENCE or call.result.identical_to(first_rerun := Snapshot(again)):
+    if again is _NO_EVIDENCE or (call.spec.shares_values and again is call.result.read()):
+        return None
+    if call.result.identical_to(first_rerun := Snapshot(again)):
         return None
     difference = first_difference(call.output, again)
     if difference is None or call.spec.reference is not None:
@@ -106,7 +108,8 @@ async def _divergence(call: Crossing, nested: list[Crossing], wait: Wait) -> Dif
 
 async def _recompute(call: Crossing, nested: list[Crossing], wait: Wait) -> Any:
     step = call.spec
-    args, kwargs = call.inputs.restore()
+    # A reference is the user's code, which may change what it is given.
+    args, kwargs = call.inputs.restore() if step.reference else call.inputs.read()
     if not call.inputs.faithful:
         return _NO_EVIDENCE
     scope = _Replaying(call.recorder, nested)

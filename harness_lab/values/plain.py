@@ -48,11 +48,12 @@ class _Outline:
     def plain(self, value: Any, ancestors: tuple[int, ...]) -> Any:
         if type(value) in _JSON_LEAVES:
             return value
-        if isinstance(value, enum.Enum):
-            return self.plain(value.value, ancestors)
-        for base, as_base in _AS_BASE:
-            if isinstance(value, base):
-                return as_base(value)
+        if type(value) not in (dict, list):
+            if isinstance(value, enum.Enum):
+                return self.plain(value.value, ancestors)
+            for base, as_base in _AS_BASE:
+                if isinstance(value, base):
+                    return as_base(value)
         if id(value) in ancestors:
             return _TOO_DEEP
         if len(ancestors) >= _DEEPEST:

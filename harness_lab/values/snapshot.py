@@ -57,6 +57,10 @@ class Snapshot:
             self._state, self._uncopied = None, [self._original]
             return self._original
 
+    def read(self) -> Any:
+        """The value, for a caller that will not change it. It need not be a copy."""
+        return self.restore()
+
     @property
     def faithful(self) -> bool:
         """False when the copy may have moved on with the original, as a used generator has."""
@@ -66,6 +70,8 @@ class Snapshot:
 
     def identical_to(self, other: "Snapshot") -> bool:
         """A quick proof of equality. False proves nothing."""
+        if type(other) is Shared:
+            return other.identical_to(self)
         if self._uncopied is not None or other._uncopied is not None or self._state != other._state:
             return False
         mine, theirs = self._original, other._original
@@ -79,6 +85,26 @@ class Held(Snapshot):
 
     def __init__(self, value: Any) -> None:
         self._original, self._state, self._uncopied = value, None, None
+
+
+class Shared(Held):
+    """Of a value that nobody will change, so that only a caller of `restore` pays for a copy.
+
+    The turns of a conversation can then all hold the same messages.
+    """
+
+    __slots__ = ()
+
+    def restore(self) -> Any:
+        return copy_of(self._original)
+
+    def read(self) -> Any:
+        return self._original
+
+    def identical_to(self, other: Snapshot) -> bool:
+        if type(other) is not Shared:
+            return Snapshot(self._original).identical_to(other)
+        return self._original is other._original or self.identical_to(Snapshot(other._original))
 
 
 def copy_of(value: Any) -> Any:

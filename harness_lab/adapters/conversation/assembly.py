@@ -5,8 +5,8 @@ from functools import cache
 from typing import Any
 
 from harness_lab.adapters.conversation.declared_tools import CALLS_FIT, knowing_its_tools
-from harness_lab.adapters.conversation.loop import AgentLoop, play_recording
-from harness_lab.adapters.conversation.stages import checker, rewriter
+from harness_lab.adapters.conversation.loop import AgentLoop
+from harness_lab.adapters.conversation.stages import checker, played, rewriter
 from harness_lab.bench import Bench
 from harness_lab.chat.messages import Message
 from harness_lab.chat.tasks import LoggedCase
@@ -22,7 +22,6 @@ from harness_lab.errors import NothingToScore
 from harness_lab.logs.conversations import Log, Logged, Paths
 from harness_lab.logs.tally import Tally
 from harness_lab.records.step import Body
-from harness_lab.runtime.layer import layer
 
 RECORDING_NOTE = (
     "Model replies and tool results come from the log. A recording cannot show how the model "
@@ -108,12 +107,12 @@ def agent_loop(
     @cache
     def tool_named(name: str) -> Body:
         # No reference: the log would be the bench's knowledge, not the harness's.
-        return layer("tool", step=f"tool:{name}", contract=is_content)(play_recording)
+        return played("tool", f"tool:{name}", is_content)
 
     return AgentLoop(
         prompt=rewriter("prompt", prompt, WHOLE_PROMPT),
         context=rewriter("context", context, WHOLE_CONTEXT),
-        model=layer("model", step="model", contract=RECORDED_REPLY)(play_recording),
+        model=played("model", "model", RECORDED_REPLY),
         guardrail=checker("guardrail", guardrail, _allow_parsed_calls, _UNPARSED_CALL),
         tool_named=tool_named,
         verify=checker("verify", verify, last_turn_paired, _ORPHAN_RESULT),

@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial, wraps
 from typing import Any
 
+from harness_lab.adapters.conversation.loop import play_recording
 from harness_lab.checks.settings import compile_settings
 from harness_lab.checks.suites.checkers import is_verdict
 from harness_lab.errors import UsageError
@@ -43,9 +44,15 @@ def checker(
     return partial(_refusal, step, _isolated(users, step))
 
 
+def played(layer: str, name: str, contract: Any) -> Body:
+    """A step whose output comes from the recording."""
+    settings = compile_settings({"contract": contract})
+    return boundary(Step(layer, name, play_recording, False, shares_values=True, **settings))
+
+
 def _stand_in(name: str, body: Body, **keywords: Any) -> Body:
     settings = compile_settings({"pure": True, **keywords})
-    return boundary(Step(name, name, body, is_async=False, stand_in=True, **settings))
+    return boundary(Step(name, name, body, False, stand_in=True, shares_values=True, **settings))
 
 
 def _refusal(step: Step, call: Body, subject: Any) -> str | None:
@@ -84,7 +91,7 @@ def _settled(output: Any) -> Any:
 
 
 def _unchanged(messages: list[Any]) -> list[Any]:
-    return list(messages)
+    return messages
 
 
 def _says_no(answer: Any) -> bool:

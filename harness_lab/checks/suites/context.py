@@ -5,7 +5,7 @@ from typing import Any
 from harness_lab.chat.messages import Message, role_of
 from harness_lab.checks.messages import calls_paired, pairing_fault, well_formed
 from harness_lab.checks.past_calls import changed_call
-from harness_lab.checks.stock import CallInputs, on_output_and_inputs, reported_as
+from harness_lab.checks.stock import CallInputs, from_what_is_new, on_output_and_inputs, reported_as
 from harness_lab.checks.suites.messages import (
     MESSAGE_SHAPE,
     PRESERVATION,
@@ -24,7 +24,7 @@ def _past_calls_kept_or_cleared(output: Any, inputs: CallInputs) -> str | None:
 # For a step that is given the whole conversation so far, as in a log.
 WHOLE_CONTEXT = [
     opens_well,
-    *MESSAGE_SHAPE,
+    *map(from_what_is_new, MESSAGE_SHAPE),
     unless_unchanged(*PRESERVATION, _past_calls_kept_or_cleared),
 ]
 

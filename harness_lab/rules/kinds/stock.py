@@ -54,7 +54,8 @@ class Stock(Rule):
         if self.check not in STEP_CHECKS:
             return True
         check = STEP_CHECKS[self.check].check
-        failed = check.failure(view.call.output, view.call, Trace(view.trace))
+        trace = view.trace if isinstance(view.trace, Trace) else Trace(view.trace)
+        failed = check.failure(view.call.result.read(), view.call, trace)
         if failed is None:
             return True
         return Objection.reworded(failed.reason, f"{self.check}: {failed.reason}")

@@ -1,6 +1,7 @@
 """The `text` rule: a text is of the sort that its field always held."""
 
 import re
+from functools import lru_cache
 from typing import ClassVar, Literal
 
 from pydantic import Field
@@ -27,6 +28,12 @@ FORMS: dict[Form, re.Pattern[str]] = {
 _AROUND = 3
 
 
+@lru_cache(maxsize=4096)
+def _forms_in(text: str) -> dict[Form, re.Match[str]]:
+    """The instructions come again on every turn, and a field has few values."""
+    return {form: found for form, pattern in FORMS.items() if (found := pattern.search(text))}
+
+
 class Text(Rule):
     """It shows none of the forms in `never`, and is about as long as usual.
 
@@ -51,8 +58,9 @@ class Text(Rule):
         verdict: Verdict = None
         for path, text in texts_at(view, self.at):
             verdict = True
-            for form in self.never:
-                if found := FORMS[form].search(text):
+            shown = _forms_in(text) if self.never else {}
+            for form in self.never if shown else ():
+                if found := shown.get(form):
                     sign = text[max(0, found.start() - _AROUND) : found.end() + _AROUND]
                     if not (self._is_data(sign, view) or self._is_data(text, view)):
                         return Objection.at(path, f"shows a new {form}: {brief(sign)}")
