@@ -82,7 +82,8 @@ def _body_of(held: Any) -> Any:
 
 def _refuse_strangers(messages: list[Any], place: str) -> None:
     for number, message in enumerate(messages, 1):
-        if not is_logged_message(message) and not is_item(message):
+        has_place = is_logged_message(message) or is_item(message)
+        if not has_place or not isinstance(message.get("role"), str | None):
             raise UsageError(f'{place}: message {number} is not an object with a "role"')
         role = role_of(message) or message.get("role")
         if role not in (None, *ROLES) and role_of(restated([message])[0]) not in ROLES:
