@@ -14,7 +14,7 @@ _CONFIRMATIONS = 4
 
 def leak_in(prepared: PreparedCase, repeat_last_trial: Callable[[], object]) -> str | None:
     """How a clean run after the trials departs from the one before, if it does so every time."""
-    mode = max(prepared.quiet_modes, key=_alertness)
+    mode = max(prepared.quiet_modes, key=lambda mode: mode.alertness)
     departure = _departure(prepared, mode)
     for _ in range(_CONFIRMATIONS if departure else 0):
         # A clean run may itself clear what a trial left, so the trial comes first again.
@@ -22,10 +22,6 @@ def leak_in(prepared: PreparedCase, repeat_last_trial: Callable[[], object]) -> 
         if _departure(prepared, mode) is None:
             return None
     return departure
-
-
-def _alertness(mode: Mode) -> tuple[bool, ...]:
-    return mode.observes, mode.replay == "always", mode.replay != "never"
 
 
 def _departure(prepared: PreparedCase, mode: Mode) -> str | None:

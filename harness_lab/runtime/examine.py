@@ -1,6 +1,7 @@
 """Gathers the findings of a finished run. It sees the trace and the declared checks, no more."""
 
 from dataclasses import replace
+from typing import Any
 
 from harness_lab.records.finding import Finding
 from harness_lab.records.run import Run
@@ -16,15 +17,35 @@ from harness_lab.runtime.symptoms import Symptoms, read_symptoms
 
 
 async def examine(run: Run, recorder: Recorder, wait: Wait) -> tuple[Finding, ...]:
-    """Everything noticed, ranked. Run checks, replay and canaries run where they can add to it."""
+    """Everything noticed, ranked. Run checks, replay and canaries run where they can add to it.
+
+    The run is also judged in each of `recorder.other_modes`, and no code of the user's runs twice.
+    """
+    own, done = recorder.mode, dict[str, Any]()
+    for mode in recorder.other_modes:
+        # A check that failed or called a step has made this another run than an unchecked one.
+        if mode.observes or not (recorder.aside.used or any(c.failed_checks for c in run.trace)):
+            recorder.mode = mode
+            try:
+                recorder.other_findings[mode.name] = await _findings(run, recorder, wait, done)
+            finally:
+                recorder.mode = own
+    return await _findings(run, recorder, wait, done)
+
+
+async def _findings(
+    run: Run, recorder: Recorder, wait: Wait, done: dict[str, Any]
+) -> tuple[Finding, ...]:
     mode, trace = recorder.mode, run.trace
     symptoms = read_symptoms(recorder, run.error)
     faults, unusual = list(symptoms.failures), list(symptoms.unusual)
     stopped_at_culprit = mode.enforces and symptoms.failed_at is not None
     if recorder.checks.run_checks and mode.observes and not stopped_at_culprit:
         crashed = bool(faults) and (mode.enforces or run.error is not None)
-        failed = failed_run_checks(run, recorder.checks.run_checks)
-        for found in call_within(recorder.aside, list, failed):
+        if "checks" not in done:
+            failed = failed_run_checks(run, recorder.checks.run_checks)
+            done["checks"] = call_within(recorder.aside, list, failed)
+        for found in done["checks"]:
             # After a crash any check on the output fails; only one that names a call knows more.
             if found.step or not crashed:
                 (faults if found.detected else unusual).append(found)
@@ -34,12 +55,16 @@ async def examine(run: Run, recorder: Recorder, wait: Wait) -> tuple[Finding, ..
         calls = [c for c in symptoms.finished if limit is None or (c.finished or 0) < limit]
         signs = ranked(faults + symptoms.verdicts + symptoms.recovered, trace)
         surfaced_in = signs[0].surfaced_in if signs else None
-        if divergence := await first_divergence(recorder, calls, surfaced_in, wait):
+        if "replay" not in done:
+            done["replay"] = await first_divergence(recorder, calls, surfaced_in, wait)
+        if divergence := done["replay"]:
             faults.append(divergence)
 
-    nobody_named = mode.canaries and not (faults and ranked(faults, trace)[0].layer)
-    if nobody_named and (passed := await first_passed_canary(recorder, wait)):
-        faults.append(passed)
+    if mode.canaries and not (faults and ranked(faults, trace)[0].layer):
+        if "canaries" not in done:
+            done["canaries"] = await first_passed_canary(recorder, wait)
+        if passed := done["canaries"]:
+            faults.append(passed)
 
     findings = faults + symptoms.verdicts + symptoms.refusals + symptoms.recovered + unusual
     if findings and mode.explains:

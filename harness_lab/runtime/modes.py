@@ -24,6 +24,11 @@ class Mode:
     explains: bool = True
     enforces: bool = True
 
+    @property
+    def alertness(self) -> tuple[bool, ...]:
+        """Orders modes by how much they do to notice a fault."""
+        return self.observes, self.replay == "always", self.replay != "never", self.canaries
+
 
 BARE = Mode("bare")
 MODES = {

@@ -12,7 +12,7 @@ from typing import Any, NoReturn
 
 from harness_lab.checks.checkset import CheckSet
 from harness_lab.errors import UsageError
-from harness_lab.records.finding import is_fault
+from harness_lab.records.finding import Finding, is_fault
 from harness_lab.records.step import Body, Step
 from harness_lab.records.trace import Call, FailedCheck, Failure, Trace
 from harness_lab.runtime.deadline import Overdue, await_with_deadline, call_with_deadline
@@ -62,6 +62,8 @@ class Recorder:
         "misuse",
         "mode",
         "open",
+        "other_findings",
+        "other_modes",
         "overran",
         "streams",
         "trace",
@@ -71,6 +73,9 @@ class Recorder:
         self, mode: Mode, checks: CheckSet, hook: BodyHook | None, budget: int = sys.maxsize
     ) -> None:
         self.mode = mode
+        # Less alert modes that the run is judged in too, the least alert first.
+        self.other_modes: tuple[Mode, ...] = ()
+        self.other_findings: dict[str, tuple[Finding, ...]] = {}
         self.checks = checks
         self.hook = hook
         self.trace = Trace()

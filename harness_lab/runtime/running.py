@@ -118,12 +118,14 @@ def execute(
     checks: CheckSet,
     hook: BodyHook | None = None,
     step_budget: int = sys.maxsize,
+    other_modes: tuple[Mode, ...] = (),
 ) -> Run:
     """A run that passes its `step_budget` ends with the error `OutOfSteps`, and no findings.
 
     The output of an entry that is a generator is the list of its items.
     """
     recorder = Recorder(mode, checks, hook, step_budget)
+    recorder.other_modes = other_modes
     result = _start(entry, case, recorder)
     output = result.output
     if type(output) is GeneratorType:

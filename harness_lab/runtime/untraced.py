@@ -10,13 +10,15 @@ from harness_lab.runtime.scope import Args, BodyHook, Kwargs
 class Untraced:
     """Steps really run, with the body that the hook gives them, and are not recorded."""
 
-    __slots__ = ("_checks", "_hook")
+    __slots__ = ("_checks", "_hook", "used")
 
     def __init__(self, checks: CheckSet, hook: BodyHook | None) -> None:
         self._checks = checks
         self._hook = hook
+        self.used = False
 
     def cross(self, declared: Step, args: Args, kwargs: Kwargs) -> Any:
+        self.used = True
         step = self._checks.resolve(declared)
         body = step.body if self._hook is None else self._hook(step, None)
         return body(*args, **kwargs)
