@@ -19,7 +19,6 @@ from harness_lab.values.describe import brief
 if TYPE_CHECKING:
     from harness_lab.rules.rule_set import RuleSet
 
-LARGEST_CHECKS_FILE = 64 << 20
 # How alike two names are, by difflib, when one is a slip for the other.
 _MISSPELT = 0.8
 
@@ -161,8 +160,6 @@ def _read_checks(path: str | os.PathLike[str]) -> CheckSet:
         status = os.stat(path)
     except OSError as error:
         raise UsageError(f"cannot read {path}: {error.strerror}") from None
-    if status.st_size > LARGEST_CHECKS_FILE:
-        raise UsageError(f"{path}: a checks file may hold {LARGEST_CHECKS_FILE >> 20} MiB at most")
     version = (status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
     return _compile(os.fspath(path), version)
 

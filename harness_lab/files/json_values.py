@@ -21,13 +21,13 @@ _GROWTH = 8
 
 
 def read_json_values(
-    path: FilePath, on_broken: OnBroken | None = None
+    path: FilePath, on_broken: OnBroken | None = None, largest: int | None = None
 ) -> Iterator[tuple[int, Any]]:
     """Each JSON value in the file with the line it starts on: one for JSON, many for JSON Lines.
 
     A broken line is refused, unless `on_broken` is there to be told of it.
     """
-    cursor = _Cursor(path)
+    cursor = _Cursor(path, largest)
     try:
         while cursor.to_next_value():
             try:
@@ -50,10 +50,10 @@ class _BrokenLine(UsageError):
 class _Cursor:
     """A position in a file, of which `_text` holds some whole lines."""
 
-    def __init__(self, path: FilePath) -> None:
+    def __init__(self, path: FilePath, largest: int | None) -> None:
         self.line = 1
         self._path = path
-        self._pieces = whole_lines(path)
+        self._pieces = whole_lines(path, largest)
         self._text, self._at = "", 0
 
     def to_next_value(self) -> bool:

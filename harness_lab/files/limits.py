@@ -6,12 +6,14 @@ from harness_lab.errors import UsageError
 
 DEEPEST = 128
 LARGEST_FILE = 1 << 30
+LARGEST_CHECKS_FILE = 64 << 20
 
 
-def refuse_large_size(size: int, file: object) -> None:
-    """`size` is in bytes, after unpacking."""
-    if size > LARGEST_FILE:
-        raise UsageError(f"{file}: larger than the limit of {LARGEST_FILE >> 20} MiB; split it")
+def refuse_large_size(size: int, file: object, largest: int | None = None) -> None:
+    """`size` is in bytes, after unpacking. `largest` is for a kind of file with a lower limit."""
+    largest = largest or LARGEST_FILE
+    if size > largest:
+        raise UsageError(f"{file}: larger than the limit of {largest >> 20} MiB; split it")
 
 
 def refuse_deep_nesting(value: Any, place: str) -> None:

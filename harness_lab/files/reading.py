@@ -1,5 +1,6 @@
 """Reads text, JSON, JSON Lines and versioned files, with errors that name the file and line."""
 
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -21,8 +22,8 @@ def read_text(path: FilePath) -> str:
         raise UsageError(f"{path}, line {line}: not UTF-8 text; save the file as UTF-8") from None
 
 
-def read_json(path: FilePath) -> Any:
-    values = list(read_json_values(path))
+def read_json(path: FilePath, largest: int | None = None) -> Any:
+    values = list(islice(read_json_values(path, largest=largest), 2))
     if not values:
         raise UsageError(f"{path}: the file is empty")
     if len(values) > 1:
@@ -30,8 +31,10 @@ def read_json(path: FilePath) -> Any:
     return values[0][1]
 
 
-def read_versioned(path: FilePath, kind: str, newest: int) -> dict[str, Any]:
-    return check_version(read_json(path), path, kind, newest)
+def read_versioned(
+    path: FilePath, kind: str, newest: int, largest: int | None = None
+) -> dict[str, Any]:
+    return check_version(read_json(path, largest), path, kind, newest)
 
 
 def check_version(document: Any, path: FilePath, kind: str, newest: int) -> dict[str, Any]:

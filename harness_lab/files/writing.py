@@ -17,6 +17,7 @@ from harness_lab.values.secret_names import with_credentials_hidden
 from harness_lab.values.secrets import REDACTED, is_secret_header, without_secrets
 
 FilePath = str | os.PathLike[str]
+GZIP_MAGIC = b"\x1f\x8b"
 to_json = json.JSONEncoder(ensure_ascii=False).encode
 
 
@@ -46,6 +47,14 @@ def write_json_lines(path: FilePath, documents: Iterable[Any]) -> None:
     _replace(path, map(_json_line, documents))
 
 
+def require_plain_text(path: FilePath) -> None:
+    """A file in gzip or UTF-16 can be read, but a line that is added would spoil it."""
+    with explaining_failure(path), suppress(FileNotFoundError), open(path, "rb") as file:
+        head = file.read(4)
+        if head.startswith(GZIP_MAGIC) or not json.detect_encoding(head).startswith("utf-8"):
+            raise UsageError(f"cannot add to {path}: it is not plain UTF-8; name another file")
+
+
 def append_json_line(path: FilePath, document: Any) -> None:
     """Adds a whole line or nothing. Writers take turns, so the lines of processes do not mix."""
     import portalocker
@@ -56,6 +65,7 @@ def append_json_line(path: FilePath, document: Any) -> None:
             Path(path).write_bytes(line)
             return
         Path(path).parent.mkdir(parents=True, exist_ok=True)
+        require_plain_text(path)
         with open(path, "a+b", buffering=0) as file:
             try:
                 portalocker.lock(file, portalocker.LOCK_EX)

@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import Field
 
 from harness_lab.errors import UsageError, unknown_name
-from harness_lab.files.limits import refuse_deep_nesting
+from harness_lab.files.limits import LARGEST_CHECKS_FILE, refuse_deep_nesting
 from harness_lab.files.reading import read_versioned
 from harness_lab.files.validation import InvalidData, Stored, validated
 from harness_lab.rules.identity import digest
@@ -46,7 +46,7 @@ class _Document(Stored):
 
 def read_rules(path: str) -> RuleSet:
     """The rules in a checks file."""
-    return from_document(read_versioned(path, "checks", FORMAT), path)
+    return from_document(read_versioned(path, "checks", FORMAT, LARGEST_CHECKS_FILE), path)
 
 
 def from_document(document: dict[str, Any], source: str) -> RuleSet:

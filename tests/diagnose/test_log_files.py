@@ -179,6 +179,22 @@ def test_a_format_number_that_a_tool_rewrote_is_named(cli):
     assert '"format" cannot be 1.0' in cli("diagnose", log).output
 
 
+def test_a_checks_file_has_its_own_limit_after_unpacking(cli):
+    Path("checks.json.gz").write_bytes(gzip.compress(b" " * (1 << 20)) * 65)
+    result = cli("diagnose", save("log.jsonl", openai_chat()), "--checks", "checks.json.gz")
+    assert "unpacked: larger than the limit of 64 MiB" in result.output
+
+
+@pytest.mark.parametrize(
+    "kept", [gzip.compress(b"{}\n"), "{}\n".encode("utf-16")], ids=["gz", "16"]
+)
+def test_no_trace_is_added_to_a_file_that_it_would_spoil(kept):
+    Path("traces").write_bytes(kept)
+    with pytest.raises(hl.UsageError, match="not plain UTF-8"):
+        hl.record(hl.run(str, 1), "traces")
+    assert Path("traces").read_bytes() == kept
+
+
 def test_a_log_is_not_held_in_memory():
     save("log.jsonl", *[[{"role": "user", "content": "word " * 4000}]] * 400)
     log = Log("log.jsonl")

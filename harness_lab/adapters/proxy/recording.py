@@ -18,7 +18,7 @@ from harness_lab.chat.wire.routes import said_by_route
 from harness_lab.errors import NothingToScore, UsageError, unknown_name
 from harness_lab.files.reading import check_version, read_json_values
 from harness_lab.files.validation import InvalidData, validated
-from harness_lab.files.writing import FilePath, append_json_line, json_scrubber
+from harness_lab.files.writing import FilePath, append_json_line, json_scrubber, require_plain_text
 from harness_lab.values.secret_names import REDACTED
 
 FORMAT = 1
@@ -67,7 +67,9 @@ class RecordingWriter:
 
     def __init__(self, path: FilePath) -> None:
         self._path = path
-        if not (Path(path).is_file() and _starts_a_recording(path)):
+        if Path(path).is_file() and _starts_a_recording(path):
+            require_plain_text(path)
+        else:
             append_json_line(path, {"format": FORMAT, "kind": KIND})
 
     def add(self, asked: Asked, body: dict[str, Any], reply: ModelReply) -> None:
