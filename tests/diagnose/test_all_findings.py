@@ -6,7 +6,7 @@ from pathlib import Path
 from diagnose.chats import openai_chat, order, save
 
 import harness_lab as hl
-from harness_lab.files import reading
+from harness_lab.files import json_values
 from harness_lab.records.objection import Objection
 
 
@@ -52,8 +52,8 @@ def test_a_case_that_is_only_unusual_passes(diagnose):
 
 
 def test_a_log_is_read_once(diagnose, monkeypatch):
-    read_text, reads = reading.read_text, []
-    monkeypatch.setattr(reading, "read_text", lambda path: reads.append(path) or read_text(path))
+    lines, reads = json_values.whole_lines, []
+    monkeypatch.setattr(json_values, "whole_lines", lambda p, n: reads.append(p) or lines(p, n))
     diagnose(save("log.jsonl", openai_chat()))
     assert reads == ["log.jsonl"]
 
