@@ -6,6 +6,7 @@ the parts that a fault has changed, for the source to write into what the model 
 """
 
 from collections.abc import Callable, Mapping
+from functools import lru_cache
 from typing import Any
 
 from harness_lab.chat.model import ToolCall
@@ -38,7 +39,8 @@ def cross_parts(parts: Parts, cross: Cross = cross_here, prefix: str = "") -> Pa
     """Calls the step of each part. `prefix` tells apart the models of one run."""
     changed = {}
     for part, value in parts.items():
-        sent = cross(_stand_in("prompt", part_name(part, prefix), value, REQUEST_PARTS[part]))
+        make = _text_step if type(value) is str else _stand_in
+        sent = cross(make("prompt", part_name(part, prefix), value, REQUEST_PARTS[part]))
         if sent is not value and not same(sent, value):
             changed[part] = sent
     return changed
@@ -77,3 +79,7 @@ def _stand_in(layer: str, name: str, value: Any, checks: tuple[Check, ...]) -> S
 
     declared_layers[name] = layer
     return Step(layer, name, on_wire("request", sent), False, checks, stand_in=True, newer=True)
+
+
+# The instructions come again on every turn, and a new step must have its checks added anew.
+_text_step = lru_cache(maxsize=16)(_stand_in)

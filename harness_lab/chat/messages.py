@@ -6,6 +6,8 @@ and ask the dialects about the rest.
 """
 
 from collections.abc import Sequence
+from contextlib import suppress
+from itertools import repeat
 from typing import Any
 
 from harness_lab.chat.dialects.openai_chat import OTHER_ANSWERS
@@ -127,7 +129,15 @@ def is_message_list(value: Any) -> bool:
     """Rows that merely have a `role`, such as accounts, are not messages."""
     if type(value) not in (list, tuple) or not value or role_of(value[0]) not in ROLES:
         return False
-    return all(map(role_of, value)) and any(content_of(m) is not None for m in value)
+    return _all_have_roles(value) and any(content_of(m) is not None for m in value)
+
+
+def _all_have_roles(items: Sequence[Any]) -> bool:
+    # Dicts with the usual roles are settled without a Python call for each.
+    with suppress(TypeError):
+        if set(map(dict.get, items, repeat("role"))).issubset(ROLES):
+            return True
+    return all(map(role_of, items))
 
 
 def is_user_turn(message: Any) -> bool:

@@ -9,6 +9,7 @@ from harness_lab.records.check import Check
 from harness_lab.records.objection import Objection
 from harness_lab.records.trace import Call, Trace
 from harness_lab.values.describe import brief
+from harness_lab.values.growth import added_to
 from harness_lab.values.paths import Path
 from harness_lab.values.snapshot import Shared
 
@@ -128,9 +129,7 @@ def _new_items(call: Call, trace: Trace) -> list[Any] | None:
         if previous.step == call.step and previous is not call:
             if previous.failed_checks or not previous.succeeded:
                 return None
-            before, now = previous.result.read(), call.result.read()
-            is_grown = type(before) is type(now) is list and now[: len(before)] == before
-            return now[len(before) :] if is_grown else None
+            return added_to(previous.result.read(), call.result.read())
     return None
 
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from harness_lab.records.run import Run
 from harness_lab.records.trace import Call, Trace
+from harness_lab.values.growth import added_to
 from harness_lab.values.snapshot import Held
 
 
@@ -15,11 +16,11 @@ def held(run: Run) -> Run:
         kept = copies[id(call)] = Call(call.layer, call.step, call.index, call.inputs, call.started)
         for name in Call.__slots__:
             setattr(kept, name, getattr(call, name))
-        args, kwargs = call.inputs.restore()
+        args, kwargs = call.inputs.read()
         kept.stored_source = None if call.stand_in else call.source
         kept.parent = copies.get(id(call.parent))
         kept.inputs = Held((tuple(map(sharing.share, args)), kwargs))
-        kept.result = Held(sharing.share(call.output))
+        kept.result = Held(sharing.share(call.result.read()))
         trace.append(kept)
     return replace(run, trace=trace)
 
@@ -37,7 +38,9 @@ class _Sharing:
             return self._others.setdefault(repr(value), value) if is_long else value
         if "role" not in value[0]:
             return value
-        if value != self._chat:
+        if added_to(self._chat, value):
+            self._chat = value
+        elif value != self._chat:
             known = [
                 old if old == new else new for old, new in zip(self._chat, value, strict=False)
             ]

@@ -4,16 +4,7 @@ from typing import Any
 
 from harness_lab.chat.messages import is_message_list
 from harness_lab.records.trace import Call, Trace
-from harness_lab.values.snapshot import Snapshot
-
-
-class _SharedSnapshot(Snapshot):
-    """Gives the same value every time, so nobody may change it."""
-
-    __slots__ = ()
-
-    def __init__(self, value: Any) -> None:
-        self._original, self._state, self._uncopied = value, None, None
+from harness_lab.values.snapshot import Held, Shared
 
 
 def compact_trace(trace: Trace) -> Trace:
@@ -26,12 +17,15 @@ def compact_trace(trace: Trace) -> Trace:
         )
         for name in ("finished", "result", "raised", "failure", "rejected", "stand_in"):
             setattr(twin, name, getattr(call, name))
+        if type(call.inputs) is Shared:
+            twin.inputs, twin.result = Held(call.inputs.read()), Held(call.result.read())
+            continue
         args, kwargs = call.inputs.restore()
         if call.inputs.faithful and any(map(is_message_list, (*args, *kwargs.values()))):
             named = {key: _shared(value, history) for key, value in kwargs.items()}
-            twin.inputs = _SharedSnapshot((tuple(_shared(arg, history) for arg in args), named))
+            twin.inputs = Held((tuple(_shared(arg, history) for arg in args), named))
         if call.result.faithful and is_message_list(output := call.output):
-            twin.result = _SharedSnapshot(_shared(output, history))
+            twin.result = Held(_shared(output, history))
     return Trace(twins.values())
 
 

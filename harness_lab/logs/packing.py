@@ -14,11 +14,12 @@ A packed value is a JSON scalar, or `[n]` for entry n. An entry is one of:
 
 import math
 from collections import defaultdict, deque
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple
 
 from harness_lab.files.limits import DEEPEST
 from harness_lab.values.differences import shared_opening
+from harness_lab.values.growth import added_to
 from harness_lab.values.plain import to_plain
 from harness_lab.values.secret_names import with_credentials_hidden
 from harness_lab.values.secrets import REDACTED, is_secret_header, text_redactor
@@ -43,6 +44,8 @@ class Packer:
         self._texts: dict[str, deque[tuple[int, str]]] = defaultdict(lambda: deque(maxlen=4))
         self.redact = text_redactor()
         self._held: dict[int, tuple[Any, _Packed]] = {}
+        # The latest list of messages among those, and its entry.
+        self._history: tuple[Any, int] = [], 0
         self.met_a_secret = False
 
     def pack(self, value: Any) -> _Packed:
@@ -51,13 +54,27 @@ class Packer:
     def pack_held(self, value: Any, depth: int = 0) -> _Packed:
         """As `pack`, for a value that never changes. A message that calls share is read once."""
         if (known := self._held.get(id(value))) is None:
-            is_list = type(value) in (list, tuple) and depth < 2
-            if is_list and all(type(item) in (dict, list) for item in value):
-                packed = self._list([self.pack_held(item, depth + 1) for item in value])
-            else:
-                packed = self.pack(value)
-            known = self._held[id(value)] = value, packed
+            known = self._held[id(value)] = value, self._pack_shared_parts(value, depth)
         return known[1]
+
+    def _pack_shared_parts(self, value: Any, depth: int) -> _Packed:
+        if type(value) is dict and not depth and _holds_only_lists(value):
+            return self._map(value, self.pack_held)
+        if type(value) not in (list, tuple) or depth >= 2:
+            return self.pack(value)
+        before, number = self._history
+        new = added_to(before, value) if len(before) > 2 else None
+        if not all(type(item) in (dict, list) for item in new or value):
+            return self.pack(value)
+        items = [self.pack_held(item, depth + 1) for item in new or value]
+        if new:
+            grown = {"list": [(number, 0, len(before)), *items]}
+            packed = self._entry(("grown", number, *items), grown)
+        else:
+            packed = self._list(items)
+        if value and type(value[0]) is dict and "role" in value[0]:
+            self._history = value, packed[0]
+        return packed
 
     def _pack(self, value: Any) -> _Packed:
         if isinstance(value, str):
@@ -68,7 +85,7 @@ class Packer:
             items = [value[0], REDACTED] if is_secret_header(value) else value
             return self._list(list(map(self._pack, items)))
         if isinstance(value, dict):
-            return self._map(value)
+            return self._map(value, self._pack)
         if isinstance(value, float) and not math.isfinite(value):
             return self._entry(("float", str(value)), {"float": str(value)})
         return value
@@ -79,10 +96,9 @@ class Packer:
             self.entries.append(entry)
         return (self._numbers[identity],)
 
-    def _map(self, value: dict[str, Any]) -> _Packed:
+    def _map(self, value: dict[str, Any], pack: Callable[[Any], _Packed]) -> _Packed:
         fields = {
-            self.redact(key): self._pack(part)
-            for key, part in with_credentials_hidden(value).items()
+            self.redact(key): pack(part) for key, part in with_credentials_hidden(value).items()
         }
         return self._entry(("map", *fields, *map(_identity, fields.values())), {"map": fields})
 
@@ -116,6 +132,10 @@ class Packer:
         while length < most and earlier[start + length] == keys[at + length]:
             length += 1
         return number, start, length
+
+
+def _holds_only_lists(value: dict[Any, Any]) -> bool:
+    return all(type(key) is str and type(part) is list for key, part in value.items())
 
 
 def _identity(packed: _Packed) -> Hashable:

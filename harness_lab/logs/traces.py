@@ -16,7 +16,7 @@ from harness_lab.records.run import AnsweredRun, Run
 from harness_lab.records.run_secrets import withhold_secrets_of
 from harness_lab.records.trace import Call, Failure, Trace
 from harness_lab.values.describe import brief, describe_error
-from harness_lab.values.snapshot import Held, Snapshot
+from harness_lab.values.snapshot import Held, Shared
 
 if TYPE_CHECKING:
     from harness_lab.logs.trace_rows import FindingRow, TraceRow
@@ -93,7 +93,7 @@ def _document(run: Run, packer: Packer) -> dict[str, Any]:
         "case": packer.pack(run.case),
         **({"labels": run.case.labels} if isinstance(run.case, LoggedCase) else {}),
         "calls": [_call_row(call, positions.get(id(call.parent)), packer) for call in run.trace],
-        "output": packer.pack(run.output),
+        "output": packer.pack_held(run.output),
         **({"answer": packer.pack(run.answer)} if isinstance(run, AnsweredRun) else {}),
         "sources": _sources(run.trace),
         "values": list(map(Redacted, packer.entries)),
@@ -111,8 +111,8 @@ def _from_here(source: str) -> str:
 
 
 def _call_row(call: Call, parent: int | None, packer: Packer) -> dict[str, Any]:
-    args, kwargs = call.inputs.restore()
-    pack = packer.pack_held if type(call.inputs) is type(call.result) is Held else packer.pack
+    args, kwargs = call.inputs.read()
+    pack = packer.pack_held if isinstance(call.inputs, Held) else packer.pack
     row = {
         "layer": packer.redact(call.layer),
         "step": packer.redact(call.step),
@@ -122,7 +122,7 @@ def _call_row(call: Call, parent: int | None, packer: Packer) -> dict[str, Any]:
         "finished": call.finished,
         "args": pack(args),
         "kwargs": packer.pack(kwargs) if kwargs else None,
-        "output": pack(call.output),
+        "output": pack(call.result.read()),
         "raised": call.raised,
         "failure": call.failure and call.failure._asdict(),
         "rejected": call.rejected,
@@ -140,11 +140,11 @@ def _run(stored: "TraceRow") -> Run:
     for row in stored.calls:
         inputs = tuple(unpack(row.args)), dict(unpack(row.kwargs) or {})
         parent = None if row.parent is None else trace[row.parent]
-        call = Call(row.layer, row.step, row.index, Snapshot(inputs), row.started, parent)
+        call = Call(row.layer, row.step, row.index, Shared(inputs), row.started, parent)
         call.finished, call.raised, call.rejected = row.finished, row.raised, row.rejected
         call.stand_in = row.stand_in
         call.newer, call.stored_source = row.newer, row.source or stored.sources.get(row.step)
-        call.result = Snapshot(unpack(row.output))
+        call.result = Shared(unpack(row.output))
         if row.failure:
             call.failure = Failure(row.failure.channel, row.failure.message)
         trace.append(call)

@@ -14,6 +14,7 @@ from harness_lab.chat.normal import as_chat
 from harness_lab.chat.records import tool_calls_in
 from harness_lab.records.trace import Call
 from harness_lab.rules.selectors import Found, opened, parse_selector, select
+from harness_lab.values.growth import added_to
 from harness_lab.values.notation import Notation, read_text
 from harness_lab.values.paths import Path
 from harness_lab.values.plain import to_outline
@@ -162,11 +163,10 @@ class RunViews:
         last, known = self._chat, self._chat["messages"]
         if value is known:
             return last
-        if known and type(value) is list and value[: len(known)] == known:
-            new = value[len(known) :]
-            if all(type(m) is dict and m.get("role") in _TURN_ROLES for m in new):
-                self._chat = Chat(last, messages=value, turns=last["turns"] + new)
-                return self._chat
+        new = added_to(known, value) if known else None
+        if new and all(type(m) is dict and m.get("role") in _TURN_ROLES for m in new):
+            self._chat = Chat(last, messages=value, turns=last["turns"] + new)
+            return self._chat
         seen = as_rules_see(value)
         if isinstance(seen, Chat) and not is_converted(seen):
             self._chat = seen

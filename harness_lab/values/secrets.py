@@ -8,6 +8,7 @@ from typing import Any
 from urllib.parse import unquote
 
 from harness_lab.errors import UsageError
+from harness_lab.values.growth import added_to
 from harness_lab.values.parts import embedded_json
 from harness_lab.values.plain import to_plain
 from harness_lab.values.secret_names import REDACTED as REDACTED
@@ -97,6 +98,7 @@ def _gather(value: Any, patterns: str, found: set[str], seen: dict[int, Any]) ->
     pending = [value]
     # Each turn of a conversation holds the texts of all the turns before it.
     searched: set[str] = set()
+    longest: Any = []
     while pending:
         part = pending.pop()
         kind = type(part)
@@ -117,7 +119,11 @@ def _gather(value: Any, patterns: str, found: set[str], seen: dict[int, Any]) ->
             elif kind is list or kind is tuple:
                 if is_secret_header(part) and _is_worth_withholding(part[1], part[0]):
                     found.add(part[1])
-                pending += part
+                # The turns of a logged conversation hold the same messages.
+                if added_to(part, longest) is None:
+                    pending += part
+                    if len(part) > len(longest) and type(part[0]) is dict:
+                        longest = part
             else:
                 pending.append(to_plain(part))
 
