@@ -1,5 +1,7 @@
 """Takes secrets out of text, so that no message or file carries one."""
 
+import hashlib
+import marshal
 import os
 import re
 from collections.abc import Callable
@@ -20,6 +22,8 @@ from harness_lab.values.secret_shapes import secret_spans
 PATTERNS_VARIABLE = "HARNESS_LAB_REDACT"
 
 _withheld = Pieces()
+_searched: dict[bytes, set[str]] = {}
+_VALUES_REMEMBERED = 4096
 _LONGEST_CACHED = 20_000
 _LONGEST_REMEMBERED = 50_000
 # What is the same around every secret of a kind, and so tells nothing.
@@ -41,6 +45,14 @@ def redact(pattern: str) -> None:
 
 def without_secrets(text: str) -> str:
     """The text with a mark in place of each secret, and of each piece of a withheld one."""
+    state = os.environ.get(PATTERNS_VARIABLE, ""), _withheld, _withheld.version
+    if len(text) > _LONGEST_REMEMBERED:
+        return _redacted(text, *state)
+    # Runs repeat their instructions, and trials their messages.
+    return (_short_redacted if len(text) < 200 else _long_redacted)(text, *state)
+
+
+def _redacted(text: str, patterns: str, *_withheld_now: object) -> str:
     if len(text) >= PIECE and (spans := [*secret_spans(text), *_withheld.spans_in(text)]):
         kept: list[str] = []
         reached = 0
@@ -49,26 +61,14 @@ def without_secrets(text: str) -> str:
                 kept.append(text[reached:start])
             reached = max(reached, end)
         text = REDACTED.join([*kept, text[reached:]])
-    for pattern in _compile(os.environ.get(PATTERNS_VARIABLE, "")):
+    for pattern in _compile(patterns):
         text = pattern.sub(REDACTED, text)
     return text
 
 
 def text_redactor() -> Callable[[str], str]:
-    """`without_secrets` for one document. Runs repeat their instructions, so it remembers texts."""
-    state = _withheld, _withheld.version, os.environ.get(PATTERNS_VARIABLE, "")
-
-    @cache
-    def redacted(text: str) -> str:
-        if len(text) > _LONGEST_REMEMBERED:
-            return without_secrets(text)
-        return (_short_redacted if len(text) < 200 else _long_redacted)(text, state)
-
-    return redacted
-
-
-def _redacted(text: str, _state: object) -> str:
-    return without_secrets(text)
+    """`without_secrets` for one document, which may hold a text many times."""
+    return cache(without_secrets)
 
 
 _short_redacted = lru_cache(maxsize=2048)(_redacted)
@@ -87,11 +87,24 @@ def withhold_secrets_in(value: Any, *, healthy: bool = False) -> None:
 
     Unless the value is `healthy`, a sentence in a credential's place is taken for an error's text.
     """
-    found: set[str] = set()
-    _gather(value, os.environ.get(PATTERNS_VARIABLE, ""), found, {})
-    for secret in found:
+    for secret in _secrets_held_by(value, os.environ.get(PATTERNS_VARIABLE, "")):
         if healthy or " " not in _WRAPPING.sub("", secret):
             withhold(secret)
+
+
+def _secrets_held_by(value: Any, patterns: str) -> set[str]:
+    """The trials of a case meet the same values, and a digest is quicker than a search."""
+    try:
+        key = hashlib.sha256(marshal.dumps((value, patterns))).digest()
+    except ValueError:
+        key = None
+    if key is None or (found := _searched.get(key)) is None:
+        _gather(value, patterns, found := set(), {})
+        if len(_searched) >= _VALUES_REMEMBERED:
+            _searched.clear()
+        if key is not None:
+            _searched[key] = found
+    return found
 
 
 def _gather(value: Any, patterns: str, found: set[str], seen: dict[int, Any]) -> None:

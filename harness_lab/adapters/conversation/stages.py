@@ -91,7 +91,7 @@ def _settled(output: Any) -> Any:
 
 
 def _unchanged(messages: list[Any]) -> list[Any]:
-    return messages
+    return messages if type(messages) is list else list(messages)
 
 
 def _says_no(answer: Any) -> bool:
