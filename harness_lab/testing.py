@@ -14,8 +14,8 @@ from harness_lab.engine.score import SCORED
 from harness_lab.engine.single import repeat_trial
 from harness_lab.engine.trial import TrialRun
 from harness_lab.errors import NothingToScore, unknown_name
+from harness_lab.faults.catalogue import is_newer
 from harness_lab.faults.injection import InjectionPoint
-from harness_lab.faults.model import USERS_OWN
 from harness_lab.records import additions
 from harness_lab.records.step import Step
 from harness_lab.report import tables
@@ -155,7 +155,7 @@ def _points_of(
 def _came_unasked(point: InjectionPoint, step: Step | None, wanted: tuple[Fault, ...]) -> bool:
     """Whether an upgrade alone brought this point."""
     operator = point.operator
-    if operator.name not in additions.FIRST_OPERATORS and operator.family != USERS_OWN:
+    if is_newer(operator):
         return all(fault.operator != operator.name for fault in wanted)
     return _is_newer(step) and all(fault.step != point.step for fault in wanted)
 

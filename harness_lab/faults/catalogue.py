@@ -5,23 +5,52 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from harness_lab.errors import UsageError, unknown_name
-from harness_lab.faults import checkers, corrupt, crash, malformed, mcp, messages, missing, wire
+from harness_lab.faults import (
+    checkers,
+    corrupt,
+    crash,
+    malformed,
+    mcp,
+    messages,
+    missing,
+    plausible,
+    requests,
+    texts,
+    wire,
+)
 from harness_lab.faults.custom import users_operator
-from harness_lab.faults.model import FAULT_CLASSES, Operator
+from harness_lab.faults.model import FAULT_CLASSES, USERS_OWN, Operator
 from harness_lab.records.additions import FIRST_OPERATORS
 from harness_lab.records.check import name_of
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-_MODULES = (crash, missing, malformed, corrupt, messages, checkers, wire, mcp)
+_MODULES = (
+    crash,
+    missing,
+    malformed,
+    corrupt,
+    messages,
+    checkers,
+    wire,
+    mcp,
+    texts,
+    plausible,
+    requests,
+)
 _BUILT_IN = {op.name: op for module in _MODULES for op in module.OPERATORS}
 _added: dict[str, Operator] = {}
 
 
 def operators() -> dict[str, Operator]:
-    """In the order of the fault classes."""
-    everything = (_BUILT_IN | _added).values()
+    """In the order of the fault classes. In each, ours that came with an upgrade are last."""
+    everything = sorted((_BUILT_IN | _added).values(), key=is_newer)
     return {op.name: op for op in sorted(everything, key=lambda op: FAULT_CLASSES.index(op.fault))}
+
+
+def is_newer(operator: Operator) -> bool:
+    """Whether it is one of ours that the first release did not have."""
+    return operator.name not in FIRST_OPERATORS and operator.family != USERS_OWN
 
 
 def operator_named(name: str) -> Operator:

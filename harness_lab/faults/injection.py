@@ -28,6 +28,7 @@ class InjectionPoint:
     path: Path | None = None
     magnitude: float | None = None
     fixed_field: FixedField | None = None
+    foreign: Sequence[Snapshot] = field(default=(), compare=False, repr=False)
     _search: Search = field(default_factory=Search, init=False, compare=False, repr=False)
 
     @property
@@ -72,6 +73,8 @@ class Injection:
     def _body(self, step: Step, index: int | None, /, *args: Any, **kwargs: Any) -> Any:
         if not self._skips_body(index):
             inputs = self._on_entry(args, kwargs)
+            if self._repeats_body(index):
+                step.body(*args, **kwargs)
             return self._damaged(step, index, *inputs, step.body(*args, **kwargs))
         # A generator fails when it is read, not when it is called.
         if isgeneratorfunction(step.body):
@@ -113,12 +116,22 @@ class Injection:
     async def _async_body(self, step: Step, index: int | None, /, *args: Any, **kwargs: Any) -> Any:
         if not self._skips_body(index):
             inputs = self._on_entry(args, kwargs)
+            if self._repeats_body(index):
+                await step.body(*args, **kwargs)
             return self._damaged(step, index, *inputs, await step.body(*args, **kwargs))
         instead = self._apply_fault(step, index, args, kwargs, None)
         return await instead if isawaitable(instead) else instead
 
     def _on_entry(self, args: Args, kwargs: Kwargs) -> tuple[Args, Kwargs]:
         return copy_of((args, kwargs)) if self.point.operator.reads_input else (args, kwargs)
+
+    def _repeats_body(self, index: int | None) -> bool:
+        """The hit is noted first, since the second run of the body may raise."""
+        if not self.point.operator.repeats_body or self.point.call not in (None, index):
+            return False
+        self.reached |= index is not None
+        self._note_hit(index, ())
+        return True
 
     def _skips_body(self, index: int | None) -> bool:
         return self.point.operator.skips_body and self.point.call in (None, index)
@@ -134,7 +147,7 @@ class Injection:
             return output
         self.reached |= index is not None
         context = FaultContext(
-            step, point.seed, args, kwargs, earlier, self._samples, point.magnitude
+            step, point.seed, args, kwargs, earlier, self._samples, point.magnitude, point.foreign
         )
         if operator.skips_body:
             self._note_hit(index, ())

@@ -1,7 +1,7 @@
 """Operators that act on a list of chat messages."""
 
 from collections.abc import Callable
-from itertools import takewhile
+from itertools import pairwise, takewhile
 from typing import Any
 
 from harness_lab.chat.entries import Entry, calls_of, pairs_of, results_of
@@ -17,7 +17,9 @@ from harness_lab.chat.model import tool_call
 from harness_lab.faults.corrupt import ERROR_TEXTS
 from harness_lab.faults.model import Example, FaultContext, Operator
 from harness_lab.faults.shapes import opened, through_json
+from harness_lab.faults.wordings import error_message
 from harness_lab.values.parts import part_at, replace_part
+from harness_lab.values.snapshot import copy_of
 
 Messages = list[Any]
 
@@ -150,12 +152,30 @@ def _swap_two_results(messages: Messages, context: FaultContext) -> Messages:
 
 
 def _error_text_as_summary(messages: Messages, context: FaultContext) -> Messages:
+    return _summarized(messages, context.rng.choice(ERROR_TEXTS), context)
+
+
+def _random_error_as_summary(messages: Messages, context: FaultContext) -> Messages:
+    return _summarized(messages, error_message(context.rng), context)
+
+
+def _summarized(messages: Messages, text: str, context: FaultContext) -> Messages:
     instructions = _instructions(messages)
     cuts = _clean_cuts(messages, after=len(instructions))
     if not cuts:
         return messages
-    summary = _user_says(context.rng.choice(ERROR_TEXTS), messages)
+    summary = _user_says(text, messages)
     return [*instructions, summary, *messages[context.rng.choice(cuts) :]]
+
+
+def _double_turn(messages: Messages, context: FaultContext) -> Messages:
+    """A call is repeated with its results, so the list stays paired."""
+    first = len(_instructions(messages))
+    if first == len(messages):
+        return messages
+    edges = [first, *_clean_cuts(messages, after=first), len(messages)]
+    start, end = context.rng.choice(list(pairwise(edges)))
+    return messages[:end] + copy_of(messages[start:end]) + messages[end:]
 
 
 def _turn(call_id: str, answer: str) -> Messages:
@@ -245,5 +265,12 @@ OPERATORS = tuple(
             _error_text_as_summary,
             "Replaces the older turns with a summarizer's error message",
         ),
+        (
+            "random_error_as_summary",
+            "corrupt",
+            _random_error_as_summary,
+            "Replaces the older turns with a made-up error message",
+        ),
+        ("double_turn", "corrupt", _double_turn, "Repeats a message, or a call with its results"),
     )
 )

@@ -20,6 +20,7 @@ class FaultContext:
     `earlier` holds what the step's body returned before in this trial. `samples` holds its outputs
     on the clean run, for an operator that has to know what a pass or a refusal looks like.
     `magnitude` is the size of the damage where the trial names one, and None otherwise.
+    `foreign` holds the step's outputs on a clean run of another case.
     """
 
     step: Step
@@ -29,6 +30,7 @@ class FaultContext:
     earlier: Sequence[Snapshot] = ()
     samples: Sequence[Snapshot] = ()
     magnitude: float | None = None
+    foreign: Sequence[Snapshot] = ()
 
     @cached_property
     def rng(self) -> random.Random:
@@ -43,6 +45,7 @@ class Example(NamedTuple):
     args: tuple[Any, ...] = ()
     earlier: tuple[Any, ...] = ()
     rejects: Callable[[Any], Any] | None = None
+    foreign: tuple[Any, ...] = ()
 
 
 # What an operator on fields returns to have the field taken out.
@@ -74,6 +77,10 @@ class Operator:
     outermost: bool = False
     # Runs in place of the body, which is never called.
     skips_body: bool = False
+    # Runs the body twice.
+    repeats_body: bool = False
+    # Reads `FaultContext.foreign`, for which another case has to be run.
+    borrows: bool = False
     # Reads `FaultContext.earlier`, which is kept only for such operators.
     remembers: bool = False
     # Reads `FaultContext.args` as they were before the body ran.

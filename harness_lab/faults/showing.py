@@ -36,7 +36,8 @@ def on_its_example(operator: Operator) -> Change | None:
         return None
     step = Step("", "example", lambda: None, True, rejects=example.rejects)
     earlier = [Snapshot(output) for output in example.earlier]
-    context = FaultContext(step, _SEED, example.args, {}, earlier)
+    foreign = [Snapshot(output) for output in example.foreign]
+    context = FaultContext(step, _SEED, example.args, {}, earlier, foreign=foreign)
     if operator.skips_body:
         return Change(example.output, in_place_of_body(operator, context))
     damage = users_code(
