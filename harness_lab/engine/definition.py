@@ -57,11 +57,18 @@ class BenchDefinition:
             raise UsageError(f"no case {index}; the bench has cases 0 to {len(self.cases) - 1}")
         return self.cases[index]
 
+    def other_case(self, index: int) -> Snapshot | None:
+        """The case before this one, or after the first. None if the bench has only one."""
+        if not callable(self.cases) and len(self.cases) < 2:
+            return None
+        return Snapshot(self.case(index - 1 if index else 1))
+
     def prepare(
         self, faults: tuple[Fault, ...], coverage: Coverage, seed: int, index: int
     ) -> PreparedCase:
         """Does the clean runs of one case, and plans its trials."""
-        return prepare_case(self.harness, self.case(index), faults, coverage, seed, index)
+        other = partial(self.other_case, index)
+        return prepare_case(self.harness, self.case(index), faults, coverage, seed, index, other)
 
     def runs(self, coverage: Coverage, mode: Mode) -> Iterator[Run]:
         """A run with no fault for each seed and case."""

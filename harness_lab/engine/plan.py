@@ -19,6 +19,7 @@ from harness_lab.runtime.layer import declared_layers
 from harness_lab.runtime.recorder import steps_in
 from harness_lab.values.describe import brief, describe_error
 from harness_lab.values.paths import parse_path
+from harness_lab.values.snapshot import Snapshot
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,7 +88,12 @@ def _narrowed(fault: Fault, name: str) -> Fault | None:
 
 
 def plan_case(
-    trace: Trace, faults: Iterable[Fault], coverage: Coverage, seed: int, case: int
+    trace: Trace,
+    faults: Iterable[Fault],
+    coverage: Coverage,
+    seed: int,
+    case: int,
+    foreign: Mapping[str, Sequence[Snapshot]] | None = None,
 ) -> list[InjectionPoint]:
     """In a fixed order: persistent before transient, then by step, class and operator as asked."""
     steps = steps_in(trace)
@@ -97,6 +103,8 @@ def plan_case(
             if not coverage.layers or layer in coverage.layers:
                 calls = trace.of_step(name)
                 for point in _points_for(fault, layer, name, f"{seed}/{case}"):
+                    if point.operator.borrows and foreign:
+                        point = replace(point, foreign=foreign.get(name, ()))
                     found = _timings(point, fault, steps.get(name), calls, coverage.persistence)
                     points.update(dict.fromkeys(found))
     order = {name: position for position, name in enumerate(_in_stable_order(trace))}
@@ -185,7 +193,9 @@ def first_effect(
         before = calls[: call.index] if operator.remembers else ()
         earlier = [other.result for other in before if other.succeeded]
         args, kwargs = call.inputs.restore() if operator.whole else ((), {})
-        context = FaultContext(step, point.seed, args, kwargs, earlier, samples, point.magnitude)
+        context = FaultContext(
+            step, point.seed, args, kwargs, earlier, samples, point.magnitude, point.foreign
+        )
         try:
             damage = apply_operator(operator, call.output, context, point.path)
         except Exception as error:

@@ -13,6 +13,7 @@ from harness_lab.engine.corrections import (
 )
 from harness_lab.engine.harness import Harness, was_cut_short
 from harness_lab.engine.options import Coverage
+from harness_lab.engine.other_case import OtherCase, foreign_outputs, outputs_by_step
 from harness_lab.engine.plan import Fault, plan_case
 from harness_lab.engine.results import CaseRecord, FalseAlarm, Trial
 from harness_lab.engine.score import Score, score
@@ -141,12 +142,11 @@ def prepare_case(
     coverage: Coverage,
     seed: int,
     index: int,
+    other: OtherCase | None = None,
 ) -> PreparedCase:
     frozen = Snapshot(case)
+    foreign = foreign_outputs(harness, other, faults)
     calibration = calibrate(harness, frozen, coverage.modes)
-    samples: dict[str, list[Snapshot]] = {}
-    for call in calibration.trace:
-        if call.succeeded:
-            samples.setdefault(call.step, []).append(call.result)
-    points = plan_case(calibration.trace, faults, coverage, seed, index)
+    samples = outputs_by_step(calibration.trace)
+    points = plan_case(calibration.trace, faults, coverage, seed, index, foreign)
     return PreparedCase(harness, seed, index, frozen, coverage.modes, calibration, points, samples)

@@ -46,6 +46,8 @@ class Example(NamedTuple):
     earlier: tuple[Any, ...] = ()
     rejects: Callable[[Any], Any] | None = None
     foreign: tuple[Any, ...] = ()
+    # What the body returns when it is run once more.
+    repeated: Any = None
 
 
 # What an operator on fields returns to have the field taken out.

@@ -74,6 +74,7 @@ OPERATORS = (
         "Runs a tool twice for one call, and returns the second result",
         fits_step=_may_have_effects,
         family="tool",
+        example=Example({"charges": 1}, repeated={"charges": 2}),
         whole=True,
         repeats_body=True,
         scored_when_run=True,

@@ -40,6 +40,8 @@ def on_its_example(operator: Operator) -> Change | None:
     context = FaultContext(step, _SEED, example.args, {}, earlier, foreign=foreign)
     if operator.skips_body:
         return Change(example.output, in_place_of_body(operator, context))
+    if operator.repeats_body:
+        return Change(example.output, example.repeated)
     damage = users_code(
         lambda: apply_operator(operator, example.output, context),
         f"operator {operator.name!r} fails on its example",

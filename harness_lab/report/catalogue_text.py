@@ -15,6 +15,7 @@ from harness_lab.chat.messages import (
     text_of,
 )
 from harness_lab.engine.options import Coverage
+from harness_lab.engine.other_case import Outputs, outputs_by_step
 from harness_lab.engine.plan import Fault, first_effect, plan_case
 from harness_lab.errors import NothingToScore
 from harness_lab.faults.catalogue import operators
@@ -60,8 +61,11 @@ def bench_rows(bench: Bench) -> list[Row]:
     steps: dict[Operator, dict[str, None]] = {op: {} for op in operators().values()}
     shown: dict[Operator, tuple[Change | None, Path]] = {}
     asked = [Fault(None, name) for name in operators()]
+    foreign: Outputs = {}
     for run in islice(clean_runs(bench, BARE, seeds=CASES_LOOKED_AT), CASES_LOOKED_AT):
-        for point in plan_case(run.trace, asked, Coverage((BARE,)), bench.seed, 0):
+        points = plan_case(run.trace, asked, Coverage((BARE,)), bench.seed, 0, foreign)
+        foreign = outputs_by_step(run.trace)
+        for point in points:
             steps[point.operator][point.step] = None
             if point.operator not in shown and (change := _on_real_output(point, run.trace)):
                 shown[point.operator] = change

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import partial
 from typing import Any
 
@@ -11,7 +11,7 @@ from harness_lab.engine.definition import BenchDefinition
 from harness_lab.engine.harness import Harness
 from harness_lab.engine.plan import wanted_faults
 from harness_lab.engine.results import Results, Trial
-from harness_lab.engine.trial import PreparedCase, TrialRun, prepare_case
+from harness_lab.engine.trial import PreparedCase, TrialRun
 from harness_lab.errors import UsageError
 from harness_lab.records.run import Run
 from harness_lab.runtime.deadline import Overdue, call_with_deadline
@@ -69,7 +69,7 @@ class Reruns:
     def _prepare(self, seed: int, case: int) -> PreparedCase:
         bench, coverage = self._bench, self._coverage
         faults = wanted_faults(bench.faults, coverage.faults)
-        return prepare_case(self.harness, bench.case(case), faults, coverage, seed, case)
+        return replace(bench, harness=self.harness).prepare(faults, coverage, seed, case)
 
 
 def can_be_rerun(trial: Trial) -> bool:

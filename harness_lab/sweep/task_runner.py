@@ -4,6 +4,7 @@ import zlib
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from harness_lab.engine.calibration import is_healthy
@@ -11,6 +12,7 @@ from harness_lab.engine.cost import Meter
 from harness_lab.engine.definition import BenchDefinition
 from harness_lab.engine.harness import Watch
 from harness_lab.engine.leaks import leak_in
+from harness_lab.engine.other_case import foreign_outputs
 from harness_lab.engine.plan import plan_case
 from harness_lab.engine.results import Trial
 from harness_lab.engine.trial import PreparedCase, prepare_case
@@ -68,15 +70,21 @@ class TaskRunner:
 
     def _survey(self, task: Task, case: Any) -> None:
         job = self._job
+        other = partial(self._bench.other_case, task.case)
+        foreign = foreign_outputs(self._harness, other, job.faults)
+        self._meter.take_counts()
         run = self._harness.run(Snapshot(case), BARE)
-        points = plan_case(run.trace, job.faults, job.coverage, task.seed, task.case)
+        points = plan_case(run.trace, job.faults, job.coverage, task.seed, task.case, foreign)
         live_calls, _ = self._meter.take_counts()
         size, called = len(points) * is_healthy(run), {call.step for call in run.trace}
         self._on_event(CaseSurveyed(size, live_calls, dict(declared_layers), called))
 
     def _sweep(self, task: Task, case: Any) -> None:
         job, on_event, counts = self._job, self._on_event, self._meter.take_counts
-        prepared = prepare_case(self._harness, case, job.faults, job.coverage, task.seed, task.case)
+        other = partial(self._bench.other_case, task.case)
+        prepared = prepare_case(
+            self._harness, case, job.faults, job.coverage, task.seed, task.case, other
+        )
         planned = prepared.planned()
         record = prepared.record()._replace(clean_calls=counts()[0])
         on_event(CaseOpened(record, len(planned), fingerprint_of(prepared)))
