@@ -10,6 +10,7 @@ from harness_lab.adapters.conversation.loop import play_recording
 from harness_lab.checks.settings import compile_settings
 from harness_lab.checks.suites.checkers import is_verdict
 from harness_lab.errors import UsageError
+from harness_lab.faults.plausible import recorded
 from harness_lab.records.check import objection_in
 from harness_lab.records.step import Body, Step
 from harness_lab.runtime.layer import boundary, step_behind
@@ -47,7 +48,9 @@ def checker(
 def played(layer: str, name: str, contract: Any) -> Body:
     """A step whose output comes from the recording."""
     settings = compile_settings({"contract": contract})
-    return boundary(Step(layer, name, play_recording, False, shares_values=True, **settings))
+    return boundary(
+        Step(layer, name, recorded(play_recording), False, shares_values=True, **settings)
+    )
 
 
 def _stand_in(name: str, body: Body, **keywords: Any) -> Body:
