@@ -14,8 +14,9 @@ from harness_lab.chat.messages import Message, ToolCall, calls_in
 from harness_lab.chat.model import content_text, tool_call, tool_message
 from harness_lab.chat.normal import chat_tools
 from harness_lab.chat.refusals import ProviderError, error_in_text
-from harness_lab.chat.request import Parts, instructions_text, recorded_parts, tools_in
+from harness_lab.chat.request import Parts, instructions_text, recorded_parts
 from harness_lab.chat.tasks import PARTS_BY_TURN, PartsByTurn
+from harness_lab.chat.tools import name_of_tool
 from harness_lab.logs.calls import RecordedCall
 
 # How pydantic-ai and LangGraph ask the model to try again, or pause for a person.
@@ -99,11 +100,12 @@ def note_agent_failure(runs: Sequence[AgentRun], agent: RecordedCall) -> None:
     if any(not crash.recovered for run in runs for crash in run.crashes):
         return
     run = max(runs, key=lambda run: run.model_calls)
-    error = ": ".join(filter(None, agent.error or ()))
+    kind, text = agent.error or ("", "")
     if turn := _turn_without_results(run):
-        error += ", after the model was not sent the results of its last calls"
+        error = f"{kind} after the model was not sent the results of its last calls: {text}"
         run.crashes.append(Crash("context", "context", turn - 1, turn, error, False, None))
     else:
+        error = ": ".join(filter(None, (kind, text)))
         run.crashes.append(Crash(None, "agent", 0, len(run.requests), error, False, None))
 
 
@@ -174,11 +176,8 @@ def _add_turn(run: AgentRun, call: RecordedCall) -> bool:
     if isinstance(tools := call.keys.get("tools"), list):
         # After a handoff, the tools are another agent's.
         known = run.metadata.setdefault("tools", [])
-        known += [
-            tool
-            for tool in chat_tools(tools)
-            if not tools_in([tool]).keys() <= tools_in(known).keys()
-        ]
+        names = set(map(name_of_tool, known))
+        known += [tool for tool in chat_tools(tools) if name_of_tool(tool) not in names]
     if request is not None:
         run.witnessed |= {"prompt", "context"}
         news = _news_in(request, run.messages) if run.messages else request

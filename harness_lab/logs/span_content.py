@@ -21,6 +21,8 @@ from harness_lab.logs.spans import structured
 # What OpenInference and Google's ADK store where content is turned off.
 HIDDEN = ("__REDACTED__", "<elided>")
 _HISTORY_KEYS = ("messages", "input", "contents")
+# Some of LangChain's tracers print a whole chat as one prompt, which is not what was sent.
+_PRINTED_ROLES = ("System: ", "Human: ")
 _CONTINUATION_KEYS = ("previous_response_id", "conversation")
 
 
@@ -44,7 +46,8 @@ def read_request(call: RecordedCall, stored: Any) -> None:
         given = given if isinstance(next(iter(given[0]), None), str) else given[0]
     listed = given if isinstance(given, list) else [given] if given else []
     said = [{"role": "user", "content": each} if type(each) is str else each for each in listed]
-    if chat := _chat(call, said):
+    is_printed_chat = len(listed) == 1 and str(listed[0]).startswith(_PRINTED_ROLES)
+    if not is_printed_chat and (chat := _chat(call, said)):
         call.request = instructions + chat
 
 

@@ -1,7 +1,8 @@
 """Splits the calls of one agent span, or of one trace, into conversations."""
 
 from collections.abc import Iterator
-from itertools import count, dropwhile
+from dataclasses import replace
+from itertools import dropwhile
 
 from harness_lab.chat.conversations import (
     Conversation,
@@ -11,8 +12,9 @@ from harness_lab.chat.conversations import (
     is_instruction,
     key_of,
 )
-from harness_lab.chat.messages import Message, calls_in
+from harness_lab.chat.messages import calls_in
 from harness_lab.chat.request import instructions_text, tools_in
+from harness_lab.logs.call_ids import repair_ids
 from harness_lab.logs.calls import RecordedCall
 
 Calls = list[RecordedCall]
@@ -25,19 +27,19 @@ def conversations_in(calls: Calls) -> Iterator[tuple[Calls, Calls]]:
     """
     models = [call for call in calls if call.kind == "model"]
     _restore_held_turns(models)
-    _repair_ids(models)
+    repair_ids(models)
     found = _split(calls)
-    longer = [each for each in found if len(each) > 1 or _has_results(each[0])]
+    longer = [each for each in found if len(each) > 1 or _brings_results(each[0])]
     if not longer:
         yield from ((each, []) for each in found)
         return
-    side_calls = [each[0] for each in found if len(each) == 1 and not _has_results(each[0])]
+    side_calls = [each[0] for each in found if len(each) == 1 and not _brings_results(each[0])]
     main = max(longer, key=len)
     yield from ((each, side_calls if each is main else []) for each in longer)
 
 
-def _has_results(call: RecordedCall) -> bool:
-    return call.kind == "tool" or any(m["role"] == "tool" for m in call.request or ())
+def _brings_results(call: RecordedCall) -> bool:
+    return call.kind == "tool" or any(m["role"] == "tool" for m in (call.request or ())[-1:])
 
 
 def _split(calls: Calls) -> list[Calls]:
@@ -62,9 +64,8 @@ def _split(calls: Calls) -> list[Calls]:
         index.mark(conversation)
     if not found:
         return [before_any]
-    # Tools that no model asked for are the harness's own doing. Their failures still count.
-    longest = max(found.values(), key=len)
-    longest[:0] = before_any if any(call.error for call in before_any) else []
+    # No model asked for these tools, so their results are no part of the chat. A failure counts.
+    max(found.values(), key=len)[:0] = [replace(call, result=None) for call in before_any]
     return list(found.values())
 
 
@@ -95,15 +96,16 @@ def _continued(
     if not turns.said:
         return next((c for c in near if c.awaits_results), near[0] if near else None)
     known = index.continued_by(turns, near)
-    if known and (
-        known.purpose.is_like(purpose) or not _only_reads(known, turns, purpose, calls, at)
-    ):
+    if known and known.purpose.is_like(purpose):
         return known
     # A retry, or a request that lost so much that only its purpose and its question are left.
     questions = {key for key, m in zip(turns.keys, turns.said, strict=True) if m["role"] == "user"}
     unfinished = (c for c in near if c.awaits_results or c.reply is None)
     alike = (c for c in unfinished if c.purpose.is_like(purpose) or not c.seen)
-    return next((c for c in alike if not questions or not c.seen or questions & c.seen), None)
+    fitting = (c for c in alike if not questions or not c.seen or questions & c.seen)
+    if found := next(fitting, None):
+        return found
+    return known if known and not _only_reads(known, turns, purpose, calls, at) else None
 
 
 def _only_reads(known: Conversation, turns: Turns, purpose: Purpose, calls: Calls, at: int) -> bool:
@@ -148,51 +150,5 @@ def _previous(call: RecordedCall, earlier: Calls) -> RecordedCall | None:
     named = call.keys.get("previous_response_id")
     if named and any(other.response_id for other in earlier):
         return next((other for other in reversed(earlier) if other.response_id == named), None)
-    answers = _has_results(call)
+    answers = any(message["role"] == "tool" for message in call.request or ())
     return next((c for c in reversed(earlier) if bool(calls_in(c.reply)) == answers), None)
-
-
-def _repair_ids(calls: Calls) -> None:
-    """Gives calls the ids that their results name, where the record has none or another.
-
-    OpenLLMetry stores the id of a Responses item, `fc_...`, where a result names its `call_id`.
-    """
-    real: dict[str, str] = {}
-    for call in calls:
-        for reply, results in _exchanges(call.request or []):
-            ids = [str(each.id) for each in calls_in(reply)]
-            answered = [str(result.get("tool_call_id")) for result in results]
-            items = [each for each in ids if each.startswith("fc_") and each not in answered]
-            spare = [each for each in answered if each not in ids]
-            if len(items) == len(spare):
-                real = dict(zip(items, spare, strict=True)) | real
-    numbers = count(1)
-    for call in calls:
-        if call.request and real:
-            call.request = [_with_ids(message, real, None) for message in call.request]
-        if call.reply:
-            # A later request would show these calls without an id too.
-            is_last_shown = not any(c.request for c in calls if c.span.start > call.span.start)
-            call.reply = _with_ids(call.reply, real, numbers if is_last_shown else None)
-
-
-def _exchanges(request: list[Message]) -> Iterator[tuple[Message, list[Message]]]:
-    for at, message in enumerate(request):
-        if message.get("tool_calls"):
-            end = at + 1
-            while end < len(request) and request[end]["role"] == "tool":
-                end += 1
-            yield message, request[at + 1 : end]
-
-
-def _with_ids(message: Message, real: dict[str, str], numbers: Iterator[int] | None) -> Message:
-    listed = message.get("tool_calls")
-    if not isinstance(listed, list) or not all(isinstance(call, dict) for call in listed):
-        return message
-    calls = []
-    for call in listed:
-        call_id = real.get(str(call.get("id")), call.get("id"))
-        if call_id is None and numbers:
-            call_id = f"call_{next(numbers)}"
-        calls.append({**call, "id": call_id})
-    return {**message, "tool_calls": calls}

@@ -40,7 +40,8 @@ def span_format(
         # Spans of other kinds make one empty run.
         for run in agent_runs(spans) or ([AgentRun()] if spans else []):
             if content_hint:
-                run.read_as, run.content_hint = name, run.content_hint and content_hint
+                lacks_content = run.content_hint or not run.messages
+                run.read_as, run.content_hint = name, content_hint if lacks_content else None
             else:
                 run.read_as = f"{run.read_as} spans in {name}" if run.read_as else name
             yield run

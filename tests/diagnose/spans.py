@@ -36,14 +36,14 @@ def agent_spans(number=1, *, tool=find_order, trim=None, content=True, calls=Non
     agent.tool_plain(name="find")(tool)
     with suppress(ConnectionError):  # The spans tell of it.
         agent.run_sync(f"Where is order-{number}?")
-    return [_span(span) for span in exporter.get_finished_spans()]
+    return [as_otlp(span) for span in exporter.get_finished_spans()]
 
 
 def export(spans):
     return {"resourceSpans": [{"scopeSpans": [{"scope": {"name": "pydantic-ai"}, "spans": spans}]}]}
 
 
-def _span(span):
+def as_otlp(span):
     return {
         "traceId": f"{span.context.trace_id:032x}",
         "spanId": f"{span.context.span_id:016x}",
@@ -55,6 +55,7 @@ def _span(span):
         "attributes": pairs(span.attributes),
         "events": [{"name": e.name, "attributes": pairs(e.attributes)} for e in span.events],
         "status": {"code": span.status.status_code.value},
+        "droppedAttributesCount": span.dropped_attributes,
     }
 
 

@@ -44,6 +44,8 @@ def _read(span: Span) -> RecordedCall | None:
     kind = next((_KINDS[name] for name in named if name in _KINDS), None)
     if not named and span.first(*_MODEL_KEYS) is not None:
         kind = "model"
+    elif not named and "gen_ai.tool.name" in span.attributes:
+        kind = "tool"
     if kind is None:
         return None
     names = " ".join([span.scope, *span.attributes])
@@ -60,6 +62,13 @@ def _stored(span: Span, *names: str) -> Any:
     """An attribute of the span, or of one of its events."""
     holders = [span.attributes, *(event.attributes for event in span.events)]
     return next((each[name] for name in names for each in holders if name in each), None)
+
+
+def _events(span: Span) -> list[Event]:
+    """The first version of pydantic-ai's instrumentation lists them in an attribute."""
+    listed = structured(span.first("events"))
+    held = [each for each in listed if isinstance(each, dict)] if isinstance(listed, list) else []
+    return [*span.events, *(Event(str(each.get("event.name")), each) for each in held)]
 
 
 def _read_model_call(call: RecordedCall, span: Span) -> None:
@@ -89,7 +98,7 @@ def _request(span: Span) -> Any:
     elif flat := span.indexed("gen_ai.prompt"):
         listed = [] if span.is_cut else [_from_flat(each, "user") for each in flat]
     else:
-        events = [event for event in span.events if event.name in _ROLE_OF_EVENT]
+        events = [event for event in _events(span) if event.name in _ROLE_OF_EVENT]
         listed = [_from_event(event, _ROLE_OF_EVENT[event.name]) for event in events]
         if not listed:
             return _stored(span, "gen_ai.prompt", "gcp.vertex.agent.llm_request")
@@ -108,7 +117,7 @@ def _reply(span: Span) -> Any:
         are_choices = all("finish_reason" in each for each in flat)
         said = [_from_flat(each, "assistant") for each in flat[: 1 if are_choices else None]]
         return [message for message in said if _has_content(message)]
-    if choice := next((event for event in span.events if event.name == "gen_ai.choice"), None):
+    if choice := next((event for event in _events(span) if event.name == "gen_ai.choice"), None):
         return [message] if _has_content(message := _from_event(choice, "assistant")) else None
     if (output := span.first("gen_ai.output")) is not None:
         return _any_agent_reply(output)

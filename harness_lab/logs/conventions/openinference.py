@@ -17,6 +17,9 @@ _HINT = (
 
 def _read(span: Span) -> RecordedCall | None:
     kind = _KINDS.get(str(span.first("openinference.span.kind")).upper())
+    # The kind may be among the attributes that were dropped.
+    if span.is_cut and span.first("openinference.span.kind") is None:
+        kind = "model" if span.indexed("llm.input_messages") else None
     if kind is None:
         return None
     call = RecordedCall(kind, span, content_hint=_HINT)
