@@ -42,6 +42,11 @@ class Span:
         """The first of these attributes that it has, or None."""
         return next((v for name in names if (v := self.attributes.get(name)) is not None), None)
 
+    def under(self, prefix: str) -> dict[str, Any]:
+        """The attributes whose names begin so, by the rest of their names."""
+        own = (name for name in self.attributes if name.startswith(prefix))
+        return {name.removeprefix(prefix): self.attributes[name] for name in own}
+
     def indexed(self, prefix: str) -> list[dict[str, Any]]:
         """The records that are flattened as `PREFIX.0.key`."""
         return indexed(self.attributes, prefix)

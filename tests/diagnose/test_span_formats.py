@@ -140,6 +140,48 @@ def adk(span, request, reply):
     span.set_attribute("gcp.vertex.agent.llm_response", json.dumps({"content": content(reply)}))
 
 
+def events_in_an_attribute(span, request, reply):
+    """As the first version of pydantic-ai's instrumentation writes them."""
+    events = [
+        {
+            **message,
+            "id": message.get("tool_call_id"),
+            "event.name": f"gen_ai.{message['role']}.message",
+        }
+        for message in request
+    ]
+    choice = {"index": 0, "message": reply, "event.name": "gen_ai.choice"}
+    span.set_attribute("gen_ai.operation.name", "chat")
+    span.set_attribute("events", json.dumps([*events, choice]))
+    span.set_attribute("gen_ai.tool.definitions", json.dumps([TOOL]))
+    span.set_attribute("gen_ai.request.temperature", 0.2)
+
+
+def vercel(span, request, reply):
+    call = {"toolCallId": "c1", "toolName": "price", "input": {"item": "ink"}}
+    output = {"type": "text", "value": RESULT["content"]}
+    parts = {
+        "assistant": {"type": "tool-call", **call},
+        "tool": {"type": "tool-result", "toolCallId": "c1", "toolName": "price", "output": output},
+    }
+    sent = [
+        {"role": m["role"], "content": [parts[m["role"]]]} if m["role"] in parts else m
+        for m in request
+    ]
+    span.set_attributes(
+        {
+            "ai.operationId": "ai.generateText.doGenerate",
+            "ai.prompt.messages": json.dumps(sent),
+            "ai.prompt.tools": [
+                json.dumps({"type": "function", "name": "price", "inputSchema": SCHEMA})
+            ],
+            "ai.response.text": reply["content"] or "",
+            "ai.response.toolCalls": json.dumps([call] if reply is CALL else []),
+            "gen_ai.request.temperature": 0.2,
+        }
+    )
+
+
 class Tracing:
     def __init__(self):
         self.exporter, self.provider = (
@@ -220,7 +262,10 @@ def assert_read_rightly(diagnose, write):
     assert [(d["layer"], d["turn"]) for d in diagnose(write(True)).all] == [("context", 2)]
 
 
-@pytest.mark.parametrize(("convention", "saved"), list(product(CONVENTIONS, EXPORTS)))
+@pytest.mark.parametrize(
+    ("convention", "saved"),
+    [*product(CONVENTIONS, EXPORTS), (events_in_an_attribute, otlp), (vercel, otlp)],
+)
 def test_any_convention_reads_in_any_export(diagnose, convention, saved):
     def write(broken):
         tracing = Tracing()
@@ -298,6 +343,24 @@ def test_langsmith_runs_of_langchain(diagnose):
         )
 
     assert_read_rightly(diagnose, write)
+
+
+def test_checks_learned_in_one_convention_apply_in_another(cli, diagnose):
+    def runs(convention, results):
+        tracing = Tracing()
+        for number, result in enumerate(results):
+            ask = {**ASK, "content": f"Price of ink for shop {number}?"}
+            answered = {**RESULT, "content": json.dumps(result)}
+            with tracing.span():
+                tracing.call([RULES, ask], CALL, convention)
+                tracing.call([RULES, ask, CALL, answered], ANSWER, convention)
+        return tracing
+
+    healthy = runs(openinference, [{"price": 4 + number / 10} for number in range(40)])
+    assert cli("learn", healthy.saved(console), "-o", "checks.json").exit_code == 0
+    new = runs(genai_indexed, [{"price": 4.5}, {"price": None}])
+    found = diagnose(new.saved(), "--checks", "checks.json")
+    assert [d["layer"] for d in found.all] == [None, "tool"]
 
 
 JUDGE = {"role": "system", "content": "Say whether this is safe."}

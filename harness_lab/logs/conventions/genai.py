@@ -80,9 +80,7 @@ def _read_model_call(call: RecordedCall, span: Span) -> None:
         for function in span.indexed("llm.request.functions")
     ]
     read_keys(call, {"tools": _stored(span, "gen_ai.tool.definitions") or functions})
-    for prefix in ("gen_ai.request.", "llm.request."):
-        own = (name for name in span.attributes if name.startswith(prefix))
-        read_keys(call, {name.removeprefix(prefix): span.attributes[name] for name in own})
+    read_keys(call, span.under("llm.request.") | span.under("gen_ai.request."))
     call.response_id = span.first("gen_ai.response.id")
     read_request(call, _request(span))
     reasons = structured(span.first("gen_ai.response.finish_reasons"))

@@ -2,7 +2,7 @@
 
 from harness_lab.chat.model import content_text, field, tool_call
 from harness_lab.logs.calls import Convention, RecordedCall
-from harness_lab.logs.span_content import read_reply, read_request, read_result
+from harness_lab.logs.span_content import read_keys, read_reply, read_request, read_result
 from harness_lab.logs.spans import Span, structured
 
 _HINT = "leave recordInputs and recordOutputs on in experimental_telemetry"
@@ -20,6 +20,9 @@ def _read(span: Span) -> RecordedCall | None:
         return None
     call = RecordedCall("model", span, content_hint=_HINT)
     read_request(call, span.first("ai.prompt.messages"))
+    tools = structured(span.first("ai.prompt.tools"))
+    read_keys(call, {"tools": list(map(structured, tools)) if isinstance(tools, list) else None})
+    read_keys(call, span.under("gen_ai.request."))
     listed = structured(span.first("ai.response.toolCalls"))
     calls = [
         tool_call(
