@@ -7,6 +7,7 @@ from typing import Any
 
 from harness_lab.engine.cost import Recording
 from harness_lab.engine.harness import Harness, Unreadable
+from harness_lab.engine.steady import Steady
 from harness_lab.errors import UsageError
 from harness_lab.records.diagnosis import Diagnosis
 from harness_lab.records.run import Run
@@ -30,6 +31,8 @@ class CleanRun:
     recording: Recording | None
     # The step and index of each call that fails on every clean run, and so not by chance.
     steady_failures: frozenset[tuple[str, int]] = frozenset()
+    # Where the answer varies, what does not.
+    steady: Steady | None = None
 
     @property
     def false_alarm(self) -> Diagnosis | None:
@@ -47,6 +50,12 @@ class Calibration:
     varying_steps: tuple[str, ...]
     runs: list[Run]
     answer_unread: bool = False
+    stand_ins: frozenset[str] = frozenset()
+
+    @property
+    def judged_by_facts(self) -> bool:
+        """Whether the answer varies, and yet has something steady to be judged by."""
+        return any(clean.steady for clean in self.clean.values())
 
 
 def is_routine(finding: Diagnosis) -> bool:
@@ -81,7 +90,9 @@ def calibrate(harness: Harness, case: Snapshot, modes: Iterable[Mode]) -> Calibr
             expected |= Counter(map(event_of, run.faults))
 
     # A check that forces a retry changes the answer of its mode; that is not noise.
-    comparable = [answer for run, answer in healthy if run.mode == BARE.name or not run.faults]
+    alike = [(run, answer) for run, answer in healthy if run.mode == BARE.name or not run.faults]
+    comparable = [answer for _, answer in alike]
+    answer_varies = any(not same(comparable[0], answer) for answer in comparable[1:])
     varying_steps = _varying_steps([run.trace for run, _ in probes])
 
     steady = frozenset.intersection(*(failures_in(run.trace) for run, _ in probes))
@@ -92,14 +103,22 @@ def calibrate(harness: Harness, case: Snapshot, modes: Iterable[Mode]) -> Calibr
     return Calibration(
         trace=(healthy or probes)[0][0].trace,
         clean={
-            name: CleanRun(run, answer, expected, recording_of(run), steady)
+            name: CleanRun(
+                run,
+                answer,
+                expected,
+                recording_of(run),
+                steady,
+                Steady([*alike, (run, answer)]) if answer_varies else None,
+            )
             for name, (run, answer) in by_mode.items()
         },
-        answer_varies=any(not same(comparable[0], answer) for answer in comparable[1:]),
+        answer_varies=answer_varies,
         varying_steps=varying_steps,
         answer_unread=any(
             same(comparable[0], a) and not proven_same(comparable[0], a) for a in comparable[1:2]
         ),
+        stand_ins=frozenset(call.step for run, _ in probes for call in run.trace if call.stand_in),
         runs=[run for run, _ in [*probes, *by_mode.values()]],
     )
 

@@ -50,6 +50,8 @@ class Trial(NamedTuple):
     mutant: str | None = None
     diff: str | None = None
     crashes: bool | None = None
+    # It was misblamed by a check that came unasked with an upgrade.
+    by_newer_check: bool = False
 
     @property
     def section(self) -> str:
@@ -91,9 +93,15 @@ class CaseRecord(NamedTuple):
     answer_unread: bool = False
     # A step is called again with another input, so a trial can lose one item among several.
     has_items: bool = False
-    # The harness gets checks on the whole run unasked, and one of them fails on a clean run.
-    has_newer_checks: bool = False
+    # A check that came unasked with an upgrade fails on a clean run.
     newer_alarm: bool = False
+    # The answer varies, so trials go by the tool calls, fields, ids and numbers that do not.
+    judged_by_facts: bool = False
+
+    @property
+    def is_measurable(self) -> bool:
+        """Whether a wrong answer would show."""
+        return not self.answer_unread and (self.judged_by_facts or not self.answer_varies)
 
 
 def tally(outcomes: Mapping[Any, int]) -> dict[str, int]:
@@ -163,6 +171,10 @@ class Results:
             }
             for mode in self.modes
         }
+        blind = {(case.seed, case.case) for case in self.cases if not case.is_measurable}
+        for t in self.trials if blind else ():
+            if (t.section, t.outcome) == (persistence, "unnoticed") and (t.seed, t.case) in blind:
+                summary[t.mode]["not_measurable"] = summary[t.mode].get("not_measurable", 0) + 1
         for mode, row in summary.items() if persistence == "code" else ():
             calm = Counter(t.outcome for t in self.trials if t.mode == mode and t.crashes is False)
             row |= {f"{name}_without_crash": tally(calm)[name] for name in ("scored", "localized")}
@@ -236,7 +248,7 @@ _RARE_FIELDS = (
     "corrected_steps",
     "answer_unread",
     "has_items",
-    "has_newer_checks",
+    "judged_by_facts",
     "newer_alarm",
 )
 

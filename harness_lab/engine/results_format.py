@@ -30,6 +30,7 @@ class StoredTrial(Stored):
     channel: str | None
     magnitude: Annotated[float | None, WrapValidator(_as_written)] = None
     stand_in: bool = False
+    by_newer_check: bool = False
     mutant: str | None = None
     diff: str | None = None
     crashes: bool | None = None
@@ -56,7 +57,7 @@ class StoredCase(Stored):
     retried_steps: list[str] = []
     answer_unread: bool = False
     has_items: bool = False
-    has_newer_checks: bool = False
+    judged_by_facts: bool = False
     newer_alarm: bool = False
     corrected_steps: list[str] = []
 

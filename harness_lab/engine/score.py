@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 from harness_lab.engine.calibration import CleanRun, equal_snapshots, event_of
 from harness_lab.engine.harness import Harness
 from harness_lab.faults.injection import Injection
+from harness_lab.records.additions import NEWER_CHECKS
 from harness_lab.records.diagnosis import Diagnosis
 from harness_lab.records.run import Run
 from harness_lab.records.trace import Call, by_finish
@@ -35,6 +36,7 @@ class Score(NamedTuple):
     outcome: Outcome
     blamed: str | None = None
     channel: str | None = None
+    by_newer_check: bool = False
 
 
 def score(
@@ -53,14 +55,18 @@ def score(
     ):
         news = first_new_finding(run, clean, _noise_in(run, injection, clean))
     if news is None:
-        unchanged = answer_varies or same(harness.answer_of(run), clean.answer)
+        if not answer_varies:
+            unchanged = same(harness.answer_of(run), clean.answer)
+        else:
+            unchanged = not clean.steady or clean.steady.holds_in(run, harness.answer_of(run))
         return Score("unnoticed" if unchanged else "silent_wrong")
     # Only the harness's own diagnosis may name a layer. Picking a better finding by comparing with
     # the clean run would lend it the bench's knowledge.
     if news is not run.faults[0] or news.layer is None:
         return Score("unattributed", None, news.channel)
-    right = news.layer == injection.point.layer
-    return Score("localized" if right else "misblamed", news.layer, news.channel)
+    if news.layer == injection.point.layer:
+        return Score("localized", news.layer, news.channel)
+    return Score("misblamed", news.layer, news.channel, news.check in NEWER_CHECKS)
 
 
 def _noise_in(run: Run, injection: Injection, clean: CleanRun) -> list[Diagnosis]:

@@ -5,31 +5,41 @@ value has been released.
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
-from harness_lab.engine.results import CaseRecord, FalseAlarm
+from harness_lab.engine.results import CaseRecord, FalseAlarm, Results, Trial
 from harness_lab.gate.baseline import Baseline, Cell, CellKey
+from harness_lab.runtime.modes import MODES
 
 # Random retries cannot have earned a cell this many trials without a miss.
 _BEYOND_LUCK = 5
+# The stand-in steps of a log, which replay once ran again.
+_ONCE_REPLAYED = ("prompt", "context", "guardrail", "verify")
 
 
 class Change(NamedTuple):
-    """A cell that got worse. `new` is None if it is gone; `cases` are the new sweep's."""
+    """A cell that got worse. `new` is None if it is gone; The rest is the new sweep's."""
 
     key: CellKey
     old: Cell
     new: Cell | None
     cases: list[CaseRecord]
+    trials: list[Trial]
 
 
 class Correction(NamedTuple):
-    """`version` is the first version of the scoring that has it."""
+    """`version` is the first version of the scoring that has it.
+
+    Where a trial shows how it would have been scored before, `undo` gives that. The cell then
+    gates as it did, which is narrower than excusing all of it by `can_move`.
+    """
 
     version: int
     name: str
-    can_move: Callable[[Change], bool]
+    can_move: Callable[[Change], bool] = lambda _change: False
     can_raise: Callable[[FalseAlarm, CaseRecord], bool] = lambda _alarm, _case: False
+    undo: Callable[[Trial, CaseRecord], Trial] | None = None
 
 
 def _may_have_been_lucky(change: Change) -> bool:
@@ -78,7 +88,30 @@ def _lost_cases_to_newer_checks(change: Change) -> bool:
 
 def _now_blames_a_loop(change: Change) -> bool:
     """A fault that makes the model loop was once a crash with no layer."""
-    return any(case.has_newer_checks for case in change.cases) and _only_blames_more(change)
+    if change.new is None or not _only_blames_more(change):
+        return False
+    rise = change.new.total.misblamed - change.old.total.misblamed
+    return rise <= sum(trial.by_newer_check for trial in change.trials)
+
+
+def _was_held_against_its_input(change: Change) -> bool:
+    """Checks once saw what `history` was given, and replay ran a log's stand-ins again."""
+    key, mode = change.key, MODES.get(change.key.mode)
+    if change.new is None or change.new.cases.total() < change.old.cases.total():
+        return False
+    if not change.old.total.detected or (mode is not None and not mode.observes):
+        return False
+    if not all(trial.stand_in and trial.fault != "crash" for trial in change.trials):
+        return False
+    if key.step in _ONCE_REPLAYED:
+        return key.persistence == "transient" and (mode is None or mode.replay != "never")
+    return key.step.rpartition(":")[2] == "history"
+
+
+def _without_facts(trial: Trial, case: CaseRecord) -> Trial:
+    """An answer that varies was never called wrong."""
+    is_new = case.judged_by_facts and trial.outcome == "silent_wrong"
+    return trial._replace(outcome="unnoticed") if is_new else trial
 
 
 def _is_judged_anew(change: Change) -> bool:
@@ -92,12 +125,27 @@ CORRECTIONS = [
     Correction(2, "streams and built values", _is_judged_anew, _is_new_objection),
     Correction(2, "newer checks", _lost_cases_to_newer_checks, lambda _, case: case.newer_alarm),
     Correction(2, "newer checks", _now_blames_a_loop),
+    Correction(2, "stand-in steps", _was_held_against_its_input),
+    Correction(2, "varying answers", undo=_without_facts),
 ]
 
 
 def corrections_between(before: Baseline, now: Baseline) -> list[Correction]:
     """Those that the sweep has, and the baseline had not."""
     return [each for each in CORRECTIONS if before.scoring < each.version <= now.scoring]
+
+
+def undone(corrections: list[Correction], results: Results) -> tuple[Results, dict[CellKey, str]]:
+    """The results as the older scoring would have them, and the correction that moved each cell."""
+    cases = {(case.seed, case.case): case for case in results.cases}
+    trials, moved = list(results.trials), {}
+    for name, undo in ((each.name, each.undo) for each in corrections if each.undo):
+        for at, trial in enumerate(trials):
+            if (case := cases.get((trial.seed, trial.case))) and (
+                old := undo(trial, case)
+            ) != trial:
+                trials[at], moved[CellKey.of(trial)] = old, name
+    return replace(results, trials=trials), moved
 
 
 def alarms_raised_by(corrections: list[Correction], mode: str, cases: list[CaseRecord]) -> int:

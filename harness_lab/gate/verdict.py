@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import partial
 
-from harness_lab.engine.results import Results
+from harness_lab.engine.results import Results, Trial
 from harness_lab.errors import NothingToScore
 from harness_lab.files.writing import FilePath
 from harness_lab.gate.baseline import Alarms, Baseline, Cell, CellKey, Counts
 from harness_lab.gate.cases import answers_changed, cases_gone
-from harness_lab.gate.rescoring import Change, alarms_raised_by, corrections_between
+from harness_lab.gate.rescoring import Change, alarms_raised_by, corrections_between, undone
 from harness_lab.gate.significance import ALPHA, chance_of_drop, fewest_cases, fisher_drop
 
 # The direction in which each count is better.
@@ -100,6 +100,11 @@ def _compare(before: Baseline, now: Baseline, results: Results, noisy: bool) -> 
         (comparison.regressions if significant else comparison.dips)[key] = f"{key}: {change}"
 
     corrections = corrections_between(before, now)
+    as_before, undone_cells = undone(corrections, results)
+    corrected, now = now, Baseline.of(as_before) if undone_cells else now
+    trials: dict[CellKey, list[Trial]] = defaultdict(list)
+    for trial in results.trials if corrections else ():
+        trials[CellKey.of(trial)].append(trial)
     lost = {CellKey.of(trial) for trial in results.trials if trial.outcome == "error"}
     # Otherwise a cell has fewer cases for a reason that is asked for, or reported elsewhere.
     same_cases = before.sample == now.sample and not gone and _alarmed(now) <= _alarmed(before)
@@ -116,10 +121,14 @@ def _compare(before: Baseline, now: Baseline, results: Results, noisy: bool) -> 
         elif has < had and same_cases and key not in lost and (not noisy or chance() <= level):
             change = f"scored in {has} cases, and in {had} before"
         else:
-            if counts := _worse_counts(new.total, old.total):
+            new = corrected.cells[key]
+            if counts := _worse_counts(old.total, new.total):
+                change = _change(counts, old, new)
+                comparison.rescored[key] = f"{key}: {change} ({undone_cells[key]})"
+            elif counts := _worse_counts(new.total, old.total):
                 comparison.improvements[key] = f"{key}: {_change(counts, old, new)}"
             continue
-        moved = Change(key, old, new, results.cases)
+        moved = Change(key, old, new, results.cases, trials[key])
         if correction := next((each.name for each in corrections if each.can_move(moved)), None):
             comparison.rescored[key] = f"{key}: {change} ({correction})"
         else:

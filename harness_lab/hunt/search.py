@@ -195,7 +195,8 @@ class _Hunter:
                 "if that is healthy, raise --timeout"
             ) from None
         hunt.cases += 1
-        hunt.noisy_cases += prepared.calibration.answer_varies
+        calibration = prepared.calibration
+        hunt.noisy_cases += calibration.answer_varies and not calibration.judged_by_facts
         alarm = prepared.calibration.clean[self._mode.name].false_alarm
         if alarm is None:
             return prepared, points_in(prepared.calibration.trace, coverage)

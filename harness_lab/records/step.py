@@ -31,6 +31,9 @@ class Step:
     costly: bool = False
     # It holds none of the user's code.
     stand_in: bool = False
+    # It stands in after the user's code, and passes its one argument on. A real bug would have
+    # damaged that argument too, so its output is recorded as its input.
+    passes_on: bool = False
     # Release 0.1.0 did not have this step.
     newer: bool = False
     # False where its answer depends on more than its arguments, so a trial must call it live.

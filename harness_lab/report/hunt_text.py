@@ -22,6 +22,8 @@ def hunt_report(hunt: Hunt) -> Iterator[str]:
     )
     if hunt.escape is not None:
         yield from _escape_lines(hunt, hunt.escape)
+    elif hunt.scored and hunt.noisy_cases == hunt.cases:
+        yield "No trial was misblamed."
     elif hunt.scored:
         yield "No trial was silently wrong or misblamed."
     yield from (f"Note: {note}" for note in _caveats(hunt))
@@ -54,8 +56,8 @@ def _caveats(hunt: Hunt) -> Iterator[str]:
         )
     if hunt.noisy_cases:
         yield (
-            f"Answers vary between clean runs in {hunt.noisy_cases} of {hunt.cases} cases, so no "
-            "trial of those can count as silently wrong."
+            f"Answers vary between clean runs in {hunt.noisy_cases} of {hunt.cases} cases, with "
+            "nothing steady in them, so silently wrong is not measurable there."
         )
     if hunt.hung:
         yield f"{hunt.hung} trials hung."

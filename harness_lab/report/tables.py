@@ -61,6 +61,9 @@ def headline(counts: Mapping[str, int]) -> list[Ratio | str]:
     names = ("detected", "localized", "misblamed", "silent_wrong", "hung")
     scored = counts["scored"]
     rates: list[Ratio | str] = [Ratio(counts[n], scored) if scored else "no score" for n in names]
+    if counts.get("not_measurable"):
+        silent = names.index("silent_wrong")
+        rates[silent] = f"at least {rates[silent]}" if counts["silent_wrong"] else "not measurable"
     return [*rates, Ratio(counts["false_alarms"], counts["clean_runs"])]
 
 
@@ -157,6 +160,15 @@ def _worst_outcome(trials: Iterable[Trial]) -> str:
     return min(set(map(_OUTCOME, trials)), key=_SEVERITY.index)  # type: ignore[no-any-return]
 
 
+def _how_varying_answers_are_judged(cases: int, by_facts: int) -> str:
+    judged = (
+        f"In {by_facts} of them silent_wrong goes by the tool calls, fields, ids and numbers that "
+        "do not vary, so an answer that is wrong only in its words counts as unnoticed."
+    )
+    blind = f"In {cases - by_facts} of them nothing is steady, so silent_wrong is not measurable."
+    return " ".join([judged] * bool(by_facts) + [blind] * (cases > by_facts))
+
+
 def caveats(results: Results) -> list[str]:
     """What a reader must know before trusting the rates."""
     notes = list(results.notes)
@@ -166,7 +178,7 @@ def caveats(results: Results) -> list[str]:
         notes.append(
             f"The answer varies between healthy runs in {noisy} of {len(results.cases)} cases "
             "(noise, or state that leaks from run to run). "
-            "There silent_wrong is not assigned, so a wrong answer counts as unnoticed."
+            + _how_varying_answers_are_judged(noisy, sum(c.judged_by_facts for c in results.cases))
         )
     if varying := sorted({step for case in results.cases for step in case.varying_steps}):
         notes.append(f"These steps vary between healthy runs: {', '.join(varying)}.")

@@ -184,7 +184,9 @@ class Recorder:
             return followed(output.stream, follower)
         step = call.spec
         call.result = (Shared if step.shares_values else Snapshot)(output)
-        if step.costly or (call.parent is not None and self.mode.replay != "never"):
+        if step.passes_on:
+            call.inputs = Snapshot(((output,), {}))
+        elif step.costly or (call.parent is not None and self.mode.replay != "never"):
             call.changed_inputs = _changed_since(call.inputs, (args, kwargs))
         if step.rejects is None and not (call.checked and step.checks):
             call.finished = next(self.clock)

@@ -59,7 +59,7 @@ async def first_divergence(
         if call.parent is not None:
             nested.setdefault(call.parent, []).append(call)
     for call in calls:
-        replayable = call.spec.reference is not None or call.spec.pure
+        replayable = call.spec.reference is not None or (call.spec.pure and not call.spec.passes_on)
         if call.stream is not None and call.steered:
             continue
         if not (replayable and call.succeeded and call.inputs.faithful and call.result.faithful):

@@ -25,7 +25,7 @@ class _OpenCase:
             trials = [trial for trial in trials if trial.mode not in alarmed]
         if record.leak is not None:
             trials = [t._replace(outcome="error", blamed=None, channel=None) for t in trials]
-        if record.answer_varies:
+        if record.answer_varies and not record.judged_by_facts:
             trials = [
                 t._replace(outcome="unnoticed") if t.outcome == "silent_wrong" else t
                 for t in trials
@@ -120,6 +120,8 @@ def _merged(first: CaseRecord, again: CaseRecord) -> CaseRecord:
     return first._replace(
         false_alarms=(*first.false_alarms, *new_alarms),
         answer_varies=first.answer_varies or again.answer_varies,
+        # A process that saw no variation has compared whole answers, which cannot stand.
+        judged_by_facts=first.judged_by_facts and again.judged_by_facts,
         varying_steps=tuple(sorted({*first.varying_steps, *again.varying_steps})),
         retried_steps=tuple(sorted({*first.retried_steps, *again.retried_steps})),
         corrected_steps=tuple(sorted({*first.corrected_steps, *again.corrected_steps})),

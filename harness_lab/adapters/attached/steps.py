@@ -135,6 +135,7 @@ class Steps:
             checks,
             costly=costly,
             stand_in=stand_in,
+            passes_on=stand_in,
             newer=newer,
             stands_for=function,
             **settings,

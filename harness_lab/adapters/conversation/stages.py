@@ -54,7 +54,8 @@ def played(layer: str, name: str, contract: Any) -> Body:
 
 
 def _stand_in(name: str, body: Body, **keywords: Any) -> Body:
-    settings = compile_settings({"pure": True, **keywords})
+    """Not `pure`: a re-run would find injected faults in code that can have no real one."""
+    settings = compile_settings(keywords)
     return boundary(Step(name, name, body, False, stand_in=True, shares_values=True, **settings))
 
 
