@@ -1,70 +1,150 @@
-"""What a trial and a step cost, as ratios from one run.
+"""What a trial, a log and a step cost in CPU time, as ratios from one run.
 
-The yardstick is a script that runs the checkout bench with no framework, and has a function
-`seconds_per_trial(seeds)`. Without one, the cost of a trial is given in microseconds only.
+A shared machine's speed drifts, so the two sides of each ratio take turns, and the median of the
+rounds is given. The first release comes from git.
 """
 
 import argparse
 import functools
-import resource
+import json
+import os
 import runpy
 import subprocess
 import sys
 import tempfile
 import time
 import timeit
-from statistics import mean, median
+from pathlib import Path
+from statistics import median
+from typing import NamedTuple
 
 import harness_lab as hl
 
+ROOT = Path(__file__).resolve().parent.parent
+RELEASE = "1d11285"
+TABLES = ("trial", "logs", "length", "step")
 TRIALS_PER_SEED = 60
-FEW, MANY = 10, 410
+FEW, MANY = 10, 260
 # About as long a run as a sweep, since a shorter one is likelier to fall in a quiet moment.
-YARDSTICK_SEEDS = 1500
+PLAIN_SEEDS = 800
 HEAVY = ("numpy", "pandas", "matplotlib", "jinja2", "hypothesis")
 
 
-def cpu_of_sweep(seeds: int, *options: str) -> float:
-    command = [sys.executable, "-m", "harness_lab", "sweep", "checkout", f"--seeds={seeds}"]
-    before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    subprocess.run(
-        [*command, "--modes=bare,contract,full", *options], stdout=subprocess.DEVNULL, check=True
-    )
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+class Usage(NamedTuple):
+    cpu: float
+    megabytes: int
 
 
-def cpu_of_trial(*options: str) -> float:
-    added = cpu_of_sweep(MANY, *options) - cpu_of_sweep(FEW, *options)
-    return added / ((MANY - FEW) * TRIALS_PER_SEED)
+def usage_of(code: Path, folder: Path, *arguments: object) -> Usage:
+    """Of one command. Its modules are compiled once, as those of an installed package are."""
+    variables = {**os.environ, "PYTHONPATH": str(code), "PYTHONPYCACHEPREFIX": f"{folder}/compiled"}
+    variables.pop("PYTHONDONTWRITEBYTECODE", None)
+    command = [sys.executable, "-P", "-m", "harness_lab", *map(str, arguments)]
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    with subprocess.Popen(command, env=variables, cwd=folder, **quiet) as process:
+        _, status, usage = os.wait4(process.pid, 0)
+    if os.waitstatus_to_exitcode(status) not in (0, 1):
+        raise SystemExit(f"failed: {' '.join(command)}")
+    return Usage(usage.ru_utime + usage.ru_stime, usage.ru_maxrss // 1024)
 
 
-def cpu_of_yardstick(script: str) -> float:
-    run = runpy.run_path(script)["seconds_per_trial"]
+def unpack_release(folder: Path) -> Path:
+    (code := folder / "release").mkdir()
+    archive = subprocess.check_output(["git", "archive", RELEASE], cwd=ROOT)
+    subprocess.run(["tar", "-x", "-C", code], input=archive, check=True)
+    return code
+
+
+def ratios(costs: list[float], others: list[float]) -> str:
+    each = [cost / other for cost, other in zip(costs, others, strict=True)]
+    return f"{median(each):.2f} | {min(each):.2f} to {max(each):.2f}"
+
+
+def cpu_of_trial(code: Path, folder: Path) -> float:
+    sweep = ("sweep", "checkout", "--modes=bare,contract,full")
+    few, many = (usage_of(code, folder, *sweep, f"--seeds={n}").cpu for n in (FEW, MANY))
+    return (many - few) / ((MANY - FEW) * TRIALS_PER_SEED)
+
+
+def cpu_of_plain_trial(script: Path) -> float:
+    run = runpy.run_path(str(script))["seconds_per_trial"]
     began = time.process_time()
-    run(YARDSTICK_SEEDS)
-    return (time.process_time() - began) / (YARDSTICK_SEEDS * TRIALS_PER_SEED)
+    run(PLAIN_SEEDS)
+    return (time.process_time() - began) / (PLAIN_SEEDS * TRIALS_PER_SEED)
 
 
-def trial_table(yardstick: str | None, rounds: int, folder: str) -> None:
-    """A shared machine's speed drifts, so each sweep is set against the yardstick on both sides."""
-    variants = {"with the report": [], "and the journal and file": [f"--json={folder}/r.json"]}
-    costs: dict[str, list[float]] = {name: [] for name in variants}
-    ratios: dict[str, list[float]] = {name: [] for name in variants}
-    plain = [cpu_of_yardstick(yardstick)] if yardstick else []
-    for _ in range(rounds):
-        for name, options in variants.items():
-            costs[name].append(cost := cpu_of_trial(*options))
-            if yardstick:
-                plain.append(cpu_of_yardstick(yardstick))
-                ratios[name].append(cost / mean(plain[-2:]))
-    print("| One checkout trial | CPU µs | Times the yardstick | Range of the rounds |")
+def trial_table(sides: dict[str, Path], folder: Path, scripts: list[Path], rounds: int) -> None:
+    measures = {s.name: functools.partial(cpu_of_plain_trial, s) for s in scripts}
+    for name, code in sides.items():
+        usage_of(code, folder, "sweep", "checkout")
+        measures[name] = functools.partial(cpu_of_trial, code, folder)
+    taken = [{name: measure() for name, measure in measures.items()} for _ in range(rounds)]
+    costs = {name: [each[name] for each in taken] for name in measures}
+    for script in scripts:
+        print(
+            f"\n| One checkout trial | CPU µs | Times `{script.name}` | Range |\n|---|---|---|---|"
+        )
+        for name in (script.name, *sides):
+            cost = median(costs[name]) * 1e6
+            print(f"| {name} | {cost:.0f} | {ratios(costs[name], costs[script.name])} |")
+
+
+def log_table(sides: dict[str, Path], folder: Path, log: Path, swept: int, rounds: int) -> None:
+    """Each side applies the checks that it learned itself."""
+    lines = log.read_text(encoding="utf-8").splitlines()
+    (folder / "some.jsonl").write_text("\n".join(lines[:swept]), encoding="utf-8")
+    for name, code in sides.items():
+        usage_of(code, folder, "learn", log, "-o", f"{name}.json")
+    commands = {
+        f"`diagnose --checks`, {len(lines)} conversations": ("diagnose", log, "--checks={}.json"),
+        f"`sweep`, {swept} conversations": ("sweep", "some.jsonl"),
+    }
+    print("\n| Command | Release, CPU s | Now | Ratio | Range |\n|---|---|---|---|---|")
+    for title, arguments in commands.items():
+        costs: dict[str, list[float]] = {name: [] for name in sides}
+        for _ in range(rounds):
+            for name, code in sides.items():
+                own = (str(argument).replace("{}", name) for argument in arguments)
+                costs[name].append(usage_of(code, folder, *own).cpu)
+        now, old = costs["now"], costs["release"]
+        print(f"| {title} | {median(old):.2f} | {median(now):.2f} | {ratios(now, old)} |")
+
+
+def write_conversation(path: Path, turns: int) -> None:
+    messages: list[dict] = [{"role": "system", "content": "You answer questions about parcels."}]
+    for n in range(turns // 2):
+        asked = json.dumps({"parcel": n})
+        call = {"id": f"c{n}", "type": "function", "function": {"name": "find", "arguments": asked}}
+        messages += [
+            {"role": "user", "content": f"Has parcel {n} left?"},
+            {"role": "assistant", "content": None, "tool_calls": [call]},
+            {"role": "tool", "tool_call_id": f"c{n}", "content": asked},
+            {"role": "assistant", "content": f"Parcel {n} is on its way."},
+        ]
+    path.write_text(json.dumps({"messages": messages}), encoding="utf-8")
+
+
+def length_table(folder: Path) -> None:
+    lengths = (200, 1000, 2000)
+    for turns in (60, *lengths):
+        write_conversation(folder / f"{turns}.jsonl", turns)
+    # Checks that were learned from one task hold few rules.
+    short = (folder / "60.jsonl").read_text(encoding="utf-8")
+    tasks = (short.replace("Has parcel", f"I am customer {n}. Has parcel") for n in range(12))
+    (folder / "tasks.jsonl").write_text("\n".join(tasks), encoding="utf-8")
+    usage_of(ROOT, folder, "learn", "tasks.jsonl", "-o", "parcels.json")
+    print("\n| CPU s and MB, by turns |", " | ".join(f"{n:,}" for n in lengths), "|")
     print("|---|---|---|---|")
-    if yardstick:
-        print(f"| the yardstick | {median(plain) * 1e6:.1f} | 1.0 | |")
-    for name, each in ratios.items():
-        ratio = f"{median(each):.1f} | {min(each):.1f} to {max(each):.1f}" if each else "- | -"
-        print(f"| {name} | {median(costs[name]) * 1e6:.1f} | {ratio} |")
+    for command in (
+        "diagnose LOG",
+        "diagnose LOG --checks parcels.json",
+        "record LOG -o traces.jsonl",
+        "compare LOG LOG",
+    ):
+        used = [
+            usage_of(ROOT, folder, *command.replace("LOG", f"{n}.jsonl").split()) for n in lengths
+        ]
+        print(f"| `{command}` |", " | ".join(f"{cpu:.1f}, {size}" for cpu, size in used), "|")
 
 
 def body(rows):
@@ -112,13 +192,26 @@ def import_table() -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--yardstick", metavar="SCRIPT")
-    parser.add_argument("--rounds", type=int, default=15)
+    parser.add_argument("--only", choices=TABLES, action="append")
+    parser.add_argument("--log", type=Path, help="real conversations, one to a line")
+    parser.add_argument("--swept", type=int, default=6, help="how many of them to sweep")
+    parser.add_argument("--yardstick", type=Path, help="another script like plain_checkout.py")
+    parser.add_argument("--rounds", type=int, default=5)
     options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder:
-        trial_table(options.yardstick, options.rounds, folder)
-    step_table()
-    import_table()
+    tables = options.only or TABLES
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        sides = {"now": ROOT, "release": unpack_release(folder)}
+        if "trial" in tables:
+            scripts = [ROOT / "experiments" / "plain_checkout.py", options.yardstick]
+            trial_table(sides, folder, list(filter(None, scripts)), options.rounds)
+        if "logs" in tables and options.log:
+            log_table(sides, folder, options.log.resolve(), options.swept, options.rounds)
+        if "length" in tables:
+            length_table(folder)
+    if "step" in tables:
+        step_table()
+        import_table()
 
 
 if __name__ == "__main__":
