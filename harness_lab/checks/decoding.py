@@ -37,7 +37,7 @@ def results_decoded(run: Run) -> Blame | bool:
 
 
 def _misread(output: Any, *, lost_bytes: bool) -> Objection | None:
-    if type(output) is str and output.isascii() and "\\u" not in output:
+    if _is_ascii(output):
         return None
     for path, text in reversed(list(walk(output))):  # Innermost first, for the exact field.
         sign = isinstance(text, str) and wrongly_decoded(text, lost_bytes=lost_bytes)
@@ -46,6 +46,16 @@ def _misread(output: Any, *, lost_bytes: bool) -> Objection | None:
             around = brief(text[max(0, at - 20) : at + 20])
             return Objection.at(path, f"text was decoded wrongly: {around}", actual=sign)
     return None
+
+
+def _is_ascii(value: Any, levels: int = 4) -> bool:
+    """A quick proof for plain data. False proves nothing."""
+    if type(value) is str:
+        return value.isascii() and "\\u" not in value
+    if levels and type(value) in (dict, list):
+        parts = value.values() if type(value) is dict else value
+        return all(_is_ascii(part, levels - 1) for part in parts)
+    return value is None or type(value) in (int, float, bool)
 
 
 def _is_quoted(text: str) -> bool:

@@ -13,6 +13,7 @@ from harness_lab.chat.messages import INSTRUCTION_ROLES, message_text
 from harness_lab.chat.normal import as_chat
 from harness_lab.chat.records import tool_calls_in
 from harness_lab.records.trace import Call
+from harness_lab.rules.requests import arguments_of
 from harness_lab.rules.selectors import Found, opened, parse_selector, select
 from harness_lab.values.growth import added_to
 from harness_lab.values.notation import Notation, read_text
@@ -104,6 +105,11 @@ class CallView:
             if call.layer == layer and call.succeeded and (call.finished or 0) < began:
                 yield self._views.of(call)
 
+    def asked_before(self) -> tuple[str, Call | None]:
+        """Its `arguments_of`, and the step's latest earlier call that had the same."""
+        asked, alike = self._views.asked_alike(self.call)
+        return asked, next((call for call in reversed(alike) if call.index < self.call.index), None)
+
     def find(self, selector: str) -> list[Found]:
         """The path and value of each match. The list is shared: never change it."""
         if (found := self._found.get(selector)) is None:
@@ -152,7 +158,21 @@ class RunViews:
         self._views: dict[Call, CallView] = {}
         self._latest: deque[Call] = deque()
         self._chat = Chat(messages=[], instructions="", turns=[])
+        # For each step: how much of the trace was read, each call's arguments, and the reverse.
+        self._asked: dict[str, tuple[int, dict[Call, str], dict[str, list[Call]]]] = {}
         self._written: tuple[list[Any], str] = [], ""
+
+    def asked_alike(self, call: Call) -> tuple[str, list[Call]]:
+        """Its `arguments_of`, and the calls of its step that have the same."""
+        read, asked, alike = self._asked.get(call.step) or (0, {}, {})
+        new = self._trace[read:]
+        for other in new:
+            if other.step == call.step:
+                asked[other] = arguments_of(other)
+                alike.setdefault(asked[other], []).append(other)
+        self._asked[call.step] = read + len(new), asked, alike
+        own = asked.get(call) or arguments_of(call)
+        return own, alike.get(own, [])
 
     def seeing(self, snapshot: Snapshot) -> Callable[[Any], Any]:
         """`as_rules_see`, for the values in that snapshot."""

@@ -59,7 +59,9 @@ class _Outline:
         if len(ancestors) >= _DEEPEST:
             return self.too_deep(value)
         inside = (*ancestors, id(value))
-        if isinstance(value, list | tuple):
+        if type(value) is dict:
+            return self.record(value, inside)
+        if isinstance(value, (list, tuple)):
             return [self.plain(item, inside) for item in value]
         if isinstance(value, set | frozenset):
             return sorted((self.plain(item, inside) for item in value), key=repr)

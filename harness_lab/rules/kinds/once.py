@@ -8,7 +8,6 @@ from harness_lab.records.trace import Call
 from harness_lab.rules.call_view import CallView
 from harness_lab.rules.requests import (
     answers_the_user,
-    arguments_of,
     askers_in,
     fingerprint,
     same_request,
@@ -48,9 +47,7 @@ class Once(Rule):
 
     def judge(self, view: CallView) -> Verdict:
         call = view.call
-        earlier = [c for c in view.trace if c.step == call.step and c.index < call.index]
-        asked = arguments_of(call) if earlier else ""
-        first = next((c for c in reversed(earlier) if arguments_of(c) == asked), None)
+        asked, first = view.asked_before() if call.index else ("", None)
         # With no arguments, nothing says that it was the same deed.
         if asked == "{}":
             return None
