@@ -109,6 +109,7 @@ class Bench:
         resume: bool = False,
         max_live_calls: int | None = None,
         dry_run: bool = False,
+        changed: str | None = None,
     ) -> Results:
         """Runs every case clean and then with each fault, in each mode, and scores the trials.
 
@@ -117,8 +118,11 @@ class Bench:
         journal, resume: write each trial to this file as it ends; go on from what the file holds.
         max_live_calls: stop, with incomplete results, rather than call costly steps more often.
         dry_run: run each case once and no trial. The plan's size is in `extras["plan"]`.
+        changed: with `faults="code"`, mutate only the lines that differ from this git revision.
         """
-        coverage = definition_of(self).coverage(seeds, seed, modes, layers, faults, persistence)
+        coverage = definition_of(self).coverage(
+            seeds, seed, modes, layers, faults, persistence, changed
+        )
         how = Execution(workers, timeout, scheduler, journal, resume, max_live_calls, dry_run)
         return sweep_of(self, coverage, how).run()
 
@@ -134,9 +138,10 @@ class Bench:
         path: str | None = None,
         magnitude: float | None = None,
         persistence: str = "persistent",
+        mutant: str | None = None,
     ) -> TrialRun:
         """One trial. `step` may be a layer and `fault` a class; the first that applies is taken."""
-        aim = Fault(step, fault, call=call, path=path, magnitude=magnitude)
+        aim = Fault(step, fault, call=call, path=path, magnitude=magnitude, mutant=mutant)
         first = self.seed if seed is None else seed
         coverage = Coverage((mode_named(mode),), first, persistence=persistence)
         return run_single(definition_of(self), aim, coverage, case)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 import click
 
+from harness_lab.cli.code_warning import warn_of_code_faults
 from harness_lab.cli.exits import Exit, stop
 from harness_lab.cli.options import (
     checks_option,
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
     from harness_lab.engine.results import Results
     from harness_lab.sweep.runner import Sweep
 
-COVERAGE_OPTIONS = ("modes", "seeds", "seed", "layers", "faults", "persistence")
+COVERAGE_OPTIONS = ("modes", "seeds", "seed", "layers", "faults", "persistence", "changed")
 _EXECUTION_OPTIONS = ("workers", "timeout", "scheduler", "resume", "max_live_calls", "dry_run")
 
 sweep_options = stacked(
@@ -34,7 +35,12 @@ sweep_options = stacked(
     seed_option,
     click.option("--layers", metavar="LIST", help="Break only these layers."),
     click.option(
-        "--faults", metavar="LIST", help="Classes or operators; `all` overrides a bench's own list."
+        "--faults",
+        metavar="LIST",
+        help="Classes, operators or `code`; `all` overrides a bench's list.",
+    ),
+    click.option(
+        "--changed", metavar="REF", help="Keep code faults to lines that differ from REF."
     ),
     click.option(
         "--persistence",
@@ -75,6 +81,8 @@ def run_sweep(options: dict[str, Any]) -> "Results":
     execution = Execution(journal=journal, **{name: options[name] for name in _EXECUTION_OPTIONS})
     given = {name: options[name] for name in COVERAGE_OPTIONS if options[name] is not None}
     interrupted = False
+    if "live_calls_left" not in options:
+        warn_of_code_faults(options["faults"])
     with muted() as terminal, progress_bar(terminal) as progress:
         bench = load_bench(options["target"], options["checks"])
         sweep = sweep_of(bench, definition_of(bench).coverage(**given), execution)

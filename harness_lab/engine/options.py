@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from harness_lab.errors import UsageError, unknown_name
-from harness_lab.faults.catalogue import operators_for
+from harness_lab.faults.catalogue import asks_for_code, operators_for
 from harness_lab.files.writing import FilePath
 from harness_lab.runtime.modes import MODES, Mode, mode_named
 
@@ -25,6 +25,8 @@ class Coverage:
     layers: tuple[str, ...] = ()
     faults: tuple[str, ...] = ()
     persistence: str = "persistent"
+    # A git revision. Code faults are kept to the lines that differ from it.
+    changed: str | None = None
 
     def __post_init__(self) -> None:
         if not isinstance(self.seeds, int) or self.seeds < 1:
@@ -33,6 +35,8 @@ class Coverage:
             raise unknown_name("persistence", self.persistence, PERSISTENCES)
         for name in self.faults:
             operators_for(name)
+        if self.changed is not None and not asks_for_code(self.faults):
+            raise UsageError("--changed picks the lines for code faults; add --faults code")
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -42,6 +46,7 @@ class Coverage:
             "layers": list(self.layers),
             "faults": list(self.faults),
             "persistence": self.persistence,
+            **({} if self.changed is None else {"changed": self.changed}),
         }
 
 

@@ -8,10 +8,11 @@ from typing import Any, NamedTuple
 
 from harness_lab.engine.options import Coverage
 from harness_lab.errors import UsageError
-from harness_lab.faults.catalogue import operators_for
+from harness_lab.faults.catalogue import asks_for_code, operators_for
+from harness_lab.faults.code.reach import Reach
 from harness_lab.faults.damage import Damage, FixedField, apply_operator
 from harness_lab.faults.injection import InjectionPoint
-from harness_lab.faults.model import FAULT_CLASSES, FaultContext
+from harness_lab.faults.model import CODE, FAULT_CLASSES, FaultContext
 from harness_lab.faults.wire_sites import fits
 from harness_lab.records.step import Step
 from harness_lab.records.trace import Call, Trace
@@ -31,6 +32,7 @@ class Fault:
     call: hit only this call of the step, from 0. That makes the fault transient.
     path: hit only this part of the output, written like `$.rows[0].price`.
     magnitude: the size of the damage, for operators that have one; 0.1 changes a number by 10%.
+    mutant: only this code fault, by the name that a sweep gave it.
     """
 
     step: str | None
@@ -39,9 +41,14 @@ class Fault:
     call: int | None = None
     path: str | None = None
     magnitude: float | None = None
+    mutant: str | None = None
 
     def __post_init__(self) -> None:
-        operators_for(self.operator)
+        if not asks_for_code([self.operator]):
+            if self.mutant is not None:
+                raise UsageError(f"mutant names a code fault, and {self.operator!r} is none")
+        elif (self.call, self.path, self.magnitude) != (None, None, None):
+            raise UsageError("a code fault hits every call, and has no call, path or magnitude")
         if self.path is not None:
             parse_path(self.path)
         if self.call is not None and not (isinstance(self.call, int) and self.call >= 0):
@@ -94,8 +101,12 @@ def plan_case(
     seed: int,
     case: int,
     foreign: Mapping[str, Sequence[Snapshot]] | None = None,
+    reach: Reach | None = None,
 ) -> list[InjectionPoint]:
-    """In a fixed order: persistent before transient, then by step, class and operator as asked."""
+    """In a fixed order: persistent before transient, then by step, class and operator as asked.
+
+    Code faults are planned only with the `reach` of the clean run.
+    """
     steps = steps_in(trace)
     points: dict[InjectionPoint, None] = {}
     for fault in faults:
@@ -105,7 +116,10 @@ def plan_case(
                 for point in _points_for(fault, layer, name, f"{seed}/{case}"):
                     if point.operator.borrows and foreign:
                         point = replace(point, foreign=foreign.get(name, ()))
-                    found = _timings(point, fault, steps.get(name), calls, coverage.persistence)
+                    if point.operator.fault == CODE:
+                        found = _mutants(point, fault, reach)
+                    else:
+                        found = _timings(point, fault, steps.get(name), calls, coverage.persistence)
                     points.update(dict.fromkeys(found))
     order = {name: position for position, name in enumerate(_in_stable_order(trace))}
     return sorted(points, key=lambda p: (p.call is not None, order.get(p.step, len(order))))
@@ -138,6 +152,12 @@ def _points_for(fault: Fault, layer: str, step: str, salt: str) -> Iterator[Inje
         # Not `hash`, which differs from one process to the next.
         seed = zlib.crc32(f"{salt}/{step}/{operator.name}".encode(errors="replace"))
         yield InjectionPoint(layer, step, operator, seed, fault.call, path, fault.magnitude)
+
+
+def _mutants(point: InjectionPoint, fault: Fault, reach: Reach | None) -> Iterator[InjectionPoint]:
+    for mutant in reach.mutants(point.step, point.operator.name, point.seed) if reach else ():
+        if fault.mutant in (None, mutant.name):
+            yield replace(point, mutant=mutant)
 
 
 def _timings(

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from harness_lab.engine.score import DETECTED, SCORED, UNSCORED, Outcome
 from harness_lab.errors import UsageError
+from harness_lab.faults.model import CODE
 from harness_lab.files.reading import read_versioned
 from harness_lab.files.writing import FilePath, Redacted, json_scrubber, write_json
 
@@ -56,7 +57,7 @@ class Trial(NamedTuple):
     @property
     def section(self) -> str:
         """The key in `SECTIONS` of the trials that it shares a rate with."""
-        if self.fault == "code":
+        if self.fault == CODE:
             return "code"
         if self.stand_in:
             return "stand_in" if self.call is None else "stand_in_transient"
@@ -175,8 +176,9 @@ class Results:
         for t in self.trials if blind else ():
             if (t.section, t.outcome) == (persistence, "unnoticed") and (t.seed, t.case) in blind:
                 summary[t.mode]["not_measurable"] = summary[t.mode].get("not_measurable", 0) + 1
-        for mode, row in summary.items() if persistence == "code" else ():
-            calm = Counter(t.outcome for t in self.trials if t.mode == mode and t.crashes is False)
+        for mode, row in summary.items() if persistence == CODE else ():
+            own = (t for t in self.trials if t.mode == mode and t.fault == CODE)
+            calm = Counter(trial.outcome for trial in own if not trial.crashes)
             row |= {f"{name}_without_crash": tally(calm)[name] for name in ("scored", "localized")}
         return summary
 

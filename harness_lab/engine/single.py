@@ -22,6 +22,8 @@ def run_single(
     units = bench.seeds_and_cases(coverage) if case is None else [(coverage.seed, case)]
     idle: TrialRun | None = None
     problem = f"{aim.operator} has nothing to act on in {aim.step!r}"
+    if aim.mutant is not None:
+        problem = f"{aim.step!r} reaches no code fault {aim.mutant}; has its file changed?"
     for seed, index in units:
         prepared = bench.prepare(faults, coverage, seed, index)
         if alarm := prepared.calibration.clean[mode.name].false_alarm:
@@ -29,10 +31,13 @@ def run_single(
         elif prepared.points:
             # A layer's name goes on meaning the step that it meant before newer ones joined it.
             newer = {call.step for call in prepared.calibration.trace if call.newer}
-            attempt = prepared.attempt(mode, min(prepared.points, key=lambda p: p.step in newer))
-            if attempt.trial.outcome not in ("not_reached", "no_effect"):
-                return attempt
-            idle = idle or attempt
+            points = sorted(prepared.points, key=lambda point: point.step in newer)
+            # Only a run shows whether a code fault has anything to act on.
+            for point in points if points[0].mutant else points[:1]:
+                attempt = prepared.attempt(mode, point)
+                if attempt.trial.outcome not in ("not_reached", "no_effect"):
+                    return attempt
+                idle = idle or attempt
     if idle is None:
         raise NothingToScore(problem)
     return idle
@@ -41,14 +46,19 @@ def run_single(
 def repeat_trial(bench: BenchDefinition, trial: Trial) -> TrialRun:
     """Runs a trial of an earlier sweep again."""
     aim = Fault(
-        trial.step, trial.operator, call=trial.call, path=trial.path, magnitude=trial.magnitude
+        trial.step,
+        trial.operator,
+        call=trial.call,
+        path=trial.path,
+        magnitude=trial.magnitude,
+        mutant=trial.mutant,
     )
     return run_single(bench, aim, Coverage((mode_named(trial.mode),), trial.seed), trial.case)
 
 
 def _as_the_bench_aims_it(bench: BenchDefinition, aim: Fault) -> tuple[Fault, ...]:
     """A fault class on a bench with its own list means the point on that list."""
-    if bench.faults is None or aim.is_exact or aim.path is not None:
+    if bench.faults is None or aim.is_exact or aim.path is not None or aim.mutant:
         return ()
     return tuple(
         replace(own, call=own.call if aim.call is None else aim.call)

@@ -1,10 +1,17 @@
 """One case made ready for trials, and one trial of it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple
 
 from harness_lab.engine.calibration import Calibration, CleanRun, calibrate
+from harness_lab.engine.code_trial import (
+    changes_anything,
+    crashed,
+    reach_of,
+    run_mutated,
+    was_stopped_by_a_check,
+)
 from harness_lab.engine.corrections import (
     corrected_steps,
     has_items,
@@ -16,13 +23,15 @@ from harness_lab.engine.options import Coverage
 from harness_lab.engine.other_case import OtherCase, foreign_outputs, outputs_by_step
 from harness_lab.engine.plan import Fault, plan_case
 from harness_lab.engine.results import CaseRecord, FalseAlarm, Trial
-from harness_lab.engine.score import Score, score
+from harness_lab.engine.score import SCORED, Score, score
 from harness_lab.errors import NothingToScore
+from harness_lab.faults.code.mutation import Mutation
+from harness_lab.faults.code.reach import Reach
 from harness_lab.faults.injection import Injection, InjectionPoint
 from harness_lab.records.run import Run
 from harness_lab.records.trace import Trace
 from harness_lab.runtime.deadline import Overdue, call_with_deadline
-from harness_lab.runtime.modes import Mode
+from harness_lab.runtime.modes import BARE, Mode
 from harness_lab.runtime.recorder import OutOfSteps, steps_in
 from harness_lab.values.paths import format_path
 from harness_lab.values.snapshot import Snapshot
@@ -56,6 +65,8 @@ class PreparedCase:
     calibration: Calibration
     points: list[InjectionPoint]
     samples: dict[str, list[Snapshot]]
+    reach: Reach | None = None
+    _crashes: dict[InjectionPoint, bool] = field(default_factory=dict)
 
     @property
     def quiet_modes(self) -> list[Mode]:
@@ -68,22 +79,51 @@ class PreparedCase:
 
     def attempt(self, mode: Mode, point: InjectionPoint) -> TrialRun:
         clean = self.calibration.clean[mode.name]
-        injection = Injection(point, self.samples.get(point.step, ()))
+        injection = self._injection(point)
         run = self._run(mode, injection, clean)
         if run is not None and not was_cut_short(run):
+            if point.mutant and not changes_anything(
+                run, point.step, mode.name, self.calibration, self.harness
+            ):
+                injection.hits.clear()
             result = score(run, injection, clean, self.harness, self.calibration.answer_varies)
         elif run is not None and isinstance(run.error, OutOfSteps | Overdue):
             # The bench ended the run; the harness noticed nothing.
             run.findings, result = (), Score("hung")
         else:
             run, result = None, _ERROR
-        return TrialRun(self.trial(mode, point, result), run, clean.run, injection)
+        trial = self.trial(mode, point, result)
+        if point.mutant and run is not None and result.outcome in SCORED:
+            trial = trial._replace(crashes=self._mutant_crashes(point, run, clean))
+        return TrialRun(trial, run, clean.run, injection)
+
+    def _injection(self, point: InjectionPoint) -> Injection:
+        if point.mutant and self.reach:
+            return Mutation(point, point.mutant, self.reach)
+        return Injection(point, self.samples.get(point.step, ()))
+
+    def _mutant_crashes(self, point: InjectionPoint, run: Run, clean: CleanRun) -> bool:
+        """When no check stops it. So every mode sets the same mutants apart."""
+        if point not in self._crashes:
+            stopped = was_stopped_by_a_check(run)
+            free = self._run(BARE, self._injection(point), clean) if stopped else run
+            self._crashes[point] = bool(
+                free and not was_cut_short(free) and crashed(free, clean.run)
+            )
+        return self._crashes[point]
 
     def _run(self, mode: Mode, injection: Injection, clean: CleanRun) -> Run | None:
         harness, point = self.harness, injection.point
         budget = _SPARE_STEPS + _STEPS_PER_CLEAN_STEP * len(clean.run.trace)
         arguments = self.case, mode, injection.__call__, clean.recording, budget
         try:
+            if isinstance(injection, Mutation):
+                # A reused answer would skip the changed code.
+                reused = (
+                    None if steps_in(self.calibration.trace)[point.step].costly else clean.recording
+                )
+                work = partial(harness.run, self.case, mode, injection.__call__, reused, budget)
+                return run_mutated(injection, harness, work)
             if point.operator.name != "hang" or harness.watch.has_deadline:
                 return harness.run(*arguments)
             step = steps_in(clean.run.trace).get(point.step)
@@ -113,6 +153,8 @@ class PreparedCase:
             blamed=result.blamed,
             channel=result.channel,
             magnitude=point.magnitude,
+            mutant=point.mutant.name if point.mutant else None,
+            diff=point.mutant.diff if point.mutant else None,
         )
 
     def record(self) -> CaseRecord:
@@ -150,5 +192,8 @@ def prepare_case(
     foreign = foreign_outputs(harness, other, faults)
     calibration = calibrate(harness, frozen, coverage.modes)
     samples = outputs_by_step(calibration.trace)
-    points = plan_case(calibration.trace, faults, coverage, seed, index, foreign)
-    return PreparedCase(harness, seed, index, frozen, coverage.modes, calibration, points, samples)
+    reach = reach_of(harness, frozen, faults, coverage)
+    points = plan_case(calibration.trace, faults, coverage, seed, index, foreign, reach)
+    return PreparedCase(
+        harness, seed, index, frozen, coverage.modes, calibration, points, samples, reach
+    )

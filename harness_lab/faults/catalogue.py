@@ -1,7 +1,7 @@
 """Every operator by name: ours, and those that users add."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
 from harness_lab.errors import UsageError, unknown_name
@@ -18,8 +18,9 @@ from harness_lab.faults import (
     texts,
     wire,
 )
+from harness_lab.faults.code import kinds
 from harness_lab.faults.custom import users_operator
-from harness_lab.faults.model import FAULT_CLASSES, USERS_OWN, Operator
+from harness_lab.faults.model import CODE, FAULT_CLASSES, USERS_OWN, Operator
 from harness_lab.records.additions import FIRST_OPERATORS
 from harness_lab.records.check import name_of
 
@@ -54,9 +55,9 @@ def is_newer(operator: Operator) -> bool:
 
 
 def operator_named(name: str) -> Operator:
-    found = _added.get(name) or _BUILT_IN.get(name)
+    found = _added.get(name) or _BUILT_IN.get(name) or kinds.OPERATORS.get(name)
     if found is None:
-        raise unknown_name("fault", name, [*FAULT_CLASSES, *operators()])
+        raise unknown_name("fault", name, [*FAULT_CLASSES, CODE, *operators(), *kinds.OPERATORS])
     return found
 
 
@@ -66,7 +67,14 @@ def operators_for(name: str) -> list[Operator]:
         return [
             op for op in operators().values() if name in ("all", op.fault) and not op.by_request
         ]
+    if name == CODE and name not in _added:
+        return list(kinds.OPERATORS.values())
     return [operator_named(name)]
+
+
+def asks_for_code(names: Iterable[str]) -> bool:
+    """Whether any of these classes or operators changes the harness's code."""
+    return any(op.fault == CODE for name in names for op in operators_for(name))
 
 
 def operator(

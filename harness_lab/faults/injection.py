@@ -7,6 +7,7 @@ from inspect import isasyncgenfunction, isawaitable, isgeneratorfunction
 from types import GeneratorType
 from typing import Any
 
+from harness_lab.faults.code.source import Mutant
 from harness_lab.faults.damage import Damage, FixedField, Search, apply_operator
 from harness_lab.faults.model import FaultContext, Operator
 from harness_lab.records.step import Body, Step
@@ -29,6 +30,7 @@ class InjectionPoint:
     magnitude: float | None = None
     fixed_field: FixedField | None = None
     foreign: Sequence[Snapshot] = field(default=(), compare=False, repr=False)
+    mutant: Mutant | None = None
     _search: Search = field(default_factory=Search, init=False, compare=False, repr=False)
 
     @property

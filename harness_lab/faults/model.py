@@ -10,6 +10,8 @@ from harness_lab.records.step import Step
 from harness_lab.values.snapshot import Snapshot
 
 FAULT_CLASSES = ("crash", "missing", "malformed", "corrupt")
+# The class of slips in the source. It is tried only when asked for, and `all` leaves it out.
+CODE = "code"
 USERS_OWN = "your own"
 
 

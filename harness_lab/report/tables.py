@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeVar
 
 from harness_lab.engine.results import SECTIONS, Results, Trial, tally
 from harness_lab.engine.score import DETECTED, SCORED
-from harness_lab.faults.model import FAULT_CLASSES
+from harness_lab.faults.model import CODE, FAULT_CLASSES
 
 K = TypeVar("K", bound=Hashable)
 
@@ -81,7 +81,7 @@ def detected(trials: Sequence[Trial]) -> Ratio:
 
 def by_class(trials: Iterable[Trial]) -> dict[str, list[Trial]]:
     groups = group(trials, attrgetter("fault"))
-    return {fault: groups[fault] for fault in (*FAULT_CLASSES, "code") if fault in groups}
+    return {fault: groups[fault] for fault in (*FAULT_CLASSES, CODE) if fault in groups}
 
 
 def channels(trials: Iterable[Trial], outcomes: Sequence[str] = DETECTED) -> Counter[str]:
@@ -174,6 +174,14 @@ def caveats(results: Results) -> list[str]:
     notes = list(results.notes)
     if not results.complete:
         notes.insert(0, "INCOMPLETE: the sweep was stopped before its last trial.")
+    if CODE in results.sections:
+        notes.append(
+            "Code faults executed changed copies of the steps' code. Their rate stands apart from "
+            "the operators', and is the better guide to real bugs."
+        )
+    elif CODE in results.options.get("faults", ()):
+        changed = "changed " * ("changed" in results.options)
+        notes.append(f"No code fault was tried: the steps reached no {changed}line of your own.")
     if noisy := sum(case.answer_varies for case in results.cases):
         notes.append(
             f"The answer varies between healthy runs in {noisy} of {len(results.cases)} cases "

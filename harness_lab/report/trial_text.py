@@ -20,6 +20,8 @@ def verdict_table(attempts: Sequence[TrialRun]) -> Iterator[str]:
         f"Injected {first.operator} ({first.fault}, {first.persistence}) into step {first.step} "
         f"of layer {first.layer}; seed {first.seed}, case {first.case}{call}"
     )
+    if first.mutant is not None:
+        yield from (f"  {line}" for line in (first.mutant, *(first.diff or "").splitlines()))
     yield ""
     yield from table(
         ["mode", "layer reported", "channel", "detected", "localized", "outcome"],

@@ -25,7 +25,7 @@ def definition_of(step: Step) -> str | None:
 def source_of(step: Step) -> str | None:
     """As `definition_of`, but a framework's step points at the user's tool or hook."""
     code = step.written_code
-    if code is None or not _is_users(code.co_filename):
+    if code is None or not is_users(code.co_filename):
         return definition_of(step)
     return f"{code.co_filename}:{code.co_firstlineno}"
 
@@ -33,7 +33,7 @@ def source_of(step: Step) -> str | None:
 def line_that_raised(error: BaseException) -> str | None:
     """The innermost line on the error's way that is neither ours nor a library's."""
     for frame, line in reversed(list(traceback.walk_tb(error.__traceback__))):
-        if _is_users(file := frame.f_code.co_filename):
+        if is_users(file := frame.f_code.co_filename):
             return f"{file}:{line}"
     return None
 
@@ -41,13 +41,14 @@ def line_that_raised(error: BaseException) -> str | None:
 def line_that_called() -> str | None:
     """The innermost line on the stack that is neither ours nor a library's."""
     frame: FrameType | None = sys._getframe(1)
-    while frame is not None and not _is_users(frame.f_code.co_filename):
+    while frame is not None and not is_users(frame.f_code.co_filename):
         frame = frame.f_back
     return None if frame is None else f"{frame.f_code.co_filename}:{frame.f_lineno}"
 
 
 @lru_cache(maxsize=4096)
-def _is_users(file: str) -> bool:
+def is_users(file: str) -> bool:
+    """Whether the file is neither ours nor a library's."""
     folders = (sysconfig.get_path(name) + os.sep for name in ("stdlib", "purelib", "scripts"))
     is_installed = f"{os.sep}site-packages{os.sep}" in file and not file.startswith(_DEMOS)
     return not (_is_ours(file) or is_installed or file.startswith((*folders, "<frozen ", "<harn")))

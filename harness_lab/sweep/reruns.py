@@ -80,5 +80,7 @@ def can_be_rerun(trial: Trial) -> bool:
 def _attempts(prepared: PreparedCase, wanted: list[Trial]) -> Iterator[tuple[Trial, TrialRun]]:
     planned = {prepared.trial(*point): point for point in prepared.planned()}
     for trial in wanted:
-        if point := planned.get(trial._replace(outcome="error", blamed=None, channel=None)):
+        if point := planned.get(
+            trial._replace(outcome="error", blamed=None, channel=None, crashes=None)
+        ):
             yield trial, prepared.attempt(*point)

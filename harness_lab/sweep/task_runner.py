@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any
 
 from harness_lab.engine.calibration import is_healthy
+from harness_lab.engine.code_trial import reach_of
 from harness_lab.engine.cost import Meter
 from harness_lab.engine.definition import BenchDefinition
 from harness_lab.engine.harness import Watch
@@ -74,8 +75,11 @@ class TaskRunner:
         foreign = foreign_outputs(self._harness, other, job.faults)
         self._meter.take_counts()
         run = self._harness.run(Snapshot(case), BARE)
-        points = plan_case(run.trace, job.faults, job.coverage, task.seed, task.case, foreign)
         live_calls, _ = self._meter.take_counts()
+        reach = reach_of(self._harness, Snapshot(case), job.faults, job.coverage)
+        points = plan_case(
+            run.trace, job.faults, job.coverage, task.seed, task.case, foreign, reach
+        )
         size, called = len(points) * is_healthy(run), {call.step for call in run.trace}
         self._on_event(CaseSurveyed(size, live_calls, dict(declared_layers), called))
 
@@ -122,7 +126,9 @@ def _without(
 
     def identity(t: Trial) -> tuple[Any, ...]:
         # Redacted, as the journal has it.
-        return tuple(scrub([t.mode, t.step, t.operator, t.persistence, t.path, t.magnitude]))
+        return tuple(
+            scrub([t.mode, t.step, t.operator, t.persistence, t.path, t.magnitude, t.mutant])
+        )
 
     unmatched = Counter(map(identity, done))
     for position, trial in plan:

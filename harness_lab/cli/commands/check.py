@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from harness_lab.cli.exits import Exit
+from harness_lab.cli.exits import Exit, stop
 from harness_lab.cli.outputs import write_outputs
 from harness_lab.cli.sweeping import run_sweep, stop_unless_scored, sweep_options
 
@@ -32,6 +32,8 @@ def command(
     from harness_lab.report.gate_text import gate_report
     from harness_lab.report.terminal import show
 
+    if options["changed"] is not None:
+        stop(Exit.BAD_INPUT, "a baseline covers all lines, so use --changed with sweep")
     before = baseline_at(baseline_file, required=not update, how_to_write="--update")
     for name, value in before.sample.items() if before else ():
         if options[name] is None:

@@ -2,6 +2,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from harness_lab.cli.code_warning import warn_of_code_faults
 from harness_lab.cli.exits import Exit, stop
 from harness_lab.cli.options import (
     checks_option,
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 @click.option("--call", type=click.IntRange(0), help="Hit only this call of the step, from 0.")
 @click.option("--path", help="Hit only this part of the output, as in $.rows[0].price.")
 @click.option("--magnitude", type=float, help="The size of the damage; 0.1 is 10%.")
+@click.option("--mutant", metavar="NAME", help="The code fault that a sweep named so.")
 @click.option(
     "--persistence",
     type=click.Choice(["persistent", "transient"]),
@@ -52,10 +54,11 @@ def command(
     from harness_lab.targets import load_bench, tally_of
 
     chosen = modes_in(modes)
+    warn_of_code_faults(aim["fault"])
     with muted():
         bench = load_bench(target, checks)
         attempts = [bench.inject(mode=chosen[0], **aim)]
-        aim["case"] = attempts[0].trial.case
+        aim |= {"case": attempts[0].trial.case, "mutant": attempts[0].trial.mutant}
         attempts += [bench.inject(mode=mode, **aim) for mode in chosen[1:]]
     show_read(tally_of(bench), omissions=False)
     show(verdict_table(attempts))

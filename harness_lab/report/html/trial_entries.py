@@ -11,6 +11,7 @@ from harness_lab.report.html.page import MOST_TRACE_BYTES, Entry, Pool
 from harness_lab.report.html.trace_view import TraceViews
 from harness_lab.sweep.reruns import can_be_rerun
 from harness_lab.sweep.trial_traces import TrialTrace, stored_traces
+from harness_lab.values.differences import Change
 
 _HUNG = "it hung, so it was not run again"
 _NONE_STORED = "the results hold no traces; sweep with --html, or with --json and --traces N"
@@ -55,10 +56,10 @@ def _entry(example: Example, results: Results) -> Entry:
     )
 
 
-def _code_diff(trial: Trial) -> list[tuple[str, str, str]]:
+def _code_diff(trial: Trial) -> list[Change]:
     lines = (trial.diff or "").splitlines()
     before, after = ("\n".join(line[2:] for line in lines if line[0] == sign) for sign in "-+")
-    return [(trial.mutant, before, after)] if trial.mutant else []
+    return [Change(trial.mutant, before, after)] if trial.mutant else []
 
 
 def _place(layer: str, step: str, call: int | None) -> str:

@@ -1,0 +1,1 @@
+"""Code faults: slips in the source of the steps themselves, made in memory."""
