@@ -14,6 +14,7 @@ from harness_lab.values.describe import printable
 from harness_lab.values.secrets import without_secrets
 
 _MOST_FALSE_ALARMS_SHOWN = 10
+_MOST_MUTANTS_SHOWN = 5
 
 
 def safe_line(text: str) -> str:
@@ -72,11 +73,15 @@ def _mode_details(trials: list[Trial], results: Results) -> Iterator[str]:
     yield ""
     if found_by := tables.channels(trials, ["localized"]):
         yield f"  Localized by: {tables.listed(found_by)}"
-    for example, missed in tables.misses(trials):
+    misses = tables.misses(trials)
+    shown = misses[:_MOST_MUTANTS_SHOWN] if trials[0].mutant else misses
+    for example, missed in shown:
         outcome = _outcome(example.outcome, example.blamed)
         yield f"  {outcome}: {example.step} {example.operator}, missed {missed}"
         yield from (f"    {line}" for line in (example.diff or "").splitlines())
         yield f"    {inject_command(example, results.source)}"
+    if len(misses) > len(shown):
+        yield f"  and {len(misses) - len(shown)} more misses, each with its diff in the --json file"
     yield ""
 
 

@@ -85,12 +85,12 @@ def test_the_rate_is_apart_and_all_leaves_code_out(cli, app):
     for text in (done.stdout, Path("r.md").read_text(), Path("r.html").read_text()):
         assert f"{code['localized']}/{code['scored']}" in text
         assert "that crash nothing" in text
-        assert "lines.append(" in text
+        assert "rows[" in text
     assert hl.Results.load("r.json").summary_of("code") == both["summary_code"]
 
 
 def test_a_miss_shows_its_diff_and_a_command_that_repeats_it(cli, app):
-    lines = swept(cli, "--faults", "code")[0].stdout.splitlines()
+    lines = swept(cli, "--faults", "code.drop_statement")[0].stdout.splitlines()
     at = lines.index('    - lines.append("End")')
     assert lines[at + 1] == "    + pass"
     again = cli(*shlex.split(lines[at + 2])[1:]).stdout
