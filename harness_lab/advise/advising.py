@@ -1,7 +1,7 @@
 """Learns on some cases, chooses on a few of those, and proves on others."""
 
 import copy
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -14,6 +14,7 @@ from harness_lab.bench import Bench, case_of, clean_runs
 from harness_lab.bench_learning import HealthyRunFilter, drop_unsound_canaries
 from harness_lab.checks.checkset import checks_from
 from harness_lab.engine.plan import wanted_faults
+from harness_lab.engine.results import Results, tally
 from harness_lab.errors import NothingToScore, UsageError
 from harness_lab.learn.budget import DEFAULT_BUDGET
 from harness_lab.learn.mining import FEWEST_TASKS, learn_from
@@ -75,7 +76,7 @@ def advise(
         proofs=proofs,
         canaries=canaries,
         rejected=rejected,
-        after=advised.sweep(modes=[mode], faults=faults).summary[mode.name],
+        after=_over_all_steps(advised.sweep(modes=[mode], faults=faults), mode),
         gaps=gaps,
         idle=idle_checks(trial_set, declared, summaries),
         observation_points=points,
@@ -193,10 +194,16 @@ def _gaps(
     return canaries, sorted(gaps, key=lambda gap: -gap.missed)
 
 
+def _over_all_steps(results: Results, mode: Mode) -> dict[str, int]:
+    """Checks are proved on stand-in steps too, so the total after them has those trials."""
+    trials = (t for t in results.trials if t.call is None)
+    return results.summary[mode.name] | tally(Counter(trial.outcome for trial in trials))
+
+
 def _remedy(aim: Aim) -> Remedy:
     """A checker that passes everything looks healthy on healthy input."""
     operator = aim.point.operator
-    if operator.scored_when_run:
+    if operator.scored_when_run and not operator.repeats_body:
         return "canary"
     return "timeout" if operator.name == "hang" else "reference"
 

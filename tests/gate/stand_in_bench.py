@@ -37,8 +37,16 @@ def graph(model_checks=(is_noted,)):
         "chat:history": {"contract": checks.instructions_kept},
         "chat:model": {"contract": list(model_checks)},
     }
-    bench = hl.attach(compiled, cases=["Where is order 7?"], checks=declared, answer=lambda state: state["messages"][-1].text)
-    bench.faults = (hl.Fault("chat:history", "drop_system_message"), hl.Fault("chat:model", "mask_string", path="$.content"))
+    bench = hl.attach(
+        compiled,
+        cases=["Where is order 7?"],
+        checks=declared,
+        answer=lambda state: state["messages"][-1].text,
+    )
+    bench.faults = (
+        hl.Fault("chat:history", "drop_system_message"),
+        hl.Fault("chat:model", "mask_string", path="$.content"),
+    )
     return bench
 
 
