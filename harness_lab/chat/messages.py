@@ -71,6 +71,13 @@ def _is_normal(message: Any) -> bool:
     return content is None or type(content) is str
 
 
+def is_only_words(message: Any) -> bool:
+    """A quick proof that it is a speaker's text, with no call or result. False proves nothing."""
+    if type(message) is not dict or len(message) != 2 or type(message.get("content")) is not str:
+        return False
+    return message.get("role") in ("user", "assistant", "system")
+
+
 def call_places(message: Any) -> Sequence[Place]:
     """Where the message holds tool calls."""
     if _is_normal(message) and not message.get("tool_calls"):
@@ -96,7 +103,7 @@ def calls_in(message: Any) -> list[ToolCall]:
     """The tool calls that a message makes."""
     if type(message) is dict and type(listed := message.get("tool_calls")) is list and listed:
         return [read_call(call) for call in listed]
-    places = call_places(message)
+    places = () if is_only_words(message) else call_places(message)
     return [read_call(place.record) for place in places] if places else []
 
 
@@ -147,7 +154,7 @@ def is_user_turn(message: Any) -> bool:
 
 def messages_in(value: Any) -> Sequence[Any] | None:
     """The messages in a list, in a request or state with `messages`, or in a tuple of these."""
-    if isinstance(value, list | tuple):
+    if isinstance(value, (list, tuple)):
         if not value or role_of(value[0]) or any(map(role_of, value)):
             return value
         inner = map(messages_in, value if isinstance(value, tuple) else ())
@@ -170,6 +177,8 @@ def held_by_server(request: Any) -> Any:
 
 def instructions_beside(request: Any) -> list[str]:
     """The instructions that a request keeps outside its messages."""
+    if type(request) is list:
+        return []
     given = (field(request, key) for key in INSTRUCTIONS_KEYS)
     return [
         text for each in given if each is not None and (text := text_of(each) or message_text(each))

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 from harness_lab.chat.messages import message_text, reply_in
@@ -88,14 +89,22 @@ def unfounded_claim(
         replies = [call for call in replies if call.started < evidence.started][:-1]
     elif not replies and (said := _claim_in(run.output, claim)):
         return said
-    blames = (Blame(said, call) for call in replies if (said := _claim_in(call.output, claim)))
+    blames = (
+        Blame(said, call) for call in replies if (said := _claim_in(call.result.read(), claim))
+    )
     return next(blames, None)
+
+
+@lru_cache(maxsize=256)
+def _search(claim: re.Pattern[str], text: str) -> re.Match[str] | None:
+    """Every trial of a case has much the same replies."""
+    return claim.search(text)
 
 
 def _claim_in(output: Any, claim: re.Pattern[str]) -> str | None:
     reply = reply_in(output)
     for text in texts_in(output) if reply is None else [message_text(reply)]:
-        if match := claim.search(text):
+        if match := _search(claim, text):
             said = text[max(0, match.end() - 40) : match.end() + 30]
             return f"the model said {brief(said)}, and no step did it"
     return None

@@ -13,6 +13,7 @@ from harness_lab.chat.messages import (
     field,
     held_by_server,
     instructions_beside,
+    is_only_words,
     message_text,
     messages_in,
     result_places,
@@ -113,6 +114,8 @@ def pairing_fault(
     spread = False
     asked_at = 0
     for position, message in enumerate(messages):
+        if not waiting and is_only_words(message):
+            continue
         role = role_of(message)
         if role in (None, "assistant", "developer") and (
             is_aside(message) or is_unknown_item(message)

@@ -129,7 +129,7 @@ def _new_items(call: Call, trace: Trace) -> list[Any] | None:
         if previous.step == call.step and previous is not call:
             if previous.failed_checks or not previous.succeeded:
                 return None
-            return added_to(previous.result.read(), call.result.read())
+            return added_to(previous.result.read(), call.result.read(), or_equal=True)
     return None
 
 

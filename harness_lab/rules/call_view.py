@@ -183,7 +183,7 @@ class RunViews:
         last, known = self._chat, self._chat["messages"]
         if value is known:
             return last
-        new = added_to(known, value) if known else None
+        new = added_to(known, value, or_equal=True) if known else None
         if new and all(type(m) is dict and m.get("role") in _TURN_ROLES for m in new):
             self._chat = Chat(last, messages=value, turns=last["turns"] + new)
             return self._chat

@@ -31,8 +31,10 @@ WHOLE_CONTEXT = [
 
 def last_turn_paired(conversation: list[Message]) -> bool | str:
     """No request holds the last reply and what follows it. The log may end on a waiting call."""
-    replies = (at for at, m in enumerate(conversation) if role_of(m) == "assistant")
-    start = max(replies, default=0)
+    places = reversed(range(len(conversation)))
+    start = next((at for at in places if role_of(conversation[at]) == "assistant"), 0)
+    if pairing_fault(conversation[start:], open_end=True) is None:
+        return True
     # Padding keeps the positions in the reason those of the whole conversation.
     return pairing_fault([{"role": "user"}] * start + conversation[start:], open_end=True) or True
 
