@@ -48,7 +48,10 @@ def changes_anything(
     is taken to have changed it: to leave it out would flatter the rate.
     """
     clean = calibration.clean[mode]
-    if not calibration.answer_varies and not same(harness.answer_of(run), clean.answer):
+    answer = harness.answer_of(run)
+    if not calibration.answer_varies and not same(answer, clean.answer):
+        return True
+    if clean.steady and not clean.steady.holds_in(run, answer):
         return True
     before, now = _by_place(clean.run.trace), _by_place(run.trace)
     if before.keys() != now.keys():
