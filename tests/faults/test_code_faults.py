@@ -150,6 +150,19 @@ def test_references_contracts_and_other_steps_get_a_shared_helper_as_written():
     assert doubled.__code__ is code
 
 
+def test_another_run_of_the_same_step_gets_the_code_as_written():
+    step = hl.layer("tool", step="shared")(lambda n: doubled(n))
+    seen = set()
+
+    def entry(number):
+        output = step(number)
+        seen.add(hl.run(step, 4).output)
+        return output
+
+    assert [trial.outcome for trial in code_trials(entry, 3)] == ["silent_wrong"]
+    assert seen == {8}
+
+
 def in_a_thread(number):
     with ThreadPoolExecutor() as pool:
         return pool.submit(doubled, number).result()

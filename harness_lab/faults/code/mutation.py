@@ -13,7 +13,7 @@ from harness_lab.faults.code.switches import mutating
 from harness_lab.faults.injection import Injection, InjectionPoint
 from harness_lab.records.step import Body, Step
 from harness_lab.runtime.deadline import Overdue
-from harness_lab.runtime.recorder import Crossing, recorder_of
+from harness_lab.runtime.recorder import Crossing, Recorder, recorder_of
 from harness_lab.runtime.scope import Args, Kwargs, await_within, call_within, current_scope
 from harness_lab.runtime.streams import STREAM_TYPES, followed
 
@@ -21,11 +21,13 @@ from harness_lab.runtime.streams import STREAM_TYPES, followed
 class Mutation(Injection):
     """`hits` are the calls in which the changed code ran."""
 
-    __slots__ = ("_mutant", "_reach", "limits")
+    __slots__ = ("_mutant", "_reach", "_recorder", "limits")
 
     def __init__(self, point: InjectionPoint, mutant: Mutant, reach: Reach) -> None:
         super().__init__(point)
         self._mutant, self._reach = mutant, reach
+        # Another thread may be running the same functions, in a run of its own.
+        self._recorder: Recorder | None = None
         self.limits = Limits(reach.ticks, reach.seconds)
 
     def in_place(self) -> contextlib.AbstractContextManager[None]:
@@ -33,6 +35,8 @@ class Mutation(Injection):
 
     def __call__(self, step: Step, index: int | None) -> Body:
         """A recorded call is known by its scope. Replay and canaries get the slip from here."""
+        if index is not None:
+            self._recorder = recorder_of(current_scope.get()) or self._recorder
         if index is not None or step.name != self.point.step:
             return step.body
 
@@ -44,8 +48,10 @@ class Mutation(Injection):
 
     def turn(self, file: str, place: int) -> bool:
         call = current_scope.get()
-        if not isinstance(call, Crossing) or call.step != self.point.step:
+        if not isinstance(call, Crossing):
             return isinstance(call, _ExtraCall)
+        if call.step != self.point.step or call.recorder is not self._recorder:
+            return False
         self.reached = True
         if not self.hits or self.hits[-1][0] != call.index:
             self.hits.append((call.index, ()))
@@ -54,8 +60,8 @@ class Mutation(Injection):
     def tick(self) -> None:
         # The tear-down has another scope, and must run to its end.
         scope = current_scope.get()
-        in_run = recorder_of(scope) is not None or isinstance(scope, _ExtraCall)
-        if in_run and not self.limits.allow_a_round():
+        in_run = self._recorder is not None and recorder_of(scope) is self._recorder
+        if (in_run or isinstance(scope, _ExtraCall)) and not self.limits.allow_a_round():
             raise Overdue(self)
 
 
