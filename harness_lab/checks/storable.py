@@ -37,7 +37,7 @@ def _passes_on(call: Call) -> bool:
 
 
 def _rewrites_a_chat(call: Call, trace: Trace) -> bool:
-    return is_message_list(call.output) and not _passes_on(call)
+    return not _passes_on(call) and is_message_list(call.output)
 
 
 def _gives_a_reply(call: Call, trace: Trace) -> bool:
@@ -71,6 +71,11 @@ def _polled_tools(traces: Sequence[Trace]) -> list[str]:
         if runs > 1 and runs >= _USUALLY_POLLED * sum(bool(t.of_step(tool)) for t in traces):
             polled.add(tool)
     return sorted(polled)
+
+
+def _looping_tools(traces: Sequence[Trace]) -> list[str]:
+    stuck = (loop for trace in traces for loop in loops_in(trace) if not loop.ended)
+    return sorted({tool for loop in stuck for tool in loop.tools})
 
 
 def _where_it_holds(
@@ -117,7 +122,7 @@ def enter_stock_checks() -> None:
             "model",
             _where_it_holds(turns_stored_once(), _sends_a_chat),
         ),
-        no_loop=WholeRunCheck(no_loop, "model", _polled_tools),
+        no_loop=WholeRunCheck(no_loop, "model", _polled_tools, _looping_tools),
         blocked_run_has_no_effects=WholeRunCheck(
             lambda *allowed: blocked_run_has_no_effects(),
             "guardrail",

@@ -20,7 +20,7 @@ FOR_GROUNDED_WORD = 15
 def argument_rules(subjects: list[Subject], pools: Pools) -> Iterator[tuple[Subject, Rule]]:
     """Formats, choices, characters and ids. A model may pass any number."""
     fields = [(subject, c) for subject in subjects for c in _model_made(subject)]
-    rules = {column: Grounded(at=column.selector, blames="model") for _, column in fields}
+    rules = {c: Grounded(at=c.selector, blames="model", whole=True) for _, c in fields}
     judged = {column: holds_on(rules[column], subject.samples) for subject, column in fields}
     for subject, column in fields:
         for rule in (*value_rules(column, pools), *field_rules(column, pools)):
@@ -34,7 +34,7 @@ def argument_rules(subjects: list[Subject], pools: Pools) -> Iterator[tuple[Subj
 
 
 def _needed(column: Column) -> float:
-    if not column.holds_only(str, int):
+    if column.is_sensitive or not column.holds_only(str, int):
         return float("inf")
     if names_an_id(column.name) or all(map(is_identifier, column.values)):
         return FOR_GROUNDED_ID
@@ -52,6 +52,6 @@ def _model_made(subject: Subject) -> list[Column]:
         for column in subject.inputs
         if column.holds_only(str, int, list)
         and LINES not in column.pattern
-        and not column.is_sensitive
+        and not column.has_secret_name
         if not is_wrapped or "arguments" in column.pattern
     ]

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import NamedTuple
 
 from harness_lab.learn.evidence import Breach, breaches_of
@@ -23,15 +24,17 @@ Family = tuple[object, ...]
 
 
 class Estimate(NamedTuple):
-    """Of `runs`, each judged by rules learned without its task, `alarms` raised a false one.
+    """Of `runs`, `alarms` raised one. Neither the rules nor their severities knew the run's task.
 
-    `odd` are the runs that were taken for dirt, and are not among the `alarms`.
+    `odd` are the runs that alone broke a rule. They may be dirt, and `odd_alarms` of the `alarms`
+    are theirs.
     """
 
     budget: float
     runs: int
     tasks: int
     alarms: int
+    odd_alarms: int
     odd: list[Breach]
 
     @property
@@ -40,9 +43,9 @@ class Estimate(NamedTuple):
         return (self.alarms + 0.5) / (self.runs + 1)
 
     @property
-    def rate_if_odd_is_healthy(self) -> float:
-        """The rate, had no run been taken for dirt."""
-        return self.rate + len({breach.run for breach in self.odd}) / (self.runs + 1)
+    def rate_if_odd_is_dirt(self) -> float:
+        """The rate, if the alarms in the odd runs were true."""
+        return self.rate - self.odd_alarms / (self.runs + 1)
 
     @property
     def least_vouched_for(self) -> float:
@@ -59,23 +62,56 @@ def spend(
     up to as much support as it had: the next false alarm would come from there.
     """
     layers = {step.name: step.layer for step in corpus.steps}
-    runs = len(corpus.tasks)
-    alarms, odd = _apart_from_dirt(list(_held_back_alarms(corpus, mine, budget)), runs)
-    alarms.sort(key=lambda alarm: alarm.rule.tasks)
-    too_thin: dict[Family, float] = {}
-
-    def is_affordable(step: str, rule: Rule, scale: float = 1) -> bool:
-        return rule.tasks > scale * too_thin.get(_family(step, layers[step], rule), 0)
-
-    while len({alarm.run for alarm in alarms}) > _AIM * budget * runs:
-        weakest = alarms[0]
-        too_thin[_family(weakest.step, layers[weakest.step], weakest.rule)] = weakest.rule.tasks
-        alarms = [alarm for alarm in alarms[1:] if is_affordable(alarm.step, alarm.rule)]
+    runs, allowed = len(corpus.tasks), _AIM * budget * len(corpus.tasks)
+    held_back = list(_held_back_alarms(corpus, mine, budget))
+    lone = _lone(held_back)
+    dirty = {breach.run for breach in lone if breach.rule.tasks >= _FOR_DIRT}
+    if len(dirty) > max(1, _MOST_DIRT * runs):
+        dirty, lone = set(), []
+    alarms = sorted((a for a in held_back if a.run not in dirty), key=lambda a: a.rule.tasks)
+    demotions = _Demotions(layers, alarms, allowed)
     for step, entry in rule_set.items():
         for rule in entry.rules:
-            if not (is_affordable(step, rule, _FOLDS / (_FOLDS - 1)) and _is_proven(rule, budget)):
+            is_affordable = demotions.spare(step, rule, _FOLDS / (_FOLDS - 1))
+            if not (is_affordable and _is_proven(rule, budget)):
                 rule.severity = "unusual"
-    return Estimate(budget, runs, len(set(corpus.tasks)), len({a.run for a in alarms}), odd)
+    task_of = {view.run: view.task for step in corpus.steps for view in step.samples}
+    raised = _unforeseen(held_back, alarms, task_of, partial(_Demotions, layers, allowed=allowed))
+    odd_alarms = len(raised & {breach.run for breach in lone})
+    return Estimate(budget, runs, len(set(corpus.tasks)), len(raised), odd_alarms, lone)
+
+
+class _Demotions:
+    """For each family, the support up to which it is unusual. `alarms` go from thin to strong."""
+
+    def __init__(self, layers: dict[str, str], alarms: list[Breach], allowed: float) -> None:
+        self._layers = layers
+        self._too_thin: dict[Family, float] = {}
+        while len({alarm.run for alarm in alarms}) > allowed:
+            step, rule = alarms[0].step, alarms[0].rule
+            self._too_thin[_family(step, layers[step], rule)] = rule.tasks
+            alarms = [alarm for alarm in alarms[1:] if self.spare(alarm.step, alarm.rule)]
+
+    def spare(self, step: str, rule: Rule, scale: float = 1) -> bool:
+        """Whether the rule stays a fault."""
+        return rule.tasks > scale * self._too_thin.get(_family(step, self._layers[step], rule), 0)
+
+
+def _unforeseen(
+    held_back: list[Breach],
+    alarms: list[Breach],
+    task_of: dict[int, int],
+    demote: Callable[[list[Breach]], _Demotions],
+) -> set[int]:
+    """The runs with an alarm that the other tasks would not have silenced.
+
+    An alarm that is silenced only because it was seen would come again, in another family.
+    """
+    by_task = {
+        task: demote([alarm for alarm in alarms if task_of[alarm.run] != task])
+        for task in {task_of[breach.run] for breach in held_back}
+    }
+    return {b.run for b in held_back if by_task[task_of[b.run]].spare(b.step, b.rule)}
 
 
 def _is_proven(rule: Rule, budget: float) -> bool:
@@ -101,13 +137,9 @@ def _held_back_alarms(
         yield from breaches_of(rule_set, corpus.without(set(tasks) - held_back))
 
 
-def _apart_from_dirt(alarms: list[Breach], runs: int) -> tuple[list[Breach], list[Breach]]:
+def _lone(alarms: list[Breach]) -> list[Breach]:
     """Damage is different each time. What healthy runs do, they do again."""
     alike: dict[object, set[int]] = defaultdict(set)
     for alarm in alarms:
         alike[alarm.step, alarm.reason].add(alarm.run)
-    odd = [a for a in alarms if a.rule.tasks >= _FOR_DIRT and len(alike[a.step, a.reason]) == 1]
-    dirty = {breach.run for breach in odd}
-    if len(dirty) > max(1, _MOST_DIRT * runs):
-        return alarms, []
-    return [alarm for alarm in alarms if alarm.run not in dirty], odd
+    return [alarm for alarm in alarms if len(alike[alarm.step, alarm.reason]) == 1]

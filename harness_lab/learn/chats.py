@@ -19,11 +19,12 @@ from harness_lab.rules.selectors import format_selector
 FOR_NO_ESCAPES = 10
 FOR_NO_BRACES = 100
 
-_MARKS: tuple[TurnMark, ...] = ("blank", "structure", "escape", "placeholder")
+_MARKS: tuple[TurnMark, ...] = ("blank", "blot", "structure", "escape", "escaping", "placeholder")
 _MARKUP = re.compile(r"[{}\\`<]|&#?\w+;")
 
 # What losing a message leaves. Parallel calls, and trimming whole pairs, leave none of these.
-_GAPS = ("start > assistant", "assistant > assistant", "user > user", "tool > user")
+_NO_OPENING = ("start > assistant", "start > end")
+_GAPS = (*_NO_OPENING, "assistant > assistant", "user > user", "tool > user")
 _AFTER_TRIMMING: tuple[tuple[str, How], ...] = (
     ("instructions", "equal"),
     ("turns[*]", "covers"),
@@ -40,18 +41,21 @@ def chat_rules(subject: Subject) -> Iterator[Rule]:
         for echo in _echoes(subject, source):
             instructions_pass_through |= "turns" not in echo.at
             yield echo
+    turns = _turns_rule(subject)
+    user_opens = {*_NO_OPENING} <= {*turns.never} and subject.tasks >= Turns.fewest_tasks
     # Instructions that only pass through are judged once, in the layer that owns them.
     if subject.step.layer == "prompt" or not instructions_pass_through:
-        yield from _instruction_rules(subject)
-    yield _turns_rule(subject)
+        yield from _instruction_rules(subject, user_opens and subject.step.layer == "prompt")
+    yield turns
 
 
-def _instruction_rules(subject: Subject) -> Iterator[Rule]:
+def _instruction_rules(subject: Subject, user_opens: bool) -> Iterator[Rule]:
     at = "output.instructions"
     texts: dict[int, set[str]] = defaultdict(set)
     for view in subject.samples:
         texts[view.task].add(view.output["instructions"])
-    yield from lines_rule(at, texts, subject.runs)
+    for lines in lines_rule(at, texts, subject.runs):
+        yield lines.model_copy(update={"user_opens": user_opens})
     distinct = set().union(*texts.values())
     forms: list[Form] = ["placeholder", "entity"]
     never = [form for form in forms if not any(map(FORMS[form].search, distinct))]
@@ -61,7 +65,7 @@ def _instruction_rules(subject: Subject) -> Iterator[Rule]:
         yield Text(at=at, never=never)
 
 
-def _turns_rule(subject: Subject) -> Rule:
+def _turns_rule(subject: Subject) -> Turns:
     runs_with: dict[str, set[int]] = defaultdict(set)
     said = set()
     for view in subject.samples:

@@ -8,10 +8,11 @@ from typing import Any, Literal
 
 from harness_lab.chat.records import payload_keys
 from harness_lab.errors import UsageError
-from harness_lab.learn.names import holds_a_secret, is_token, may_name_a_secret
+from harness_lab.learn.names import holds_a_secret, is_token
 from harness_lab.rules.call_view import CallView, Chat
 from harness_lab.rules.selectors import EACH, KEYS, LINES, format_selector, lines_of, opened
 from harness_lab.values.paths import Path
+from harness_lab.values.secret_names import may_name_a_secret
 
 DEEPEST_VALUE = 40
 _WIDEST_RECORD = 200
@@ -89,7 +90,7 @@ class Column:
     @cached_property
     def is_sensitive(self) -> bool:
         texts = set().union(*self.texts.values())
-        return self.has_secret_name or holds_a_secret("\n".join(texts))
+        return self.has_secret_name or any(map(holds_a_secret, texts))
 
     def walk(self) -> Iterator["Column"]:
         """Outermost first."""

@@ -1,12 +1,14 @@
 """Weighs a rule against the samples."""
 
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from harness_lab.learn.samples import Corpus, tasks_in
 from harness_lab.rules.call_view import CallView
 from harness_lab.rules.rule import Rule
 from harness_lab.rules.rule_set import RuleSet
+
+AnyRule = TypeVar("AnyRule", bound=Rule)
 
 _MOST_MISMATCHED = 40
 _BY_LUCK = 1e-3
@@ -53,7 +55,7 @@ def breaches_of(rule_set: RuleSet, corpus: Corpus) -> Iterator[Breach]:
                     yield Breach(view.run, step.name, rule, reason)
 
 
-def backed_by(rule: Rule, tasks: int) -> Rule:
+def backed_by(rule: AnyRule, tasks: int) -> AnyRule:
     """For a rule that rests on the same field in other steps too."""
     rule.support = {"cases": tasks}
     return rule

@@ -12,14 +12,21 @@ from harness_lab.learn.arguments import argument_rules
 from harness_lab.learn.budget import DEFAULT_BUDGET, Estimate, spend
 from harness_lab.learn.chats import chat_rules
 from harness_lab.learn.echoes import echo_rules
-from harness_lab.learn.evidence import Breach, breaches_of, holds_on, most_dirty, with_support
+from harness_lab.learn.evidence import (
+    Breach,
+    backed_by,
+    breaches_of,
+    holds_on,
+    most_dirty,
+    with_support,
+)
 from harness_lab.learn.filters import filter_rules
 from harness_lab.learn.refusals import Fruitless, fruitless_tools, refusals_of
 from harness_lab.learn.samples import Corpus, gather, tasks_in
 from harness_lab.learn.shapes import ShapeMiner
 from harness_lab.learn.subjects import Pools, Subject, subjects_of
 from harness_lab.learn.sums import sum_rules
-from harness_lab.learn.texts import text_rules
+from harness_lab.learn.texts import FOR_BORROWING, borrowed_rule, text_rules
 from harness_lab.learn.values import value_rules
 from harness_lab.learn.verdicts import canaries_of, trigger_rules
 from harness_lab.records.run import Run
@@ -27,10 +34,11 @@ from harness_lab.rules.call_view import is_converted
 from harness_lab.rules.file import to_document
 from harness_lab.rules.kinds.notation import WrittenIn
 from harness_lab.rules.kinds.shape import Shape
+from harness_lab.rules.kinds.stock import Stock
 from harness_lab.rules.registry import rule_kinds
 from harness_lab.rules.rule import Rule
 from harness_lab.rules.rule_set import Refusals, RuleSet, StepRules
-from harness_lab.rules.selectors import opened
+from harness_lab.rules.selectors import LINES, opened
 from harness_lab.values.notation import read_text
 
 FEWEST_TASKS = 5
@@ -144,13 +152,22 @@ def _proposals(subjects: list[Subject], memorize: bool) -> Iterator[tuple[Subjec
         if _can_be_held_back(subject, pools):
             miner = ShapeMiner(pools, subject.is_reply, omits and subject.tool is not None)
             yield from ((subject, rule) for rule in _own_rules(subject, miner))
+        elif subject in tools:
+            yield from ((subject, rule) for rule in _borrowed_rules(subject, tools, pools))
     yield from argument_rules(tools, pools)
     if memorize:
         yield from identities.memorized_rules(coded)
     for subject in subjects:
         for kind in rule_kinds().values():
             if subject.tasks > 1 and (memorize or not kind.memorizes):
-                yield from ((subject, rule) for rule in kind.propose(subject.samples))
+                proposed = kind.propose(subject.samples)
+                yield from ((subject, rule) for rule in proposed if not _is_declared(rule, subject))
+
+
+def _is_declared(rule: Rule, subject: Subject) -> bool:
+    """A stock check that the step has anyway would only run twice."""
+    checks = subject.step.declared.checks if subject.step.declared else ()
+    return isinstance(rule, Stock) and any(check.rule == rule.check for check in checks)
 
 
 def _omits_arguments(subject: Subject) -> bool:
@@ -195,6 +212,17 @@ def _own_rules(subject: Subject, miner: ShapeMiner) -> Iterator[Rule]:
                     rule.severity = "unusual"
                 yield rule
         yield from identities.freshness_rules(subject)
+
+
+def _borrowed_rules(subject: Subject, tools: list[Subject], pools: Pools) -> Iterator[Rule]:
+    """For a tool that one task called. It keeps to its notation if all the other tools did."""
+    for column in subject.output.walk():
+        if column.texts and LINES not in column.pattern and not column.is_cargo:
+            yield from borrowed_rule(column, pools)
+    others = [tool for tool in tools if any(tool.gives_data)]
+    tasks = tasks_in(view for tool in others for view in tool.samples)
+    if tasks >= FOR_BORROWING and all(all(tool.gives_data) for tool in others):
+        yield from (backed_by(rule, WrittenIn.fewest_tasks) for rule in _notation_rule(subject))
 
 
 def _notation_rule(subject: Subject) -> Iterator[Rule]:

@@ -1,16 +1,13 @@
 """What the name of a field, or the look of a value, says about it in any domain."""
 
 import re
+from functools import lru_cache
 from typing import Any
 
 from harness_lab.values.secrets import REDACTED, without_secrets
 
 _ID_NAME = re.compile(
     r"(?i:(?:^|[_ -])(?:id|uuid|sku|code|ref|number)s?|userid)$|[a-z](?:Id|ID)s?$"
-)
-_SECRET_NAME = re.compile(
-    r"(?i)secret|passw|passphrase|credential|cookie|authorization|signature|token(?!s|iz)"
-    r"|(?:api|access|private|session)[_ -]?key|^(?:auth|key|pin|pwd|cvv|ssn)$"
 )
 _TOKEN = re.compile(r"(?=\S*\d)\S{4,80}")
 _MOMENT = re.compile(r"\d{4}-\d\d-\d\d|\d\d?:\d\d|\d\d?/\d\d?/")
@@ -21,11 +18,8 @@ def names_an_id(name: str) -> bool:
     return _ID_NAME.search(name) is not None
 
 
-def may_name_a_secret(name: str) -> bool:
-    """Wider than what is redacted: a rule that is not learned costs less than a leak."""
-    return _SECRET_NAME.search(name) is not None
-
-
+# The same texts are asked about once for each share of tasks that is held back.
+@lru_cache(maxsize=1 << 15)
 def holds_a_secret(text: str) -> bool:
     return REDACTED in text or without_secrets(text) != text
 

@@ -10,8 +10,9 @@ from harness_lab.chat.messages import is_reply
 from harness_lab.learn.columns import Column, lay_out
 from harness_lab.learn.samples import StepSamples, tasks_in
 from harness_lab.rules.call_view import CallView, Chat
+from harness_lab.rules.kinds.text import Form, forms_in
 from harness_lab.rules.rule_set import Refusals
-from harness_lab.rules.selectors import opened
+from harness_lab.rules.selectors import LINES, opened
 
 # Relations are looked for among this many addresses of a step, the outermost first.
 _MOST_RELATED = 200
@@ -50,6 +51,11 @@ class Subject:
     @cached_property
     def is_chat(self) -> bool:
         return all(isinstance(sample.output, Chat) for sample in self.samples)
+
+    @cached_property
+    def gives_data(self) -> list[bool]:
+        """For each answer, whether it is an object or a list, in whatever notation."""
+        return [isinstance(content, dict | list) for _, content in self.output.contents]
 
     @cached_property
     def relays_a_chat(self) -> bool:
@@ -112,13 +118,18 @@ class Pools:
     def __init__(self, owned: Iterable[tuple[str, Column]]) -> None:
         self._pools: dict[Column, list[Column]] = {}
         self._texts: dict[int, dict[int, set[str]]] = {}
+        self._layers: dict[Column, list[Column]] = {}
+        self._forms: dict[int, tuple[int, set[Form]]] = {}
         by_name: dict[object, list[Column]] = defaultdict(list)
+        by_layer: dict[object, list[Column]] = defaultdict(list)
         for layer, top in owned:
             for column in top.walk():
                 keys = column.pattern[::-1]
                 tail = keys[: keys.index(column.name) + 1] if column.name else column
                 pool = self._pools[column] = by_name[layer, column.pattern[0], tail]
                 pool.append(column)
+                self._layers[column] = by_layer[layer, column.pattern[0]]
+                self._layers[column].append(column)
 
     def of(self, column: Column) -> list[Column]:
         return self._pools[column]
@@ -144,6 +155,16 @@ class Pools:
                     pooled[task] |= texts
             self._texts[id(pool)] = dict(pooled)
         return self._texts[id(pool)]
+
+    def forms_in_layer(self, column: Column) -> tuple[int, set[Form]]:
+        """Of all fields on its side of its layer: how many tasks had text, and the forms in it."""
+        columns = self._layers[column]
+        if id(columns) not in self._forms:
+            fields = [c for c in columns if c.parent and LINES not in c.pattern]
+            texts = set().union(*(texts for c in fields for texts in c.texts.values()))
+            tasks = set().union(*(c.texts for c in fields))
+            self._forms[id(columns)] = len(tasks), set().union(*map(forms_in, texts))
+        return self._forms[id(columns)]
 
     def is_sensitive(self, column: Column) -> bool:
         return any(member.is_sensitive for member in self.of(column))

@@ -1,11 +1,13 @@
 """Mines rules about text: its wording, its characters and its length."""
 
 import re
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 
 from harness_lab.learn.columns import Column
 from harness_lab.learn.evidence import backed_by
 from harness_lab.learn.formats import Texts
+from harness_lab.learn.names import holds_a_secret
 from harness_lab.learn.subjects import Pools, Subject
 from harness_lab.learn.templates import lines_rule, template_rule
 from harness_lab.rules.kinds.text import FORMS, Form, Text
@@ -15,14 +17,20 @@ from harness_lab.rules.selectors import LINES
 FOR_PROSE = 15
 FOR_BUILT_TEXT = 5
 FOR_LENGTH = 8
+FOR_BORROWING = 8
+FOR_STUMPS = 5
+_USUAL = 2
 _VARIED = 8
 _SHORT = 60
 _FEW_WORDS = 4
+# Not capitalized, since one person's name may be the start of another's.
+_WORDS = re.compile(r"[a-z][a-z _-]{0,40}|[A-Z][A-Z _-]{3,40}")
 _LABEL = re.compile(r"[\w .,'#@:/+&-]*")
 # In code and markup any character may stand.
 _MARKUP = re.compile(r"[{}\\`]|</|\w\(.*\)|\w ?= ?\S|&#?\w+;")
 _MARKUP_SHARE = 0.05
 _NEVER_IN_PROSE: list[Form] = ["placeholder", "entity", "repr", "no word"]
+_NEVER_IN_LABELS: list[Form] = [*_NEVER_IN_PROSE, "symbol", "ellipsis", "blot"]
 
 
 def text_rules(subject: Subject, pools: Pools) -> Iterator[Rule]:
@@ -38,12 +46,18 @@ def text_rules(subject: Subject, pools: Pools) -> Iterator[Rule]:
 
 def field_rules(column: Column, pools: Pools, for_prose: int = FOR_PROSE) -> Iterator[Rule]:
     """The characters and the length of one field's texts."""
-    if not column.texts or LINES in column.pattern or pools.is_sensitive(column):
+    if not column.texts or LINES in column.pattern:
+        return
+    if pools.is_sensitive(column):
+        yield from borrowed_rule(column, pools)
         return
     if not column.is_copy:
-        yield from _character_rule(column.selector, pools.texts(column), for_prose)
+        own = list(_character_rule(column.selector, pools.texts(column), for_prose))
+        yield from own
+        yield from borrowed_rule(column, pools, own)
     if not column.is_derived:
         yield from _length_rule(column.selector, pools.texts(column), column.pattern[0] == "input")
+        yield from _stump_rule(column.selector, pools.texts(column))
 
 
 def _wording(subject: Subject, column: Column) -> Iterator[Rule]:
@@ -59,19 +73,48 @@ def _wording(subject: Subject, column: Column) -> Iterator[Rule]:
         yield from template_rule(column)
 
 
-def _character_rule(selector: str, texts: Texts, for_prose: int) -> Iterator[Rule]:
+def _character_rule(selector: str, texts: Texts, for_prose: int) -> Iterator[Text]:
     """A label is held to every form that it never showed, prose to a few, and code to none."""
     distinct = set().union(*texts.values())
     is_label = all(_is_label(text) for text in distinct)
     if sum(bool(_MARKUP.search(text)) for text in distinct) > _MARKUP_SHARE * len(distinct):
         return
-    forms: list[Form] = list(FORMS) if is_label else _NEVER_IN_PROSE
+    forms = _NEVER_IN_LABELS if is_label else _NEVER_IN_PROSE
     never = [form for form in forms if not any(map(FORMS[form].search, distinct))]
     rule = Text(at=selector, never=never)
     if not is_label and len(texts) < for_prose:
         rule.severity = "unusual"
     if never and any(distinct):
         yield backed_by(rule, len(texts))
+
+
+def borrowed_rule(column: Column, pools: Pools, own: Sequence[Text] = ()) -> Iterator[Rule]:
+    """Forms that no field of the layer ever showed, for a field with too little of its own.
+
+    Not for a whole result or a document, which may be anybody's file, or say `(no output)`.
+    """
+    distinct = set().union(*pools.texts(column).values())
+    if column.parent is None or not any(distinct) or column.has_secret_name:
+        return
+    # Code may quote a key now and then. A field that is a secret will come redacted.
+    if sum(map(holds_a_secret, distinct)) > _MARKUP_SHARE * len(distinct):
+        return
+    tasks, shown = pools.forms_in_layer(column)
+    is_plain = not any("\n" in text or _MARKUP.search(text) for text in distinct)
+    forms: list[Form] = ["blot", "placeholder", "entity"] if is_plain else ["blot", "escaping"]
+    faults = [rule for rule in own if rule.severity == "fault" and rule.tasks >= Text.fewest_tasks]
+    never = [f for f in forms if f not in shown and not any(f in rule.never for rule in faults)]
+    if never and tasks >= FOR_BORROWING:
+        yield backed_by(Text(at=column.selector, never=never), tasks)
+
+
+def _stump_rule(selector: str, texts: Texts) -> Iterator[Rule]:
+    """A field of a few usual words may gain another, but not one of them cut off."""
+    seen_in = Counter(text for of_task in texts.values() for text in of_task)
+    usual = sorted(text for text, tasks in seen_in.items() if tasks >= _USUAL)
+    is_choice = len(seen_in) <= _VARIED and all(map(_WORDS.fullmatch, seen_in))
+    if usual and is_choice and len(texts) >= FOR_STUMPS:
+        yield backed_by(Text(at=selector, usual=usual), len(texts))
 
 
 def _is_label(text: str) -> bool:

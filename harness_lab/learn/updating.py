@@ -4,10 +4,12 @@ from typing import Any, NamedTuple
 
 from harness_lab.learn.mining import FEWEST_TASKS, Learned, learn_from
 from harness_lab.learn.samples import Corpus, StepSamples
+from harness_lab.records.trace import Trace
 from harness_lab.rules.call_view import CallView
 from harness_lab.rules.file import FORMAT, from_document, rule_from, to_document
 from harness_lab.rules.rule import Rule
 from harness_lab.rules.rule_set import StepRules
+from harness_lab.rules.stock_checks import WHOLE_RUN_CHECKS
 
 # One call may break a rule in several ways.
 _MOST_ROUNDS = 3
@@ -39,6 +41,7 @@ def updated(
     for step in (step for step in corpus.steps if step.name in rule_set):
         written, entry = document["steps"][step.name], rule_set[step.name]
         loosened += _loosen(step, written, entry, memorized)
+        loosened += _allow(step, written)
     about = document.get("learned_from")
     about = document["learned_from"] = about if isinstance(about, dict) else {}
     known = about.get("steps")
@@ -78,6 +81,19 @@ def _loosen(
                 fields.pop(key, None)
             fields |= {key: value for key, value in after.items() if before.get(key) != value}
             found.append(Loosening(step.name, reasons[0], rule.severity != original.severity))
+    return found
+
+
+def _allow(step: StepSamples, written: dict[str, Any]) -> list[Loosening]:
+    """A stock check on the whole run, such as `no_loop`, is told which steps may do as they did."""
+    found = []
+    traces = [Trace(trace) for trace in {id(v.trace): v.trace for v in step.samples}.values()]
+    for fields in written.get("rules", ()):
+        check = WHOLE_RUN_CHECKS.get(fields["check"]) if fields["rule"] == "stock" else None
+        allowed = fields.get("allowing", [])
+        if check and (new := [name for name in check.caught_in(traces) if name not in allowed]):
+            fields["allowing"] = [*allowed, *new]
+            found.append(Loosening(step.name, f"{fields['check']} in {', '.join(new)}", False))
     return found
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from harness_lab.learn.columns import Column
 from harness_lab.learn.evidence import is_beyond_luck
-from harness_lab.learn.names import holds_a_secret, may_name_a_secret
+from harness_lab.learn.names import holds_a_secret
 from harness_lab.learn.samples import StepSamples
 from harness_lab.learn.subjects import Subject
 from harness_lab.rules.call_view import as_rules_see
@@ -20,6 +20,7 @@ from harness_lab.rules.selectors import LINES
 from harness_lab.values.compare import same
 from harness_lab.values.parts import walk
 from harness_lab.values.plain import to_outline
+from harness_lab.values.secret_names import may_name_a_secret
 
 FOR_TRIGGER = 3
 _MOST_CANARIES = 3

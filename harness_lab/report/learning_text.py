@@ -71,13 +71,13 @@ def update_report(
 
 
 def _expectation(estimate: Estimate) -> Iterator[str]:
-    if_healthy = f", or {estimate.rate_if_odd_is_healthy:.1%} if the odd runs below are healthy"
+    if_dirt = f", or {estimate.rate_if_odd_is_dirt:.1%} if the odd runs below are damaged"
     yield (
         f"Expected false alarms: about {estimate.rate:.1%} of runs"
-        f"{if_healthy if estimate.odd else ''}. The budget is {100 * estimate.budget:g}%."
+        f"{if_dirt if estimate.odd_alarms else ''}. The budget is {100 * estimate.budget:g}%."
     )
     yield (
-        f"  With its task held back, each run was judged by the rules that were kept as faults: "
+        "  Each run was judged by rules that were learned and weighed without its task: "
         f"{estimate.alarms} of {estimate.runs} raised an alarm."
     )
     if estimate.least_vouched_for > estimate.budget:

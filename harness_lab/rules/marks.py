@@ -29,6 +29,16 @@ ERROR_LINE = re.compile(
 )
 
 
+# A whole text that only stands in for one: a word or two in brackets, or one sign over and over.
+BLOT = re.compile(
+    r"\A(?:[\[<(][^\W\d][\w-]{2,24}(?: [\w-]{1,16})?[\]>)]|([*#~_•\u2580-\u25ff])\1{2,})\Z"
+)
+
+
+# A whole text that went through an HTML escaper: it has such an entity, and no sign left to escape.
+ESCAPED = re.compile(r"""\A(?=[^<>"]*+\Z)(?s:.*?)&(?:lt|gt|quot|#x27|#0?39);""")
+
+
 # What mishandled text looks like in any domain. A field is held to the marks it never showed.
 MARKS = {
     name: re.compile(pattern)

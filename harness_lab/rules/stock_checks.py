@@ -17,11 +17,13 @@ class StepCheck(NamedTuple):
 
 class WholeRunCheck(NamedTuple):
     """Stored with a step of `layer`. `make(*allowed)` gives the check, and `allowed_by(traces)`
-    the steps that healthy runs show it must allow, or None where they speak against the check."""
+    the steps that healthy runs show it must allow, or None where they speak against the check.
+    `caught_in(traces)` gives the steps that it must allow to accept every one of those runs."""
 
     make: Callable[..., RunCheck]
     layer: str
     allowed_by: Callable[[Sequence[Trace]], list[str] | None]
+    caught_in: Callable[[Sequence[Trace]], list[str]] = lambda traces: []
 
 
 STEP_CHECKS: dict[str, StepCheck] = {}

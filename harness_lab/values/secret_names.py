@@ -34,6 +34,10 @@ _ACTION = re.compile(
 )
 _HEADER = re.compile(r"(?:proxy-)?authorization|(?:x-(?:goog-)?)?api-key", re.IGNORECASE)
 _IN_TRANSIT = re.compile(r"auth|credential|key|secret|sig|token")
+_NEVER_STORED = re.compile(
+    r"(?i)secret|passw|passphrase|credential|cookie|authorization|signature|token(?!s|iz)"
+    r"|(?:api|access|private|session)[_ -]?key|^(?:key|pin|cvv|ssn)$"
+)
 _SHORTEST_TOKEN = 12
 _LONGEST_NAME = 80
 _MOST_FIELDS = 32
@@ -57,6 +61,11 @@ def _certainty_of(name: object) -> bool | None:
 def names_a_secret(name: object) -> bool:
     """Whether any text of this name is a secret, as `password` is and `token` is not."""
     return _certainty_of(name) is True
+
+
+def may_name_a_secret(name: str) -> bool:
+    """Wider than what is redacted: a rule that is not learned costs less than a leak."""
+    return _certainty_of(name) is not False or _NEVER_STORED.search(name) is not None
 
 
 def may_carry_credential(header_or_parameter: str) -> bool:

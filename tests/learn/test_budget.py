@@ -82,6 +82,7 @@ def test_a_step_that_keeps_surprising_is_only_unusual(cli):
 
     chats, new = [chat(n, result(n)) for n in range(9)], chat(40, json.dumps(parcel(40)))
     said = learn(cli, chats)
+    # Three tasks broke this rule, so each is foreseen by the other two.
     assert "0 of 9 raised an alarm" in said
     assert "9 tasks can vouch for no less than 10.0%" in said
     assert {finding.severity for finding in findings(new)} == {"unusual"}
@@ -137,3 +138,66 @@ def test_update_accepts_an_alarm_and_keeps_edits(cli):
     assert "verify" not in steps
     retyped = chat(50, json.dumps(parcel(50) | {"depot": 4}))
     assert blamed(cli, "c.json", [new, retyped]) == ["quiet", "tool"]
+
+
+def test_an_alarm_that_no_other_task_foretold_counts_in_the_expected_rate(cli):
+    chats = [chat(n, json.dumps(parcel(n) | ({} if n else {"depot": None}))) for n in range(9)]
+    said = learn(cli, chats)
+    assert "1 of 9 raised an alarm" in said
+    assert "about 15.0% of runs, or 5.0% if the odd runs below are damaged" in said
+    assert "run 1: " in said
+
+
+def test_update_accepts_a_loop(cli):
+    learn(cli, [chat(n, "waiting") for n in range(12)])
+    polling = chat(50, "waiting")
+    for n in range(5):
+        polling[-1:-1] = exchange(random.Random(n), "find", {"id": parcel(50)["id"]}, "waiting")
+    assert blamed(cli, "c.json", [polling]) == ["model"]
+    assert "now accepts: no_loop in tool:find" in learn(cli, [polling], "--update")
+    assert blamed(cli, "c.json", [polling]) == ["quiet"]
+
+
+def test_a_tool_that_one_task_called_borrows_from_the_others(cli):
+    def with_note(n, result):
+        messages = chat(n, json.dumps(parcel(n)))
+        messages[-1:-1] = exchange(random.Random(n + 99), "note", {}, result)
+        return messages
+
+    known = [chat(n, json.dumps(parcel(n))) for n in range(10)]
+    learn(cli, [*known, with_note(10, '{"said": "It is noted."}')])
+    results = ['{"why": 3}', '{"said": "It is no', '{"said": "(blanked)"}', '{"said": "Hi {who}"}']
+    found = blamed(cli, "c.json", [with_note(50, result) for result in results])
+    assert found == ["quiet", "tool", "tool", "tool"]
+
+
+def test_a_usual_word_may_be_joined_by_another_but_not_cut(cli):
+    def in_state(n, state):
+        return chat(n, json.dumps(parcel(n) | {"state": state}))
+
+    learn(cli, [in_state(n, ["delivered", "paid late"][n % 2]) for n in range(8)])
+    chats = [in_state(50, state) for state in ("lost", "paid", "deliver", "deliv")]
+    assert blamed(cli, "c.json", chats) == ["quiet", "quiet", "quiet", "tool"]
+
+
+def test_code_may_hold_any_sign_but_is_never_escaped_whole(cli):
+    def running(n, command):
+        return chat(n, "ok", {"command": command})
+
+    learn(cli, [running(n, f'grep "f({n})" < {WORDS[n % 9]}') for n in range(10)])
+    commands = ['echo "&lt;{x}"', "grep &quot;f(1)&quot; &lt; amber", "<hidden>"]
+    found = blamed(cli, "c.json", [running(50, command) for command in commands])
+    assert found == ["quiet", "model", "model"]
+
+
+def test_an_id_that_is_only_the_start_of_one_was_cut(cli):
+    def asking(n, written, asked):
+        messages = chat(n, "ok", {"user_id": asked})
+        messages[1]["content"] = f"I am {written}."
+        return messages
+
+    names = [f"{WORDS[n % 9]}{4100 + n}@post.example" for n in range(12)]
+    learn(cli, [asking(n, name, name) for n, name in enumerate(names)])
+    name = "oak7731@post.example"
+    chats = [asking(50, name, name), asking(50, name, name[:-2])]
+    assert blamed(cli, "c.json", chats) == ["quiet", "model"]

@@ -85,8 +85,8 @@ DAMAGE = {
     "a number out of its band": ("tool", in_result(PROFILE, lambda r: r.update(points=45))),
     "repeated arguments": ("tool", ask_again_for_the_first_trip),
     "exchanged results": ("tool", exchange_results),
-    "a lost head": ("prompt", lose_head),
-    "a call stored twice": ("model", lambda m: m[2].update(tool_calls=m[2]["tool_calls"] * 2)),
+    "a lost head": ("context", lose_head),
+    "a call stored twice": ("context", lambda m: m[2].update(tool_calls=m[2]["tool_calls"] * 2)),
     "a lost system message": ("prompt", lambda m: m.pop(0)),
 }
 

@@ -26,8 +26,20 @@ def _whole_reply_not_cut(reply: Any) -> str | None:
     return reason_in(reply_not_cut(reply)) if finish_reason_of(reply) else None
 
 
+@reported_as("reply_ok")
+@on_output
+def _ok_but_for_copies(reply: Any) -> str | None:
+    """A model gives each call a new id, even one that repeats another. So a call that is there
+    twice, id and all, was stored twice, and `calls_paired` says so of the history."""
+    reason = reason_in(reply_ok(reply))
+    if reason and isinstance(reply, dict) and isinstance(calls := reply.get("tool_calls"), list):
+        once = [call for at, call in enumerate(calls) if call not in calls[:at]]
+        return reason_in(reply_ok({**reply, "tool_calls": once}))
+    return reason
+
+
 # For a reply that a log recorded.
-RECORDED_REPLY = [reply_ok, _whole_reply_not_cut, arguments_parse]
+RECORDED_REPLY = [_ok_but_for_copies, _whole_reply_not_cut, arguments_parse]
 
 
 def _claims_have_evidence(run: Run) -> Blame | bool | str:

@@ -9,6 +9,7 @@ from harness_lab.rules.rule import Rule, Selector, Verdict
 from harness_lab.values.describe import brief
 
 _LONG_NUMBER = re.compile(r"\d{5,}")
+_CODED = re.compile(r"(?=.*[\d@])\S{3,}[a-z0-9]")
 _WORD = re.compile(r"[^\W_]+")
 
 
@@ -20,6 +21,8 @@ class Grounded(Rule):
     fewest_tasks = 4
 
     at: Selector
+    # Whether an id is also held to its end, and not only to its telling part.
+    whole: bool = False
 
     def judge(self, view: CallView) -> Verdict:
         maker = next(view.earlier(self.blames or "model"), None)
@@ -31,10 +34,22 @@ class Grounded(Rule):
                     reason = f"{brief(value)} is nowhere in what {maker.call.step} was given"
                     # The result that gave the id may have lost it since.
                     return Objection.at(path[1:], reason, actual=brief(value), suspects=("tool",))
+                if self.whole and (longer := _cut_from(str(value).casefold(), maker.input_text)):
+                    reason = f"{brief(value)} is only the start of {brief(longer)}"
+                    return Objection.at(path[1:], reason, actual=brief(value), suspects=("tool",))
         return verdict
 
     def summary(self) -> str:
         return f"{self.at} is not made up"
+
+
+def _cut_from(value: str, given: str) -> str | None:
+    """The longer word that the id begins, if it never stands on its own."""
+    if not _CODED.fullmatch(value):
+        return None
+    rest = r"\d*" if value[-1].isdigit() else "[a-z0-9]*"
+    found: list[str] = re.findall(re.escape(value) + rest, given)
+    return found[0] if found and value not in found else None
 
 
 def _core_of(text: str) -> str:

@@ -6,7 +6,7 @@ from typing import ClassVar
 
 from harness_lab.records.diagnosis import Channel
 from harness_lab.records.objection import Objection
-from harness_lab.rules.call_view import CallView
+from harness_lab.rules.call_view import CallView, Chat
 from harness_lab.rules.rule import Rule, Selector, Verdict
 from harness_lab.rules.selectors import lines_of
 from harness_lab.rules.text import texts_at
@@ -21,7 +21,9 @@ _lines_of = lru_cache(maxsize=32)(lines_of)
 class Lines(Rule):
     """The text holds every line of one template, in order; if `exact`, it holds no other.
 
-    With `allows_edits`, a line that was only reworded is unusual, and no fault.
+    With `allows_edits`, a line that was only reworded is unusual, and no fault. With
+    `user_opens`, a chat that arrived without its instructions and without the user's first turn is
+    left to the `turns` rule: it is the history that lost its head.
     """
 
     kind = "lines"
@@ -34,6 +36,7 @@ class Lines(Rule):
     templates: list[list[str]]
     exact: bool = False
     allows_edits: bool = False
+    user_opens: bool = False
 
     def judge(self, view: CallView) -> Verdict:
         verdict: Verdict = None
@@ -41,6 +44,8 @@ class Lines(Rule):
             verdict, lines = True, _lines_of(text)
             if lines in self.templates:
                 continue
+            if self.user_opens and not text and _arrived_headless(view):
+                return None
             present = set(lines)
             nearest = max(
                 self.templates, key=lambda t: sum(x in present for x in t) / (len(t) or 1)
@@ -80,6 +85,12 @@ class Lines(Rule):
 
     def summary(self) -> str:
         return f"{self.at} keeps its fixed lines"
+
+
+def _arrived_headless(view: CallView) -> bool:
+    if not isinstance(view.output, Chat) or view.output not in view.input.values():
+        return False
+    return all(turn["role"] != "user" for turn in view.output["turns"][:1])
 
 
 def _in_order(template: list[str], lines: list[str]) -> list[str]:

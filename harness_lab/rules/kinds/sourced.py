@@ -38,9 +38,9 @@ class Sourced(Rule):
                     broken.add(form)
                 seen.setdefault(form, set()).update(facts)
                 used[form] += 1
-        # A step that brings in ids of its own may bring in any form of them.
-        if broken - {"number", "long number"}:
-            return
+            # A step that brings in ids of its own may bring in any form of them.
+            if broken - {"number", "long number"}:
+                return
         enough = (form for form in seen if min(used[form], len(seen[form])) >= _FEWEST_FACTS)
         forms = {*enough} - broken
         # A number in a template may be edited any day.
@@ -61,7 +61,8 @@ class Sourced(Rule):
 
 def _made_by(view: CallView) -> dict[str, set[str]]:
     output: Any = view.output
-    if output in view.input.values():
+    # Nothing shows what a stand-in with no input was made from.
+    if (view.call.stand_in and not view.input) or output in view.input.values():
         return {}
     return facts_by_form(output["turns"] if isinstance(output, Chat) else output)
 
@@ -76,7 +77,7 @@ def _unsourced(facts: set[str], view: CallView) -> set[str]:
         if not left:
             break
         had_ended = call is not view.call and (call.finished or now) < now
-        known = facts_of([call.inputs.restore(), call.output if had_ended else None])
+        known = facts_of([call.inputs.read(), call.result.read() if had_ended else None])
         left = {fact for fact in left if fact.lower() not in known}
     return left
 

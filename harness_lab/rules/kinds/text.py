@@ -9,12 +9,12 @@ from pydantic import Field
 from harness_lab.records.diagnosis import Channel
 from harness_lab.records.objection import Objection
 from harness_lab.rules.call_view import CallView
-from harness_lab.rules.marks import TEMPLATE_RESIDUE
+from harness_lab.rules.marks import BLOT, ESCAPED, TEMPLATE_RESIDUE
 from harness_lab.rules.rule import Rule, Selector, Verdict
 from harness_lab.rules.text import texts_at, was_handed
 from harness_lab.values.describe import brief
 
-Form = Literal["placeholder", "entity", "repr", "no word", "symbol", "ellipsis"]
+Form = Literal["placeholder", "entity", "repr", "no word", "symbol", "ellipsis", "blot", "escaping"]
 
 # Forms of characters. None of them is a word, in any language.
 FORMS: dict[Form, re.Pattern[str]] = {
@@ -24,18 +24,23 @@ FORMS: dict[Form, re.Pattern[str]] = {
     "no word": re.compile(r"\A[\W_]+\Z"),
     "symbol": re.compile(r"[*<>{}\[\]|\\^~\u2022\u2500-\u25ff]"),
     "ellipsis": re.compile(r"\.\.\.|…"),
+    "blot": BLOT,
+    "escaping": ESCAPED,
 }
+_REST_OF_A_WORD = re.compile(r"(?!(?:e?[ds]|ing)\Z)[A-Za-z]")
 _AROUND = 3
+_LONGEST_SIGN = 220
 
 
 @lru_cache(maxsize=4096)
-def _forms_in(text: str) -> dict[Form, re.Match[str]]:
+def forms_in(text: str) -> dict[Form, re.Match[str]]:
     """The instructions come again on every turn, and a field has few values."""
     return {form: found for form, pattern in FORMS.items() if (found := pattern.search(text))}
 
 
 class Text(Rule):
-    """It shows none of the forms in `never`, and is about as long as usual.
+    """It shows none of the forms in `never`, is about as long as usual, and is none of the
+    `usual` texts broken off within a word.
 
     What the step was handed is somebody's data, and no fault of the step.
     """
@@ -49,25 +54,37 @@ class Text(Rule):
     never: list[Form] = Field(default=[])
     most_words: int | None = None
     shortest: int = 0
+    usual: list[str] = Field(default=[])
 
     @property
     def claim(self) -> str:
-        return "text" if self.never else "length"
+        return "text" if self.never else "stump" if self.usual else "length"
 
     def judge(self, view: CallView) -> Verdict:
         verdict: Verdict = None
         for path, text in texts_at(view, self.at):
             verdict = True
-            shown = _forms_in(text) if self.never else {}
+            shown = forms_in(text) if self.never else {}
             for form in self.never if shown else ():
                 if found := shown.get(form):
-                    sign = text[max(0, found.start() - _AROUND) : found.end() + _AROUND]
+                    start = max(0, found.start() - _AROUND, found.end() - _LONGEST_SIGN)
+                    sign = text[start : found.end() + _AROUND]
                     if not (self._is_data(sign, view) or self._is_data(text, view)):
                         return Objection.at(path, f"shows a new {form}: {brief(sign)}")
             if (due := self._due_length(text)) and not self._is_data(text, view):
                 reason = f"{brief(text)}, where healthy runs have {due}"
                 return Objection.at(path, reason, expected=due, actual=brief(text))
+            if (whole := self._cut_from(text)) and not self._is_data(text, view):
+                reason = f"{brief(text)} is only the start of the usual {brief(whole)}"
+                return Objection.at(path, reason, expected=brief(whole), actual=brief(text))
         return verdict
+
+    def _cut_from(self, text: str) -> str | None:
+        if not self.usual or not text or text in self.usual:
+            return None
+        longer = (whole for whole in self.usual if whole.startswith(text))
+        # `complete` is a word of its own beside `completed`, and `paid` beside `paid late`.
+        return next((whole for whole in longer if _REST_OF_A_WORD.match(whole, len(text))), None)
 
     def _is_data(self, text: str, view: CallView) -> bool:
         maker = next(view.earlier(self.blames), None) if self.blames else view
@@ -85,12 +102,15 @@ class Text(Rule):
             "never": [form for form in self.never if not any(map(FORMS[form].search, texts))],
             "most_words": None if self.most_words is None else max(self.most_words, longest),
             "shortest": min(self.shortest, *map(len, texts)),
+            "usual": sorted({*self.usual, *filter(self._cut_from, texts)}),
         }
         return self.model_copy(update=wider)
 
     def summary(self) -> str:
         if self.never:
             return f"{self.at} shows no {', '.join(self.never).replace('no word', 'lack of words')}"
+        if self.usual:
+            return f"{self.at} is no usual value cut short"
         return f"{self.at} is about as long as usual"
 
 

@@ -9,7 +9,7 @@ from harness_lab.chat.messages import INSTRUCTION_ROLES, Message, is_user_turn, 
 from harness_lab.records.diagnosis import Channel
 from harness_lab.records.objection import Objection
 from harness_lab.rules.call_view import CallView, Chat
-from harness_lab.rules.marks import MARKS
+from harness_lab.rules.marks import BLOT, ESCAPED, MARKS
 from harness_lab.rules.rule import Rule, Verdict
 from harness_lab.values.describe import brief
 
@@ -23,8 +23,11 @@ TurnMark = Literal[
     "error",
     "loose end",
     "blank",
+    "blot",
+    "escaping",
     "structure",
 ]
+_SIGNS = {**MARKS, "blot": BLOT, "escaping": ESCAPED}
 
 
 class Turns(Rule):
@@ -54,6 +57,8 @@ class Turns(Rule):
 
     def _objection(self, chat: Chat, start: int = 0) -> str | None:
         for position, sign in oddities_of(chat, self.marks, start):
+            if sign == "start > end" and sign in self.never:
+                return Objection.at((), "there is no turn to answer, as there is in healthy runs")
             if sign in self.never:
                 return Objection.at(
                     (position,), f"the turns go {sign}, which healthy runs never do"
@@ -92,13 +97,15 @@ def oddities_of(chat: Chat, marks: Sequence[str], start: int = 0) -> Iterator[tu
             last = role
         if role == "user":
             text = message_text(message)
-            yield from ((position, m) for m in marks if m in MARKS and MARKS[m].search(text))
+            yield from ((position, m) for m in marks if m in _SIGNS and _SIGNS[m].search(text))
             content = message.get("content")
             if not isinstance(content, list):
                 yield from [(position, "blank")] * (not text.strip())
             elif not all(isinstance(part, dict) for part in content):
                 yield position, "structure"
     yield from changes
+    if last == "start":
+        yield 0, "start > end"
 
 
 def _speaker(message: Message) -> str:
