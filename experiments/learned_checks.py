@@ -11,6 +11,7 @@ import tempfile
 from collections import Counter, defaultdict
 from dataclasses import replace
 from pathlib import Path
+from statistics import fmean
 from typing import NamedTuple
 
 import yaml
@@ -164,14 +165,14 @@ def task_of(row):
     return row.get("task", row.get("customer"))
 
 
-def learn(rows, checks: Path) -> set[int]:
-    """Writes the checks file, and gives the runs that `learn` would list."""
+def learn(rows, checks: Path) -> tuple[set[int], float]:
+    """Writes the checks file. Gives the runs that `learn` lists, and the alarms that it expects."""
     run_filter, bench = HealthyRunFilter(), conversation_bench(conversations(rows))
     learned = learn_from(
         run_filter.gather(clean_runs(bench, MODES["contract"], seed=None, seeds=0))
     )
     write_json(checks, learned.to_document())
-    return {*run_filter.faulty, *(breach.run for breach in learned.odd)}
+    return {*run_filter.faulty, *(breach.run for breach in learned.odd)}, learned.estimate.rate
 
 
 def diagnoses(rows, checks: Path):
@@ -201,13 +202,16 @@ def rate(hits) -> str:
 
 
 def measure(rows, options, checks: Path, dirt: float = 0):
-    """Gives the diagnoses of healthy runs, the trials, and whether each dirty run was listed."""
-    healthy, trials, listed = [], [], []
+    """Gives the diagnoses of healthy runs, the trials, and what `learn` said: whether it listed
+    each dirty and each clean run, and the rate of alarms that it expected."""
+    healthy, trials, said = [], [], defaultdict(list)
     constant = len({str(row["messages"][0]) for row in rows}) == 1
     for seed, (known, unseen) in enumerate(folds_of(rows, options.folds)):
         dirty, known = with_dirt(known, dirt, random.Random(seed))
-        named = learn(known, checks)
-        listed += [at in named for at in dirty]
+        named, expected = learn(known, checks)
+        said["expected"].append(expected)
+        for at in range(len(known)):
+            said["dirty" if at in dirty else "clean"].append(at in named)
         healthy += (found := diagnoses(unseen, checks))
         quiet = [
             row for row, diagnosis in zip(unseen, found, strict=True) if not diagnosis.detected
@@ -220,7 +224,7 @@ def measure(rows, options, checks: Path, dirt: float = 0):
             trial._replace(blamed=diagnosis.layer, message=diagnosis.message)
             for (_, trial), diagnosis in zip(copies, found, strict=True)
         ]
-    return healthy, trials, listed
+    return healthy, trials, said
 
 
 def after_a_change_of_model(rows, options, checks: Path):
@@ -279,6 +283,7 @@ def main() -> None:
     parser.add_argument("--details", action="store_true", help="list alarms and weak operators")
     options = parser.parse_args()
     last = "Dirty runs listed" if options.dirt else "False alarms, other model"
+    last += " | Clean runs listed | Expected alarms"
     classes = "Missing, malformed | Corrupt | The same two in results and arguments |"
     print(f"| Set | False alarms | {classes} | Structure | Prompt | {last} |")
     with tempfile.TemporaryDirectory() as folder:
@@ -286,9 +291,11 @@ def main() -> None:
         for log in options.logs:
             rows = [json.loads(line) for line in log.read_text().splitlines()]
             rows = list(map(in_yaml, rows)) if options.yaml else rows
-            healthy, trials, listed = measure(rows, options, checks, options.dirt)
+            healthy, trials, said = measure(rows, options, checks, options.dirt)
             changed = [] if options.dirt else list(after_a_change_of_model(rows, options, checks))
-            print_row(log.stem, healthy, trials, rate(listed or (d.detected for d in changed)))
+            last = rate(said["dirty"] or (d.detected for d in changed))
+            last += f" | {rate(said['clean'])} | {fmean(said['expected']):.1%}"
+            print_row(log.stem, healthy, trials, last)
             if options.details:
                 print_details(healthy + changed, trials)
 

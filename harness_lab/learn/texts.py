@@ -30,7 +30,7 @@ _LABEL = re.compile(r"[\w .,'#@:/+&-]*")
 _MARKUP = re.compile(r"[{}\\`]|</|\w\(.*\)|\w ?= ?\S|&#?\w+;")
 _MARKUP_SHARE = 0.05
 _NEVER_IN_PROSE: list[Form] = ["placeholder", "entity", "repr", "no word"]
-_NEVER_IN_LABELS: list[Form] = [*_NEVER_IN_PROSE, "symbol", "ellipsis", "blot"]
+_NEVER_IN_LABELS: list[Form] = [*_NEVER_IN_PROSE, "symbol", "ellipsis", "blot", "filler"]
 
 
 def text_rules(subject: Subject, pools: Pools) -> Iterator[Rule]:

@@ -14,7 +14,9 @@ from harness_lab.rules.rule import Rule, Selector, Verdict
 from harness_lab.rules.text import texts_at, was_handed
 from harness_lab.values.describe import brief
 
-Form = Literal["placeholder", "entity", "repr", "no word", "symbol", "ellipsis", "blot", "escaping"]
+Form = Literal[
+    "placeholder", "entity", "repr", "no word", "symbol", "ellipsis", "blot", "escaping", "filler"
+]
 
 # Forms of characters. None of them is a word, in any language.
 FORMS: dict[Form, re.Pattern[str]] = {
@@ -26,6 +28,7 @@ FORMS: dict[Form, re.Pattern[str]] = {
     "ellipsis": re.compile(r"\.\.\.|…"),
     "blot": BLOT,
     "escaping": ESCAPED,
+    "filler": re.compile(r"([^\d\s])\1{4}"),
 }
 _REST_OF_A_WORD = re.compile(r"(?!(?:e?[ds]|ing)\Z)[A-Za-z]")
 _AROUND = 3
