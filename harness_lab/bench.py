@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any
 
 from harness_lab.checks.checkset import CheckSet, warn_of_uncalled
+from harness_lab.engine.cost import Allowance, Meter
 from harness_lab.engine.definition import BenchDefinition
 from harness_lab.engine.harness import Harness, as_fixture
 from harness_lab.engine.options import Coverage, Execution, Names
@@ -110,6 +111,9 @@ class Bench:
         max_live_calls: int | None = None,
         dry_run: bool = False,
         changed: str | None = None,
+        max_trials: int | None = None,
+        max_trial_calls: int | None = None,
+        cache: FilePath | None = None,
     ) -> Results:
         """Runs every case clean and then with each fault, in each mode, and scores the trials.
 
@@ -117,13 +121,27 @@ class Bench:
             or use this Dask cluster. The bench must then have a name at the top level of a module.
         journal, resume: write each trial to this file as it ends; go on from what the file holds.
         max_live_calls: stop, with incomplete results, rather than call costly steps more often.
+        max_trial_calls: a trial that needs more live calls is `hung`. Default: four times the
+            calls of its clean run, plus four.
+        max_trials: run a sample of this many, spread evenly over cells and cases.
+        cache: a folder that keeps the replies of costly steps for later sweeps.
         dry_run: run each case once and no trial. The plan's size is in `extras["plan"]`.
         changed: with `faults="code"`, mutate only the lines that differ from this git revision.
         """
         coverage = definition_of(self).coverage(
-            seeds, seed, modes, layers, faults, persistence, changed
+            seeds,
+            seed,
+            modes,
+            layers,
+            faults,
+            persistence,
+            changed,
+            max_trials=max_trials,
+            max_trial_calls=max_trial_calls,
         )
-        how = Execution(workers, timeout, scheduler, journal, resume, max_live_calls, dry_run)
+        how = Execution(
+            workers, timeout, scheduler, journal, resume, max_live_calls, dry_run, cache
+        )
         return sweep_of(self, coverage, how).run()
 
     def inject(
@@ -158,6 +176,15 @@ def definition_of(bench: Bench) -> BenchDefinition:
 
 def harness_of(bench: Bench) -> Harness:
     return bench._harness
+
+
+def metered(
+    bench: Bench, allowance: Allowance, max_trial_calls: int | None, on_run: Callable[[], None]
+) -> Bench:
+    """The same bench, with one allowance for all its runs and sweeps in this process."""
+    meter, bench = Meter(allowance.permit, max_trial_calls), copy.copy(bench)
+    bench._harness = replace(bench._harness, meter=meter, allowance=allowance, on_run=on_run)
+    return bench
 
 
 def case_of(bench: Bench, index: int) -> Any:

@@ -64,7 +64,9 @@ def _with_traces(results: "Results", options: dict[str, Any]) -> "Results":
     with muted():
         bench = load_bench(options["target"], options["checks"])
         results = with_traces(
-            results, Reruns(definition_of(bench), results, allowance, options["timeout"]), chosen
+            results,
+            Reruns(definition_of(bench), results, allowance, options["timeout"], options["cache"]),
+            chosen,
         )
     if allowance.spent:
         click.echo(

@@ -35,3 +35,22 @@ def progress_bar(
     finally:
         if shown:
             bar.render_finish()
+
+
+@contextmanager
+def progress_count(terminal: TextIO | None) -> Iterator[Callable[[str], None]]:
+    """One line that is rewritten, for work whose size is not known in advance."""
+    due = time.monotonic() + _QUIET_SECONDS
+    shown = False
+
+    def show(text: str) -> None:
+        nonlocal due, shown
+        if terminal is not None and (now := time.monotonic()) >= due:
+            due, shown = now + _REFRESH_SECONDS, True
+            click.echo(f"\r{text}", file=terminal, nl=False)
+
+    try:
+        yield show
+    finally:
+        if shown:
+            click.echo(file=terminal)

@@ -19,6 +19,7 @@ from harness_lab.cli.options import (
 from harness_lab.cli.outputs import output_options
 from harness_lab.cli.paths import journal_beside
 from harness_lab.cli.reading import read_key, show_read
+from harness_lab.cli.spending import cap_options
 from harness_lab.values.describe import shorten
 
 if TYPE_CHECKING:
@@ -26,7 +27,16 @@ if TYPE_CHECKING:
     from harness_lab.sweep.runner import Sweep
 
 COVERAGE_OPTIONS = ("modes", "seeds", "seed", "layers", "faults", "persistence", "changed")
-_EXECUTION_OPTIONS = ("workers", "timeout", "scheduler", "resume", "max_live_calls", "dry_run")
+_LIMITS = ("max_trials", "max_trial_calls")
+_EXECUTION_OPTIONS = (
+    "workers",
+    "timeout",
+    "scheduler",
+    "resume",
+    "max_live_calls",
+    "dry_run",
+    "cache",
+)
 
 sweep_options = stacked(
     target_argument,
@@ -57,12 +67,14 @@ sweep_options = stacked(
     ),
     click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster."),
     click.option("--resume", is_flag=True, help="Go on from the journal beside the --json file."),
+    cap_options,
     click.option(
-        "--max-live-calls",
-        type=click.IntRange(0),
+        "--max-trials",
+        type=click.IntRange(1),
         metavar="N",
-        help="Stop rather than call costly steps more than N times.",
+        help="Run a sample of N trials, spread evenly over cells and cases.",
     ),
+    click.option("--cache", metavar="DIR", help="Keep costly replies here for later sweeps."),
     click.option("--dry-run", is_flag=True, help="Run each case once, and print the plan's size."),
     output_options,
     redact_option,
@@ -79,7 +91,9 @@ def run_sweep(options: dict[str, Any]) -> "Results":
 
     journal = _journal_for(options)
     execution = Execution(journal=journal, **{name: options[name] for name in _EXECUTION_OPTIONS})
-    given = {name: options[name] for name in COVERAGE_OPTIONS if options[name] is not None}
+    given = {
+        name: options[name] for name in (*COVERAGE_OPTIONS, *_LIMITS) if options[name] is not None
+    }
     interrupted = False
     if "live_calls_left" not in options:
         warn_of_code_faults(options["faults"])
@@ -101,7 +115,7 @@ def run_sweep(options: dict[str, Any]) -> "Results":
     if sweep.allowance.spent != results.live_calls["made"]:
         _remark(f"this run of the command made {sweep.allowance.spent} live calls")
     if "plan" in results.extras:
-        _show_plan(results.extras["plan"])
+        _show_plan(results.extras["plan"], results.extras.get("left_out"))
     if not results.complete:
         _stop_early(sweep, options, journal, interrupted)
     if journal is not None:
@@ -147,10 +161,15 @@ def _remove_once_saved(journal: Path, results_file: Path) -> None:
                     journal.unlink()
 
 
-def _show_plan(plan: dict[str, int]) -> NoReturn:
+def _show_plan(plan: dict[str, int], left_out: dict[str, Any] | None) -> NoReturn:
+    from harness_lab.sweep.sampling import note_on
+
     click.echo("Plan: {trials} trials and {clean_runs} clean runs; cases: {cases}".format(**plan))
-    if calls := plan["live_calls_without_reuse"]:
-        click.echo(f"Costly steps: about {calls} live calls, less what reuse saves.")
+    if plan["live_calls_without_reuse"]:
+        text = "Costly steps: about {live_calls} live calls, and at most {live_calls_at_most}."
+        click.echo(text.format(**plan))
+    if left_out:
+        click.echo(note_on(left_out))
     sys.exit(Exit.FINE)
 
 

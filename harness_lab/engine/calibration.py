@@ -98,7 +98,11 @@ def calibrate(harness: Harness, case: Snapshot, modes: Iterable[Mode]) -> Calibr
     steady = frozenset.intersection(*(failures_in(run.trace) for run, _ in probes))
 
     def recording_of(run: Run) -> Recording | None:
-        return Recording(run.trace, varying_steps) if harness.meter.made else None
+        return (
+            Recording(run.trace, varying_steps)
+            if harness.meter.made or harness.meter.saved
+            else None
+        )
 
     return Calibration(
         trace=(healthy or probes)[0][0].trace,

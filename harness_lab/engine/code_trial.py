@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 
 from harness_lab.engine.calibration import Calibration, equal_snapshots
+from harness_lab.engine.cost import Terms
 from harness_lab.engine.harness import Harness
 from harness_lab.engine.options import Coverage
 from harness_lab.engine.plan import Fault
@@ -25,7 +26,9 @@ def reach_of(
     """Takes one more clean run, and only where code faults are wanted."""
     if not asks_for_code(fault.operator for fault in faults):
         return None
-    return Reach(partial(harness.run, case, BARE), coverage.changed)
+    return Reach(
+        partial(harness.run, case, BARE, terms=Terms(always_live=lambda _: True)), coverage.changed
+    )
 
 
 def run_mutated(mutation: Mutation, harness: Harness, run: Callable[[], Run]) -> Run:

@@ -1,18 +1,34 @@
-"""Calls of costly steps: counts them, caps them, and answers them from the clean run."""
+"""Calls of costly steps: counts them, caps them, and answers them with known replies."""
 
+import sys
 import threading
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from functools import wraps
-from typing import Any
+from pathlib import Path
+from types import CoroutineType
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
+from harness_lab.errors import UsageError
 from harness_lab.records.step import Body, Step
 from harness_lab.records.trace import Trace
-from harness_lab.runtime.recorder import Crossing
-from harness_lab.runtime.scope import BodyHook
+from harness_lab.runtime.recorder import Crossing, OutOfSteps, recorder_of
+from harness_lab.runtime.scope import BodyHook, current_scope
+from harness_lab.runtime.streams import STREAM_TYPES, Gathered
 from harness_lab.values.compare import same
 from harness_lab.values.snapshot import Snapshot
+
+if TYPE_CHECKING:
+    from harness_lab.engine.reply_cache import ReplyCache
+
+# The channel of a trial that is `hung` by its cap on live calls.
+CAPPED = "cap"
+_TIMES_CLEAN = 4
+# An unmarked model may be a script, so a framework's own limit on turns gets to act first.
+_SPARE_UNMARKED = 60
 
 
 class CapReached(BaseException):
@@ -40,7 +56,20 @@ class Allowance:
 class Meter:
     """Counts the calls of costly steps in this process. `permit` is asked before each live one."""
 
-    def __init__(self, permit: Callable[[], bool] | None = None) -> None:
+    def __init__(
+        self,
+        permit: Callable[[], bool] | None = None,
+        max_trial_calls: int | None = None,
+        cache: str | None = None,
+    ) -> None:
+        self.max_trial_calls = max_trial_calls
+        self.cache: ReplyCache | None = None
+        if cache is not None:
+            from harness_lab.engine import reply_cache
+
+            self.cache = reply_cache.ReplyCache(cache)
+        # Costly steps that were seen to call other steps or change their arguments.
+        self.with_effects: set[str] = set()
         self.made = 0
         self.saved = 0
         self.refused = False
@@ -57,6 +86,22 @@ class Meter:
     def note_saved_call(self) -> None:
         with self._lock:
             self.saved += 1
+
+    def start_case(self, seed: int, case: Any) -> None:
+        if self.cache is not None:
+            self.cache.start_case(seed, case)
+
+    def keep(self, file: Path, step: str, reply: Any) -> None:
+        """A cache that cannot be written must not look like a failure of the step."""
+        try:
+            if self.cache is not None:
+                self.cache.keep(file, step, reply)
+        except UsageError:
+            self.note_not_kept(step, "the folder cannot be written")
+
+    def note_not_kept(self, step: str, reason: str) -> None:
+        if self.cache is not None:
+            self.cache.not_kept[step] = reason
 
     def take_counts(self) -> tuple[int, int]:
         """The calls made and saved since it was last asked."""
@@ -102,50 +147,172 @@ class Recording:
         return answers.outputs[0] if steady else None
 
 
+# What the runs of one fault have got live, by step and call: the inputs, and the output.
+LiveReplies = dict[tuple[str, int], tuple[Snapshot, Snapshot]]
+
+
+class CallCap(NamedTuple):
+    """How often a trial may call costly steps, and model steps that are not marked so."""
+
+    costly: int
+    unmarked: int
+
+    @classmethod
+    def after(cls, clean: Iterable[Trace], chosen: int | None, has_max_steps: bool) -> "CallCap":
+        """The user's `chosen` cap, or a few times what the longest clean run took."""
+        if chosen is not None:
+            return cls(chosen, chosen)
+        runs = [[c.spec for c in trace if isinstance(c, Crossing)] for trace in clean]
+        costly = max(sum(step.costly for step in run) for run in runs)
+        models = max(sum(step.layer == "model" for step in run) for run in runs)
+        unmarked = sys.maxsize if has_max_steps else _TIMES_CLEAN * models + _SPARE_UNMARKED
+        return cls(_TIMES_CLEAN * (costly + 1), unmarked)
+
+
+class Terms(NamedTuple):
+    """How one run gets the replies of costly steps. The default is that of a clean run.
+
+    `trial` tells its cached replies from those of other trials. `always_live` says whether the
+    step with a given name must really run.
+    """
+
+    recording: Recording | None = None
+    cap: CallCap | None = None
+    trial: str | None = None
+    replies: LiveReplies | None = None
+    always_live: Callable[[str], bool] = lambda _: False
+
+
+class OutOfCalls(OutOfSteps):
+    """A trial has reached its cap on live calls."""
+
+
+# While a costly step runs live: the steps that it calls.
+_inner_steps: ContextVar[list[str] | None] = ContextVar("harness_lab_inner_steps", default=None)
+
+
 class Metering:
     """`body_of` is the hook of one run. A fault damages a reused output as it would a live one."""
 
-    __slots__ = ("_inner", "_meter", "_recording", "_used")
+    __slots__ = ("_counts", "_inner", "_meter", "_seen", "_terms", "_used", "capped")
 
     def __init__(
-        self, meter: Meter, inner: BodyHook | None = None, recording: Recording | None = None
+        self, meter: Meter, inner: BodyHook | None = None, terms: Terms | None = None
     ) -> None:
         self._meter = meter
         self._inner = inner
-        self._recording = recording
-        self._used: Counter[_Answers] | None = None
+        self._terms = terms or _CLEAN
+        self._used: dict[_Answers, int] = {}
+        self._seen: Counter[str] | None = None
+        # The calls under the cap: of unmarked model steps, and of costly ones.
+        self._counts = [0, 0]
+        self.capped = False
 
     def body_of(self, step: Step, index: int | None) -> Body:
+        if (called := _inner_steps.get()) is not None:
+            called.append(step.name)
         if step.costly:
-            # Replay and canaries always call live: the clean run is the bench's knowledge.
-            step = replace(
-                step, body=self._metered(step, may_reuse=index is not None and step.reusable)
-            )
+            step = replace(step, body=self._metered(step, index))
+        elif step.layer == "model" and index is not None and self._is_past_cap(costly=False):
+            return self._end_trial
         return step.body if self._inner is None else self._inner(step, index)
 
-    def _metered(self, step: Step, may_reuse: bool) -> Body:
-        def recorded(inputs: Any) -> Snapshot | None:
-            output = self._take(step.name, inputs) if may_reuse else None
-            if output is None:
-                self._meter.note_live_call()
-            else:
-                self._meter.note_saved_call()
-            return output
+    def _is_past_cap(self, *, costly: bool) -> bool:
+        self._counts[costly] += 1
+        cap = self._terms.cap
+        return cap is not None and self._counts[costly] > (cap.costly if costly else cap.unmarked)
 
+    def _end_trial(self, *_args: Any, **_kwargs: Any) -> NoReturn:
+        self.capped = True
+        if (recorder := recorder_of(current_scope.get())) is not None:
+            recorder.budget, recorder.overran = 0, True
+        raise OutOfCalls
+
+    def _metered(self, step: Step, index: int | None) -> Body:
         def body(*args: Any, **kwargs: Any) -> Any:
-            output = recorded((args, kwargs))
-            return step.body(*args, **kwargs) if output is None else output.restore()
+            output, file = self._known(step, index, (args, kwargs))
+            if output is not None:
+                return output.restore()
+            with self._live(step, index, (args, kwargs), file) as keep:
+                return keep(step.body(*args, **kwargs))
 
         async def async_body(*args: Any, **kwargs: Any) -> Any:
-            output = recorded((args, kwargs))
-            return await step.body(*args, **kwargs) if output is None else output.restore()
+            output, file = self._known(step, index, (args, kwargs))
+            if output is not None:
+                return output.restore()
+            with self._live(step, index, (args, kwargs), file) as keep:
+                return keep(await step.body(*args, **kwargs))
 
         return wraps(step.body)(async_body if step.is_async else body)
 
-    def _take(self, step: str, inputs: Any) -> Snapshot | None:
-        if self._recording is None or not (answers := self._recording.answers_to(step, inputs)):
+    def _known(
+        self, step: Step, index: int | None, inputs: Any
+    ) -> tuple[Snapshot | None, Path | None]:
+        """The output that spares a live call, if any, and the call's file in the cache."""
+        terms, cache, output, file = self._terms, self._meter.cache, None, None
+        may_spare = not terms.always_live(step.name)
+        # Replay and canaries never get the clean run's output: it is the bench's knowledge.
+        if index is not None:
+            output = (
+                self._from_clean_run(step.name, inputs) if may_spare and step.reusable else None
+            )
+            # What is spared in other ways counts too, so that no outcome depends on it.
+            if output is None and self._is_past_cap(costly=True):
+                self._end_trial()
+        if output is None and may_spare:
+            if cache is not None and step.name not in self._meter.with_effects:
+                self._seen = self._seen or Counter()
+                file = cache.file_for(step, [index is None, inputs], terms.trial, self._seen)
+            earlier = terms.replies and index is not None and terms.replies.get((step.name, index))
+            if earlier and same(earlier[0].restore(), inputs):
+                output = earlier[1]
+            elif cache is not None and file is not None:
+                output = cache.read(file)
+        if output is not None:
+            self._meter.note_saved_call()
+        return output, file
+
+    @contextmanager
+    def _live(
+        self, step: Step, index: int | None, inputs: Any, file: Path | None
+    ) -> Iterator[Callable[[Any], Any]]:
+        """Counts a live call, and gives the function that keeps its output and hands it on."""
+        meter, replies = self._meter, self._terms.replies
+        meter.note_live_call()
+        if replies is None and file is None:
+            yield lambda output: output
+            return
+        before, called = Snapshot(inputs), list[str]()
+
+        def keep(output: Any) -> Any:
+            is_whole = type(output) not in (*STREAM_TYPES, Gathered, CoroutineType)
+            # The proxy asks for its own step's body from inside it.
+            if set(called) - {step.name} or not (
+                before.faithful and same(before.restore(), inputs)
+            ):
+                meter.with_effects.add(step.name)
+                meter.note_not_kept(step.name, "the step calls others or changes its arguments")
+            elif not (is_whole and (kept := Snapshot(output)).faithful):
+                meter.note_not_kept(step.name, "it is a stream")
+            else:
+                if replies is not None and index is not None:
+                    replies[step.name, index] = before, kept
+                if meter.cache is not None and file is not None:
+                    meter.keep(file, step.name, output)
+            return output
+
+        token = _inner_steps.set(called)
+        try:
+            yield keep
+        finally:
+            _inner_steps.reset(token)
+
+    def _from_clean_run(self, step: str, inputs: Any) -> Snapshot | None:
+        recording = self._terms.recording
+        if recording is None or not (answers := recording.answers_to(step, inputs)):
             return None
-        if self._used is None:
-            self._used = Counter()
-        self._used[answers] += 1
-        return self._recording.output(step, answers, self._used[answers] - 1)
+        self._used[answers] = occurrence = self._used.get(answers, -1) + 1
+        return recording.output(step, answers, occurrence)
+
+
+_CLEAN = Terms()

@@ -36,11 +36,19 @@ class BenchDefinition:
         faults: Names = None,
         persistence: str = "persistent",
         changed: str | None = None,
+        **limits: int | None,
     ) -> Coverage:
         """A sweep's options as users give them, checked, with this bench's seed as the default."""
         first = self.seed if seed is None else seed
         return Coverage(
-            modes_in(modes), first, seeds, names_in(layers), names_in(faults), persistence, changed
+            modes_in(modes),
+            first,
+            seeds,
+            names_in(layers),
+            names_in(faults),
+            persistence,
+            changed,
+            **limits,
         )
 
     def seeds_and_cases(self, coverage: Coverage) -> Iterator[tuple[int, int]]:

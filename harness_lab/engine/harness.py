@@ -6,7 +6,15 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from harness_lab.checks.checkset import CheckSet
-from harness_lab.engine.cost import CapReached, Meter, Metering, Recording
+from harness_lab.engine.cost import (
+    Allowance,
+    CallCap,
+    CapReached,
+    Meter,
+    Metering,
+    OutOfCalls,
+    Terms,
+)
 from harness_lab.errors import UsageError
 from harness_lab.records.diagnosis import Channel
 from harness_lab.records.finding import Finding
@@ -60,14 +68,18 @@ class Harness:
     max_steps: int | None = None
     meter: Meter = field(default_factory=Meter)
     watch: Watch = field(default_factory=Watch)
+    # For a command that runs several sweeps: the live calls of them all, and who counts its runs.
+    allowance: Allowance | None = None
+    on_run: Callable[[], None] | None = None
 
     def run(
         self,
         case: Snapshot,
         mode: Mode,
         hook: BodyHook | None = None,
-        recording: Recording | None = None,
+        terms: Terms | None = None,
         step_budget: int = CLEAN_STEP_BUDGET,
+        other_modes: tuple[Mode, ...] = (),
     ) -> Run:
         """Every run gets its own copy of the case, its own set-up and its own tear-down."""
         self.watch.run_starts()
@@ -75,15 +87,23 @@ class Harness:
         if self.setup is not None:
             self._call_fixture("setup", self.setup, own_case)
         try:
-            metered = Metering(self.meter, hook, recording).body_of
-            run = self._execute(own_case, mode, metered, self.max_steps or step_budget)
+            metering, budget = Metering(self.meter, hook, terms), self.max_steps or step_budget
+            run = self._execute(own_case, mode, metering.body_of, budget, other_modes)
+            if metering.capped:
+                run.error = OutOfCalls()
             if self.setup is not None or self.teardown is not None:
                 run = AnsweredRun.of(run, copy_of(self.answer_of(run)))
         finally:
             if self.teardown is not None:
                 self._call_fixture("teardown", self.teardown, own_case)
         self.watch.run_ends()
+        if self.on_run is not None:
+            self.on_run()
         return run
+
+    def cap_after(self, clean: list[Trace]) -> CallCap:
+        """The cap on each trial of the case that had these clean runs."""
+        return CallCap.after(clean, self.meter.max_trial_calls, self.max_steps is not None)
 
     def answer_of(self, run: Run) -> Any:
         if isinstance(run, AnsweredRun):
@@ -95,9 +115,11 @@ class Harness:
         except (Exception, SystemExit) as error:
             return Unreadable(describe_error(error))
 
-    def _execute(self, case: Any, mode: Mode, hook: BodyHook, step_budget: int) -> Run:
+    def _execute(
+        self, case: Any, mode: Mode, hook: BodyHook, step_budget: int, others: tuple[Mode, ...]
+    ) -> Run:
         try:
-            run = execute(self.entry, case, mode, self.checks, hook, step_budget)
+            run = execute(self.entry, case, mode, self.checks, hook, step_budget, others)
         except (Exception, KeyboardInterrupt):
             raise
         except BaseException as error:

@@ -1,5 +1,6 @@
 """What a sweep is asked to cover."""
 
+import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -11,6 +12,7 @@ from harness_lab.runtime.modes import MODES, Mode, mode_named
 
 PERSISTENCES = ("persistent", "transient", "both")
 MOST_WORKERS = 200
+_OPTIONAL = ("changed", "max_trials", "max_trial_calls")
 
 Names = str | Iterable[str] | None
 
@@ -27,10 +29,14 @@ class Coverage:
     persistence: str = "persistent"
     # A git revision. Code faults are kept to the lines that differ from it.
     changed: str | None = None
+    max_trials: int | None = None
+    max_trial_calls: int | None = None
 
     def __post_init__(self) -> None:
         if not isinstance(self.seeds, int) or self.seeds < 1:
             raise UsageError(f"seeds is how many seeds to run, 1 or more, not {self.seeds!r}")
+        _require_whole("max_trials", self.max_trials, len(self.modes))
+        _require_whole("max_trial_calls", self.max_trial_calls, 0)
         if self.persistence not in PERSISTENCES:
             raise unknown_name("persistence", self.persistence, PERSISTENCES)
         for name in self.faults:
@@ -46,7 +52,7 @@ class Coverage:
             "layers": list(self.layers),
             "faults": list(self.faults),
             "persistence": self.persistence,
-            **({} if self.changed is None else {"changed": self.changed}),
+            **{name: value for name in _OPTIONAL if (value := getattr(self, name)) is not None},
         }
 
 
@@ -61,12 +67,13 @@ class Execution:
     resume: bool = False
     max_live_calls: int | None = None
     dry_run: bool = False
+    cache: FilePath | None = None
 
     def __post_init__(self) -> None:
-        for name, least in (("workers", 1), ("max_live_calls", 0)):
-            value = getattr(self, name)
-            if value is not None and (type(value) is not int or value < least):
-                raise UsageError(f"{name} must be a whole number, {least} or more, not {value!r}")
+        _require_whole("workers", self.workers, 1)
+        _require_whole("max_live_calls", self.max_live_calls, 0)
+        if self.cache is not None and os.path.isfile(self.cache):
+            raise UsageError(f"the cache is a folder, and {self.cache} is a file")
         if self.workers is not None and self.workers > MOST_WORKERS:
             raise UsageError(f"at most {MOST_WORKERS} workers; for more, use a scheduler")
         timeout = self.timeout
@@ -80,6 +87,11 @@ class Execution:
     @property
     def isolates(self) -> bool:
         return (self.workers, self.timeout, self.scheduler) != (None, None, None)
+
+
+def _require_whole(name: str, value: Any, least: int) -> None:
+    if value is not None and (type(value) is not int or value < least):
+        raise UsageError(f"{name} must be a whole number, {least} or more, not {value!r}")
 
 
 def names_in(given: Names) -> tuple[str, ...]:

@@ -18,6 +18,7 @@ from harness_lab.engine.corrections import (
     has_newer_alarm,
     retried_steps,
 )
+from harness_lab.engine.cost import CAPPED, CallCap, LiveReplies, OutOfCalls, Terms
 from harness_lab.engine.harness import Harness, was_cut_short
 from harness_lab.engine.options import Coverage
 from harness_lab.engine.other_case import OtherCase, foreign_outputs, outputs_by_step
@@ -65,6 +66,7 @@ class PreparedCase:
     calibration: Calibration
     points: list[InjectionPoint]
     samples: dict[str, list[Snapshot]]
+    cap: CallCap
     reach: Reach | None = None
     _crashes: dict[InjectionPoint, bool] = field(default_factory=dict)
 
@@ -78,9 +80,23 @@ class PreparedCase:
         return [(mode, point) for mode in self.quiet_modes for point in self.points]
 
     def attempt(self, mode: Mode, point: InjectionPoint) -> TrialRun:
+        return self.judge(mode, point, *self.execute(mode, point))
+
+    def execute(
+        self,
+        mode: Mode,
+        point: InjectionPoint,
+        other_modes: tuple[Mode, ...] = (),
+        replies: LiveReplies | None = None,
+    ) -> tuple[Run | None, Injection]:
+        """One run with the fault. It is examined in the `other_modes` too."""
+        clean, injection = self.calibration.clean[mode.name], self._injection(point)
+        return self._run(mode, injection, clean, other_modes, replies), injection
+
+    def judge(
+        self, mode: Mode, point: InjectionPoint, run: Run | None, injection: Injection
+    ) -> TrialRun:
         clean = self.calibration.clean[mode.name]
-        injection = self._injection(point)
-        run = self._run(mode, injection, clean)
         if run is not None and not was_cut_short(run):
             if point.mutant and not changes_anything(
                 run, point.step, mode.name, self.calibration, self.harness
@@ -89,7 +105,8 @@ class PreparedCase:
             result = score(run, injection, clean, self.harness, self.calibration.answer_varies)
         elif run is not None and isinstance(run.error, OutOfSteps | Overdue):
             # The bench ended the run; the harness noticed nothing.
-            run.findings, result = (), Score("hung")
+            channel = CAPPED if isinstance(run.error, OutOfCalls) else None
+            run.findings, result = (), Score("hung", None, channel)
         else:
             run, result = None, _ERROR
         trial = self.trial(mode, point, result)
@@ -112,18 +129,25 @@ class PreparedCase:
             )
         return self._crashes[point]
 
-    def _run(self, mode: Mode, injection: Injection, clean: CleanRun) -> Run | None:
+    def _run(
+        self,
+        mode: Mode,
+        injection: Injection,
+        clean: CleanRun,
+        other_modes: tuple[Mode, ...] = (),
+        replies: LiveReplies | None = None,
+    ) -> Run | None:
         harness, point = self.harness, injection.point
         budget = _SPARE_STEPS + _STEPS_PER_CLEAN_STEP * len(clean.run.trace)
-        arguments = self.case, mode, injection.__call__, clean.recording, budget
+        name = name_of(point) if harness.meter.cache else None
+        terms = Terms(clean.recording, self.cap, name, replies)
+        if point.mutant:
+            # A reused answer would skip the changed code.
+            terms = terms._replace(always_live=lambda step: step == point.step)
+        arguments = self.case, mode, injection.__call__, terms, budget, other_modes
         try:
             if isinstance(injection, Mutation):
-                # A reused answer would skip the changed code.
-                reused = (
-                    None if steps_in(self.calibration.trace)[point.step].costly else clean.recording
-                )
-                work = partial(harness.run, self.case, mode, injection.__call__, reused, budget)
-                return run_mutated(injection, harness, work)
+                return run_mutated(injection, harness, partial(harness.run, *arguments))
             if point.operator.name != "hang" or harness.watch.has_deadline:
                 return harness.run(*arguments)
             step = steps_in(clean.run.trace).get(point.step)
@@ -179,6 +203,12 @@ class PreparedCase:
         )
 
 
+def name_of(point: InjectionPoint) -> str:
+    """Tells the points of one case apart, in every process."""
+    aim = point.call, point.path, point.magnitude, point.mutant and point.mutant.name
+    return ascii((point.step, point.operator.name, *aim))
+
+
 def prepare_case(
     harness: Harness,
     case: Any,
@@ -189,11 +219,13 @@ def prepare_case(
     other: OtherCase | None = None,
 ) -> PreparedCase:
     frozen = Snapshot(case)
+    harness.meter.start_case(seed, case)
     foreign = foreign_outputs(harness, other, faults)
     calibration = calibrate(harness, frozen, coverage.modes)
     samples = outputs_by_step(calibration.trace)
+    cap = harness.cap_after([run.trace for run in calibration.runs])
     reach = reach_of(harness, frozen, faults, coverage)
     points = plan_case(calibration.trace, faults, coverage, seed, index, foreign, reach)
     return PreparedCase(
-        harness, seed, index, frozen, coverage.modes, calibration, points, samples, reach
+        harness, seed, index, frozen, coverage.modes, calibration, points, samples, cap, reach
     )

@@ -90,8 +90,9 @@ class Baseline:
 
     @property
     def sample(self) -> dict[str, int]:
-        """The seeds that it was made with, which a check repeats unless told otherwise."""
-        return {name: self.options[name] for name in ("seed", "seeds") if name in self.options}
+        """The seeds and limits that it was made with, which a check repeats unless told."""
+        names = ("seed", "seeds", "max_trials", "max_trial_calls")
+        return {name: self.options[name] for name in names if name in self.options}
 
     def save(self, path: FilePath) -> None:
         cells = (

@@ -45,6 +45,8 @@ class _Options(Stored):
     modes: list[str] = []
     seed: int = 0
     seeds: int = 1
+    max_trials: PositiveInt | None = None
+    max_trial_calls: int | None = None
 
 
 class StoredExtras(Stored):

@@ -4,6 +4,7 @@ from collections import Counter
 
 from harness_lab.engine.results import Results
 from harness_lab.gate.baseline import Baseline
+from harness_lab.gate.samples import drew_otherwise
 
 # A case that varies can look steady in a few clean runs, but far less often than one in this many.
 _VARYING_FOR_EACH_STEADY = 4
@@ -12,10 +13,12 @@ _VARYING_FOR_EACH_STEADY = 4
 def cases_gone(before: Baseline, now: Baseline, results: Results) -> str | None:
     """Without digests on both sides, or with cases made from other seeds, only the number tells."""
     had, has = before.case_count, now.case_count
+    if drew_otherwise(before, now):
+        has += results.extras.get("left_out", {}).get("cases", 0)
     generated = all(case.case == case.seed for case in results.cases)
     reseeded = before.sample.get("seed") != now.sample.get("seed") and generated
     gone = had - has
-    if before.cases and now.cases and not reseeded:
+    if before.cases and now.cases and not (reseeded or drew_otherwise(before, now)):
         old, new = (Counter(case.input for case in side.cases) for side in (before, now))
         gone = (old - new).total()
     if gone <= 0:

@@ -26,6 +26,8 @@ class Change(NamedTuple):
     new: Cell | None
     cases: list[CaseRecord]
     trials: list[Trial]
+    # How many of its trials reached the cap on live calls.
+    capped: int = 0
 
 
 class Correction(NamedTuple):
@@ -118,7 +120,16 @@ def _is_judged_anew(change: Change) -> bool:
     return any(change.key.step in case.corrected_steps for case in change.cases)
 
 
+def _lost_trials_to_the_cap(change: Change) -> bool:
+    """Each capped trial may have had any outcome before, and explains no more than itself."""
+    if change.new is None or not change.capped:
+        return False
+    pairs = zip(change.old.total, change.new.total, strict=True)
+    return all(abs(old - new) <= change.capped for old, new in pairs)
+
+
 CORRECTIONS = [
+    Correction(2, "cap on live calls", _lost_trials_to_the_cap),
     Correction(2, "random retries", _may_have_been_lucky),
     Correction(2, "lost items", _lost_cases_to_alarms, _is_lost_item),
     Correction(2, "lost items", _now_blames_a_lost_item),

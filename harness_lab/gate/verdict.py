@@ -6,12 +6,14 @@ from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import partial
 
+from harness_lab.engine.cost import CAPPED
 from harness_lab.engine.results import Results, Trial
 from harness_lab.errors import NothingToScore
 from harness_lab.files.writing import FilePath
 from harness_lab.gate.baseline import Alarms, Baseline, Cell, CellKey, Counts
 from harness_lab.gate.cases import answers_changed, cases_gone
 from harness_lab.gate.rescoring import Change, alarms_raised_by, corrections_between, undone
+from harness_lab.gate.samples import cannot_be_part_of, drew_otherwise, may_be_left_out
 from harness_lab.gate.significance import ALPHA, chance_of_drop, fewest_cases, fisher_drop
 
 # The direction in which each count is better.
@@ -108,8 +110,17 @@ def _compare(before: Baseline, now: Baseline, results: Results, noisy: bool) -> 
     lost = {CellKey.of(trial) for trial in results.trials if trial.outcome == "error"}
     # Otherwise a cell has fewer cases for a reason that is asked for, or reported elsewhere.
     same_cases = before.sample == now.sample and not gone and _alarmed(now) <= _alarmed(before)
+    capped = Counter(CellKey.of(trial) for trial in results.trials if trial.channel == CAPPED)
+    other_trials, was_sample = drew_otherwise(before, now), "drawn" in before.options
+    same_cases &= not other_trials
+    unsure = 0
     for key, old in before.cells.items():
         new = now.cells.get(key)
+        if other_trials and new is None and may_be_left_out(key, results):
+            continue
+        if other_trials and new and (was_sample or not cannot_be_part_of(old.total, new.total)):
+            unsure += was_sample and bool(_worse_counts(old.total, new.total))
+            continue
         had, has = old.cases.total(), new.cases.total() if new else 0
         chance = partial(_chance_of_shrinking, had, before.case_count, has, now.case_count)
         if new is None and key not in lost:
@@ -128,11 +139,15 @@ def _compare(before: Baseline, now: Baseline, results: Results, noisy: bool) -> 
             elif counts := _worse_counts(new.total, old.total):
                 comparison.improvements[key] = f"{key}: {_change(counts, old, new)}"
             continue
-        moved = Change(key, old, new, results.cases, trials[key])
+        moved = Change(key, old, new, results.cases, trials[key], capped=capped[key])
         if correction := next((each.name for each in corrections if each.can_move(moved)), None):
             comparison.rescored[key] = f"{key}: {change} ({correction})"
         else:
             worse(key, change, chance)
+    if unsure:
+        comparison.doubts.append(
+            f"{unsure} cells are worse, but the baseline is a sample of other trials"
+        )
     if noisy and cases >= needed:
         comparison.doubts += _doubts_over_thin_cells(before, now, comparison, needed, level)
     for key in sorted(now.cells.keys() - before.cells.keys()):
@@ -140,6 +155,8 @@ def _compare(before: Baseline, now: Baseline, results: Results, noisy: bool) -> 
         comparison.new_cells[key] = f"{key}: localized {total.localized}/{total.scored}"
     for mode, alarms in now.alarms.items():
         was = before.alarms.get(mode, alarms)
+        if other_trials and not was_sample and alarms.false_alarms <= was.false_alarms:
+            continue
         if alarms.false_alarms * was.clean_runs > was.false_alarms * alarms.clean_runs:
             change = "false alarms rose from {}/{} to {}/{}".format(*was[:2], *alarms[:2])
             others = alarms.false_alarms - alarms_raised_by(corrections, mode, results.cases)

@@ -15,6 +15,7 @@ from hypothesis import strategies as st
 from hypothesis.errors import Flaky, HypothesisWarning
 
 from harness_lab.bench import Bench, definition_of, harness_of
+from harness_lab.engine.cost import CapReached
 from harness_lab.engine.harness import Harness
 from harness_lab.engine.options import Coverage
 from harness_lab.engine.plan import Fault, plan_case
@@ -102,6 +103,10 @@ class _Hunter:
             if hunt.escape is None:
                 raise
             hunt.steady = False
+        except CapReached:
+            # An escape that is found but not shrunk is still worth having.
+            if hunt.escape is None:
+                raise
         except _Stop:
             pass
 

@@ -38,6 +38,8 @@ class Step:
     newer: bool = False
     # False where its answer depends on more than its arguments, so a trial must call it live.
     reusable: bool = True
+    # What an adapter sends beside the arguments, such as the model's name. It keys the cache.
+    sent_with: Any = None
     # The user's function, where the body is an adapter's way to call it.
     stands_for: Any = None
     # Nothing changes its arguments or its output, then or later, so a trace need not copy them.

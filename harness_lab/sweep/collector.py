@@ -6,9 +6,15 @@ from operator import attrgetter
 
 from harness_lab.engine.results import CaseRecord, Results, Trial
 from harness_lab.records.additions import SCORING
-from harness_lab.sweep.job import CaseClosed, CaseOpened, Event, Fingerprint, Task, TrialScored
-
-SeedAndCase = tuple[int, int]
+from harness_lab.sweep.job import (
+    CaseClosed,
+    CaseOpened,
+    Event,
+    Fingerprint,
+    SeedAndCase,
+    Task,
+    TrialScored,
+)
 
 
 @dataclass(slots=True)
@@ -37,6 +43,7 @@ class _OpenCase:
 class Collector:
     def __init__(self) -> None:
         self.trials_done = 0
+        self.not_kept: dict[str, str] = {}
         self._planned = 0
         self._fingerprints: dict[SeedAndCase, Fingerprint] = {}
         self._open: dict[SeedAndCase, _OpenCase] = {}
@@ -71,6 +78,7 @@ class Collector:
     def _take_closed(self, event: CaseClosed) -> None:
         unit = event.seed, event.case
         case = self._open[unit]
+        self.not_kept.update(event.not_kept)
         case.parts_closed += 1
         case.record = case.record._replace(leak=case.record.leak or event.leak)
         if case.parts_closed == event.parts:

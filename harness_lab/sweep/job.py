@@ -7,6 +7,8 @@ from harness_lab.engine.options import Coverage
 from harness_lab.engine.plan import Fault
 from harness_lab.engine.results import CaseRecord, Trial
 
+SeedAndCase = tuple[int, int]
+
 
 class Job(NamedTuple):
     """A survey runs each case once and only reports its plan."""
@@ -15,16 +17,22 @@ class Job(NamedTuple):
     faults: tuple[Fault, ...]
     declared_layers: dict[str, str]
     survey: bool = False
+    cache: str | None = None
 
 
 class Task(NamedTuple):
-    """One case, less the trials that are `done`. Several workers may take a `part` each."""
+    """One case, less the trials that are `done`. Several workers may take a `part` each.
+
+    `only` names the points of a sample. Those in `apart` get a run for each mode.
+    """
 
     seed: int
     case: int
     done: tuple[Trial, ...] = ()
     part: int = 0
     parts: int = 1
+    only: frozenset[str] | None = None
+    apart: frozenset[str] = frozenset()
 
 
 class Fingerprint(NamedTuple):
@@ -59,13 +67,30 @@ class CaseClosed(NamedTuple):
     parts: int = 1
     leak: str | None = None
     live_calls: int = 0
+    # Steps whose replies the cache could not keep, and why.
+    not_kept: tuple[tuple[str, str], ...] = ()
+
+
+class PlannedPoint(NamedTuple):
+    """`cell` is its step, operator and persistence. `calls` are the costly ones that follow it."""
+
+    name: str
+    cell: tuple[str, str, str]
+    calls: int
 
 
 class CaseSurveyed(NamedTuple):
-    points: int
+    """`live_calls` are those of one clean run, and `cap` the most for one trial."""
+
+    unit: SeedAndCase
+    points: list[PlannedPoint]
     live_calls: int
+    cap: int
     declared_layers: dict[str, str]
     called_steps: set[str]
+    # The clean runs that some faults need besides, and their live calls.
+    more_runs: int = 0
+    more_calls: int = 0
 
 
 class WorkersQuiet:

@@ -30,6 +30,8 @@ _LONGEST_HOLD = 0.005
 def plan_of(bench: BenchDefinition, location: BenchLocation | None, job: Job) -> dict[str, Any]:
     """All that must be the same for one sweep to finish what another began."""
     return {
+        "max_trials": None,
+        "max_trial_calls": None,
         **job.coverage.to_dict(),
         "target": location and location.target,
         "target or checks file": location and location.digest(),
@@ -89,7 +91,7 @@ class Journal:
                 "planned": event.planned,
                 "fingerprint": event.fingerprint and event.fingerprint._asdict(),
             }
-        return {"closed": event._asdict()}
+        return {"closed": {k: v for k, v in event._asdict().items() if k != "not_kept"}}
 
     def close(self) -> None:
         with closing(self._file):

@@ -39,11 +39,12 @@ class Reruns:
         results: Results,
         allowance: Allowance,
         timeout: float | None = None,
+        cache: str | None = None,
     ) -> None:
         self._bench = bench
         self._coverage = bench.coverage(**{name: results.options[name] for name in _COVERAGE})
         own = {field.name: getattr(bench.harness, field.name) for field in fields(Harness)}
-        own["meter"] = Meter(allowance.permit)
+        own["meter"] = Meter(allowance.permit, results.options.get("max_trial_calls"), cache)
         self.harness = _Bounded(**own, seconds=timeout or PATIENCE_SECONDS)
         self.stopped_because: str | None = None
 

@@ -1,13 +1,16 @@
 """Runs a sweep from its first task to its results."""
 
+import os
+from collections import Counter
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
 from harness_lab.checks.checkset import warn_of_uncalled
 from harness_lab.engine.calibration import CALIBRATION_RUNS
-from harness_lab.engine.cost import Allowance, CapReached
+from harness_lab.engine.cost import CAPPED, Allowance, CapReached
 from harness_lab.engine.definition import BenchDefinition
+from harness_lab.engine.leaks import CONFIRMATIONS
 from harness_lab.engine.options import Coverage, Execution
 from harness_lab.engine.plan import wanted_faults
 from harness_lab.engine.results import Results
@@ -15,8 +18,9 @@ from harness_lab.errors import UsageError
 from harness_lab.runtime.layer import declared_layers
 from harness_lab.sweep.collector import Collector
 from harness_lab.sweep.executors.inline import run_inline
-from harness_lab.sweep.job import CaseSurveyed, Event, Job, OnEvent, Stopped, Task
+from harness_lab.sweep.job import CaseSurveyed, Event, Job, OnEvent, SeedAndCase, Stopped, Task
 from harness_lab.sweep.location import BenchLocation
+from harness_lab.sweep.sampling import Sample, cases_to_plan, draw, note_on
 
 # Takes the trials done, and an estimate of how many there are.
 Progress = Callable[[int, int], None]
@@ -39,9 +43,11 @@ class Sweep:
         self._location = location
         self._bench = bench
         self._execution = execution
-        self._job = Job(coverage, wanted_faults(bench.faults, coverage.faults), {})
+        cache = None if execution.cache is None else os.path.abspath(execution.cache)
+        self._job = Job(coverage, wanted_faults(bench.faults, coverage.faults), {}, cache=cache)
+        self._sample: Sample | None = None
         self._cases = coverage.seeds * (1 if callable(bench.cases) else len(bench.cases))
-        self.allowance = Allowance(execution.max_live_calls)
+        self.allowance = bench.harness.allowance or Allowance(execution.max_live_calls)
         self.results = Results(coverage.to_dict(), complete=False, notes=list(bench.notes))
         self.stopped_because: str | None = None
 
@@ -55,12 +61,18 @@ class Sweep:
                 self._run_trials(collector, progress)
                 self.results.complete = True
         except CapReached:
+            if self._bench.harness.allowance is not None:
+                raise
             self.stopped_because = f"the cap of {self.allowance.limit} live calls was reached"
         except Stopped as error:
             self.stopped_because = str(error)
         finally:
             collector.fill(self.results)
             self.results.notes += self._notes()
+            self.results.notes += [
+                f"The cache did not keep a reply of {step!r}: {reason}."
+                for step, reason in sorted(collector.not_kept.items())
+            ]
             if unread := sum(case.answer_unread for case in self.results.cases):
                 self.results.notes.append(
                     f"In {unread} cases a part of the answer cannot be compared, so an `unnoticed` "
@@ -76,7 +88,7 @@ class Sweep:
             self._job.coverage.layers or self._job.coverage.faults or self._bench.faults
         )
         idle = [name for name in self._bench.harness.checks.named_steps if name not in tried]
-        if self.results.complete and every_step and tried and idle:
+        if self.results.complete and every_step and not self._sample and tried and idle:
             warn_of_uncalled(idle, "a clean run")
 
     def _run_trials(self, collector: Collector, progress: Progress | None) -> None:
@@ -96,7 +108,13 @@ class Sweep:
                 plan, resumed = plan_of(self._bench, self._location, self._job), execution.resume
                 journal = Journal(Path(execution.journal), plan, collector if resumed else None)
                 stack.enter_context(closing(journal))
-            tasks = collector.tasks_left(self._bench.seeds_and_cases(self._job.coverage))
+            if self._job.coverage.max_trials is not None:
+                self._planned()
+            if (sample := self._sample) is None:
+                tasks = collector.tasks_left(self._bench.seeds_and_cases(self._job.coverage))
+            else:
+                left = collector.tasks_left(sample.chosen)
+                tasks = (task._replace(only=sample.chosen[task.seed, task.case]) for task in left)
             self._execute(self._job, tasks, self._cases - collector.cases_done, on_event)
 
     def _refuse_unknown_names(self) -> None:
@@ -127,26 +145,55 @@ class Sweep:
                 raise error
             self._job = self._job._replace(declared_layers=known)
 
+    def _planned(self) -> dict[SeedAndCase, CaseSurveyed]:
+        """Runs each case once. Under `max_trials`, the cases and their points are a sample."""
+        coverage, surveys = self._job.coverage, dict[SeedAndCase, CaseSurveyed]()
+        units, modes = list(self._bench.seeds_and_cases(coverage)), len(coverage.modes)
+        points = (coverage.max_trials or 0) // modes
+        if points:
+            units = cases_to_plan(units, points, coverage.seed)
+        self._survey(lambda survey: surveys.update({survey.unit: survey}), units)
+        if not points:
+            return surveys
+        plans = {unit: survey.points for unit, survey in surveys.items()}
+        sample = draw(plans, points, modes, self._cases, coverage.seed)
+        if sample.left_out["trials"] or sample.left_out["cases"]:
+            self._sample, self._cases = sample, len(sample.chosen)
+            self.results.options["drawn"] = sample.digest
+            self.results.extras["left_out"] = sample.left_out
+            self.results.notes.append(note_on(sample.left_out))
+        return {
+            unit: surveys[unit]._replace(points=[p for p in plans[unit] if p.name in names])
+            for unit, names in sample.chosen.items()
+        }
+
     def _size_of_plan(self) -> dict[str, int]:
-        modes = len(self._job.coverage.modes)
+        modes, surveys = len(self._job.coverage.modes), self._planned().values()
         clean_runs = CALIBRATION_RUNS + modes + 1
-        size = {"cases": self._cases, "trials": 0, "clean_runs": clean_runs * self._cases}
-        size["live_calls_without_reuse"] = 0
+        size = Counter(cases=self._cases, trials=0, clean_runs=clean_runs * self._cases)
+        for survey in surveys:
+            trials, calls = len(survey.points) * modes, survey.live_calls
+            # A suspected leak repeats the last trial and a clean run.
+            most = calls * (clean_runs + CONFIRMATIONS) + survey.cap * (trials + CONFIRMATIONS)
+            after_faults = sum(point.calls for point in survey.points)
+            size.update(
+                trials=trials,
+                clean_runs=survey.more_runs,
+                live_calls_without_reuse=calls * (trials + clean_runs) + survey.more_calls,
+                live_calls=calls * (clean_runs - 1) + survey.more_calls + after_faults,
+                live_calls_at_most=survey.more_calls + (most if calls else 0),
+            )
+        if self.allowance.limit is not None:
+            size["live_calls_at_most"] = min(size["live_calls_at_most"], self.allowance.limit)
+        return dict(size)
 
-        def add(survey: CaseSurveyed) -> None:
-            trials = survey.points * modes
-            size["trials"] += trials
-            size["live_calls_without_reuse"] += survey.live_calls * (trials + clean_runs)
-
-        self._survey(add)
-        return size
-
-    def _survey(self, on_event: Callable[[CaseSurveyed], None]) -> None:
-        tasks = (Task(*unit) for unit in self._bench.seeds_and_cases(self._job.coverage))
+    def _survey(
+        self, on_event: Callable[[CaseSurveyed], None], units: list[SeedAndCase] | None = None
+    ) -> None:
         self._execute(
             self._job._replace(survey=True),
-            tasks,
-            self._cases,
+            (Task(*unit) for unit in units or self._bench.seeds_and_cases(self._job.coverage)),
+            len(units) if units else self._cases,
             lambda event: on_event(event) if isinstance(event, CaseSurveyed) else None,
         )
 
@@ -170,8 +217,13 @@ class Sweep:
                 f"Bench(setup=, teardown=). After the trials of case {leaky[0].case}: "
                 f"{leaky[0].leak}"
             )
+        if capped := sum(trial.channel == CAPPED for trial in self.results.trials):
+            notes.append(
+                f"{capped} trials reached their cap on live calls and count as hung. "
+                "--max-trial-calls sets another cap."
+            )
         calls = self.results.live_calls
-        if calls["made"]:
+        if calls["made"] or calls["saved"]:
             notes.append(
                 f"Live calls of costly steps: {calls['made']} made ({calls['in_clean_runs']} in "
                 f"clean runs), {calls['saved']} saved by reuse."

@@ -57,11 +57,13 @@ class Site:
     if_passed: Work = lambda *_: None
     tolerated: tuple[Check, ...] = ()
 
-    def asked_anew(self, anew: object) -> "Site":
-        """With a true `anew`, the clean run's output for the same arguments is no answer."""
-        return (
-            replace(self, step=replace(self.step, reusable=False)) if anew and self.step else self
-        )
+    def asking(self, model: Any, parts: Any, changed: object) -> "Site":
+        """Where a fault `changed` the request's parts, the clean run's output is no answer."""
+        if self.step is None:
+            return self
+        names = (getattr(model, name, None) for name in ("model", "model_name", "model_id"))
+        sent_with = type(model).__name__, [name for name in names if isinstance(name, str)], parts
+        return replace(self, step=replace(self.step, reusable=not changed, sent_with=sent_with))
 
     def call(self, work: Work, /, *args: Any, **kwargs: Any) -> Any:
         scope = current_scope.get()

@@ -144,7 +144,8 @@ class _ModelCall:
 
     async def _cross_reply(self, fetch: Body, sent: dict[str, Any]) -> Any:
         asked = as_recorded(ModelRequest(self._request.api, self._request.url, sent))
-        return await self._watch.cross(reply_step(fetch, costly=self._costly), asked)
+        step = reply_step(fetch, costly=self._costly, url=self._request.url)
+        return await self._watch.cross(step, asked)
 
     def _read(self, live: HttpReply) -> ModelReply:
         headers = {name.lower(): value for name, value in live.headers.items()}

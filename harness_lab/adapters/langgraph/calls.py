@@ -125,31 +125,31 @@ def _run_on_a_copy(base: type, method: str, stepped: Callable[[Any, Place], Any]
 def _stepped_model(model: BaseChatModel, place: Place) -> dict[str, Any]:
     """The steps call the model itself, not its copy, so its own state moves on as ever."""
 
-    def prepared(method: str, messages: Any, a: Any, k: Any) -> tuple[Any, Any, bool]:
+    def prepared(method: str, messages: Any, a: Any, k: Any) -> tuple[Any, Any, Any]:
         """The parts come before the history, which holds the instructions too."""
         asked = Asked(model, messages, k)
-        if changed := place.steps.cross_request(parts_of(asked), place.prefix):
+        if changed := place.steps.cross_request(parts := parts_of(asked), place.prefix):
             asked = with_parts(asked, changed)
 
         def ask(given: Any) -> Any:
             return getattr(asked.model, method)(given, *a, **asked.keywords)
 
-        return ask, asked.messages, bool(changed)
+        return ask, asked.messages, (asked.model, parts, changed)
 
     def whole(method: str, shows: Lens, gather: Any, messages: Any, /, *a: Any, **k: Any) -> Any:
-        ask, messages, changed = prepared(method, messages, a, k)
+        ask, messages, request = prepared(method, messages, a, k)
         sent = place.history_site().call(list, messages)
         with Place(place.steps, f"{place.prefix}model:").entered():
-            site = place.model_site(k.get("tools"), shows).asked_anew(changed)
+            site = place.model_site(k.get("tools"), shows).asking(*request)
             return site.call(lambda given: gather(ask(given)), sent)
 
     async def whole_async(
         method: str, shows: Lens, gather: Any, messages: Any, /, *a: Any, **k: Any
     ) -> Any:
-        ask, messages, changed = prepared(method, messages, a, k)
+        ask, messages, request = prepared(method, messages, a, k)
         sent = await place.history_site().call_async(list, messages)
         with Place(place.steps, f"{place.prefix}model:").entered():
-            site = place.model_site(k.get("tools"), shows).asked_anew(changed)
+            site = place.model_site(k.get("tools"), shows).asking(*request)
             return await site.call_async(lambda given: gather(ask(given)), sent)
 
     def generate(*args: Any, **kwargs: Any) -> Any:

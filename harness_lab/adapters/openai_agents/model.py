@@ -97,12 +97,14 @@ class SteppedModel:
         request = {**dict(zip(_POSITIONAL, args, strict=False)), **kwargs}
         # The reply is held against the tools that the agent has, whatever a fault offered.
         site = model_site(self._steps, request, shows)
-        if changed := self._steps.cross_request(parts_of(request)):
+        if changed := self._steps.cross_request(parts := parts_of(request)):
             request = with_parts(request, changed)
             args = [request[name] for name in _POSITIONAL[: len(args)]]
             kwargs = {name: request[name] for name in kwargs}
         sent = ModelInputData(request["input"], request["system_instructions"])
-        reply = await site.asked_anew(changed).call_async(lambda _: ask(*args, **kwargs), sent)
+        reply = await site.asking(self._model, parts, changed).call_async(
+            lambda _: ask(*args, **kwargs), sent
+        )
         return reply, request["tools"]
 
 

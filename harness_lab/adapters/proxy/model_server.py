@@ -138,7 +138,8 @@ class ModelServer:
             return fetched
 
         try:
-            step = reply_step(fetch, costly=isinstance(self._source, Upstream))
+            url = self._source.url_for(asking.url) if isinstance(self._source, Upstream) else ""
+            step = reply_step(fetch, costly=bool(url), url=url)
             reply: ModelReply = await watch.cross(step, asking.body)
             intact = reply == fetched
             return reply

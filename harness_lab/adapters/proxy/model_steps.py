@@ -1,6 +1,7 @@
 """A request to a model and its reply as steps."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 from harness_lab.adapters.proxy.watch import Watch, wire_step
 from harness_lab.adapters.request_steps import cross_whole_request
@@ -30,5 +31,7 @@ async def cross_request(
     return request if same(sent, context) else with_history(request, sent)
 
 
-def reply_step(fetch: Body, *, costly: bool) -> Step:
-    return wire_step("model", "model", "model_reply", fetch, WIRE_REPLY, costly=costly)
+def reply_step(fetch: Body, *, costly: bool, url: str = "") -> Step:
+    """The `url` may name the model. Its query may hold a key, and is left out."""
+    step = wire_step("model", "model", "model_reply", fetch, WIRE_REPLY, costly=costly)
+    return replace(step, sent_with=url.partition("?")[0])

@@ -150,10 +150,12 @@ class _SteppedModel(WrapperModel):
         """The model's step, and the request as it is after the steps of its parts."""
         defaults = self.wrapped.settings
         site = model_site(self._steps, asked.parameters, shows)
-        if not (changed := self._steps.cross_request(parts_of(asked, defaults))):
+        changed = self._steps.cross_request(parts := parts_of(asked, defaults))
+        site = site.asking(self.wrapped, parts, changed)
+        if not changed:
             return site, asked
         asked = with_parts(asked, defaults, changed)
-        return replace(site.asked_anew(True), sees=_request_lens(asked.parameters)), asked
+        return replace(site, sees=_request_lens(asked.parameters)), asked
 
     @asynccontextmanager
     async def request_stream(

@@ -8,6 +8,7 @@ from harness_lab.cli.reading import read_key, show_read
 
 if TYPE_CHECKING:
     from harness_lab.targets import Target
+from harness_lab.cli.spending import cap_options, capped
 
 
 @click.command("advise")
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     help="How many cases to hold back and prove the advice on.",
 )
 @click.option("-o", "--output", metavar="FILE", help="Write the advised checks as a checks file.")
+@cap_options
 @checks_option
 @json_option
 @learning_options
@@ -46,9 +48,10 @@ def command(target: "Target", output: str | None, json_file: str | None, **optio
     mode = mode_named(options["mode"])
     bench = load_bench(target, options["checks"])
     show_read(tally_of(bench))
-    with muted():
+    caps = options["max_live_calls"], options["max_trial_calls"]
+    with muted() as terminal, capped(bench, terminal, *caps) as limited:
         advice = advise(
-            bench,
+            limited,
             mode,
             seed=options["seed"],
             seeds=options["seeds"] or DEFAULT_CASES,

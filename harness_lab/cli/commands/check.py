@@ -1,3 +1,4 @@
+import os
 import sys
 from functools import partial
 from typing import Any
@@ -25,7 +26,7 @@ def command(
     """The CI gate: fail if any cell is worse than its baseline.
 
     A cell is one (mode, step, operator). The gate also fails when a cell or a case disappears, or
-    false alarms rise. --seed and --seeds default to those of the baseline.
+    false alarms rise. The seeds, --max-trials and --max-trial-calls default to the baseline's.
     """
     from harness_lab.gate.baseline import baseline_at
     from harness_lab.gate.verdict import judge, update_baseline
@@ -47,7 +48,9 @@ def command(
         show([f"Wrote {len(written.cells)} cells to {baseline_file}"])
         return
 
-    again = partial(run_sweep, {**options, "json_file": None, "resume": False})
+    # The same replies again would make a varying model look steady.
+    cache = options["cache"] and os.path.join(options["cache"], "again")
+    again = partial(run_sweep, {**options, "json_file": None, "resume": False, "cache": cache})
     capped = options["max_live_calls"] is not None
     comparison = judge(before, results, noisy=noisy, sweep_again=None if capped else again)
     write_outputs(results, options, before, comparison)

@@ -10,6 +10,7 @@ from harness_lab.cli.options import (
     target_argument,
 )
 from harness_lab.cli.reading import read_key, show_read
+from harness_lab.cli.spending import cap_options, capped
 
 if TYPE_CHECKING:
     from harness_lab.targets import Target
@@ -38,6 +39,7 @@ if TYPE_CHECKING:
 @click.option("--layers", metavar="LIST", help="Break only these layers.")
 @click.option("--faults", metavar="LIST", help="Classes or operators. Default: all.")
 @click.option("-o", "--output", metavar="FILE", help="Default: test_OPERATOR_in_STEP.py.")
+@cap_options
 @checks_option
 @json_option
 @redact_option
@@ -52,6 +54,8 @@ def command(
     output: str | None,
     checks: str | None,
     json_file: str | None,
+    max_live_calls: int | None,
+    max_trial_calls: int | None,
 ) -> None:
     """Search for a fault that is silently wrong or misblamed, and write it as a pytest case."""
     from harness_lab.cli.muting import muted
@@ -65,9 +69,10 @@ def command(
     from harness_lab.targets import is_log, load_bench, tally_of
 
     coverage = Coverage((mode_named(mode),), seed, 1, names_in(layers), names_in(faults))
-    with muted():
+    with muted() as terminal:
         bench = load_bench(target, checks)
-        result = hunt(bench, coverage, budget, timeout)
+        with capped(bench, terminal, max_live_calls, max_trial_calls) as limited:
+            result = hunt(limited, coverage, budget, timeout)
     show_read(tally_of(bench), omissions=False)
     show(hunt_report(result))
     show(f"Note: {note}" for note in bench.notes)

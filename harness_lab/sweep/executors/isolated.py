@@ -29,7 +29,7 @@ def run_isolated(
     allowance: Allowance,
     execution: Execution,
 ) -> None:
-    may_split = not setup.job.survey and _cases_can_be_shared(bench)
+    may_split = not (setup.job.survey or setup.job.cache) and _cases_can_be_shared(bench)
     if execution.scheduler is not None:
         from harness_lab.sweep.executors import cluster
 

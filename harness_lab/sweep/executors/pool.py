@@ -8,6 +8,7 @@ from typing import Any
 
 from harness_lab.engine.cost import CapReached
 from harness_lab.engine.results import CaseRecord, FalseAlarm, Trial, trial_sharer
+from harness_lab.engine.score import Outcome
 from harness_lab.errors import UsageError
 from harness_lab.sweep.executors import protocol
 from harness_lab.sweep.executors.backlog import Backlog
@@ -160,12 +161,15 @@ class _Worker:
         late = f"did not end within {setup.timeout or 0:g} s"
         what = f"a clean run {late if self._overdue else f'ended its process ({ending})'}"
         if setup.job.survey:
-            self._pass_on(CaseSurveyed(0, 0, {}, set()))
+            self._pass_on(CaseSurveyed((task.seed, task.case), [], 0, 0, {}, set()))
         elif self._trial is not None:
-            row, position = self._trial
-            self._score(
-                Trial(*row)._replace(outcome="hung" if self._overdue else "error"), position
-            )
+            row, position, shared = self._trial
+            if shared is None:
+                outcome: Outcome = "hung" if self._overdue else "error"
+                self._score(Trial(*row)._replace(outcome=outcome), position)
+            else:
+                # Nothing shows which of the modes would have ended so.
+                task = task._replace(apart=task.apart | {shared})
             self.tasks[0] = task._replace(done=(*task.done, *self._done))
         elif self._opened:
             self._pass_on(CaseClosed(task.seed, task.case, task.parts, leak=what))

@@ -89,9 +89,9 @@ class _SweepConnection(Watch):
             while data:
                 data = data[os.write(self._messages, data) :]
 
-    def announce(self, trial: Trial, position: int) -> None:
+    def announce(self, trial: Trial, position: int, shared: str | None) -> None:
         self._in_trial = True
-        self.send(protocol.TRIAL_STARTS, tuple(trial), position)
+        self.send(protocol.TRIAL_STARTS, tuple(trial), position, shared)
 
     def run_starts(self) -> None:
         if not self._in_trial:

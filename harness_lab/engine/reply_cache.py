@@ -1,0 +1,129 @@
+"""Keeps the replies of costly steps between sweeps: a folder with one JSON file for each."""
+
+import hashlib
+import inspect
+import json
+import re
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from types import CodeType
+from typing import Any
+
+from harness_lab.chat.messages import field
+from harness_lab.chat.wire.model_reply import ModelReply
+from harness_lab.engine.plain_replies import NotPlain, from_data, to_data
+from harness_lab.errors import UsageError
+from harness_lab.files.reading import check_version
+from harness_lab.files.writing import FilePath, explaining_failure, json_scrubber, write_json
+from harness_lab.records.step import Step
+from harness_lab.values.plain import to_plain
+from harness_lab.values.snapshot import Snapshot
+
+FORMAT = 1
+# These refusals are about the request itself, so they would come again.
+_LASTING_REFUSALS = (400, 413, 422)
+_LOCAL_PORT = re.compile(r"(?<=127\.0\.0\.1:)\d+|(?<=localhost:)\d+")
+_BROKEN = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError)
+
+
+class ReplyCache:
+    """Each occurrence of a request has its own reply, so a model varies as much as it did live.
+
+    Cases, seeds and trials share no reply. That also keeps workers out of each other's files.
+    """
+
+    def __init__(self, folder: FilePath) -> None:
+        self._folder = Path(folder)
+        with explaining_failure(folder):
+            self._folder.mkdir(parents=True, exist_ok=True)
+        self._case = ""
+        self._outside_trials: Counter[str] = Counter()
+        # The steps with a reply that was not kept, and why.
+        self.not_kept: dict[str, str] = {}
+
+    def start_case(self, seed: int, case: Any) -> None:
+        self._case = _digest([seed, case])
+        self._outside_trials.clear()
+
+    def file_for(self, step: Step, inputs: Any, trial: str | None, seen: Counter[str]) -> Path:
+        """For the next occurrence of this request. `seen` counts those of the trial."""
+        asked = step.sent_with if step.sent_with is not None else list(_written_in(step.body))
+        request = _digest([self._case, trial, step.name, asked, inputs])
+        seen = self._outside_trials if trial is None else seen
+        seen[request] += 1
+        return self._folder / request[:2] / f"{request[2:40]}-{seen[request]}.json"
+
+    def read(self, file: Path) -> Snapshot | None:
+        """None where the reply is not there or cannot be rebuilt. It is then asked for again."""
+        try:
+            document = json.loads(file.read_bytes())
+            version = document["format"]
+            if isinstance(version, int) and version > FORMAT:
+                check_version(document, file, "cached reply", FORMAT)
+            return Snapshot(from_data(document["reply"]))
+        except UsageError:
+            raise
+        except (OSError, *_BROKEN):
+            return None
+
+    def keep(self, file: Path, step: str, reply: Any) -> None:
+        if _may_pass(reply):
+            return
+        try:
+            data = to_data(reply)
+            from_data(data)
+        except _BROKEN as error:
+            self.not_kept[step] = str(error) if isinstance(error, NotPlain) else "it is not data"
+            return
+        texts = reply.completion if isinstance(reply, ModelReply) else None
+        # A redacted reply would be another reply.
+        if json_scrubber()([data, texts]) != [data, texts]:
+            self.not_kept[step] = "it holds a secret, or a number that JSON lacks"
+            return
+        write_json(file, {"format": FORMAT, "step": step, "reply": data})
+
+
+def _may_pass(reply: Any) -> bool:
+    """Whether it is an error that need not come again, such as a rate limit or a wrong key."""
+    for status in (field(reply, "status"), field(reply, "status_code")):
+        if isinstance(status, int) and 400 <= status < 600:
+            return status not in _LASTING_REFUSALS
+    if isinstance(reply, ModelReply):
+        cut = reply.streamed and reply.finish_reason is None
+        return cut or reply.message is None or bool(field(reply.completion, "error"))
+    return bool(field(reply, "error"))
+
+
+def _digest(value: Any) -> str:
+    text = json.dumps(json_scrubber()(to_plain(value)), sort_keys=True)
+    return hashlib.sha256(_LOCAL_PORT.sub("", text).encode()).hexdigest()
+
+
+def _written_in(body: Any) -> Iterator[Any]:
+    """A step's code, with the texts and fractions that it names: a prompt, a model, a setting.
+
+    Whole numbers and containers outside it are left out, since they may count its calls.
+    """
+    function = inspect.unwrap(getattr(body, "__func__", body))
+    if not inspect.isfunction(function):
+        return
+    yield function.__defaults__, function.__kwdefaults__
+    named = []
+    for code in _with_inner(function.__code__):
+        constants = [part for part in code.co_consts if not isinstance(part, CodeType)]
+        yield code.co_code.hex(), code.co_names, constants
+        named += [function.__globals__.get(name) for name in code.co_names]
+    for cell in function.__closure__ or ():
+        try:
+            named.append(cell.cell_contents)
+        except ValueError:
+            continue
+    yield [value for value in named if isinstance(value, str | float)]
+
+
+def _with_inner(code: CodeType) -> Iterator[CodeType]:
+    yield code
+    for part in code.co_consts:
+        if isinstance(part, CodeType):
+            yield from _with_inner(part)

@@ -1,0 +1,214 @@
+"""Shared runs, the cap on a trial's live calls, the cache and samples."""
+
+import dataclasses
+import itertools
+import json
+import shutil
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+import harness_lab as hl
+from harness_lab.engine.plain_replies import NotPlain, from_data, to_data
+from harness_lab.engine.reply_cache import ReplyCache
+from harness_lab.gate.baseline import Baseline
+from harness_lab.gate.verdict import judge
+from harness_lab.targets import load_bench
+
+MODES = ("bare", "contract", "full", "hardened")
+
+
+def separately(bench, **options):
+    return [trial for mode in MODES for trial in bench.sweep(modes=mode, **options).trials]
+
+
+def agent(reply=lambda text: f"so {text}", cases=("ink",), contract=dict, **options):
+    calls = []
+
+    @hl.layer("tool", contract=contract)
+    def lookup(item):
+        return {"item": item, "price": 4}
+
+    @hl.layer("model", costly=True)
+    def model(text):
+        calls.append(text)
+        return reply(text)
+
+    return hl.Bench(lambda item: model(str(lookup(item))), cases=cases, **options), calls
+
+
+@pytest.mark.parametrize("target", ["checkout"])
+def test_shared_runs_give_the_trials_of_separate_ones(target):
+    bench = load_bench(target, None)
+    if not callable(bench.cases):
+        bench = bench.with_cases(bench.cases[:1])
+    assert bench.sweep(persistence="both").trials == separately(bench, persistence="both")
+
+
+def test_a_fault_costs_its_live_calls_once_for_all_modes():
+    bench, calls = agent(faults=[hl.Fault("lookup", "change_number")])
+    results = bench.sweep()
+    assert [trial.outcome for trial in results.trials] == ["silent_wrong"] * 4
+    assert len(calls) == results.live_calls["in_clean_runs"] + 1
+
+
+def test_a_replay_that_mends_the_world_does_not_mend_it_for_other_modes():
+    world = {}
+
+    def price(item):
+        world["price"] = 4
+        return 4
+
+    @hl.layer("tool", reference=price)
+    def quote(item):
+        return 4
+
+    def entry(item):
+        world["price"] = quote(item)
+
+    bench = hl.Bench(entry, cases=[1], answer=lambda _: world["price"], faults=["change_number"])
+    outcomes = [trial.outcome for trial in bench.sweep().trials]
+    assert outcomes == ["silent_wrong"] * 3 + ["localized"]
+
+
+def looping(costly=True):
+    calls = []
+
+    @hl.layer("tool")
+    def is_done():
+        return True
+
+    @hl.layer("model", costly=costly)
+    def think(turn):
+        calls.append(turn)
+        return "hm"
+
+    def entry(_):
+        for turn in range(300):
+            think(turn)
+            if is_done():
+                return "done"
+        raise RuntimeError("too many turns")
+
+    return hl.Bench(entry, cases=[1, 2], faults=[hl.Fault("is_done", "no_output")]), calls
+
+
+@pytest.mark.parametrize(
+    ("costly", "chosen", "last_turn"), [(True, None, 8), (True, 3, 3), (False, None, 63)]
+)
+def test_a_trial_is_hung_at_its_cap_and_the_sweep_goes_on(costly, chosen, last_turn):
+    bench, calls = looping(costly)
+    results = bench.sweep(max_trial_calls=chosen)
+    assert results.complete
+    assert [(t.outcome, t.channel) for t in results.trials] == [("hung", "cap")] * 8
+    assert max(calls) == last_turn
+
+
+def test_a_dry_run_gives_a_bound_that_holds():
+    bench, _ = looping()
+    plan = bench.sweep(dry_run=True).extras["plan"]
+    assert plan["live_calls"] <= bench.sweep().live_calls["made"] <= plan["live_calls_at_most"]
+
+
+def test_the_cap_fails_only_a_baseline_that_knew_of_it():
+    bench, _ = looping()
+    before, now = Baseline.of(bench.sweep(max_trial_calls=500)), bench.sweep()
+    assert judge(before, now).regressions
+    comparison = judge(dataclasses.replace(before, scoring=1), now)
+    assert comparison.rescored and not comparison.regressions
+
+
+@pytest.mark.parametrize("command", ["advise", "hunt"])
+def test_advise_and_hunt_stop_at_the_cap(cli, tmp_path, monkeypatch, command):
+    monkeypatch.chdir(tmp_path)
+    Path(f"dear_{command}.py").write_text(
+        "import harness_lab as hl\n"
+        "@hl.layer('model', costly=True)\n"
+        "def dear(n):\n"
+        "    open('calls', 'a').write('.')\n"
+        "    return n\n"
+        "bench = hl.Bench(dear, cases=range(20))\n"
+    )
+    done = cli(command, f"dear_{command}.py:bench", "--max-live-calls", "3")
+    assert done.exit_code == 3
+    assert Path("calls").read_text() == "..."
+
+
+def test_a_cache_spares_all_but_the_calls_that_changed(tmp_path):
+    bench, calls = agent(cases=["ink", "pen"], faults=["change_number"])
+    first = bench.sweep(cache=tmp_path)
+    calls.clear()
+    assert bench.sweep(cache=tmp_path).trials == first.trials
+    assert calls == []
+    bench, calls = agent(cases=["ink", "pen", "nib"], faults=["change_number"])
+    bench.sweep(cache=tmp_path)
+    assert calls and all("nib" in text for text in calls)
+
+
+def test_a_varying_model_still_varies_from_the_cache(tmp_path):
+    numbers = itertools.count()
+    bench, calls = agent(lambda text: next(numbers), faults=["no_output"])
+    bench.sweep(cache=tmp_path)
+    calls.clear()
+    (case,) = bench.sweep(cache=tmp_path).cases
+    assert (case.answer_varies, case.varying_steps, calls) == (True, ("model",), [])
+
+
+@pytest.mark.parametrize(
+    "reply", [{"status": 429}, {"status_code": 503}, {"text": "sk-" + "a1B2" * 10}, object]
+)
+def test_passing_errors_secrets_and_objects_are_not_kept(tmp_path, reply):
+    bench, _ = agent(lambda _: reply, faults=["no_output"])
+    results = bench.sweep(cache=tmp_path, modes="bare")
+    assert list(tmp_path.rglob("*.json")) == []
+    is_error = reply is not object and "text" not in reply
+    assert any("did not keep" in note for note in results.notes) != is_error
+
+
+def test_a_damaged_entry_is_asked_for_again(tmp_path):
+    bench, calls = agent(faults=["no_output"])
+    first = bench.sweep(cache=tmp_path)
+    next(tmp_path.rglob("*.json")).write_text('{"format": 1, "rep')
+    calls.clear()
+    assert bench.sweep(cache=tmp_path).trials == first.trials
+    assert len(calls) == 1
+
+
+def test_an_sdks_reply_is_rebuilt_and_other_classes_are_not():
+    from openai.types.chat import ChatCompletionMessage
+
+    reply = ChatCompletionMessage(role="assistant", content="4.5", extra=(1, b"x"))
+    assert from_data(json.loads(json.dumps(to_data(reply)))) == reply
+    with pytest.raises(NotPlain):
+        from_data({"record": ["pathlib:Path", {"dict": {}}]})
+
+
+def test_the_sample_of_a_cached_reply_opens(tmp_path):
+    file = shutil.copy(Path(__file__).parent.parent / "samples/cached-reply-1.json", tmp_path)
+    reply = ReplyCache(tmp_path).read(Path(file)).restore()
+    assert (reply.status, reply.text) == (200, "4.5")
+    Path(file).write_text('{"format": 2}')
+    with pytest.raises(hl.UsageError):
+        ReplyCache(tmp_path).read(Path(file))
+
+
+def test_a_sample_is_even_repeatable_and_part_of_the_whole():
+    bench, _ = agent(cases=list("abcd"))
+    whole, sample = bench.sweep(), bench.sweep(max_trials=33)
+    assert len(sample.trials) == 32 and set(sample.trials) < set(whole.trials)
+    assert set(Counter(trial.case for trial in sample.trials).values()) == {8}
+    assert len({(trial.step, trial.operator) for trial in sample.trials}) == 8
+    assert sample.extras["left_out"]["trials"] == len(whole.trials) - 32
+    assert bench.sweep(max_trials=33).trials == sample.trials
+
+
+def test_a_gate_tells_what_was_left_out_from_what_was_lost():
+    cases, options = list("abcdefgh"), {"modes": "contract", "layers": "tool"}
+    before = Baseline.of(agent(cases=cases)[0].sweep(**options))
+    for size in (3, 20):
+        comparison = judge(before, agent(cases=cases)[0].sweep(max_trials=size, **options))
+        assert not comparison.regressions and not comparison.doubts
+    unchecked, fewer = agent(cases=cases, contract=None)[0], agent(cases=cases[:6])[0]
+    assert judge(before, unchecked.sweep(max_trials=20, **options)).regressions
+    assert "cases" in judge(before, fewer.sweep(max_trials=20, **options)).regressions
