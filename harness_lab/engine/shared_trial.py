@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from harness_lab.engine.calibration import is_healthy
+from harness_lab.engine.calibration import is_routine
 from harness_lab.engine.cost import LiveReplies
 from harness_lab.engine.harness import was_cut_short
 from harness_lab.engine.trial import PreparedCase, TrialRun
@@ -48,11 +48,15 @@ class SharedTrials:
         prepared, (*others, leader) = self._prepared, modes
         run, injection = prepared.execute(leader, point, tuple(others), replies)
         runs = [(leader, run), *(_followers(run, injection, others) if run and others else ())]
-        if run and len(runs) > 1 and any(each and is_healthy(each) for _, each in runs):
+        if run and len(runs) > 1 and any(_may_need_answer(each) for _, each in runs):
             # Reading the answer may use it up.
             answer = None if was_cut_short(run) else prepared.harness.answer_of(run)
             runs = [(mode, each and AnsweredRun.of(each, answer)) for mode, each in runs]
         return [prepared.judge(mode, point, each, injection) for mode, each in runs]
+
+
+def _may_need_answer(run: Run | None) -> bool:
+    return run is not None and all(map(is_routine, run.faults[:1]))
 
 
 def _followers(run: Run, injection: Injection, modes: list[Mode]) -> Iterator[tuple[Mode, Run]]:
@@ -67,7 +71,7 @@ def _followers(run: Run, injection: Injection, modes: list[Mode]) -> Iterator[tu
     for mode in () if was_cut_short(run) else modes:
         if (findings := recorder.other_findings.get(mode.name)) is None:
             continue
-        own = replace(run, mode=mode.name, findings=findings)
+        own = Run(run.case, mode.name, run.trace, run.output, run.error, findings)
         # An extra call that went otherwise than the run may have changed what the answer reads.
-        if not (is_healthy(own) and any(found not in findings for found in extra)):
+        if not (any(found not in findings for found in extra) and _may_need_answer(own)):
             yield mode, own

@@ -136,11 +136,11 @@ class TaskRunner:
                 leader, name = modes[-1], name_of(point) if len(modes) > 1 else None
                 self._announce(prepared.trial(leader, point), waiting[leader.name], name)
             attempts = shared.attempt(point, modes, replies)
-            for trial, *_ in attempts:
+            for trial, run, _, _ in attempts:
                 position = waiting.pop(trial.mode)
                 self._on_event(TrialScored(trial, position, *self._meter.take_counts()))
-            if (run := attempts[0].run) is not None:
-                release(run)
+                if run is not None:
+                    release(run)
         return modes[-1], point
 
 

@@ -137,5 +137,5 @@ def test_a_dry_run_counts_the_plan_and_runs_no_trial(cli, unruly, marks):
     assert [file.name for file in Path().iterdir()] == ["runs"]
     assert len(marks("runs")) == 6
     cli(*sweep)
-    # The four modes share each fault's run.
+    # The modes share each fault's run, except for one a case that bare needs of its own.
     assert len(marks("runs")) == 6 + 96 // 4 + 48 + 6

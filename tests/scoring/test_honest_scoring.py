@@ -8,6 +8,7 @@ import pytest
 
 import harness_lab as hl
 from harness_lab.engine.calibration import CALIBRATION_RUNS
+from harness_lab.runtime.modes import Mode
 
 MODES = ["bare", "contract", "full", "hardened"]
 
@@ -278,6 +279,8 @@ def test_a_harness_that_changes_a_damaged_value_does_not_affect_the_next_mode():
         for row in taken:
             row.clear()
 
-    hl.Bench(entry, cases=[0], faults=["change_number"]).sweep()
+    hl.Bench(entry, cases=[0], faults=["change_number"]).sweep(
+        modes=[Mode(name, checked_layers=frozenset(name)) for name in "abcd"]
+    )
     damaged = [numbers for numbers in seen if numbers != [10, 20]]
     assert damaged == [damaged[0]] * 4
