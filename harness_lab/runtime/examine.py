@@ -21,7 +21,7 @@ async def examine(run: Run, recorder: Recorder, wait: Wait) -> tuple[Finding, ..
 
     The run is also judged in each of `recorder.other_modes`, and no code of the user's runs twice.
     """
-    own, done = recorder.mode, dict[str, Any]()
+    own, done = recorder.mode, dict[object, Any]()
     for mode in recorder.other_modes:
         # A check that failed or called a step has made this another run than an unchecked one.
         if mode.observes or not (recorder.aside.used or any(c.failed_checks for c in run.trace)):
@@ -34,10 +34,12 @@ async def examine(run: Run, recorder: Recorder, wait: Wait) -> tuple[Finding, ..
 
 
 async def _findings(
-    run: Run, recorder: Recorder, wait: Wait, done: dict[str, Any]
+    run: Run, recorder: Recorder, wait: Wait, done: dict[object, Any]
 ) -> tuple[Finding, ...]:
     mode, trace = recorder.mode, run.trace
-    symptoms = read_symptoms(recorder, run.error)
+    reading = mode.observes, mode.enforces, mode.explains
+    if (symptoms := done.get(reading)) is None:
+        symptoms = done[reading] = read_symptoms(recorder, run.error)
     faults, unusual = list(symptoms.failures), list(symptoms.unusual)
     stopped_at_culprit = mode.enforces and symptoms.failed_at is not None
     if recorder.checks.run_checks and mode.observes and not stopped_at_culprit:
