@@ -14,7 +14,7 @@ from harness_lab.checks.checkset import CheckSet
 from harness_lab.errors import UsageError
 from harness_lab.records.finding import Finding, is_fault
 from harness_lab.records.step import Body, Step
-from harness_lab.records.trace import Call, FailedCheck, Failure, Trace
+from harness_lab.records.trace import NO_OUTPUT, Call, FailedCheck, Failure, Trace
 from harness_lab.runtime.deadline import Overdue, await_with_deadline, call_with_deadline
 from harness_lab.runtime.modes import Mode
 from harness_lab.runtime.scope import (
@@ -59,6 +59,7 @@ class Recorder:
         "counters",
         "hook",
         "last_error",
+        "last_snapshots",
         "misuse",
         "mode",
         "open",
@@ -81,6 +82,7 @@ class Recorder:
         self.trace = Trace()
         self.open = True
         self.last_error: BaseException | None = None
+        self.last_snapshots: dict[tuple[str, str], Snapshot] = {}
         self.streams: tuple[_StepStream, ...] = ()
         self.budget = budget
         self.overran = False
@@ -164,6 +166,8 @@ class Recorder:
         inputs = (Shared if step.shares_values else Snapshot)((args, kwargs))
         call = Crossing(step.layer, step.name, index, inputs, next(self.clock), parent)
         call.spec = step
+        if index and not step.shares_values:
+            self._share_with_last(step.name, "inputs", inputs)
         call.stand_in, call.newer = step.stand_in, step.newer
         call.recorder = self
         call.checked = self.mode.observes or step.layer in self.mode.checked_layers
@@ -184,6 +188,8 @@ class Recorder:
             return followed(output.stream, follower)
         step = call.spec
         call.result = (Shared if step.shares_values else Snapshot)(output)
+        if call.index and not step.shares_values:
+            self._share_with_last(step.name, "output", call.result)
         if step.passes_on:
             call.inputs = Snapshot(((output,), {}))
         elif step.costly or (call.parent is not None and self.mode.replay != "never"):
@@ -206,6 +212,11 @@ class Recorder:
             current_scope.reset(token)
         call.finished = next(self.clock)
         return output
+
+    def _share_with_last(self, step: str, side: str, snapshot: Snapshot) -> None:
+        """A step that is given a growing history would otherwise keep all of it on every call."""
+        snapshot.share_with(self.last_snapshots.get((step, side), NO_OUTPUT))
+        self.last_snapshots[step, side] = snapshot
 
     def _leave_by_error(self, call: "Crossing", error: BaseException) -> None:
         if isinstance(error, Overdue) and error.owner is call:

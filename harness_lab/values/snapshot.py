@@ -15,6 +15,7 @@ from types import FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
 _ATOMS = frozenset({str, int, float, bool, bytes, type(None)})
+_BLOCK = 2048
 _CONTAINERS = (dict, list, tuple, set, frozenset, SimpleNamespace)
 _LIBRARY_FOLDERS = tuple({sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")})
 
@@ -27,7 +28,7 @@ class Snapshot:
     def __init__(self, value: Any) -> None:
         self._original = value
         self._uncopied: list[Any] | None = None
-        self._state: bytes | None = None
+        self._state: bytes | list[bytes] | None = None
         if type(value) not in _ATOMS:
             try:
                 self._state = pickle.dumps(value, 5)
@@ -50,8 +51,8 @@ class Snapshot:
             return self._original
         try:
             if self._uncopied is None:
-                return pickle.loads(self._state)
-            return _PartialUnpickler(io.BytesIO(self._state), self._uncopied).load()
+                return pickle.loads(_whole(self._state))
+            return _PartialUnpickler(io.BytesIO(_whole(self._state)), self._uncopied).load()
         except Exception:
             # Some objects pickle and then refuse to load, such as SDK errors.
             self._state, self._uncopied = None, [self._original]
@@ -72,10 +73,20 @@ class Snapshot:
         """A quick proof of equality. False proves nothing."""
         if type(other) is Shared:
             return other.identical_to(self)
-        if self._uncopied is not None or other._uncopied is not None or self._state != other._state:
+        if self._uncopied is not None or other._uncopied is not None:
             return False
+        if self._state is not None and other._state is not None:
+            return _whole(self._state) == _whole(other._state)
         mine, theirs = self._original, other._original
-        return self._state is not None or (type(mine) is type(theirs) and bool(mine == theirs))
+        return self._state is other._state and type(mine) is type(theirs) and bool(mine == theirs)
+
+    def share_with(self, earlier: "Snapshot") -> None:
+        """Holds the bytes that an earlier snapshot has in the same place only once."""
+        if type(state := self._state) is bytes and len(state) > 4 * _BLOCK:
+            known = earlier._state if type(earlier._state) is list else []
+            blocks = [state[at : at + _BLOCK] for at in range(0, len(state), _BLOCK)]
+            shared = [old if old == new else new for old, new in zip(known, blocks, strict=False)]
+            self._state = shared + blocks[len(shared) :]
 
 
 class Held(Snapshot):
@@ -105,6 +116,10 @@ class Shared(Held):
         if type(other) is not Shared:
             return Snapshot(self._original).identical_to(other)
         return self._original is other._original or self.identical_to(Snapshot(other._original))
+
+
+def _whole(state: bytes | list[bytes]) -> bytes:
+    return state if isinstance(state, bytes) else b"".join(state)
 
 
 def copy_of(value: Any) -> Any:

@@ -1,6 +1,7 @@
 """A conversation's turns share their messages, and what is remembered hides no fault."""
 
 import json
+import tracemalloc
 
 import pytest
 
@@ -79,3 +80,27 @@ def test_a_text_that_passed_is_still_held_against_each_input():
     checks = CheckSet((AppliedRules({"look_up": StepRules(rules)}).with_rules,))
     blamed = [hl.run(look_up, key, checks=checks).diagnosis.layer for key in "aabab"]
     assert blamed == [None, None, "tool", None, "tool"]
+
+
+def test_a_live_history_is_kept_once_and_comes_back_as_it_was():
+    @hl.layer("model", step="long_talk")
+    def model(history):
+        return f"{len(history):500}"
+
+    def agent(turns):
+        history = []
+        for turn in range(turns):
+            history.append({"role": "assistant", "content": model(history)})
+            if turn == 300:
+                history[5]["content"] = history[5]["content"].replace("5", "x")
+
+    hl.run(agent, 2)
+    tracemalloc.start()
+    try:
+        run = hl.run(agent, 600)
+        held, _ = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert held < 600 * 600 / 2 * 500 / 8
+    assert [run.trace[at].args[0][5]["content"][-1] for at in (300, 301, 599)] == ["5", "x", "x"]
+    assert len(run.trace[599].args[0]) == 599
