@@ -15,6 +15,7 @@ from harness_lab.values.paths import Path
 _LEAVES = frozenset({int, float, bool, type(None)})
 _NO_FIELDS = _LEAVES | {str, list, tuple}
 _DEEPEST = 64
+_LONGEST_REMEMBERED = 1 << 14
 _LAYOUTS: tuple[dict[str, Any], ...] = ({}, {"separators": (",", ":")}, {"indent": 2})
 _JSON_ENCODERS = tuple(
     json.JSONEncoder(default=str, ensure_ascii=ascii_only, **layout)
@@ -32,6 +33,14 @@ def embedded_json(value: Any) -> dict[str, Any] | list[Any] | None:
     except (ValueError, RecursionError):
         return None
     return parsed
+
+
+def _json_in(text: str) -> Any:
+    """As `embedded_json`, but shared: never change it. Every operator walks the same texts."""
+    return _remembered(text) if len(text) <= _LONGEST_REMEMBERED else embedded_json(text)
+
+
+_remembered = lru_cache(maxsize=512)(embedded_json)
 
 
 def dump_like(original: str, value: Any) -> str:
@@ -66,7 +75,7 @@ def children_of(value: Any) -> list[tuple[Hashable, Any]]:
     if type(value) is dict:
         return list(value.items())
     if isinstance(value, str):
-        value = embedded_json(value)
+        value = _json_in(value)
     if type(value) in _LEAVES:
         return []
     if isinstance(value, (list, tuple)):
@@ -97,14 +106,14 @@ def replace_part(value: Any, path: Path, new: Any) -> Any:
     if not path:
         return new
     if isinstance(value, str):
-        return dump_like(value, replace_part(embedded_json(value), path, new))
+        return dump_like(value, replace_part(_json_in(value), path, new))
     key, child = _child(value, path[0])
     return _with_child(value, key, replace_part(child, path[1:], new))
 
 
 def _child(value: Any, key: Hashable) -> tuple[Any, Any]:
     if isinstance(value, str):
-        value = embedded_json(value)
+        value = _json_in(value)
     if isinstance(value, (list, tuple)) and isinstance(key, int):
         return key, value[key]
     fields = fields_of(value) or {}
