@@ -15,10 +15,10 @@ def percent(ratio: tables.Ratio) -> str:
     return f"{ratio.share:.1%}"
 
 
-def print_modes(results: hl.Results, persistence: str) -> None:
+def print_modes(results: hl.Results, section: str) -> None:
     rows = []
-    for mode, trials in tables.scored_by_mode(results, persistence).items():
-        counts = results.summary_of(persistence)[mode]
+    for mode, trials in tables.scored_by_mode(results, section).items():
+        counts = results.summary_of(section)[mode]
         detected, localized, misblamed, silent, _, false_alarms = tables.headline(counts)
         interval = tables.case_interval(trials)
         spread = " ({:.1%} to {:.1%})".format(*interval) if interval else ""
@@ -26,7 +26,7 @@ def print_modes(results: hl.Results, persistence: str) -> None:
             percent(detected),
             percent(localized) + spread,
             percent(misblamed),
-            percent(silent),
+            silent if isinstance(silent, str) else percent(silent),
         ]
         rows.append([f"`{mode}`", str(len(trials)), *rates, str(false_alarms)])
     columns = ["Scored", "Detected", "Localized", "Misblamed", "Silently wrong", "False alarms"]
@@ -54,23 +54,26 @@ def by_layer(trials) -> dict:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="a folder of conversation logs (*.jsonl)")
-    benches = [hl.log_bench(log) for log in sorted(parser.parse_args().folder.glob("*.jsonl"))]
+    parser.add_argument("--every", type=int, default=1, help="take every Nth conversation")
+    options = parser.parse_args()
+    benches = [hl.log_bench(log) for log in sorted(options.folder.glob("*.jsonl"))]
     if not benches:
         parser.error("no *.jsonl file in that folder")
 
     started = time.process_time()
     results = hl.Results({})
     for bench in benches:
+        bench.cases = bench.cases[:: options.every]
         swept, before = bench.sweep(persistence="both"), len(results.cases)
         results.options = swept.options
         results.trials += [trial._replace(case=before + trial.case) for trial in swept.trials]
         results.cases += swept.cases
     seconds = time.process_time() - started
 
-    for persistence in ("persistent", "transient"):
-        print(f"### {persistence.capitalize()} faults\n")
-        by_mode = tables.scored_by_mode(results, persistence)
-        print_modes(results, persistence)
+    for section in results.sections:
+        print(f"#### {tables.title_of(section).capitalize()}\n")
+        by_mode = tables.scored_by_mode(results, section)
+        print_modes(results, section)
         print_split(by_mode, "Class", tables.by_class)
         print_split(by_mode, "Layer", by_layer)
         channels = tables.listed(tables.channels(by_mode["hardened"], ["localized"]))
