@@ -236,8 +236,10 @@ def test_a_guardrail_that_rightly_refuses_is_scored(log, guardrail):
     answer = first_run(bench).output
     assert [made["function"]["name"] for made in answer["dispatched"]] == ["search", "search"]
     assert answer["requests"][-1][3]["content"].startswith("Refused: ")
-    summary = bench.sweep(modes="contract", faults="raise").summary["contract"]
-    assert (summary["false_alarms"], summary["scored"], summary["localized"]) == (0, 6, 6)
+    results = bench.sweep(modes="contract", faults="raise")
+    for section in ("persistent", "stand_in"):
+        summary = results.summary_of(section)["contract"]
+        assert (summary["false_alarms"], summary["scored"], summary["localized"]) == (0, 3, 3)
 
 
 def test_functions_that_change_their_input_leave_the_conversation_alone(log):

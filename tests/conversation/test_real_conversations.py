@@ -8,7 +8,8 @@ import harness_lab as hl
 @pytest.mark.parametrize(("name", "count"), [("airline", 148), ("retail", 60)])
 def test_no_false_alarm(conversations, name, count):
     bench = hl.log_bench(conversations / f"{name}.jsonl")
-    summary = bench.sweep(modes="hardened", layers="verify", faults="raise").summary["hardened"]
+    results = bench.sweep(modes="hardened", layers="verify", faults="raise")
+    summary = results.summary_of("stand_in")["hardened"]
     assert (summary["clean_runs"], summary["false_alarms"]) == (count, 0)
 
 
