@@ -6,6 +6,7 @@ Each file in FOLDER has a `bench` with generated cases. Checks are learned on se
 sweeps take other seeds. A demo with listed cases is swept on a case that it learned from.
 """
 
+import runpy
 import subprocess
 import sys
 import tempfile
@@ -63,10 +64,16 @@ def row(name, sides):
     print(f"| {name} | {' | '.join(cells)} |", flush=True)
 
 
+def fresh_bench(target):
+    """A scripted model may have only so many replies, so a file is run anew for each sweep."""
+    file, _, name = target.rpartition(":")
+    return runpy.run_path(file)[name] if file else load_bench(target)
+
+
 def measure(name, target, cases, folder):
-    bench = load_bench(target)
-    learned = with_learned_checks(bench, target, folder)
-    sides = counts_of(bench, cases), counts_of(learned, cases) if learned else Counter()
+    learned = with_learned_checks(fresh_bench(target), target, folder)
+    with_checks = counts_of(learned, cases) if learned else Counter()
+    sides = counts_of(fresh_bench(target), cases), with_checks
     row(name, sides)
     return sides
 
