@@ -175,7 +175,7 @@ def _double_turn(messages: Messages, context: FaultContext) -> Messages:
         return messages
     edges = [first, *_clean_cuts(messages, after=first), len(messages)]
     start, end = context.rng.choice(list(pairwise(edges)))
-    return messages[:end] + copy_of(messages[start:end]) + messages[end:]
+    return [*messages[:end], *copy_of(messages[start:end]), *messages[end:]]
 
 
 def _turn(call_id: str, answer: str) -> Messages:

@@ -201,7 +201,8 @@ class _Hunter:
             ) from None
         hunt.cases += 1
         calibration = prepared.calibration
-        hunt.noisy_cases += calibration.answer_varies and not calibration.judged_by_facts
+        hunt.noisy_cases += calibration.answer_varies
+        hunt.unmeasurable_cases += not prepared.record().is_measurable
         alarm = prepared.calibration.clean[self._mode.name].false_alarm
         if alarm is None:
             return prepared, points_in(prepared.calibration.trace, coverage)

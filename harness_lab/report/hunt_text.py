@@ -22,7 +22,7 @@ def hunt_report(hunt: Hunt) -> Iterator[str]:
     )
     if hunt.escape is not None:
         yield from _escape_lines(hunt, hunt.escape)
-    elif hunt.scored and hunt.noisy_cases == hunt.cases:
+    elif hunt.scored and hunt.unmeasurable_cases == hunt.cases:
         yield "No trial was misblamed."
     elif hunt.scored:
         yield "No trial was silently wrong or misblamed."
@@ -56,8 +56,13 @@ def _caveats(hunt: Hunt) -> Iterator[str]:
         )
     if hunt.noisy_cases:
         yield (
-            f"Answers vary between clean runs in {hunt.noisy_cases} of {hunt.cases} cases, with "
-            "nothing steady in them, so silently wrong is not measurable there."
+            f"Answers vary between clean runs in {hunt.noisy_cases} of {hunt.cases} cases, so "
+            "they are judged by the tool calls, fields, ids and numbers that do not."
+        )
+    if hunt.unmeasurable_cases:
+        yield (
+            f"Silently wrong is not measurable in {hunt.unmeasurable_cases} of {hunt.cases} cases: "
+            "the answer has nothing steady, or cannot be read."
         )
     if hunt.hung:
         yield f"{hunt.hung} trials hung."
