@@ -30,6 +30,7 @@ class Hunt:
     false_alarms: int = 0
     first_alarm: str | None = None
     noisy_cases: int = 0
+    unmeasurable_cases: int = 0
     escape: Escape | None = None
     found_at: int | None = None
     shrunk: bool = False
