@@ -16,6 +16,9 @@ _AIM = 1 / 3
 _FOLDS = 3
 # A rule that so many tasks bear out, and one run alone breaks, says more about the run.
 _FOR_DIRT = 12
+# Instructions and the order of turns come from code, and vary less with the task than data does.
+_FOR_DIRT_IN_A_CHAT = 6
+_OF_A_CHAT = ("lines", "turns", "text")
 _MOST_DIRT = 0.1
 # One of these that fails says little about the same claim in other places.
 _LOCAL_CLAIMS = ("type", "notation", "structure", "echo", "lines", "turns")
@@ -65,7 +68,7 @@ def spend(
     runs, allowed = len(corpus.tasks), _AIM * budget * len(corpus.tasks)
     held_back = list(_held_back_alarms(corpus, mine, budget))
     lone = _lone(held_back)
-    dirty = {breach.run for breach in lone if breach.rule.tasks >= _FOR_DIRT}
+    dirty = {breach.run for breach in lone if _is_dirt(breach, layers[breach.step])}
     if len(dirty) > max(1, _MOST_DIRT * runs):
         dirty, lone = set(), []
     alarms = sorted((a for a in held_back if a.run not in dirty), key=lambda a: a.rule.tasks)
@@ -135,6 +138,11 @@ def _held_back_alarms(
         for entry in rule_set.values():
             entry.rules = [rule for rule in entry.rules if _is_proven(rule, budget)]
         yield from breaches_of(rule_set, corpus.without(set(tasks) - held_back))
+
+
+def _is_dirt(lone: Breach, layer: str) -> bool:
+    is_framing = layer in ("prompt", "context") and lone.rule.claim in _OF_A_CHAT
+    return lone.rule.tasks >= (_FOR_DIRT_IN_A_CHAT if is_framing else _FOR_DIRT)
 
 
 def _lone(alarms: list[Breach]) -> list[Breach]:

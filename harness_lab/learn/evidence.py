@@ -25,9 +25,13 @@ class Breach(NamedTuple):
     reason: str
 
 
-def most_dirty(tasks: int, runs: int) -> int:
-    """How many of the runs may break a rule that is learned from them."""
-    return max(1, round(_DIRTY_SHARE * runs)) if tasks >= _FOR_TOLERANCE else 0
+def most_dirty(tasks: int, runs: int, *, of_instructions: bool = False) -> int:
+    """How many of the runs may break a rule that is learned from them.
+
+    Instructions do not vary with the task as data does, so for them many runs will do.
+    """
+    is_enough = tasks >= _FOR_TOLERANCE or (of_instructions and runs >= 3 * _FOR_TOLERANCE)
+    return max(1, round(_DIRTY_SHARE * runs)) if is_enough else 0
 
 
 def holds_on(rule: Rule, views: list[CallView], spared: int = 0) -> list[CallView]:

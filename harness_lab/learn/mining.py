@@ -126,8 +126,8 @@ def _mined(corpus: Corpus, memorize: bool) -> RuleSet:
         for subject in subjects_of(step, rule_set[step.name].refusals, spared)
     ]
     for subject, rule in _proposals(subjects, memorize):
-        spared = most_dirty(subject.tasks, subject.runs) if rule.tolerates_dirt else 0
-        if judged := holds_on(rule, subject.samples, spared):
+        spared = most_dirty(subject.tasks, subject.runs, of_instructions=rule.claim == "lines")
+        if judged := holds_on(rule, subject.samples, spared if rule.tolerates_dirt else 0):
             rule_set[subject.step.name].rules.append(with_support(rule, judged, subject.tool))
     for entry in rule_set.values():
         entry.rules.sort(key=lambda rule: rule.order)

@@ -141,7 +141,7 @@ def lines_rule(selector: str, texts: Texts, runs: int) -> Iterator[Lines]:
     seen = [text for of_task in texts.values() for text in sorted(of_task)]
     if len(texts) < FOR_LINES:
         return
-    spared = most_dirty(len(texts), runs)
+    spared = most_dirty(len(texts), runs, of_instructions=True)
     sorts = _sorted_by(seen, lambda text: max(lines_of(text), key=len, default=""))
     common = [alike for alike in sorts if len(alike) >= FOR_LINES]
     rare = [text for alike in sorts if len(alike) < FOR_LINES for text in alike]

@@ -1,7 +1,6 @@
 """Mines rules about text: its wording, its characters and its length."""
 
 import re
-from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from harness_lab.learn.columns import Column
@@ -18,13 +17,9 @@ FOR_PROSE = 15
 FOR_BUILT_TEXT = 5
 FOR_LENGTH = 8
 FOR_BORROWING = 8
-FOR_STUMPS = 5
-_USUAL = 2
 _VARIED = 8
 _SHORT = 60
 _FEW_WORDS = 4
-# Not capitalized, since one person's name may be the start of another's.
-_WORDS = re.compile(r"[a-z][a-z _-]{0,40}|[A-Z][A-Z _-]{3,40}")
 _LABEL = re.compile(r"[\w .,'#@:/+&-]*")
 # In code and markup any character may stand.
 _MARKUP = re.compile(r"[{}\\`]|</|\w\(.*\)|\w ?= ?\S|&#?\w+;")
@@ -57,7 +52,6 @@ def field_rules(column: Column, pools: Pools, for_prose: int = FOR_PROSE) -> Ite
         yield from borrowed_rule(column, pools, own)
     if not column.is_derived:
         yield from _length_rule(column.selector, pools.texts(column), column.pattern[0] == "input")
-        yield from _stump_rule(column.selector, pools.texts(column))
 
 
 def _wording(subject: Subject, column: Column) -> Iterator[Rule]:
@@ -106,15 +100,6 @@ def borrowed_rule(column: Column, pools: Pools, own: Sequence[Text] = ()) -> Ite
     never = [f for f in forms if f not in shown and not any(f in rule.never for rule in faults)]
     if never and tasks >= FOR_BORROWING:
         yield backed_by(Text(at=column.selector, never=never), tasks)
-
-
-def _stump_rule(selector: str, texts: Texts) -> Iterator[Rule]:
-    """A field of a few usual words may gain another, but not one of them cut off."""
-    seen_in = Counter(text for of_task in texts.values() for text in of_task)
-    usual = sorted(text for text, tasks in seen_in.items() if tasks >= _USUAL)
-    is_choice = len(seen_in) <= _VARIED and all(map(_WORDS.fullmatch, seen_in))
-    if usual and is_choice and len(texts) >= FOR_STUMPS:
-        yield backed_by(Text(at=selector, usual=usual), len(texts))
 
 
 def _is_label(text: str) -> bool:

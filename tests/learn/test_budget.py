@@ -171,15 +171,6 @@ def test_a_tool_that_one_task_called_borrows_from_the_others(cli):
     assert found == ["quiet", "tool", "tool", "tool"]
 
 
-def test_a_usual_word_may_be_joined_by_another_but_not_cut(cli):
-    def in_state(n, state):
-        return chat(n, json.dumps(parcel(n) | {"state": state}))
-
-    learn(cli, [in_state(n, ["delivered", "paid late"][n % 2]) for n in range(8)])
-    chats = [in_state(50, state) for state in ("lost", "paid", "deliver", "deliv")]
-    assert blamed(cli, "c.json", chats) == ["quiet", "quiet", "quiet", "tool"]
-
-
 def test_code_may_hold_any_sign_but_is_never_escaped_whole(cli):
     def running(n, command):
         return chat(n, "ok", {"command": command})

@@ -30,7 +30,6 @@ FORMS: dict[Form, re.Pattern[str]] = {
     "escaping": ESCAPED,
     "filler": re.compile(r"([^\d\s])\1{4}"),
 }
-_REST_OF_A_WORD = re.compile(r"(?!(?:e?[ds]|ing)\Z)[A-Za-z]")
 _AROUND = 3
 _LONGEST_SIGN = 220
 
@@ -42,8 +41,7 @@ def forms_in(text: str) -> dict[Form, re.Match[str]]:
 
 
 class Text(Rule):
-    """It shows none of the forms in `never`, is about as long as usual, and is none of the
-    `usual` texts broken off within a word.
+    """It shows none of the forms in `never`, and is about as long as usual.
 
     What the step was handed is somebody's data, and no fault of the step.
     """
@@ -57,11 +55,10 @@ class Text(Rule):
     never: list[Form] = Field(default=[])
     most_words: int | None = None
     shortest: int = 0
-    usual: list[str] = Field(default=[])
 
     @property
     def claim(self) -> str:
-        return "text" if self.never else "stump" if self.usual else "length"
+        return "text" if self.never else "length"
 
     def judge(self, view: CallView) -> Verdict:
         verdict: Verdict = None
@@ -77,17 +74,7 @@ class Text(Rule):
             if (due := self._due_length(text)) and not self._is_data(text, view):
                 reason = f"{brief(text)}, where healthy runs have {due}"
                 return Objection.at(path, reason, expected=due, actual=brief(text))
-            if (whole := self._cut_from(text)) and not self._is_data(text, view):
-                reason = f"{brief(text)} is only the start of the usual {brief(whole)}"
-                return Objection.at(path, reason, expected=brief(whole), actual=brief(text))
         return verdict
-
-    def _cut_from(self, text: str) -> str | None:
-        if not self.usual or not text or text in self.usual:
-            return None
-        longer = (whole for whole in self.usual if whole.startswith(text))
-        # `complete` is a word of its own beside `completed`, and `paid` beside `paid late`.
-        return next((whole for whole in longer if _REST_OF_A_WORD.match(whole, len(text))), None)
 
     def _is_data(self, text: str, view: CallView) -> bool:
         maker = next(view.earlier(self.blames), None) if self.blames else view
@@ -105,15 +92,12 @@ class Text(Rule):
             "never": [form for form in self.never if not any(map(FORMS[form].search, texts))],
             "most_words": None if self.most_words is None else max(self.most_words, longest),
             "shortest": min(self.shortest, *map(len, texts)),
-            "usual": sorted({*self.usual, *filter(self._cut_from, texts)}),
         }
         return self.model_copy(update=wider)
 
     def summary(self) -> str:
         if self.never:
             return f"{self.at} shows no {', '.join(self.never).replace('no word', 'lack of words')}"
-        if self.usual:
-            return f"{self.at} is no usual value cut short"
         return f"{self.at} is about as long as usual"
 
 
