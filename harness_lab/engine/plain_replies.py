@@ -5,6 +5,7 @@ import datetime
 import enum
 import importlib
 import sys
+import uuid
 from decimal import Decimal
 from functools import reduce
 from types import SimpleNamespace
@@ -26,6 +27,8 @@ _READERS: dict[str, Any] = {
     "decimal": Decimal,
     "datetime": datetime.datetime.fromisoformat,
     "date": datetime.date.fromisoformat,
+    "timedelta": lambda parts: datetime.timedelta(*parts),
+    "uuid": uuid.UUID,
     "namespace": lambda fields: SimpleNamespace(**fields),
 }
 
@@ -49,8 +52,10 @@ def to_data(value: Any) -> Any:
         return {kind.__name__: to_data(list(value))}
     if kind is bytes:
         return {"bytes": value.hex()}
-    if kind in (Decimal, datetime.datetime, datetime.date):
+    if kind in (Decimal, datetime.datetime, datetime.date, uuid.UUID):
         return {kind.__name__.lower(): str(value)}
+    if kind is datetime.timedelta:
+        return {"timedelta": [value.days, value.seconds, value.microseconds]}
     if kind is SimpleNamespace:
         return {"namespace": to_data(vars(value))}
     name = f"{kind.__module__}:{kind.__qualname__}"
