@@ -25,6 +25,8 @@ _LONGEST_LABEL = 200
 _DEEPEST_LABEL = 3
 # The key under which a reader gives the parts of each request, where the log has them by turn.
 PARTS_BY_TURN = "parts_by_turn"
+# A watched run has a label that begins so for each function that it was told to record.
+NAMED_STEP = "step "
 
 
 class PartsByTurn(NamedTuple):

@@ -10,6 +10,7 @@ from harness_lab.compare.habits import Habits
 from harness_lab.compare.incidents import incidents_in
 from harness_lab.compare.same_cases import SameCases
 from harness_lab.compare.unreadable import unreadable_steps
+from harness_lab.compare.watched import in_one_form, named_on_one_side
 from harness_lab.files.writing import FilePath, write_json
 from harness_lab.records.incident import Incident
 from harness_lab.records.run import Run
@@ -61,6 +62,7 @@ def compare_runs(
     progress: Progress | None = None,
 ) -> Comparison:
     """The runs must be `held`. Fields named in `ignored` may vary, wherever they are."""
+    good, new = in_one_form(good, new)
     result, names = Comparison(good, new), frozenset(ignored)
     same = align(good, new, names, group_by, progress)
     result.aligned, result.incidents = len(same.judged), incidents_in(same, new)
@@ -100,6 +102,7 @@ def align(
     """Judges the new runs whose case the good runs have too."""
     habits = Habits(good, ignored)
     habits.unrecorded = _unrecorded(good, new) | _unrecorded(new, good)
+    habits.unrecorded |= named_on_one_side(good, new)
     good_cases, new_cases = _shared_cases(good, new, group_by)
     total, done = sum(map(len, new_cases.values())), count(1)
     return SameCases(

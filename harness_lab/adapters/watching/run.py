@@ -14,6 +14,7 @@ from harness_lab.chat.messages import Message, message_text
 from harness_lab.chat.normal import with_results_from_text
 from harness_lab.chat.request import Parts, Request
 from harness_lab.chat.wire.model_reply import ModelReply
+from harness_lab.chat.wire.normal_calls import HISTORY
 from harness_lab.checks.checkset import CheckSet
 from harness_lab.checks.suites.context import STAND_IN_CHECKS
 from harness_lab.checks.suites.model_wire import WIRE_REPLY
@@ -170,7 +171,7 @@ class WatchedRun:
             conversation.leading = parts["instructions"]
         cross_parts(parts, cross, prefix)
         checks = tuple(STAND_IN_CHECKS) if conversation.is_whole else ()
-        cross(_context_step(part_name("history", prefix), history, checks))
+        cross(_context_step(prefix + HISTORY, history, checks))
 
     def record_reply(
         self,

@@ -2,6 +2,7 @@
 
 import os
 import random
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -23,9 +24,10 @@ from harness_lab.chat.conversations import (
 from harness_lab.chat.events import json_or_text
 from harness_lab.chat.messages import Message
 from harness_lab.chat.request import Parts, Request, parts_of
-from harness_lab.chat.tasks import LoggedCase
+from harness_lab.chat.tasks import NAMED_STEP, LoggedCase
 from harness_lab.chat.wire.model_reply import ModelReply
 from harness_lab.chat.wire.model_request import ModelRequest, model_request
+from harness_lab.chat.wire.normal_calls import REPLY
 from harness_lab.chat.wire.routes import api_at
 from harness_lab.checks.checkset import CheckSet
 from harness_lab.checks.suites.refusals import blamed
@@ -70,7 +72,9 @@ class Watcher:
         sample: float,
         most_bytes: int,
         by_test: bool,
+        named: Iterable[str],
     ) -> None:
+        self._labels = {NAMED_STEP + name: True for name in named}
         self._path, self._checks, self._reporter = path, checks, reporter
         self._sample, self._most_bytes, self._by_test = sample, most_bytes, by_test
         self.start_over()
@@ -180,7 +184,8 @@ class Watcher:
             if run is not None and self._runs.is_full(run):
                 self._close(run)
                 run = self._run_of_test()
-            run = run or self._new_run(LoggedCase(_opening(messages, parts["instructions"])))
+            opening = _opening(messages, parts["instructions"])
+            run = run or self._new_run(LoggedCase(opening, self._labels))
             conversation = run.open_conversation(purpose)
             conversation.is_whole = held.is_whole if held else not request.held_by_server
         if (record_failure := conversation.run.failed.pop(conversation, None)) is not None:
@@ -201,7 +206,7 @@ class Watcher:
         reply = _reply_in(ending) if isinstance(ending, HttpReply) else ending
         status = reply.status if isinstance(reply, ModelReply) else 0
         normal = reply.normal if isinstance(reply, ModelReply) and status == 200 else None
-        name, parent = f"{conversation.prefix}model:reply", _within(exchange.parent, run)
+        name, parent = conversation.prefix + REPLY, _within(exchange.parent, run)
         messages = exchange.turns.history
         record_it = partial(
             run.record_reply, name, exchange.source, parent, messages, request.body, reply, normal

@@ -72,8 +72,9 @@ class Watching:
                 import_module("portalocker")
             file, most = path and os.path.abspath(path), int(memory_mb * (1 << 20))
             options: Any = {"sample": sample, "most_bytes": most, "by_test": by_test}
+            options["named"] = named = dict(steps or {})
             self._start(Watcher(file or None, self._usable(checks), reporter, **options))
-            for name, layer in dict(steps or {}).items():
+            for name, layer in named.items():
                 when_defined(name, partial(self._make_step, name, layer))
         except Exception as error:
             reporter.trouble(f"cannot watch as asked: {error}")

@@ -61,7 +61,7 @@ def judge_unpaired(pair: Pair, event: Event) -> None:
             footing = "follows" if pair.causes & {"tool", "guardrail"} else "firm"
     elif call is None and _is_skipped(pair, own) and own.layer not in pair.causes:
         footing = "firm"
-    if pair.logged:
+    if pair.logged and not (call is None and _was_due(pair, own)):
         # A log has a call because the model or the user went on, which is no fault.
         footing, pair.diverged = footing if pair.causes else None, True
     layer = own.parent.layer if own.parent and own.layer == "model" else own.layer
@@ -80,6 +80,15 @@ def judge_unpaired(pair: Pair, event: Event) -> None:
         for outer in pair.new.trace.of_step(own.parent.step):
             if outer.index == own.parent.index:
                 pair.given_other.setdefault(id(outer), [])
+
+
+def _was_due(pair: Pair, old: Call) -> bool:
+    """A function of the user's that never runs now, though the conversation got as far."""
+    if old.layer in ("tool", "model") or pair.new.trace.of_step(old.step):
+        return False
+    before = pair.good.trace.of_layer("model")
+    now = [call for call in pair.new.trace.of_layer("model") if call.succeeded]
+    return pair.new.error is None and len(now) >= sum(call.succeeded for call in before)
 
 
 def _is_skipped(pair: Pair, old: Call) -> bool:

@@ -14,6 +14,7 @@ from harness_lab.compare.held import has_input, input_of
 from harness_lab.compare.history import chat_in, turn_of
 from harness_lab.compare.pair.state import Pair
 from harness_lab.compare.parts import changed_parts
+from harness_lab.compare.text_results import brings_result
 from harness_lab.records.trace import Call
 from harness_lab.values.compare import Difference
 
@@ -34,7 +35,7 @@ def judge_request(pair: Pair, old: Call, call: Call, side: Kind) -> bool:
         footing = pair.footing
     is_marked = _new_marks(pair, old, call, side, owner)
     if (id(before), id(now)) in pair.compared:
-        differs = bool(pair.found)
+        differs = bool(pair.found) or (id(before), id(now)) in pair.unlike
     else:
         pair.compared.add((id(before), id(now)))
         differs = _instructions(pair, old, call, side, owner, before, now)
@@ -42,6 +43,8 @@ def judge_request(pair: Pair, old: Call, call: Call, side: Kind) -> bool:
             differs |= _turns(pair, old, call, side, owner, footing)
         else:
             differs = True
+        if differs:
+            pair.unlike.add((id(before), id(now)))
     if differs and side == "input":
         pair.given_other[id(call)] = []
         pair.inside_differs(call)
@@ -119,6 +122,10 @@ def _turns(
             continue
         pair.compared.add((id(one), id(other)))
         own = footing
+        if owner is None and at and brings_result(chats[1][at - 1], one):
+            layer = "tool" if at == len(chats[1]) - 1 else "context"
+            pair.report(parts, (layer, call.step, side), own, call, old)
+            continue
         if turn_of(one).role == "user" and pair.logged:
             own = "loose" if _is_made_from(message_text(one), message_text(other)) else None
             pair.varied, pair.diverged = True, True

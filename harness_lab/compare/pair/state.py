@@ -48,6 +48,7 @@ class Pair:
         self.given_other: dict[int, list[Difference]] = {}
         self.marked: set[tuple[str, str]] = set()
         self.compared: set[tuple[int, int]] = set()
+        self.unlike: set[tuple[int, int]] = set()
         self.asked_alike: set[str] = set()
         self.last_step: str | None = None
         self.last_good_end = -1

@@ -1,0 +1,106 @@
+"""From watched runs on to `compare`, and to the checks and the gate of an attached function."""
+
+import json
+
+import pytest
+from watching import small_agents as app
+
+import harness_lab as hl
+
+BENCH = """
+import harness_lab as hl
+from watching import small_agents as app
+bench = hl.attach(app.with_calls, cases=app.QUESTIONS[:{}])
+"""
+VERIFY = {"watching.small_agents.verify": "verify"}
+BUGS = {
+    "prompt": ("RULES", "You work in a shop."),
+    "tool": ("price", lambda item: json.dumps({"item": item, "price": None}).replace(" ", "")),
+    "context": ("remembered", lambda history: history[1:] or history),
+}
+
+
+@pytest.fixture
+def watched(tmp_path):
+    def run(name, agent=app.with_calls, count=6, **options):
+        with hl.watch(tmp_path / name, **options):
+            for question in app.QUESTIONS[:count]:
+                agent(question)
+        return tmp_path / name
+
+    return run
+
+
+@pytest.fixture
+def incidents(cli, tmp_path):
+    def compare(good, new):
+        assert cli("compare", good, new, "--json", "out.json").exit_code in (0, 1)
+        found = json.loads((tmp_path / "out.json").read_text())["incidents"]
+        return [(incident["layer"], incident["step"]) for incident in found]
+
+    return compare
+
+
+@pytest.mark.parametrize("judges", [False, True])
+def test_checks_from_watched_runs_hold_the_attached_function(cli, watched, monkeypatch, judges):
+    monkeypatch.setattr(app, "JUDGES", judges)
+    assert cli("learn", watched("good.jsonl", count=24), "-o", "checks.json").exit_code == 0
+    bench = hl.attach(app.with_calls, cases=app.QUESTIONS[24:], checks="checks.json")
+
+    def learned_faults(question=app.QUESTIONS[-1]):
+        run = hl.run(bench.entry, question, checks="checks.json", enforce=False)
+        return {finding.step for finding in run.findings if finding.check == "learned"}
+
+    assert not any(map(learned_faults, app.QUESTIONS[24:]))
+    with monkeypatch.context() as patch:
+        patch.setattr(app, "remembered", lambda history: history[:1] + history)
+        assert "model_request" in learned_faults()
+    with monkeypatch.context() as patch:
+        patch.setattr(app, "price", lambda item: '{"price":1}')
+        real = app.json.dumps
+        patch.setattr(app.json, "dumps", lambda v, **k: real(_with_a_number(v), **k))
+        assert "model_reply" in learned_faults()
+
+
+def _with_a_number(value):
+    return {"item": 7} if value == {"item": "item29"} else value
+
+
+def test_the_gate_passes_with_checks_from_watched_runs(cli, watched, tmp_path):
+    cli("learn", watched("good.jsonl", count=12), "-o", "checks.json")
+    (tmp_path / "gated.py").write_text(BENCH.format(1))
+    chosen = ["gated.py:bench", "--checks", "checks.json", "--faults", "missing"]
+    chosen += ["--layers", "context", "--baseline", "baseline.json"]
+    for done in cli("check", *chosen, "--update"), cli("check", *chosen):
+        assert done.exit_code == 0, done.output
+
+
+def test_watched_runs_are_compared_with_a_bench(watched, incidents, tmp_path, monkeypatch):
+    good = watched("good.jsonl", steps=VERIFY)
+    (tmp_path / "agent.py").write_text(BENCH.format(6))
+    assert incidents(good, "agent.py:bench") == incidents("agent.py:bench", good) == []
+    for layer, bug in BUGS.items():
+        with monkeypatch.context() as patch:
+            patch.setattr(app, *bug)
+            assert incidents(good, "agent.py:bench")[0][0] == layer
+
+
+def test_a_skipped_verifier_shows_unless_it_was_not_named(watched, incidents, monkeypatch):
+    good = watched("good.jsonl", steps=VERIFY)
+    assert incidents(good, watched("again.jsonl", steps=VERIFY)) == []
+    assert incidents(good, watched("unnamed.jsonl")) == []
+    monkeypatch.setattr(app, "checked", str)
+    assert incidents(good, watched("new.jsonl", steps=VERIFY)) == [("verify", *VERIFY)]
+
+
+def test_a_result_in_a_users_message_is_the_tools(watched, incidents, monkeypatch):
+    good = watched("good.jsonl", app.in_text)
+    assert incidents(good, watched("again.jsonl", app.in_text)) == []
+    monkeypatch.setattr(app, "PRICES", {item: cost * 100 for item, cost in app.PRICES.items()})
+    assert [layer for layer, _ in incidents(good, watched("new.jsonl", app.in_text))] == ["tool"]
+
+
+def test_other_words_of_a_person_are_no_incident(watched, incidents):
+    good = watched("good.jsonl", lambda question: app.with_a_person(question, "I mean item1"))
+    new = watched("new.jsonl", lambda question: app.with_a_person(question, "I mean item2"))
+    assert incidents(good, new) == []
