@@ -23,6 +23,7 @@ def as_watched(call: Call) -> Call | None:
     if call.step not in WATCHED_AS or call.raised:
         return None
     output, args = call.result.read(), call.inputs.read()[0]
+    given: tuple[Any, ...]
     if WATCHED_AS[call.step] == HISTORY:
         given, made = (), _history_in(output)
     else:
