@@ -1,4 +1,4 @@
-"""Stock checks for any step, and for a whole run. docs/checks.md describes each."""
+"""Stock checks for any step, and for a whole run. docs/reference/checks.md describes each."""
 
 from harness_lab.checks.answers import answer_verified, claims_have_evidence, cut_calls_never_run
 from harness_lab.checks.checkset import learned

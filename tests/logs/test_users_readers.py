@@ -11,7 +11,7 @@ from harness_lab.logs import users_readers
 
 ROOT = Path(__file__).parents[2]
 # The example in the docs is the one that is tested.
-READER = (ROOT / "docs/message-logs.md").read_text().split("```python\n")[1].split("```")[0]
+READER = (ROOT / "docs/reference/logs.md").read_text().split("```python\n")[1].split("```")[0]
 
 
 @pytest.fixture(autouse=True)

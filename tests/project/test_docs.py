@@ -1,11 +1,13 @@
-"""Runs the examples in the README and the docs.
+"""Runs the examples in the README and the docs, and follows their links.
 
 The blocks of one page run in order, in an empty folder. A comment on the line before a block
-changes that: `no-run` skips it, `file: NAME` saves it, and `exit: N` runs a shell block whose last
-command must end with that code. Shell blocks without a comment are not run.
+changes that: `no-run` skips it, `file: NAME` saves it, `from: FOLDER` runs the page in a copy of
+that folder, and `exit: N` runs a shell block whose last command must end with that code. Shell
+blocks without a comment are not run.
 """
 
 import re
+import shutil
 import subprocess
 import sys
 import sysconfig
@@ -13,27 +15,66 @@ from pathlib import Path
 
 import pytest
 
+import harness_lab as hl
+
 ROOT = Path(__file__).resolve().parents[2]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+DOCS = ROOT / "docs"
+INDEX = DOCS / "README.md"
+PAGES = [ROOT / "README.md", *sorted(DOCS.rglob("*.md"))]
 BLOCK = re.compile(r"^(?:<!-- ([^\n]*?) -->\n)?```(\w*)\n(.*?)^```$", re.M | re.S)
+INTERFACE = Path(__file__).with_name("public_interface.txt").read_text(encoding="utf-8")
+OPERATORS = re.findall(r"^operator (.+)", INTERFACE, re.M)
+PRELUDE = """
+import pathlib as _pathlib, subprocess as _subprocess
+
+def _save(name, text):
+    _pathlib.Path(name).write_text(text, encoding="utf-8")
+
+def _shell(script, expected):
+    code = _subprocess.run(["bash", "-ec", script]).returncode
+    assert code == expected, f"exit code {code} from: {script}"
+
+"""
+
+
+def name_of(page):
+    return page.relative_to(ROOT).as_posix()
+
+
+def text_of(page):
+    return page.read_text(encoding="utf-8")
 
 
 def runnable(page):
     return [
-        (comment, language, code)
-        for comment, language, code in BLOCK.findall(page.read_text(encoding="utf-8"))
-        if comment.startswith(("file: ", "exit: "))
+        (comment, code)
+        for comment, language, code in BLOCK.findall(text_of(page))
+        if comment.startswith(("file: ", "from: ", "exit: "))
         or (language == "python" and comment != "no-run")
     ]
 
 
-@pytest.mark.parametrize("page", list(filter(runnable, PAGES)), ids=lambda page: page.name)
+def links_in(page):
+    """The file and the anchor of each link within the repository."""
+    found = re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", BLOCK.sub("", text_of(page)))
+    return [((page.parent / path).resolve() if path else page, anchor) for path, anchor in found]
+
+
+def anchors_in(page):
+    """As GitHub makes them of headings."""
+    headings = re.findall(r"^#+ (.*)", BLOCK.sub("", text_of(page)), re.M)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", list(filter(runnable, PAGES)), ids=name_of)
 def test_the_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", sysconfig.get_path("scripts"), prepend=":")
     program = []
-    for comment, _, code in runnable(page):
+    for comment, code in runnable(page):
         kind, _, argument = comment.partition(": ")
-        if kind == "file":
+        if kind == "from":
+            shutil.copytree(ROOT / argument, tmp_path, dirs_exist_ok=True)
+        elif kind == "file":
             program.append(f"_save({argument!r}, {code!r})")
         elif kind == "exit":
             program.append(f"_shell({code!r}, {argument})")
@@ -46,27 +87,25 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
     assert done.returncode == 0, done.stdout[-2000:] + done.stderr
 
 
-PRELUDE = """
-import pathlib as _pathlib, subprocess as _subprocess
-
-def _save(name, text):
-    _pathlib.Path(name).parent.mkdir(parents=True, exist_ok=True)
-    _pathlib.Path(name).write_text(text, encoding="utf-8")
-
-def _shell(script, expected):
-    code = _subprocess.run(["bash", "-ec", script]).returncode
-    assert code == expected, f"exit code {code} from: {script}"
-
-"""
-
-
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
 def test_links_lead_somewhere(page):
-    prose = BLOCK.sub("", page.read_text(encoding="utf-8"))
-    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", prose)
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    broken = [
+        f"{name_of(target)}#{anchor}"
+        for target, anchor in links_in(page)
+        if not target.exists() or (anchor and anchor not in anchors_in(target))
+    ]
+    assert broken == []
 
 
-def test_the_readme_lists_every_page():
-    readme = PAGES[0].read_text(encoding="utf-8")
-    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
+def test_the_index_lists_every_page():
+    listed = {INDEX, *(target for target, _ in links_in(INDEX))}
+    assert [name_of(page) for page in PAGES[1:] if page not in listed] == []
+
+
+@pytest.mark.parametrize(
+    ("page", "names"), [("checks.md", hl.checks.__all__), ("operators.md", OPERATORS)]
+)
+def test_the_reference_leaves_nothing_out(page, names):
+    words = re.findall(r"`([\w.]+)", text_of(DOCS / "reference" / page))
+    assert names
+    assert set(names) - set(words) == set()
