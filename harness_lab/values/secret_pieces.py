@@ -8,9 +8,8 @@ from itertools import compress, count
 from harness_lab.values.secret_shapes import Span
 
 PIECE = 8
-# Any eight characters hold four that begin at a multiple of five, so most text needs only those.
+# Any eight characters hold four that begin at a multiple of four, so most text needs only those.
 _SAMPLE = 4
-_SAMPLES = re.compile(r"(....).?", re.DOTALL)
 _MOST_PIECES = 400_000
 _WORD = re.compile(r"[-_ ]?(?<![A-Za-z])[A-Za-z][a-z]{5,11}(?![A-Za-z])[-_ ]?")
 _MIXED = re.compile(r"(?=.*[A-Z])(?=.*\d).{24}", re.DOTALL)
@@ -22,7 +21,7 @@ class Pieces:
     def __init__(self) -> None:
         # True for a piece that gives a secret away, False for one of an ordinary word.
         self._telling: dict[str, bool] = {}
-        self._samples: set[str] = set()
+        self._samples: set[int] = set()
         self._adding = threading.Lock()
         # Rises whenever a text might be cut otherwise than before.
         self.version = 0
@@ -46,11 +45,12 @@ class Pieces:
 
     def spans_in(self, text: str) -> Iterator[Span]:
         """Each stretch of the text that is made of pieces."""
-        if not self._telling:
+        samples = _every_fourth(text)
+        if not self._telling or self._samples.isdisjoint(samples):
             return
         start, end, tells = 0, 0, False
-        for number in compress(count(), map(self._samples.__contains__, _SAMPLES.findall(text))):
-            for at in range(max(0, 5 * number - _SAMPLE), 5 * number + 1):
+        for number in compress(count(), map(self._samples.__contains__, samples)):
+            for at in range(max(0, _SAMPLE * (number - 1) + 1), _SAMPLE * number + 1):
                 if (telling := self._telling.get(text[at : at + PIECE])) is None:
                     continue
                 if at >= end:
@@ -62,5 +62,10 @@ class Pieces:
             yield start, end
 
 
-def _samples(text: str) -> Iterator[str]:
-    return (text[at : at + _SAMPLE] for at in range(len(text) - _SAMPLE + 1))
+def _every_fourth(text: str) -> memoryview:
+    """Each four characters as one number, which is quicker to make and look up than a string."""
+    return memoryview(text.encode("ascii", "replace"))[: len(text) - len(text) % _SAMPLE].cast("I")
+
+
+def _samples(text: str) -> Iterator[int]:
+    return (sample for shift in range(_SAMPLE) for sample in _every_fourth(text[shift:]))

@@ -33,14 +33,18 @@ _KEY_SHAPES = re.compile(
     """,
     re.VERBOSE,
 )
-# Every match above holds one of these. Looking for them first is ten times quicker.
+# Every match above begins with one of these. Looking for them first is ten times quicker.
 _KEY_HINTS = (
     *("sk-", "sk_", "rk-", "rk_", "akia", "asia", "aiza", "ya29.", "eyj", "-----begin", "xox"),
-    *("ghp_", "gho_", "ghu_", "ghs_", "ghr_", "_pat_", "hf_", "lsv2_", "whsec_", "glpat-", "xai-"),
+    *("ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_", "hf_", "gsk_", "lsv2_", "whsec_"),
+    *("glpat-", "xai-"),
 )
 _NAME_HINTS = ("pass", "pwd", "secret", "key", "token", "auth", "credential", "cookie", "jwt")
 _SCHEME_HINTS = ("bearer", "authorization", "://", "curl", "-signature")
-_HINTS = (*_NAME_HINTS, *_SCHEME_HINTS, *_KEY_HINTS, "%2d", "%5f", "%3a", "%253a")
+_HINTS = (*_NAME_HINTS, *_SCHEME_HINTS, *_KEY_HINTS, "_pat_", "%2d", "%5f", "%3a", "%253a")
+# By the rarest character of each: one character is found, or missed, far sooner than a word.
+_RAREST = {hint: next(c for c in "%_-:zjxkwpu" + hint if c in hint) for hint in _HINTS}
+_HINT_GROUPS = [(c, [h for h in _HINTS if _RAREST[h] == c]) for c in set(_RAREST.values())]
 
 _AFTER_A_SCHEME = re.compile(
     r"""
@@ -83,35 +87,59 @@ _MOST_LAYERS = 5
 
 def secret_spans(text: str) -> list[Span]:
     """They may overlap. Text that is escaped, even several times over, is read as it was meant."""
-    lowered = text.lower()
-    if not any(map(lowered.__contains__, _HINTS)):
+    if not (hints := _hints_in(text)):
         return []
-    found = _spans(text, _MOST_LAYERS)
+    found = _spans(text, _MOST_LAYERS, hints)
     if "+" in text and ("%" in text or " " not in text):
         # A form writes a space so.
         found += _spans(text.replace("+", " "), _MOST_LAYERS)
     return found
 
 
-def _spans(text: str, layers: int) -> list[Span]:
+def _hints_in(text: str) -> set[str]:
+    lowered = text.lower()
+    likely = (hints for rarest, hints in _HINT_GROUPS if rarest in lowered)
+    return {hint for hints in likely for hint in hints if hint in lowered}
+
+
+def _matches(pattern: re.Pattern[str], text: str, openings: set[str]) -> Iterator[re.Match[str]]:
+    """As `finditer`, for a pattern whose matches begin with one of these, in any case."""
+    lowered = text.lower()
+    # These letters have another length in lower case, or match `s` and `i` though they stay.
+    if len(lowered) != len(text) or "\u017f" in text or "\u0131" in text:
+        yield from pattern.finditer(text)
+        return
+    starts = []
+    for opening in openings:
+        at = -1
+        while (at := lowered.find(opening, at + 1)) >= 0:
+            starts.append(at)
+    reached = 0
+    for at in sorted(starts):
+        if at >= reached and (match := pattern.match(text, at)):
+            reached = match.end()
+            yield match
+
+
+def _spans(text: str, layers: int, hints: set[str] | None = None) -> list[Span]:
     found: list[Span] = []
-    holds = text.lower().__contains__
-    if any(map(holds, _KEY_HINTS)):
-        found += (match.span() for match in _KEY_SHAPES.finditer(text))
-    if holds("bearer") or holds("authorization") or holds("curl ") or (holds("://") and holds("@")):
+    hints = hints or _hints_in(text)
+    if keys := hints.intersection(_KEY_HINTS):
+        found += (match.span() for match in _matches(_KEY_SHAPES, text, keys))
+    if hints & {"bearer", "authorization", "curl"} or ("://" in hints and "@" in text):
         matches = _AFTER_A_SCHEME.finditer(text)
         spans = (match.span(match.lastindex or 0) for match in matches)
         found += (span for span in spans if not _REFERENCE.fullmatch(text, *span))
-    if any(map(holds, (*_NAME_HINTS, "-signature"))):
-        found += _assigned(text)
+    if names := hints.intersection((*_NAME_HINTS, "-signature")):
+        found += _assigned(text, {*names, "signature"})
     if layers and (decoded := _ESCAPE.sub(_decoded, text)) != text:
         found += _in_the_original(text, _spans(decoded, layers - 1))
     return found
 
 
-def _assigned(text: str) -> Iterator[Span]:
+def _assigned(text: str, names: set[str]) -> Iterator[Span]:
     reached = 0
-    for match in _NAME_END.finditer(text):
+    for match in _matches(_NAME_END, text, names):
         sign, end = match["sign"], match.start("sign")
         backwards = _NAME_BACKWARDS.match(text[max(0, end - 60) : end][::-1])
         name = backwards[0][::-1] if backwards else ""
