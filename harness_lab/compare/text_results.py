@@ -3,7 +3,8 @@
 import re
 from typing import Any
 
-from harness_lab.compare.history import turn_of
+from harness_lab.compare.history import replies_of, turn_of
+from harness_lab.records.trace import Call, Trace
 
 _CALL = re.compile(
     r"""^\W{0,4}(?:action|tool|function)[\w ]{0,8}\W{0,2}:|<(?:tool|function|action|invoke)[\w =]*>
@@ -22,4 +23,17 @@ def brings_result(before: Any, message: Any) -> bool:
     asked, answer = turn_of(before), turn_of(message)
     if (asked.role, answer.role) != ("assistant", "user"):
         return False
-    return bool(_RESULT.match(answer.text) or _CALL.search(asked.text))
+    return _is_result(asked.text, answer.text)
+
+
+def differ_in_added_result(good: Trace, call: Call, old: Any, new: Any) -> bool:
+    """For a prompt that grows as one text: whether two part only after the model's last call."""
+    earlier = [reply for reply in good.of_layer("model") if reply.started < call.started]
+    if not earlier or not (replies := replies_of(earlier[-1])) or not replies[-1].text.strip():
+        return False
+    head, asked, answer = turn_of(old).text.rpartition(replies[-1].text.strip())
+    return bool(asked) and turn_of(new).text.startswith(head + asked) and _is_result(asked, answer)
+
+
+def _is_result(asked: str, answer: str) -> bool:
+    return bool(_RESULT.match(answer) or _CALL.search(asked))

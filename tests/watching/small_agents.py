@@ -1,4 +1,4 @@
-"""Two agents on plain HTTP, each with its scripted model behind a mock transport."""
+"""Small agents on plain HTTP, with their scripted model behind a mock transport."""
 
 import json
 
@@ -19,7 +19,8 @@ def _reply(request):
     if last["content"].startswith("Judge"):
         said = {"content": "fine"}
     elif "{" in last["content"]:
-        said = {"content": f"That is {json.loads(last['content'].split(': ', 1)[-1])['price']}."}
+        result = json.loads(last["content"].split("Observation: ")[-1])
+        said = {"content": f"That is {result['price']}."}
     elif "tools" in body:
         function = {"name": "price", "arguments": json.dumps({"item": item})}
         call = {"id": f"call_{item}", "type": "function", "function": function}
@@ -71,6 +72,13 @@ def in_text(question):
         result = price(reply["content"].split()[-1])
         history += [reply, {"role": "user", "content": f"Observation: {result}"}]
     return reply["content"]
+
+
+def in_one_text(question):
+    prompt = question
+    while "Action:" in (said := _complete(RULES, [{"role": "user", "content": prompt}])["content"]):
+        prompt += f"\n{said}\nObservation: {price(said.split()[-1])}"
+    return said
 
 
 def with_a_person(question, then):

@@ -6,6 +6,7 @@ import pytest
 from watching import small_agents as app
 
 import harness_lab as hl
+from harness_lab.logs.traces import read_traces
 
 BENCH = """
 import harness_lab as hl
@@ -93,11 +94,21 @@ def test_a_skipped_verifier_shows_unless_it_was_not_named(watched, incidents, mo
     assert incidents(good, watched("new.jsonl", steps=VERIFY)) == [("verify", *VERIFY)]
 
 
-def test_a_result_in_a_users_message_is_the_tools(watched, incidents, monkeypatch):
-    good = watched("good.jsonl", app.in_text)
-    assert incidents(good, watched("again.jsonl", app.in_text)) == []
+@pytest.mark.parametrize("agent", [app.in_text, app.in_one_text])
+def test_a_result_in_a_users_message_is_the_tools(watched, incidents, monkeypatch, agent):
+    good = watched("good.jsonl", agent)
+    assert [len(run.trace.of_layer("model")) for run in read_traces(good)] == [2] * 6
+    assert incidents(good, watched("again.jsonl", agent)) == []
     monkeypatch.setattr(app, "PRICES", {item: cost * 100 for item, cost in app.PRICES.items()})
-    assert [layer for layer, _ in incidents(good, watched("new.jsonl", app.in_text))] == ["tool"]
+    assert [layer for layer, _ in incidents(good, watched("new.jsonl", agent))] == ["tool"]
+
+
+def test_a_question_that_only_begins_like_the_last_is_another_run(watched):
+    def agent(_):
+        for question in "What is the price of item1", "What is the price of item10":
+            app._complete(app.RULES, [{"role": "user", "content": question}])
+
+    assert len(list(read_traces(watched("runs.jsonl", agent, count=1)))) == 2
 
 
 def test_other_words_of_a_person_are_no_incident(watched, incidents):

@@ -80,6 +80,21 @@ class OpenRuns:
             return None
         return latest if turns.keys == latest.turns.keys else None
 
+    def grown_into(self, turns: Turns, purpose: Purpose) -> Conversation | None:
+        """The conversation near here whose last prompt and reply the request has as one text.
+
+        ReAct, as first written, sends one message and adds each reply and result to its end.
+        """
+        run = self.near
+        for conversation in reversed(run.conversations[-4:] if run else []):
+            before = conversation.turns
+            if turns.said and before.said and turns.keys[:-1] == before.keys[:-1]:
+                old, new = (message_text(each.said[-1]).strip() for each in (before, turns))
+                reply = message_text(conversation.reply).strip()
+                if old and reply and new.startswith(old) and reply in new[len(old) :]:
+                    return conversation if purpose.is_like(conversation.purpose) else None
+        return None
+
     def served_by(self, turns: Turns, purpose: Purpose, instructions: str) -> WatchedRun | None:
         """The run in which a new conversation is a side call: a judge, a router, a tool's model."""
         run = self.near

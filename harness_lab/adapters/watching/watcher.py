@@ -174,6 +174,7 @@ class Watcher:
             held
             or self._conversations.continued_by(turns, near)
             or self._runs.stuck(turns, purpose)
+            or self._runs.grown_into(turns, purpose)
         )
         if conversation is not None and self._runs.is_full(conversation.run):
             self._close(conversation.run)

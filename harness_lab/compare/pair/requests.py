@@ -14,7 +14,7 @@ from harness_lab.compare.held import has_input, input_of
 from harness_lab.compare.history import chat_in, turn_of
 from harness_lab.compare.pair.state import Pair
 from harness_lab.compare.parts import changed_parts
-from harness_lab.compare.text_results import brings_result
+from harness_lab.compare.text_results import brings_result, differ_in_added_result
 from harness_lab.records.trace import Call
 from harness_lab.values.compare import Difference
 
@@ -112,7 +112,7 @@ def _turns(
         part = next(iter(changed_parts(whole.left, whole.right, frozenset())), whole)
         pair.add(Signature(*place, (), manner_of(whole)), footing, part, call, old)
         return True
-    differs = bool(beside)
+    differs, good = bool(beside), pair.good.trace
     for at, (one, other) in enumerate(zip(before, now, strict=True), len(chats[1]) - len(now)):
         if one == other:
             continue
@@ -122,7 +122,10 @@ def _turns(
             continue
         pair.compared.add((id(one), id(other)))
         own = footing
-        if owner is None and at and brings_result(chats[1][at - 1], one):
+        if owner is None and (
+            (at and brings_result(chats[1][at - 1], one))
+            or (turn_of(one).role == "user" and differ_in_added_result(good, old, one, other))
+        ):
             layer = "tool" if at == len(chats[1]) - 1 else "context"
             pair.report(parts, (layer, call.step, side), own, call, old)
             continue
