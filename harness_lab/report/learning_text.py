@@ -21,9 +21,9 @@ _WIDEST = 150
 
 
 def learning_report(
-    learned: Learned, runs: HealthyRunFilter, target: Target, output: str, verbose: bool
+    learned: Learned, runs: HealthyRunFilter, target: Target | None, output: str, verbose: bool
 ) -> Iterator[str]:
-    """At most 40 lines, unless `verbose`."""
+    """At most 40 lines, unless `verbose`. Stored traces cannot be swept, so are no `target`."""
     rules = [rule for entry in learned.rule_set.values() for rule in entry.rules]
     unusual = sum(rule.severity == "unusual" for rule in rules)
     yield (
@@ -51,7 +51,11 @@ def learning_report(
         yield from _first(lines, _MOST_TOOLS, verbose)
     odd = {b.run: f"{b.step}: {b.reason}" for b in reversed(learned.odd)}
     yield from _doubtful_runs(runs, odd, verbose)
-    yield f"Try it: {shlex.join(['harness-lab', 'sweep', *target.words, '--checks', output])}"
+    option = shlex.join(["--checks", output])
+    if target is None:
+        yield f"Next: give {option} to watch, to diagnose, or to a sweep of the agent's bench."
+    else:
+        yield f"Try it: harness-lab sweep {shlex.join(target.words)} {option}"
 
 
 def update_report(

@@ -61,7 +61,8 @@ def command(target: "Target", output: str, update: bool, verbose: bool, **option
             if bench is not None:
                 drop_unsound_canaries(bench, learned.rule_set, seed, count)
             document = learned.to_document()
-            report = learning_report(learned, run_filter, target, output, verbose)
+            to_sweep = None if bench is None else target
+            report = learning_report(learned, run_filter, to_sweep, output, verbose)
     write_json(output, document)
     # Stored traces are counted as they are learned from.
     show_read(log.tally if log and bench is None else None)
