@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from harness_lab.checks.checkset import CheckSet, warn_of_uncalled
 from harness_lab.engine.cost import Allowance, Meter
@@ -26,6 +26,9 @@ from harness_lab.sweep.location import BenchLocation
 from harness_lab.sweep.runner import Sweep
 from harness_lab.values.describe import brief
 from harness_lab.values.places import users_code
+
+if TYPE_CHECKING:
+    from harness_lab.sweep.workers import Workers
 
 
 class Bench:
@@ -171,20 +174,27 @@ Finder = Callable[[str], tuple[Bench, str | tuple[str, ...] | None]]
 
 def definition_of(bench: Bench) -> BenchDefinition:
     """What the bench is made of at this moment."""
-    return BenchDefinition(bench._harness, bench.cases, bench.faults, bench.seed, bench.notes)
+    return BenchDefinition(
+        bench._harness, bench.cases, bench.faults, bench.seed, bench.notes, bench.strategy
+    )
 
 
 def harness_of(bench: Bench) -> Harness:
     return bench._harness
 
 
-def metered(
-    bench: Bench, allowance: Allowance, max_trial_calls: int | None, on_run: Callable[[], None]
-) -> Bench:
-    """The same bench, with one allowance for all its runs and sweeps in this process."""
-    meter, bench = Meter(allowance.permit, max_trial_calls), copy.copy(bench)
+def metered(bench: Bench, meter: Meter, allowance: Allowance, on_run: Callable[[], None]) -> Bench:
+    """The same bench, with one allowance for all its runs and sweeps."""
+    location, bench = _location_of(bench), copy.copy(bench)
     bench._harness = replace(bench._harness, meter=meter, allowance=allowance, on_run=on_run)
-    return bench
+    return bench if location is None else _located(bench, location)
+
+
+def workers_of(bench: Bench, size: int | None) -> "Workers":
+    """This many processes that each load the bench, or with no `size` this process alone."""
+    from harness_lab.sweep.workers import Workers
+
+    return Workers(definition_of(bench), size, None if size is None else _location_of(bench))
 
 
 def case_of(bench: Bench, index: int) -> Any:

@@ -1,7 +1,7 @@
 """What `advise` found, and its file."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple
 
@@ -11,8 +11,18 @@ from harness_lab.advise.trial_set import Aim
 from harness_lab.rules.rule_set import RuleSet
 
 FORMAT = 1
+_COUNTS = ("scored", "localized", "false_alarms")
 
 Remedy = Literal["canary", "reference", "timeout"]
+
+
+def own(aims: Iterable[Aim]) -> frozenset[Aim]:
+    """The trials in the user's own steps. They never share a rate with those in stand-ins."""
+    return frozenset(aim for aim in aims if not aim.stand_in)
+
+
+def stand_ins(aims: Iterable[Aim]) -> frozenset[Aim]:
+    return frozenset(aim for aim in aims if aim.stand_in)
 
 
 class Proof(NamedTuple):
@@ -25,7 +35,7 @@ class Proof(NamedTuple):
     @property
     def closes(self) -> list[str]:
         """The operators, the most frequent first."""
-        names = sorted(aim.point.operator.name for aim in self.after - self.before)
+        names = sorted(aim.fault.operator for aim in self.after - self.before)
         return [name for name, _ in Counter(names).most_common()]
 
 
@@ -37,11 +47,15 @@ class Gap(NamedTuple):
     missed: int
     remedy: Remedy
     localized_when_hardened: int
+    stand_in: bool
 
 
 @dataclass(frozen=True, slots=True)
 class Advice:
-    """`after` is the summary of one whole sweep of the proof cases, with all the advice taken."""
+    """`after` is the summary of one whole sweep of the proof cases, with all the advice taken.
+
+    It counts the user's own steps. `idle` is empty while there are `untried_classes`.
+    """
 
     mode: str
     learned_from: int
@@ -54,8 +68,10 @@ class Advice:
     # Candidates that raised a false alarm on the proof cases.
     rejected: list[Candidate]
     after: dict[str, int]
+    after_stand_in: dict[str, int]
     gaps: list[Gap]
     idle: list[IdleCheck]
+    untried_classes: list[str]
     observation_points: dict[str, dict[str, int]]
     observation_points_after: dict[str, dict[str, int]]
     observed_trials: int
@@ -71,17 +87,17 @@ class Advice:
             "mode": self.mode,
             "learned_from": self.learned_from,
             "proof_cases": self.proof_cases,
-            "before": {
-                "scored": len(self.scored),
-                "localized": len(self.before),
-                "false_alarms": self.false_alarms_before,
-            },
-            "after": {key: self.after[key] for key in ("scored", "localized", "false_alarms")},
+            "before": self._before(own),
+            "after": {key: self.after[key] for key in _COUNTS},
+            "before_stand_in": self._before(stand_ins),
+            "after_stand_in": {key: self.after_stand_in[key] for key in _COUNTS},
             "advice": [
                 {
                     **_candidate_row(proof.candidate),
-                    "before": len(proof.before),
-                    "after": len(proof.after),
+                    "before": len(own(proof.before)),
+                    "after": len(own(proof.after)),
+                    "before_stand_in": len(stand_ins(proof.before)),
+                    "after_stand_in": len(stand_ins(proof.after)),
                     "closes": proof.closes,
                 }
                 for proof in self.proofs
@@ -90,10 +106,15 @@ class Advice:
             "rejected": list(map(_candidate_row, self.rejected)),
             "gaps": [gap._asdict() for gap in self.gaps],
             "idle_checks": [check._asdict() for check in self.idle],
+            "untried_classes": self.untried_classes,
             "observation_points": self.observation_points,
             "observation_points_after": self.observation_points_after,
             "notes": list(self.notes),
         }
+
+    def _before(self, among: Callable[[Iterable[Aim]], frozenset[Aim]]) -> dict[str, int]:
+        counts = len(among(self.scored)), len(among(self.before)), self.false_alarms_before
+        return dict(zip(_COUNTS, counts, strict=True))
 
 
 def _candidate_row(candidate: Candidate) -> dict[str, Any]:

@@ -3,22 +3,25 @@
 import copy
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
-from harness_lab.advise.advice import Advice, Gap, Proof, Remedy, rulebook_of
+from harness_lab.advise.advice import Advice, Gap, Proof, Remedy, own, rulebook_of
 from harness_lab.advise.candidates import Candidate, candidates_for
-from harness_lab.advise.idle import Declared, TrialSummary, checks_in, idle_checks, summarize
+from harness_lab.advise.idle import idle_checks, untried_classes
 from harness_lab.advise.observation import observation_points, sweep_observation_points
-from harness_lab.advise.trial_set import Aim, TrialSet, localized
-from harness_lab.bench import Bench, case_of, clean_runs
+from harness_lab.advise.trial_set import Aim, TrialSet
+from harness_lab.bench import Bench, case_of, clean_runs, workers_of
 from harness_lab.bench_learning import HealthyRunFilter, drop_unsound_canaries
-from harness_lab.checks.checkset import checks_from
+from harness_lab.checks.checkset import CheckSet, checks_from
 from harness_lab.engine.plan import wanted_faults
 from harness_lab.engine.results import Results, tally
 from harness_lab.errors import NothingToScore, UsageError
+from harness_lab.faults.catalogue import operator_named
 from harness_lab.learn.budget import DEFAULT_BUDGET
 from harness_lab.learn.mining import FEWEST_TASKS, learn_from
 from harness_lab.learn.samples import Corpus
+from harness_lab.rules.file import from_document, to_document
 from harness_lab.rules.rule_set import RuleSet, StepRules
 from harness_lab.runtime.modes import MODES, Mode
 
@@ -44,6 +47,7 @@ def advise(
     by_customer: bool,
     group_by: str | None = None,
     budget: float = DEFAULT_BUDGET,
+    workers: int | None = None,
 ) -> Advice:
     if not mode.observes:
         raise UsageError(f"{mode.name} mode applies no checks, so no advice could help it")
@@ -51,39 +55,53 @@ def advise(
     rule_set = learn_from(split.corpus, memorize=memorize, budget=budget).rule_set
     drop_unsound_canaries(bench, rule_set, seed, seeds)
     layers = {step.name: step.layer for step in split.corpus.steps}
-    candidates = candidates_for(TrialSet(bench, split.to_choose_on, mode, faults), rule_set, layers)
+    with workers_of(bench, workers) as processes:
+        to_choose_on = TrialSet(processes, split.to_choose_on, mode, faults)
+        candidates = candidates_for(to_choose_on, rule_set, layers)
+        trial_set = TrialSet(processes, split.to_prove_on, mode, faults)
+        if not (tried := trial_set.all_trials()).summaries:
+            raise NothingToScore("no advice: the harness fails its clean runs, or no fault fired")
+        before = frozenset(tried.localized)
+        missed = [aim for aim in tried.summaries if aim not in before]
+        sound, rejected = _screened(trial_set, candidates, missed, tried.false_alarms)
+        proofs = list(_proved(trial_set, sound, missed, before))
+        taken = [proof.candidate for proof in proofs]
+        left = [aim for aim in missed if not proofs or aim not in proofs[-1].after]
+        canaries, gaps = _gaps(trial_set, rule_set, taken, left)
+        advised = partial(_checks_in, to_document(rulebook_of(taken + canaries)))
+        after = trial_set.sweep(advised)
+        untried = untried_classes(trial_set.faults, tried)
+        idle = [] if untried else idle_checks(trial_set, tried)
 
-    trial_set = TrialSet(bench, split.to_prove_on, mode, faults)
-    summaries, declared = _baseline(trial_set)
-    before = frozenset(aim for aim, summary in summaries.items() if summary.is_localized)
-    missed = [aim for aim in summaries if aim not in before]
-    alarms = trial_set.again(None, ())[1]
-    sound, rejected = _screened(trial_set, candidates, missed, alarms)
-    proofs = list(_proved(trial_set, sound, missed, before))
-    taken = [proof.candidate for proof in proofs]
-    left = [aim for aim in missed if not proofs or aim not in proofs[-1].after]
-    canaries, gaps = _gaps(trial_set, rule_set, taken, left)
-
-    advised = trial_set.bench.with_checks(checks_from(rulebook_of(taken + canaries)))
-    points, observed = _observation_points(trial_set.bench, faults)
+    case = split.to_prove_on[0]
+    points, observed = _observation_points(bench, case, faults)
+    with_advice = bench.with_checks(advised())
     return Advice(
         mode=mode.name,
         learned_from=len(split.corpus.tasks),
         proof_cases=split.to_prove_on,
-        scored=frozenset(summaries),
+        scored=frozenset(tried.summaries),
         before=before,
-        false_alarms_before=alarms,
+        false_alarms_before=tried.false_alarms,
         proofs=proofs,
         canaries=canaries,
         rejected=rejected,
-        after=_over_all_steps(advised.sweep(modes=[mode], faults=faults), mode),
+        after=_summary(after, mode, stand_in=False),
+        after_stand_in=_summary(after, mode, stand_in=True),
         gaps=gaps,
-        idle=idle_checks(trial_set, declared, summaries),
+        idle=idle,
+        untried_classes=untried,
         observation_points=points,
-        observation_points_after=_observation_points(advised, faults)[0] if taken else points,
+        observation_points_after=(
+            _observation_points(with_advice, case, faults)[0] if taken else points
+        ),
         observed_trials=observed,
         notes=bench.notes,
     )
+
+
+def _checks_in(checks_file: dict[str, Any]) -> CheckSet:
+    return checks_from(from_document(checks_file, "the advice") if checks_file["steps"] else {})
 
 
 def _split(bench: Bench, seed: int | None, seeds: int, proof: int, **grouping: Any) -> _Split:
@@ -127,41 +145,31 @@ def _covering(corpus: Corpus, count: int) -> list[int]:
     return chosen
 
 
-def _baseline(trial_set: TrialSet) -> tuple[dict[Aim, TrialSummary], list[Declared]]:
-    summaries, declared = {}, {}
-    for aim, attempt in trial_set.all_trials():
-        summaries[aim] = summarize(attempt)
-        declared.update(dict.fromkeys(checks_in(attempt)))
-    if not summaries:
-        raise NothingToScore("no advice: the harness fails its clean runs, or no fault fired")
-    return summaries, list(declared)
-
-
 def _screened(
     trial_set: TrialSet, candidates: list[Candidate], missed: list[Aim], alarms: int
 ) -> tuple[dict[Candidate, set[Aim]], list[Candidate]]:
     """What each closes alone, and apart from these, those that raise a false alarm."""
     sound, rejected = {}, []
     for candidate in candidates:
-        attempts, raised = trial_set.again(candidate.checks, filter(candidate.could_close, missed))
-        if raised > alarms:
+        tried = trial_set.again([candidate.checks], filter(candidate.could_close, missed))
+        if tried.false_alarms > alarms:
             rejected.append(candidate)
         else:
-            sound[candidate] = localized(attempts)
+            sound[candidate] = tried.localized
     return sound, rejected
 
 
 def _proved(
     trial_set: TrialSet, sound: dict[Candidate, set[Aim]], missed: list[Aim], before: frozenset[Aim]
 ) -> Iterator[Proof]:
-    """The greatest gain first. Each is run again on top of those before it."""
+    """The greatest gain in the user's own steps first. Each is run on top of those before it."""
     waiting = dict(sound)
     taken: list[Candidate] = []
     while waiting := {c: gain for c, closes in waiting.items() if (gain := closes - before)}:
-        best = max(waiting, key=lambda candidate: len(waiting[candidate]))
+        best = max(waiting, key=lambda c: (len(own(waiting[c])), len(waiting[c])))
         aims = [aim for aim in missed if aim in waiting[best]]
         del waiting[best]
-        if gained := localized(trial_set.again([c.checks for c in (*taken, best)], aims)[0]):
+        if gained := trial_set.again([c.checks for c in (*taken, best)], aims).localized:
             taken.append(best)
             yield Proof(best, before, before | gained)
             before |= gained
@@ -172,48 +180,46 @@ def _gaps(
 ) -> tuple[list[Candidate], list[Gap]]:
     """The recorded canaries that help, and what stays open."""
     hardened = MODES["hardened"]
-    checks: list[Any] = [candidate.checks for candidate in taken]
-    closed = localized(trial_set.again(checks, left, hardened)[0]) if left else set()
+    checks = [candidate.checks for candidate in taken]
+    closed = trial_set.again(checks, left, hardened).localized if left else set()
     canaries = []
     for step, entry in rule_set.items():
-        aims = [aim for aim in left if aim.point.step == step and aim not in closed]
+        aims = [aim for aim in left if aim.step == step and aim not in closed]
         if entry.canaries and aims:
-            candidate = Candidate(
-                step, aims[0].point.layer, "canary", StepRules(canaries=entry.canaries)
-            )
-            if gained := localized(trial_set.again([*checks, candidate.checks], aims, hardened)[0]):
+            candidate = Candidate(step, aims[0].layer, "canary", StepRules(canaries=entry.canaries))
+            if gained := trial_set.again([*checks, candidate.checks], aims, hardened).localized:
                 canaries.append(candidate)
                 closed |= gained
     cells: dict[tuple[str, str], list[Aim]] = defaultdict(list)
     for aim in left:
-        cells[aim.point.step, aim.point.operator.name].append(aim)
+        cells[aim.step, aim.fault.operator].append(aim)
     gaps = [
-        Gap(*cell, len(aims), _remedy(aims[0]), len(closed.intersection(aims)))
+        Gap(*cell, len(aims), _remedy(aims[0]), len(closed.intersection(aims)), aims[0].stand_in)
         for cell, aims in cells.items()
     ]
-    return canaries, sorted(gaps, key=lambda gap: -gap.missed)
+    return canaries, sorted(gaps, key=lambda gap: (gap.stand_in, -gap.missed))
 
 
-def _over_all_steps(results: Results, mode: Mode) -> dict[str, int]:
-    """Checks are proved on stand-in steps too, so the total after them has those trials."""
-    trials = (t for t in results.trials if t.call is None)
+def _summary(results: Results, mode: Mode, *, stand_in: bool) -> dict[str, int]:
+    """Over the user's own steps or the stand-ins, with the same trials as the proofs have."""
+    trials = (trial for trial in results.trials if trial.stand_in == stand_in)
     return results.summary[mode.name] | tally(Counter(trial.outcome for trial in trials))
 
 
 def _remedy(aim: Aim) -> Remedy:
     """A checker that passes everything looks healthy on healthy input."""
-    operator = aim.point.operator
+    operator = operator_named(aim.fault.operator)
     if operator.scored_when_run and not operator.repeats_body:
         return "canary"
     return "timeout" if operator.name == "hang" else "reference"
 
 
 def _observation_points(
-    bench: Bench, faults: tuple[str, ...]
+    bench: Bench, case: int, faults: tuple[str, ...]
 ) -> tuple[dict[str, dict[str, int]], int]:
     """On one case, since each point is a sweep of its own."""
     one = copy.copy(bench)
-    one.cases = [case_of(bench, 0)]
+    one.cases = [case_of(bench, case)]
     one.faults = wanted_faults(bench.faults, faults)
     results = sweep_observation_points(one)
     return observation_points(results), max(row["scored"] for row in results.summary.values())

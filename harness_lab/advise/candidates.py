@@ -3,14 +3,18 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import closing
 from dataclasses import dataclass, replace
-from itertools import islice
+from functools import partial
+from itertools import chain, islice
 from typing import Any
 
-from harness_lab.advise.trial_set import Aim, TrialSet
-from harness_lab.checks.checkset import CheckSet, learned
+from harness_lab.advise.trial_set import Aim, CaseJob, MakeChecks, TrialSet, scored_attempts
+from harness_lab.checks.checkset import learned
+from harness_lab.engine.definition import BenchDefinition
 from harness_lab.records.trace import Trace
 from harness_lab.rules.call_view import CallView, RunViews
+from harness_lab.rules.file import from_document, to_document
 from harness_lab.rules.kinds.agrees import Agrees
 from harness_lab.rules.rule import Rule
 from harness_lab.rules.rule_set import RuleSet, StepRules, notations_of
@@ -32,27 +36,24 @@ class Candidate:
         return self.entry.to_dict()
 
     @property
-    def checks(self) -> CheckSet:
+    def checks(self) -> MakeChecks:
         """Built as the printed code builds it, so that what is proved is what is pasted."""
-        return learned(self.step, self.written)
+        return partial(learned, self.step, self.written)
 
     def could_close(self, aim: Aim) -> bool:
         """A record that disagrees with an earlier one may show a fault of another step."""
         layers = {self.layer if isinstance(r, Agrees) else r.blames for r in self.entry.rules}
-        return aim.point.step == self.step or aim.point.layer in layers
+        return aim.step == self.step or aim.layer in layers
 
 
 def candidates_for(
     trial_set: TrialSet, rule_set: RuleSet, layers: dict[str, str]
 ) -> list[Candidate]:
-    options = [(step, rule) for step, entry in rule_set.items() for rule in _sizes_of(entry.rules)]
-    options.sort(key=lambda option: len(json.dumps(option[1].to_dict())))
-    # For each miss, the positions of the options that close it, the smallest first.
-    closers = [
-        list(_closers(aim, attempt.run.trace, options, rule_set))
-        for aim, attempt in islice(trial_set.all_trials(), _MOST_TRIALS)
-        if attempt.trial.outcome != "localized" and attempt.run is not None
-    ]
+    if not (options := _options_in(rule_set)):
+        return []
+    # For each trial, the positions of the options that close it, the smallest first.
+    with closing(trial_set.each_case(partial(_closers_in_case, to_document(rule_set)))) as cases:
+        closers = list(islice(chain.from_iterable(cases), _MOST_TRIALS))
     chosen = {found[0] for found in closers if found}
     for position in sorted(chosen, reverse=True):
         if all(len(chosen.intersection(found)) > 1 for found in closers if position in found):
@@ -66,10 +67,30 @@ def candidates_for(
     ]
 
 
+def _options_in(rule_set: RuleSet) -> list[tuple[str, Rule]]:
+    """Each rule and each part of one, with its step, the smallest first."""
+    options = [(step, rule) for step, entry in rule_set.items() for rule in _sizes_of(entry.rules)]
+    return sorted(options, key=lambda option: len(json.dumps(option[1].to_dict())))
+
+
 def _sizes_of(rules: list[Rule]) -> Iterator[Rule]:
     for rule in (rule for rule in rules if rule.severity == "fault"):
         yield from rule.parts()
         yield rule.model_copy(update={"support": {}})
+
+
+def _closers_in_case(
+    checks_file: dict[str, Any], bench: BenchDefinition, job: CaseJob
+) -> list[list[int]]:
+    """A trial that is localized already needs none."""
+    rule_set = from_document(checks_file, "the learned rules")
+    options = _options_in(rule_set)
+    return [
+        list(_closers(Aim.of(trial), run.trace, options, rule_set))
+        if trial.outcome != "localized" and run is not None
+        else []
+        for trial, run, _, _ in islice(scored_attempts(bench, job), _MOST_TRIALS)
+    ]
 
 
 def _closers(
@@ -82,7 +103,7 @@ def _closers(
         if call.raised is None:
             views[call.step].append(run_views.keep(call))
     for position, (step, rule) in enumerate(options):
-        if rule.blames == aim.point.layer or (step == aim.point.step and not rule.blames):
+        if rule.blames == aim.layer or (step == aim.step and not rule.blames):
             entry = StepRules([rule], rule_set[step].refusals)
             judged = (view for view in views[step] if entry.applying_to(view.output))
             if any(isinstance(rule.verdict(view), str) for view in judged):

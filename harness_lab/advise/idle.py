@@ -2,21 +2,15 @@
 
 from dataclasses import replace
 from functools import partial
+from itertools import product
 from typing import NamedTuple
 
-from harness_lab.advise.trial_set import Aim, TrialSet
+from harness_lab.advise.trial_set import Declared, TrialSet, Tried
 from harness_lab.checks.checkset import CheckSet
-from harness_lab.engine.score import DETECTED
-from harness_lab.engine.trial import TrialRun
-from harness_lab.records.finding import is_fault
+from harness_lab.engine.plan import Fault
+from harness_lab.faults.catalogue import operator_named
+from harness_lab.faults.model import FAULT_CLASSES
 from harness_lab.records.step import Step
-from harness_lab.runtime.recorder import steps_in
-
-
-class Declared(NamedTuple):
-    step: str
-    channel: str
-    rule: str
 
 
 class IdleCheck(NamedTuple):
@@ -28,51 +22,42 @@ class IdleCheck(NamedTuple):
     fired: int
 
 
-class TrialSummary(NamedTuple):
-    """How well a trial went, and the checks that objected in it."""
+def untried_classes(faults: tuple[Fault, ...], tried: Tried) -> list[str]:
+    """The fault classes that some step was spared. A check may be there for just those.
 
-    is_detected: bool
-    is_localized: bool
-    objectors: frozenset[Declared]
-
-    def is_as_good_as(self, other: "TrialSummary") -> bool:
-        return self.is_detected >= other.is_detected and self.is_localized >= other.is_localized
-
-
-def checks_in(attempt: TrialRun) -> list[Declared]:
-    steps = steps_in(attempt.clean.trace).values()
-    return [Declared(step.name, c.channel, c.rule) for step in steps for c in step.checks]
-
-
-def summarize(attempt: TrialRun) -> TrialSummary:
-    outcome = attempt.trial.outcome
-    failed = {
-        Declared(call.step, check.channel, check.check)
-        for call in (attempt.run.trace if attempt.run else ())
-        for check in call.failed_checks
-        if is_fault(check.reason)
-    }
-    objectors = failed.intersection(checks_in(attempt))
-    return TrialSummary(outcome in DETECTED, outcome == "localized", frozenset(objectors))
+    A class that was asked for counts as tried, though none of its operators fits the step.
+    """
+    met = {(aim.step, operator_named(aim.fault.operator).fault) for aim in tried.summaries}
+    asked = {(f.step, f.operator) for f in faults if f.call is None and f.path is None}
+    return [
+        name
+        for name in FAULT_CLASSES
+        if any(
+            (step, name) not in met
+            and asked.isdisjoint(product((None, step, layer), (name, "all")))
+            for step, layer in tried.layer_of.items()
+        )
+    ]
 
 
-def idle_checks(
-    trial_set: TrialSet, declared: list[Declared], summaries: dict[Aim, TrialSummary]
-) -> list[IdleCheck]:
+def idle_checks(trial_set: TrialSet, tried: Tried) -> list[IdleCheck]:
     """Takes them away one after another, so that of two that cover each other one is kept."""
-    summaries = dict(summaries)
+    summaries = dict(tried.summaries)
     gone: list[Declared] = []
     idle = []
-    for check in reversed(declared):
+    for check in reversed(tried.declared):
         aims = [aim for aim, summary in summaries.items() if check in summary.objectors]
-        without = CheckSet(edits=(partial(_stripped, frozenset([*gone, check])),))
-        attempts = trial_set.again(without, aims)[0] if aims else {}
-        after = {aim: summarize(attempt) for aim, attempt in attempts.items()}
+        without = partial(_without, frozenset([*gone, check]))
+        after = trial_set.again([without], aims).summaries if aims else {}
         if all(aim in after and after[aim].is_as_good_as(summaries[aim]) for aim in aims):
             summaries |= after
             gone.append(check)
             idle.append(IdleCheck(*check, len(aims)))
     return idle[::-1]
+
+
+def _without(gone: frozenset[Declared]) -> CheckSet:
+    return CheckSet(edits=(partial(_stripped, gone),))
 
 
 def _stripped(gone: frozenset[Declared], step: Step) -> Step:

@@ -1,8 +1,9 @@
-"""The caps on live calls, and how `advise` and `hunt` keep to them and show progress."""
+"""The options that bound the cost, and how `advise` and `hunt` keep to them and show progress."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, TextIO
+from typing import TYPE_CHECKING, Any, TextIO
 
 import click
 
@@ -13,7 +14,8 @@ from harness_lab.cli.progress import progress_count
 if TYPE_CHECKING:
     from harness_lab.bench import Bench
 
-cap_options = stacked(
+cost_options = stacked(
+    click.option("--workers", type=click.IntRange(1), metavar="N", help="Run in N processes."),
     click.option(
         "--max-live-calls",
         type=click.IntRange(0),
@@ -26,18 +28,21 @@ cap_options = stacked(
         metavar="N",
         help="A trial is hung past N live calls. Default: 4 times its clean run's, plus 4.",
     ),
+    click.option("--cache", metavar="DIR", help="Keep costly replies here, to use them again."),
 )
 
 
 @contextmanager
-def capped(
-    bench: "Bench", terminal: TextIO | None, max_live_calls: int | None, max_trial_calls: int | None
-) -> Iterator["Bench"]:
-    """The bench under these caps. Reaching the cap on all live calls ends the command."""
+def capped(bench: "Bench", terminal: TextIO | None, options: dict[str, Any]) -> Iterator["Bench"]:
+    """The bench under the `cost_options`. Reaching the cap on all live calls ends the command."""
     from harness_lab.bench import metered
-    from harness_lab.engine.cost import Allowance, CapReached
+    from harness_lab.engine.cost import Allowance, CapReached, Meter
+    from harness_lab.engine.options import Execution
 
-    allowance, runs = Allowance(max_live_calls), 0
+    how = Execution(options["workers"], cache=options["cache"])
+    allowance, runs = Allowance(options["max_live_calls"]), 0
+    cache = None if how.cache is None else os.path.abspath(how.cache)
+    meter = Meter(allowance.permit, options["max_trial_calls"], cache)
     with progress_count(terminal) as show:
 
         def on_run() -> None:
@@ -46,6 +51,6 @@ def capped(
             show(f"{runs} runs, {allowance.spent} live calls")
 
         try:
-            yield metered(bench, allowance, max_trial_calls, on_run)
+            yield metered(bench, meter, allowance, on_run)
         except CapReached:
-            stop(Exit.INCONCLUSIVE, f"stopped: the cap of {max_live_calls} live calls was reached")
+            stop(Exit.INCONCLUSIVE, f"stopped: the cap of {allowance.limit} live calls was reached")

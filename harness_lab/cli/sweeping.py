@@ -19,7 +19,7 @@ from harness_lab.cli.options import (
 from harness_lab.cli.outputs import output_options
 from harness_lab.cli.paths import journal_beside
 from harness_lab.cli.reading import read_key, show_read
-from harness_lab.cli.spending import cap_options
+from harness_lab.cli.spending import cost_options
 from harness_lab.values.describe import shorten
 
 if TYPE_CHECKING:
@@ -58,7 +58,6 @@ sweep_options = stacked(
         help="Hit every call, or one. Default: persistent.",
     ),
     checks_option,
-    click.option("--workers", type=click.IntRange(1), metavar="N", help="Run in N processes."),
     click.option(
         "--timeout",
         type=click.FloatRange(0, min_open=True),
@@ -67,14 +66,13 @@ sweep_options = stacked(
     ),
     click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster."),
     click.option("--resume", is_flag=True, help="Go on from the journal beside the --json file."),
-    cap_options,
+    cost_options,
     click.option(
         "--max-trials",
         type=click.IntRange(1),
         metavar="N",
         help="Run a sample of N trials, spread evenly over cells and cases.",
     ),
-    click.option("--cache", metavar="DIR", help="Keep costly replies here for later sweeps."),
     click.option("--dry-run", is_flag=True, help="Run each case once, and print the plan's size."),
     output_options,
     redact_option,

@@ -63,6 +63,7 @@ class Meter:
         cache: str | None = None,
     ) -> None:
         self.max_trial_calls = max_trial_calls
+        self.cache_folder = cache
         self.cache: ReplyCache | None = None
         if cache is not None:
             from harness_lab.engine import reply_cache

@@ -26,6 +26,7 @@ class BenchDefinition:
     faults: tuple[Fault, ...] | None
     seed: int
     notes: tuple[str, ...]
+    strategy: Any = None
 
     def coverage(
         self,
@@ -81,8 +82,9 @@ class BenchDefinition:
 
     def runs(self, coverage: Coverage, mode: Mode) -> Iterator[Run]:
         """A run with no fault for each seed and case."""
-        for _, index in self.seeds_and_cases(coverage):
-            yield self.harness.run(Snapshot(self.case(index)), mode)
+        for seed, index in self.seeds_and_cases(coverage):
+            self.harness.meter.start_case(seed, case := self.case(index))
+            yield self.harness.run(Snapshot(case), mode)
 
     def unknown_name_error(
         self, faults: Sequence[Fault], coverage: Coverage, layer_of: Mapping[str, str]

@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 from harness_lab.engine.options import Coverage
 from harness_lab.engine.trial import TrialRun
 
+_COUNTS = ("trials", "scored", "hung", "cases", "false_alarms", "noisy_cases", "unmeasurable_cases")
+
 
 class Escape(NamedTuple):
     """`from_strategy` tells a case that was made up from one of the bench's own."""
@@ -35,3 +37,9 @@ class Hunt:
     found_at: int | None = None
     shrunk: bool = False
     steady: bool = True
+
+    def add(self, other: "Hunt") -> None:
+        """Takes over the counts of a hunt that found nothing."""
+        for name in _COUNTS:
+            setattr(self, name, getattr(self, name) + getattr(other, name))
+        self.first_alarm = self.first_alarm or other.first_alarm

@@ -1,21 +1,23 @@
 """Lets Hypothesis search for a trial that is silently wrong or misblamed, and shrink it."""
 
 import itertools
+import pickle
 import tempfile
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import hypothesis
 from hypothesis import configuration
 from hypothesis import strategies as st
 from hypothesis.errors import Flaky, HypothesisWarning
 
-from harness_lab.bench import Bench, definition_of, harness_of
+from harness_lab.bench import Bench, definition_of, workers_of
 from harness_lab.engine.cost import CapReached
+from harness_lab.engine.definition import BenchDefinition
 from harness_lab.engine.harness import Harness
 from harness_lab.engine.options import Coverage
 from harness_lab.engine.plan import Fault, plan_case
@@ -55,15 +57,77 @@ class _TimedHarness(Harness):
         return run
 
 
-def hunt(bench: Bench, coverage: Coverage, budget: int, timeout: float) -> Hunt:
-    """`coverage` has one mode, and the seed of the search. Shrinking spends the budget too."""
-    definition_of(bench).refuse_unknown_names((), coverage)
+class _Lead(NamedTuple):
+    """All that it takes to meet an escape again."""
+
+    case: Case
+    aim: Aim
+    step: str
+    operator: str
+
+
+def hunt(
+    bench: Bench, coverage: Coverage, budget: int, timeout: float, workers: int | None = None
+) -> Hunt:
+    """`coverage` has one mode, and the seed of the search. Shrinking spends the budget too.
+
+    Each worker searches with a seed of its own and a share of the budget. The first seed that
+    finds an escape gives the result, so that seed and share repeat it without workers.
+    """
+    definition = definition_of(bench)
+    definition.refuse_unknown_names((), coverage)
+    if workers is None:
+        return _searched(definition, Hunt(coverage, budget), timeout).hunt
+    shares = [
+        Hunt(replace(coverage, seed=coverage.seed + at), len(range(at, budget, workers)))
+        for at in range(min(workers, budget))
+    ]
+    total = Hunt(coverage, budget)
+    search = partial(_search_in_worker, timeout)
+    with workers_of(bench, workers) as processes:
+        results = processes.map(search, shares)
+        for share, lead in results:
+            if share.found_at is not None:
+                results.close()
+                return _met_again(definition, share, lead, timeout)
+            total.add(share)
+    return total
+
+
+def _searched(bench: BenchDefinition, hunt: Hunt, timeout: float) -> "_Hunter":
     with _leaving_no_files():
-        hunter = _Hunter(bench, Hunt(coverage, budget), timeout)
+        hunter = _Hunter(bench, hunt, timeout)
         users_code(hunter.search, "cannot draw a case")
     if hunter.problem is not None:
         raise hunter.problem
-    return hunter.hunt
+    return hunter
+
+
+def _search_in_worker(
+    timeout: float, bench: BenchDefinition, share: Hunt
+) -> tuple[Hunt, _Lead | None]:
+    """An escape holds a whole run, which cannot leave the process. Nor can every case."""
+    hunter = _searched(bench, share, timeout)
+    try:
+        lead = pickle.loads(pickle.dumps(hunter.lead))
+    except Exception:
+        lead = None
+    return replace(hunter.hunt, escape=None), lead
+
+
+def _met_again(bench: BenchDefinition, found: Hunt, lead: _Lead | None, timeout: float) -> Hunt:
+    """A worker's escape, by its one trial, or else by the whole search."""
+    if lead is not None:
+        hunter = _Hunter(bench, Hunt(found.coverage, 1), timeout)
+        if escape := hunter.follow(lead):
+            return replace(found, escape=escape)
+    again = _searched(bench, Hunt(found.coverage, found.budget), timeout).hunt
+    if again.escape is None:
+        raise NothingToScore(
+            f"the worker with seed {found.coverage.seed} found an escape that did not come again; "
+            "hunt without --workers to see such a one"
+        )
+    return again
 
 
 @contextmanager
@@ -79,10 +143,11 @@ def _leaving_no_files() -> Iterator[None]:
 
 
 class _Hunter:
-    def __init__(self, bench: Bench, hunt: Hunt, timeout: float) -> None:
+    def __init__(self, bench: BenchDefinition, hunt: Hunt, timeout: float) -> None:
         self.hunt = hunt
         self.problem: Exception | None = None
-        parts = {field.name: getattr(harness_of(bench), field.name) for field in fields(Harness)}
+        self.lead: _Lead | None = None
+        parts = {field.name: getattr(bench.harness, field.name) for field in fields(Harness)}
         self._harness = _TimedHarness(**parts, seconds=timeout)
         self._examples = st.tuples(cases_of(bench), aims_of(bench))
         (self._mode,) = hunt.coverage.modes
@@ -109,6 +174,11 @@ class _Hunter:
                 raise
         except _Stop:
             pass
+
+    def follow(self, lead: _Lead) -> Escape | None:
+        self.lead = lead
+        self._try(lead.case, lead.aim)
+        return self.hunt.escape
 
     def _round(self, seed: str) -> None:
         @hypothesis.seed(seed)
@@ -138,11 +208,8 @@ class _Hunter:
         """Every step and operator meets every example. Drawing them would leave some untried."""
         self._stop_at_budget()
         prepared, points = self._prepared(case)
-        if found := self.hunt.escape:
-            trial = found.attempt.trial
-            points = [
-                p for p in points if (p.step, p.operator.name) == (trial.step, trial.operator)
-            ]
+        if lead := self.lead:
+            points = [p for p in points if (p.step, p.operator.name) == (lead.step, lead.operator)]
         for point in points:
             attempt = self._attempt(prepared, aim.fault(point, prepared.calibration.trace), aim)
             if attempt and attempt.run and attempt.trial.outcome in ESCAPES:
@@ -154,6 +221,7 @@ class _Hunter:
                     self._harness.answer_of(attempt.run),
                     prepared.calibration.clean[self._mode.name].answer,
                 )
+                self.lead = _Lead(case, aim, point.step, point.operator.name)
                 self.hunt.found_at = self.hunt.found_at or self.hunt.trials
                 # Confirm against new clean runs, in case an earlier trial left state behind.
                 self._ready.clear()

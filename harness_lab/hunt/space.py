@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 from hypothesis import strategies as st
 
-from harness_lab.bench import Bench, case_of
+from harness_lab.engine.definition import BenchDefinition
 from harness_lab.engine.options import Coverage
 from harness_lab.engine.plan import Fault, plan_case, wanted_faults
 from harness_lab.errors import UsageError
@@ -22,7 +22,7 @@ _SEEDS = 1000
 _MAGNITUDES = (0.1, -0.1, 0.01, -0.01, 0.5, -0.5, 1.0, -1.0, 1e-3, -1e-3, 1e-6, -1e-6, 9.0, -2.0)
 
 
-def _seeds_of(bench: Bench) -> st.SearchStrategy[int]:
+def _seeds_of(bench: BenchDefinition) -> st.SearchStrategy[int]:
     return st.integers(0, _SEEDS - 1).map(lambda offset: bench.seed + offset)
 
 
@@ -33,7 +33,7 @@ class Case(NamedTuple):
     value: Any
 
 
-def cases_of(bench: Bench) -> st.SearchStrategy[Case]:
+def cases_of(bench: BenchDefinition) -> st.SearchStrategy[Case]:
     """Listed cases shrink towards the shortest."""
     if bench.strategy is not None:
         return _strategy_of(bench).map(lambda value: Case(None, value))
@@ -42,10 +42,10 @@ def cases_of(bench: Bench) -> st.SearchStrategy[Case]:
         numbers = _seeds_of(bench)
     else:
         numbers = st.sampled_from(sorted(range(len(cases)), key=lambda at: len(repr(cases[at]))))
-    return numbers.map(lambda number: Case(number, case_of(bench, number)))
+    return numbers.map(lambda number: Case(number, bench.case(number)))
 
 
-def _strategy_of(bench: Bench) -> st.SearchStrategy[Any]:
+def _strategy_of(bench: BenchDefinition) -> st.SearchStrategy[Any]:
     strategy = bench.strategy
     if callable(strategy) and not isinstance(strategy, st.SearchStrategy):
         strategy = users_code(strategy, "the bench's strategy function failed")
@@ -81,7 +81,7 @@ class Aim(NamedTuple):
         )
 
 
-def aims_of(bench: Bench) -> st.SearchStrategy[Aim]:
+def aims_of(bench: BenchDefinition) -> st.SearchStrategy[Aim]:
     position = st.none() | st.integers(0, _POSITIONS - 1)
     magnitude = st.sampled_from((None, *_MAGNITUDES))
     return st.builds(Aim, position, position, magnitude, _seeds_of(bench))

@@ -1,10 +1,10 @@
 """What `advise` prints."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from pprint import pformat
 
-from harness_lab.advise.advice import Advice, Gap
+from harness_lab.advise.advice import Advice, Gap, own, stand_ins
 from harness_lab.advise.trial_set import Aim
 from harness_lab.report.terminal import table
 
@@ -51,10 +51,15 @@ def code_of(advice: Advice) -> list[str]:
 def _proofs(advice: Advice) -> Iterator[str]:
     cases = len(advice.proof_cases)
     stages = [advice.scored, advice.before, *(proof.after for proof in advice.proofs)]
+    stages = [among(stage) for stage in stages for among in (own, stand_ins)]
     # Where every case scores the same, the figures for one are easier to read.
-    each = all(_is_even(stage, cases) for stage in stages) and not advice.after["localized"] % cases
+    finals = (final["localized"] for final in (advice.after, advice.after_stand_in))
+    each = all(_is_even(stage, cases) for stage in stages) and not any(n % cases for n in finals)
     scale = cases if each else 1
-    scored = len(advice.scored) // scale
+
+    def share(aims: Collection[Aim], among: Callable[..., Collection[Aim]] = own) -> str:
+        return f"{len(among(aims)) // scale}/{len(among(advice.scored)) // scale}"
+
     yield f"== Advice for {advice.mode} mode, by gain =="
     yield (
         f"Learned from {advice.learned_from} runs. Trials localized in "
@@ -62,11 +67,14 @@ def _proofs(advice: Advice) -> Iterator[str]:
     )
     for number, proof in enumerate(advice.proofs, 1):
         candidate = proof.candidate
-        before, after = len(proof.before) // scale, len(proof.after) // scale
         yield (
-            f"{number:3}. add this to {candidate.step}: {before}/{scored} to {after}/{scored}, "
+            f"{number:3}. add this to {candidate.step}: "
+            f"{share(proof.before)} to {share(proof.after)}, "
             f"{advice.false_alarms_before} false alarms"
         )
+        if stand_ins(proof.after - proof.before):
+            before, after = share(proof.before, stand_ins), share(proof.after, stand_ins)
+            yield f"       in stand-in steps: {before} to {after}"
         for rule in candidate.entry.rules:
             about = f" for calls of {rule.tool}" if rule.tool else ""
             yield f"       {candidate.kind}{about}: {rule.summary()}"
@@ -79,10 +87,16 @@ def _proofs(advice: Advice) -> Iterator[str]:
         yield f"  Not advised, for a false alarm: a {candidate.kind} on {candidate.step}"
     final = advice.after
     yield (
-        f"All together, swept again: {len(advice.before) // scale}/{scored} to "
+        f"All together, swept again: {share(advice.before)} to "
         f"{final['localized'] // scale}/{final['scored'] // scale}, "
         f"{final['false_alarms']} false alarms"
     )
+    if (final := advice.after_stand_in)["scored"]:
+        yield (
+            "In stand-in steps, which hold none of your code: "
+            f"{share(advice.before, stand_ins)} to "
+            f"{final['localized'] // scale}/{final['scored'] // scale}"
+        )
 
 
 def _is_even(aims: Collection[Aim], cases: int) -> bool:
@@ -112,6 +126,11 @@ def _gaps(gaps: list[Gap]) -> Iterator[str]:
 
 
 def _idle(advice: Advice) -> Iterator[str]:
+    if advice.untried_classes:
+        untried = ", ".join(advice.untried_classes)
+        yield f"No check is called idle, since some steps met no fault of class {untried}."
+        yield "  --faults all tries every class."
+        yield ""
     if not advice.idle:
         return
     yield "== Checks that add nothing against these faults =="

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import harness_lab as hl
 from harness_lab.demos.checkout.assembly import checkout_bench
+from harness_lab.targets import load_bench
 
 
 def advice_on(cli, target, *flags):
@@ -65,7 +66,9 @@ def is_even(number):
     return number % 2 == 0
 
 
-overlapping = hl.Bench(spell, cases=range(20), faults=["no_output", "print_as_text"])
+overlapping = hl.Bench(
+    spell, cases=range(20), faults=["raise", "no_output", "print_as_text", "mask_string"]
+)
 surprising = hl.Bench(
     spell, cases=[*range(19), 1000], faults=[hl.Fault("spell", "retype", path="$[0]")]
 )
@@ -76,6 +79,35 @@ tiny = hl.Bench(spell, cases=range(5))
 def test_checks_that_add_nothing_are_listed_and_the_one_that_is_needed_is_not(cli):
     _, advice = advice_on(cli, f"{__name__}:overlapping")
     assert [check["rule"] for check in advice["idle_checks"]] == ["is_not_none", "is_short"]
+
+
+def test_no_check_is_called_idle_while_a_class_of_fault_is_untried(cli):
+    printed, advice = advice_on(cli, f"{__name__}:overlapping", "--faults", "crash,missing")
+    assert (advice["idle_checks"], advice["untried_classes"]) == ([], ["malformed", "corrupt"])
+    assert "No check is called idle" in printed
+
+
+def test_trials_in_stand_in_steps_are_counted_apart(cli):
+    def conversation(n):
+        call = {"id": "c1", "function": {"name": "find", "arguments": json.dumps({"order": n})}}
+        return [
+            {"role": "user", "content": f"Where is order {n}?"},
+            {"role": "assistant", "content": None, "tool_calls": [call]},
+            {"role": "tool", "tool_call_id": "c1", "content": json.dumps({"shelf": n})},
+            {"role": "assistant", "content": f"On shelf {n}."},
+        ]
+
+    log, faults = "log.jsonl", ("--faults", "no_output,empty")
+    Path(log).write_text("\n".join(json.dumps({"messages": conversation(n)}) for n in range(12)))
+    printed, advice = advice_on(cli, log, "--proof-cases", 1, *faults)
+    bench = load_bench(log)
+    proved_on = bench.with_cases([bench.cases[at] for at in advice["proof_cases"]])
+    swept = proved_on.sweep(modes="contract", faults=faults[1])
+    for key, section in (("before", "persistent"), ("before_stand_in", "stand_in")):
+        summary = swept.summary_of(section)["contract"]
+        assert advice[key] == {name: summary[name] for name in advice[key]}
+        assert advice[key]["scored"] == advice[key.replace("before", "after")]["scored"] > 0
+    assert "In stand-in steps" in printed
 
 
 def test_a_check_that_alarms_on_an_unseen_case_is_not_advised(cli):

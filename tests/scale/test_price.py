@@ -119,20 +119,53 @@ def test_the_cap_fails_only_a_baseline_that_knew_of_it():
     assert comparison.rescored and not comparison.regressions
 
 
-@pytest.mark.parametrize("command", ["advise", "hunt"])
-def test_advise_and_hunt_stop_at_the_cap(cli, tmp_path, monkeypatch, command):
+@pytest.fixture
+def dear(tmp_path, monkeypatch):
+    """A target whose model counts its calls in a file."""
     monkeypatch.chdir(tmp_path)
-    Path(f"dear_{command}.py").write_text(
+    Path(name := f"dear_{tmp_path.name}.py").write_text(
         "import harness_lab as hl\n"
         "@hl.layer('model', costly=True)\n"
         "def dear(n):\n"
         "    open('calls', 'a').write('.')\n"
-        "    return n\n"
+        "    return {'total': n}\n"
         "bench = hl.Bench(dear, cases=range(20))\n"
     )
-    done = cli(command, f"dear_{command}.py:bench", "--max-live-calls", "3")
+    return f"{name}:bench"
+
+
+def test_advise_gives_the_same_advice_with_workers_and_from_the_cache(cli, dear):
+    def advice(*flags):
+        Path("calls").write_text("")
+        done = cli("advise", dear, "--faults", "missing", *flags)
+        assert done.exit_code == 0, done.output
+        return done.stdout, len(Path("calls").read_text())
+
+    printed, calls = advice()
+    assert "add this to dear" in printed
+    with_workers, fewer_calls = advice("--workers", 2, "--cache", "cache")
+    assert with_workers == printed and fewer_calls < calls
+    assert advice("--cache", "cache") == (printed, 0)
+
+
+def test_a_hunt_with_workers_is_repeated_by_the_seed_and_share_that_found_it(cli, dear):
+    found = cli("hunt", dear, "--workers", 2, "--trials", 200, "-o", "test_it.py")
+    assert found.exit_code == 1
+    assert found.stdout == cli("hunt", dear, "--trials", 100, "-o", "test_it.py").stdout
+
+
+def test_workers_that_find_nothing_share_the_budget(cli, dear):
+    done = cli("hunt", dear, "--workers", 2, "--trials", 5, "--faults", "raise")
+    assert done.exit_code == 0
+    assert "5 trials of at most 5" in done.stdout
+
+
+@pytest.mark.parametrize("command", [["advise"], ["hunt"], ["hunt", "--workers", "2"]])
+def test_advise_and_hunt_stop_at_the_cap(cli, dear, command):
+    done = cli(*command, dear, "--max-live-calls", "3")
     assert done.exit_code == 3
-    assert Path("calls").read_text() == "..."
+    # A worker may be ended between its permit and its call.
+    assert Path("calls").read_text() in ("..", "...")
 
 
 def test_a_cache_spares_all_but_the_calls_that_changed(tmp_path):

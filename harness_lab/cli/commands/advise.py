@@ -5,10 +5,10 @@ import click
 from harness_lab.cli.learning import learning_options
 from harness_lab.cli.options import checks_option, json_option
 from harness_lab.cli.reading import read_key, show_read
+from harness_lab.cli.spending import capped, cost_options
 
 if TYPE_CHECKING:
     from harness_lab.targets import Target
-from harness_lab.cli.spending import cap_options, capped
 
 
 @click.command("advise")
@@ -24,7 +24,7 @@ from harness_lab.cli.spending import cap_options, capped
     help="How many cases to hold back and prove the advice on.",
 )
 @click.option("-o", "--output", metavar="FILE", help="Write the advised checks as a checks file.")
-@cap_options
+@cost_options
 @checks_option
 @json_option
 @learning_options
@@ -48,8 +48,7 @@ def command(target: "Target", output: str | None, json_file: str | None, **optio
     mode = mode_named(options["mode"])
     bench = load_bench(target, options["checks"])
     show_read(tally_of(bench))
-    caps = options["max_live_calls"], options["max_trial_calls"]
-    with muted() as terminal, capped(bench, terminal, *caps) as limited:
+    with muted() as terminal, capped(bench, terminal, options) as limited:
         advice = advise(
             limited,
             mode,
@@ -61,6 +60,7 @@ def command(target: "Target", output: str | None, json_file: str | None, **optio
             by_customer=not options["no_grouping"],
             group_by=options["group_by"],
             budget=options["false_alarms"],
+            workers=options["workers"],
         )
     if json_file:
         code = "\n".join(code_of(advice))

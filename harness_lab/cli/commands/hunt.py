@@ -1,4 +1,4 @@
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -10,7 +10,7 @@ from harness_lab.cli.options import (
     target_argument,
 )
 from harness_lab.cli.reading import read_key, show_read
-from harness_lab.cli.spending import cap_options, capped
+from harness_lab.cli.spending import capped, cost_options
 
 if TYPE_CHECKING:
     from harness_lab.targets import Target
@@ -39,7 +39,7 @@ if TYPE_CHECKING:
 @click.option("--layers", metavar="LIST", help="Break only these layers.")
 @click.option("--faults", metavar="LIST", help="Classes or operators. Default: all.")
 @click.option("-o", "--output", metavar="FILE", help="Default: test_OPERATOR_in_STEP.py.")
-@cap_options
+@cost_options
 @checks_option
 @json_option
 @redact_option
@@ -54,8 +54,7 @@ def command(
     output: str | None,
     checks: str | None,
     json_file: str | None,
-    max_live_calls: int | None,
-    max_trial_calls: int | None,
+    **cost: Any,
 ) -> None:
     """Search for a fault that is silently wrong or misblamed, and write it as a pytest case."""
     from harness_lab.cli.muting import muted
@@ -71,8 +70,8 @@ def command(
     coverage = Coverage((mode_named(mode),), seed, 1, names_in(layers), names_in(faults))
     with muted() as terminal:
         bench = load_bench(target, checks)
-        with capped(bench, terminal, max_live_calls, max_trial_calls) as limited:
-            result = hunt(limited, coverage, budget, timeout)
+        with capped(bench, terminal, cost) as limited:
+            result = hunt(limited, coverage, budget, timeout, cost["workers"])
     show_read(tally_of(bench), omissions=False)
     show(hunt_report(result))
     show(f"Note: {note}" for note in bench.notes)

@@ -5,14 +5,16 @@ waits for one byte on a third.
 """
 
 import pickle
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
+from harness_lab.engine.definition import BenchDefinition
 from harness_lab.sweep.job import Job
 from harness_lab.sweep.location import BenchLocation
 
 # A message is a tuple that begins with one of these.
 READY, RUN_STARTS, RUN_ENDS, TRIAL_STARTS, SCORED, EVENT, LIVE_CALL, REFUSED, FAILED = range(9)
+RETURNED = 9
 Message = tuple[Any, ...]
 
 YES, NO = b"y", b"n"
@@ -31,6 +33,13 @@ class WorkerSetup(NamedTuple):
     timeout: float | None
     capped: bool
     log_readers: str
+
+
+class Errand(NamedTuple):
+    """An order in place of a task. The worker returns `work(bench, job)`."""
+
+    work: Callable[[BenchDefinition, Any], Any]
+    job: Any
 
 
 def frame(messages: list[Message]) -> bytes:

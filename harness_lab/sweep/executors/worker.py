@@ -3,17 +3,19 @@
 import os
 import pickle
 import threading
+from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from typing import BinaryIO
 
-from harness_lab.engine.cost import CapReached
+from harness_lab.engine.cost import Allowance, CapReached, Meter
 from harness_lab.engine.definition import BenchDefinition
 from harness_lab.engine.harness import Watch
 from harness_lab.engine.results import Trial
 from harness_lab.errors import UsageError
 from harness_lab.files.modules import READERS_VARIABLE
 from harness_lab.sweep.executors import protocol
-from harness_lab.sweep.job import Event, TrialScored
+from harness_lab.sweep.job import Event, Job, TrialScored
 from harness_lab.sweep.task_runner import TaskRunner
 from harness_lab.values.secrets import PATTERNS_VARIABLE
 from harness_lab.version import __version__
@@ -67,7 +69,32 @@ def _work(
     while True:
         connection.send(protocol.READY)
         for task in pickle.load(inbox):
-            task_runner.do(task)
+            if isinstance(task, protocol.Errand):
+                result = task.work(_metered(bench, setup.job, connection), task.job)
+                connection.send(protocol.RETURNED, result)
+            else:
+                task_runner.do(task)
+
+
+def _metered(bench: BenchDefinition, job: Job, connection: "_SweepConnection") -> BenchDefinition:
+    harness = replace(
+        bench.harness,
+        meter=Meter(connection.permit, job.coverage.max_trial_calls, job.cache),
+        allowance=_LentAllowance(connection.permit),
+        on_run=connection.run_ends,
+    )
+    return replace(bench, harness=harness)
+
+
+class _LentAllowance(Allowance):
+    """It is kept by the process that started this one."""
+
+    def __init__(self, permit: Callable[[], bool]) -> None:
+        super().__init__()
+        self._permit = permit
+
+    def permit(self) -> bool:
+        return self._permit()
 
 
 class _SweepConnection(Watch):
