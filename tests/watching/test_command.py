@@ -73,7 +73,9 @@ def test_each_test_is_a_run(run, tmp_path):
         "def test_none(): pass\n"
         "def test_one(): ask('a')\n"
     )
-    done = run(*WATCH, "--", sys.executable, "-m", "pytest", "-q")
+    # Other packages' plugins take seconds to load.
+    words = [sys.executable, "-m", "pytest", "-q", "-p", "harness_lab.pytest_plugin"]
+    done = run(*WATCH, "--", *words, PYTEST_DISABLE_PLUGIN_AUTOLOAD="1")
     assert "3 passed in" in done.stdout
     runs = read_traces(tmp_path / "runs.jsonl")
     assert [(r.case["test"], len(r.trace.of_layer("model"))) for r in runs] == [
