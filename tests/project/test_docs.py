@@ -14,6 +14,7 @@ import sysconfig
 from pathlib import Path
 
 import pytest
+from project import reference_pages
 
 import harness_lab as hl
 
@@ -109,3 +110,9 @@ def test_the_reference_leaves_nothing_out(page, names):
     words = re.findall(r"`([\w.]+)", text_of(DOCS / "reference" / page))
     assert names
     assert set(names) - set(words) == set()
+
+
+@pytest.mark.parametrize("page", reference_pages.PAGES)
+def test_the_made_pages_are_current(page):
+    saved = text_of(DOCS / "reference" / page)
+    assert saved == reference_pages.text_of(page), "run tests/project/reference_pages.py"
