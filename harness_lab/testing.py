@@ -3,11 +3,13 @@
 import copy
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
-from typing import Any
+from functools import partial
+from typing import Any, NoReturn
 
 import pytest
 
 from harness_lab.bench import Bench, definition_of
+from harness_lab.checks.checkset import CheckSet
 from harness_lab.engine.options import Coverage, Names, modes_in, names_in
 from harness_lab.engine.plan import Fault, wanted_faults
 from harness_lab.engine.score import SCORED
@@ -67,6 +69,8 @@ class Point:
     _fault: Fault = field(repr=False)
     _seeds: int = field(repr=False)
     _known_miss: bool = field(default=False, repr=False)
+    # Whether it is in a stand-in step that the first release held against its own input.
+    _rescored: bool = field(default=False, repr=False)
 
     def assert_localized(self) -> None:
         """Fails unless every scored trial, over all cases and seeds, names the point's layer."""
@@ -82,15 +86,30 @@ class Point:
             raise AssertionError(" ".join(tables.caveats(results)) or "no trial was scored")
         for trial, missed in tables.misses(scored):
             explanation = _explanation(repeat_trial(definition_of(self._bench), trial), self.layer)
+            if self._rescored and not self._known_miss and self._passed_before(narrowed):
+                _excuse(
+                    f"{self.operator} in {self.step} is missed, now that no check sees the "
+                    "undamaged input of a stand-in step; add it to known_misses"
+                )
             raise _Missed(f"missed in {missed} trials; {explanation}")
         bench = definition_of(self._bench)
         if self._known_miss and any(_needs_newer_check(repeat_trial(bench, t)) for t in scored):
-            reason = (
+            _excuse(
                 f"a newer automatic check closes the known miss of {self.operator} in "
                 f"{self.step}; take it off known_misses"
             )
-            warn(reason)
-            pytest.xfail(reason)
+
+    def _passed_before(self, bench: Bench) -> bool:
+        """Scores it as the first release did, so that a check which is lost still fails."""
+        as_before = CheckSet(edits=(partial(replace, passes_on=False),))
+        trials = bench.with_checks(as_before).sweep(modes=[self.mode], seeds=self._seeds).trials
+        return {trial.outcome for trial in trials if trial.outcome in SCORED} == {"localized"}
+
+
+def _excuse(reason: str) -> NoReturn:
+    """For a test that an upgrade alone would have failed."""
+    warn(reason)
+    pytest.xfail(reason)
 
 
 def each_point(
@@ -107,7 +126,8 @@ def each_point(
 
     An item's id is `mode-step-operator`. Those in `known_misses` must fail, so that the list
     shrinks when a gap is closed. Operators and steps that later releases added are left out,
-    unless they are asked for by name or `newer` is true.
+    unless they are asked for by name or `newer` is true. Without `newer`, a miss that only the
+    stricter scoring of stand-in steps causes is a warning.
     """
     coverage = Coverage(modes_in(modes), bench.seed, seeds, names_in(layers), names_in(faults))
     points = _points_of(bench, coverage, newer, known_misses)
@@ -137,6 +157,7 @@ def _points_of(
         steps = steps_in(prepared.calibration.trace)
         for planned in prepared.points:
             is_wanted = newer or not _came_unasked(planned, steps.get(planned.step), wanted)
+            rescored = not newer and planned.step in steps and steps[planned.step].passes_on
             step, operator = planned.step, planned.operator.name
             path = None if planned.path is None else format_path(planned.path)
             fault = Fault(step, operator, call=planned.call, path=path, magnitude=planned.magnitude)
@@ -147,7 +168,15 @@ def _points_of(
                 )
                 if is_wanted or name in listed:
                     points[name] = Point(
-                        planned.layer, step, operator, path, mode.name, bench, fault, coverage.seeds
+                        planned.layer,
+                        step,
+                        operator,
+                        path,
+                        mode.name,
+                        bench,
+                        fault,
+                        coverage.seeds,
+                        _rescored=rescored,
                     )
     return points
 

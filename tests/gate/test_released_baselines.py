@@ -8,6 +8,7 @@ from gate import stand_in_bench
 import harness_lab as hl
 from harness_lab.gate.baseline import Baseline
 from harness_lab.gate.verdict import judge
+from harness_lab.testing import each_point
 
 
 @pytest.fixture
@@ -32,6 +33,20 @@ def test_a_stand_ins_cell_is_rescored_while_the_others_gate(gated):
     assert not unchanged.regressions and not unchanged.doubts
     weakened = gated("stand-in", stand_in_bench.graph(model_checks=[lambda reply: True]))
     assert [key.step for key in weakened.regressions] == ["chat:model"]
+
+
+def test_a_stand_ins_point_that_passed_before_warns_and_one_that_did_not_fails():
+    def point(operator, **options):
+        bench = stand_in_bench.graph()
+        bench.faults = (hl.Fault("chat:history", operator),)
+        (item,) = each_point(bench, **options).args[1]
+        return item.values[0]
+
+    with pytest.warns(UserWarning, match="stand-in"), pytest.raises(pytest.xfail.Exception):
+        point("drop_system_message").assert_localized()
+    for missed in (point("drop_user_task"), point("drop_system_message", newer=True)):
+        with pytest.raises(AssertionError, match="missed in 1/1"):
+            missed.assert_localized()
 
 
 def test_a_varying_answer_is_rescored_while_detection_gates(gated):

@@ -1,5 +1,6 @@
 """What the steps of one attached run share."""
 
+import re
 import threading
 import zlib
 from collections.abc import Iterator
@@ -7,6 +8,15 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any
+
+# A reply that is reused has such ids already. It keeps them, as the live one did.
+_SHOWN = re.compile(r"call_[a-z]{6}x*")
+
+
+def _name_for(about: object) -> str:
+    """Letters only, or the operators that change numbers would spend themselves on ids."""
+    checksum = zlib.crc32(ascii(about).encode())
+    return "call_" + "".join(chr(97 + checksum // 26**at % 26) for at in range(6))
 
 
 class CallIds:
@@ -23,9 +33,7 @@ class CallIds:
             return real
         with self._lock:
             if real not in self._shown:
-                checksum = zlib.crc32(ascii(about).encode())
-                # Letters only, or the operators that change numbers would spend themselves on ids.
-                name = "call_" + "".join(chr(97 + checksum // 26**at % 26) for at in range(6))
+                name = real if _SHOWN.fullmatch(real) else _name_for(about)
                 while name in self._real:
                     name += "x"
                 self._shown[real], self._real[name] = name, real
