@@ -109,7 +109,9 @@ def main() -> None:
             again, _ = sweep(ROOT.resolve(), folder, "--cache", "cache")
             print(
                 f"{kind}: {then} calls in {trials_then} trials at {RELEASE}; {now} in {trials} "
-                f"now, {now / then:.2f} times as many; {again} on a second run",
+                f"now, {now / then:.2f} times as many "
+                f"({now / trials / (then / trials_then):.2f} for each trial); "
+                f"{again} on a second run",
                 flush=True,
             )
 

@@ -50,6 +50,8 @@ class Bench:
     notes: sentences that every report of this bench carries.
     """
 
+    _makes_costly_steps = False
+
     def __init__(
         self,
         entry: Entry,
@@ -175,7 +177,13 @@ Finder = Callable[[str], tuple[Bench, str | tuple[str, ...] | None]]
 def definition_of(bench: Bench) -> BenchDefinition:
     """What the bench is made of at this moment."""
     return BenchDefinition(
-        bench._harness, bench.cases, bench.faults, bench.seed, bench.notes, bench.strategy
+        bench._harness,
+        bench.cases,
+        bench.faults,
+        bench.seed,
+        bench.notes,
+        bench.strategy,
+        bench._makes_costly_steps,
     )
 
 

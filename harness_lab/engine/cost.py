@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 # The channel of a trial that is `hung` by its cap on live calls.
 CAPPED = "cap"
-_TIMES_CLEAN = 4
+TIMES_CLEAN = 4
 # An unmarked model may be a script, so a framework's own limit on turns gets to act first.
 _SPARE_UNMARKED = 60
 
@@ -166,8 +166,8 @@ class CallCap(NamedTuple):
         runs = [[c.spec for c in trace if isinstance(c, Crossing)] for trace in clean]
         costly = max(sum(step.costly for step in run) for run in runs)
         models = max(sum(step.layer == "model" for step in run) for run in runs)
-        unmarked = sys.maxsize if has_max_steps else _TIMES_CLEAN * models + _SPARE_UNMARKED
-        return cls(_TIMES_CLEAN * (costly + 1), unmarked)
+        unmarked = sys.maxsize if has_max_steps else TIMES_CLEAN * models + _SPARE_UNMARKED
+        return cls(TIMES_CLEAN * (costly + 1), unmarked)
 
 
 class Terms(NamedTuple):

@@ -27,6 +27,8 @@ class BenchDefinition:
     seed: int
     notes: tuple[str, ...]
     strategy: Any = None
+    # Whether it makes costly steps as it runs, which no declaration shows beforehand.
+    makes_costly_steps: bool = False
 
     def coverage(
         self,

@@ -11,13 +11,17 @@ SeedAndCase = tuple[int, int]
 
 
 class Job(NamedTuple):
-    """A survey runs each case once and only reports its plan."""
+    """A survey runs each case once and only reports its plan.
+
+    With `prices`, that run also counts the live calls of checks, replay and canaries.
+    """
 
     coverage: Coverage
     faults: tuple[Fault, ...]
     declared_layers: dict[str, str]
     survey: bool = False
     cache: str | None = None
+    prices: bool = False
 
 
 class Task(NamedTuple):
@@ -91,6 +95,8 @@ class CaseSurveyed(NamedTuple):
     # The clean runs that some faults need besides, and their live calls.
     more_runs: int = 0
     more_calls: int = 0
+    # Those of `live_calls` that are outside the trace, as a check's are. No run is spared them.
+    side_calls: int = 0
 
 
 class WorkersQuiet:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from harness_lab.checks.checkset import warn_of_uncalled
 from harness_lab.engine.calibration import CALIBRATION_RUNS
-from harness_lab.engine.cost import CAPPED, Allowance, CapReached
+from harness_lab.engine.cost import CAPPED, TIMES_CLEAN, Allowance, CapReached
 from harness_lab.engine.definition import BenchDefinition
 from harness_lab.engine.leaks import CONFIRMATIONS
 from harness_lab.engine.options import Coverage, Execution
@@ -173,9 +173,10 @@ class Sweep:
         size = Counter(cases=self._cases, trials=0, clean_runs=clean_runs * self._cases)
         for survey in surveys:
             trials, calls = len(survey.points) * modes, survey.live_calls
+            cap = survey.cap + TIMES_CLEAN * survey.side_calls
             # A suspected leak repeats the last trial and a clean run.
-            most = calls * (clean_runs + CONFIRMATIONS) + survey.cap * (trials + CONFIRMATIONS)
-            after_faults = sum(point.calls for point in survey.points)
+            most = calls * (clean_runs + CONFIRMATIONS) + cap * (trials + CONFIRMATIONS)
+            after_faults = sum(point.calls + survey.side_calls for point in survey.points)
             size.update(
                 trials=trials,
                 clean_runs=survey.more_runs,
@@ -191,7 +192,7 @@ class Sweep:
         self, on_event: Callable[[CaseSurveyed], None], units: list[SeedAndCase] | None = None
     ) -> None:
         self._execute(
-            self._job._replace(survey=True),
+            self._job._replace(survey=True, prices=self._execution.dry_run),
             (Task(*unit) for unit in units or self._bench.seeds_and_cases(self._job.coverage)),
             len(units) if units else self._cases,
             lambda event: on_event(event) if isinstance(event, CaseSurveyed) else None,

@@ -84,8 +84,13 @@ class TaskRunner:
         other = partial(self._bench.other_case, task.case)
         foreign = foreign_outputs(self._harness, other, job.faults)
         more_calls = sum(self._meter.take_counts())
-        run = self._harness.run(Snapshot(case), BARE)
+        mode = _dearest_of(job.coverage.modes) if job.prices else BARE
+        run = self._harness.run(Snapshot(case), mode)
         live_calls = sum(self._meter.take_counts())
+        if mode is not BARE and not is_healthy(run):
+            # The alarm may be that of one mode, and the others still have trials.
+            run = self._harness.run(Snapshot(case), BARE)
+            self._meter.take_counts()
         reach = reach_of(self._harness, Snapshot(case), job.faults, job.coverage)
         points = plan_case(
             run.trace, job.faults, job.coverage, task.seed, task.case, foreign, reach
@@ -95,9 +100,10 @@ class TaskRunner:
         planned = [_planned_point(p, run.trace, costly) for p in points if is_healthy(run)]
         unit, cap = (task.seed, task.case), self._harness.cap_after([run.trace]).costly
         more = bool(foreign) + (reach is not None), more_calls + self._meter.made
-        self._on_event(
-            CaseSurveyed(unit, planned, live_calls, cap, dict(declared_layers), set(steps), *more)
+        survey = CaseSurveyed(
+            unit, planned, live_calls, cap, dict(declared_layers), set(steps), *more
         )
+        self._on_event(survey._replace(side_calls=max(0, live_calls - len(costly))))
 
     def _sweep(self, task: Task, case: Any) -> None:
         job, on_event, counts = self._job, self._on_event, self._meter.take_counts
@@ -142,6 +148,12 @@ class TaskRunner:
                 if run is not None:
                     release(run)
         return modes[-1], point
+
+
+def _dearest_of(modes: tuple[Mode, ...]) -> Mode:
+    """It makes every call that any of the modes can, and takes the path of a bare run."""
+    mode = max(modes, key=lambda mode: mode.alertness)
+    return replace(mode, enforces=False, replay="never" if mode.replay == "never" else "always")
 
 
 def _planned_point(point: InjectionPoint, trace: Trace, costly: list[int]) -> PlannedPoint:

@@ -109,3 +109,35 @@ def test_only_another_model_is_asked_again(bench_of, server, tmp_path):
     assert (second.trials, again) == (first.trials, 0), first.notes
     assert sweep("large")[1] == paid
     assert not any(KEY in file.read_text() for file in tmp_path.rglob("*.json"))
+
+
+def test_workers_do_not_repeat_the_clean_runs_of_an_attached_agent(server, cli):
+    with open("paying_agent.py", "w") as file:
+        file.write(
+            "import httpx, harness_lab as hl\n"
+            "def ask(text):\n"
+            "    body = {'model': 'm', 'messages': [{'role': 'user', 'content': text}]}\n"
+            f"    return httpx.post('{server.url}/chat/completions', json=body).text\n"
+            "bench = hl.attach(ask, cases=['ink?'])\n"
+        )
+    flags = "--modes=contract", "--faults=cut_text", "--workers=2", "--json=r.json"
+    assert cli("sweep", "paying_agent.py", *flags).exit_code == 0
+    assert len(server.seen) == hl.Results.load("r.json").live_calls["made"] > 0
+
+
+def test_a_damaged_tool_call_has_one_id_whether_its_reply_is_live_or_cached(tmp_path):
+    from pydantic_ai import Agent
+    from pydantic_ai.messages import ModelResponse, TextPart, ToolCallPart
+    from pydantic_ai.models.function import FunctionModel
+
+    def model(messages, _):
+        call = ToolCallPart("read", {"page": 100 * len(messages)})
+        return ModelResponse([call if len(messages) < 5 else TextPart("done")])
+
+    def read(page: int) -> int:
+        return page
+
+    bench = hl.attach(Agent(FunctionModel(model), tools=[read]), cases=["ink?"], costly=True)
+    options = {"modes": "bare", "layers": "model", "faults": "change_number", "cache": tmp_path}
+    first, second = (bench.sweep(**options).live_calls for _ in range(2))
+    assert first["made"] > first["in_clean_runs"] and second["made"] == 0

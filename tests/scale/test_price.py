@@ -111,6 +111,20 @@ def test_a_dry_run_gives_a_bound_that_holds():
     assert plan["live_calls"] <= bench.sweep().live_calls["made"] <= plan["live_calls_at_most"]
 
 
+@pytest.mark.parametrize("paid_by", ["a check", "canaries"])
+def test_a_dry_run_counts_the_calls_of_checks_and_canaries(paid_by):
+    canaries = [(-n,) for n in range(1, 41)]
+    judge = hl.layer("guardrail", costly=True, rejects=lambda ok: not ok, canaries=canaries)(
+        lambda n: n is None or n > 0
+    )
+    contract = judge if paid_by == "a check" else []
+    count = hl.layer("tool", step="count", contract=contract)(lambda n: n)
+    entry = count if paid_by == "a check" else lambda n: judge(count(n))
+    bench = hl.Bench(entry, cases=[1], faults=[hl.Fault("count", "no_output")])
+    plan, made = bench.sweep(dry_run=True).extras["plan"], bench.sweep().live_calls["made"]
+    assert 0 < made <= plan["live_calls"] <= plan["live_calls_at_most"]
+
+
 def test_the_cap_fails_only_a_baseline_that_knew_of_it():
     bench, _ = looping()
     before, now = Baseline.of(bench.sweep(max_trial_calls=500)), bench.sweep()

@@ -106,7 +106,7 @@ class AttachedBench(Bench):
             with during(Ongoing()):
                 return adapter.steady((answer or adapter.final)(output))
 
-        self.steps = steps
+        self.steps, self._makes_costly_steps = steps, steps.costly
         notes = [*notes, *steps.notes, *([steps.gaps_note] if steps.gaps else [])]
         super().__init__(entry, answer=steady_answer, notes=notes, **for_bench)
 

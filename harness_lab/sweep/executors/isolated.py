@@ -69,6 +69,6 @@ def worker_setup(location: BenchLocation | None, job: Job, execution: Execution)
 def _cases_can_be_shared(bench: BenchDefinition) -> bool:
     """Not where more clean runs cost money, or where a case may have a world of its own."""
     harness = bench.harness
-    if harness.setup is not None or harness.teardown is not None:
+    if bench.makes_costly_steps or harness.setup is not None or harness.teardown is not None:
         return False
     return not any(harness.checks.resolve(step).costly for step in list(declared_steps.values()))
