@@ -1,24 +1,14 @@
 """Which trials a page shows. A sweep has too many, so one stands for those like it."""
 
-from collections import defaultdict
 from itertools import zip_longest
 from typing import NamedTuple
 
 from harness_lab.engine.results import Results, Trial
 from harness_lab.report import tables
+from harness_lab.report.gaps import OUTCOME_WORDS, rankings
 
 MOST_EXAMPLES = 4000
-_MOST_GAPS = 5
-
-# The worst first.
-OUTCOME_WORDS = {
-    "silent_wrong": "silently wrong",
-    "misblamed": "misblamed",
-    "hung": "hung",
-    "unattributed": "unattributed",
-    "unnoticed": "unnoticed",
-    "localized": "localized",
-}
+MOST_GAPS = 5
 
 Square = tuple[str, str, str, str]
 
@@ -30,13 +20,6 @@ class Example(NamedTuple):
     alike: tables.Ratio
 
 
-class Gap(NamedTuple):
-    """A fault with the modes that miss it. `miss` is from the last of them."""
-
-    miss: tables.Miss
-    modes: list[str]
-
-
 def square_of(trial: Trial) -> Square:
     """Its place in the heat maps."""
     return trial.section, trial.mode, trial.layer, trial.fault
@@ -44,24 +27,6 @@ def square_of(trial: Trial) -> Square:
 
 def severity(trial: Trial) -> int:
     return list(OUTCOME_WORDS).index(trial.outcome)
-
-
-def worst_gaps(by_mode: dict[str, list[Trial]]) -> list[Gap]:
-    """Silently wrong answers first, then the faults that get past the most modes."""
-    by_fault: dict[tuple[str, str], list[tables.Miss]] = defaultdict(list)
-    for miss in (miss for trials in by_mode.values() for miss in tables.misses(trials)):
-        by_fault[miss.example.step, miss.example.operator].append(miss)
-    gaps = []
-    for misses in by_fault.values():
-        silent = [miss for miss in misses if miss.example.outcome == "silent_wrong"]
-        gaps.append(Gap((silent or misses)[-1], [m.example.mode for m in silent or misses]))
-
-    def rank(gap: Gap) -> tuple[bool, int, int, float]:
-        trial = gap.miss.example
-        is_silent = trial.outcome == "silent_wrong"
-        return not is_silent, -len(gap.modes), severity(trial), -gap.miss.missed.share
-
-    return sorted(gaps, key=rank)[:_MOST_GAPS]
 
 
 def examples_in(results: Results) -> list[Example]:
@@ -77,11 +42,7 @@ def examples_in(results: Results) -> list[Example]:
         for rank in zip_longest(*by_square)
         for example in sorted(filter(None, rank), key=lambda example: severity(example.trial))
     ]
-    gaps = {
-        gap.miss.example
-        for section in results.sections
-        for gap in worst_gaps(tables.scored_by_mode(results, section))
-    }
+    gaps = {gap.example for ranking in rankings(results) for gap in ranking.gaps[:MOST_GAPS]}
     return sorted(ranked, key=lambda example: example.trial not in gaps)
 
 

@@ -7,14 +7,14 @@ from harness_lab.files.writing import FilePath
 from harness_lab.gate.baseline import Baseline, CellKey
 from harness_lab.gate.verdict import Comparison, judge
 from harness_lab.report import tables
+from harness_lab.report.gaps import OUTCOME_WORDS, rankings
 from harness_lab.report.gate_text import verdict_of
 from harness_lab.report.html.examples import (
     MOST_EXAMPLES,
-    OUTCOME_WORDS,
+    MOST_GAPS,
     examples_in,
     severity,
     square_of,
-    worst_gaps,
 )
 from harness_lab.report.html.page import Pool, write_page
 from harness_lab.report.html.trial_entries import traces_left_out, trial_entries
@@ -43,7 +43,7 @@ def write_sweep_page(
         pool,
         results=results,
         sections=sections,
-        gaps={name: worst_gaps(by_mode) for name, by_mode in sections.items()},
+        gaps={ranking.section: ranking.gaps[:MOST_GAPS] for ranking in rankings(results)},
         entry_of_square={square_of(trial): number for number, trial in numbered},
         entry_of_cell={CellKey.of(trial): number for number, trial in numbered},
         examples=len(entries),

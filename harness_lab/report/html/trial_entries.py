@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from harness_lab.engine.results import Results, Trial
 from harness_lab.engine.score import DETECTED
 from harness_lab.report.commands import inject_command
-from harness_lab.report.html.examples import OUTCOME_WORDS, Example, Square, square_of
+from harness_lab.report.gaps import OUTCOME_WORDS
+from harness_lab.report.html.examples import Example, Square, square_of
 from harness_lab.report.html.page import MOST_TRACE_BYTES, Entry, Pool
 from harness_lab.report.html.trace_view import TraceViews
 from harness_lab.sweep.reruns import can_be_rerun

@@ -1,0 +1,80 @@
+"""The ranking by harm, which the page and the terminal share."""
+
+import pytest
+
+import harness_lab as hl
+from harness_lab.engine.results import CaseRecord, Results, Trial
+from harness_lab.faults.catalogue import operator_named
+from harness_lab.report.gaps import rankings
+from harness_lab.report.remedies import STOCK_CHECKS
+
+
+def cell(step, operator, mode="full", stand_in=False, **outcomes):
+    ended = [outcome for outcome, count in outcomes.items() for _ in range(count)]
+    fault = ("corrupt", operator, "persistent")
+    return [
+        Trial(mode, 0, case, step, step, None, None, *fault, outcome, None, None, None, stand_in)
+        for case, outcome in enumerate(ended)
+    ]
+
+
+def results_of(*cells, cases=()):
+    trials = [trial for each in cells for trial in each]
+    return Results({"modes": list(dict.fromkeys(t.mode for t in trials))}, trials, list(cases))
+
+
+def test_silently_wrong_answers_come_first_with_their_true_count():
+    (ranking,) = rankings(
+        results_of(
+            cell("prompt", "a", misblamed=10),
+            cell("prompt", "b", unnoticed=3, localized=7),
+            cell("tool", "a", unnoticed=9, silent_wrong=1, no_effect=5),
+            cell("verify", "a", silent_wrong=2, localized=8),
+            cell("verify", "b", localized=10),
+        )
+    )
+    assert [(gap.example.step, str(gap.harm)) for gap in ranking.gaps] == [
+        ("verify", "2 of 10 silently wrong"),
+        ("tool", "1 of 10 silently wrong, 9 unnoticed"),
+        ("prompt", "3 of 10 unnoticed"),
+        ("prompt", "10 of 10 misblamed"),
+    ]
+    assert ranking.gaps[1].example.outcome == "silent_wrong"
+    assert [(t.name, t.harm.missed, t.harm.scored) for t in ranking.layers] == [
+        ("verify", 2, 20),
+        ("tool", 10, 10),
+        ("prompt", 13, 20),
+    ]
+
+
+def test_stand_ins_are_ranked_apart_and_what_only_bare_misses_is_no_gap():
+    own, stand_in = rankings(
+        results_of(
+            cell("tool", "a", "bare", silent_wrong=5),
+            cell("tool", "a", localized=5),
+            cell("history", "a", stand_in=True, unnoticed=4),
+            cell("history", "a", "hardened", stand_in=True, localized=4),
+        )
+    )
+    assert (own.mode, own.harm.scored, own.gaps) == ("full", 5, [])
+    assert stand_in.gaps[0].remedy.startswith("Run in hardened mode")
+
+
+def test_harm_that_could_not_be_measured_is_never_zero():
+    blind = [CaseRecord(0, case, answer_varies=True) for case in range(2)]
+    (ranking,) = rankings(results_of(cell("tool", "a", unnoticed=3), cases=blind))
+    assert ranking.harm.silent == "not measurable"
+    assert str(ranking.harm) == "2 of 3 unnoticed (harm not measurable), 1 unnoticed"
+
+
+@pytest.mark.parametrize(("operator", "check"), STOCK_CHECKS.items())
+def test_an_advised_stock_check_closes_its_gap(operator, check):
+    example = operator_named(operator).example
+
+    @hl.layer("context", contract=getattr(hl.checks, check), rejects=example.rejects)
+    def step(given):
+        return given
+
+    bench = hl.Bench(step, cases=[example.output], faults=[operator])
+    (ranking,) = rankings(bench.sweep(modes=["contract"]))
+    assert (ranking.harm.localized, ranking.gaps) == (1, [])
