@@ -43,7 +43,8 @@ class Bench:
     setup, teardown: `f(case)` or `f()`, sync or async, called around every run, clean or not. The
         answer is read before the tear-down.
     max_steps: a run that calls steps more often is ended, and its trial is `hung`. Default: 10,000
-        for a clean run; for a trial, 1,000 plus ten times the calls of its clean run.
+        for a clean run, and ten more for each message of a log; for a trial, 1,000 plus ten times
+        the calls of its clean run.
     strategy: a Hypothesis strategy of cases, for `hunt` to search and shrink, or a function that
         returns one.
     seed: the first seed of a sweep.

@@ -48,6 +48,12 @@ def history_in(inputs: CallInputs) -> Sequence[Any] | None:
     return max(found, key=len, default=None)
 
 
+def made_anew(messages: Sequence[Any], history: Sequence[Any]) -> list[tuple[int, Any]]:
+    """The messages, with their positions, that are not the history's very objects."""
+    handed_on = set(map(id, history))
+    return [(at, message) for at, message in enumerate(messages) if id(message) not in handed_on]
+
+
 def not_messages(value: Any) -> str:
     return wrong_output("a list of messages", value)
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from harness_lab.chat.messages import calls_in, messages_in, results_in
-from harness_lab.checks.messages import history_in, not_messages
+from harness_lab.checks.messages import history_in, made_anew, not_messages
 from harness_lab.checks.replies import unparsed_arguments
 from harness_lab.checks.stock import CallInputs, on_output_and_inputs
 from harness_lab.records.objection import Objection
@@ -26,7 +26,9 @@ def changed_call(output: Any, inputs: CallInputs, *, may_clear: bool) -> str | N
         return not_messages(output)
     history = history_in(inputs) or ()
     # A message that came through as it was needs no reading.
-    changed = [(at, message) for at, message in enumerate(messages) if message not in history]
+    changed = [
+        (at, message) for at, message in made_anew(messages, history) if message not in history
+    ]
     calls = [(at, call) for at, message in changed for call in calls_in(message)]
     made = [call for message in history for call in calls_in(message)] if calls else []
     for position, call in calls:

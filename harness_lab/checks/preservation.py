@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 from harness_lab.chat.messages import (
@@ -12,7 +13,7 @@ from harness_lab.chat.messages import (
     messages_in,
     role_of,
 )
-from harness_lab.checks.messages import NO_HISTORY, history_in, not_messages
+from harness_lab.checks.messages import NO_HISTORY, history_in, made_anew, not_messages
 from harness_lab.checks.stock import (
     CallInputs,
     StockCheck,
@@ -103,9 +104,11 @@ def _stops_short(last: Any, history: Sequence[Any], latest: int) -> bool:
 
 
 def _has_turn(messages: Sequence[Any], wanted: str, history: Sequence[Any]) -> bool:
-    turns = [message_text(message) for message in reversed(messages) if is_user_turn(message)]
-    if any(text.strip() == wanted for text in turns):
-        return True
+    turns = []
+    for message in filter(is_user_turn, reversed(messages)):
+        turns.append(message_text(message))
+        if turns[-1].strip() == wanted:
+            return True
     # It may have been extended, clipped or redacted, but an older turn is no stand-in.
     known = set(map(message_text, history))
     in_place = len(messages) == len(history)
@@ -132,21 +135,27 @@ def no_error_as_summary(output: Any, inputs: CallInputs) -> str | None:
     history, messages = history_in(inputs), messages_in(output)
     if history is None:
         return NO_HISTORY
-    known = set(map(message_text, history))
     if isinstance(output, str):
         texts = [output]
     elif messages is None:
         return not_messages(output)
     else:
-        texts = [message_text(message) for message in messages if role_of(message) != "tool"]
+        texts = [message_text(m) for _, m in made_anew(messages, history) if role_of(m) != "tool"]
+    known = set(map(message_text, history)) if texts else set()
     for text in texts:
-        for match in () if text in known else ERROR_LINE.finditer(text):
+        for match in () if text in known else _error_lines_in(text):
             # A summary may quote an error from the conversation, clipped or redacted.
             error = match["error"]
             quotable = (line for old in scalars_in(history) for line in old.splitlines())
             if not any(error[:24] in line or _same_error(error, line) for line in quotable):
                 return f"an error message stands in for a summary: {brief(error, 120)}"
     return None
+
+
+@lru_cache(maxsize=64)
+def _error_lines_in(text: str) -> tuple[re.Match[str], ...]:
+    """A step adds the same instructions or summary on turn after turn."""
+    return tuple(ERROR_LINE.finditer(text))
 
 
 def _same_error(error: str, line: str) -> bool:

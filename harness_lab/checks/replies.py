@@ -10,6 +10,7 @@ from harness_lab.chat.messages import (
     ending_of,
     field,
     finish_reason_of,
+    is_only_words,
     messages_in,
     read_call,
     read_tool,
@@ -50,6 +51,8 @@ def was_cut(reply: Any) -> bool:
 @on_output
 def reply_ok(output: Any) -> str | None:
     """A reply has a choice and no error, and its calls have ids of their own."""
+    if is_only_words(output) and output["role"] == "assistant":
+        return None
     if error := field(output, "error"):
         return Objection.at(("error",), f"the reply is an error: {brief(error, 160)}")
     if ending_of(output) == "failed":
@@ -87,6 +90,8 @@ def reply_not_cut(output: Any, inputs: CallInputs) -> str | None:
 @on_output
 def arguments_parse(output: Any) -> str | None:
     """The arguments of each tool call are one JSON object."""
+    if is_only_words(output):
+        return None
     calls = calls_of(output)
     if not calls and all(find(output) is None for find in (reply_in, messages_in, reply_items)):
         return wrong_output("a reply or tool calls", output)

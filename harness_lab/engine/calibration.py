@@ -15,7 +15,7 @@ from harness_lab.records.run_secrets import withhold_secrets_of
 from harness_lab.records.trace import Trace
 from harness_lab.runtime.modes import BARE, Mode
 from harness_lab.values.compare import proven_same, same
-from harness_lab.values.snapshot import Snapshot, copy_of
+from harness_lab.values.snapshot import Held, Snapshot, copy_of
 
 CALIBRATION_RUNS = 3
 
@@ -71,7 +71,9 @@ def event_of(finding: Diagnosis) -> Event:
 def calibrate(harness: Harness, case: Snapshot, modes: Iterable[Mode]) -> Calibration:
     def run_once(mode: Mode) -> tuple[Run, Any]:
         run = harness.run(case, mode)
-        return run, copy_of(harness.answer_of(run))
+        answer = harness.answer_of(run)
+        # Nothing changes a case that is held and not copied, or what is made of it.
+        return run, answer if type(case) is Held else copy_of(answer)
 
     probes = [run_once(BARE) for _ in range(CALIBRATION_RUNS)]
     withhold_secrets_of(probes[0][0], healthy=True)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from harness_lab.chat.tasks import LoggedCase
 from harness_lab.checks.checkset import CheckSet
 from harness_lab.engine.cost import (
     Allowance,
@@ -30,6 +31,8 @@ from harness_lab.values.places import users_code
 from harness_lab.values.snapshot import Snapshot, copy_of
 
 CLEAN_STEP_BUDGET = 10_000
+# A logged conversation is no endless loop, however long it is.
+_STEPS_PER_LOGGED_MESSAGE = 10
 
 Fixture = Callable[[Any], Any]
 
@@ -71,6 +74,8 @@ class Harness:
     # For a command that runs several sweeps: the live calls of them all, and who counts its runs.
     allowance: Allowance | None = None
     on_run: Callable[[], None] | None = None
+    # Keeps a case for the runs of its trials.
+    freeze: Callable[[Any], Snapshot] = Snapshot
 
     def run(
         self,
@@ -78,7 +83,7 @@ class Harness:
         mode: Mode,
         hook: BodyHook | None = None,
         terms: Terms | None = None,
-        step_budget: int = CLEAN_STEP_BUDGET,
+        step_budget: int | None = None,
         other_modes: tuple[Mode, ...] = (),
     ) -> Run:
         """Every run gets its own copy of the case, its own set-up and its own tear-down."""
@@ -87,7 +92,8 @@ class Harness:
         if self.setup is not None:
             self._call_fixture("setup", self.setup, own_case)
         try:
-            metering, budget = Metering(self.meter, hook, terms), self.max_steps or step_budget
+            metering = Metering(self.meter, hook, terms)
+            budget = self.max_steps or step_budget or _clean_step_budget(own_case)
             run = self._execute(own_case, mode, metering.body_of, budget, other_modes)
             if metering.capped:
                 run.error = OutOfCalls()
@@ -144,6 +150,11 @@ class Harness:
             return result
         # A set-up may start a server that the run needs.
         return call_within(scope, block_on, result, keep_tasks=True)
+
+
+def _clean_step_budget(case: Any) -> int:
+    logged = len(case) if type(case) is LoggedCase else 0
+    return CLEAN_STEP_BUDGET + _STEPS_PER_LOGGED_MESSAGE * logged
 
 
 def was_cut_short(run: Run) -> bool:

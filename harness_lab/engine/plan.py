@@ -10,7 +10,7 @@ from harness_lab.engine.options import Coverage
 from harness_lab.errors import UsageError
 from harness_lab.faults.catalogue import asks_for_code, operators_for
 from harness_lab.faults.code.reach import Reach
-from harness_lab.faults.damage import Damage, FixedField, apply_operator
+from harness_lab.faults.damage import Barren, Damage, FixedField, History, apply_operator
 from harness_lab.faults.injection import InjectionPoint
 from harness_lab.faults.model import CODE, FAULT_CLASSES, FaultContext
 from harness_lab.faults.wire_sites import fits
@@ -195,7 +195,7 @@ def _with_habit(point: InjectionPoint, effect: Effect) -> InjectionPoint:
     operator, damage = point.operator, effect.damage
     if damage is None or operator.whole or operator.outermost or point.path is not None:
         return point
-    return replace(point, fixed_field=FixedField.at(effect.call.output, damage.path))
+    return replace(point, fixed_field=FixedField.at(effect.call.result.read(), damage.path))
 
 
 def first_effect(
@@ -206,18 +206,25 @@ def first_effect(
     if operator.skips_body or operator.scored_when_run:
         return None if point.path else next((Effect(call, None) for call in candidates), None)
     samples = [call.result for call in calls if call.succeeded]
+    barren, history = Barren(operator), History()
     for call in candidates:
         # A stream that its reader steers cannot be read ahead and damaged.
         if step is None or not call.succeeded or getattr(call, "steered", False):
             continue
         before = calls[: call.index] if operator.remembers else ()
         earlier = [other.result for other in before if other.succeeded]
-        args, kwargs = call.inputs.restore() if operator.whole else ((), {})
+        args, kwargs = call.inputs.read() if operator.whole else ((), {})
         context = FaultContext(
             step, point.seed, args, kwargs, earlier, samples, point.magnitude, point.foreign
         )
         try:
-            damage = apply_operator(operator, call.output, context, point.path)
+            output = call.result.read()
+            if not (step.shares_values and type(output) is list):
+                damage = apply_operator(operator, output, context, point.path)
+            elif barren.holds_of(output):
+                continue
+            else:
+                damage = history.damage(operator, output, context, point.path)
         except Exception as error:
             raise UsageError(
                 f"operator {operator.name!r} fails on the output of {point.step!r}: "

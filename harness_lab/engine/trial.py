@@ -218,7 +218,7 @@ def prepare_case(
     index: int,
     other: OtherCase | None = None,
 ) -> PreparedCase:
-    frozen = Snapshot(case)
+    frozen = harness.freeze(case)
     harness.meter.start_case(seed, case)
     foreign = foreign_outputs(harness, other, faults)
     calibration = calibrate(harness, frozen, coverage.modes)

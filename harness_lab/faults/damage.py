@@ -2,12 +2,14 @@
 
 import copy
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import Any, NamedTuple, TypeVar
 
 from harness_lab.chat.messages import role_of
 from harness_lab.faults.model import REMOVED, USERS_OWN, FaultContext, Operator
 from harness_lab.faults.shapes import opened, through_json
 from harness_lab.values.compare import same
+from harness_lab.values.growth import added_to
 from harness_lab.values.parts import children_of, fields_of, part_at, replace_part, walk
 from harness_lab.values.paths import Path
 from harness_lab.values.secrets import withhold_secrets_in
@@ -38,8 +40,11 @@ class FixedField(NamedTuple):
         return cls(path, tuple(map(role_of, parts)))
 
 
+Aim = Path | FixedField | None
+
+
 def apply_operator(
-    operator: Operator, value: Any, context: FaultContext, aim: Path | FixedField | None = None
+    operator: Operator, value: Any, context: FaultContext, aim: Aim = None
 ) -> Damage | None:
     """None when there is nothing to act on.
 
@@ -48,6 +53,10 @@ def apply_operator(
     the pick among the parts inside.
     """
     withhold_secrets_in(value)
+    return _first_damage(operator, value, context, aim)
+
+
+def _first_damage(operator: Operator, value: Any, context: FaultContext, aim: Aim) -> Damage | None:
     for site, part in _candidates(operator, value, context.seed, aim):
         try:
             if damage := _damage_at(operator, value, site, part, context):
@@ -63,6 +72,18 @@ class Search:
     """Remembers where one fault last acted, since every mode of a sweep meets the same output."""
 
     _last: tuple[Snapshot, Damage] | None = None
+    _last_text: tuple[str, Damage | None] | None = None
+
+    def damage_text(
+        self, operator: Operator, text: str, context: FaultContext, aim: Aim
+    ) -> Damage | None:
+        """Instructions come again on every turn."""
+        if (last := self._last_text) is not None and last[0] == text:
+            return last[1]
+        damage = apply_operator(operator, text, context, aim)
+        if operator.family != USERS_OWN and (damage is None or type(damage.value) is str):
+            self._last_text = text, damage
+        return damage
 
     def damage(self, operator: Operator, value: Any, context: FaultContext) -> Damage | None:
         now = Snapshot([value])
@@ -74,6 +95,32 @@ class Search:
             return _damage_at(operator, value, known.path, part_at(value, known.path), context)
         damage = apply_operator(operator, value, context)
         self._last = damage and (now, damage)
+        return damage
+
+
+class History:
+    """Damages a list that grows from call to call and that nobody changes, by what is new in it."""
+
+    _last: tuple[list[Any], Damage | None] = ([], None)
+
+    def damage(
+        self,
+        operator: Operator,
+        value: list[Any],
+        context: FaultContext,
+        aim: Aim,
+        habit: FixedField | None = None,
+    ) -> Damage | None:
+        before, known = self._last
+        new = added_to(before, value)
+        if new is not None or added_to(value, before) is None:
+            withhold_secrets_in(value if new is None else new)
+        # The fixed field is tried first, and lies in an item that has not changed.
+        if new is not None and known and habit and known.path == habit.path != ():
+            damage: Damage | None = Damage(known.value + new, known.path)
+        else:
+            damage = _first_damage(operator, value, context, aim)
+        self._last = value, None if operator.family == USERS_OWN else damage
         return damage
 
 
@@ -98,9 +145,29 @@ def sites_of(operator: Operator, value: Any) -> list[Site]:
     return [site for site in parts if acts_on(site[1])]
 
 
-def _candidates(
-    operator: Operator, value: Any, seed: int, aim: Path | FixedField | None
-) -> Iterable[Site]:
+class Barren:
+    """Tells which of one step's outputs have no site, without reading a history's turns again."""
+
+    def __init__(self, operator: Operator) -> None:
+        self._operator = operator
+        # Items that hold no site, as the longest list of them so far.
+        self._items: list[Any] = []
+
+    def holds_of(self, value: list[Any]) -> bool:
+        """For a value that nobody changes. False proves nothing."""
+        operator = self._operator
+        if operator.whole or (not operator.on_fields and operator.acts_on(value)):
+            return False
+        if added_to(value, self._items) is not None:
+            return True
+        new = added_to(self._items, value)
+        if any(sites_of(operator, item) for item in (value if new is None else new)):
+            return False
+        self._items = value
+        return True
+
+
+def _candidates(operator: Operator, value: Any, seed: int, aim: Aim) -> Iterable[Site]:
     if operator.whole:
         return () if aim else sites_of(operator, value)
     if aim is None:
@@ -116,13 +183,22 @@ def _like(fixed: FixedField, value: Any, seed: int, path: Path = ()) -> Iterator
         yield path, value
         return
     key, role = fixed.path[len(path)], fixed.roles[len(path)]
+    for each, child in _own_then_others(key, value, seed):
+        if role_of(child) == role:
+            yield from _like(fixed, child, seed, (*path, each))
+
+
+def _own_then_others(key: Any, value: Any, seed: int) -> Iterator[tuple[Any, Any]]:
+    if type(value) is list and type(key) is int:
+        # A history is long, and its first few items mostly settle the search.
+        others = list(range(len(value)))
+        own = [others.pop(key)] if 0 <= key < len(value) else []
+        return ((at, value[at]) for at in chain(own, _from_seed(others, seed)))
     children = dict(children_of(value))
     keys = [key] if key in children else []
     if isinstance(key, int):
         keys += _from_seed([k for k in children if isinstance(k, int) and k != key], seed)
-    for each in keys:
-        if role_of(children[each]) == role:
-            yield from _like(fixed, children[each], seed, (*path, each))
+    return ((each, children[each]) for each in keys)
 
 
 def _aimed(operator: Operator, value: Any, seed: int, path: Path) -> Iterator[Site]:

@@ -70,7 +70,10 @@ class Log:
         """As `runs`, where stored traces will not do."""
         for run in self.runs():
             if isinstance(run, Run):
-                raise UsageError(f"{self.name}: a stored trace, where a conversation log is needed")
+                raise UsageError(
+                    f"{self.name}: a stored trace, where a conversation log is needed; traces "
+                    "cannot be run again, so sweep a bench, such as hl.attach(function, cases=...)"
+                )
             yield run
 
     def holds_traces(self) -> bool:

@@ -4,6 +4,7 @@ import dataclasses
 import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from types import CodeType
 from typing import Any
 
@@ -75,10 +76,7 @@ class Step:
 
     @property
     def is_method(self) -> bool:
-        try:
-            return next(iter(inspect.signature(self.body).parameters), None) in ("self", "cls")
-        except (TypeError, ValueError):
-            return False
+        return _is_method(self)
 
     @property
     def code(self) -> CodeType | None:
@@ -95,6 +93,14 @@ class Step:
     def origin(self) -> object:
         """Equal for a step that is declared anew on each run, as a closure is."""
         return self.layer, self.code or type(_innermost(self.body))
+
+
+@lru_cache(maxsize=16)
+def _is_method(step: Step) -> bool:
+    try:
+        return next(iter(inspect.signature(step.body).parameters), None) in ("self", "cls")
+    except (TypeError, ValueError):
+        return False
 
 
 def _innermost(function: Any) -> Any:

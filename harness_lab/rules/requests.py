@@ -55,6 +55,8 @@ def same_request(one: Call | None, other: Call | None) -> bool:
     """Whether the model, at the later call, knew no more than at the earlier one."""
     if one is other or one is None or other is None:
         return one is other
+    if len(messages_sent(one)) != len(messages_sent(other)):
+        return False
     return fingerprint(one.inputs.read()) == fingerprint(other.inputs.read())
 
 

@@ -3,11 +3,14 @@
 import hashlib
 import json
 import re
+from collections.abc import Callable, Iterator
 from typing import Any
 
+from harness_lab.chat.tasks import LoggedCase
 from harness_lab.engine.trial import PreparedCase
 from harness_lab.files.writing import json_scrubber
 from harness_lab.sweep.job import Fingerprint
+from harness_lab.values.growth import added_to
 from harness_lab.values.plain import to_plain
 
 # These differ between machines or starts of a program, in what is still the same case.
@@ -22,9 +25,43 @@ _INCIDENTAL = re.compile(
 def fingerprint_of(prepared: PreparedCase) -> Fingerprint:
     """The answer is that of the first mode whose clean run raised no alarm."""
     answers = [run.answer for run in prepared.calibration.clean.values() if run.false_alarm is None]
-    return Fingerprint(_digest(prepared.case.restore()), _digest(answers[0]) if answers else None)
+    case = prepared.case.restore()
+    of_answer = _digest_of_requests if isinstance(case, LoggedCase) else _digest
+    return Fingerprint(_digest(case), of_answer(answers[0]) if answers else None)
 
 
 def _digest(value: Any) -> str:
-    text = json.dumps(json_scrubber()(to_plain(value)), sort_keys=True)
-    return hashlib.sha256(_INCIDENTAL.sub("", text).encode()).hexdigest()[:12]
+    return hashlib.sha256(_written(value, json_scrubber())).hexdigest()[:12]
+
+
+def _written(value: Any, scrub: Callable[[Any], Any]) -> bytes:
+    return _INCIDENTAL.sub("", json.dumps(scrub(to_plain(value)), sort_keys=True)).encode()
+
+
+def _digest_of_requests(answer: Any) -> str:
+    """As `_digest`. Each request repeats the messages before it, which are written once."""
+    scrub = json_scrubber()
+    requests = answer.get("requests") if type(answer) is dict else None
+    if type(requests) is not list:
+        return _digest(answer)
+    rest = _written({**answer, "requests": []}, scrub)
+    if not rest.endswith(b'"requests": []}'):
+        return _digest(answer)
+    digest = hashlib.sha256(rest.removesuffix(b"]}"))
+    for position, text in enumerate(_each_written(requests, scrub)):
+        digest.update(b", " * bool(position))
+        digest.update(text)
+    digest.update(b"]}")
+    return digest.hexdigest()[:12]
+
+
+def _each_written(requests: list[Any], scrub: Callable[[Any], Any]) -> Iterator[bytes]:
+    before, text = None, b""
+    for request in requests:
+        new = added_to(before, request) if before else None
+        if new and all(type(message) is dict for message in new):
+            text = b", ".join([text.removesuffix(b"]"), _written(new, scrub).removeprefix(b"[")])
+        else:
+            text = _written(request, scrub)
+        before = request
+        yield text

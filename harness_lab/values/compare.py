@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 from harness_lab.values.content import content_of, is_table
 from harness_lab.values.describe import brief
+from harness_lab.values.growth import added_to
 from harness_lab.values.parts import embedded_json, fields_of
 from harness_lab.values.paths import Path, format_path
 from harness_lab.values.plain import to_plain
@@ -20,6 +21,7 @@ from harness_lab.values.secret_names import REDACTED, is_credential
 RELATIVE_TOLERANCE = 1e-9
 _EXACT = frozenset({str, int, bool, bytes, type(None)})
 _LEAVES = _EXACT | {float}
+_LONG = 16
 
 
 class _Entered(dict[tuple[int, int], tuple[Any, Any]]):
@@ -27,6 +29,8 @@ class _Entered(dict[tuple[int, int], tuple[Any, Any]]):
 
     # Whether some pair could not be read, such as two locks or two generators.
     unread = False
+    # The longest two lists that were found equal. Each turn of a conversation begins with them.
+    longest: tuple[list[Any], list[Any]] = ([], [])
 
 
 class _Absent:
@@ -104,10 +108,33 @@ def _close(left: float, right: float) -> bool:
 
 
 def _differ_inside(left: Any, right: Any, entered: _Entered) -> Difference | None:
+    if type(left) is list and _LONG < len(left) == len(right):
+        return _differ_in_long_lists(left, right, entered)
     pairs = _paired_parts(left, right)
     if pairs is None:
         return _differ_as_objects(left, right, entered)
+    return _differ_in_pairs(pairs, entered)
+
+
+def _differ_in_long_lists(
+    left: list[Any], right: list[Any], entered: _Entered
+) -> Difference | None:
+    ours, theirs = entered.longest
+    have_grown = added_to(ours, left) is not None and added_to(theirs, right) is not None
+    start = len(ours) if have_grown else 0
+    pairs = zip(range(start, len(left)), left[start:], right[start:], strict=False)
+    found = _differ_in_pairs(pairs, entered)
+    if found is None and len(left) > len(ours):
+        entered.longest = left, right
+    return found
+
+
+def _differ_in_pairs(
+    pairs: Iterable[tuple[Hashable, Any, Any]], entered: _Entered
+) -> Difference | None:
     for key, left_part, right_part in pairs:
+        if left_part is right_part:
+            continue
         kind = type(left_part)
         if kind in _LEAVES and kind is type(right_part) and left_part == right_part:
             continue

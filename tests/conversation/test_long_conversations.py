@@ -8,11 +8,15 @@ import pytest
 import harness_lab as hl
 from harness_lab.checks import messages as shape_checks
 from harness_lab.checks.checkset import CheckSet
+from harness_lab.engine import harness
+from harness_lab.faults import damage
 from harness_lab.logs.packing import Packer, Unpacker
 from harness_lab.rules.apply import AppliedRules
 from harness_lab.rules.kinds.echo import Echo
 from harness_lab.rules.kinds.text import Text
 from harness_lab.rules.rule_set import StepRules
+from harness_lab.sweep import fingerprints
+from harness_lab.values.compare import first_difference
 
 
 def conversation(rounds):
@@ -104,3 +108,68 @@ def test_a_live_history_is_kept_once_and_comes_back_as_it_was():
     assert held < 600 * 600 / 2 * 500 / 8
     assert [run.trace[at].args[0][5]["content"][-1] for at in (300, 301, 599)] == ["5", "x", "x"]
     assert len(run.trace[599].args[0]) == 599
+
+
+@pytest.fixture
+def bench_of(tmp_path):
+    def bench(rounds, **keywords):
+        (log := tmp_path / "log.jsonl").write_text(json.dumps({"messages": conversation(rounds)}))
+        return hl.log_bench(log, **keywords)
+
+    return bench
+
+
+def test_a_long_log_is_not_taken_for_an_endless_loop(bench_of, monkeypatch):
+    monkeypatch.setattr(harness, "CLEAN_STEP_BUDGET", 20)
+    attempt = bench_of(10).inject("tool:find", "no_output")
+    assert len(attempt.clean.trace) > 20
+    assert not attempt.clean.findings
+
+
+def test_a_plan_reads_each_message_a_fixed_number_of_times(bench_of, monkeypatch):
+    reads, walk = [], damage.walk
+    monkeypatch.setattr(damage, "walk", lambda v: (reads.append(p) or p for p in walk(v)))
+    counts = []
+    for rounds in (4, 40):
+        bench_of(rounds).sweep(faults="misdecode_text,raise", layers="context", modes="bare")
+        counts.append(len(reads) - sum(counts))
+    assert 0 < counts[1] <= 11 * counts[0]
+
+
+def test_runs_that_share_a_case_score_as_those_that_copy_it(bench_of):
+    shared, copied = bench_of(3), bench_of(3).with_checks(lambda run: True)
+    options = {"modes": "bare,contract", "layers": "context,tool", "persistence": "both"}
+    assert shared.sweep(**options).trials == copied.sweep(**options).trials
+
+
+def test_a_check_that_changes_a_message_changes_no_other_run(bench_of):
+    def marks_it_once(reply):
+        reply["marks"] = reply.get("marks", 0) + 1
+        return reply["marks"] == 1
+
+    checks = {"model": {"contract": marks_it_once}}
+    for bench in (bench_of(2, checks=checks), bench_of(2).with_checks(checks)):
+        assert not bench.inject("tool:find", "no_output").clean.findings
+
+
+def test_a_fixed_field_is_damaged_on_every_turn(bench_of):
+    attempt = bench_of(6).inject("context", "mask_string", mode="bare")
+    before, after = (run.output["requests"] for run in (attempt.clean, attempt.run))
+    for (_, path), old, new in zip(attempt.injection.hits, before, after, strict=True):
+        assert [at for at in range(len(old)) if old[at] != new[at]] == [path[0]]
+        assert len(old) == len(new)
+
+
+def test_requests_have_the_digest_of_their_whole_text():
+    messages = conversation(3)
+    messages[1]["content"] += " Sent 2024-05-01 10:00:00 from /home/ana/mail"
+    requests = [[], messages[:2], messages[:4], messages[:4], messages[1:6], [*messages[1:6], "x"]]
+    for answer in ({"requests": requests, "dispatched": []}, {"requests": requests, "z": 1}, 7):
+        assert fingerprints._digest_of_requests(answer) == fingerprints._digest(answer)
+
+
+def test_a_difference_is_found_before_or_after_what_two_histories_share():
+    ours, theirs = conversation(9), conversation(9)
+    for place in (3, 30):
+        changed = [*theirs[:place], {"role": "user"}, *theirs[place + 1 :]]
+        assert first_difference([ours[:20], ours], [theirs[:20], changed]).path[:2] == (1, place)

@@ -1,6 +1,8 @@
 """`hl.log_bench`: the loop's steps, with the stock checks for each layer."""
 
+import os
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -22,6 +24,7 @@ from harness_lab.errors import NothingToScore
 from harness_lab.logs.conversations import Log, Logged, Paths
 from harness_lab.logs.tally import Tally
 from harness_lab.records.step import Body
+from harness_lab.values.snapshot import Held, Snapshot, copy_of
 
 RECORDING_NOTE = (
     "Model replies and tool results come from the log. A recording cannot show how the model "
@@ -38,6 +41,13 @@ class LogBench(Bench):
     """A bench of logged conversations. `tally` says what was read, where files were."""
 
     tally: Tally | None = None
+
+    def with_checks(self, checks: Any) -> Bench:
+        """The same bench with more checks."""
+        bench = super().with_checks(checks)
+        if not _holds_no_code(checks):
+            bench._harness = replace(bench._harness, freeze=Snapshot)
+        return bench
 
 
 def log_bench(
@@ -81,7 +91,24 @@ def conversation_bench(
     cases = [LoggedCase(each.messages, each.metadata) for each in conversations]
     usual = next(iter(cases), None) if all(c.tools == cases[0].tools for c in cases) else None
     harness = conversation_harness(checks, stages, any(case.tools for case in cases), usual)
-    return LogBench(harness.entry, cases=cases, checks=harness.checks, notes=[RECORDING_NOTE])
+    bench = LogBench(harness.entry, cases=cases, checks=harness.checks, notes=[RECORDING_NOTE])
+    if _holds_no_code(checks):
+        bench._harness = replace(bench._harness, freeze=_one_copy_for_all_runs)
+    return bench
+
+
+def _holds_no_code(checks: Any) -> bool:
+    """A user's check is given the messages themselves, and may change them. A stage gets copies."""
+    return checks is None or isinstance(checks, str | os.PathLike)
+
+
+def _one_copy_for_all_runs(case: Any) -> Snapshot:
+    """What a trial leaves alone is then the clean run's very object, and quick to compare."""
+    if not isinstance(case, LoggedCase):
+        return Snapshot(case)
+    shared = copy_of(case)
+    shared.beginnings = {}
+    return Held(shared)
 
 
 def conversation_harness(

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from dataclasses import dataclass
+from operator import is_
 from typing import Any
 
 from harness_lab.adapters.request_steps import cross_parts
@@ -22,6 +23,29 @@ def play_recording(_request: Any) -> Any:
     return _recorded.get()
 
 
+class _History:
+    """The conversation of one run. While it is as recorded, a shared case gives its own lists."""
+
+    def __init__(self, recording: list[Message]) -> None:
+        self._recording = recording
+        self._messages: list[Message] = []
+        self._beginnings = recording.beginnings if isinstance(recording, LoggedCase) else None
+
+    def add(self, messages: list[Message]) -> None:
+        start = len(self._messages)
+        self._messages += messages
+        if self._beginnings is not None:
+            recorded = self._recording[start : len(self._messages)]
+            if len(recorded) < len(messages) or not all(map(is_, messages, recorded)):
+                self._beginnings = None
+
+    def so_far(self) -> list[Message]:
+        messages, known = self._messages, self._beginnings
+        if known is None:
+            return messages.copy()
+        return known.get(len(messages)) or known.setdefault(len(messages), messages.copy())
+
+
 @dataclass(frozen=True, slots=True)
 class AgentLoop:
     """No stage changes its argument. `guardrail` and `verify` give a reason to refuse, or None."""
@@ -34,14 +58,14 @@ class AgentLoop:
     verify: Callable[[list[Message]], str | None]
 
     def __call__(self, recording: list[Message]) -> dict[str, Any]:
-        history: list[Message] = []
+        history = _History(recording)
         requests: list[Any] = []
         dispatched: list[Message] = []
         changes: dict[int, Parts] = {}
         has_instructions = bool(instructions_text(recording))
         for recorded, results in _turns(recording):
             if recorded["role"] == "assistant":
-                sent, turn = self.context(self.prompt(list(history))), len(requests)
+                sent, turn = self.context(self.prompt(history.so_far())), len(requests)
                 parts = {"instructions": instructions_text(sent)} if has_instructions else {}
                 if isinstance(recording, LoggedCase):
                     parts |= recording.parts_at(turn)
@@ -51,10 +75,10 @@ class AgentLoop:
                         sent = with_instructions(sent, changed["instructions"])
                 requests.append(sent)
                 reply = _played(self.model, sent, recorded)
-                history += [reply, *self._results(reply, recorded, results, dispatched)]
+                history.add([reply, *self._results(reply, recorded, results, dispatched)])
             else:
-                history += [recorded, *results]
-        self.verify(history)
+                history.add([recorded, *results])
+        self.verify(history.so_far())
         answer = {"requests": requests, "dispatched": dispatched}
         # Tools and settings are no part of the messages, and a fault in them must still show.
         return {**answer, "changed": list(changes.items())} if changes else answer
@@ -85,8 +109,15 @@ class AgentLoop:
                 content = _played(self.tool_named(name), call, results[place].get("content"))
             else:
                 content = f"Refused: {refusal}"
-            given[place] = {**results[place], "tool_call_id": call.get("id"), "content": content}
+            given[place] = _result_with(results[place], call.get("id"), content)
         return [given[place] for place in sorted(given)]
+
+
+def _result_with(recorded: Message, call_id: Any, content: Any) -> Message:
+    is_its_own = isinstance(call_id, str) and recorded.get("tool_call_id") == call_id
+    if is_its_own and "content" in recorded and recorded["content"] is content:
+        return recorded
+    return {**recorded, "tool_call_id": call_id, "content": content}
 
 
 def _played(step: Body, argument: Any, recorded: Any) -> Any:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from harness_lab.chat.messages import INSTRUCTION_ROLES, messages_in
+from harness_lab.chat.messages import INSTRUCTION_ROLES, is_only_words, messages_in
 from harness_lab.checks.messages import calls_paired, pairing_fault, well_formed
 from harness_lab.checks.preservation import instructions_kept, latest_turn_kept, no_error_as_summary
 from harness_lab.checks.residue import no_template_residue
@@ -23,7 +23,7 @@ def unless_unchanged(*relations: StockCheck) -> Check:
     """Most turns pass through untouched, and then one comparison settles every relation."""
 
     def messages_kept(output: Any, inputs: CallInputs) -> str | None:
-        if output == inputs.values[-1]:
+        if output is (given := inputs.values[-1]) or output == given:
             return None
         for relation in relations:
             if reason := relation.judge(output, inputs):
@@ -38,8 +38,9 @@ def opens_well(output: Any) -> str | None:
     """A log may open with the assistant, so an empty list is left to `not_emptied`."""
     if not isinstance(output, list | tuple) or (output and not isinstance(output[0], dict)):
         return f"expected a list of OpenAI chat messages, got {brief(output)}"
-    has_instructions = output and output[0].get("role") in INSTRUCTION_ROLES
-    return reason_in(well_formed(output[:1])) if has_instructions else None
+    if not output or output[0].get("role") not in INSTRUCTION_ROLES:
+        return None
+    return None if is_only_words(output[0]) else reason_in(well_formed(output[:1]))
 
 
 @reported_as("well_formed")
