@@ -7,11 +7,13 @@ from typing import Any
 from harness_lab.compare.changes import text_key
 from harness_lab.values.compare import Difference
 from harness_lab.values.differences import differences
+from harness_lab.values.notation import read_text
 from harness_lab.values.parts import embedded_json, part_at
 from harness_lab.values.paths import Path
-from harness_lab.values.secrets import REDACTED, without_secrets
+from harness_lab.values.secrets import REDACTED, withhold_secrets_in, without_secrets
 
 _MOST_PARTS = 200
+_NOT_JSON = ("python", "yaml")
 _CALL_ID_KEYS = frozenset({"tool_call_id", "call_id", "tool_use_id"})
 
 
@@ -19,11 +21,24 @@ def changed_parts(old: Any, new: Any, ignored: frozenset[str]) -> list[Differenc
     """A list in another order is one difference. The ids of tool calls are none."""
     if old is new or (old == new and (isinstance(old, str) or repr(old) == repr(new))):
         return []
+    data = _data_of(old, new)
+    if data is not None and data[0] != data[1]:
+        # A field that is shown alone has lost the name that marks it as a secret.
+        withhold_secrets_in([old, new, *data])
+        return changed_parts(*data, ignored)
     found = (d for d in differences(old, new) if ignored.isdisjoint(d.path) and _counts(d))
     parts = list(_with_whole_lists(old, new, islice(found, _MOST_PARTS)))
     if not parts and not ignored and _written_otherwise(old, new):
         return [Difference((), old, new)]
     return parts
+
+
+def _data_of(old: Any, new: Any) -> tuple[Any, Any] | None:
+    """Where both are written in YAML, or both as Python prints them."""
+    if not (isinstance(old, str) and isinstance(new, str)):
+        return None
+    before, now = read_text(old), read_text(new)
+    return (before.data, now.data) if before.notation == now.notation in _NOT_JSON else None
 
 
 def _written_otherwise(old: Any, new: Any) -> bool:

@@ -61,7 +61,7 @@ def _first_damage(operator: Operator, value: Any, context: FaultContext, aim: Ai
         try:
             if damage := _damage_at(operator, value, site, part, context):
                 return damage
-        except (TypeError, ValueError):
+        except (TypeError, ValueError, LookupError, AttributeError):
             # A value that cannot be printed or rebuilt must not end the sweep of a whole bench.
             if operator.family == USERS_OWN:
                 raise

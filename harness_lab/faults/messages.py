@@ -18,7 +18,7 @@ from harness_lab.faults.corrupt import ERROR_TEXTS
 from harness_lab.faults.model import Example, FaultContext, Operator
 from harness_lab.faults.shapes import opened, through_json
 from harness_lab.faults.wordings import error_message
-from harness_lab.values.parts import part_at, replace_part
+from harness_lab.values.parts import fields_of, part_at, replace_part
 from harness_lab.values.snapshot import copy_of
 
 Messages = list[Any]
@@ -67,13 +67,22 @@ def _user_says(text: str, messages: Messages) -> Any:
             )
             part = {"type": "input_text" if is_item else "text", "text": text}
             said = [part] if isinstance(content, list) else text
-            message = replace_part(messages[at], ("content",), said)
+            message = _with_content(messages[at], said)
             # LangGraph would merge two messages with one id.
             old_id = field(message, "id")
             return replace_part(message, ("id",), f"{old_id}-1") if old_id else message
         if isinstance(messages[at], dict) and "parts" in messages[at]:
             return {"role": "user", "parts": [{"text": text}]}
     return {"role": "user", "content": text}
+
+
+def _with_content(message: Any, content: Any) -> Any:
+    if "content" in (fields_of(message) or ()):
+        return replace_part(message, ("content",), content)
+    # A plain object, or a model whose `content` is a property over other fields.
+    message = copy_of(message)
+    message.content = content
+    return message
 
 
 def _drop_system_message(messages: Messages, context: FaultContext) -> Messages:

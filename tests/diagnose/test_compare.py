@@ -4,10 +4,12 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
+import yaml
 from diagnose.desk import BUGS, desk
 
 import harness_lab as hl
 from harness_lab.bench import clean_runs
+from harness_lab.chat.model import tool_call
 from harness_lab.compare.comparison import compare_runs
 from harness_lab.diagnose.sides import comparable
 from harness_lab.runtime.modes import mode_named
@@ -89,3 +91,21 @@ def test_the_fixture_is_a_snapshot_test(pytester, monkeypatch, no_waiting):
     pytester.runpytest().assert_outcomes(passed=1)
     monkeypatch.setenv("SHOP_BUG", "context")
     pytester.runpytest().stdout.fnmatch_lines(["1. context: the output of parse lacks an item*"])
+
+
+@pytest.mark.parametrize("write", [repr, yaml.safe_dump])
+def test_a_field_is_named_in_any_notation_and_a_secret_is_not_shown(cli, write):
+    for side, row in (
+        ("good", {"fee": 2, "password": "swordfish-1987", "ms": 1}),
+        ("new", {"password": "marlinspike-2003", "ms": 9}),
+    ):
+        turns = [{"role": "user", "content": "Look it up"}]
+        turns += [{"role": "assistant", "tool_calls": [tool_call("c1", "look", "{}")]}]
+        turns += [{"role": "tool", "tool_call_id": "c1", "content": write({"id": "B-1", **row})}]
+        Path(f"{side}.json").write_text(
+            json.dumps([*turns, {"role": "assistant", "content": "Ok"}])
+        )
+    result = cli("compare", "good.json", "new.json", "--ignore=ms", "--verbose", "--json=out.json")
+    shown = result.output + Path("out.json").read_text()
+    assert "lacks $.fee" in shown
+    assert [text for text in ("$.ms", "swordfish", "marlinspike") if text in shown] == []

@@ -3,6 +3,7 @@
 import asyncio
 import random
 
+import pydantic
 import pytest
 from faults.fault_samples import damaged, openai_chat
 
@@ -92,3 +93,23 @@ def test_another_cases_value_is_what_the_step_really_gave_there():
     assert [trial.outcome for trial in swept.trials] == ["silent_wrong"] * 2
     alone = hl.Bench(recall, cases=[1]).sweep(modes="bare")
     assert "other_cases_output" not in {trial.operator for trial in alone.trials}
+
+
+class BlockMessage(pydantic.BaseModel):
+    role: str
+    blocks: list[str]
+
+    @property
+    def content(self):
+        return "".join(self.blocks)
+
+    @content.setter
+    def content(self, text):
+        self.blocks = [text]
+
+
+def test_a_summary_is_built_like_messages_whose_content_is_a_property():
+    chat = [BlockMessage(role=role, blocks=[role]) for role in ("user", "assistant")]
+    summary = damaged("random_error_as_summary", chat).value[0]
+    assert (summary.role, chat[0].content) == ("user", "user")
+    assert summary.content not in ("user", "assistant")
