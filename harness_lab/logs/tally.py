@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from harness_lab.values.describe import shorten
+from harness_lab.values.describe import counted, shorten
 
 _MOST_NAMED = 5
 
@@ -51,9 +51,9 @@ class Tally:
         """One line with the formats and the counts."""
         names = counted_names(self.formats) if len(self.formats) > 1 else "".join(self.formats)
         counts = [
-            _some(self.formats.total(), "run"),
-            _some(self.model_calls, "model call"),
-            _some(self.tool_calls, "tool call"),
+            counted(self.formats.total(), "run"),
+            counted(self.model_calls, "model call"),
+            counted(self.tool_calls, "tool call"),
         ]
         files = f" in {self.files} files" if self.files > 1 else ""
         return f"Read {shorten(self.source, 80)} as {names}: {', '.join(counts)}{files}."
@@ -62,13 +62,13 @@ class Tally:
         """A sentence for each kind of thing that was not read."""
         said = []
         if self.unknown:
-            runs, shapes = _some(self.runs_with_unknown, "run"), counted_names(self.unknown)
+            runs, shapes = counted(self.runs_with_unknown, "run"), counted_names(self.unknown)
             said.append(f"Left {runs} out of the judgement, for parts of unknown shape: {shapes}.")
         if self.skipped_lines:
-            lines = _some(self.skipped_lines, "broken line")
+            lines = counted(self.skipped_lines, "broken line")
             said.append(f"Skipped {lines}. The first: {shorten(self.first_skipped or '', 200)}")
         if self.not_logs:
-            files = _some(len(self.not_logs), "file")
+            files = counted(len(self.not_logs), "file")
             said.append(f"Found no log in {files}: {first_few(self.not_logs)}.")
         return said
 
@@ -82,7 +82,3 @@ def first_few(names: Sequence[str], most: int = _MOST_NAMED) -> str:
     """A list that fits in a line."""
     more = f" and {len(names) - most} more" if len(names) > most else ""
     return ", ".join(names[:most]) + more
-
-
-def _some(count: int, noun: str) -> str:
-    return f"{count} {noun}{'' if count == 1 else 's'}"

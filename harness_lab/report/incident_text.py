@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from harness_lab.compare.comparison import Comparison
 from harness_lab.records.incident import Incident
-from harness_lab.values.describe import shorten
+from harness_lab.values.describe import counted, shorten
 
 _MOST_IN_FULL = 3
 _MOST_LISTED = 8
@@ -28,11 +28,11 @@ def verdict_of(result: Comparison) -> str:
     """One sentence, with what it rests on."""
     ways = [(result.aligned, "aligned by case"), (result.tested, "tested as other cases")]
     how = ", ".join(f"{count} {way}" for count, way in ways if count)
-    runs = f"{_counted(len(result.new), 'new run')} against {len(result.good)} good"
+    runs = f"{counted(len(result.new), 'new run')} against {len(result.good)} good"
     runs += f" ({how})" if how else ""
     if not result.conclusive:
         return f"{'Cannot' if result.unreadable else 'Too few to'} tell: {runs}."
-    found = _counted(len(result.incidents), "incident") if result.incidents else "No incident"
+    found = counted(len(result.incidents), "incident") if result.incidents else "No incident"
     return f"{found} in {runs}."
 
 
@@ -78,12 +78,8 @@ def details(incident: Incident, *, verbose: bool = False) -> Iterator[tuple[str,
         followed = [*followed[: _MOST_CONSEQUENCES - 1], followed[-1]]
     for effect in followed:
         layer = f"{effect.layer}: " if effect.layer else ""
-        yield "then", f"{layer}{effect.what} in {_counted(effect.runs, 'run')}"
+        yield "then", f"{layer}{effect.what} in {counted(effect.runs, 'run')}"
 
 
 def _layer(incident: Incident) -> str:
     return incident.layer or "outside every step"
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'' if count == 1 else 's'}"

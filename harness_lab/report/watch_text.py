@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from harness_lab.adapters.watching.launch import Watched
-from harness_lab.values.describe import shorten
+from harness_lab.values.describe import counted, shorten
 
 _MOST_LISTED = 5
 
@@ -13,8 +13,8 @@ def watch_summary(watched: Watched, output: str | None, steps: Iterable[str]) ->
     counts = watched.counts
     apis = {key.removeprefix("api "): n for key, n in sorted(counts.items()) if key[:4] == "api "}
     if apis:
-        calls = _counted(sum(apis.values()) - counts["retries"], "model call")
-        seen = f"{calls} ({', '.join(apis)}) in {_counted(counts['runs'], 'run')}"
+        calls = counted(sum(apis.values()) - counts["retries"], "model call")
+        seen = f"{calls} ({', '.join(apis)}) in {counted(counts['runs'], 'run')}"
         faulty = counts["runs with a fault"]
         yield f"harness-lab: saw {seen}; {f'{faulty} with a' if faulty else 'no'} fault."
     else:
@@ -27,7 +27,7 @@ def watch_summary(watched: Watched, output: str | None, steps: Iterable[str]) ->
     for trouble in list(watched.troubles)[:_MOST_LISTED]:
         yield f"harness-lab: {shorten(trouble, 300)}"
     if counts["stored"]:
-        yield f"Wrote {_counted(counts['stored'], 'trace')} to {output}"
+        yield f"Wrote {counted(counts['stored'], 'trace')} to {output}"
         advice = "diagnose" if watched.faults else "compare GOOD.jsonl"
         yield f"Next: harness-lab {advice} {output}"
     elif apis and not output:
@@ -43,7 +43,3 @@ def _nothing_seen(watched: Watched) -> Iterator[str]:
         yield "  No Python process reported: none ran, or it was killed or ignores PYTHONPATH."
         yield "  In such a Python program, call harness_lab.watch(FILE)."
     yield "  For another language or HTTP client, put `harness-lab proxy` in front of the model."
-
-
-def _counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
