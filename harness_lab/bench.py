@@ -10,11 +10,12 @@ from typing import TYPE_CHECKING, Any
 from harness_lab.checks.checkset import CheckSet, warn_of_uncalled
 from harness_lab.engine.cost import Allowance, Meter
 from harness_lab.engine.definition import BenchDefinition
-from harness_lab.engine.harness import Harness, as_fixture
+from harness_lab.engine.harness import Harness, Watch, as_fixture
 from harness_lab.engine.options import Coverage, Execution, Names
 from harness_lab.engine.plan import Fault, as_fault
 from harness_lab.engine.results import Results
 from harness_lab.engine.single import run_single
+from harness_lab.engine.timed import TimedHarness
 from harness_lab.engine.trial import TrialRun
 from harness_lab.errors import UsageError, unknown_name
 from harness_lab.files.modules import import_users_module, top_level_name
@@ -197,6 +198,13 @@ def metered(bench: Bench, meter: Meter, allowance: Allowance, on_run: Callable[[
     location, bench = _location_of(bench), copy.copy(bench)
     bench._harness = replace(bench._harness, meter=meter, allowance=allowance, on_run=on_run)
     return bench if location is None else _located(bench, location)
+
+
+def timed(bench: Bench, seconds: float, watch: Watch) -> Bench:
+    """The same bench, with a deadline for each of its runs in this process."""
+    bench = copy.copy(bench)
+    bench._harness = TimedHarness.of(bench._harness, seconds, watch=watch)
+    return bench
 
 
 def workers_of(bench: Bench, size: int | None) -> "Workers":

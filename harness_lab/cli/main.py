@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from harness_lab.cli import commands
+from harness_lab.cli.again import WORDS
 from harness_lab.cli.exits import one_line_errors
 from harness_lab.cli.paths import checking_paths
 from harness_lab.cli.readers import taking_readers
@@ -27,6 +28,10 @@ class _Commands(click.Group):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         with one_line_errors():
             return super().parse_args(ctx, args)
+
+    def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
+        ctx.meta[WORDS] = list(args)
+        return super().resolve_command(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
         with one_line_errors():

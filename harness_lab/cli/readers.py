@@ -11,6 +11,10 @@ from harness_lab.files.modules import READERS_VARIABLE
 _LOG_ARGUMENTS = ("target", "targets", "good")
 
 
+def readers_in_use() -> list[str]:
+    return list(filter(None, os.environ.get(READERS_VARIABLE, "").split(os.pathsep)))
+
+
 def taking_readers(command: click.Command) -> click.Command:
     """A copy of the command with the option, if it takes a log."""
     callback = command.callback

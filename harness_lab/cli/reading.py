@@ -6,8 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from harness_lab.cli.readers import readers_in_use
+
 if TYPE_CHECKING:
     from harness_lab.logs.tally import Tally
+    from harness_lab.targets import Target
 
 skip_bad_option = click.option(
     "--skip-bad", is_flag=True, help="Go past the broken lines of a log, and count them."
@@ -33,12 +36,23 @@ def targets(*, required: bool = True) -> Callable[[Callable[..., Any]], Callable
     return decorate
 
 
+def read_lines(tally: "Tally | None", *, omissions: bool = True) -> list[str]:
+    """What was read, if a log was. A report that has notes names the omissions itself."""
+    if tally is None:
+        return []
+    return [tally.headline(), *(tally.omissions() if omissions else ())]
+
+
 def show_read(tally: "Tally | None", *, omissions: bool = True) -> None:
-    """Says what was read, if a log was. A report that has notes names the omissions itself."""
     from harness_lab.report.terminal import show
 
-    if tally is not None:
-        show([tally.headline(), *(tally.omissions() if omissions else ())])
+    show(read_lines(tally, omissions=omissions))
+
+
+def source_of(target: "Target", checks: str | None = None) -> dict[str, Any]:
+    """What another command needs to load the same bench."""
+    more = {"readers": readers_in_use(), "checks": checks}
+    return target.to_dict() | {key: value for key, value in more.items() if value}
 
 
 def read_key(tally: "Tally | None") -> dict[str, Any]:

@@ -15,10 +15,11 @@ from harness_lab.cli.options import (
     seed_option,
     stacked,
     target_argument,
+    verbose_option,
 )
 from harness_lab.cli.outputs import output_options
 from harness_lab.cli.paths import journal_beside
-from harness_lab.cli.reading import read_key, show_read
+from harness_lab.cli.reading import read_key, read_lines, show_read, source_of
 from harness_lab.cli.spending import cost_options
 from harness_lab.values.describe import shorten
 
@@ -75,6 +76,7 @@ sweep_options = stacked(
     ),
     click.option("--dry-run", is_flag=True, help="Run each case once, and print the plan's size."),
     output_options,
+    verbose_option,
     redact_option,
 )
 
@@ -103,11 +105,13 @@ def run_sweep(options: dict[str, Any]) -> "Results":
         except KeyboardInterrupt:
             interrupted = True
     results = sweep.results
-    checks = {"checks": options["checks"]} if options["checks"] else {}
-    results.source = options["target"].to_dict() | checks
+    results.source = source_of(options["target"], options["checks"])
+    if options["timeout"] and any(trial.outcome == "hung" for trial in results.trials):
+        results.source["timeout"] = options["timeout"]
     results.extras |= read_key(tally_of(bench))
-    # The gate may sweep a second time.
-    if "live_calls_left" not in options:
+    # What was left unread is among the bench's notes.
+    options["read"] = read_lines(tally_of(bench), omissions=False)
+    if not results.complete:
         show_read(tally_of(bench))
     options["live_calls_left"] = sweep.allowance.left
     if sweep.allowance.spent != results.live_calls["made"]:

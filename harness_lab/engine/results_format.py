@@ -71,6 +71,8 @@ class _Origin(Stored):
     more_targets: list[str] = []
     skip_bad: bool = False
     checks: str = ""
+    readers: list[str] = []
+    timeout: float = 0
 
 
 class StoredResults(Stored):

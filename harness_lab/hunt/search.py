@@ -6,9 +6,9 @@ import tempfile
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, fields, replace
+from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import hypothesis
 from hypothesis import configuration
@@ -18,17 +18,16 @@ from hypothesis.errors import Flaky, HypothesisWarning
 from harness_lab.bench import Bench, definition_of, workers_of
 from harness_lab.engine.cost import CapReached
 from harness_lab.engine.definition import BenchDefinition
-from harness_lab.engine.harness import Harness
 from harness_lab.engine.options import Coverage
 from harness_lab.engine.plan import Fault, plan_case
 from harness_lab.engine.score import SCORED
+from harness_lab.engine.timed import TimedHarness
 from harness_lab.engine.trial import PreparedCase, TrialRun, prepare_case
 from harness_lab.errors import NothingToScore
 from harness_lab.faults.injection import InjectionPoint
 from harness_lab.hunt.escapes import Escape, Hunt
 from harness_lab.hunt.space import Aim, Case, aims_of, cases_of, points_in
-from harness_lab.records.run import Run
-from harness_lab.runtime.deadline import Overdue, call_with_deadline
+from harness_lab.runtime.deadline import Overdue
 from harness_lab.values.compare import same
 from harness_lab.values.describe import brief
 from harness_lab.values.places import users_code
@@ -45,16 +44,6 @@ class _Escaped(Exception):
 
 class _Stop(BaseException):
     """Not an `Exception`, which Hypothesis would take for a failing example."""
-
-
-@dataclass(frozen=True, kw_only=True)
-class _TimedHarness(Harness):
-    seconds: float
-
-    def run(self, *args: Any, **kwargs: Any) -> Run:
-        """Raises `Overdue`."""
-        run: Run = call_with_deadline(self, self.seconds, partial(super().run, *args, **kwargs))
-        return run
 
 
 class _Lead(NamedTuple):
@@ -147,8 +136,7 @@ class _Hunter:
         self.hunt = hunt
         self.problem: Exception | None = None
         self.lead: _Lead | None = None
-        parts = {field.name: getattr(bench.harness, field.name) for field in fields(Harness)}
-        self._harness = _TimedHarness(**parts, seconds=timeout)
+        self._harness = TimedHarness.of(bench.harness, timeout)
         self._examples = st.tuples(cases_of(bench), aims_of(bench))
         (self._mode,) = hunt.coverage.modes
         self._ready: dict[object, tuple[PreparedCase, list[InjectionPoint]]] = {}

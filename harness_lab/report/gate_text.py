@@ -1,36 +1,70 @@
 """The gate's verdict as plain text."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator, Sequence
 
-from harness_lab.engine.results import Results
+from harness_lab.engine.results import Results, Trial
+from harness_lab.engine.score import SCORED
 from harness_lab.gate.baseline import CellKey
 from harness_lab.gate.verdict import CASES, Comparison
 from harness_lab.report import tables
 from harness_lab.report.commands import inject_command
+from harness_lab.report.gaps import Harm, Harms
+from harness_lab.report.screen import Listing, Part, Whole, notes, screen
 
-_MOST_LISTED = 3
-_MOST_WORSE = 6
+_MOST_LISTED = 2
+_MOST_WORSE = 5
 
 
-def gate_report(comparison: Comparison, results: Results, *, verbose: bool = True) -> Iterator[str]:
-    """Unless `verbose`, it lists only the first few cells of each kind."""
-    commands = reproducing_commands(results) if comparison.regressions else {}
-    for label, lines, most in (
-        ("new", comparison.new_cells, _MOST_LISTED),
-        ("better", comparison.improvements, _MOST_LISTED),
-        ("dip", comparison.dips, _MOST_LISTED),
-        ("rescored", comparison.rescored, _MOST_LISTED),
-        ("WORSE", comparison.regressions, _MOST_WORSE),
+def gate_report(
+    comparison: Comparison,
+    results: Results,
+    *,
+    verbose: bool = True,
+    read: Sequence[str] = (),
+    end: Sequence[str] = (),
+) -> list[str]:
+    """The verdict, then the cells that changed. `read` says what was read from a log."""
+    parts: list[Part] = [verdict_of(comparison), *read, "", _worse(comparison, results, verbose)]
+    for label, noun, lines in (
+        ("dip", "dip", comparison.dips),
+        ("rescored", "rescored cell", comparison.rescored),
+        ("better", "better cell", comparison.improvements),
+        ("new", "new cell", comparison.new_cells),
     ):
-        shown = list(lines) if verbose else list(lines)[:most]
-        for key in shown:
-            yield f"{label:7} {lines[key]}"
-            if key in comparison.regressions and key in commands:
-                yield f"          {commands[key]}"
-        if more := len(lines) - len(shown):
-            yield f"{label:7} and {more} more; --verbose lists them"
-    yield from (f"Note: {note}" for note in [*tables.caveats(results), *gate_notes(comparison)])
-    yield verdict_of(comparison)
+        items = [[f"{label:7} {line}"] for line in _once(lines, verbose).values()]
+        parts.append(Listing(noun, items, _MOST_LISTED))
+    remarks = [*gate_notes(comparison), *tables.caveats(results, brief=not verbose)]
+    return screen([*parts, "", notes(remarks), *end], verbose=verbose)
+
+
+def _worse(comparison: Comparison, results: Results, verbose: bool) -> Listing:
+    """False alarms and lost cases first, then the cells by harm, then those that are gone."""
+    missed = _missed_cells(results) if comparison.regressions else {}
+
+    def rank(key: CellKey | str) -> tuple[float, ...]:
+        return (1, *missed[key][0].rank) if key in missed else (0 if isinstance(key, str) else 2,)
+
+    items, lines = [], _once(comparison.regressions, verbose)
+    for key in sorted(lines, key=rank):
+        items.append([f"WORSE   {lines[key]}"])
+        if key in missed:
+            items[-1].append(Whole(f"          {inject_command(missed[key][1], results.source)}"))
+    return Listing("regression", items, _MOST_WORSE)
+
+
+def _once(lines: dict[CellKey | str, str], verbose: bool) -> dict[CellKey | str, str]:
+    """A cell that changed alike in several modes has one line, unless `verbose`."""
+
+    def change(key: CellKey | str) -> Hashable:
+        if verbose or isinstance(key, str):
+            return key
+        return key._replace(mode=""), lines[key].removeprefix(str(key))
+
+    merged = {}
+    for key, *others in tables.group(lines, change).values():
+        modes = ", ".join(other.mode for other in others if isinstance(other, CellKey))
+        merged[key] = lines[key] + (modes and f"; also in {modes}")
+    return merged
 
 
 def gate_notes(comparison: Comparison) -> Iterator[str]:
@@ -61,9 +95,16 @@ def verdict_of(comparison: Comparison) -> str:
 
 def reproducing_commands(results: Results) -> dict[CellKey | str, str]:
     """For each cell that has a miss."""
-    return {
-        CellKey.of(miss.example): inject_command(miss.example, results.source)
-        for section in results.sections
-        for trials in tables.scored_by_mode(results, section).values()
-        for miss in tables.misses(trials)
-    }
+    missed = _missed_cells(results).items()
+    return {key: inject_command(example, results.source) for key, (_, example) in missed}
+
+
+def _missed_cells(results: Results) -> dict[CellKey | str, tuple[Harm, Trial]]:
+    """Each with a trial that has its worst outcome."""
+    harms, scored = Harms(results), (trial for trial in results.trials if trial.outcome in SCORED)
+    found: dict[CellKey | str, tuple[Harm, Trial]] = {}
+    for key, cell in tables.group(scored, CellKey.of).items():
+        if (harm := harms.of(cell)).missed:
+            worst = harm.worst
+            found[key] = harm, next(trial for trial in cell if harms.outcome(trial) == worst)
+    return found

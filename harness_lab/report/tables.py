@@ -10,6 +10,7 @@ from harness_lab.engine.score import DETECTED, SCORED
 from harness_lab.faults.model import CODE, FAULT_CLASSES
 
 K = TypeVar("K", bound=Hashable)
+T = TypeVar("T")
 
 # Getters, not lambdas: a sweep may hold millions of trials.
 _OUTCOME = attrgetter("outcome")
@@ -30,10 +31,10 @@ class Ratio(NamedTuple):
         return self.part / self.whole if self.whole else 0.0
 
 
-def group(trials: Iterable[Trial], key: Callable[[Trial], K]) -> dict[K, list[Trial]]:
-    groups: dict[K, list[Trial]] = defaultdict(list)
-    for trial in trials:
-        groups[key(trial)].append(trial)
+def group(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
+    groups: dict[K, list[T]] = defaultdict(list)
+    for item in items:
+        groups[key(item)].append(item)
     return dict(groups)
 
 
@@ -169,17 +170,20 @@ def _how_varying_answers_are_judged(cases: int, by_facts: int) -> str:
     return " ".join([judged] * bool(by_facts) + [blind] * (cases > by_facts))
 
 
-def caveats(results: Results) -> list[str]:
-    """What a reader must know before trusting the rates."""
-    notes = list(results.notes)
+def caveats(results: Results, *, brief: bool = False) -> list[str]:
+    """What a reader must know before trusting the rates.
+
+    `brief` keeps to what bears on a count, and has the bench's own notes last.
+    """
+    notes = [] if brief else list(results.notes)
     if not results.complete:
         notes.insert(0, "INCOMPLETE: the sweep was stopped before its last trial.")
-    if CODE in results.sections:
+    if CODE in results.sections and not brief:
         notes.append(
             "Code faults executed changed copies of the steps' code. Their rate stands apart from "
             "the operators', and is the better guide to real bugs."
         )
-    elif CODE in results.options.get("faults", ()):
+    if CODE in results.options.get("faults", ()) and CODE not in results.sections:
         changed = "changed " * ("changed" in results.options)
         notes.append(f"No code fault was tried: the steps reached no {changed}line of your own.")
     if noisy := sum(case.answer_varies for case in results.cases):
@@ -188,10 +192,11 @@ def caveats(results: Results) -> list[str]:
             "(noise, or state that leaks from run to run). "
             + _how_varying_answers_are_judged(noisy, sum(c.judged_by_facts for c in results.cases))
         )
-    if varying := sorted({step for case in results.cases for step in case.varying_steps}):
+    varying = sorted({step for case in results.cases for step in case.varying_steps})
+    if varying and not brief:
         notes.append(f"These steps vary between healthy runs: {', '.join(varying)}.")
     unscored = Counter([t.outcome for t in results.trials if t.outcome not in SCORED])
     if unscored:
         listed = ", ".join(f"{count} {outcome}" for outcome, count in sorted(unscored.items()))
         notes.append(f"Trials left out of every rate: {listed}.")
-    return notes
+    return [*notes, *reversed(results.notes)] if brief else notes

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from harness_lab.engine.results import Trial
 from harness_lab.engine.score import DETECTED
 from harness_lab.engine.trial import TrialRun
 from harness_lab.records.trace import Call
@@ -13,17 +14,25 @@ _VALUE_WIDTH = 140
 
 
 def verdict_table(attempts: Sequence[TrialRun]) -> Iterator[str]:
-    """One row for each mode."""
-    first = attempts[0].trial
-    call = "" if first.call is None else f", call {first.call}"
-    yield (
-        f"Injected {first.operator} ({first.fault}, {first.persistence}) into step {first.step} "
-        f"of layer {first.layer}; seed {first.seed}, case {first.case}{call}"
-    )
-    if first.mutant is not None:
-        yield from (f"  {line}" for line in (first.mutant, *(first.diff or "").splitlines()))
+    """The fault, and one row for each mode."""
+    yield from fault_lines(attempts[0].trial)
     yield ""
-    yield from table(
+    yield from outcome_table([attempt.trial for attempt in attempts])
+
+
+def fault_lines(trial: Trial) -> Iterator[str]:
+    """What was injected, and where. For a code fault its diff follows."""
+    call = "" if trial.call is None else f", call {trial.call}"
+    yield (
+        f"Injected {trial.operator} ({trial.fault}, {trial.persistence}) into step {trial.step} "
+        f"of layer {trial.layer}; seed {trial.seed}, case {trial.case}{call}"
+    )
+    if trial.mutant is not None:
+        yield from (f"  {line}" for line in (trial.mutant, *(trial.diff or "").splitlines()))
+
+
+def outcome_table(trials: Sequence[Trial]) -> list[str]:
+    return table(
         ["mode", "layer reported", "channel", "detected", "localized", "outcome"],
         (
             [
@@ -34,7 +43,7 @@ def verdict_table(attempts: Sequence[TrialRun]) -> Iterator[str]:
                 _yes_or_no(trial.outcome == "localized"),
                 trial.outcome,
             ]
-            for trial, *_ in attempts
+            for trial in trials
         ),
     )
 
@@ -44,21 +53,23 @@ def boundaries(attempt: TrialRun) -> Iterator[str]:
     trial, run, _, injection = attempt
     yield ""
     yield f"== {trial.mode}: what crossed each boundary =="
-    if run is None:
-        yield "  The harness exited the process."
-        return
     hits = dict(injection.hits)
-    for call in run.trace:
+    for call in run.trace if run else ():
         hit = call.step == trial.step and call.index in hits
         mark = f"   <-- fault injected at {format_path(hits[call.index])}" if hit else ""
         yield from _call_lines(call, mark)
-    diagnosis = run.diagnosis
+    yield f"  {diagnosis_line(attempt)}"
+
+
+def diagnosis_line(attempt: TrialRun) -> str:
+    if attempt.run is None:
+        return "The harness exited the process."
+    diagnosis = attempt.run.diagnosis
     if not diagnosis.detected:
-        yield "  Diagnosis: nothing noticed"
-    else:
-        culprit = diagnosis.layer or "no layer named"
-        surfaced = f", surfaced in {diagnosis.surfaced_in}" if diagnosis.surfaced_in else ""
-        yield f"  Diagnosis: {culprit}, by {diagnosis.channel}{surfaced}: {diagnosis.message}"
+        return "Diagnosis: nothing noticed"
+    culprit = diagnosis.layer or "no layer named"
+    surfaced = f", surfaced in {diagnosis.surfaced_in}" if diagnosis.surfaced_in else ""
+    return f"Diagnosis: {culprit}, by {diagnosis.channel}{surfaced}: {diagnosis.message}"
 
 
 def _call_lines(call: Call, mark: str) -> Iterator[str]:

@@ -2,32 +2,19 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, fields, replace
-from functools import partial
-from typing import Any
+from dataclasses import replace
 
 from harness_lab.engine.cost import Allowance, CapReached, Meter
 from harness_lab.engine.definition import BenchDefinition
-from harness_lab.engine.harness import Harness
 from harness_lab.engine.plan import wanted_faults
 from harness_lab.engine.results import Results, Trial
+from harness_lab.engine.timed import TimedHarness
 from harness_lab.engine.trial import PreparedCase, TrialRun
 from harness_lab.errors import UsageError
-from harness_lab.records.run import Run
-from harness_lab.runtime.deadline import Overdue, call_with_deadline
+from harness_lab.runtime.deadline import Overdue
 
 PATIENCE_SECONDS = 60.0
 _COVERAGE = ("seeds", "seed", "modes", "layers", "faults", "persistence")
-
-
-@dataclass(frozen=True, slots=True)
-class _Bounded(Harness):
-    seconds: float = PATIENCE_SECONDS
-
-    def run(self, *args: Any, **kwargs: Any) -> Run:
-        work = partial(Harness.run, self, *args, **kwargs)
-        run: Run = call_with_deadline(self, self.seconds, work)
-        return run
 
 
 class Reruns:
@@ -43,9 +30,8 @@ class Reruns:
     ) -> None:
         self._bench = bench
         self._coverage = bench.coverage(**{name: results.options[name] for name in _COVERAGE})
-        own = {field.name: getattr(bench.harness, field.name) for field in fields(Harness)}
-        own["meter"] = Meter(allowance.permit, results.options.get("max_trial_calls"), cache)
-        self.harness = _Bounded(**own, seconds=timeout or PATIENCE_SECONDS)
+        meter = Meter(allowance.permit, results.options.get("max_trial_calls"), cache)
+        self.harness = TimedHarness.of(bench.harness, timeout or PATIENCE_SECONDS, meter=meter)
         self.stopped_because: str | None = None
 
     def of(self, trials: Sequence[Trial]) -> Iterator[tuple[Trial, TrialRun]]:

@@ -37,7 +37,7 @@ def test_inject_shows_each_modes_report_and_the_boundaries():
 @pytest.mark.parametrize(
     "words",
     [
-        ["sweep", "checkout", "--persistence", "both", "--modes", "bare,full"],
+        ["sweep", "checkout", "--persistence", "both", "--modes", "bare,full", "--verbose"],
         ["assemble", "--rows", "2", "--modes", "bare"],
     ],
 )

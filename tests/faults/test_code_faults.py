@@ -90,7 +90,7 @@ def test_the_rate_is_apart_and_all_leaves_code_out(cli, app):
 
 
 def test_a_miss_shows_its_diff_and_a_command_that_repeats_it(cli, app):
-    lines = swept(cli, "--faults", "code.drop_statement")[0].stdout.splitlines()
+    lines = swept(cli, "--faults", "code.drop_statement", "-v")[0].stdout.splitlines()
     at = lines.index('    - lines.append("End")')
     assert lines[at + 1] == "    + pass"
     again = cli(*shlex.split(lines[at + 2])[1:]).stdout

@@ -41,7 +41,8 @@ def command(
     from harness_lab.advise.observation import observation_points, sweep_observation_points
     from harness_lab.demos.checkout.assembly import DEFAULT_ROWS, checkout_bench
     from harness_lab.engine.options import modes_in
-    from harness_lab.report.terminal import show, sweep_report, table
+    from harness_lab.report.sweep_tables import sweep_report
+    from harness_lab.report.terminal import show, table
 
     bench, chosen = checkout_bench(rows), modes_in(modes)
     if layer is not None:

@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from harness_lab.cli.again import again
 from harness_lab.cli.exits import Exit, stop
 from harness_lab.cli.outputs import write_outputs
 from harness_lab.cli.sweeping import run_sweep, stop_unless_scored, sweep_options
@@ -18,12 +19,11 @@ from harness_lab.cli.sweeping import run_sweep, stop_unless_scored, sweep_option
     default=None,
     help="Allow for chance, by an exact test over cases. Default: if noise is measured.",
 )
-@click.option("--verbose", is_flag=True, help="List every cell that changed.")
 @sweep_options
 def command(
     baseline_file: str, update: bool, noisy: bool | None, verbose: bool, **options: Any
 ) -> None:
-    """The CI gate: fail if any cell is worse than its baseline.
+    """Gate CI: sweep, and fail if anything is worse than the baseline.
 
     A cell is one (mode, step, operator). The gate also fails when a cell or a case disappears, or
     false alarms rise. The seeds, --max-trials and --max-trial-calls default to the baseline's.
@@ -31,6 +31,8 @@ def command(
     from harness_lab.gate.baseline import baseline_at
     from harness_lab.gate.verdict import judge, update_baseline
     from harness_lab.report.gate_text import gate_report
+    from harness_lab.report.screen import notes, screen
+    from harness_lab.report.tables import caveats
     from harness_lab.report.terminal import show
 
     if options["changed"] is not None:
@@ -45,16 +47,23 @@ def command(
         write_outputs(results, options, before)
         stop_unless_scored(results)
         written = update_baseline(baseline_file, results, before, noisy=noisy)
-        show([f"Wrote {len(written.cells)} cells to {baseline_file}"])
+        parts = [f"Wrote {len(written.cells)} cells to {baseline_file}", *options["read"]]
+        end = again("commit it, and have CI run", without="--update")
+        show(screen([*parts, notes(caveats(results, brief=not verbose)), *end], verbose=verbose))
         return
 
     # The same replies again would make a varying model look steady.
     cache = options["cache"] and os.path.join(options["cache"], "again")
-    again = partial(run_sweep, {**options, "json_file": None, "resume": False, "cache": cache})
+    anew = partial(run_sweep, {**options, "json_file": None, "resume": False, "cache": cache})
     capped = options["max_live_calls"] is not None
-    comparison = judge(before, results, noisy=noisy, sweep_again=None if capped else again)
+    comparison = judge(before, results, noisy=noisy, sweep_again=None if capped else anew)
     write_outputs(results, options, before, comparison)
-    show(gate_report(comparison, results, verbose=verbose))
+    end = []
+    if comparison.regressions:
+        end = again("fix what got worse. If it is meant, accept it", "--update")
+    elif not comparison.doubts and (comparison.improvements or comparison.new_cells):
+        end = again("hold later changes to these results", "--update")
+    show(gate_report(comparison, results, verbose=verbose, read=options["read"], end=end))
     if comparison.regressions:
         sys.exit(Exit.FOUND)
     if len(results.unscored_modes) == len(results.modes):

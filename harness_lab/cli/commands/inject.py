@@ -1,7 +1,10 @@
+import threading
+from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from harness_lab.cli.again import again
 from harness_lab.cli.code_warning import warn_of_code_faults
 from harness_lab.cli.exits import Exit, stop
 from harness_lab.cli.options import (
@@ -10,10 +13,14 @@ from harness_lab.cli.options import (
     redact_option,
     seed_option,
     target_argument,
+    verbose_option,
 )
-from harness_lab.cli.reading import read_key, show_read
+from harness_lab.cli.reading import read_key, read_lines
 
 if TYPE_CHECKING:
+    from harness_lab.bench import Bench
+    from harness_lab.engine.trial import TrialRun
+    from harness_lab.runtime.modes import Mode
     from harness_lab.targets import Target
 
 
@@ -34,40 +41,87 @@ if TYPE_CHECKING:
     default="persistent",
     help="Hit every call, or one that the seed picks.",
 )
+@click.option(
+    "--timeout",
+    type=click.FloatRange(0, 1e6, min_open=True),
+    metavar="S",
+    help="Count the trial as hung after S seconds.",
+)
 @checks_option
 @json_option
+@verbose_option
 @redact_option
 def command(
-    target: "Target", modes: str | None, checks: str | None, json_file: str | None, **aim: Any
+    target: "Target",
+    modes: str | None,
+    timeout: float | None,
+    checks: str | None,
+    json_file: str | None,
+    verbose: bool,
+    **aim: Any,
 ) -> None:
-    """Run one trial and show it step by step.
+    """Break one step once, and show what changed and what was blamed.
+
+    A sweep prints such a command for each miss. --verbose adds every call of the run.
 
     Like a sweep, this really runs the harness's tools, with damaged arguments.
     """
-    from harness_lab.bench import definition_of
+    from harness_lab.bench import definition_of, harness_of
+    from harness_lab.cli.deadline import leave_behind
     from harness_lab.cli.muting import muted
     from harness_lab.engine.options import modes_in
     from harness_lab.engine.score import SCORED
     from harness_lab.engine.single import results_of
+    from harness_lab.report.screen import notes, screen
     from harness_lab.report.terminal import show
-    from harness_lab.report.trial_text import boundaries, verdict_table
+    from harness_lab.report.trial_changes import trial_parts
+    from harness_lab.report.trial_text import boundaries
     from harness_lab.targets import load_bench, tally_of
 
     chosen = modes_in(modes)
     warn_of_code_faults(aim["fault"])
     with muted():
         bench = load_bench(target, checks)
-        attempts = [bench.inject(mode=chosen[0], **aim)]
-        aim |= {"case": attempts[0].trial.case, "mutant": attempts[0].trial.mutant}
-        attempts += [bench.inject(mode=mode, **aim) for mode in chosen[1:]]
-    show_read(tally_of(bench), omissions=False)
-    show(verdict_table(attempts))
-    for attempt in attempts:
-        show(boundaries(attempt))
-    show(f"Note: {note}" for note in bench.notes)
+    threads = threading.enumerate()
+    attempts = _attempts(bench, chosen, aim, timeout)
+    shown = next((each for each in attempts if each.trial.mode == "full"), attempts[-1])
+    with muted():
+        answer_of, ended = harness_of(bench).answer_of, shown.trial.outcome != "hung"
+        answers = (answer_of(shown.clean), answer_of(shown.run)) if shown.run and ended else None
+    verdict, *rest = trial_parts(attempts, shown, answers)
+    parts = [verdict, *read_lines(tally_of(bench), omissions=False), *rest, notes(bench.notes)]
+    if verbose:
+        show(screen(parts, verbose=True))
+        show(line for attempt in attempts for line in boundaries(attempt))
+    else:
+        show(screen([*parts, *again("see every call of the run", "--verbose")]))
     if json_file:
         results = results_of(definition_of(bench), attempts)
         results.extras |= read_key(tally_of(bench))
         results.save(json_file)
+    if timeout and any(attempt.trial.outcome == "hung" for attempt in attempts):
+        leave_behind(threads)
     if not any(attempt.trial.outcome in SCORED for attempt in attempts):
         stop(Exit.INCONCLUSIVE, f"nothing was scored: {attempts[0].trial.outcome}")
+
+
+def _attempts(
+    bench: "Bench", modes: tuple["Mode", ...], aim: dict[str, Any], timeout: float | None
+) -> list["TrialRun"]:
+    """The same fault and case in each mode."""
+    from harness_lab.bench import timed
+    from harness_lab.cli.deadline import last_resort
+    from harness_lab.cli.muting import muted
+    from harness_lab.errors import NothingToScore
+    from harness_lab.runtime.deadline import Overdue
+
+    with ExitStack() as stack:
+        if timeout is not None:
+            bench = timed(bench, timeout, stack.enter_context(last_resort(timeout)))
+        stack.enter_context(muted())
+        try:
+            first = bench.inject(mode=modes[0], **aim)
+            aim |= {"case": first.trial.case, "mutant": first.trial.mutant}
+            return [first, *(bench.inject(mode=mode, **aim) for mode in modes[1:])]
+        except Overdue:
+            raise NothingToScore(f"a run with no fault did not end within {timeout:g} s") from None

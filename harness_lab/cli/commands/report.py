@@ -1,14 +1,15 @@
 import click
 
-from harness_lab.cli.options import redact_option
+from harness_lab.cli.options import redact_option, verbose_option
 
 
 @click.command("report")
 @click.argument("results_file", metavar="RESULTS")
 @click.option("--html", metavar="FILE", help="Write a self-contained HTML page.")
-@click.option("--baseline", metavar="FILE", help="Also show the change from this baseline.")
+@click.option("--baseline", metavar="FILE", help="Show the change from this baseline.")
+@verbose_option
 @redact_option
-def command(results_file: str, html: str | None, baseline: str | None) -> None:
+def command(results_file: str, html: str | None, baseline: str | None, verbose: bool) -> None:
     """Show a stored results file again, as a page or in the terminal.
 
     It never imports or runs the harness. The page has the traces that `sweep --traces N` stored.
@@ -16,8 +17,11 @@ def command(results_file: str, html: str | None, baseline: str | None) -> None:
     from harness_lab.engine.results import Results
     from harness_lab.gate.baseline import Baseline
     from harness_lab.gate.verdict import judge
+    from harness_lab.report.commands import command_on
     from harness_lab.report.gate_text import gate_report
-    from harness_lab.report.terminal import show, sweep_report
+    from harness_lab.report.screen import next_step
+    from harness_lab.report.sweep_text import sweep_screen
+    from harness_lab.report.terminal import show
 
     results = Results.load(results_file)
     before = Baseline.load(baseline) if baseline else None
@@ -27,6 +31,9 @@ def command(results_file: str, html: str | None, baseline: str | None) -> None:
         write_sweep_page(html, results, before)
         show([f"Wrote {html}"])
         return
-    show(sweep_report(results))
+    if verbose or before is None:
+        show(sweep_screen(results, verbose=verbose))
     if before is not None:
-        show(gate_report(judge(before, results), results))
+        whole = command_on({"target": results_file}, "report")
+        next_lines = [] if verbose else next_step("see the sweep's rates and worst steps", whole)
+        show(gate_report(judge(before, results), results, verbose=verbose, end=next_lines))

@@ -9,14 +9,18 @@ from harness_lab.cli.sweeping import run_sweep, stop_unless_scored, sweep_option
 @click.command("sweep")
 @sweep_options
 def command(**options: Any) -> None:
-    """Inject faults, score the diagnoses, and report.
+    """Break each step on purpose, and show which faults you would miss.
+
+    It says how often the broken layer was named, which steps let a wrong answer out with no alarm,
+    and what to add to them.
 
     A sweep really runs the harness's tools, with damaged arguments. Point them at test doubles
     or a sandbox.
     """
-    from harness_lab.report.terminal import show, sweep_report
+    from harness_lab.report.sweep_text import sweep_screen
+    from harness_lab.report.terminal import show
 
     results = run_sweep(options)
     write_outputs(results, options)
-    show(sweep_report(results))
+    show(sweep_screen(results, options["read"], verbose=options["verbose"]))
     stop_unless_scored(results)

@@ -1,0 +1,118 @@
+"""Fits a command's answer on one screen, and says what it left out."""
+
+import textwrap
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from harness_lab.values.describe import counted, shorten
+
+MOST_LINES = 40
+WIDTH = 100
+# The rest is kept for warnings on standard error.
+_ROOM = MOST_LINES - 2
+_MOST_ROWS_OF_A_LINE = 4
+_MOST_NOTES = 8
+_FEW = 4
+
+
+class Whole(str):
+    """A line that is never wrapped or cut: a command to paste, or a row of a table."""
+
+
+class Listing(NamedTuple):
+    """Items of a line or more, the most important first. A screen shows up to `most` of them.
+
+    Where room is short, the listings that are not `vital` give way first.
+    """
+
+    noun: str
+    items: Sequence[Sequence[str]]
+    most: int
+    heading: Sequence[str] = ()
+    vital: bool = False
+
+    def lines(self, shown: int) -> Iterator[str]:
+        yield from self.heading if self.items else ()
+        for item in self.items[:shown]:
+            yield from item
+        if (left := len(self.items) - shown) > 0:
+            yield f"  and {counted(left, f'more {self.noun}')}, which --verbose shows"
+
+
+Part = str | Listing
+
+
+def notes(sentences: Iterable[str]) -> Listing:
+    """What a reader must know, the most important first."""
+    return Listing("note", [[f"Note: {each}"] for each in sentences], _MOST_NOTES, vital=True)
+
+
+def next_step(advice: str, command: str | None = None) -> list[str]:
+    """The last lines of a screen."""
+    if command is None:
+        return ["", f"Next: {advice}."]
+    return ["", f"Next: {advice}:", Whole(f"  {command}")]
+
+
+def screen(parts: Iterable[Part], *, verbose: bool = False) -> list[str]:
+    """At most `MOST_LINES` lines of about `WIDTH` columns. With `verbose`, everything uncut."""
+    parts = list(parts)
+    listings = {at: part for at, part in enumerate(parts) if isinstance(part, Listing)}
+    shown = {at: len(each.items) for at, each in listings.items()}
+
+    def lines_at(at: int) -> Iterable[str]:
+        return part.lines(shown[at]) if isinstance(part := parts[at], Listing) else [part]
+
+    if verbose:
+        return _tidy(line for at in range(len(parts)) for line in lines_at(at))
+
+    def wrapped(at: int) -> list[str]:
+        return [row for line in lines_at(at) for row in _wrapped(line)]
+
+    def dispensable(at: int) -> tuple[bool, bool, bool, int]:
+        plain, many = not listings[at].vital, shown[at] > _FEW
+        return plain and shown[at] > 1, many, plain, _height(blocks[at])
+
+    shown = {at: min(count, listings[at].most) for at, count in shown.items()}
+    blocks = list(map(wrapped, range(len(parts))))
+    while _height(lines := _tidy(line for block in blocks for line in block)) > _ROOM:
+        if not any(count > 1 and not listings[at].vital for at, count in shown.items()):
+            lines = list(filter(None, lines))
+        if _height(lines) <= _ROOM or not any(shown.values()):
+            break
+        at = max((at for at in shown if shown[at]), key=dispensable)
+        shown[at] -= 1
+        blocks[at] = wrapped(at)
+    return lines
+
+
+def _wrapped(line: str) -> list[str]:
+    if isinstance(line, Whole):
+        return [line]
+    # Redacted before it is broken: half a key no longer looks like one.
+    text = shorten(line, 10 * WIDTH)
+    if len(text) <= WIDTH:
+        return [text]
+    indent = " " * (min(len(text) - len(text.lstrip()), WIDTH // 4) + 2)
+    return textwrap.wrap(
+        text,
+        WIDTH,
+        subsequent_indent=indent,
+        break_on_hyphens=False,
+        max_lines=_MOST_ROWS_OF_A_LINE,
+        placeholder=" ...",
+    )
+
+
+def _height(lines: Iterable[str]) -> int:
+    """The terminal wraps a long command, which then takes several rows."""
+    return sum(min(max(len(line) - 1, 0) // WIDTH + 1, _MOST_ROWS_OF_A_LINE) for line in lines)
+
+
+def _tidy(lines: Iterable[str]) -> list[str]:
+    """With no blank line at either end or after another, as empty parts would leave."""
+    kept: list[str] = []
+    for line in lines:
+        if line or (kept and kept[-1]):
+            kept.append(line)
+    return kept if not kept or kept[-1] else kept[:-1]
