@@ -46,7 +46,7 @@ class Retries:
     def was_redone(self, failed: Crossing) -> bool:
         """By a retry, a repair, or an input that was made anew."""
         later = self.successes_after(failed)
-        if not later:
+        if not later or self._was_answered(failed, later[0]):
             return False
         if any(self._stands_in_for(failed, call) for call in later):
             return True
@@ -60,6 +60,14 @@ class Retries:
         if first.inputs.identical_to(second.inputs):
             return True
         return self._extends(first, second) and self._extends(second, first)
+
+    def _was_answered(self, failed: Crossing, next_success: Crossing) -> bool:
+        """A bad request whose reply stands is not put right by the next turn's request."""
+        if not failed.stand_in or failed.layer not in ("prompt", "context"):
+            return False
+        between = (c for c in self._calls if failed.started < c.started < next_success.started)
+        reply = next((call for call in between if call.layer == "model"), None)
+        return reply is not None and (reply.succeeded or not self.was_redone(reply))
 
     def _stands_in_for(self, failed: Crossing, later: Crossing) -> bool:
         in_its_handler = later.handling is not None and later.handling is failed.error

@@ -267,3 +267,15 @@ def test_the_commands_take_an_attached_function(cli, tmp_path, server, root, mon
     monkeypatch.setitem(stock_app.STOCK, "ink", 300)
     cli("diagnose", "stock_bench.py", "--against", "good.jsonl", "--json", "d.json")
     assert json.loads((tmp_path / "d.json").read_text())["diagnoses"][0]["step"] == TOOL
+
+
+def test_a_bad_request_that_was_answered_is_not_recovered_by_the_next_turn(server):
+    client = openai.OpenAI(base_url=f"{server.url}/v1", api_key="none", max_retries=0)
+
+    def chat(question):
+        turns = [{"role": "user", "content": question}]
+        for messages in ([*turns, {"role": "user", "content": None}], turns):
+            client.chat.completions.create(model="m", messages=messages)
+
+    diagnosis = hl.run(hl.attach(chat, cases=["How many?"]).entry, "How many?").diagnosis
+    assert (diagnosis.layer, diagnosis.recovered) == ("context", False)
