@@ -48,7 +48,7 @@ def _misread(output: Any, *, lost_bytes: bool) -> Objection | None:
     return None
 
 
-def _is_ascii(value: Any, levels: int = 4) -> bool:
+def _is_ascii(value: Any, levels: int = 8) -> bool:
     """A quick proof for plain data. False proves nothing."""
     if type(value) is str:
         return value.isascii() and "\\u" not in value

@@ -9,6 +9,7 @@ from typing import Any
 from harness_lab.chat.messages import (
     INSTRUCTION_ROLES,
     calls_in,
+    is_only_words,
     is_user_turn,
     message_text,
     reply_in,
@@ -82,6 +83,11 @@ def _surplus_reply(messages: Sequence[Any], replies: list[Call]) -> int | None:
 
 def _replayed_exchange(messages: Sequence[Any]) -> int | None:
     """Where the opening exchange, or a user turn with its calls and their ids, comes again."""
+    turns = [message for message in messages if role_of(message) == "user"]
+    if all(map(is_only_words, turns)):
+        words = {turn["content"].strip() for turn in turns}
+        if len(words) == len(turns) and "" not in words:
+            return None
     seen: set[tuple[str, ...]] = set()
     for at, (turn, reply) in enumerate(pairwise(messages)):
         if is_user_turn(turn) and role_of(reply) == "assistant":

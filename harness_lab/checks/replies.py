@@ -1,6 +1,7 @@
 """Stock checks on a model's reply."""
 
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from typing import Any
 
 from harness_lab.chat.messages import (
@@ -32,6 +33,8 @@ from harness_lab.errors import UsageError
 from harness_lab.records.objection import Objection
 from harness_lab.values.describe import brief
 from harness_lab.values.paths import Path
+
+_LONGEST_REMEMBERED = 4096
 
 
 def calls_of(output: Any) -> list[ToolCall]:
@@ -99,9 +102,22 @@ def arguments_parse(output: Any) -> str | None:
         where = ("tool_calls", position)
         if not isinstance(call.name, str) or not call.name:
             return Objection.at(where, "the call has no name")
-        if call.parsed() is None:
+        if not _parses(call):
             return unparsed_arguments(where, call.arguments)
     return None
+
+
+def _parses(call: ToolCall) -> bool:
+    text = call.arguments
+    if call.encoded and type(text) is str and len(text) <= _LONGEST_REMEMBERED:
+        return _text_parses(text)
+    return call.parsed() is not None
+
+
+@lru_cache(maxsize=256)
+def _text_parses(arguments: str) -> bool:
+    """A call is checked in its reply, by the guardrail, and again in each trial."""
+    return ToolCall(None, None, arguments, True).parsed() is not None
 
 
 def unparsed_arguments(path: Path, arguments: Any) -> Objection:

@@ -19,6 +19,8 @@ _END = 8
 @on_output_and_inputs
 def no_template_residue(output: Any, inputs: CallInputs) -> str | None:
     """No placeholder or doubled brace is left, apart from those that came in as data."""
+    if type(output) is str and "{" not in output and not output.lstrip().startswith("["):
+        return None
     messages = messages_in(output)
     texts = [*instructions_in(output), *map(message_text, messages)] if messages else []
     texts = texts or texts_in(output)

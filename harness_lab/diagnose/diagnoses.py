@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 
 from harness_lab.checks.checkset import CheckSet
@@ -18,6 +19,7 @@ from harness_lab.logs.tally import Tally
 from harness_lab.records.incident import Incident
 from harness_lab.records.run import Run
 from harness_lab.runtime.modes import mode_named
+from harness_lab.sweep.garbage import collecting_rarely
 from harness_lab.targets import AnyTarget
 
 FORMAT = 1
@@ -53,6 +55,14 @@ def diagnose_all(
     source: CaseRuns, good: list[Run] | None, checks: str | None, ignored: Iterable[str] = ()
 ) -> Diagnoses:
     """`checks` names the file that the runs were checked with, to say what it left unchecked."""
+    # A log runs no harness, so its garbage is ours alone, and small.
+    with nullcontext() if source.tally is None else collecting_rarely():
+        return _diagnosed(source, good, checks, ignored)
+
+
+def _diagnosed(
+    source: CaseRuns, good: list[Run] | None, checks: str | None, ignored: Iterable[str]
+) -> Diagnoses:
     diagnoses = Diagnoses(notes=list(source.notes), tally=source.tally)
     steps: dict[str, str] = {}
     cases, compared = source.cases, None

@@ -11,7 +11,15 @@ from harness_lab.records.objection import Objection
 from harness_lab.records.run import Run
 from harness_lab.records.step import Step
 from harness_lab.records.trace import Call, Trace
-from harness_lab.rules.call_view import CallView, LooksFurther, OutputView, RunViews
+from harness_lab.rules.call_view import (
+    CallView,
+    Chat,
+    InstructionsView,
+    LooksFurther,
+    OutputView,
+    RunViews,
+    is_converted,
+)
 from harness_lab.rules.rule import Rule
 from harness_lab.rules.rule_set import RuleSet, StepRules, notations_of
 
@@ -34,10 +42,13 @@ class _Due:
             if rule.tool is not None:
                 self._by_tool.setdefault(rule.tool, []).append(rule)
         self._unsettled: dict[str, list[Rule]] = {}
+        self._for_instructions: tuple[str | None, list[Rule]] = None, []
 
     def on(self, view: CallView) -> list[Rule]:
         """Instructions and tool results come again, and then need no rule that read only them."""
         text = view.text
+        if text is None and type(view.output) is Chat:
+            return self._on_chat(view)
         if text is None or len(text) > _LONGEST_REMEMBERED:
             return self._applying(view)
         if (rules := self._unsettled.get(text)) is None:
@@ -47,6 +58,17 @@ class _Due:
             rules = [rule for rule in self._applying(view) if not _is_settled(rule, alone)]
             self._unsettled[text] = rules
         return rules
+
+    def _on_chat(self, view: CallView) -> list[Rule]:
+        rules = self._applying(view)
+        if rules is not self._general or is_converted(view.output):
+            return rules
+        text, (known, unsettled) = view.output["instructions"], self._for_instructions
+        if text != known:
+            alone = InstructionsView(text)
+            unsettled = [rule for rule in rules if not _is_settled(rule, alone)]
+            self._for_instructions = text, unsettled
+        return unsettled
 
     def _applying(self, view: CallView) -> list[Rule]:
         rules = self._general

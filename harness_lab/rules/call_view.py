@@ -4,8 +4,6 @@ import json
 from bisect import bisect_left
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cached_property
-from itertools import islice
 from operator import attrgetter
 from typing import Any
 
@@ -16,10 +14,11 @@ from harness_lab.records.trace import Call
 from harness_lab.rules.requests import arguments_of
 from harness_lab.rules.selectors import Found, opened, parse_selector, select
 from harness_lab.values.growth import added_to
+from harness_lab.values.lazy import cached_property
 from harness_lab.values.notation import Notation, read_text
 from harness_lab.values.paths import Path
-from harness_lab.values.plain import to_outline
-from harness_lab.values.snapshot import Held, Snapshot
+from harness_lab.values.plain import is_flat_json, to_outline
+from harness_lab.values.snapshot import Held, Shared, Snapshot
 
 # A rule looks this many calls back, so that a long run costs no more for each call.
 LOOKBACK = 500
@@ -63,7 +62,10 @@ class CallView:
     @cached_property
     def returned(self) -> Any:
         """The output as plain data, with any text as it was written."""
-        return self._views.seeing(self.call.result)(self.call.result.read())
+        value = self.call.result.read()
+        if type(value) is dict and type(self.call.result) is Shared and is_flat_json(value):
+            return value
+        return value if type(value) is str else self._views.seeing(self.call.result)(value)
 
     @cached_property
     def text(self) -> str | None:
@@ -99,11 +101,16 @@ class CallView:
     def earlier(self, layer: str) -> Iterator["CallView"]:
         """That layer's calls which had ended well when this one began, the latest first."""
         began = self.call.started
-        end = bisect_left(self._trace, began, key=_started) + _OVERTAKING
-        latest_first = map(self._trace.__getitem__, reversed(range(min(end, len(self._trace)))))
-        for call in islice((call for call in latest_first if call.started < began), LOOKBACK):
-            if call.layer == layer and call.succeeded and (call.finished or 0) < began:
-                yield self._views.of(call)
+        trace, left = self._trace, LOOKBACK
+        end = len(trace)
+        if end and trace[-1] is not self.call:
+            end = min(end, bisect_left(trace, began, key=_started) + _OVERTAKING)
+        for at in range(end - 1, -1, -1):
+            if (call := trace[at]).started < began:
+                if call.layer == layer and call.succeeded and (call.finished or 0) < began:
+                    yield self._views.of(call)
+                if not (left := left - 1):
+                    return
 
     def asked_before(self) -> tuple[str, Call | None]:
         """Its `arguments_of`, and the step's latest earlier call that had the same."""
@@ -120,6 +127,9 @@ class CallView:
         address = parse_selector(selector)
         if address[0] == "output":
             return select(_as_addressed(self.output, address[1:]), address[1:])
+        if len(address) > 1 and address[1] in (given := self.input):
+            value = _as_addressed(given[address[1]], address[2:])
+            return select(value, address[2:], address[1:2])
         return select(self.original_input(address[2:]), address[1:])
 
     def original_input(self, pattern: Path = ()) -> dict[Any, Any]:
@@ -229,6 +239,16 @@ class OutputView(CallView):
         self._found = {}
 
     def __getattr__(self, name: str) -> Any:
+        raise LooksFurther
+
+
+class InstructionsView(OutputView):
+    """The instructions of a chat that a step returned, and nothing else."""
+
+    def __init__(self, text: str) -> None:
+        self._found = {"output.instructions": [(("instructions",), text)]}
+
+    def _select(self, selector: str) -> list[Found]:
         raise LooksFurther
 
 

@@ -65,9 +65,9 @@ _AROUND = 3
 
 
 @lru_cache(maxsize=8192)
-def marks_in(text: str) -> tuple[tuple[str, str], ...]:
-    """Each mark in the text, with the characters around it."""
-    found = ((name, pattern.search(text)) for name, pattern in MARKS.items())
+def marks_in(text: str, names: frozenset[str]) -> tuple[tuple[str, str], ...]:
+    """Each of those marks in the text, with the characters around it."""
+    found = ((name, pattern.search(text)) for name, pattern in MARKS.items() if name in names)
     return tuple(
         (name, text[max(0, match.start() - _AROUND) : match.end() + _AROUND])
         for name, match in found

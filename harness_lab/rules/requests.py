@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 from harness_lab.chat.messages import is_user_turn, messages_in
@@ -10,15 +11,31 @@ from harness_lab.records.trace import Call
 from harness_lab.values.notation import data_in
 from harness_lab.values.plain import to_plain
 
+_LONGEST_REMEMBERED = 4096
+
 
 def fingerprint(value: Any) -> str:
     """Equal for equal data, whatever its notation or the order of its keys."""
+    is_short_text = type(value) is str and len(value) <= _LONGEST_REMEMBERED
+    return (_remembered if is_short_text else _written)(value)
+
+
+def _written(value: Any) -> str:
     return json.dumps(to_plain(data_in(value)), sort_keys=True, ensure_ascii=False)
+
+
+_remembered = lru_cache(maxsize=512)(_written)
 
 
 def arguments_of(call: Call) -> str:
     """What a tool was asked, without the id that makes each call unlike every other."""
-    args, kwargs = to_plain(call.inputs.read())
+    args, kwargs = inputs = call.inputs.read()
+    function = args[0].get("function") if args and type(args[0]) is dict else None
+    if type(function) is dict and type(function.get("name")) is str is type(
+        function.get("arguments")
+    ):
+        return fingerprint(function["arguments"])
+    args, kwargs = to_plain(inputs)
     asked = next(tool_calls_in(args[0], deep=False), None) if args else None
     if asked is not None:
         return fingerprint(asked[1]["arguments"])

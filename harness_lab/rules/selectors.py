@@ -50,14 +50,17 @@ def format_selector(pattern: Path) -> str:
     return "".join(_WRITTEN.get(key) or format_path((key,))[1:] for key in pattern).lstrip(".")
 
 
-def select(value: Any, pattern: Path) -> list[Found]:
-    found: list[Found] = [((), value)]
+def select(value: Any, pattern: Path, start: Path = ()) -> list[Found]:
+    found: list[Found] = [(start, value)]
     for segment in pattern:
         holders, found = found, []
         for path, holder in holders:
-            if type(holder) is dict and type(segment) is str:
+            if type(segment) is str and isinstance(holder, dict):
                 if segment in holder:
                     found.append(((*path, segment), holder[segment]))
+            elif type(holder) is str and type(segment) is str:
+                if isinstance(inside := opened(holder), dict) and segment in inside:
+                    found.append(((*path, segment), inside[segment]))
             else:
                 found += [((*path, key), part) for key, part in _parts(opened(holder), segment)]
     return found

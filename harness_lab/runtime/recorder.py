@@ -32,6 +32,8 @@ from harness_lab.values.compare import same
 from harness_lab.values.describe import describe_error
 from harness_lab.values.snapshot import Shared, Snapshot, copy_of
 
+_NO_INPUTS = Snapshot(((), {}))
+
 
 class Violation(Exception):
     """A step's output failed a check, or the step timed out. Catch it to retry."""
@@ -163,10 +165,12 @@ class Recorder:
             self.misuse = error
             raise
         index = next(self.counters[step.name])
-        inputs = (Shared if step.shares_values else Snapshot)((args, kwargs))
+        inputs = _NO_INPUTS
+        if args or kwargs:
+            inputs = (Shared if step.shares_values else Snapshot)((args, kwargs))
         call = Crossing(step.layer, step.name, index, inputs, next(self.clock), parent)
         call.spec = step
-        if index and not step.shares_values:
+        if index and type(inputs) is not Shared and inputs is not _NO_INPUTS:
             self._share_with_last(step.name, "inputs", inputs)
         call.stand_in, call.newer = step.stand_in, step.newer
         call.recorder = self
@@ -188,7 +192,7 @@ class Recorder:
             return followed(output.stream, follower)
         step = call.spec
         call.result = (Shared if step.shares_values else Snapshot)(output)
-        if call.index and not step.shares_values:
+        if call.index and not step.shares_values and type(output) is not str:
             self._share_with_last(step.name, "output", call.result)
         if step.passes_on:
             call.inputs = Snapshot(((output,), {}))

@@ -44,6 +44,13 @@ def to_outline(value: Any) -> Any:
     return value if type(value) in _JSON_LEAVES else _Outline().plain(value, ())
 
 
+def is_flat_json(record: dict[Any, Any]) -> bool:
+    """Whether it has only texts, numbers and nulls under texts, and so is its own plain form."""
+    if TYPE_KEY in record or not _JSON_LEAVES.issuperset(map(type, record.values())):
+        return False
+    return all(type(key) is str for key in record)
+
+
 class _Outline:
     def plain(self, value: Any, ancestors: tuple[int, ...]) -> Any:
         if type(value) in _JSON_LEAVES:
@@ -62,7 +69,7 @@ class _Outline:
         if type(value) is dict:
             return self.record(value, inside)
         if isinstance(value, (list, tuple)):
-            return [self.plain(item, inside) for item in value]
+            return [v if type(v) in _JSON_LEAVES else self.plain(v, inside) for v in value]
         if isinstance(value, set | frozenset):
             return sorted((self.plain(item, inside) for item in value), key=repr)
         if (fields := fields_of(value)) is not None:
@@ -78,7 +85,13 @@ class _Outline:
             # It came from a stored trace, and must look as the live object does.
             kind = fields[TYPE_KEY]
             return fields.get("values") if kind == "Series" else f"<{kind}>"
-        return {str(key): self.plain(part, inside) for key, part in fields.items()}
+        return self.fields(fields, inside)
+
+    def fields(self, fields: Mapping[Any, Any], inside: tuple[int, ...]) -> dict[str, Any]:
+        return {
+            str(key): part if type(part) in _JSON_LEAVES else self.plain(part, inside)
+            for key, part in fields.items()
+        }
 
     def other(self, value: Any, inside: tuple[int, ...]) -> Any:
         if hasattr(type(value), "tolist"):
@@ -112,7 +125,7 @@ class _ByContent(_Outline):
         return unknown(value)
 
     def record(self, fields: Mapping[Any, Any], inside: tuple[int, ...]) -> Any:
-        return {str(key): self.plain(part, inside) for key, part in fields.items()}
+        return self.fields(fields, inside)
 
     def other(self, value: Any, inside: tuple[int, ...]) -> Any:
         if hasattr(type(value), "tolist") and not is_table(value):

@@ -24,6 +24,7 @@ PATTERNS_VARIABLE = "HARNESS_LAB_REDACT"
 _withheld = Pieces()
 _searched: dict[bytes, set[str]] = {}
 _VALUES_REMEMBERED = 4096
+_LONGEST_KEY = 512
 _LONGEST_CACHED = 20_000
 _LONGEST_REMEMBERED = 50_000
 # What is the same around every secret of a kind, and so tells nothing.
@@ -95,7 +96,8 @@ def withhold_secrets_in(value: Any, *, healthy: bool = False) -> None:
 def _secrets_held_by(value: Any, patterns: str) -> set[str]:
     """The trials of a case meet the same values, and a digest is quicker than a search."""
     try:
-        key = hashlib.sha256(marshal.dumps((value, patterns))).digest()
+        key = marshal.dumps((value, patterns))
+        key = key if len(key) <= _LONGEST_KEY else hashlib.sha256(key).digest()
     except ValueError:
         key = None
     if key is None or (found := _searched.get(key)) is None:

@@ -35,11 +35,12 @@ class Clean(Rule):
 
     def judge(self, view: CallView) -> Verdict:
         verdict: Verdict = None
+        marks = frozenset(self.marks)
         for selector in self.at:
             for path, text in texts_at(view, selector):
                 verdict = True
-                for mark, sign in marks_in(text):
-                    if mark in self.marks and not was_handed(sign, view):
+                for mark, sign in marks_in(text, marks):
+                    if not was_handed(sign, view):
                         return Objection.at(path, f"shows a new {mark}: {brief(sign)}")
         return verdict
 
