@@ -34,7 +34,9 @@ def owned(path: Path) -> FileIO:
                 portalocker.lock(file, portalocker.LOCK_EX | portalocker.LOCK_NB)
             except portalocker.LockException as error:
                 file.close()
-                if not isinstance(error, portalocker.AlreadyLocked):
+                # portalocker 2.7, which CrewAI pins, has no error of its own for this.
+                is_held = isinstance(error.__context__, BlockingIOError)
+                if not (is_held or isinstance(error, portalocker.AlreadyLocked)):
                     raise UsageError(f"cannot lock {path}: {error}") from None
                 raise JournalInUse(
                     f"another sweep is using the journal {path}; wait for it, or name another file"
