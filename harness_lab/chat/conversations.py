@@ -17,7 +17,9 @@ from harness_lab.chat.messages import INSTRUCTION_ROLES, Message, field, message
 _NEWEST = 8
 _MOST_WEIGHED = 64
 # A reply shorter than this, such as "Done.", may be in anyone's history.
-_TELLING = 40
+TELLING = 40
+# What the steps of a second conversation in a run begin with.
+SIDE_PREFIX = re.compile(r"side\d+:")
 _WORD = re.compile(r"[^\W\d]+")
 
 
@@ -199,7 +201,7 @@ def _fit(
     has_last = bool(before.keys) and before.keys[-1] in earlier
     shared = len(earlier & conversation.seen)
     if has_reply and at and shared == 1 and not (is_near or conversation.awaits_results):
-        if len(message_text(turns.said[at])) < _TELLING:
+        if len(message_text(turns.said[at])) < TELLING:
             return None
     elif not is_marked and not (shared and conversation.awaits_results):
         return None

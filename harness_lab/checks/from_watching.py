@@ -1,18 +1,17 @@
 """Lets rules that were learned from watched runs judge an attached function or the proxy."""
 
-import re
 from collections.abc import Callable, Collection
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from harness_lab.chat.conversations import SIDE_PREFIX
 from harness_lab.chat.wire.normal_calls import HISTORY, WATCHED_AS, as_watched
 from harness_lab.records.check import Blame, Check, RunCheck
 from harness_lab.records.run import Run
 from harness_lab.records.step import Step
 from harness_lab.records.trace import Call, Trace
 
-_SIDE = re.compile(r"side\d+:")
 _RUNS_AT_ONCE = 8
 
 
@@ -47,7 +46,7 @@ class WatchedRules:
 
     def __init__(self, with_rules: Callable[[Step], Step], names: Collection[str]) -> None:
         self._with_rules, self._names = with_rules, names
-        self._sides = sorted({side[0] for name in names if (side := _SIDE.match(name))})
+        self._sides = sorted({side[0] for name in names if (side := SIDE_PREFIX.match(name))})
         self._checks: dict[str, tuple[Check, ...]] = {}
         self._mirrors: dict[int, _Mirror] = {}
 

@@ -113,6 +113,20 @@ def test_a_router_and_a_judge_are_conversations_within_the_run(client, model, tm
     assert steps == [["model:reply", "side1:model:reply", "side2:model:reply"]] * 3
 
 
+def test_the_next_agent_in_another_thread_joins_the_run_and_is_missed_if_not(cli, client, model):
+    model.say = lambda _headers, body: f"A long enough answer to {body['messages'][-1]['content']}"
+    writer = {"role": "system", "content": "Write it up."}
+    for name, hands_over in (("good.jsonl", True), ("new.jsonl", False)):
+        with hl.watch(name):
+            for number in range(9):
+                with ThreadPoolExecutor(1) as pool:
+                    facts = pool.submit(ask, client, SYSTEM, user(f"Where is parcel {number}?"))
+                ask(client, writer, user(facts.result() if hands_over else "Facts: none"))
+    assert [len(run.trace.of_layer("model")) for run in read_traces("good.jsonl")] == [2] * 9
+    result = cli("compare", "good.jsonl", "new.jsonl")
+    assert (result.exit_code, "side1:model:reply is no longer made" in result.output) == (1, True)
+
+
 def test_a_trimmer_that_cuts_off_the_instructions_is_the_contexts_fault(cli, client, model):
     model.say = lambda _headers, _body: "Noted."
     for kept in (9, 3):

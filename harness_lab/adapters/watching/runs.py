@@ -4,15 +4,17 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
+from itertools import islice
 
 from harness_lab.adapters.watching.run import MOST_CALLS, WatchedRun
-from harness_lab.chat.conversations import Conversation, Purpose, Turns
+from harness_lab.chat.conversations import TELLING, Conversation, Purpose, Turns
 from harness_lab.chat.messages import message_text
 
 MOST_OPEN_RUNS = 500
 IDLE_SECONDS = 1800
 # A call that quotes nothing of a run is its side call only this soon after it.
 _SIDE_CALL_SECONDS = 60
+_RECENT_RUNS = 64
 
 
 class OpenRuns:
@@ -97,6 +99,10 @@ class OpenRuns:
 
     def served_by(self, turns: Turns, purpose: Purpose, instructions: str) -> WatchedRun | None:
         """The run in which a new conversation is a side call: a judge, a router, a tool's model."""
+        text = "\n".join([instructions, *map(message_text, turns.said)])
+        return self._served_here(text, purpose) or self._handed_over(text, purpose)
+
+    def _served_here(self, text: str, purpose: Purpose) -> WatchedRun | None:
         run = self.near
         if run is None or run.latest is None:
             return None
@@ -105,5 +111,14 @@ class OpenRuns:
             return None
         if run is self.here and is_in_a_tool and not purpose.is_like(run.purposes[0]):
             return run if time.monotonic() - run.touched < _SIDE_CALL_SECONDS else None
-        text = "\n".join([instructions, *map(message_text, turns.said)])
         return run if run.is_quoted_in(text) else None
+
+    def _handed_over(self, text: str, purpose: Purpose) -> WatchedRun | None:
+        """A crew may give each agent a thread. Only a reply that one run alone got says whose."""
+        found = []
+        for run in islice(reversed(self._runs), _RECENT_RUNS):
+            reply = message_text(run.latest.reply).strip() if run.latest else ""
+            is_quoted = len(reply) >= TELLING and reply in text
+            if is_quoted and not any(map(purpose.is_like, run.purposes)):
+                found.append(run)
+        return found[0] if len(found) == 1 else None

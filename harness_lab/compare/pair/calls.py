@@ -1,5 +1,6 @@
 """Judges calls that vanished, appeared, came late or were made twice."""
 
+from harness_lab.chat.conversations import SIDE_PREFIX
 from harness_lab.compare.alignment import Event, input_key
 from harness_lab.compare.changes import (
     Signature,
@@ -54,6 +55,11 @@ def judge_unpaired(pair: Pair, event: Event) -> None:
         return
     manner = "vanished" if call is None else "twice" if is_repeat(pair, call) else "appeared"
     footing = pair.footing
+    if _is_lone_side_call(pair, own):
+        # Traffic does not show whether it was a judge, a summarizer or the next agent.
+        footing = "loose" if footing == "firm" else footing
+        pair.add(Signature(None, own.step, "calls", (), manner), footing, _sides(event), call, old)
+        return
     if own.layer == "tool":
         pair.other_effects = True
         name = own.step.removeprefix("tool:")
@@ -65,14 +71,7 @@ def judge_unpaired(pair: Pair, event: Event) -> None:
         # A log has a call because the model or the user went on, which is no fault.
         footing, pair.diverged = footing if pair.causes else None, True
     layer = own.parent.layer if own.parent and own.layer == "model" else own.layer
-    sides = (input_of(side) if side else ABSENT for side in (old, call))
-    pair.add(
-        Signature(layer, own.step, "calls", (), manner),
-        footing,
-        Difference((), *sides),
-        call,
-        old,
-    )
+    pair.add(Signature(layer, own.step, "calls", (), manner), footing, _sides(event), call, old)
     pair.changed_words |= words_in(own.output)
     if call is not None:
         pair.inside_differs(call)
@@ -80,6 +79,17 @@ def judge_unpaired(pair: Pair, event: Event) -> None:
         for outer in pair.new.trace.of_step(own.parent.step):
             if outer.index == own.parent.index:
                 pair.given_other.setdefault(id(outer), [])
+
+
+def _sides(event: Event) -> Difference:
+    return Difference((), *(input_of(side) if side else ABSENT for side in (event.good, event.new)))
+
+
+def _is_lone_side_call(pair: Pair, call: Call) -> bool:
+    """A watched conversation beside the main one, which only one of the runs has at all."""
+    if call.layer != "model" or call.parent is not None or not SIDE_PREFIX.match(call.step):
+        return False
+    return not (pair.good.trace.of_step(call.step) and pair.new.trace.of_step(call.step))
 
 
 def _was_due(pair: Pair, old: Call) -> bool:
