@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from harness_lab.records.check import Check
 from harness_lab.records.objection import Objection
-from harness_lab.records.trace import Call, Trace
+from harness_lab.records.trace import Call, Trace, calls_around
 from harness_lab.values.describe import brief
 from harness_lab.values.growth import added_to
 from harness_lab.values.paths import Path
@@ -53,7 +53,9 @@ class CallInputs:
     @property
     def nested(self) -> list[Call]:
         """The steps that this call made and that returned, latest first."""
-        calls = reversed(self._trace or ())
+        calls = reversed(
+            calls_around(self._call, self._trace) if self._call and self._trace else ()
+        )
         return [call for call in calls if call.parent is self._call and call.succeeded]
 
     @property

@@ -19,7 +19,7 @@ from harness_lab.checks.verdicts import verdict_clear, verdict_follows_judge
 from harness_lab.checks.wording import texts_in
 from harness_lab.records.check import RunCheck
 from harness_lab.records.run import Run
-from harness_lab.records.trace import Call, Trace
+from harness_lab.records.trace import Call, Trace, calls_around
 from harness_lab.rules.requests import messages_sent
 from harness_lab.rules.stock_checks import STEP_CHECKS, WHOLE_RUN_CHECKS, StepCheck, WholeRunCheck
 
@@ -58,7 +58,8 @@ def _is_given_masks(call: Call, trace: Trace) -> bool:
 
 
 def _asks_a_judge(call: Call, trace: Trace) -> bool:
-    latest = CallInputs(call, trace).nested or [c for c in trace if c.started < call.started][-1:]
+    earlier = [other for other in calls_around(call, trace) if other.started < call.started]
+    latest = CallInputs(call, trace).nested or earlier[-1:]
     is_read = bool(latest) and (latest[0].parent is call or latest[0].output in call.args)
     return is_read and latest[0].layer == "model"
 

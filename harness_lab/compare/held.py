@@ -36,7 +36,7 @@ class _Sharing:
         if type(value) is not list or not value or type(value[0]) is not dict:
             is_long = isinstance(value, str | dict) and value
             return self._others.setdefault(repr(value), value) if is_long else value
-        if "role" not in value[0]:
+        if "role" not in value[0] or value is self._chat:
             return value
         if added_to(self._chat, value):
             self._chat = value

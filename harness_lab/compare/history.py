@@ -18,6 +18,7 @@ from harness_lab.compare.changes import text_key, words_in
 from harness_lab.compare.held import input_of
 from harness_lab.records.trace import Call, Trace
 from harness_lab.values.compare import ABSENT, Difference
+from harness_lab.values.growth import added_to
 from harness_lab.values.notation import data_in
 
 # A side call, such as a judge's, may stand between two requests of one conversation.
@@ -51,6 +52,27 @@ def chat_in(value: Any) -> Sequence[Any] | None:
     return messages if is_message_list(messages) else None
 
 
+class Chats:
+    """`chat_in` for the requests of one or two runs. Of one that has grown, it reads the end."""
+
+    def __init__(self) -> None:
+        self._latest: list[list[Any]] = []
+
+    def in_value(self, value: Any) -> Sequence[Any] | None:
+        if any(value is known for known in self._latest):
+            return value  # type: ignore[no-any-return]
+        for at, known in enumerate(self._latest):
+            if value and type(value) is list and value[0] is known[0]:
+                new = added_to(known, value, or_equal=True)
+                if new is not None and all(map(role_of, new)):
+                    self._latest[at] = value
+                    return value
+        chat = chat_in(value)
+        if chat is value and type(value) is list:
+            self._latest = [*self._latest[-1:], value]
+        return chat
+
+
 def turn_of(message: Any) -> Turn:
     """A message that brings results has the role `tool`."""
     if results := results_in(message):
@@ -74,14 +96,14 @@ def marks_in(trace: Trace) -> dict[tuple[int, str], list[Mark]]:
     """The marks of each request, by the id of its call and by "input" or "output"."""
     events = [(call.started, False, at) for at, call in enumerate(trace)]
     events += [(call.finished, True, at) for at, call in enumerate(trace) if call.finished]
-    account, found = _Account(), {}
+    account, chats, found = _Account(), Chats(), {}
     for _, ended, at in sorted(events):
         call = trace[at]
         side = "output" if ended else "input"
         if ended and call.layer in ("model", "tool"):
             account.note(call)
         elif call.layer in ("prompt", "context", "model"):
-            chat = chat_in(call.output if ended else input_of(call))
+            chat = chats.in_value(call.output if ended else input_of(call))
             if chat and (marks := account.marks((call.step, side), chat)):
                 found[id(call), side] = marks
     return found
@@ -91,6 +113,31 @@ class _Request(NamedTuple):
     turns: list[Turn]
     replies_before: int
     results_before: int
+    chat: Sequence[Any]
+
+
+class _SoFar:
+    """The turns of a request that has only grown, and the ids of their calls and results."""
+
+    def __init__(self) -> None:
+        self._turns: list[Turn] = []
+        self._sent: set[Turn] = set()
+        self._asked: set[str] = set()
+        self._answered: set[str] = set()
+
+    def stays_sound(self, before: list[Turn], new: list[Turn], turns: list[Turn]) -> bool:
+        """Whether no new turn repeats another, and every call has its result."""
+        if before is not self._turns:
+            self._sent, self._asked, self._answered = set(), set(), set()
+            self._add(before)
+        known, self._turns = len(self._sent), turns
+        self._add(new)
+        return len(self._sent) == known + len(new) and self._asked == self._answered
+
+    def _add(self, turns: list[Turn]) -> None:
+        self._sent.update(turns)
+        self._asked.update(id for turn in turns if turn.calls for id in turn.ids)
+        self._answered.update(id for turn in turns if turn.role == "tool" for id in turn.ids)
 
 
 class _Account:
@@ -100,6 +147,7 @@ class _Account:
         self._earlier: dict[tuple[str, str], list[_Request]] = {}
         self._turns: dict[int, Turn] = {}
         self._known: dict[tuple[int, ...], tuple[_Request, list[Mark]]] = {}
+        self._so_far = _SoFar()
 
     def note(self, call: Call) -> None:
         if call.raised is not None or (call.parent and call.parent.layer == call.layer):
@@ -114,11 +162,26 @@ class _Account:
         # Steps that hand a request on unchanged share it, and so its marks.
         key = id(chat), len(self._replies), id(earlier[-1]) if earlier else 0
         if key not in self._known:
-            request = _Request(list(map(self._turn, chat)), len(self._replies), len(self._results))
-            self._known[key] = request, list(self._marks(request.turns, earlier[-_LOOK_BACK:]))
+            self._known[key] = self._read(chat, earlier[-_LOOK_BACK:])
         request, marks = self._known[key]
         earlier.append(request)
         return marks
+
+    def _read(self, chat: Sequence[Any], earlier: list[_Request]) -> tuple[_Request, list[Mark]]:
+        added = added_to(earlier[-1].chat, chat, or_equal=True) if earlier else None
+        new = list(map(self._turn, chat if added is None else added))
+        turns = new if added is None else earlier[-1].turns + new
+        request = _Request(turns, len(self._replies), len(self._results), chat)
+        if added is not None and self._follows(earlier[-1], new, turns):
+            return request, []
+        return request, list(self._marks(turns, earlier))
+
+    def _follows(self, last: _Request, new: list[Turn], turns: list[Turn]) -> bool:
+        """A quick proof that a request which has only grown has no mark."""
+        replies = self._replies[last.replies_before : last.replies_before + 1]
+        if not self._so_far.stays_sound(last.turns, new, turns) or new[: len(replies)] != replies:
+            return False
+        return not any(self._results_changed(Counter(new[len(replies) :]), last))
 
     def _turn(self, message: Any) -> Turn:
         if id(message) not in self._turns:

@@ -1,7 +1,9 @@
 """What crossed each boundary during one run."""
 
-from collections.abc import Iterable
+from bisect import bisect_left
+from collections.abc import Iterable, Sequence
 from itertools import accumulate
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from harness_lab.records.diagnosis import Channel
@@ -9,6 +11,9 @@ from harness_lab.values.describe import brief, shorten
 from harness_lab.values.snapshot import Snapshot
 
 NO_OUTPUT = Snapshot(None)
+# A trace is in the order of its calls' starts, but for threads that overtake each other.
+_OVERTAKING = 64
+_started = attrgetter("started")
 
 
 class Failure(NamedTuple):
@@ -136,6 +141,14 @@ class Trace(list[Call]):
 
     def of_layer(self, layer: str) -> list[Call]:
         return [call for call in self if call.layer == layer]
+
+
+def calls_around(call: Call, trace: Sequence[Call]) -> Sequence[Call]:
+    """A stretch of the trace that holds the call before this one, and all that it made."""
+    start = max(0, bisect_left(trace, call.started, key=_started) - _OVERTAKING)
+    if call.finished is None:
+        return trace[start:]
+    return trace[start : bisect_left(trace, call.finished, key=_started) + _OVERTAKING]
 
 
 def turns_in(trace: Trace) -> list[int]:

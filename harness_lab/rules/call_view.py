@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from operator import attrgetter
 from typing import Any
+from weakref import WeakValueDictionary
 
 from harness_lab.chat.messages import INSTRUCTION_ROLES, message_text
 from harness_lab.chat.normal import as_chat
@@ -168,6 +169,8 @@ class RunViews:
         self._views: dict[Call, CallView] = {}
         self._latest: deque[Call] = deque()
         self._chat = Chat(messages=[], instructions="", turns=[])
+        # By the id of their messages, which several steps hand on.
+        self._chats = WeakValueDictionary[int, Chat]()
         # For each step: how much of the trace was read, each call's arguments, and the reverse.
         self._asked: dict[str, tuple[int, dict[Call, str], dict[str, list[Call]]]] = {}
         self._written: tuple[list[Any], str] = [], ""
@@ -193,9 +196,13 @@ class RunViews:
         last, known = self._chat, self._chat["messages"]
         if value is known:
             return last
+        if (seen := self._chats.get(id(value))) is not None:
+            self._chat = seen
+            return seen
         new = added_to(known, value, or_equal=True) if known else None
         if new and all(type(m) is dict and m.get("role") in _TURN_ROLES for m in new):
             self._chat = Chat(last, messages=value, turns=last["turns"] + new)
+            self._chats[id(value)] = self._chat
             return self._chat
         seen = as_rules_see(value)
         if isinstance(seen, Chat) and not is_converted(seen):

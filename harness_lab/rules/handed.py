@@ -4,6 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
+from harness_lab.records.trace import calls_around
 from harness_lab.rules.call_view import CallView, as_rules_see
 from harness_lab.values.paths import format_path
 
@@ -14,7 +15,7 @@ Handed = Annotated[str, Field(pattern=r"^(input[.\[]|output of ).+")]
 def handed_to(view: CallView) -> dict[str, Any]:
     """Each value by its name in a rule. Of a step that was called often, the last output."""
     handed = {"input" + format_path((key,))[1:]: value for key, value in view.input.items()}
-    for call in view.trace:
+    for call in calls_around(view.call, view.trace):
         if call.parent is view.call and call.succeeded:
             handed[f"output of {call.step}"] = as_rules_see(call.output)
     return handed

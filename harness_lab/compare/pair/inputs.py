@@ -8,7 +8,6 @@ from harness_lab.compare.changes import (
     words_moved,
 )
 from harness_lab.compare.held import input_of
-from harness_lab.compare.history import chat_in
 from harness_lab.compare.pair.requests import judge_request
 from harness_lab.compare.pair.state import Pair
 from harness_lab.records.trace import Call
@@ -20,7 +19,7 @@ def judge_input(pair: Pair, old: Call, call: Call) -> None:
     before, now = input_of(old), input_of(call)
     if call.layer == "tool" and input_key(old) == input_key(call):
         return
-    if chat_in(before) and chat_in(now):
+    if pair.chats.in_value(before) and pair.chats.in_value(now):
         judge_request(pair, old, call, "input")
         return
     parts = pair.parts(before, now, call.step, "input")

@@ -11,7 +11,7 @@ from harness_lab.compare.changes import (
 )
 from harness_lab.compare.habits import CHECKERS
 from harness_lab.compare.held import has_input
-from harness_lab.compare.history import chat_in, replies_of
+from harness_lab.compare.history import replies_of
 from harness_lab.compare.pair.requests import judge_request
 from harness_lab.compare.pair.state import MOST_PER_CALL, Pair
 from harness_lab.compare.replies import decision_of
@@ -32,7 +32,7 @@ def judge_output(pair: Pair, old: Call, call: Call) -> None:
         manner = "raises" if call.raised else "returns"
         pair.add(Signature(*place, "crash", (), manner), footing, Difference((), *sides), call, old)
         pair.changed_words |= words_in(sides)
-    elif call.layer != "model" and chat_in(old.output) and chat_in(call.output):
+    elif call.layer != "model" and all(pair.chats.in_value(c.output) for c in (old, call)):
         if not judge_request(pair, old, call, "output"):
             return
     elif parts := pair.parts(old.output, call.output, call.step, "output"):

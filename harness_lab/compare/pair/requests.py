@@ -11,7 +11,7 @@ from harness_lab.compare.changes import (
     words_in,
 )
 from harness_lab.compare.held import has_input, input_of
-from harness_lab.compare.history import chat_in, turn_of
+from harness_lab.compare.history import turn_of
 from harness_lab.compare.pair.state import Pair
 from harness_lab.compare.parts import changed_parts
 from harness_lab.compare.text_results import brings_result, differ_in_added_result
@@ -24,7 +24,7 @@ _INSTRUCTIONS = ("system", "instructions", "system_instructions")
 def judge_request(pair: Pair, old: Call, call: Call, side: Kind) -> bool:
     """Compares two lists of messages, and says whether they differ."""
     before, now = (input_of(c) if side == "input" else c.output for c in (old, call))
-    if before == now:
+    if pair.turns.are_equal(before, now):
         return False
     # A step of the user's answers for its output. Any other place is known by the part.
     owner = call.layer if side == "output" and has_input(call) and not call.stand_in else None
@@ -95,8 +95,8 @@ def _turns(
     pair: Pair, old: Call, call: Call, side: Kind, owner: str | None, footing: Footing | None
 ) -> bool:
     values = [input_of(c) if side == "input" else c.output for c in (old, call)]
-    chats = [chat_in(value) or () for value in values]
-    before, now = ([m for m in chat if turn_of(m).role != "system"] for chat in chats)
+    chats = [pair.chats.in_value(value) or () for value in values]
+    before, now, unlike = pair.turns.of(*chats)
     place = owner or "context", call.step, side
     if isinstance(values[0], dict) and isinstance(values[1], dict):
         rest = [
@@ -113,9 +113,8 @@ def _turns(
         pair.add(Signature(*place, (), manner_of(whole)), footing, part, call, old)
         return True
     differs, good = bool(beside), pair.good.trace
-    for at, (one, other) in enumerate(zip(before, now, strict=True), len(chats[1]) - len(now)):
-        if one == other:
-            continue
+    for position in unlike:
+        at, one, other = position + len(chats[1]) - len(now), before[position], now[position]
         parts = [p._replace(path=(at, *p.path)) for p in pair.parts(one, other, call.step, side)]
         differs |= bool(parts)
         if (id(one), id(other)) in pair.compared or not parts:

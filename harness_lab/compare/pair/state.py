@@ -20,7 +20,8 @@ from harness_lab.compare.changes import (
 from harness_lab.compare.fresh import is_clock, is_known_id, looks_generated, makes_things
 from harness_lab.compare.habits import Habits
 from harness_lab.compare.held import has_input
-from harness_lab.compare.history import marks_in
+from harness_lab.compare.history import Chats, marks_in
+from harness_lab.compare.pair.side_by_side import TurnsSideBySide
 from harness_lab.compare.parts import changed_parts
 from harness_lab.records.run import Run
 from harness_lab.records.trace import Call
@@ -53,6 +54,8 @@ class Pair:
         self.last_step: str | None = None
         self.last_good_end = -1
         self.replayed = False
+        self.chats = Chats()
+        self.turns = TurnsSideBySide()
 
     @property
     def footing(self) -> Footing | None:

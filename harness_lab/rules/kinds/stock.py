@@ -42,7 +42,7 @@ class Stock(Rule):
         layer = calls[0].call.layer
         for name, stock in STEP_CHECKS.items():
             if layer in stock.layers:
-                tried = (v for v in calls if stock.is_tried_by(v.call, Trace(v.trace)))
+                tried = (v for v in calls if stock.is_tried_by(v.call, _trace_of(v)))
                 if next(islice(tried, cls.fewest_tasks - 1, None), None):
                     yield cls(check=name)
         traces = [Trace(trace) for trace in {id(v.trace): v.trace for v in calls}.values()]
@@ -54,8 +54,7 @@ class Stock(Rule):
         if self.check not in STEP_CHECKS:
             return True
         check = STEP_CHECKS[self.check].check
-        trace = view.trace if isinstance(view.trace, Trace) else Trace(view.trace)
-        failed = check.failure(view.call.result.read(), view.call, trace)
+        failed = check.failure(view.call.result.read(), view.call, _trace_of(view))
         if failed is None:
             return True
         return Objection.reworded(failed.reason, f"{self.check}: {failed.reason}")
@@ -80,6 +79,10 @@ def _as_unusual(check: RunCheck, run: Run) -> Any:
     if isinstance(reason, str):
         reason = Objection.reworded(reason, reason, severity="unusual")
     return Blame(reason, answer.call) if isinstance(answer, Blame) else reason
+
+
+def _trace_of(view: CallView) -> Trace:
+    return view.trace if isinstance(view.trace, Trace) else Trace(view.trace)
 
 
 def _is_one_call(output: Any) -> bool:
