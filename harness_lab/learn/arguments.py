@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from harness_lab.learn.columns import Column
 from harness_lab.learn.evidence import backed_by, holds_on
-from harness_lab.learn.names import is_identifier, names_an_id
+from harness_lab.learn.names import is_expression, is_identifier, names_an_id
 from harness_lab.learn.samples import tasks_in
 from harness_lab.learn.subjects import Pools, Subject
 from harness_lab.learn.texts import field_rules
@@ -35,6 +35,8 @@ def argument_rules(subjects: list[Subject], pools: Pools) -> Iterator[tuple[Subj
 
 def _needed(column: Column) -> float:
     if column.is_sensitive or not column.holds_only(str, int):
+        return float("inf")
+    if any(is_expression(str(value)) for value in column.values):
         return float("inf")
     if names_an_id(column.name) or all(map(is_identifier, column.values)):
         return FOR_GROUNDED_ID

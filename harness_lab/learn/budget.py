@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import NamedTuple
 
-from harness_lab.learn.evidence import Breach, breaches_of
+from harness_lab.learn.evidence import SET_BY_CODE, Breach, breaches_of, most_dirty
 from harness_lab.learn.samples import Corpus
 from harness_lab.rules.rule import Rule
 from harness_lab.rules.rule_set import RuleSet
@@ -18,7 +18,7 @@ _FOLDS = 3
 _FOR_DIRT = 12
 # Instructions and the order of turns come from code, and vary less with the task than data does.
 _FOR_DIRT_IN_A_CHAT = 6
-_OF_A_CHAT = ("lines", "turns", "text")
+_OF_A_CHAT = (*SET_BY_CODE, "text")
 _MOST_DIRT = 0.1
 # One of these that fails says little about the same claim in other places.
 _LOCAL_CLAIMS = ("type", "notation", "structure", "echo", "lines", "turns")
@@ -29,8 +29,8 @@ Family = tuple[object, ...]
 class Estimate(NamedTuple):
     """Of `runs`, `alarms` raised one. Neither the rules nor their severities knew the run's task.
 
-    `odd` are the runs that alone broke a rule. They may be dirt, and `odd_alarms` of the `alarms`
-    are theirs.
+    `odd` are the runs that broke a rule as hardly any other did. They may be dirt, and
+    `odd_alarms` of the `alarms` are theirs.
     """
 
     budget: float
@@ -67,10 +67,13 @@ def spend(
     layers = {step.name: step.layer for step in corpus.steps}
     runs, allowed = len(corpus.tasks), _AIM * budget * len(corpus.tasks)
     held_back = list(_held_back_alarms(corpus, mine, budget))
-    lone = _lone(held_back)
-    dirty = {breach.run for breach in lone if _is_dirt(breach, layers[breach.step])}
+    odd = _seldom(held_back, max(1, most_dirty(len(set(corpus.tasks)), runs)))
+    # Damage is different each time. What healthy runs do, they do again.
+    dirty = {breach.run for breach in _seldom(odd, 1) if _is_dirt(breach, layers[breach.step])}
     if len(dirty) > max(1, _MOST_DIRT * runs):
-        dirty, lone = set(), []
+        dirty, odd = set(), []
+    # A rule that outlasted some runs is a bet that they are dirt, and it is not made to pay twice.
+    dirty |= {b.run for b in breaches_of(rule_set, corpus) if b.rule.claim in SET_BY_CODE}
     alarms = sorted((a for a in held_back if a.run not in dirty), key=lambda a: a.rule.tasks)
     demotions = _Demotions(layers, alarms, allowed)
     for step, entry in rule_set.items():
@@ -80,8 +83,8 @@ def spend(
                 rule.severity = "unusual"
     task_of = {view.run: view.task for step in corpus.steps for view in step.samples}
     raised = _unforeseen(held_back, alarms, task_of, partial(_Demotions, layers, allowed=allowed))
-    odd_alarms = len(raised & {breach.run for breach in lone})
-    return Estimate(budget, runs, len(set(corpus.tasks)), len(raised), odd_alarms, lone)
+    odd_alarms = len(raised & {breach.run for breach in odd})
+    return Estimate(budget, runs, len(set(corpus.tasks)), len(raised), odd_alarms, odd)
 
 
 class _Demotions:
@@ -145,9 +148,9 @@ def _is_dirt(lone: Breach, layer: str) -> bool:
     return lone.rule.tasks >= (_FOR_DIRT_IN_A_CHAT if is_framing else _FOR_DIRT)
 
 
-def _lone(alarms: list[Breach]) -> list[Breach]:
-    """Damage is different each time. What healthy runs do, they do again."""
+def _seldom(alarms: list[Breach], most: int) -> list[Breach]:
+    """The alarms that at most so many runs raised in the same way."""
     alike: dict[object, set[int]] = defaultdict(set)
     for alarm in alarms:
         alike[alarm.step, alarm.reason].add(alarm.run)
-    return [alarm for alarm in alarms if len(alike[alarm.step, alarm.reason]) == 1]
+    return [alarm for alarm in alarms if len(alike[alarm.step, alarm.reason]) <= most]

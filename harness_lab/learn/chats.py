@@ -1,5 +1,6 @@
 """Mines rules for a step that returns a list of chat messages."""
 
+import math
 import re
 from collections import defaultdict
 from collections.abc import Iterator
@@ -8,23 +9,38 @@ from harness_lab.chat.messages import message_text
 from harness_lab.learn.evidence import holds_on, most_dirty
 from harness_lab.learn.names import holds_a_secret
 from harness_lab.learn.subjects import Subject
-from harness_lab.learn.templates import lines_rule
+from harness_lab.learn.templates import lines_rule, opening_rule
 from harness_lab.rules.call_view import Chat
 from harness_lab.rules.kinds.echo import Echo, How
+from harness_lab.rules.kinds.opening import opening_of
+from harness_lab.rules.kinds.shape import Shape
 from harness_lab.rules.kinds.text import FORMS, Form, Text
-from harness_lab.rules.kinds.turns import TurnMark, Turns, first_new_message, oddities_of
+from harness_lab.rules.kinds.turns import REPLAYED, TurnMark, Turns, first_new_message, oddities_of
 from harness_lab.rules.rule import Rule
 from harness_lab.rules.selectors import format_selector
 
+# How many different turns of users must be free of a mark.
 FOR_NO_ESCAPES = 10
 FOR_NO_BRACES = 100
+FOR_NO_BREAK_OFF = 60
 
-_MARKS: tuple[TurnMark, ...] = ("blank", "blot", "structure", "escape", "escaping", "placeholder")
+_MARKS: tuple[TurnMark, ...] = (
+    "blank",
+    "blot",
+    "structure",
+    "escape",
+    "escaping",
+    "placeholder",
+    "misread",
+    "break-off",
+)
+_CONTENT = {"type": ["string", "array", "null"], "items": {"type": "object"}}
 _MARKUP = re.compile(r"[{}\\`<]|&#?\w+;")
 
 # What losing a message leaves. Parallel calls, and trimming whole pairs, leave none of these.
 _NO_OPENING = ("start > assistant", "start > end")
-_GAPS = (*_NO_OPENING, "assistant > assistant", "user > user", "tool > user")
+_BY_CODE = (*_NO_OPENING, REPLAYED)
+_GAPS = (*_BY_CODE, "assistant > assistant", "assistant > end", "user > user", "tool > user")
 _AFTER_TRIMMING: tuple[tuple[str, How], ...] = (
     ("instructions", "equal"),
     ("turns[*]", "covers"),
@@ -47,6 +63,13 @@ def chat_rules(subject: Subject) -> Iterator[Rule]:
     if subject.step.layer == "prompt" or not instructions_pass_through:
         yield from _instruction_rules(subject, user_opens and subject.step.layer == "prompt")
     yield turns
+    # A step with code of its own is given the first turn, and only has to keep it.
+    if subject.step.layer == "context" and subject.samples[0].call.stand_in:
+        openings: dict[int, set[str]] = defaultdict(set)
+        for view in subject.samples:
+            if found := opening_of(view):
+                openings[view.task].add(found[1])
+        yield from opening_rule(openings)
 
 
 def _instruction_rules(subject: Subject, user_opens: bool) -> Iterator[Rule]:
@@ -56,9 +79,11 @@ def _instruction_rules(subject: Subject, user_opens: bool) -> Iterator[Rule]:
         texts[view.task].add(view.output["instructions"])
     for lines in lines_rule(at, texts, subject.runs):
         yield lines.model_copy(update={"user_opens": user_opens})
+    if subject.step.layer == "prompt" and any(map(any, texts.values())):
+        yield Shape(at="output.messages[0].content", schema=_CONTENT)
     distinct = set().union(*texts.values())
     forms: list[Form] = ["placeholder", "entity"]
-    never = [form for form in forms if not any(map(FORMS[form].search, distinct))]
+    never = [form for form in forms if not any(map(FORMS[form], distinct))]
     # Instructions that vary hold somebody's data, in which anything may stand.
     is_fixed = len(distinct) <= max(1, len(texts) / 4) and any(distinct)
     if never and is_fixed and not any(map(holds_a_secret, distinct)):
@@ -73,13 +98,19 @@ def _turns_rule(subject: Subject) -> Turns:
         said |= {message_text(m) for m in view.output["messages"][start:] if m["role"] == "user"}
         for _, sign in oddities_of(view.output, _MARKS, start):
             runs_with[sign].add(view.run)
-    spared = min(1, most_dirty(subject.tasks, subject.runs))
-    are_plain = sum(bool(_MARKUP.search(text)) for text in said) <= spared
-    needed = {"escape": FOR_NO_ESCAPES, "placeholder": FOR_NO_BRACES}
-    marks = [m for m in _MARKS if m not in needed or (are_plain and len(said) >= needed[m])]
-    # A run that starts with a greeting, or whose user writes twice, may be rare and healthy.
-    never = [gap for gap in _GAPS if gap not in runs_with]
-    return Turns(never=never, marks=[mark for mark in marks if len(runs_with[mark]) <= spared])
+    spared = most_dirty(subject.tasks, subject.runs, by_code=True)
+    are_plain = sum(bool(_MARKUP.search(text)) for text in said) <= min(1, spared)
+    needed = {
+        "escape": FOR_NO_ESCAPES if are_plain else math.inf,
+        "placeholder": FOR_NO_BRACES if are_plain else math.inf,
+        # Many people leave out the full stop, so one who did takes far more turns to outweigh.
+        "break-off": FOR_NO_BREAK_OFF * (4 if runs_with["break-off"] else 1),
+    }
+    marks = [m for m in _MARKS if len(said) >= needed.get(m, 0)]
+    runs_with["assistant > assistant"] |= runs_with["assistant > end"]
+    # Code decides how a chat opens. A user who writes twice may be rare and healthy.
+    never = [gap for gap in _GAPS if len(runs_with[gap]) <= spared * (gap in _BY_CODE)]
+    return Turns(never=never, marks=[m for m in marks if len(runs_with[m]) <= min(1, spared)])
 
 
 def _echoes(subject: Subject, source: str) -> list[Echo]:

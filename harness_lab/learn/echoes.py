@@ -6,7 +6,7 @@ from typing import Any
 
 from harness_lab.learn.columns import Column
 from harness_lab.learn.evidence import beats_chance
-from harness_lab.learn.names import is_identifier
+from harness_lab.learn.names import is_expression, is_identifier
 from harness_lab.learn.subjects import Subject
 from harness_lab.rules.kinds.echo import HOLDS, KEEP_EVERY_ITEM, Echo, How
 from harness_lab.rules.rule import Rule
@@ -36,9 +36,14 @@ def echo_rules(subject: Subject) -> Iterator[Rule]:
 
 
 def _quotable(target: Column, subject: Subject) -> list[Column]:
-    """That the rows which a search found hold the words of its query is no promise of the tool."""
-    if target.is_single or not subject.answers_a_model:
+    """That the rows which a search found hold the words of its query is no promise of the tool.
+
+    Nor that a result stands in the code that it came from.
+    """
+    if not subject.answers_a_model:
         return subject.inputs
+    if target.is_single:
+        return [c for c in subject.inputs if not any(is_expression(str(v)) for v in c.values)]
     return [column for column in subject.inputs if all(map(is_identifier, column.values))]
 
 

@@ -10,6 +10,9 @@ from harness_lab.rules.rule_set import RuleSet
 
 AnyRule = TypeVar("AnyRule", bound=Rule)
 
+# Claims about how a chat is framed, which varies less with the task than data does.
+SET_BY_CODE = ("lines", "turns", "opening")
+
 _MOST_MISMATCHED = 40
 _BY_LUCK = 1e-3
 _FOR_TOLERANCE = 12
@@ -25,12 +28,12 @@ class Breach(NamedTuple):
     reason: str
 
 
-def most_dirty(tasks: int, runs: int, *, of_instructions: bool = False) -> int:
+def most_dirty(tasks: int, runs: int, *, by_code: bool = False) -> int:
     """How many of the runs may break a rule that is learned from them.
 
-    Instructions do not vary with the task as data does, so for them many runs will do.
+    What is set `by_code` does not vary with the task as data does, so many runs will do.
     """
-    is_enough = tasks >= _FOR_TOLERANCE or (of_instructions and runs >= 3 * _FOR_TOLERANCE)
+    is_enough = tasks >= _FOR_TOLERANCE or (by_code and runs >= 3 * _FOR_TOLERANCE)
     return max(1, round(_DIRTY_SHARE * runs)) if is_enough else 0
 
 

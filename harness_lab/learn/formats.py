@@ -9,7 +9,7 @@ from itertools import pairwise
 from typing import Any
 
 from harness_lab.learn.holdout import fit_with_holdout
-from harness_lab.learn.names import is_identifier, is_moment, is_token
+from harness_lab.learn.names import is_expression, is_identifier, is_moment, is_token
 
 # How many independent cases each kind of claim needs.
 FOR_FORMAT = 5
@@ -19,6 +19,7 @@ FOR_BAND = 7
 
 _MOST_CHOICES = 6
 _FEWEST_NUMBERS = 12
+_WIDEST_BAND = 10
 _MOST_LAYOUTS = 4
 _FEWEST_DISTINCT = 4
 _FOR_FIXED_LETTERS = 20
@@ -47,6 +48,8 @@ def pattern_of(texts: Texts) -> str | None:
     if len(texts) < FOR_FORMAT or len(distinct) < _FEWEST_DISTINCT:
         return None
     if not all(text.isascii() and 0 < len(text) <= 80 and " " not in text for text in distinct):
+        return None
+    if any(map(is_expression, distinct)):
         return None
     if all(re.search(_NUMBER, text) for text in distinct) and not all(map(str.isdigit, distinct)):
         return (
@@ -132,6 +135,9 @@ def band_of(numbers: Mapping[int, list[float]]) -> dict[str, Any]:
     highs = sorted({max(task) for task in numbers.values()}, reverse=True)
     if min(len(lows), len(highs)) < FOR_BAND or lows[0] <= 0 or _counts_up(numbers):
         return {}
+    # Across orders of magnitude, the top is only the dearest thing that happened to come up.
+    if highs[0] > _WIDEST_BAND * lows[0]:
+        return {}
     floor = min(lows[0] - 2 * (lows[FOR_BAND - 1] - lows[0]), 0.7 * lows[0])
     ceiling = max(highs[0] + 2 * (highs[0] - highs[FOR_BAND - 1]), 1.3 * highs[0])
     bounds = {"minimum": float(f"{floor:.3g}"), "maximum": float(f"{ceiling:.3g}")}
@@ -148,7 +154,9 @@ def range_of(numbers: Mapping[int, list[float]]) -> dict[str, Any]:
     distinct = {number for task in numbers.values() for number in task}
     if len(numbers) < FOR_RANGE or min(distinct) < 0:
         return {}
-    never_zero = min(distinct) > 0 and len(distinct) >= 5 * _FEWEST_NUMBERS
+    # A count that goes down to one or two will reach zero.
+    is_above = min(distinct) > 0 and not distinct & {1, 2}
+    never_zero = is_above and len(distinct) >= 5 * _FEWEST_NUMBERS
     bounds: dict[str, Any] = {"exclusiveMinimum" if never_zero else "minimum": 0}
     if len(distinct) >= _FEWEST_NUMBERS and not _counts_up(numbers):
         top = fit_with_holdout(numbers, max, lambda top, number: number <= 1.5 * top)

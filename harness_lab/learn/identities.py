@@ -19,6 +19,8 @@ from harness_lab.rules.selectors import EACH, KEYS, LINES, opened
 
 FOR_AGREEMENT = 3
 FOR_FRESHNESS = 3
+# A model may ask one thing in two ways. It takes many questions to show that it does not.
+FOR_FRESH_ANSWERS = 15
 _MOST_REPEATS = 3
 # Ids that come back in other cases, and their share of all ids, for a table to be a catalogue.
 FOR_TABLE = 3
@@ -126,7 +128,7 @@ def freshness_rules(subject: Subject) -> Iterator[Rule]:
         return
     views = [view for view in subject.samples if opened(view.output)]
     answered = {digest(s.question): digest(s.output) for s in views}
-    if len(answered) < FOR_FRESHNESS:
+    if len(answered) < (FOR_FRESH_ANSWERS if subject.answers_a_model else FOR_FRESHNESS):
         return
     variety = len(set(answered.values())) / len(answered)
     most = max(len(twins) for _, twins in judged)

@@ -13,6 +13,7 @@ from harness_lab.learn.budget import DEFAULT_BUDGET, Estimate, spend
 from harness_lab.learn.chats import chat_rules
 from harness_lab.learn.echoes import echo_rules
 from harness_lab.learn.evidence import (
+    SET_BY_CODE,
     Breach,
     backed_by,
     breaches_of,
@@ -126,7 +127,7 @@ def _mined(corpus: Corpus, memorize: bool) -> RuleSet:
         for subject in subjects_of(step, rule_set[step.name].refusals, spared)
     ]
     for subject, rule in _proposals(subjects, memorize):
-        spared = most_dirty(subject.tasks, subject.runs, of_instructions=rule.claim == "lines")
+        spared = most_dirty(subject.tasks, subject.runs, by_code=rule.claim in SET_BY_CODE)
         if judged := holds_on(rule, subject.samples, spared if rule.tolerates_dirt else 0):
             rule_set[subject.step.name].rules.append(with_support(rule, judged, subject.tool))
     for entry in rule_set.values():

@@ -11,6 +11,7 @@ _ID_NAME = re.compile(
 )
 _TOKEN = re.compile(r"(?=\S*\d)\S{4,80}")
 _MOMENT = re.compile(r"\d{4}-\d\d-\d\d|\d\d?:\d\d|\d\d?/\d\d?/")
+_OPERATOR = re.compile(r"\w[(\[*<>;]")
 _DECIMAL = re.compile(r"-?\d+\.\d+(?:e[-+]?\d+)?")
 
 
@@ -33,5 +34,12 @@ def is_moment(value: Any) -> bool:
     return isinstance(value, str) and _MOMENT.match(value) is not None
 
 
+def is_expression(text: str) -> bool:
+    """Code or arithmetic, which may be one word today and several tomorrow."""
+    return _OPERATOR.search(text) is not None
+
+
 def is_identifier(value: Any) -> bool:
-    return is_token(value) and not is_moment(value) and not _DECIMAL.fullmatch(value)
+    if not is_token(value):
+        return False
+    return not (is_moment(value) or _DECIMAL.fullmatch(value) or is_expression(value))

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from harness_lab.learn.samples import StepSamples
-from harness_lab.rules.rule_set import ERROR_LABEL, Refusals
+from harness_lab.rules.rule_set import Refusals
 from harness_lab.rules.selectors import opened
+from harness_lab.rules.turned_down import ERROR_LABEL
 
 _LABEL = re.compile(r"[A-Za-z][A-Za-z ]{1,20}:")
 _OPENING = re.compile(r"[^\W\d]+(?: [^\W\d]+)?")

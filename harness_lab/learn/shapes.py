@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from harness_lab.learn.columns import Cell, Column
-from harness_lab.learn.names import holds_a_secret, is_token
+from harness_lab.learn.names import holds_a_secret, is_token, names_an_id
 from harness_lab.learn.subjects import Pools
 from harness_lab.rules.call_view import Chat
 from harness_lab.rules.selectors import EACH
@@ -96,6 +96,8 @@ class ShapeMiner:
             always = [key for key in always if _is_needed(fields[key], key in first)]
             for key in fields.keys() - always:
                 _allow(schema["properties"][key], "null")
+            for key in (key for key in always if all(fields[key].values) and fields[key].texts):
+                schema["properties"][key]["minLength"] = 1
         schema["required"] = [key for key in always if key != "call_id"]
         if not self.of_reply:
             schema["dependentRequired"] = _companions(column, records, always)
@@ -106,7 +108,8 @@ class ShapeMiner:
 def _is_needed(argument: Column, is_first: bool) -> bool:
     """A number or a flag that one model always gives, the next leaves to its default."""
     needed = FOR_KEYS if is_first else FOR_REQUIRED_ARGUMENT
-    return len(argument.tasks) >= needed and argument.holds_only(str, list, dict)
+    kinds = (str, list, dict, *[int] * (is_first and names_an_id(argument.name)))
+    return len(argument.tasks) >= needed and argument.holds_only(*kinds)
 
 
 def _message(properties: Schema, always: list[str], is_reply: bool) -> Schema:

@@ -8,6 +8,7 @@ from typing import Any
 
 from harness_lab.chat.messages import is_reply
 from harness_lab.learn.columns import Column, lay_out
+from harness_lab.learn.evidence import most_dirty
 from harness_lab.learn.samples import StepSamples, tasks_in
 from harness_lab.rules.call_view import CallView, Chat
 from harness_lab.rules.kinds.text import Form, forms_in
@@ -84,6 +85,7 @@ def _related(top: Column) -> list[Column]:
 def subjects_of(step: StepSamples, refusals: Refusals, spared: int) -> Iterator[Subject]:
     """The step's answers, and for a model its calls of each tool."""
     answers = [view for view in step.samples if not refusals.include(view.output)]
+    answers = _without_lost_chats(answers)
     if answers:
         yield Subject(step, _unbroken(answers, [view.output for view in answers], spared))
     by_tool: dict[str, list[CallView]] = defaultdict(list)
@@ -93,6 +95,14 @@ def subjects_of(step: StepSamples, refusals: Refusals, spared: int) -> Iterator[
     for tool, calls in by_tool.items():
         arguments = [call.output["arguments"] for call in calls]
         yield Subject(step, _unbroken(calls, arguments, spared), tool)
+
+
+def _without_lost_chats(views: list[CallView]) -> list[CallView]:
+    """One run whose history came empty must not cost a step all that is known of chats."""
+    chats = [view for view in views if isinstance(view.output, Chat)]
+    dirty = {view.run for view in views if view.output == []}
+    spared = most_dirty(tasks_in(chats), len({view.run for view in chats}), by_code=True)
+    return [view for view in views if view.output != []] if 0 < len(dirty) <= spared else views
 
 
 def _unbroken(views: list[CallView], values: list[Any], spared: int) -> list[CallView]:

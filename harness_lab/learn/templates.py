@@ -11,6 +11,7 @@ from harness_lab.learn.evidence import most_dirty
 from harness_lab.learn.formats import Texts
 from harness_lab.learn.names import holds_a_secret
 from harness_lab.rules.kinds.lines import Lines
+from harness_lab.rules.kinds.opening import Opening, words_in
 from harness_lab.rules.kinds.template import Template, fits
 from harness_lab.rules.selectors import LINES, lines_of
 from harness_lab.values.secrets import without_secrets
@@ -21,6 +22,8 @@ _FOR_LONE_SIGN = 30
 _FEWEST_FIXED = 6
 _FEWEST_FILLINGS = 3
 _MOST_TEMPLATES = 4
+_FEWEST_OPENING_WORDS = 12
+_ENDING = 8
 _LONGEST_CONSTANT = 80
 # Of a longer text only the two ends are searched for fixed wording.
 _END = 160
@@ -59,6 +62,22 @@ def template_rule(column: Column) -> Iterator[Template]:
             return
     if (whole[0] or whole[-1]).strip() and len(distinct) >= _FOR_LONE_SIGN:
         yield Template(at=column.selector, templates=[[whole[0], whole[-1]]])
+
+
+def opening_rule(texts: Texts) -> Iterator[Opening]:
+    """People greet alike. Only code repeats whole sentences from task to task."""
+    if len(texts) < FOR_TEMPLATE:
+        return
+    # Damage is likeliest in a text that only one task has, and that begins or ends as no other.
+    seen = sorted(text for of_task in texts.values() for text in of_task)
+    for end in (slice(_ENDING), slice(-_ENDING, None)):
+        ends = Counter(text[end] for text in seen)
+        usual, count = ends.most_common(1)[0]
+        if count > 1 and len(ends) - 1 == len(seen) - count:
+            seen = [text for text in seen if text[end] == usual]
+    pieces = _pieces_of(seen)
+    if len(set(words_in(pieces))) >= _FEWEST_OPENING_WORDS and _is_wording(pieces, True):
+        yield Opening(pieces=pieces, has_no_placeholder=not any("{" in text for text in seen))
 
 
 def _is_wording(pieces: list[str], may_be_signs: bool) -> bool:
@@ -141,12 +160,15 @@ def lines_rule(selector: str, texts: Texts, runs: int) -> Iterator[Lines]:
     seen = [text for of_task in texts.values() for text in sorted(of_task)]
     if len(texts) < FOR_LINES:
         return
-    spared = most_dirty(len(texts), runs, of_instructions=True)
+    spared = most_dirty(len(texts), runs, by_code=True)
     sorts = _sorted_by(seen, lambda text: max(lines_of(text), key=len, default=""))
     common = [alike for alike in sorts if len(alike) >= FOR_LINES]
     rare = [text for alike in sorts if len(alike) < FOR_LINES for text in alike]
     if not common or len(rare) > spared:
         common = [seen]
+    else:
+        # Two tasks with the very same text show a prompt that is seldom used, and no damage.
+        common += [[text] for text, count in Counter(rare).items() if text and count > 1]
     templates = [_common_lines(alike, spared) for alike in common]
     if all(templates):
         yield Lines(at=selector, templates=templates, allows_edits=True)

@@ -19,13 +19,14 @@ FOR_LENGTH = 8
 FOR_BORROWING = 8
 _VARIED = 8
 _SHORT = 60
+_LONG = 150
 _FEW_WORDS = 4
 _LABEL = re.compile(r"[\w .,'#@:/+&-]*")
 # In code and markup any character may stand.
 _MARKUP = re.compile(r"[{}\\`]|</|\w\(.*\)|\w ?= ?\S|&#?\w+;")
 _MARKUP_SHARE = 0.05
-_NEVER_IN_PROSE: list[Form] = ["placeholder", "entity", "repr", "no word"]
-_NEVER_IN_LABELS: list[Form] = [*_NEVER_IN_PROSE, "symbol", "ellipsis", "blot", "filler"]
+_NEVER_IN_PROSE: list[Form] = ["placeholder", "entity", "repr", "no word", "blot"]
+_NEVER_IN_LABELS: list[Form] = [*_NEVER_IN_PROSE, "symbol", "ellipsis", "filler"]
 
 
 def text_rules(subject: Subject, pools: Pools) -> Iterator[Rule]:
@@ -47,7 +48,7 @@ def field_rules(column: Column, pools: Pools, for_prose: int = FOR_PROSE) -> Ite
         yield from borrowed_rule(column, pools)
         return
     if not column.is_copy:
-        own = list(_character_rule(column.selector, pools.texts(column), for_prose))
+        own = list(_character_rule(column, pools.texts(column), for_prose))
         yield from own
         yield from borrowed_rule(column, pools, own)
     if not column.is_derived:
@@ -67,15 +68,17 @@ def _wording(subject: Subject, column: Column) -> Iterator[Rule]:
         yield from template_rule(column)
 
 
-def _character_rule(selector: str, texts: Texts, for_prose: int) -> Iterator[Text]:
+def _character_rule(column: Column, texts: Texts, for_prose: int) -> Iterator[Text]:
     """A label is held to every form that it never showed, prose to a few, and code to none."""
     distinct = set().union(*texts.values())
     is_label = all(_is_label(text) for text in distinct)
     if sum(bool(_MARKUP.search(text)) for text in distinct) > _MARKUP_SHARE * len(distinct):
         return
     forms = _NEVER_IN_LABELS if is_label else _NEVER_IN_PROSE
-    never = [form for form in forms if not any(map(FORMS[form].search, distinct))]
-    rule = Text(at=selector, never=never)
+    never = [form for form in forms if not any(map(FORMS[form], distinct))]
+    if _holds_documents(column, distinct):
+        never = [form for form in never if form != "entity"]
+    rule = Text(at=column.selector, never=never)
     if not is_label and len(texts) < for_prose:
         rule.severity = "unusual"
     if never and any(distinct):
@@ -96,10 +99,18 @@ def borrowed_rule(column: Column, pools: Pools, own: Sequence[Text] = ()) -> Ite
     tasks, shown = pools.forms_in_layer(column)
     is_plain = not any("\n" in text or _MARKUP.search(text) for text in distinct)
     forms: list[Form] = ["blot", "placeholder", "entity"] if is_plain else ["blot", "escaping"]
+    if is_plain and _holds_documents(column, distinct):
+        forms.remove("entity")
     faults = [rule for rule in own if rule.severity == "fault" and rule.tasks >= Text.fewest_tasks]
     never = [f for f in forms if f not in shown and not any(f in rule.never for rule in faults)]
     if never and tasks >= FOR_BORROWING:
         yield backed_by(Text(at=column.selector, never=never), tasks)
+
+
+def _holds_documents(column: Column, distinct: set[str]) -> bool:
+    """Long prose that a tool fetched. Now and then it comes with the entities of its web page."""
+    is_fetched = column.pattern[0] == "output" and column.samples[0].call.layer == "tool"
+    return is_fetched and sum(len(text) > _LONG for text in distinct) > len(distinct) / 2
 
 
 def _is_label(text: str) -> bool:

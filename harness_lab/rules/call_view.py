@@ -17,6 +17,7 @@ from harness_lab.rules.selectors import Found, opened, parse_selector, select
 from harness_lab.values.growth import added_to
 from harness_lab.values.lazy import cached_property
 from harness_lab.values.notation import Notation, read_text
+from harness_lab.values.parts import walk
 from harness_lab.values.paths import Path
 from harness_lab.values.plain import is_flat_json, to_outline
 from harness_lab.values.snapshot import Held, Shared, Snapshot
@@ -98,6 +99,11 @@ class CallView:
         """The input, without the id that makes each tool call unlike every other."""
         calls = list(tool_calls_in(self.input.get(0), deep=False))
         return [(name, opened(call["arguments"])) for name, call in calls] or self.input
+
+    @cached_property
+    def argument_values(self) -> set[str]:
+        """Each text and number in the question, as text."""
+        return {str(part) for _, part in walk(self.question) if type(part) in (str, int, float)}
 
     def earlier(self, layer: str) -> Iterator["CallView"]:
         """That layer's calls which had ended well when this one began, the latest first."""

@@ -29,10 +29,30 @@ ERROR_LINE = re.compile(
 )
 
 
-# A whole text that only stands in for one: a word or two in brackets, or one sign over and over.
-BLOT = re.compile(
-    r"\A(?:[\[<(][^\W\d][\w-]{2,24}(?: [\w-]{1,16})?[\]>)]|([*#~_•\u2580-\u25ff])\1{2,})\Z"
+_STAND_IN = re.compile(
+    r"(?:[\[<(][^\W\d][\w-]{2,24}(?: [\w-]{1,16})?[\]>)]|([*#~_•\u2580-\u25ff])\1{2,})\Z"
 )
+_RUN = re.compile(r"([^\d\s])\1{3}")
+_START = 40
+
+
+def blot_in(text: str) -> re.Match[str] | None:
+    """A text that only stands in for one: a word or two in brackets, or mostly one character."""
+    if found := _STAND_IN.match(text):
+        return found
+    run = _RUN.search(text, 0, _START)
+    return run if run and text.count(run[1]) > 0.6 * len("".join(text.split())) else None
+
+
+_PLAIN_WORD = re.compile(r"[a-z][a-z'\u2019]*,?")
+
+
+def breaks_off(text: str) -> bool:
+    """A sentence that stops on a plain word. A short answer, a name or an item of a list may."""
+    words = text.rpartition("\n")[2].rsplit(maxsplit=3)
+    if len(words) < 3 or not _PLAIN_WORD.fullmatch(words[-1]):
+        return False
+    return words[0][0].isalpha() and not any(word.endswith(":") for word in words[-3:])
 
 
 # A whole text that went through an HTML escaper: it has such an entity, and no sign left to escape.

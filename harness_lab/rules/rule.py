@@ -9,6 +9,7 @@ from harness_lab.records.diagnosis import Channel
 from harness_lab.records.objection import Objection, Severity
 from harness_lab.rules.call_view import CallView
 from harness_lab.rules.selectors import parse_selector
+from harness_lab.rules.turned_down import was_turned_down
 
 # True where the rule holds, a reason where it is broken, None where it has nothing to judge.
 Verdict = Literal[True] | str | None
@@ -92,6 +93,10 @@ class Rule(BaseModel):
         """A weaker rule, nearer to accepting a call that this one objects to."""
         return self.model_copy(update={"severity": "unusual"})
 
+    def expects_an_answer(self, view: CallView) -> bool:
+        """Whether a tool that rightly turned the call down would break the rule."""
+        return self.claim != "text" or self.blames is not None
+
     def verdict(self, view: CallView) -> Verdict:
         """As `judge`, but a rule about a `tool` is applied to each call of that tool."""
         if self.tool is None:
@@ -107,7 +112,7 @@ class Rule(BaseModel):
         if not isinstance(reason := self.verdict(view), str):
             return None
         objection = Objection.reworded(reason, f"{reason} [{self.kind} rule]", rule=self.kind)
-        if self.severity == "unusual":
+        if self.severity == "unusual" or (self.expects_an_answer(view) and was_turned_down(view)):
             objection.severity = "unusual"
         if self.rests_on_arguments and view.call.layer == "tool" and not self.blames:
             objection.suspects = ("model",)

@@ -1,14 +1,12 @@
 """A rule set: the rules and canaries of each step."""
 
-import re
 from dataclasses import dataclass, field
 from typing import Any
 
 from harness_lab.rules.rule import Rule
 from harness_lab.rules.selectors import opened
+from harness_lab.rules.turned_down import ERROR_LABEL
 from harness_lab.values.notation import Notation
-
-ERROR_LABEL = re.compile(r"(?i)[\w.]{0,60}(?:error|exception)\b[^\n:]{0,60}:")
 
 
 @dataclass(frozen=True, slots=True)

@@ -192,3 +192,65 @@ def test_an_id_that_is_only_the_start_of_one_was_cut(cli):
     name = "oak7731@post.example"
     chats = [asking(50, name, name), asking(50, name, name[:-2])]
     assert blamed(cli, "c.json", chats) == ["quiet", "model"]
+
+
+def told(n, said):
+    messages = chat(n, json.dumps(parcel(n)))
+    messages[1]["content"] = said
+    return messages
+
+
+def test_a_task_that_code_writes_keeps_its_wording_and_may_be_edited(cli):
+    def task(n):
+        return f"You trace parcels on the night run. Find P{4100 + 37 * n}, and say where it is."
+
+    learn(cli, [told(n, task(n)) for n in range(12)])
+    healthy = [task(50), task(50).replace("night", "day")]
+    broken = [task(50)[:50], "Out of credit.", task(50).replace("Find", "{verb}")]
+    layers = blamed(cli, "c.json", [told(50, said) for said in healthy + broken])
+    assert layers == ["quiet"] * 2 + ["context"] * 3
+
+
+@pytest.mark.parametrize(("stop", "layer"), [(".", "context"), ("", "quiet")])
+def test_a_turn_breaks_off_only_where_users_finish_their_sentences(cli, stop, layer):
+    learn(
+        cli, [told(n, f"Find P{4100 + 37 * n} for me{'.' if n % 9 else stop}") for n in range(60)]
+    )
+    turns = ["Find P6690 for my nei", "Find P6690.\nDepot: amber", "P6690 please"]
+    assert blamed(cli, "c.json", [told(70, said) for said in turns]) == [layer, "quiet", "quiet"]
+
+
+def test_a_first_refusal_is_unusual_and_an_outage_is_a_fault(cli):
+    learn(cli, [chat(n, json.dumps(parcel(n))) for n in range(12)])
+    refusals = ["There is no parcel P5950", "TypeError: find() needs a date"]
+    outages = ["Error: the host went away", json.dumps(parcel(50))[:-5]]
+    layers = blamed(cli, "c.json", [chat(50, result) for result in refusals + outages])
+    assert layers == ["quiet", "quiet", "tool", "tool"]
+    assert {finding.severity for finding in findings(chat(50, refusals[0]))} == {"unusual"}
+
+
+def test_code_that_was_one_word_while_learning_gets_no_format(cli):
+    learn(cli, [chat(n, str(n + 10), {"code": f"show({n + 10})"}) for n in range(12)])
+    assert blamed(cli, "c.json", [chat(50, "70", {"code": "show(30 + 40)"})]) == ["quiet"]
+
+
+def test_the_same_damage_in_two_runs_is_listed_and_not_learned(cli):
+    chats = [chat(n, json.dumps(parcel(n))) for n in range(40)]
+    del chats[4][0], chats[20][0]
+    said = learn(cli, chats)
+    assert "run 5: " in said
+    assert "run 21: " in said
+    assert blamed(cli, "c.json", [chats[0], chats[4]]) == ["quiet", "prompt"]
+
+
+def test_a_prompt_that_two_tasks_have_is_no_dirt(cli):
+    policies = ["You track parcels." if n in (4, 20) else POLICY for n in range(40)]
+    chats = [chat(n, json.dumps(parcel(n)), policy=policy) for n, policy in enumerate(policies)]
+    learn(cli, chats)
+    assert blamed(cli, "c.json", [chats[4]]) == ["quiet"]
+
+
+def test_an_empty_history_while_learning_costs_no_rule(cli):
+    chats = [chat(n, json.dumps(parcel(n))) for n in range(40)]
+    assert "run 1: " in learn(cli, [chats[0][-1:], *chats[1:]])
+    assert blamed(cli, "c.json", [told(50, " ")]) == ["context"]

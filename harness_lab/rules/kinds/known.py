@@ -34,7 +34,7 @@ class Known(Rule):
                 verdict = True
             elif self.digests:
                 return Objection.at(path, "healthy runs gave another answer to this input")
-            elif not self.is_inherited(view, key, value):
+            elif not (self.is_inherited(view, key, value) or _may_be_changed(view, key)):
                 return changed(path, value, self.values[key], f"in healthy runs {brief(key)}")
         return verdict
 
@@ -59,6 +59,14 @@ class Known(Rule):
 
     def summary(self) -> str:
         return f"{self.at} is fixed by {self.id} ({len(self.values)} memorized)"
+
+
+def _may_be_changed(view: CallView, key: str) -> bool:
+    """An earlier tool was given the id, so the run itself may have changed the record."""
+    earlier = view.earlier("tool") if view.call.layer == "tool" else ()
+    return any(
+        key in other.argument_values for other in earlier if other.call.step != view.call.step
+    )
 
 
 RULE = Known

@@ -47,6 +47,11 @@ class Template(Rule):
             verdict = True
         return verdict
 
+    def expects_an_answer(self, view: CallView) -> bool:
+        """A text that begins as usual is the usual answer, damaged."""
+        starts = tuple(pieces[0] for pieces in self.templates if pieces[0])
+        return not (view.text or "").startswith(starts)
+
     @property
     def _due(self) -> str:
         return " or ".join(brief("…".join(pieces), 80) for pieces in self.templates)

@@ -1,6 +1,7 @@
 """The `text` rule: a text is of the sort that its field always held."""
 
 import re
+from collections.abc import Callable
 from functools import lru_cache
 from typing import ClassVar, Literal
 
@@ -9,7 +10,7 @@ from pydantic import Field
 from harness_lab.records.diagnosis import Channel
 from harness_lab.records.objection import Objection
 from harness_lab.rules.call_view import CallView
-from harness_lab.rules.marks import BLOT, ESCAPED, TEMPLATE_RESIDUE
+from harness_lab.rules.marks import ESCAPED, TEMPLATE_RESIDUE, blot_in
 from harness_lab.rules.rule import Rule, Selector, Verdict
 from harness_lab.rules.text import texts_at, was_handed
 from harness_lab.values.describe import brief
@@ -19,25 +20,25 @@ Form = Literal[
 ]
 
 # Forms of characters. None of them is a word, in any language.
-FORMS: dict[Form, re.Pattern[str]] = {
-    "placeholder": TEMPLATE_RESIDUE,
-    "entity": re.compile(r"&(?:[a-z]{2,6}|#x?[0-9a-fA-F]{1,6});"),
-    "repr": re.compile(r"[\[{]'[^'\n]{0,200}'[:,\]]"),
-    "no word": re.compile(r"\A[\W_]+\Z"),
-    "symbol": re.compile(r"[*<>{}\[\]|\\^~\u2022\u2500-\u25ff]"),
-    "ellipsis": re.compile(r"\.\.\.|…"),
-    "blot": BLOT,
-    "escaping": ESCAPED,
-    "filler": re.compile(r"([^\d\s])\1{4}"),
+FORMS: dict[Form, Callable[[str], re.Match[str] | None]] = {
+    "placeholder": TEMPLATE_RESIDUE.search,
+    "entity": re.compile(r"&(?:[a-z]{2,6}|#x?[0-9a-fA-F]{1,6});").search,
+    "repr": re.compile(r"[\[{]'[^'\n]{0,200}'[:,\]]").search,
+    "no word": re.compile(r"\A[\W_]+\Z").search,
+    "symbol": re.compile(r"[*<>{}\[\]|\\^~\u2022\u2500-\u25ff]").search,
+    "ellipsis": re.compile(r"\.\.\.|…").search,
+    "blot": blot_in,
+    "escaping": ESCAPED.search,
+    "filler": re.compile(r"([^\d\s])\1{4}").search,
 }
 _AROUND = 3
 _LONGEST_SIGN = 220
 
 
 @lru_cache(maxsize=4096)
-def forms_in(text: str) -> dict[Form, re.Match[str]]:
+def forms_in(text: str, among: tuple[Form, ...] = tuple(FORMS)) -> dict[Form, re.Match[str]]:
     """The instructions come again on every turn, and a field has few values."""
-    return {form: found for form, pattern in FORMS.items() if (found := pattern.search(text))}
+    return {form: found for form in among if (found := FORMS[form](text))}
 
 
 class Text(Rule):
@@ -64,7 +65,7 @@ class Text(Rule):
         verdict: Verdict = None
         for path, text in texts_at(view, self.at):
             verdict = True
-            shown = forms_in(text) if self.never else {}
+            shown = forms_in(text, tuple(self.never)) if self.never else {}
             for form in self.never if shown else ():
                 if found := shown.get(form):
                     start = max(0, found.start() - _AROUND, found.end() - _LONGEST_SIGN)
@@ -89,7 +90,7 @@ class Text(Rule):
         texts = [text for _, text in texts_at(view, self.at)]
         longest = max(len(text.split()) for text in texts)
         wider = {
-            "never": [form for form in self.never if not any(map(FORMS[form].search, texts))],
+            "never": [form for form in self.never if not any(map(FORMS[form], texts))],
             "most_words": None if self.most_words is None else max(self.most_words, longest),
             "shortest": min(self.shortest, *map(len, texts)),
         }

@@ -1,16 +1,23 @@
 """The `turns` rule: the speakers of a chat take turns."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import ClassVar, Literal
 
 from pydantic import Field
 
-from harness_lab.chat.messages import INSTRUCTION_ROLES, Message, is_user_turn, message_text
+from harness_lab.chat.messages import (
+    INSTRUCTION_ROLES,
+    Message,
+    calls_in,
+    is_user_turn,
+    message_text,
+)
 from harness_lab.records.diagnosis import Channel
 from harness_lab.records.objection import Objection
 from harness_lab.rules.call_view import CallView, Chat
-from harness_lab.rules.marks import BLOT, ESCAPED, MARKS
+from harness_lab.rules.marks import ESCAPED, MARKS, blot_in, breaks_off
 from harness_lab.rules.rule import Rule, Verdict
+from harness_lab.values.decoding import wrongly_decoded
 from harness_lab.values.describe import brief
 
 TurnMark = Literal[
@@ -26,8 +33,19 @@ TurnMark = Literal[
     "blot",
     "escaping",
     "structure",
+    "misread",
+    "break-off",
 ]
-_SIGNS = {**MARKS, "blot": BLOT, "escaping": ESCAPED}
+REPLAYED = "calls > the same calls"
+
+_SIGNS: dict[str, Callable[[str], object]] = {
+    **{name: pattern.search for name, pattern in MARKS.items()},
+    "blot": blot_in,
+    "escaping": ESCAPED.search,
+    "misread": wrongly_decoded,
+    "break-off": breaks_off,
+}
+_LONG_ID = 12
 
 
 class Turns(Rule):
@@ -47,7 +65,8 @@ class Turns(Rule):
 
     def judge(self, view: CallView) -> Verdict:
         if not isinstance(view.output, Chat):
-            return None
+            is_lost = view.output == [] and view.call.layer == "context"
+            return self._objection(Chat(messages=[])) if is_lost else None
         reason = self._objection(view.output, first_new_message(view))
         if reason and view.call.layer != "context":
             given = [value for value in view.input.values() if isinstance(value, Chat)]
@@ -69,7 +88,7 @@ class Turns(Rule):
         return None
 
     def loosened(self, view: CallView) -> Rule:
-        seen = {sign for _, sign in oddities_of(view.output, self.marks)}
+        seen = {sign for _, sign in oddities_of(view.output or Chat(messages=[]), self.marks)}
         never, marks = ([s for s in signs if s not in seen] for signs in (self.never, self.marks))
         return self.model_copy(update={"never": never, "marks": marks})
 
@@ -95,17 +114,32 @@ def oddities_of(chat: Chat, marks: Sequence[str], start: int = 0) -> Iterator[tu
         if (role := _speaker(message)) not in INSTRUCTION_ROLES:
             changes.append((position, f"{last} > {role}"))
             last = role
-        if role == "user":
+        if role == "assistant" and _is_replayed(messages, position):
+            changes.append((position, REPLAYED))
+        elif role == "user":
             text = message_text(message)
-            yield from ((position, m) for m in marks if m in _SIGNS and _SIGNS[m].search(text))
+            yield from ((position, m) for m in marks if m in _SIGNS and _SIGNS[m](text))
             content = message.get("content")
             if not isinstance(content, list):
                 yield from [(position, "blank")] * (not text.strip())
             elif not all(isinstance(part, dict) for part in content):
                 yield position, "structure"
     yield from changes
-    if last == "start":
-        yield 0, "start > end"
+    if last in ("start", "assistant"):
+        yield max(0, len(messages) - 1), f"{last} > end"
+
+
+def _is_replayed(messages: list[Message], position: int) -> bool:
+    """A model that repeats a call gets a new id for it, unless its provider has no real ids."""
+    message = messages[position]
+    start = position - 1 - len(message.get("tool_calls") or ())
+    if start < 0 or start == position - 1 or messages[start] != message:
+        return False
+    call = calls_in(message)[0]
+    if not call.id or str(call.name) in str(call.id):
+        return False
+    others = [other.id for earlier in messages[:start] for other in calls_in(earlier)]
+    return len(str(call.id)) > _LONG_ID or (bool(others) and call.id not in others)
 
 
 def _speaker(message: Message) -> str:
