@@ -180,12 +180,14 @@ def diagnoses(rows, checks: Path):
     return [case.run.diagnosis for case in runs]
 
 
-def folds_of(rows, count: int):
+def folds_of(rows, options):
+    """Pairs of runs to learn from and runs to judge."""
     tasks = sorted({task_of(row) for row in rows})
-    for held_back in (tasks[fold::count] for fold in range(count)):
-        yield tuple(
-            [r for r in rows if (task_of(r) in held_back) == side] for side in (False, True)
-        )
+    for fold in range(options.folds):
+        held_back = tasks[fold :: options.folds]
+        known = [task for task in tasks if task not in held_back]
+        known = random.Random(fold).sample(known, min(len(known), options.tasks or len(known)))
+        yield tuple([r for r in rows if task_of(r) in side] for side in (known, held_back))
 
 
 def with_dirt(rows, share: float, rng):
@@ -206,7 +208,7 @@ def measure(rows, options, checks: Path, dirt: float = 0):
     each dirty and each clean run, and the rate of alarms that it expected."""
     healthy, trials, said = [], [], defaultdict(list)
     constant = len({str(row["messages"][0]) for row in rows}) == 1
-    for seed, (known, unseen) in enumerate(folds_of(rows, options.folds)):
+    for seed, (known, unseen) in enumerate(folds_of(rows, options)):
         dirty, known = with_dirt(known, dirt, random.Random(seed))
         named, expected = learn(known, checks)
         said["expected"].append(expected)
@@ -231,7 +233,7 @@ def after_a_change_of_model(rows, options, checks: Path):
     """Learns on one family of models, and judges the others on other tasks."""
     families = sorted({row.get("model", "")[:3] for row in rows})
     for family in families if len(families) > 1 else ():
-        for known, unseen in folds_of(rows, options.folds):
+        for known, unseen in folds_of(rows, options):
             known = [row for row in known if row["model"].startswith(family)]
             if len({task_of(row) for row in known}) >= 5:
                 learn(known, checks)
@@ -278,13 +280,14 @@ def main() -> None:
     parser.add_argument("logs", type=Path, nargs="+", help="one .jsonl log for each harness")
     parser.add_argument("--folds", type=int, default=3)
     parser.add_argument("--damaged", type=int, default=3, help="runs to damage in each fold")
+    parser.add_argument("--tasks", type=int, help="learn from at most so many tasks")
     parser.add_argument("--yaml", action="store_true", help="write JSON results as YAML")
     parser.add_argument("--dirt", type=float, default=0, help="damage this share of the known runs")
     parser.add_argument("--details", action="store_true", help="list alarms and weak operators")
     options = parser.parse_args()
     last = "Dirty runs listed" if options.dirt else "False alarms, other model"
     last += " | Clean runs listed | Expected alarms"
-    classes = "Missing, malformed | Corrupt | The same two in results and arguments |"
+    classes = "Missing, malformed | Corrupt | The first in results and arguments | The second"
     print(f"| Set | False alarms | {classes} | Structure | Prompt | {last} |")
     with tempfile.TemporaryDirectory() as folder:
         checks = Path(folder, "checks.json")

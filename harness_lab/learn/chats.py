@@ -35,6 +35,8 @@ _MARKS: tuple[TurnMark, ...] = (
     "break-off",
 )
 _CONTENT = {"type": ["string", "array", "null"], "items": {"type": "object"}}
+_FULL_STOP = re.compile(r"[.!?]\W*\Z")
+_FINISHED_SHARE = 0.9
 _MARKUP = re.compile(r"[{}\\`<]|&#?\w+;")
 
 # What losing a message leaves. Parallel calls, and trimming whole pairs, leave none of these.
@@ -92,6 +94,7 @@ def _instruction_rules(subject: Subject, user_opens: bool) -> Iterator[Rule]:
 
 def _turns_rule(subject: Subject) -> Turns:
     runs_with: dict[str, set[int]] = defaultdict(set)
+    runs_with["start > end"] = {view.run for view in subject.empty}
     said = set()
     for view in subject.samples:
         start = first_new_message(view)
@@ -100,11 +103,13 @@ def _turns_rule(subject: Subject) -> Turns:
             runs_with[sign].add(view.run)
     spared = most_dirty(subject.tasks, subject.runs, by_code=True)
     are_plain = sum(bool(_MARKUP.search(text)) for text in said) <= min(1, spared)
+    finished = sum(bool(_FULL_STOP.search(text[-8:])) for text in said)
+    # Many people leave out the full stop, so one who did takes far more turns to outweigh.
+    for_break_off = FOR_NO_BREAK_OFF * (4 if runs_with["break-off"] else 1)
     needed = {
         "escape": FOR_NO_ESCAPES if are_plain else math.inf,
         "placeholder": FOR_NO_BRACES if are_plain else math.inf,
-        # Many people leave out the full stop, so one who did takes far more turns to outweigh.
-        "break-off": FOR_NO_BREAK_OFF * (4 if runs_with["break-off"] else 1),
+        "break-off": for_break_off if finished >= _FINISHED_SHARE * len(said) else math.inf,
     }
     marks = [m for m in _MARKS if len(said) >= needed.get(m, 0)]
     runs_with["assistant > assistant"] |= runs_with["assistant > end"]

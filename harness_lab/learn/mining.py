@@ -128,7 +128,8 @@ def _mined(corpus: Corpus, memorize: bool) -> RuleSet:
     ]
     for subject, rule in _proposals(subjects, memorize):
         spared = most_dirty(subject.tasks, subject.runs, by_code=rule.claim in SET_BY_CODE)
-        if judged := holds_on(rule, subject.samples, spared if rule.tolerates_dirt else 0):
+        calls = subject.samples + subject.empty if subject.empty else subject.samples
+        if judged := holds_on(rule, calls, spared if rule.tolerates_dirt else 0):
             rule_set[subject.step.name].rules.append(with_support(rule, judged, subject.tool))
     for entry in rule_set.values():
         entry.rules.sort(key=lambda rule: rule.order)

@@ -2,13 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 from harness_lab.chat.messages import is_reply
 from harness_lab.learn.columns import Column, lay_out
-from harness_lab.learn.evidence import most_dirty
 from harness_lab.learn.samples import StepSamples, tasks_in
 from harness_lab.rules.call_view import CallView, Chat
 from harness_lab.rules.kinds.text import Form, forms_in
@@ -24,6 +23,8 @@ class Subject:
     step: StepSamples
     samples: list[CallView]
     tool: str | None = None
+    # Of a step that gives chats, the calls that gave none. No rule is fitted to them.
+    empty: list[CallView] = field(default_factory=list)
 
     @cached_property
     def output(self) -> Column:
@@ -85,8 +86,9 @@ def _related(top: Column) -> list[Column]:
 def subjects_of(step: StepSamples, refusals: Refusals, spared: int) -> Iterator[Subject]:
     """The step's answers, and for a model its calls of each tool."""
     answers = [view for view in step.samples if not refusals.include(view.output)]
-    answers = _without_lost_chats(answers)
-    if answers:
+    if empty := _empty_chats(answers):
+        yield Subject(step, [view for view in answers if view.output != []], empty=empty)
+    elif answers:
         yield Subject(step, _unbroken(answers, [view.output for view in answers], spared))
     by_tool: dict[str, list[CallView]] = defaultdict(list)
     for view in answers if step.layer == "model" else ():
@@ -97,12 +99,10 @@ def subjects_of(step: StepSamples, refusals: Refusals, spared: int) -> Iterator[
         yield Subject(step, _unbroken(calls, arguments, spared), tool)
 
 
-def _without_lost_chats(views: list[CallView]) -> list[CallView]:
-    """One run whose history came empty must not cost a step all that is known of chats."""
-    chats = [view for view in views if isinstance(view.output, Chat)]
-    dirty = {view.run for view in views if view.output == []}
-    spared = most_dirty(tasks_in(chats), len({view.run for view in chats}), by_code=True)
-    return [view for view in views if view.output != []] if 0 < len(dirty) <= spared else views
+def _empty_chats(views: list[CallView]) -> list[CallView]:
+    """A history that is empty does not look like a chat, and must not hide that the rest are."""
+    others = [view for view in views if not isinstance(view.output, Chat)]
+    return others if len(others) < len(views) and all(v.output == [] for v in others) else []
 
 
 def _unbroken(views: list[CallView], values: list[Any], spared: int) -> list[CallView]:

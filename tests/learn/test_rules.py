@@ -253,3 +253,17 @@ def test_repeats_of_a_case_are_one_task():
     middle = hl.layer("tool", step="middle")(str)
     runs = (hl.run(lambda n: [opening(), middle(n), closing()], n % 8) for n in range(16))
     assert learn(runs).cases == 8
+
+
+def test_a_trimmer_is_learned_although_its_first_history_is_empty():
+    def history(seed):
+        turns = (("user", f"Where is BK-{seed}?"), ("assistant", f"In bay {seed}."))
+        return [{"role": role, "content": text} for role, text in turns] * (seed % 4)
+
+    def last_two(messages):
+        return messages[-2:]
+
+    document = learned_from(last_two, "context", history)
+    assert not any(messages(last_two, document, "context", history))
+    caught = messages(lambda given: history(1) if given else [], document, "context", history)
+    assert [bool(message) for message in caught] == [bool(n % 4) for n in range(1000, 1060)]
