@@ -7,6 +7,7 @@ from datetime import UTC, date, datetime
 
 from harness_lab.values.compare import Difference
 from harness_lab.values.differences import shared_opening
+from harness_lab.values.moments import EPOCH, ISO_MOMENT, UUID
 
 _FEWEST_RANDOM_DIGITS = 12
 _DAY = 86_400
@@ -17,14 +18,12 @@ _MEASURED = re.compile(
     re.IGNORECASE,
 )
 _STAMPED = re.compile(r"(_at|At|^at|^ts|time|Time)$")
-_MOMENT = r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d:\d\d)?)?"
-_TOKEN = re.compile(rf"({_MOMENT}|\d+\.\d+|[A-Za-z0-9]+(?:[-_][A-Za-z0-9]+)*)")
+_TOKEN = re.compile(rf"({ISO_MOMENT}|\d+\.\d+|[A-Za-z0-9]+(?:[-_][A-Za-z0-9]+)*)")
 _GENERATED = re.compile(
-    r"(?:\w+[-_])?(?:[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-fA-F]{8,}"
+    rf"(?:\w+[-_])?(?:{UUID}|[0-9a-fA-F]{{8,}}"
     r"|(?=\w*\d)(?=\w*[A-Za-z])[A-Za-z0-9]{16,})|0x[0-9a-f]+|(?:call|toolu|msg|resp)_\w+"
 )
 _ID = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[\w-]{4,}")
-_EPOCH = re.compile(r"(1\d{9})(?:\d{3}){0,3}(?:\.\d+)?")
 _RANDOM_TAIL = re.compile(r"[0-9a-f]{5,}")
 _OF_A_MESSAGE = re.compile(r"(?:call|toolu|msg|resp)_\w+")
 _MAKES = re.compile(
@@ -127,13 +126,8 @@ def _is_now(old: str, new: str) -> bool:
     return has_time_of_day and abs(after - time.time()) < _DAY
 
 
-def is_epoch(number: float) -> bool:
-    """Whether a number could be a recent time since 1970, in seconds or a fraction of them."""
-    return _EPOCH.fullmatch(str(number)) is not None
-
-
 def _seconds(token: str) -> float | None:
-    if epoch := _EPOCH.fullmatch(token):
+    if epoch := EPOCH.fullmatch(token):
         return float(epoch[1])
     try:
         return datetime.fromisoformat(token).timestamp() if token[4:5] == "-" else None

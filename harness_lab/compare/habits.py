@@ -9,7 +9,8 @@ from typing import Any
 from harness_lab.chat.messages import instructions_in
 from harness_lab.compare.changes import Signature, text_key, words_in
 from harness_lab.compare.held import input_of
-from harness_lab.compare.history import Mark, chat_in, marks_in, replies_of, turn_of
+from harness_lab.compare.history import Mark, chat_in, marks_in, replies_of
+from harness_lab.compare.turns import turn_of
 from harness_lab.records.run import AnsweredRun, Run
 from harness_lab.records.trace import Call, Trace
 from harness_lab.values.facts import facts_in

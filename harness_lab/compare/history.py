@@ -5,17 +5,15 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from harness_lab.chat.messages import (
-    calls_in,
     is_message_list,
-    message_text,
     messages_in,
     reply_in,
     reply_items,
-    results_in,
     role_of,
 )
-from harness_lab.compare.changes import text_key, words_in
+from harness_lab.compare.changes import words_in
 from harness_lab.compare.held import input_of
+from harness_lab.compare.turns import Turn, turn_of
 from harness_lab.records.trace import Call, Trace
 from harness_lab.values.compare import ABSENT, Difference
 from harness_lab.values.growth import added_to
@@ -23,15 +21,6 @@ from harness_lab.values.notation import data_in
 
 # A side call, such as a judge's, may stand between two requests of one conversation.
 _LOOK_BACK = 4
-
-
-class Turn(NamedTuple):
-    """What a message says, whatever its dialect. `ids` are those of its calls or results."""
-
-    role: str
-    text: str
-    calls: tuple[tuple[str, str], ...]
-    ids: tuple[str, ...]
 
 
 class Mark(NamedTuple):
@@ -71,17 +60,6 @@ class Chats:
         if chat is value and type(value) is list:
             self._latest = [*self._latest[-1:], value]
         return chat
-
-
-def turn_of(message: Any) -> Turn:
-    """A message that brings results has the role `tool`."""
-    if results := results_in(message):
-        text = "\n".join(r.content if type(r.content) is str else str(r.content) for r in results)
-        return Turn("tool", text, (), tuple(str(result.call_id) for result in results))
-    calls = calls_in(message)
-    asked = tuple((str(c.name), text_key(c.parsed() or c.arguments or "{}")) for c in calls)
-    role = str(role_of(message)).replace("developer", "system")
-    return Turn(role, message_text(message), asked, tuple(str(call.id) for call in calls))
 
 
 def replies_of(call: Call) -> list[Turn]:

@@ -77,8 +77,7 @@ def _said(call: Call) -> Any:
 
 
 def _facts(value: Any) -> frozenset[object]:
-    facts = facts_in(value)
-    return facts.ids | facts.numbers
+    return facts_in(value).together
 
 
 def decision_of(call: Call) -> str:

@@ -3,7 +3,8 @@
 import re
 from typing import Any
 
-from harness_lab.compare.history import replies_of, turn_of
+from harness_lab.compare.history import replies_of
+from harness_lab.compare.turns import turn_of
 from harness_lab.records.trace import Call, Trace
 
 _CALL = re.compile(

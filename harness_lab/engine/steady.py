@@ -31,7 +31,7 @@ class Steady:
             if all(key in other and same(mark, other[key]) for other in others)
         }
         # An answer may hold a fresh id or number beside those that it always has.
-        self._always = frozenset.intersection(*(_facts_of(answer) for _, answer in clean))
+        self._always = frozenset.intersection(*(facts_in(answer).together for _, answer in clean))
 
     def __bool__(self) -> bool:
         return bool(self._always) or any(
@@ -41,7 +41,7 @@ class Steady:
     def holds_in(self, run: Run, answer: Any) -> bool:
         """Whether this run has all that the clean runs agree on."""
         marks = _marks_of(run, answer)
-        return self._always <= _facts_of(answer) and all(
+        return self._always <= facts_in(answer).together and all(
             key in marks and same(mark, marks[key]) for key, mark in self._agreed.items()
         )
 
@@ -57,11 +57,6 @@ def _marks_of(run: Run, answer: Any) -> Marks:
     for call in calls:
         marks.setdefault(("arguments", call.step), Counter())[arguments_of(call)] += 1
     return marks | {("field", path): part for path, part in _fields_in(answer)}
-
-
-def _facts_of(answer: Any) -> frozenset[str | float]:
-    facts = facts_in(answer)
-    return facts.ids | facts.numbers
 
 
 def _fields_in(value: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:

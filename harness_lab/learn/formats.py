@@ -9,7 +9,8 @@ from itertools import pairwise
 from typing import Any
 
 from harness_lab.learn.holdout import fit_with_holdout
-from harness_lab.learn.names import is_expression, is_identifier, is_moment, is_token
+from harness_lab.learn.names import is_expression, is_identifier, is_token
+from harness_lab.values.moments import is_moment
 
 # How many independent cases each kind of claim needs.
 FOR_FORMAT = 5

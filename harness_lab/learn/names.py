@@ -4,13 +4,13 @@ import re
 from functools import lru_cache
 from typing import Any
 
+from harness_lab.values.moments import is_moment
 from harness_lab.values.secrets import REDACTED, without_secrets
 
 _ID_NAME = re.compile(
     r"(?i:(?:^|[_ -])(?:id|uuid|sku|code|ref|number)s?|userid)$|[a-z](?:Id|ID)s?$"
 )
 _TOKEN = re.compile(r"(?=\S*\d)\S{4,80}")
-_MOMENT = re.compile(r"\d{4}-\d\d-\d\d|\d\d?:\d\d|\d\d?/\d\d?/")
 _OPERATOR = re.compile(r"\w[(\[*<>;]")
 _DECIMAL = re.compile(r"-?\d+\.\d+(?:e[-+]?\d+)?")
 
@@ -28,10 +28,6 @@ def holds_a_secret(text: str) -> bool:
 def is_token(value: Any) -> bool:
     """One word with a digit in it: an id, a date, a number, an address."""
     return isinstance(value, str) and _TOKEN.fullmatch(value) is not None
-
-
-def is_moment(value: Any) -> bool:
-    return isinstance(value, str) and _MOMENT.match(value) is not None
 
 
 def is_expression(text: str) -> bool:

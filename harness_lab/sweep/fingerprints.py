@@ -11,12 +11,12 @@ from harness_lab.engine.trial import PreparedCase
 from harness_lab.files.writing import json_scrubber
 from harness_lab.sweep.job import Fingerprint
 from harness_lab.values.growth import added_to
+from harness_lab.values.moments import DATE, UUID
 from harness_lab.values.plain import to_plain
 
 # These differ between machines or starts of a program, in what is still the same case.
 _INCIDENTAL = re.compile(
-    r"[0-9a-f]{8}(?:-?[0-9a-f]{4}){3}-?[0-9a-f]{12}"  # a UUID
-    r"|\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d[\d.]*"  # a moment
+    rf"{UUID}|{DATE}[T ]\d\d:\d\d:\d\d[\d.]*"
     r"|(?<=127\.0\.0\.1:)\d+|(?<=localhost:)\d+"  # a port
     r'|(?<=")/(?:[^/"\s]+/)+'  # the folders of an absolute path
 )

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+from harness_lab.values.moments import is_moment
 from harness_lab.values.notation import data_in
 from harness_lab.values.plain import to_plain
 
 # ASCII only, since some scripts put no space between a word and a number.
 _TOKEN = re.compile(r"[A-Za-z0-9_]++(?:(?:[-.@+:]|(?<=\d),(?=\d{3}(?!\d)))[A-Za-z0-9_]++)*+")
 _NUMBER = re.compile(r"(\d{1,3}(?:,\d{3})+|0|[1-9]\d{0,14})(\.\d+)?(?:[a-z]{1,3}|[KMGT]B?)?")
-_MOMENT = re.compile(r"\d{4}-\d\d-\d\d|\d\d?:\d\d")
 _DIGIT = re.compile(r"\d")
 _SHORTEST_ID = 4
 _LONGEST_CACHED = 1 << 14
@@ -22,6 +22,10 @@ class Facts(NamedTuple):
 
     ids: frozenset[str]
     numbers: frozenset[float]
+
+    @property
+    def together(self) -> frozenset[str | float]:
+        return self.ids | self.numbers
 
 
 def facts_in(value: Any) -> Facts:
@@ -54,7 +58,7 @@ def _leaves(value: Any) -> Iterator[Any]:
 def _facts_in_text(text: str) -> Facts:
     ids, numbers = set(), set()
     for token in _TOKEN.findall(text):
-        if token.isalpha() or _MOMENT.match(token):
+        if token.isalpha() or is_moment(token):
             continue
         if number := _NUMBER.fullmatch(token):
             numbers.add(float(number[1].replace(",", "") + (number[2] or "")))

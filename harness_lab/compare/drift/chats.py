@@ -7,42 +7,22 @@ model's, and is described where it arose.
 from collections import Counter
 from collections.abc import Iterator
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any
 
 from harness_lab.chat.messages import (
     INSTRUCTION_ROLES,
     Message,
     ToolCall,
-    calls_in,
-    message_text,
 )
 from harness_lab.checks.messages import pairing_fault
 from harness_lab.compare.drift.texts import text_traits
 from harness_lab.compare.drift.vocabulary import Trait
-
-
-class Turn(NamedTuple):
-    """A message, as far as it tells one from another."""
-
-    role: str
-    text: str
-    ids: tuple[str, ...]
-
-    def __repr__(self) -> str:
-        return f"{self.role}: {self.text[:24] or ', '.join(self.ids)}"
-
+from harness_lab.compare.turns import Turn
 
 # What is so, and the turns that show it.
 Evidence = dict[Trait, Any]
 
 _NAMES = {"user": "a user turn", "assistant": "a reply", "tool": "a tool result"}
-
-
-def turn_of(message: Message) -> Turn:
-    """Ids are those of the calls that it makes, or of the call that it answers."""
-    role = message["role"]
-    ids = [message.get("tool_call_id")] if role == "tool" else [c.id for c in calls_in(message)]
-    return Turn(role, message_text(message), tuple(map(str, ids)))
 
 
 def arrangement(chat: list[Message], turns: list[Turn]) -> Evidence:

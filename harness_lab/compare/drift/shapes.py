@@ -14,7 +14,7 @@ from harness_lab.compare.drift.texts import (
     without_numbers,
 )
 from harness_lab.compare.drift.vocabulary import Trait
-from harness_lab.compare.fresh import is_epoch
+from harness_lab.values.moments import is_epoch
 from harness_lab.values.notation import read_text
 from harness_lab.values.paths import format_path
 

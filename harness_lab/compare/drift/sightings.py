@@ -23,6 +23,7 @@ from harness_lab.compare.drift import chats, relations
 from harness_lab.compare.drift.shapes import Describer
 from harness_lab.compare.drift.texts import instruction_traits, words_in
 from harness_lab.compare.drift.vocabulary import ARGUMENTS, Part, Place, Sighting, Trait
+from harness_lab.compare.turns import Turn, turn_of
 from harness_lab.records.run import Run
 from harness_lab.records.trace import Call, by_finish
 from harness_lab.values.facts import facts_in
@@ -69,9 +70,9 @@ class _RunReader:
         self._asked: list[ToolCall] = []
         self._inputs: Counter[tuple[str, str]] = Counter()
         self._results: dict[tuple[str, str], str] = {}
-        self._conversation: list[chats.Turn] = []
-        self._answered: set[tuple[chats.Turn, ...]] = set()
-        self._requests: dict[Place, tuple[list[Message], list[chats.Turn], int]] = {}
+        self._conversation: list[Turn] = []
+        self._answered: set[tuple[Turn, ...]] = set()
+        self._requests: dict[Place, tuple[list[Message], list[Turn], int]] = {}
 
     def read(self, call: Call) -> Iterator[Sighting]:
         args, kwargs = call.inputs.restore()
@@ -164,7 +165,7 @@ class _RunReader:
             for name in ("turns", "an id in", "a number in"):
                 yield _sighting(call, "output", name, (), "the messages unchanged")
             return
-        before, after = list(map(chats.turn_of, given)), list(map(chats.turn_of, sent))
+        before, after = list(map(turn_of, given)), list(map(turn_of, sent))
         yield from _evidence(_place(call, "output", "turns"), chats.departures(before, after), call)
         gone = [turn.text for turn in before if turn not in after]
         facts, kept = facts_in(gone), facts_in([turn.text for turn in after])
@@ -178,7 +179,7 @@ class _RunReader:
         history = Place("context", self._latest_step.get("context", call.step), "request")
         sent, known, _ = self._requests.get(history, ([], [], 0))
         same = len(sent) if chat[: len(sent)] == sent else 0
-        turns = [*known[:same], *map(chats.turn_of, chat[same:])]
+        turns = [*known[:same], *map(turn_of, chat[same:])]
         starts_over = tuple(turns) in self._answered
         again = [("chat", "a request that was answered is sent again")] * starts_over
         yield _sighting(call, "request", "again", again, turns[-2:])
@@ -211,7 +212,7 @@ class _RunReader:
         self._asked += calls
         if chat and self._conversation and (call.parent is None or call.parent.layer == "model"):
             self._answered.add(tuple(self._conversation))
-            self._conversation = [*self._conversation, chats.turn_of(reply)]
+            self._conversation = [*self._conversation, turn_of(reply)]
         shown = [f"{each.name}({each.arguments})" for each in calls] or text
         own = [_sighting(call, "output", "reply", traits, shown)]
         own += self._shapes(call, "output", text, "$.content") if text else []

@@ -7,6 +7,7 @@ from functools import lru_cache
 from harness_lab.compare.drift.vocabulary import Trait
 from harness_lab.rules.marks import ERROR_LINE, MARKS
 from harness_lab.values.decoding import wrongly_decoded
+from harness_lab.values.moments import MOMENT_IN_PROSE
 
 # Marks are looked for at the two ends of a long text, so that its length costs little.
 _END = 400
@@ -36,13 +37,6 @@ _DIGITS = re.compile(r"\d+")
 _LETTERS = re.compile(r"[^\W\d_]+")
 _OPENS_DATA = re.compile(r"""\s*(?:\[\s*)*(?:\{\s*["']|\[\s*["'{])""")
 _SENTENCE_END = re.compile(r"\n|(?<=[.!?])\s+")
-# Today's date in the instructions is no change of them.
-_MOMENT = re.compile(
-    r"\d{1,4}[-/.]\d\d?[-/.]\d{1,4}T?|\d\d?:\d\d[\d:.+Z]*(?: ?[AP]M)?"
-    r"|\b(?:Mon|Tues|Wednes|Thurs|Fri|Satur|Sun)day\b"
-    r"|(?:\d\d? )?\b(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]*"
-    r"(?: \d\d?(?:st|nd|rd|th)?,?)? \d+"
-)
 
 
 @lru_cache(maxsize=16384)
@@ -103,7 +97,8 @@ def _marks(text: str) -> Iterator[Trait]:
 @lru_cache(maxsize=256)
 def instruction_traits(text: str) -> frozenset[Trait]:
     """Code writes a prompt, so each of its sentences is a trait."""
-    sentences = _SENTENCE_END.split(_MOMENT.sub("<date>", text))
+    # Today's date in the instructions is no change of them.
+    sentences = _SENTENCE_END.split(MOMENT_IN_PROSE.sub("<date>", text))
     distinct = list(dict.fromkeys(filter(None, map(str.strip, sentences))))
     half = _MOST_SENTENCES // 2
     said = {("says", repr(sentence)) for sentence in (*distinct[:half], *distinct[-half:])}

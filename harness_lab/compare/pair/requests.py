@@ -11,10 +11,10 @@ from harness_lab.compare.changes import (
     words_in,
 )
 from harness_lab.compare.held import has_input, input_of
-from harness_lab.compare.history import turn_of
 from harness_lab.compare.pair.state import Pair
 from harness_lab.compare.parts import changed_parts
 from harness_lab.compare.text_results import brings_result, differ_in_added_result
+from harness_lab.compare.turns import turn_of
 from harness_lab.records.trace import Call
 from harness_lab.values.compare import Difference
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from harness_lab.compare.history import turn_of
+from harness_lab.compare.turns import turn_of
 from harness_lab.values.growth import added_to
 
 
