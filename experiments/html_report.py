@@ -26,7 +26,7 @@ def sweep_to_page(seeds: int, folder: Path) -> Path:
 def seconds_to_first_trial(tab: Page, page: Path) -> float:
     start = time.perf_counter()
     tab.goto(page.as_uri())
-    tab.locator(".heat button").first.click()
+    tab.locator(".gaps a").first.click()
     tab.locator("#detail .steps").wait_for()
     return time.perf_counter() - start
 

@@ -7,7 +7,7 @@ import click
 from harness_lab.cli.options import stacked
 
 if TYPE_CHECKING:
-    from harness_lab.engine.results import Results
+    from harness_lab.engine.results import Results, Trial
     from harness_lab.gate.baseline import Baseline
     from harness_lab.gate.verdict import Comparison
 
@@ -21,7 +21,7 @@ page_options = stacked(
         type=click.IntRange(0),
         metavar="N",
         help="Run up to N trials again, and keep their traces in the --html and --json files. "
-        f"Default: {DEFAULT_TRACES}, for the page only.",
+        f"Default: {DEFAULT_TRACES} or one for each worse cell, for the page only.",
     ),
 )
 
@@ -36,17 +36,19 @@ def write_page(
     stores_traces = options["traces"] and options["json_file"]
     if not (options["html"] or stores_traces):
         return
+    from harness_lab.report.html.gate_rows import gate_rows
     from harness_lab.report.html.sweep_page import write_sweep_page
     from harness_lab.sweep.trial_traces import save_with_traces
 
-    results = _with_traces(results, options)
+    gate = gate_rows(baseline, results, comparison) if baseline else None
+    results = _with_traces(results, options, gate.trials if gate else [])
     if stores_traces:
         save_with_traces(results, options["json_file"])
     if options["html"]:
-        write_sweep_page(options["html"], results, baseline, comparison)
+        write_sweep_page(options["html"], results, baseline, gate.comparison if gate else None)
 
 
-def _with_traces(results: "Results", options: dict[str, Any]) -> "Results":
+def _with_traces(results: "Results", options: dict[str, Any], worse: list["Trial"]) -> "Results":
     from harness_lab.bench import definition_of
     from harness_lab.cli.muting import muted
     from harness_lab.engine.cost import Allowance
@@ -58,8 +60,8 @@ def _with_traces(results: "Results", options: dict[str, Any]) -> "Results":
     most = options["traces"]
     if most is None:
         # What was sent to a cluster may not be fit to run here.
-        most = 0 if options["scheduler"] else DEFAULT_TRACES
-    chosen = [e.trial for e in examples_in(results) if can_be_rerun(e.trial)][:most]
+        most = 0 if options["scheduler"] else max(DEFAULT_TRACES, len(worse))
+    chosen = list(filter(can_be_rerun, examples_in(results, worse)))[:most]
     allowance = Allowance(options["live_calls_left"])
     with muted():
         bench = load_bench(options["target"], options["checks"])
@@ -67,6 +69,7 @@ def _with_traces(results: "Results", options: dict[str, Any]) -> "Results":
             results,
             Reruns(definition_of(bench), results, allowance, options["timeout"], options["cache"]),
             chosen,
+            set(worse),
         )
     if allowance.spent:
         click.echo(

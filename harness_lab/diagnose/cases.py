@@ -133,7 +133,7 @@ def _own_diff(fault: Finding, call: Call | None) -> Diff:
         return Diff("the step's input", changes)
     kind = "run check" if fault.whole_run else fault.channel
     wanted = f"passes {kind} {fault.check}" if fault.check else "passes the check"
-    path, part = _nearest_part(output, path)
+    path, part = nearest_part(output, path)
     return Diff("the check", (Change(path, wanted, brief(part, CHANGE_WIDTH)),))
 
 
@@ -144,7 +144,7 @@ def _alike(given: Any, output: Any) -> bool:
     return all(type(old) is type(new) for old, new in zip(given[:1], output[:1], strict=False))
 
 
-def _nearest_part(value: Any, written_path: str) -> tuple[str, Any]:
+def nearest_part(value: Any, written_path: str) -> tuple[str, Any]:
     """The part that a finding names, or else the innermost one on the way to it."""
     path = parse_path(written_path)
     # Learned rules address a list of messages as they would a request that holds it.

@@ -1,8 +1,9 @@
 """The baseline that the gate compares with, and its file."""
 
+import string
 from collections import Counter, defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,6 +18,7 @@ from harness_lab.sweep.job import Fingerprint
 from harness_lab.sweep.journal_format import StoredFingerprint
 
 FORMAT = 2
+_ROW_NAMES = string.digits + string.ascii_letters
 
 
 class CellKey(NamedTuple):
@@ -43,10 +45,22 @@ class Counts(NamedTuple):
     hung: int
 
 
-class Cell(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Cell:
     total: Counts
     # How many cases had each set of counts. The test for noisy harnesses works on cases.
     cases: Counter[Counts]
+    # Where cases differ, a character for each from `first_case` on: which of `sorted(cases)` it
+    # had, or "-". No verdict rests on it; it lets a report show a trial that got worse.
+    case_rows: str = field(default="", compare=False)
+    first_case: int = field(default=0, compare=False)
+
+    def counts_in(self, case: int) -> Counts | None:
+        """None where the baseline does not say."""
+        at = case - self.first_case
+        if not 0 <= at < len(self.case_rows):
+            return None
+        return dict(zip(_ROW_NAMES, sorted(self.cases), strict=False)).get(self.case_rows[at])
 
 
 class Alarms(NamedTuple):
@@ -97,6 +111,11 @@ class Baseline:
     def save(self, path: FilePath) -> None:
         cells = (
             {**key._asdict(), **cell.total._asdict(), "by_case": _by_case(cell)}
+            | {
+                name: value
+                for name in ("case_rows", "first_case")
+                if (value := getattr(cell, name))
+            }
             for key, cell in self.cells.items()
         )
         clean = {mode: alarms._asdict() for mode, alarms in self.alarms.items()}
@@ -149,9 +168,15 @@ def _counts(row: Mapping[str, Any]) -> Counts:
 
 
 def _cell_of(by_case: Mapping[int, Counter[str]]) -> Cell:
-    each = [_counts(tally(outcomes)) for outcomes in by_case.values()]
-    total = Counts._make(map(sum, zip(*each, strict=True)))
-    return Cell(total, Counter(counts for counts in each if counts.scored))
+    each = {case: _counts(tally(outcomes)) for case, outcomes in by_case.items()}
+    total = Counts._make(map(sum, zip(*each.values(), strict=True)))
+    cases = Counter(counts for counts in each.values() if counts.scored)
+    if len(cases) < 2:
+        return Cell(total, cases)
+    names = dict(zip(sorted(cases), _ROW_NAMES, strict=False))
+    rows = {case: names.get(counts, "-") for case, counts in each.items()}
+    every = range(min(rows), max(rows) + 1)
+    return Cell(total, cases, "".join(rows.get(case, "-") for case in every), every.start)
 
 
 def _by_case(cell: Cell) -> list[list[int]]:
@@ -174,6 +199,8 @@ def _baseline_from(document: dict[str, Any], path: FilePath) -> Baseline:
         CellKey(cell.mode, cell.step, cell.operator, cell.persistence): Cell(
             _counts(vars(cell)),
             Counter({Counts(*counts): cases for *counts, cases in cell.by_case}),
+            cell.case_rows,
+            cell.first_case,
         )
         for cell in stored.cells
     }

@@ -32,6 +32,8 @@ class _Cell(Stored):
     silent_wrong: int
     hung: int
     by_case: list[_CaseCounts]
+    case_rows: str = ""
+    first_case: int = 0
 
 
 class _Alarms(Stored):

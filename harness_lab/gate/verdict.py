@@ -119,7 +119,7 @@ def _compare(before: Baseline, now: Baseline, results: Results, noisy: bool) -> 
         if other_trials and new is None and may_be_left_out(key, results):
             continue
         if other_trials and new and (was_sample or not cannot_be_part_of(old.total, new.total)):
-            unsure += was_sample and bool(_worse_counts(old.total, new.total))
+            unsure += was_sample and bool(worse_counts(old.total, new.total))
             continue
         had, has = old.cases.total(), new.cases.total() if new else 0
         chance = partial(_chance_of_shrinking, had, before.case_count, has, now.case_count)
@@ -127,16 +127,16 @@ def _compare(before: Baseline, now: Baseline, results: Results, noisy: bool) -> 
             change = f"disappeared (localized was {old.total.localized}/{old.total.scored})"
         elif new is None:
             continue
-        elif counts := _worse_counts(old.total, new.total):
+        elif counts := worse_counts(old.total, new.total):
             change, chance = _change(counts, old, new), partial(_chance_of_cell, old, new)
         elif has < had and same_cases and key not in lost and (not noisy or chance() <= level):
             change = f"scored in {has} cases, and in {had} before"
         else:
             new = corrected.cells[key]
-            if counts := _worse_counts(old.total, new.total):
+            if counts := worse_counts(old.total, new.total):
                 change = _change(counts, old, new)
                 comparison.rescored[key] = f"{key}: {change} ({undone_cells[key]})"
-            elif counts := _worse_counts(new.total, old.total):
+            elif counts := worse_counts(new.total, old.total):
                 comparison.improvements[key] = f"{key}: {_change(counts, old, new)}"
             continue
         moved = Change(key, old, new, results.cases, trials[key], capped=capped[key])
@@ -199,7 +199,8 @@ def _merit(counts: Counts, name: str) -> Fraction:
     return _BETTER[name] * Fraction(getattr(counts, name), counts.scored)
 
 
-def _worse_counts(old: Counts, new: Counts) -> list[str]:
+def worse_counts(old: Counts, new: Counts) -> list[str]:
+    """The names of the counts whose share is worse."""
     gain = {name: _merit(new, name) - _merit(old, name) for name in _BETTER}
     # A wrong name is worse than none, but better than not noticing at all.
     gain["misblamed"] += max(gain["detected"], Fraction(0))

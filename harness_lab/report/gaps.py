@@ -1,7 +1,8 @@
 """The one ranking of a sweep's gaps, steps and layers by harm, and what to add for each gap."""
 
-from collections import Counter
-from collections.abc import Iterable
+import itertools
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Iterator
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -105,6 +106,12 @@ class Ranking(NamedTuple):
     steps: list[Total]
     gaps: list[Gap]
 
+    def worst(self, most: int) -> list[Gap]:
+        """The first gaps, with one of the worst layer and step, whose harm may be spread thin."""
+        leading = [total.gaps[0] for total in (*self.layers[:1], *self.steps[:1]) if total.gaps]
+        chosen = list(dict.fromkeys([*self.gaps[:1], *leading, *self.gaps[:most]]))[:most]
+        return sorted(chosen, key=self.gaps.index)
+
 
 class Harms:
     """Reads outcomes as `OUTCOME_WORDS` has them."""
@@ -127,24 +134,25 @@ def severity(outcome: str) -> int:
 
 
 def rankings(results: Results) -> list[Ranking]:
-    """One for each section with a score, since sections never share a count.
-
-    Each is for `full` mode, or else the most alert one: what only `bare` misses needs no new check.
-    """
+    """One for each section with a score, since sections never share a count."""
     harms, found = Harms(results), []
     for section in results.sections:
-        by_mode = {m: t for m, t in tables.scored_by_mode(results, section).items() if t}
-        if by_mode:
-            mode = _USUAL_MODE if _USUAL_MODE in by_mode else max(by_mode, key=_alertness)
-            found.append(_ranking(section, mode, by_mode, harms))
+        by_mode = tables.scored_by_mode(results, section)
+        if modes := [mode for mode, trials in by_mode.items() if trials]:
+            found.append(ranking_of(section, leading_mode(modes), by_mode, harms))
     return found
+
+
+def leading_mode(modes: Collection[str]) -> str:
+    """`full`, or else the most alert one: what only `bare` misses needs no new check."""
+    return _USUAL_MODE if _USUAL_MODE in modes else max(modes, key=_alertness)
 
 
 def _alertness(mode: str) -> tuple[bool, ...]:
     return MODES[mode].alertness if mode in MODES else ()
 
 
-def _ranking(section: str, mode: str, by_mode: dict[str, list[Trial]], harms: Harms) -> Ranking:
+def ranking_of(section: str, mode: str, by_mode: dict[str, list[Trial]], harms: Harms) -> Ranking:
     trials, fault_of = by_mode[mode], attrgetter("step", "operator", "mutant")
     closed_in = {
         fault: other
@@ -167,7 +175,10 @@ def _ranking(section: str, mode: str, by_mode: dict[str, list[Trial]], harms: Ha
 
     layers = {total.name: total for total in totals("layer")}
     steps = {total.name: total for total in totals("step")}
-    gaps.sort(key=lambda gap: (gap.harm.rank, steps[gap.example.step].harm.rank))
+    gaps.sort(key=lambda gap: steps[gap.example.step].harm.rank)
+    # Among gaps of equal harm the steps take turns, so that one step does not fill a short list.
+    turns: dict[object, Iterator[int]] = defaultdict(itertools.count)
+    gaps.sort(key=lambda gap: (gap.harm.rank, next(turns[gap.example.step, gap.harm])))
     for gap in gaps:
         layers[gap.example.layer].gaps.append(gap)
         steps[gap.example.step].gaps.append(gap)

@@ -43,6 +43,11 @@ _BY_OPERATOR = {
     }.items()
     for operator in operators.split()
 }
+# What a model or a tool returns seldom follows from its input.
+_FROM_OUTSIDE = {
+    "drop_id_or_number": "Add a contract on the ids and numbers that each text must hold.",
+    "change_number": "Add a relation that holds its numbers against another source, or a total.",
+}
 _BY_CLASS = {
     "crash": "Let the step raise its error, or add a contract that refuses an error as output.",
     "missing": "Add a contract that requires every part of the output.",
@@ -61,4 +66,6 @@ def remedy_for(miss: Trial, closed_in: str | None = None) -> str:
         return "Bare mode runs no checks. Sweep full mode to see what yours catch."
     if miss.operator in STOCK_CHECKS:
         return f"Add hl.checks.{STOCK_CHECKS[miss.operator]} to the step's contract."
+    if miss.layer in ("model", "tool") and miss.operator in _FROM_OUTSIDE:
+        return _FROM_OUTSIDE[miss.operator]
     return _BY_OPERATOR.get(miss.operator) or _BY_CLASS.get(miss.fault, _OTHERWISE)

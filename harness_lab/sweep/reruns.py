@@ -67,7 +67,6 @@ def can_be_rerun(trial: Trial) -> bool:
 def _attempts(prepared: PreparedCase, wanted: list[Trial]) -> Iterator[tuple[Trial, TrialRun]]:
     planned = {prepared.trial(*point): point for point in prepared.planned()}
     for trial in wanted:
-        if point := planned.get(
-            trial._replace(outcome="error", blamed=None, channel=None, crashes=None)
-        ):
+        unscored = trial._replace(outcome="error", blamed=None, channel=None, crashes=None)
+        if point := planned.get(unscored._replace(by_newer_check=False)):
             yield trial, prepared.attempt(*point)

@@ -1,7 +1,7 @@
 """The traces of some trials, as a results file keeps them under `traces`."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 from typing import Any, NamedTuple
@@ -23,6 +23,8 @@ from harness_lab.values.plain import to_plain
 MOST_BYTES = 16 << 20
 _MOST_ANSWER_CHANGES = 3
 
+_Case = tuple[str, int, int]
+
 
 class TrialTrace(NamedTuple):
     """`outcome` and `blamed` are those of the re-run. `hits` maps a damaged call to the part."""
@@ -37,31 +39,60 @@ class TrialTrace(NamedTuple):
     clean: Run
 
 
-def with_traces(results: Results, reruns: Reruns, chosen: Sequence[Trial]) -> Results:
-    """A row holds its clean run, or the number of an earlier row that does."""
-    wanted = set(chosen)
+class _Rows:
+    """Rows within `MOST_BYTES`. Those that are wanted least make room."""
+
+    def __init__(self, chosen: Sequence[Trial]) -> None:
+        self._rank = {trial: at for at, trial in enumerate(chosen)}
+        self._rows: dict[Trial, tuple[dict[str, Any], int]] = {}
+        self._cleans: dict[_Case, tuple[dict[str, Any], int]] = {}
+        self.dropped = 0
+
+    def add(self, trial: Trial, row: dict[str, Any], clean: Run) -> None:
+        if _case_of(trial) not in self._cleans:
+            self._cleans[_case_of(trial)] = _with_size(trace_document(clean))
+        self._rows[trial] = _with_size(row)
+        too_large = self._rows[trial][1] + self._cleans[_case_of(trial)][1] > MOST_BYTES
+        while sum(size for _, size in (*self._rows.values(), *self._cleans.values())) > MOST_BYTES:
+            del self._rows[trial if too_large else max(self._rows, key=self._rank.__getitem__)]
+            self._cleans = {case: self._cleans[case] for case in map(_case_of, self._rows)}
+            self.dropped += 1
+
+    def stored(self) -> Iterator[dict[str, Any]]:
+        """A row holds its clean run, or the number of an earlier row that does."""
+        holders: dict[_Case, int] = {}
+        for at, trial in enumerate(sorted(self._rows, key=self._rank.__getitem__)):
+            holder = holders.setdefault(_case_of(trial), at)
+            clean = self._cleans[_case_of(trial)][0] if holder == at else holder
+            yield {**self._rows[trial][0], "clean": clean}
+
+
+def _case_of(trial: Trial) -> _Case:
+    return trial.mode, trial.seed, trial.case
+
+
+def _with_size(document: dict[str, Any]) -> tuple[dict[str, Any], int]:
+    return document, len(json.dumps(document))
+
+
+def with_traces(
+    results: Results, reruns: Reruns, chosen: Sequence[Trial], urgent: Collection[Trial] = ()
+) -> Results:
+    """`chosen` has the most wanted first. The `urgent` among them run before any other."""
+    wanted, rows = set(chosen), _Rows(chosen)
     positions = {trial: at for at, trial in enumerate(results.trials) if trial in wanted}
-    rows: list[dict[str, Any]] = []
-    holders: dict[tuple[str, int, int], int] = {}
-    size, too_large = 0, 0
-    for trial, attempt in reruns.of(chosen):
-        if attempt.run is None:
-            continue
-        case = trial.mode, trial.seed, trial.case
-        row = {"trial": positions[trial], **_row(attempt, attempt.run, reruns.harness)}
-        row["clean"] = holders[case] if case in holders else trace_document(attempt.clean)
-        if size + (more := len(json.dumps(row))) > MOST_BYTES:
-            too_large += 1
-            continue
-        size += more
-        holders.setdefault(case, len(rows))
-        rows.append(row)
+    for batch in ([t for t in chosen if t in urgent], [t for t in chosen if t not in urgent]):
+        for trial, attempt in () if reruns.stopped_because else reruns.of(batch):
+            if attempt.run is not None:
+                row = {"trial": positions[trial], **_row(attempt, attempt.run, reruns.harness)}
+                rows.add(trial, row, attempt.clean)
     notes = []
     if reruns.stopped_because:
         notes.append(f"The re-runs stopped early: {reruns.stopped_because}.")
-    if too_large:
-        notes.append(f"{too_large} traces did not fit in the limit of {MOST_BYTES >> 20} MiB.")
-    return replace(results, extras={**results.extras, "traces": rows, "traces_notes": notes})
+    if rows.dropped:
+        notes.append(f"{rows.dropped} traces did not fit in the limit of {MOST_BYTES >> 20} MiB.")
+    traces = {"traces": list(rows.stored()), "traces_notes": notes}
+    return replace(results, extras={**results.extras, **traces})
 
 
 def save_with_traces(results: Results, path: FilePath) -> None:

@@ -86,3 +86,28 @@ fickle = hl.Bench(fickle_harness, cases=["Bern"])
 runaway = hl.Bench(
     lambda case: weather(case) or calls.update(live=calls["live"] + 1) or spin(), cases=["Bern"]
 )
+
+# The contract of `find_order` lets anything through in these cases.
+unchecked = set()
+
+
+@hl.layer("tool", relation=lambda order, number: bool(order) or number in unchecked)
+def find_order(number):
+    return {"id": number, "note": "words " * 1000, "price": 7, "terms": "words " * 1000 + "END"}
+
+
+@hl.layer("tool")
+def find_user(number):
+    return {"since": 1990 + number}
+
+
+shop = hl.Bench(lambda n: [find_order(n), find_user(n), weather(n)], cases=[0, 1, 2, 3])
+ticks = itertools.count()
+
+
+@hl.layer("context")
+def recall(case):
+    return [case]
+
+
+wordy = hl.Bench(lambda case: [recall(case), "la" * next(ticks)][1], cases=["hello"])

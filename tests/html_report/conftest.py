@@ -20,12 +20,12 @@ def visit(browser):
     """Opens a file. The test fails if the page logs anything, throws, or requests anything."""
     context, incidents = browser.new_context(viewport={"width": 1280, "height": 800}), []
 
-    def open_page(name):
+    def open_page(name, link=""):
         page, address = context.new_page(), Path(name).resolve().as_uri()
         for event in ("console", "pageerror", "dialog"):
             page.on(event, incidents.append)
         page.on("request", lambda request: request.url != address and incidents.append(request))
-        page.goto(address)
+        page.goto(address + link)
         return page
 
     yield open_page

@@ -78,3 +78,10 @@ def test_an_advised_stock_check_closes_its_gap(operator, check):
     bench = hl.Bench(step, cases=[example.output], faults=[operator])
     (ranking,) = rankings(bench.sweep(modes=["contract"]))
     assert (ranking.harm.localized, ranking.gaps) == (1, [])
+
+
+def test_the_worst_gaps_include_a_layer_whose_harm_is_spread_thin():
+    few = [cell(f"step {n}", "a", silent_wrong=2) for n in range(6)]
+    many = [cell("tool", f"operator {n}", silent_wrong=1) for n in range(18)]
+    (ranking,) = rankings(results_of(*few, *many))
+    assert [gap.example.layer for gap in ranking.worst(3)] == ["step 0", "step 1", "tool"]

@@ -75,3 +75,14 @@ def test_damaged_traces_get_one_clear_line(cli, root, traces):
     result = cli("report", "r.json", "--html=r.html")
     assert (result.exit_code, result.output.count("\n")) == (2, 1)
     assert '"traces" in the results' in result.output
+
+
+def test_the_least_wanted_traces_make_room(cli, monkeypatch):
+    def stored():
+        cli("sweep", "html_report.benches:shop", *ONE_TRIAL, "--json=r.json", "--traces=9")
+        return json.loads(Path("r.json").read_text())["traces"]
+
+    every = stored()
+    monkeypatch.setattr("harness_lab.sweep.trial_traces.MOST_BYTES", len(json.dumps(every[:2])))
+    assert len(every) == 3
+    assert stored() == every[:2]

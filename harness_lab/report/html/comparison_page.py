@@ -2,6 +2,7 @@
 
 import json
 from difflib import SequenceMatcher
+from itertools import takewhile, zip_longest
 from typing import Any, NamedTuple
 
 from harness_lab.compare.alignment import aligned
@@ -11,19 +12,24 @@ from harness_lab.files.writing import FilePath, json_scrubber
 from harness_lab.records.incident import Incident
 from harness_lab.records.run import Run
 from harness_lab.records.trace import Call
+from harness_lab.report.html.excerpts import pieces
 from harness_lab.report.html.page import Pool, write_page
 from harness_lab.report.incident_text import details, headline, verdict_of
+from harness_lab.values.secrets import without_secrets
 
 _MOST_INCIDENTS = 12
 _CALLS_AROUND = 20
 _MOST_LINES = 600
 _MOST_SHOWN = 120
 _LINES_AROUND = 4
+_LONGEST_PIECE = 300
 
 
 class _Line(NamedTuple):
-    good: str
-    new: str
+    """Each side is three pieces, and the middle one is the part that differs."""
+
+    good: tuple[str, str, str]
+    new: tuple[str, str, str]
     differs: bool
 
 
@@ -97,17 +103,35 @@ def _row(old: Call | None, call: Call | None, sides: list[Any], blamed: bool) ->
 
 def _side_by_side(before: Any, now: Any) -> list[_Line]:
     old, new = _lines(before), _lines(now)
-    lines: list[_Line] = []
+    # Matching is slow, so it gets only so many lines, from shortly before the first difference.
+    alike = len(list(takewhile(lambda pair: pair[0] == pair[1], zip(old, new, strict=False))))
+    start = alike - _LINES_AROUND if max(len(old), len(new)) > _MOST_LINES else 0
+    start = max(0, start)
+    lines = [_remark(f"... {start} equal lines")] * bool(start)
+    ends, is_cut = (old[-1:], new[-1:]), max(len(old), len(new)) > start + _MOST_LINES
+    old, new = (side[start : start + _MOST_LINES] for side in (old, new))
     for kind, a, b, c, d in SequenceMatcher(a=old, b=new, autojunk=False).get_opcodes():
-        width = max(b - a, d - c)
-        left, right = (part + [""] * (width - len(part)) for part in (old[a:b], new[c:d]))
-        block = [_Line(*pair, kind != "equal") for pair in zip(left, right, strict=True)]
-        if kind == "equal" and width > 3 * _LINES_AROUND:
-            gap = f"... {width - 2 * _LINES_AROUND} equal lines"
-            block[_LINES_AROUND:-_LINES_AROUND] = [_Line(gap, gap, False)]
-        lines += block
-    cut = [_Line("... cut here", "... cut here", False)] * (len(lines) > _MOST_SHOWN)
-    return lines[:_MOST_SHOWN] + cut
+        pairs: list[tuple[str, str] | int] = list(zip_longest(old[a:b], new[c:d], fillvalue=""))
+        if kind == "equal" and len(pairs) > 3 * _LINES_AROUND:
+            pairs[_LINES_AROUND:-_LINES_AROUND] = [len(pairs) - 2 * _LINES_AROUND]
+        lines += [
+            _remark(f"... {pair} equal lines") if isinstance(pair, int) else _line(*pair)
+            for pair in pairs
+        ]
+    if is_cut or len(lines) > _MOST_SHOWN:
+        last = _line(*("".join(end) for end in ends))
+        return [*lines[:_MOST_SHOWN], _remark("... cut here; the last line follows"), last]
+    return lines
+
+
+def _line(old: str, new: str) -> _Line:
+    differs = old != new
+    old, new = without_secrets(old), without_secrets(new)
+    return _Line(pieces(old, new, _LONGEST_PIECE), pieces(new, old, _LONGEST_PIECE), differs)
+
+
+def _remark(text: str) -> _Line:
+    return _line(text, text)
 
 
 def _lines(value: Any) -> list[str]:
@@ -121,4 +145,4 @@ def _lines(value: Any) -> list[str]:
         lines = [json.dumps(item, ensure_ascii=False, default=str) for item in value]
     else:
         lines = json.dumps(value, indent=1, ensure_ascii=False, default=str).splitlines()
-    return lines[:_MOST_LINES] + ["... cut here"] * (len(lines) > _MOST_LINES)
+    return lines

@@ -1,15 +1,20 @@
 """The page for the diagnoses of `harness-lab diagnose`."""
 
+from collections import Counter
+from collections.abc import Mapping
+
 from harness_lab.diagnose.cases import CaseReport
 from harness_lab.diagnose.diagnoses import Diagnoses
 from harness_lab.files.writing import FilePath
 from harness_lab.logs.traces import as_stored
 from harness_lab.records.run import Run
 from harness_lab.report.diagnosis_text import facts, headline, other_findings, summary
+from harness_lab.report.html.bad_part import without_bad_part
 from harness_lab.report.html.page import Entry, Pool, write_page
 from harness_lab.report.html.trace_view import TraceViews
 
 MOST_CASES = 2000
+_MOST_CAUSES = 12
 # The most telling first.
 _STATUS_WORDS = {
     "fault": "fault",
@@ -25,7 +30,18 @@ def write_diagnosis_page(path: FilePath, diagnoses: Diagnoses, target: str) -> N
     ranked = sorted(diagnoses.reports, key=lambda report: list(_STATUS_WORDS).index(report.status))
     reports, pool = ranked[:MOST_CASES], Pool()
     views = TraceViews(pool)
-    entries = [_entry(report, diagnoses.runs.get(report.case), views) for report in reports]
+    labels = Counter(report.label for report in diagnoses.reports)
+    entries = []
+    for report in reports:
+        # A label, unlike a position, names the same run in a longer log.
+        link = {"run": report.label} if report.label and labels[report.label] == 1 else {}
+        link = link or {"case": str(report.case)}
+        entries.append(_entry(report, link, diagnoses.runs.get(report.case), views))
+    numbers = {report.case: number for number, report in enumerate(reports)}
+    causes = [
+        (incident, numbers.get(incident.examples[0].run) if incident.examples else None)
+        for incident in diagnoses.incidents[:_MOST_CAUSES]
+    ]
     write_page(
         path,
         "diagnosis.html.j2",
@@ -35,19 +51,34 @@ def write_diagnosis_page(path: FilePath, diagnoses: Diagnoses, target: str) -> N
         diagnoses=diagnoses,
         summary=summary(diagnoses),
         reports=reports,
+        causes=causes,
         with_trace=sum(entry.trace is not None for entry in entries),
         words=_STATUS_WORDS,
     )
 
 
-def _entry(report: CaseReport, run: Run | None, views: TraceViews) -> Entry:
-    diagnosis = report.diagnosis
-    marks = {(diagnosis.step, diagnosis.call): ["blamed"]}
-    trace = views.add(as_stored(run), marks) if run and run.trace else None
-    listed = dict(facts(report)) if diagnosis.detected else {}
+def _trace(report: CaseReport, run: Run, views: TraceViews) -> int | None:
+    if not report.findings:
+        return views.add(run, {})
+    first = report.findings[0]
+    place, word = (first.step, first.call or 0), "blamed" if first.detected else "unusual"
+    # A verdict or a traceback points at a call, and at no part of its output.
+    calls = [c for c in run.trace if (c.step, c.index) == place and (report.field or first.check)]
+    sound = {call: without_bad_part(call, report) for call in calls}
+    return views.add(run, {place: [word]}, sound=sound)
+
+
+def _entry(
+    report: CaseReport, link: Mapping[str, str], run: Run | None, views: TraceViews
+) -> Entry:
+    trace = _trace(report, as_stored(run), views) if run and run.trace else None
+    # The trace marks the same part, and shows the whole of it.
+    is_marked = trace is not None and report.diff.expected_by == "the check"
+    listed = dict(facts(report))
     why = listed.pop("why", None)
     no_trace = "no step was recorded" if run and not run.trace else "the page has no room for it"
     return Entry(
+        link=dict(link),
         title=f"Case {report.case}: {headline(report)}",
         tone=report.status,
         verdict=_STATUS_WORDS[report.status],
@@ -55,7 +86,7 @@ def _entry(report: CaseReport, run: Run | None, views: TraceViews) -> Entry:
         facts=[(name.capitalize(), text) for name, text in listed.items()],
         notes=([why] if why else []) + other_findings(report),
         diff_title=f"Diff: - {report.diff.expected_by}, + this run",
-        diff=report.diff.changes,
+        diff=() if is_marked else report.diff.changes,
         trace=trace,
         no_trace=no_trace if trace is None else "",
     )

@@ -1,54 +1,50 @@
 """Which trials a page shows. A sweep has too many, so one stands for those like it."""
 
-from itertools import zip_longest
-from typing import NamedTuple
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from itertools import count
+from operator import attrgetter
 
 from harness_lab.engine.results import Results, Trial
-from harness_lab.report import tables
-from harness_lab.report.gaps import OUTCOME_WORDS, rankings
+from harness_lab.engine.score import SCORED
+from harness_lab.report.gaps import Harms, rankings, severity
 
 MOST_EXAMPLES = 4000
 MOST_GAPS = 5
 
-Square = tuple[str, str, str, str]
+# Trials that differ only in where the fault went in: the case, the call or the part.
+alike = attrgetter("section", "mode", "step", "operator", "mutant")
+# A trial's place in the table of steps.
+square_of = attrgetter("section", "mode", "step", "fault")
 
 
-class Example(NamedTuple):
-    """`alike` counts the trials with its outcome, among those of its mode, step and operator."""
+def examples_in(results: Results, first: Iterable[Trial] = ()) -> list[Trial]:
+    """One for each outcome of each fault, in the order in which they deserve a trace.
 
-    trial: Trial
-    alike: tables.Ratio
+    After `first` come the worst gaps. Then the steps take turns with their misses, so that each
+    gets its share. Last are misses that another mode already shows, and what was localized.
+    """
+    ranked, harms = rankings(results), Harms(results)
+    leading = {ranking.section: ranking.mode for ranking in ranked}
+    examples: dict[object, Trial] = {}
+    for trial in results.trials:
+        if trial.outcome in SCORED:
+            examples.setdefault((alike(trial), harms.outcome(trial)), trial)
 
+    def is_aside(trial: Trial) -> bool:
+        return trial.mode != leading[trial.section]
 
-def square_of(trial: Trial) -> Square:
-    """Its place in the heat maps."""
-    return trial.section, trial.mode, trial.layer, trial.fault
-
-
-def severity(trial: Trial) -> int:
-    return list(OUTCOME_WORDS).index(trial.outcome)
-
-
-def examples_in(results: Results) -> list[Example]:
-    """One for each outcome of each cell, the most wanted first: the worst gaps, the worst of
-    every square, the second worst of every square, and so on."""
-    scored = (trial for trial in results.trials if trial.outcome in OUTCOME_WORDS)
-    by_square = [
-        sorted(_examples(trials), key=lambda example: severity(example.trial))
-        for trials in tables.group(scored, square_of).values()
-    ]
-    ranked = [
-        example
-        for rank in zip_longest(*by_square)
-        for example in sorted(filter(None, rank), key=lambda example: severity(example.trial))
-    ]
-    gaps = {gap.example for ranking in rankings(results) for gap in ranking.gaps[:MOST_GAPS]}
-    return sorted(ranked, key=lambda example: example.trial not in gaps)
+    order = sorted(examples.values(), key=lambda t: (is_aside(t), severity(harms.outcome(t))))
+    repeats = _turns(order, lambda trial: trial._replace(mode=""))
+    in_square = _turns(order, square_of)
+    order.sort(key=lambda t: (t.outcome == "localized", repeats[t] > 0, is_aside(t), in_square[t]))
+    in_step = _turns(order, attrgetter("section", "step"))
+    order.sort(key=lambda t: (t.outcome == "localized", repeats[t] > 0, in_step[t]))
+    worst = (gap.example for ranking in ranked for gap in ranking.worst(MOST_GAPS))
+    return list(dict.fromkeys([*first, *worst, *order]))
 
 
-def _examples(trials: list[Trial]) -> list[Example]:
-    return [
-        Example(alike[0], tables.Ratio(len(alike), len(cell)))
-        for cell in tables.group(trials, lambda trial: (trial.step, trial.operator)).values()
-        for alike in tables.group(cell, lambda trial: trial.outcome).values()
-    ]
+def _turns(trials: list[Trial], key: Callable[[Trial], Hashable]) -> dict[Trial, int]:
+    """For each trial, how many before it have the same key."""
+    counters: dict[Hashable, Iterator[int]] = defaultdict(count)
+    return {trial: next(counters[key(trial)]) for trial in trials}

@@ -52,9 +52,11 @@ class Pool:
 class Entry:
     """A trial or a case, as the detail panel shows it. Entries of one `group` link to each other.
 
-    `trace` is a number in the pool; `no_trace` says why there is none.
+    `link` names it in the page's address. `trace` is a number in the pool; `no_trace` says why
+    there is none.
     """
 
+    link: dict[str, str | float]
     title: str
     tone: str
     verdict: str
@@ -67,6 +69,7 @@ class Entry:
     code_diff: Sequence[Change] = ()
     diff_title: str = ""
     diff: Sequence[Change] = ()
+    remedy: str = ""
     command: str = ""
     trace: int | None = None
     no_trace: str = ""
@@ -92,7 +95,7 @@ def write_page(
     rows = [{key: scrub(value) for key, value in entry.to_dict().items()} for entry in entries]
     page = environment.get_template(template).render(
         style=_asset("page.css"),
-        scripts=[_asset("trace.js"), _asset("page.js")],
+        scripts=[_asset(f"{name}.js") for name in ("values", "trace", "panel", "page")],
         entries_json=_as_json(rows),
         pool_json=pool.as_json(),
         version=__version__,

@@ -1,25 +1,40 @@
 """The page for the results of a sweep."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
+from operator import attrgetter
+from typing import NamedTuple
 
 from harness_lab.engine.results import Results, Trial
 from harness_lab.files.writing import FilePath
-from harness_lab.gate.baseline import Baseline, CellKey
-from harness_lab.gate.verdict import Comparison, judge
+from harness_lab.gate.baseline import Baseline
+from harness_lab.gate.verdict import Comparison
 from harness_lab.report import tables
-from harness_lab.report.gaps import OUTCOME_WORDS, rankings
-from harness_lab.report.gate_text import verdict_of
-from harness_lab.report.html.examples import (
-    MOST_EXAMPLES,
-    MOST_GAPS,
-    examples_in,
+from harness_lab.report.commands import command_on
+from harness_lab.report.gaps import (
+    OUTCOME_WORDS,
+    Harm,
+    Harms,
+    Ranking,
+    leading_mode,
+    ranking_of,
     severity,
-    square_of,
 )
-from harness_lab.report.html.page import Pool, write_page
+from harness_lab.report.gate_text import gate_notes, verdict_of
+from harness_lab.report.html.examples import MOST_EXAMPLES, MOST_GAPS, examples_in, square_of
+from harness_lab.report.html.gate_rows import MOST_ROWS, gate_rows
+from harness_lab.report.html.page import Entry, Pool, write_page
 from harness_lab.report.html.trial_entries import traces_left_out, trial_entries
 
-_MOST_ROWS = 200
+_MOST_GAPS_LISTED = 500
+
+
+class _Mode(NamedTuple):
+    """One section in one mode. `squares` is by step or layer, and class of fault."""
+
+    trials: list[Trial]
+    ranking: Ranking
+    step_squares: dict[tuple[str, str], Harm]
+    layer_squares: dict[tuple[str, str], Harm]
 
 
 def write_sweep_page(
@@ -28,49 +43,74 @@ def write_sweep_page(
     baseline: Baseline | None = None,
     comparison: Comparison | None = None,
 ) -> None:
-    every_example, pool = examples_in(results), Pool()
-    examples = every_example[:MOST_EXAMPLES]
-    entries = trial_entries(results, examples, pool)
-    # The worst example of a square or cell comes last, and so is the one that it opens.
-    numbered = sorted(enumerate(e.trial for e in examples), key=lambda e: severity(e[1]))[::-1]
-    if baseline is not None and comparison is None:
-        comparison = judge(baseline, results)
-    sections = {p: tables.scored_by_mode(results, p) for p in results.sections}
+    gate = gate_rows(baseline, results, comparison) if baseline else None
+    examples, pool, harms = (
+        examples_in(results, gate.trials if gate else ()),
+        Pool(),
+        Harms(results),
+    )
+    worse = gate.worse.values() if gate else ()
+    entries = trial_entries(results, examples[:MOST_EXAMPLES], worse, pool)
+    sections = {section: _modes(results, section, harms) for section in results.sections}
+    leading = {name: modes[leading_mode(modes)] for name, modes in sections.items() if modes}
+    for gap in (gap for mode in leading.values() for gap in mode.ranking.gaps):
+        if gap.example in entries:
+            entries[gap.example].remedy = gap.remedy
     write_page(
         path,
         "sweep.html.j2",
-        entries,
+        list(entries.values()),
         pool,
         results=results,
         sections=sections,
-        gaps={ranking.section: ranking.gaps[:MOST_GAPS] for ranking in rankings(results)},
-        entry_of_square={square_of(trial): number for number, trial in numbered},
-        entry_of_cell={CellKey.of(trial): number for number, trial in numbered},
-        examples=len(entries),
-        trace_notes=notes if isinstance(notes := results.extras.get("traces_notes"), list) else [],
+        leading=leading,
+        entry_of={trial: number for number, trial in enumerate(entries)},
+        entry_of_square=_entries_of_squares(entries),
+        gate=gate,
+        verdict=gate and verdict_of(gate.comparison),
+        gate_notes=list(gate_notes(gate.comparison)) if gate else [],
         before=_localized_in(baseline, results),
-        comparison=comparison,
-        verdict=comparison and verdict_of(comparison),
         alarms=[(case, alarm) for case in results.cases for alarm in case.false_alarms],
-        with_trace=sum(entry.trace is not None for entry in entries),
-        left_out=traces_left_out(entries),
-        unlisted=len(every_example) - len(examples),
+        with_trace=sum(entry.trace is not None for entry in entries.values()),
+        left_out=traces_left_out(entries.values()),
+        unlisted=sum(trial not in entries for trial in examples),
+        trace_notes=notes if isinstance(notes := results.extras.get("traces_notes"), list) else [],
+        advise=None if "rows" in results.source else command_on(results.source, "advise"),
         tables=tables,
         words=OUTCOME_WORDS,
-        by_layer=_by_layer,
-        worst_outcome=_worst_outcome,
-        cell_of=CellKey.of,
-        most_rows=_MOST_ROWS,
+        most_gaps=MOST_GAPS,
+        most_gaps_listed=_MOST_GAPS_LISTED,
+        most_rows=MOST_ROWS,
     )
 
 
-def _by_layer(trials: Sequence[Trial]) -> dict[str, list[Trial]]:
-    return tables.group(trials, lambda trial: trial.layer)
+def _modes(results: Results, section: str, harms: Harms) -> dict[str, _Mode]:
+    """Those that have a score."""
+    by_mode = tables.scored_by_mode(results, section)
+
+    def squares(trials: list[Trial], row: str) -> dict[tuple[str, str], Harm]:
+        groups = tables.group(trials, attrgetter(row, "fault"))
+        return {key: harms.of(own) for key, own in groups.items()}
+
+    return {
+        mode: _Mode(
+            trials,
+            ranking_of(section, mode, by_mode, harms),
+            squares(trials, "step"),
+            squares(trials, "layer"),
+        )
+        for mode, trials in by_mode.items()
+        if trials
+    }
 
 
-def _worst_outcome(trials: Sequence[Trial]) -> tuple[str, int]:
-    worst = min(trials, key=severity).outcome
-    return worst, sum(trial.outcome == worst for trial in trials)
+def _entries_of_squares(entries: Mapping[Trial, Entry]) -> dict[object, int]:
+    """A square opens an example of its worst outcome, and if it can, one with a trace."""
+    found: dict[object, int] = {}
+    ranks = [(severity(entry.tone), entry.trace is None) for entry in entries.values()]
+    for number, trial in sorted(enumerate(entries), key=lambda pair: ranks[pair[0]]):
+        found.setdefault(square_of(trial), number)
+    return found
 
 
 def _localized_in(

@@ -1,15 +1,18 @@
 """What the detail panel says about each example trial."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from harness_lab.engine.results import Results, Trial
-from harness_lab.engine.score import DETECTED
+from harness_lab.engine.score import DETECTED, SCORED
+from harness_lab.gate.worse_trials import WorseTrial
+from harness_lab.report import tables
 from harness_lab.report.commands import inject_command
-from harness_lab.report.gaps import OUTCOME_WORDS
-from harness_lab.report.html.examples import Example, Square, square_of
+from harness_lab.report.gaps import OUTCOME_WORDS, Harm, Harms
+from harness_lab.report.html.examples import alike
 from harness_lab.report.html.page import MOST_TRACE_BYTES, Entry, Pool
 from harness_lab.report.html.trace_view import TraceViews
+from harness_lab.report.remedies import remedy_for
 from harness_lab.sweep.reruns import can_be_rerun
 from harness_lab.sweep.trial_traces import TrialTrace, stored_traces
 from harness_lab.values.differences import Change
@@ -20,41 +23,69 @@ _NOT_CHOSEN = "it was not among the trials that were run again; see --traces N"
 _NO_ROOM = f"the traces on this page are limited to {MOST_TRACE_BYTES >> 20} MiB"
 
 
-def trial_entries(results: Results, examples: Sequence[Example], pool: Pool) -> list[Entry]:
-    groups: dict[Square, int] = {}
+def trial_entries(
+    results: Results, examples: Sequence[Trial], worse: Iterable[WorseTrial], pool: Pool
+) -> dict[Trial, Entry]:
+    """For the examples in their order, and for any other trial that has a stored trace."""
+    traces = {stored.trial: stored for stored in stored_traces(results)}
+    harms, views = Harms(results), TraceViews(pool)
+    cells = tables.group((trial for trial in results.trials if trial.outcome in SCORED), alike)
+    groups: dict[object, int] = {}
     entries: dict[Trial, Entry] = {}
-    for example in examples:
-        trial = example.trial
-        entry = entries[trial] = _entry(example, results)
-        entry.group = groups.setdefault(square_of(trial), len(groups))
-    views = TraceViews(pool)
-    for stored in stored_traces(results):
-        if stored.trial in entries:
-            _add_trace(entries[stored.trial], stored, views)
-    return list(entries.values())
+    for trial in dict.fromkeys([*examples, *(t for t in traces if t.outcome in SCORED)]):
+        harm = harms.of(cells[alike(trial)])
+        entry = entries[trial] = _entry(trial, harms.outcome(trial), harm, results)
+        entry.group = groups.setdefault((trial.section, trial.mode, trial.step), len(groups))
+        if trial in traces:
+            _add_trace(entry, traces[trial], views)
+    for each in worse:
+        if each.trial in entries:
+            _add_baseline(entries[each.trial], each)
+    return entries
 
 
-def traces_left_out(entries: Sequence[Entry]) -> Counter[str]:
+def traces_left_out(entries: Iterable[Entry]) -> Counter[str]:
     return Counter(entry.no_trace for entry in entries if entry.trace is None)
 
 
-def _entry(example: Example, results: Results) -> Entry:
-    trial, verdict = example.trial, OUTCOME_WORDS[example.trial.outcome]
+def _entry(trial: Trial, outcome: str, harm: Harm, results: Results) -> Entry:
     no_trace = _NOT_CHOSEN if "traces" in results.extras else _NONE_STORED
+    stand_in = " This step is a stand-in, and holds none of your code." * trial.stand_in
     return Entry(
+        link=_link(trial),
         title=f"{trial.operator} in {trial.step}",
-        tone=trial.outcome,
-        verdict=verdict,
+        tone=outcome,
+        verdict=OUTCOME_WORDS[outcome],
         context=(
             f"{trial.mode} mode, {trial.persistence} {trial.fault} fault, seed {trial.seed}, "
-            f"case {trial.case}. This outcome in {example.alike} trials like it."
+            f"case {trial.case}. Trials like it: {harm}.{stand_in}"
         ),
-        label=f"{trial.step}: {trial.operator}",
+        label=trial.mutant or trial.operator + " on one call" * (trial.call is not None),
         facts=[("Fault went in", _place(trial.layer, trial.step, trial.call)), _blame(trial)],
         code_diff=_code_diff(trial),
+        remedy="" if outcome == "localized" else remedy_for(trial),
         command=inject_command(trial, results.source),
         no_trace=no_trace if can_be_rerun(trial) else _HUNG,
     )
+
+
+def _link(trial: Trial) -> dict[str, str | float]:
+    """The options of `inject`, which name the same trial in any sweep."""
+    names = ("mode", "seed", "case", "call", "path", "magnitude", "mutant")
+    given = {name: value for name in names if (value := getattr(trial, name)) is not None}
+    return {"step": trial.step, "fault": trial.operator, **given}
+
+
+def _add_baseline(entry: Entry, worse: WorseTrial) -> None:
+    before = " or ".join(OUTCOME_WORDS[outcome] for outcome in worse.before)
+    if worse.certain:
+        entry.facts.insert(0, ("In the baseline", before))
+    else:
+        entry.notes.insert(
+            0,
+            "This outcome is more common than in the baseline, which does not say how this very "
+            "trial ended.",
+        )
 
 
 def _code_diff(trial: Trial) -> list[Change]:

@@ -1,138 +1,103 @@
-// Draws the detail panel. Data only ever becomes text nodes, never markup.
+// The address, the filter and the other controls. The address alone decides what is shown.
 "use strict";
 
-const entries = JSON.parse(document.getElementById("entries").textContent);
-const pool = JSON.parse(document.getElementById("pool").textContent);
-const panel = document.getElementById("detail");
-let openedBy = null;
+const all = (selector, root = document) => [...root.querySelectorAll(selector)];
 
-/** `spec` is a tag with classes, as in "p.quiet". Children that are false or empty are skipped. */
-function make(spec, ...children) {
-  const [tag, ...classes] = spec.split(".");
-  const element = document.createElement(tag);
-  element.classList.add(...classes);
-  element.append(...children.flat(Infinity).filter(Boolean));
-  return element;
+// The address
+
+function hasNames(entry, wanted, names) {
+  return names.every((name) => String(entry.link[name] ?? null) === String(wanted.get(name)));
 }
 
-function button(text, onclick) {
-  return Object.assign(make("button.plain", text), { type: "button", onclick });
+/** The entry that the address names. Another sweep may hold another trial of the same fault. */
+function lookUp() {
+  const wanted = new URLSearchParams(location.hash.slice(1));
+  const exact = entries.find((each) => hasNames(each, wanted, [...wanted.keys(), ...Object.keys(each.link)]));
+  if (exact) return [exact];
+  const alike = entries.filter((each) => dialog && hasNames(each, wanted, ["step", "fault", "mode", "mutant"]));
+  const near = alike.find((each) => "call" in each.link === wanted.has("call"));
+  if (near) return [near, "This page does not hold the trial that the link names. This is another trial of the same fault."];
+  return [null, `This page holds nothing for the link ${location.hash}`];
 }
 
-/** The content is drawn on first opening, so a long trace appears at once. */
-function folded(summary, open, content) {
-  const details = make("details", make("summary", summary));
-  const draw = () => details.children.length < 2 && details.append(make("div", content()));
-  details.addEventListener("toggle", draw);
-  if (open) {
-    details.open = true;
-    draw();
+function follow() {
+  const name = location.hash.slice(1);
+  if (!name || document.getElementById(name)) {
+    if (dialog) dialog.close();
+    else if (!name || panel.hidden) draw(entries[0]);
+    return;
   }
-  return details;
-}
-
-const count = (number, noun) => `${number} ${noun}${number === 1 ? "" : "s"}`;
-const titled = (title, content) => make("div", make("h4", title), content);
-
-// The panel
-
-function siblings(number) {
-  const { group } = entries[number];
-  const select = make("select");
-  entries.forEach((entry, at) => {
-    if (group !== undefined && entry.group === group) {
-      select.add(new Option(`${entry.label} (${entry.verdict})`, at, false, at === number));
-    }
-  });
-  select.onchange = () => {
-    show(Number(select.value), true);
-    panel.querySelector("select").focus();
-  };
-  return select.length > 1 && make("label.line.quiet", `${select.length} examples in this cell`, select);
-}
-
-function commandLine(command) {
-  const text = make("pre", command);
-  const copy = button("Copy", () => {
-    getSelection().selectAllChildren(text);
-    navigator.clipboard?.writeText(command).then(
-      () => (copy.textContent = "Copied"),
-      () => (copy.textContent = "Selected"),
-    );
-  });
-  return titled("Reproduce", make("div.command", text, copy));
-}
-
-function show(number, remember) {
-  const entry = entries[number];
-  const back = openedBy && button("↑ Back", () => openedBy.focus());
-  back?.classList.add("last");
-  const facts = entry.facts?.map(([name, text]) => make("div", make("dt", name), make("dd", text)));
-  const content = make(
-    "div",
-    make("div.line", make("h2", entry.title), make(`span.badge.${entry.tone}`, entry.verdict), back),
-    entry.context && make("p.quiet", entry.context),
-    siblings(number),
-    facts && make("dl.facts", facts),
-    entry.warning && make("p.banner", entry.warning),
-    entry.notes?.map((note) => make("p", note)),
-    diff("The code: - as written, + this trial", entry.code_diff),
-    diff(entry.diff_title, entry.diff),
-    entry.command && commandLine(entry.command),
-    "trace" in entry
-      ? traceSection(pool[entry.trace])
-      : make("p.note", `The trace is left out: ${entry.no_trace}.`),
-  );
-  panel.replaceChildren(...content.children);
-  panel.hidden = false;
-  for (const each of document.querySelectorAll("[data-entry]")) {
-    if (each.dataset.entry === String(number)) each.setAttribute("aria-current", "true");
-    else each.removeAttribute("aria-current");
-  }
-  if (remember) history.replaceState(null, "", `#show-${number}`);
-}
-
-function reveal() {
-  panel.focus({ preventScroll: true });
+  const wasChoosing = document.activeElement.matches("select");
+  draw(...lookUp());
+  if (dialog && !dialog.open) dialog.showModal();
+  ((wasChoosing && panel.querySelector("select")) || panel).focus({ preventScroll: true });
   panel.scrollIntoView();
+  if (!dialog) showFault();
+}
+
+/** Scrolls no further than it must. */
+function showFault() {
+  const marked = panel.querySelector(".marked:has(> [open])");
+  const bad = marked?.querySelector(".flagged mark") ?? marked?.querySelector(".flagged");
+  (bad ?? marked?.querySelector("summary"))?.scrollIntoView({ block: "nearest" });
+}
+
+function startFollowing() {
+  for (const link of all("[data-entry]")) link.href = addressOf(entries[link.dataset.entry]);
+  addEventListener("hashchange", follow);
+  dialog?.addEventListener("click", (event) => event.target === dialog && dialog.close());
+  dialog?.addEventListener("close", () => {
+    const name = location.hash.slice(1);
+    const namesTrial = name && !document.getElementById(name);
+    if (namesTrial && !dialog.open) history.pushState(null, "", location.href.split("#")[0]);
+  });
+  follow();
+  if (!dialog && !location.hash) showFault();
+}
+
+// The controls
+
+function applyFilter(text) {
+  const words = text.toLowerCase().split(/\s+/).filter(Boolean);
+  document.body.classList.toggle("filtering", words.length > 0);
+  for (const row of all("[data-words]")) {
+    const own = `${row.dataset.words} ${row.textContent}`.toLowerCase();
+    row.hidden = !words.every((word) => own.includes(word));
+  }
+}
+
+function showMode(tab) {
+  const section = tab.closest("section");
+  for (const each of all("[data-shows]", section)) each.ariaPressed = each === tab;
+  for (const each of all("[data-mode]", section)) each.hidden = each.dataset.mode !== tab.dataset.shows;
+}
+
+function unfoldGaps(toggle) {
+  toggle.ariaPressed = toggle.closest("section").querySelector(".gaps").classList.toggle("unfolded");
 }
 
 function moveInHeatMap(event) {
   const [down, right] =
     { ArrowUp: [-1, 0], ArrowDown: [1, 0], ArrowLeft: [0, -1], ArrowRight: [0, 1] }[event.key] ?? [];
-  const cell = event.target.closest(".heat td");
+  const cell = event.target.closest(".heat td.square");
   if (!cell || down === undefined) return;
   event.preventDefault();
   const { rows } = cell.closest("table");
   let [y, x] = [cell.parentElement.rowIndex, cell.cellIndex];
   for (let next; (next = rows[(y += down)]?.cells[(x += right)]); ) {
-    const target = next.querySelector("button:enabled");
+    const target = !next.parentElement.hidden && next.querySelector("a[href]");
     if (target) return target.focus();
   }
 }
 
-document.addEventListener("click", (event) => {
-  const chosen = event.target.closest("[data-entry]");
-  if (!chosen) return;
-  openedBy = chosen;
-  show(Number(chosen.dataset.entry), true);
-  reveal();
-});
-document.addEventListener("keydown", (event) => {
-  if (event.key === "Escape") openedBy?.focus();
-  moveInHeatMap(event);
-});
+document.addEventListener("keydown", moveInHeatMap);
+document.getElementById("filter")?.addEventListener("input", (event) => applyFilter(event.target.value));
+for (const tab of all("[data-shows]")) tab.onclick = () => showMode(tab);
+for (const toggle of all("[data-unfolds]")) toggle.onclick = () => unfoldGaps(toggle);
 document.getElementById("theme").onclick = () => {
   const root = document.documentElement;
   const system = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
   root.dataset.theme = (root.dataset.theme ?? system) === "dark" ? "light" : "dark";
 };
 
-const linked = Number(/^#show-(\d+)$/.exec(location.hash)?.[1]);
-const first = document.querySelector("[data-entry]");
-if (entries[linked]) {
-  show(linked, false);
-  reveal();
-} else if (first) {
-  show(Number(first.dataset.entry), false);
-}
+if (panel) startFollowing();

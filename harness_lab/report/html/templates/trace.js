@@ -1,39 +1,9 @@
-// Draws a trace, by steps or by turns. It uses the helpers and the pool of page.js.
+// Draws a trace, by steps or by turns.
 "use strict";
-
-// Values
-
-function diff(title, changes) {
-  const lines = (changes ?? []).map(([path, expected, actual]) => [
-    make("del", `- ${path}: ${expected}`),
-    make("ins", `+ ${path}: ${actual}`),
-  ]);
-  return lines.length > 0 && titled(title, make("div.diff", lines));
-}
-
-function item(number) {
-  const { role, text } = pool[number];
-  return role ? make("div.message", make("span", role), make("pre", text)) : make("pre", text);
-}
-
-/** Of a long list of messages, only the `newest` stand open. */
-function value(number, newest = 3) {
-  const { messages, count: total } = pool[number];
-  if (!messages) return item(number);
-  if (total <= newest + 1) return messages.map(item);
-  const earlier = () => [
-    total > messages.length && make("p.quiet", `The first ${total - messages.length} are left out.`),
-    messages.slice(0, -newest).map(item),
-  ];
-  const label = make("span.quiet", count(total - newest, "earlier message"));
-  return [folded(label, false, earlier), messages.slice(-newest).map(item)];
-}
 
 function inputs(call) {
   return call.inputs.map((number, at) => [call.names[at] && make("h4", call.names[at]), value(number)]);
 }
-
-// Calls
 
 const hasDiff = (call) => call.diff?.length > 0;
 const isMarked = (call) => call.marks.length > 0 || call.problem !== "";
@@ -64,6 +34,16 @@ function sides(call, inputTitle, outputTitle) {
   );
 }
 
+/** A marked call leads with the side that shows what is wrong. */
+function suspectSides(call, inputTitle, outputTitle) {
+  if (!("output" in call) || !call.inputs.length) return sides(call, inputTitle, outputTitle);
+  const [given, returned] = [() => inputs(call), () => value(call.output)];
+  if (!hasFlag(call.output) && call.inputs.some(hasFlag)) {
+    return [titled(inputTitle, given()), aside(outputTitle, returned)];
+  }
+  return [titled(outputTitle, returned()), aside(inputTitle, given)];
+}
+
 function row(calls, details) {
   const element = make("li", details);
   element.classList.toggle("changed", calls.some(hasDiff));
@@ -73,8 +53,18 @@ function row(calls, details) {
 
 /** A persistent fault marks many calls, so only the first and the blamed one start open. */
 function startsOpen(calls) {
+  const named = calls.filter((call) => call.marks.some((mark) => mark !== "said no"));
   const blamed = calls.filter((call) => call.marks.includes("blamed"));
-  return new Set([calls.find(isMarked), ...blamed]);
+  return new Set([named[0] ?? calls.find(isMarked), ...blamed]);
+}
+
+/** Folds the rows before the first marked one, so that the trace opens there. */
+function fromFirstMark(rows, noun) {
+  const first = rows.findIndex((element) => element.matches(".marked:has(> [open])"));
+  if (first < 4) return rows;
+  const earlier = rows.slice(0, first - 1);
+  const unfold = make("li", button(`Show ${count(earlier.length, `earlier ${noun}`)}`, () => unfold.replaceWith(...earlier)));
+  return [unfold, ...rows.slice(first - 1)];
 }
 
 function stepView(calls) {
@@ -82,10 +72,8 @@ function stepView(calls) {
   return calls.map((call) => {
     const name = make("b", call.index ? `${call.step} #${call.index}` : call.step);
     const summary = [make("span.layer", call.layer), name, marks(call)];
-    const crossed = () => sides(call, "Input", "Output");
-    const content = () =>
-      hasDiff(call) ? folded(make("span.quiet", "Input and output"), false, crossed) : crossed();
-    const element = row([call], folded(summary, open.has(call), () => [findings(call), content()]));
+    const content = () => [findings(call), (isMarked(call) ? suspectSides : sides)(call, "Input", "Output")];
+    const element = row([call], folded(summary, open.has(call), content));
     element.style.setProperty("--depth", call.depth);
     return element;
   });
@@ -96,15 +84,26 @@ function inTurn(call, at, calls) {
     model: ["The model saw", "It answered"],
     tool: [`Arguments of ${call.step}`, "Result"],
   }[call.layer];
-  const heading = isMarked(call) && make("p.line", make("b", call.step), marks(call));
+  if (isMarked(call)) {
+    const names = Array.isArray(titles) ? titles : ["Input", "Output"];
+    return [make("p.line", make("b", call.step), marks(call)), findings(call), suspectSides(call, ...names)];
+  }
   // Of a graph's node and the model or tool that it calls, the inner one has the real values.
   const wraps = calls[at + 1]?.depth > call.depth && calls[at + 1].layer === call.layer;
-  return [heading, findings(call), Array.isArray(titles) && !wraps && sides(call, ...titles)];
+  return [findings(call), Array.isArray(titles) && !wraps && sides(call, ...titles)];
+}
+
+function turnContent(calls) {
+  const parts = calls.map(inTurn);
+  const first = calls.findIndex(isMarked);
+  const before = parts.slice(0, Math.max(first, 0));
+  if (!before.flat(Infinity).some(Boolean)) return parts;
+  return [aside("Earlier in this turn", () => before), parts.slice(first)];
 }
 
 function gist(modelCall) {
-  const reply = pool[modelCall?.output];
-  const text = (reply?.messages ? pool[reply.messages[0]] : reply)?.text ?? "";
+  const reply = modelCall?.output;
+  const text = reply === undefined ? "" : textOf(pool[reply].messages?.[0] ?? reply);
   return text.length > 60 ? `${text.slice(0, 60)}…` : text;
 }
 
@@ -122,7 +121,7 @@ function turnView(calls) {
       [...labels].map((label) => make("span.mark", label)),
     ];
     const isOpen = ofTurn.some((call) => open.has(call)) || (!position && !calls.some(isMarked));
-    return row(ofTurn, folded(summary, isOpen, () => ofTurn.map(inTurn)));
+    return row(ofTurn, folded(summary, isOpen, () => turnContent(ofTurn)));
   });
 }
 
@@ -134,7 +133,7 @@ function traceSection(trace) {
   const tabs = Object.keys(views).map((name) => button(name, () => choose(name)));
   function choose(name) {
     for (const tab of tabs) tab.setAttribute("aria-pressed", tab.textContent === name);
-    list.replaceChildren(...views[name](calls));
+    list.replaceChildren(...fromFirstMark(views[name](calls), name === "Turns" ? "turn" : "call"));
   }
   choose(calls.filter((call) => call.layer === "model").length > 1 ? "Turns" : "Steps");
   const shown = `Calls ${trace.skipped + 1} to ${trace.skipped + calls.length} of ${trace.total}.`;
