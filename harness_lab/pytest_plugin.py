@@ -78,6 +78,7 @@ def assert_behaviour(request: pytest.FixtureRequest) -> Callable[..., None]:
         from harness_lab.diagnose.sources import bench_runs
         from harness_lab.logs.traces import read_traces, write_traces
         from harness_lab.report.incident_text import comparison_report
+        from harness_lab.report.screen import next_step
         from harness_lab.report.terminal import safe_line
         from harness_lab.report.warning import warn
         from harness_lab.runtime.modes import mode_named
@@ -92,9 +93,8 @@ def assert_behaviour(request: pytest.FixtureRequest) -> Callable[..., None]:
         good, new = (list(map(comparable, runs)) for runs in sides)
         result = compare_runs(good, new, ignored=[ignore] if isinstance(ignore, str) else ignore)
         if result.incidents or not result.conclusive:
-            lines = comparison_report(
-                result, next_step=f"if this is meant, run pytest {UPDATE_FLAG}"
-            )
+            meant = next_step(f"if this is meant, run pytest {UPDATE_FLAG}")
+            lines = comparison_report(result, end=meant if result.incidents else ())
             pytest.fail("\n".join(map(safe_line, lines)), pytrace=False)
         for note in result.notes:
             warn(note)

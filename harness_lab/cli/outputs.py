@@ -32,7 +32,7 @@ def write_outputs(
     if options["junit"]:
         from harness_lab.report.junit import write_junit
 
-        write_junit(options["junit"], results, comparison)
+        write_junit(options["junit"], results, comparison, options["seconds"])
     if options["markdown"]:
         from harness_lab.report.markdown import write_summary
 

@@ -1,6 +1,7 @@
 """What `sweep` and `check` share: their options, and running the sweep."""
 
 import sys
+import time
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
@@ -94,7 +95,7 @@ def run_sweep(options: dict[str, Any]) -> "Results":
     given = {
         name: options[name] for name in (*COVERAGE_OPTIONS, *_LIMITS) if options[name] is not None
     }
-    interrupted = False
+    interrupted, start = False, time.monotonic()
     if "live_calls_left" not in options:
         warn_of_code_faults(options["faults"])
     with muted() as terminal, progress_bar(terminal) as progress:
@@ -104,7 +105,7 @@ def run_sweep(options: dict[str, Any]) -> "Results":
             sweep.run(progress)
         except KeyboardInterrupt:
             interrupted = True
-    results = sweep.results
+    results, options["seconds"] = sweep.results, time.monotonic() - start
     results.source = source_of(options["target"], options["checks"])
     if options["timeout"] and any(trial.outcome == "hung" for trial in results.trials):
         results.source["timeout"] = options["timeout"]

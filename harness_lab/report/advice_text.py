@@ -1,31 +1,70 @@
 """What `advise` prints."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from pprint import pformat
 
 from harness_lab.advise.advice import Advice, Gap, own, stand_ins
 from harness_lab.advise.trial_set import Aim
+from harness_lab.report.screen import Listing, Part, Row, names_line, notes, table_listing
 from harness_lab.report.terminal import table
+from harness_lab.values.describe import counted
 
 _MOST_CODE_SHOWN = 400
-_MOST_GAPS_SHOWN = 15
-_MOST_OPERATORS_SHOWN = 6
+_MOST_PROOFS_SHOWN = 5
+_MOST_RULES_SHOWN = 2
+_MOST_GAPS_SHOWN = 3
+_MOST_IDLE_SHOWN = 2
 _REMEDIES = {
-    "canary": "only a canary: an input that it must reject",
-    "reference": "only a reference, or a check that knows the domain",
-    "timeout": "only a timeout",
+    "canary": "a canary that it must reject",
+    "reference": "a reference or domain check",
+    "timeout": "a timeout",
 }
 
 
-def advice_report(advice: Advice) -> Iterator[str]:
-    yield from _observation_points(advice)
-    yield from _idle(advice)
-    yield from _gaps(advice.gaps)
-    if advice.taken:
-        yield from _code_to_paste(code_of(advice))
-    yield from _proofs(advice)
-    yield from (f"Note: {note}" for note in advice.notes)
+def advice_parts(advice: Advice, read: Sequence[str], verbose: bool) -> Iterator[Part]:
+    """`verbose` adds the code to paste, and what a check at a single point would see."""
+    shares = _Shares(advice)
+    yield from [*_together(advice, shares), *read, ""]
+    if verbose:
+        yield from _observation_points(advice)
+        yield from _code_to_paste(code_of(advice)) if advice.taken else ()
+    yield from _proofs(advice, shares, verbose)
+    yield from ["", _gaps(advice.gaps), "", *_idle(advice), "", notes(advice.notes)]
+
+
+class _Shares:
+    """Where every case scores the same, the figures for one are easier to read."""
+
+    def __init__(self, advice: Advice) -> None:
+        cases, self._scored = len(advice.proof_cases), advice.scored
+        stages = [advice.scored, advice.before, *(proof.after for proof in advice.proofs)]
+        even = all(_is_even(among(stage), cases) for stage in stages for among in (own, stand_ins))
+        finals = (final["localized"] for final in (advice.after, advice.after_stand_in))
+        self.per_case = even and not any(count % cases for count in finals)
+        self._scale = cases if self.per_case else 1
+
+    def of(self, aims: Collection[Aim], among: Callable[..., Collection[Aim]] = own) -> str:
+        return self.swept({"localized": len(among(aims)), "scored": len(among(self._scored))})
+
+    def swept(self, counts: dict[str, int]) -> str:
+        return f"{counts['localized'] // self._scale}/{counts['scored'] // self._scale}"
+
+
+def _together(advice: Advice, shares: _Shares) -> Iterator[str]:
+    yield (
+        f"Localized with {counted(len(advice.proofs), 'more check')}, swept again: "
+        f"{shares.of(advice.before)} to {shares.swept(advice.after)}, "
+        f"{advice.after['false_alarms']} false alarms"
+    )
+    if advice.after_stand_in["scored"]:
+        yield (
+            "In stand-in steps, which hold none of your code: "
+            f"{shares.of(advice.before, stand_ins)} to {shares.swept(advice.after_stand_in)}"
+        )
+    cases = counted(len(advice.proof_cases), "other case")
+    each = "each of " * (shares.per_case and len(advice.proof_cases) > 1)
+    yield f"Learned from {advice.learned_from} runs. The counts are of trials in {each}{cases}."
 
 
 def _code_to_paste(code: list[str]) -> Iterator[str]:
@@ -48,55 +87,33 @@ def code_of(advice: Advice) -> list[str]:
     return [*lines, "]", "# Pass it as checks=checks to hl.Bench, hl.log_bench or hl.run."]
 
 
-def _proofs(advice: Advice) -> Iterator[str]:
-    cases = len(advice.proof_cases)
-    stages = [advice.scored, advice.before, *(proof.after for proof in advice.proofs)]
-    stages = [among(stage) for stage in stages for among in (own, stand_ins)]
-    # Where every case scores the same, the figures for one are easier to read.
-    finals = (final["localized"] for final in (advice.after, advice.after_stand_in))
-    each = all(_is_even(stage, cases) for stage in stages) and not any(n % cases for n in finals)
-    scale = cases if each else 1
-
-    def share(aims: Collection[Aim], among: Callable[..., Collection[Aim]] = own) -> str:
-        return f"{len(among(aims)) // scale}/{len(among(advice.scored)) // scale}"
-
+def _proofs(advice: Advice, shares: _Shares, verbose: bool) -> Iterator[Part]:
     yield f"== Advice for {advice.mode} mode, by gain =="
-    yield (
-        f"Learned from {advice.learned_from} runs. Trials localized in "
-        f"{'each' if each else 'all'} of {cases} other cases:"
-    )
+    items = []
     for number, proof in enumerate(advice.proofs, 1):
         candidate = proof.candidate
-        yield (
+        lines = [
             f"{number:3}. add this to {candidate.step}: "
-            f"{share(proof.before)} to {share(proof.after)}, "
+            f"{shares.of(proof.before)} to {shares.of(proof.after)}, "
             f"{advice.false_alarms_before} false alarms"
-        )
+        ]
         if stand_ins(proof.after - proof.before):
-            before, after = share(proof.before, stand_ins), share(proof.after, stand_ins)
-            yield f"       in stand-in steps: {before} to {after}"
-        for rule in candidate.entry.rules:
+            before, after = (shares.of(aims, stand_ins) for aims in (proof.before, proof.after))
+            lines.append(f"       in stand-in steps: {before} to {after}")
+        rules = candidate.entry.rules
+        for rule in rules if verbose else rules[:_MOST_RULES_SHOWN]:
             about = f" for calls of {rule.tool}" if rule.tool else ""
-            yield f"       {candidate.kind}{about}: {rule.summary()}"
-        yield f"       closes: {_some_of(proof.closes)}"
+            lines.append(Row(f"       {candidate.kind}{about}: {rule.summary()}"))
+        if not verbose and (more := len(rules[_MOST_RULES_SHOWN:])):
+            lines.append(f"       and {counted(more, 'more rule')}")
+        items.append([*lines, names_line("       closes", proof.closes, rows=1)])
+    yield Listing("check", items, _MOST_PROOFS_SHOWN)
     if not advice.proofs:
         yield "  No learned rule closes a miss." if advice.gaps else "  Nothing is missed."
-    for candidate in advice.canaries:
-        yield f"  And for hardened mode: canaries on {candidate.step}, from its recorded rejections"
-    for candidate in advice.rejected:
-        yield f"  Not advised, for a false alarm: a {candidate.kind} on {candidate.step}"
-    final = advice.after
-    yield (
-        f"All together, swept again: {share(advice.before)} to "
-        f"{final['localized'] // scale}/{final['scored'] // scale}, "
-        f"{final['false_alarms']} false alarms"
-    )
-    if (final := advice.after_stand_in)["scored"]:
-        yield (
-            "In stand-in steps, which hold none of your code: "
-            f"{share(advice.before, stand_ins)} to "
-            f"{final['localized'] // scale}/{final['scored'] // scale}"
-        )
+    canaries = [candidate.step for candidate in advice.canaries]
+    yield names_line("  For hardened mode, canaries from recorded rejections", canaries)
+    rejected = [f"a {candidate.kind} on {candidate.step}" for candidate in advice.rejected]
+    yield names_line("  Not advised, for a false alarm", rejected)
 
 
 def _is_even(aims: Collection[Aim], cases: int) -> bool:
@@ -104,43 +121,34 @@ def _is_even(aims: Collection[Aim], cases: int) -> bool:
     return len({counts[case] for case in range(cases)}) == 1
 
 
-def _some_of(names: list[str]) -> str:
-    rest = len(names) - _MOST_OPERATORS_SHOWN
-    return ", ".join(names[:_MOST_OPERATORS_SHOWN]) + (f" and {rest} more" if rest > 0 else "")
-
-
-def _gaps(gaps: list[Gap]) -> Iterator[str]:
-    if not gaps:
-        return
-    yield "== Misses that no learned rule closes =="
-    yield from table(
-        ["step", "operator", "missed", "closed when hardened", "what can help"],
-        (
-            [gap.step, gap.operator, gap.missed, gap.localized_when_hardened, _REMEDIES[gap.remedy]]
-            for gap in gaps[:_MOST_GAPS_SHOWN]
-        ),
+def _gaps(gaps: list[Gap]) -> Listing:
+    header = ["step", "operator", "missed", "hardened closes", "what can help"]
+    rows = (
+        [gap.step, gap.operator, gap.missed, gap.localized_when_hardened, _REMEDIES[gap.remedy]]
+        for gap in gaps
     )
-    if len(gaps) > _MOST_GAPS_SHOWN:
-        yield f"  and {len(gaps) - _MOST_GAPS_SHOWN} more, listed in the --json file"
-    yield ""
+    listing = table_listing("gap", header, rows, _MOST_GAPS_SHOWN)
+    return listing._replace(heading=["== Misses that no learned rule closes ==", *listing.heading])
 
 
-def _idle(advice: Advice) -> Iterator[str]:
+def _idle(advice: Advice) -> Iterator[Part]:
     if advice.untried_classes:
         untried = ", ".join(advice.untried_classes)
-        yield f"No check is called idle, since some steps met no fault of class {untried}."
-        yield "  --faults all tries every class."
-        yield ""
-    if not advice.idle:
-        return
-    yield "== Checks that add nothing against these faults =="
+        yield (
+            f"No check is called idle, since some steps met no fault of class {untried}. "
+            "--faults all tries every class."
+        )
+    items = []
     for check in advice.idle:
         why = (
             f"all {check.fired} that it catches are caught anyway" if check.fired else "never fired"
         )
-        yield f"  {check.step}: {check.channel} {check.rule}: {why}"
-    yield "  They may still catch faults that no operator makes, or stop a run sooner."
-    yield ""
+        items.append([f"  {check.step}: {check.channel} {check.rule}: {why}"])
+    heading = [
+        "== Checks that add nothing against these faults ==",
+        "  They may still catch faults that no operator makes, or stop a run sooner.",
+    ]
+    yield Listing("idle check", items, _MOST_IDLE_SHOWN, heading)
 
 
 def _observation_points(advice: Advice) -> Iterator[str]:

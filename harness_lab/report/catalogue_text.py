@@ -1,8 +1,9 @@
 """The operators, each with what it did to an example or to a bench's own outputs."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice, takewhile
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from harness_lab.bench import Bench, clean_runs
@@ -23,10 +24,12 @@ from harness_lab.faults.injection import InjectionPoint
 from harness_lab.faults.model import FaultContext, Operator
 from harness_lab.faults.showing import Change, Ending, in_place_of_body, on_its_example
 from harness_lab.records.trace import Trace
+from harness_lab.report import tables
+from harness_lab.report.screen import Part, names_line
 from harness_lab.runtime.modes import BARE
 from harness_lab.runtime.recorder import steps_in
 from harness_lab.values.compare import first_difference
-from harness_lab.values.describe import brief, shorten
+from harness_lab.values.describe import brief, counted, shorten
 from harness_lab.values.parts import part_at
 from harness_lab.values.paths import Path, format_path
 from harness_lab.values.plain import to_plain
@@ -135,7 +138,25 @@ def _outline(message: Any) -> str:
     return ", ".join(parts) or said
 
 
-def catalogue_lines(rows: list[Row]) -> Iterator[str]:
+def catalogue_parts(rows: list[Row], read: Sequence[str], verbose: bool) -> Iterator[Part]:
+    """The names by class of fault. `verbose` has an example of each."""
+    applying = [row for row in rows if row.steps != []]
+    if any(row.steps is not None for row in rows):
+        steps = counted(len({step for row in applying for step in row.steps or ()}), "step")
+        yield f"{len(applying)} of {len(rows)} operators apply to the {steps} of this bench."
+    else:
+        yield f"{len(rows)} operators break a step on purpose. --faults takes names and classes."
+    yield from [*read, ""]
+    if verbose:
+        yield from _examples(rows)
+        return
+    for fault, own in tables.group(applying, attrgetter("fault")).items():
+        yield names_line(fault, [row.name + "*" * row.by_request for row in own], rows=7)
+    if any(row.by_request for row in applying):
+        yield from ["", "* Runs only when --faults names it."]
+
+
+def _examples(rows: list[Row]) -> Iterator[str]:
     applying = [row for row in rows if row.steps != []]
     for family in dict.fromkeys(row.acts_on for row in applying):
         yield f"== {family} =="

@@ -9,7 +9,7 @@ from harness_lab.report.markdown import render_markdown
 _MOST_INCIDENTS = 20
 
 
-def write_junit(path: FilePath, result: Comparison, target: str) -> None:
+def write_junit(path: FilePath, result: Comparison, target: str, seconds: float) -> None:
     """A failure for each incident, and a pass for each step that has none."""
     rows, blamed = [], set()
     for number, incident in enumerate(result.incidents, 1):
@@ -23,7 +23,7 @@ def write_junit(path: FilePath, result: Comparison, target: str) -> None:
         rows += [Row(target, place, None) for place in steps if place not in blamed]
     else:
         rows.append(Row(target, "conclusive", ("error", verdict_of(result)), result.notes))
-    write_suite(path, rows)
+    write_suite(path, rows, seconds)
 
 
 def write_markdown(path: FilePath, result: Comparison, good: str, new: str) -> None:

@@ -1,12 +1,12 @@
 """What a hunt found, as plain text and as JSON."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from harness_lab.hunt.escapes import Escape, Hunt
-from harness_lab.report.trial_text import boundaries, verdict_table
-from harness_lab.values.compare import first_difference
+from harness_lab.hunt.escapes import Hunt
+from harness_lab.report.screen import Part, notes
+from harness_lab.report.trial_changes import trial_parts
 from harness_lab.values.describe import brief
 from harness_lab.values.plain import to_plain
 
@@ -14,34 +14,25 @@ FORMAT = 1
 _VALUE_WIDTH = 300
 
 
-def hunt_report(hunt: Hunt) -> Iterator[str]:
+def hunt_parts(hunt: Hunt, read: Sequence[str], bench_notes: Sequence[str]) -> Iterator[Part]:
+    escape, trial = hunt.escape, []
+    if escape is not None:
+        answers = escape.clean_answer, escape.answer
+        outcome, *trial = trial_parts([escape.attempt], escape.attempt, answers)
+        yield outcome
+        shrunk = ", and shrank it" if hunt.shrunk else ""
+        case = brief(escape.case, _VALUE_WIDTH)
+        yield f"Found this escape at trial {hunt.found_at}{shrunk}. Its case: {case}"
+    elif hunt.scored and hunt.unmeasurable_cases == hunt.cases:
+        yield "No trial was misblamed."
+    elif hunt.scored:
+        yield "No trial was silently wrong or misblamed."
     yield (
         f"Hunted in {hunt.coverage.modes[0].name} mode with seed {hunt.coverage.seed}: "
         f"{hunt.trials} trials of at most {hunt.budget}, {hunt.scored} scored, "
         f"on {hunt.cases} cases."
     )
-    if hunt.escape is not None:
-        yield from _escape_lines(hunt, hunt.escape)
-    elif hunt.scored and hunt.unmeasurable_cases == hunt.cases:
-        yield "No trial was misblamed."
-    elif hunt.scored:
-        yield "No trial was silently wrong or misblamed."
-    yield from (f"Note: {note}" for note in _caveats(hunt))
-
-
-def _escape_lines(hunt: Hunt, escape: Escape) -> Iterator[str]:
-    trial = escape.attempt.trial
-    shrunk = ", and shrank it to this" if hunt.shrunk else ""
-    yield f"Found an escape at trial {hunt.found_at}{shrunk}:"
-    yield ""
-    yield f"  outcome  {trial.outcome}"
-    yield f"  case     {brief(escape.case, _VALUE_WIDTH)}"
-    difference = first_difference(escape.answer, escape.clean_answer)
-    answer = difference.describe("with the fault", "clean") if difference else "unchanged"
-    yield f"  answer   {answer}"
-    yield ""
-    yield from verdict_table([escape.attempt])
-    yield from boundaries(escape.attempt)
+    yield from [*read, *trial, notes([*_caveats(hunt), *bench_notes])]
 
 
 def _caveats(hunt: Hunt) -> Iterator[str]:

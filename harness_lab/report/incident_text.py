@@ -4,24 +4,29 @@ from collections.abc import Iterator, Sequence
 
 from harness_lab.compare.comparison import Comparison
 from harness_lab.records.incident import Incident
+from harness_lab.report.screen import Listing, Part, Row, notes, screen
 from harness_lab.values.describe import counted, shorten
 
 _MOST_IN_FULL = 3
 _MOST_LISTED = 8
 _MOST_CONSEQUENCES = 3
 _WIDTH = 110
-_NEXT_STEP = "add --html FILE to see the runs side by side, or record anew if this is meant"
 
 
 def comparison_report(
-    result: Comparison, *, verbose: bool = False, next_step: str = _NEXT_STEP
-) -> Iterator[str]:
-    """Within 40 lines, unless `verbose`."""
-    yield verdict_of(result)
-    yield from incident_lines(result.incidents, verbose=verbose)
-    yield from (f"Note: {note}" for note in result.notes)
-    if result.incidents:
-        yield f"Next: {next_step}."
+    result: Comparison, *, verbose: bool = False, read: Sequence[str] = (), end: Sequence[str] = ()
+) -> list[str]:
+    """The first few incidents in full, and a line each for some more."""
+    items = []
+    for number, incident in enumerate(result.incidents, 1):
+        in_full = verbose or number <= _MOST_IN_FULL
+        facts = details(incident, verbose=verbose) if in_full else ()
+        gap = [""] * (in_full or number == _MOST_IN_FULL + 1)
+        lines = (Row(f"   {name:<7} {text}") for name, text in facts)
+        items.append([*gap, f"{number}. {headline(incident)}", *lines])
+    incidents = Listing("incident", items, _MOST_LISTED)
+    parts: list[Part] = [verdict_of(result), *read, incidents, "", notes(result.notes), *end]
+    return screen(parts, verbose=verbose)
 
 
 def verdict_of(result: Comparison) -> str:
@@ -34,22 +39,6 @@ def verdict_of(result: Comparison) -> str:
         return f"{'Cannot' if result.unreadable else 'Too few to'} tell: {runs}."
     found = counted(len(result.incidents), "incident") if result.incidents else "No incident"
     return f"{found} in {runs}."
-
-
-def incident_lines(incidents: Sequence[Incident], *, verbose: bool = False) -> Iterator[str]:
-    """The first few in full, and a line each for some more."""
-    listed = incidents if verbose else incidents[:_MOST_LISTED]
-    for number, incident in enumerate(listed, 1):
-        in_full = verbose or number <= _MOST_IN_FULL
-        if in_full:
-            yield ""
-        yield f"{number}. {headline(incident)}"
-        if in_full:
-            yield from (f"   {name:<7} {text}" for name, text in details(incident, verbose=verbose))
-    if len(incidents) > len(listed):
-        yield f"and {len(incidents) - len(listed)} more, which --verbose lists"
-    if incidents:
-        yield ""
 
 
 def headline(incident: Incident) -> str:

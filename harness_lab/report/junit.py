@@ -1,6 +1,7 @@
 """JUnit XML, with one test case for each cell and one for each mode's clean runs."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 from xml.etree import ElementTree
 
@@ -18,12 +19,16 @@ _Status = tuple[str, str] | None
 
 
 class Row(NamedTuple):
-    """A test case. `details` follow the message of one that did not pass."""
+    """A test case. `details` follow the message of one that did not pass.
+
+    Modes share runs, so no case is timed by itself. It gets a share of the suite's time by `work`.
+    """
 
     group: str
     name: str
     status: _Status
     details: Sequence[str] = ()
+    work: int = 1
 
 
 class _TestCase(NamedTuple):
@@ -31,7 +36,9 @@ class _TestCase(NamedTuple):
     status: _Status
 
 
-def write_junit(path: FilePath, results: Results, comparison: Comparison | None = None) -> None:
+def write_junit(
+    path: FilePath, results: Results, comparison: Comparison | None = None, seconds: float = 0
+) -> None:
     """For a sweep every miss is a failure; for the gate only a regression is."""
     statuses = dict(_sweep_cases(results))
     doubts = doubts_about(results)
@@ -42,20 +49,23 @@ def write_junit(path: FilePath, results: Results, comparison: Comparison | None 
 
     target = results.source.get("target", "bench")
     commands = reproducing_commands(results)
+    runs: Counter[CellKey | str] = Counter(map(CellKey.of, results.trials))
+    runs.update(dict.fromkeys(results.modes, len(results.cases)))
     rows = []
     for key, status in statuses.items():
         group, name = _names(key)
-        rows.append(Row(f"{target}.{group}", name, status, [commands.get(key) or ""]))
+        rows.append(Row(f"{target}.{group}", name, status, [commands.get(key) or ""], runs[key]))
     if doubts:
-        rows.append(Row(target, "conclusive", ("error", "; ".join(doubts))))
-    write_suite(path, rows)
+        rows.append(Row(target, "conclusive", ("error", "; ".join(doubts)), work=0))
+    write_suite(path, rows, seconds)
 
 
-def write_suite(path: FilePath, rows: Iterable[Row]) -> None:
-    """One test suite, with a test case for each row."""
-    suite = ElementTree.Element("testsuite", name="harness-lab")
+def write_suite(path: FilePath, rows: Sequence[Row], seconds: float) -> None:
+    """One test suite that took `seconds`, with a test case for each row."""
+    suite = ElementTree.Element("testsuite", name="harness-lab", time=f"{seconds:.6f}")
+    work = sum(row.work for row in rows) or 1
     for row in rows:
-        _add(suite, *row)
+        _add(suite, row, seconds * row.work / work)
     suite.set("tests", str(len(suite)))
     for total, tag in (("failures", "failure"), ("errors", "error"), ("skipped", "skipped")):
         suite.set(total, str(len(suite.findall(f"testcase/{tag}"))))
@@ -92,13 +102,10 @@ def _names(key: CellKey | str) -> tuple[str, str]:
     return key.mode, " ".join(key)
 
 
-def _add(
-    suite: ElementTree.Element, group: str, name: str, status: _Status, details: Sequence[str]
-) -> None:
-    case = ElementTree.SubElement(
-        suite, "testcase", classname=safe_line(group), name=safe_line(name)
-    )
-    if status is not None:
-        tag, message = status
+def _add(suite: ElementTree.Element, row: Row, seconds: float) -> None:
+    names = {"classname": safe_line(row.group), "name": safe_line(row.name)}
+    case = ElementTree.SubElement(suite, "testcase", names, time=f"{seconds:.6f}")
+    if row.status is not None:
+        tag, message = row.status
         element = ElementTree.SubElement(case, tag, message=safe_line(message))
-        element.text = "\n".join(safe_line(line) for line in (message, *details) if line)
+        element.text = "\n".join(safe_line(line) for line in (message, *row.details) if line)

@@ -1,9 +1,13 @@
 """Fits a command's answer on one screen, and says what it left out."""
 
+import re
 import textwrap
+from bisect import bisect
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
+from itertools import accumulate
+from typing import Any, NamedTuple
 
+from harness_lab.report.terminal import table
 from harness_lab.values.describe import counted, shorten
 
 MOST_LINES = 40
@@ -13,10 +17,23 @@ _ROOM = MOST_LINES - 2
 _MOST_ROWS_OF_A_LINE = 4
 _MOST_NOTES = 8
 _FEW = 4
+_WIDEST_COLUMN = 40
+# Wrapped text hangs under what follows a label and its padding.
+_LABEL = re.compile(r" *\S.{0,12}?  +")
 
 
 class Whole(str):
-    """A line that is never wrapped or cut: a command to paste, or a row of a table."""
+    """A line that is never wrapped or cut, such as a command to paste."""
+
+
+class Row(str):
+    """A line that is cut at the edge of the screen, not wrapped."""
+
+
+class Names(str):
+    """A line that lists names. A screen has its `brief` form."""
+
+    brief: str
 
 
 class Listing(NamedTuple):
@@ -45,6 +62,25 @@ Part = str | Listing
 def notes(sentences: Iterable[str]) -> Listing:
     """What a reader must know, the most important first."""
     return Listing("note", [[f"Note: {each}"] for each in sentences], _MOST_NOTES, vital=True)
+
+
+def table_listing(
+    noun: str, header: Sequence[Any], rows: Iterable[Sequence[Any]], most: int
+) -> Listing:
+    """One long cell does not push the other rows off the screen."""
+    titles, rule, *body = map(Row, table(header, rows, widest=_WIDEST_COLUMN))
+    return Listing(noun, [[row] for row in body], most, [titles, rule])
+
+
+def names_line(label: str, names: Sequence[str], rows: int = 2) -> str:
+    """As many as fit in `rows`, and how many more there are. With no names, no line."""
+    line = Names(f"{label}: {', '.join(names)}" if names else "")
+    room = rows * (WIDTH - _WIDEST_COLUMN // 2) - len(label)
+    ends = accumulate(min(len(name), _WIDEST_COLUMN) + 2 for name in names)
+    shown = [shorten(name, _WIDEST_COLUMN) for name in names[: bisect(list(ends), room)]]
+    more = f" and {len(names) - len(shown):,} more, which --verbose shows"
+    line.brief = line and f"{label}: {', '.join(shown)}{more * (len(shown) < len(names))}"
+    return line
 
 
 def next_step(advice: str, command: str | None = None) -> list[str]:
@@ -87,19 +123,22 @@ def screen(parts: Iterable[Part], *, verbose: bool = False) -> list[str]:
 
 
 def _wrapped(line: str) -> list[str]:
-    if isinstance(line, Whole):
+    if isinstance(line, Whole) or not line:
         return [line]
+    if isinstance(line, Row):
+        return [shorten(line.rstrip(), WIDTH)]
     # Redacted before it is broken: half a key no longer looks like one.
-    text = shorten(line, 10 * WIDTH)
+    text = shorten(line.brief if isinstance(line, Names) else line, 10 * WIDTH)
     if len(text) <= WIDTH:
         return [text]
-    indent = " " * (min(len(text) - len(text.lstrip()), WIDTH // 4) + 2)
+    label = _LABEL.match(text)
+    indent = " " * min(label.end() if label else len(text) - len(text.lstrip()) + 2, WIDTH // 4)
     return textwrap.wrap(
         text,
         WIDTH,
         subsequent_indent=indent,
         break_on_hyphens=False,
-        max_lines=_MOST_ROWS_OF_A_LINE,
+        max_lines=None if isinstance(line, Names) else _MOST_ROWS_OF_A_LINE,
         placeholder=" ...",
     )
 
@@ -113,6 +152,6 @@ def _tidy(lines: Iterable[str]) -> list[str]:
     """With no blank line at either end or after another, as empty parts would leave."""
     kept: list[str] = []
     for line in lines:
-        if line or (kept and kept[-1]):
+        if line or (kept and kept[-1] and not isinstance(line, Names)):
             kept.append(line)
     return kept if not kept or kept[-1] else kept[:-1]

@@ -43,6 +43,8 @@ def _verdict(results: Results, ranked: list[Ranking]) -> Iterator[str]:
     silent = f"{harm.silent} silently wrong"
     if harm.not_measurable and not harm.silent_wrong:
         silent = "silently wrong is not measurable"
+    elif _wording_varies(results):
+        silent = f"at least {harm.silent_wrong} silently wrong"
     faults = tables.title_of(section).removeprefix("persistent ")
     rate = f"{harm.localized} of {harm.scored} {faults}"
     yield f"In {mode} mode, the right layer was named for {rate}; {silent}."
@@ -65,12 +67,25 @@ def _rates(results: Results) -> Iterator[str]:
     """Sections never share a rate. Modes with equal counts share a row."""
     rows: list[list[object]] = []
     for section in results.sections:
-        summary = results.summary_of(section)
+        summary = results.summary_of(section).items()
+        cells_of = {mode: _cells(counts, _wording_varies(results)) for mode, counts in summary}
         rows.append([_SECTIONS[section], *(_COLUMNS if not rows else [""] * len(_COLUMNS))])
-        alike = tables.group(summary, lambda mode, of=summary: tuple(tables.headline(of[mode])))
+        alike = tables.group(cells_of, cells_of.__getitem__)
         rows += [[f"  {', '.join(modes)}", *cells] for cells, modes in alike.items()]
     header, _, *body = table(rows[0], rows[1:], indent="")
     yield from (Whole(line.rstrip()) for line in (header, *body))
+
+
+def _cells(counts: dict[str, int], is_floor: bool) -> tuple[object, ...]:
+    cells, silent = tables.headline(counts), _COLUMNS.index("silently wrong")
+    if is_floor and isinstance(cells[silent], tables.Ratio):
+        cells[silent] = f"at least {cells[silent]}"
+    return tuple(cells)
+
+
+def _wording_varies(results: Results) -> bool:
+    """An answer that is wrong only in its words is then not counted."""
+    return any(case.judged_by_facts for case in results.cases)
 
 
 def _false_alarms(results: Results) -> Listing:

@@ -1,5 +1,6 @@
 """Plain text for the terminal."""
 
+import sys
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -20,8 +21,14 @@ def show(lines: Iterable[str]) -> None:
         click.echo(safe_line(line).rstrip())
 
 
-def table(header: Sequence[Any], rows: Iterable[Sequence[Any]], indent: str = "  ") -> list[str]:
+def table(
+    header: Sequence[Any],
+    rows: Iterable[Sequence[Any]],
+    indent: str = "  ",
+    widest: int = sys.maxsize,
+) -> list[str]:
+    """A cell that is longer than `widest` overflows its column."""
     cells = [[safe_line(str(cell)) for cell in row] for row in [header, *rows]]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    widths = [min(max(map(len, column)), widest) for column in zip(*cells, strict=True)]
     cells.insert(1, ["-" * width for width in widths])
     return [indent + "  ".join(map(str.ljust, row, widths)) for row in cells]

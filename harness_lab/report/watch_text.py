@@ -3,13 +3,14 @@
 from collections.abc import Iterable, Iterator
 
 from harness_lab.adapters.watching.launch import Watched
+from harness_lab.report.screen import Listing, Part
 from harness_lab.values.describe import counted, shorten
 
 _MOST_LISTED = 5
 
 
-def watch_summary(watched: Watched, output: str | None, steps: Iterable[str]) -> Iterator[str]:
-    """The counts, the commonest faults, what went wrong with the watching, and what to do next."""
+def watch_parts(watched: Watched, output: str | None, steps: Iterable[str]) -> Iterator[Part]:
+    """The counts, the commonest faults, and what went wrong with the watching."""
     counts = watched.counts
     apis = {key.removeprefix("api "): n for key, n in sorted(counts.items()) if key[:4] == "api "}
     if apis:
@@ -19,17 +20,17 @@ def watch_summary(watched: Watched, output: str | None, steps: Iterable[str]) ->
         yield f"harness-lab: saw {seen}; {f'{faulty} with a' if faulty else 'no'} fault."
     else:
         yield from _nothing_seen(watched)
-    for fault, times in watched.faults.most_common(_MOST_LISTED):
-        yield f"  {shorten(fault, 300)}" + (f" ({times} times)" if times > 1 else "")
-    for name in steps:
-        if not counts[f"found {name}"]:
-            yield f"harness-lab: --step {name}: the program defined no such function."
-    for trouble in list(watched.troubles)[:_MOST_LISTED]:
-        yield f"harness-lab: {shorten(trouble, 300)}"
+    faults = [
+        [f"  {shorten(fault, 300)}" + (f" ({times} times)" if times > 1 else "")]
+        for fault, times in watched.faults.most_common()
+    ]
+    yield Listing("fault", faults, _MOST_LISTED)
+    absent = (name for name in steps if not counts[f"found {name}"])
+    troubles = [f"--step {name}: the program defined no such function." for name in absent]
+    items = [[f"harness-lab: {shorten(each, 300)}"] for each in (*troubles, *watched.troubles)]
+    yield Listing("problem", items, _MOST_LISTED, vital=True)
     if counts["stored"]:
         yield f"Wrote {counted(counts['stored'], 'trace')} to {output}"
-        advice = "diagnose" if watched.faults else "compare GOOD.jsonl"
-        yield f"Next: harness-lab {advice} {output}"
     elif apis and not output:
         yield "Nothing was stored. Give -o FILE to keep the runs for compare, learn and diagnose."
 

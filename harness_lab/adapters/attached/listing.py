@@ -1,16 +1,37 @@
 """What `harness-lab steps` lists, for any bench."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from itertools import islice
 from typing import Any
 
 from harness_lab.adapters.attached.bench import AttachedBench
 from harness_lab.adapters.attached.steps import GAPS_HEADING
-from harness_lab.bench import Bench, harness_of
+from harness_lab.bench import Bench, clean_runs, harness_of
 from harness_lab.records.run import Run
 from harness_lab.records.step import Step
+from harness_lab.runtime.modes import BARE
 from harness_lab.runtime.recorder import steps_in
 from harness_lab.values.describe import describe_error
+
+_CASES_WITH_NOTHING_NEW = 20
+_MOST_GENERATED_CASES = 200
+
+
+def runs_that_reach_the_steps(bench: Bench, seed: int | None, most: int | None) -> Iterator[Run]:
+    """The first `most` cases, or else every listed one, or generated ones while they add steps."""
+    runs = clean_runs(bench, BARE, seed=seed, seeds=most or _MOST_GENERATED_CASES)
+    if most is not None or not callable(bench.cases):
+        yield from islice(runs, most)
+        return
+    reached: set[str] = set()
+    last_new = 0
+    for number, run in enumerate(runs):
+        yield run
+        if new := {call.step for call in run.trace} - reached:
+            reached, last_new = reached | new, number
+        if number - last_new == _CASES_WITH_NOTHING_NEW:
+            return
 
 
 def list_steps(bench: Bench, runs: Iterable[Run]) -> dict[str, Any]:

@@ -3,8 +3,9 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from harness_lab.cli.learning import learning_options
-from harness_lab.cli.options import checks_option, json_option
-from harness_lab.cli.reading import read_key, show_read
+from harness_lab.cli.next_steps import a_sweep, again
+from harness_lab.cli.options import checks_option, json_option, verbose_option
+from harness_lab.cli.reading import read_key, read_lines
 from harness_lab.cli.spending import capped, cost_options
 
 if TYPE_CHECKING:
@@ -27,9 +28,15 @@ if TYPE_CHECKING:
 @cost_options
 @checks_option
 @json_option
+@verbose_option
 @learning_options
-def command(target: "Target", output: str | None, json_file: str | None, **options: Any) -> None:
-    """For each miss, find the smallest check that closes it, and prove it on other cases.
+def command(
+    target: "Target", output: str | None, json_file: str | None, verbose: bool, **options: Any
+) -> None:
+    """Find the smallest checks that close a sweep's misses.
+
+    Each is proved on other cases. -o writes them as a checks file, and --verbose prints them as
+    code to paste.
 
     Like a sweep, this really runs the harness's tools, with damaged arguments.
     """
@@ -39,7 +46,8 @@ def command(target: "Target", output: str | None, json_file: str | None, **optio
     from harness_lab.cli.muting import muted
     from harness_lab.engine.options import names_in
     from harness_lab.files.writing import write_json
-    from harness_lab.report.advice_text import advice_report, code_of
+    from harness_lab.report.advice_text import advice_parts, code_of
+    from harness_lab.report.screen import next_step, screen
     from harness_lab.report.terminal import show
     from harness_lab.rules.file import to_document
     from harness_lab.runtime.modes import mode_named
@@ -47,7 +55,6 @@ def command(target: "Target", output: str | None, json_file: str | None, **optio
 
     mode = mode_named(options["mode"])
     bench = load_bench(target, options["checks"])
-    show_read(tally_of(bench))
     with muted() as terminal, capped(bench, terminal, options) as limited:
         advice = advise(
             limited,
@@ -65,8 +72,16 @@ def command(target: "Target", output: str | None, json_file: str | None, **optio
     if json_file:
         code = "\n".join(code_of(advice))
         write_json(json_file, {**advice.to_document(), "code": code, **read_key(tally_of(bench))})
-    show(advice_report(advice))
+    parts = [*advice_parts(advice, read_lines(tally_of(bench), omissions=False), verbose)]
     if output and advice.taken:
         write_json(output, to_document(rulebook_of(advice.taken)))
-    if output:
-        show([f"Wrote {output}" if advice.taken else f"No advice, so {output} was not written."])
+        parts.append(f"Wrote {output}")
+        if options["checks"]:
+            parts += next_step(f"add its rules to those in {options['checks']}")
+        else:
+            parts += a_sweep("see what is still missed", target, output, "--modes", mode.name)
+    elif output:
+        parts.append(f"No advice, so {output} was not written.")
+    elif advice.taken:
+        parts += again("write these checks to a file (--verbose prints code)", "-o", "advice.json")
+    show(screen(parts, verbose=verbose))

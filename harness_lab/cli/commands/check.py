@@ -5,8 +5,8 @@ from typing import Any
 
 import click
 
-from harness_lab.cli.again import again
 from harness_lab.cli.exits import Exit, stop
+from harness_lab.cli.next_steps import again
 from harness_lab.cli.outputs import write_outputs
 from harness_lab.cli.sweeping import run_sweep, stop_unless_scored, sweep_options
 

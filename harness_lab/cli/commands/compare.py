@@ -1,11 +1,13 @@
 import sys
+import time
 
 import click
 
 from harness_lab.cli.exits import Exit
-from harness_lab.cli.options import json_option, redact_option, seed_option
+from harness_lab.cli.next_steps import page_or_again
+from harness_lab.cli.options import json_option, redact_option, seed_option, verbose_option
 from harness_lab.cli.pages import html_option
-from harness_lab.cli.reading import show_read, skip_bad_option
+from harness_lab.cli.reading import skip_bad_option
 
 
 @click.command("compare")
@@ -21,11 +23,11 @@ from harness_lab.cli.reading import show_read, skip_bad_option
     "--ignore", metavar="FIELD", multiple=True, help="A field that may vary. May be repeated."
 )
 @click.option("--group-by", metavar="KEY", help="The key that says which runs are of one task.")
-@click.option("--verbose", is_flag=True, help="List every incident, example and consequence.")
 @json_option
 @html_option
 @click.option("--junit", metavar="FILE", help="Write JUnit XML, a failure for each incident.")
 @click.option("--markdown", metavar="FILE", help="Write a summary for a pull request.")
+@verbose_option
 @redact_option
 def command(
     good: str,
@@ -60,6 +62,7 @@ def command(
 
     targets = Target((good, *more_good), skip_bad), Target((new, *more_new), skip_bad)
     good, new = map(str, targets)
+    start = time.monotonic()
     with muted() as terminal:
         with progress_bar(terminal, "Reading") as progress:
             sides = both_sides_of(*targets, mode_named(mode), seed, seeds, progress)
@@ -73,15 +76,15 @@ def command(
     if path := files["json_file"]:
         result.save(path)
     if path := files["junit"]:
-        write_junit(path, result, new)
+        write_junit(path, result, new, time.monotonic() - start)
     if path := files["markdown"]:
         write_markdown(path, result, good, new)
     if path := files["html"]:
         from harness_lab.report.html.comparison_page import write_comparison_page
 
         write_comparison_page(path, result, good, new)
-    for _, tally in sorted(sides.tallies.items()):
-        show_read(tally, omissions=False)
-    show(comparison_report(result, verbose=verbose))
+    read = [tally.headline() for _, tally in sorted(sides.tallies.items())]
+    end = page_or_again("see the runs side by side", files["html"], "comparison.html")
+    show(comparison_report(result, verbose=verbose, read=read, end=end if result.incidents else ()))
     if result.incidents or not result.conclusive:
         sys.exit(Exit.FOUND if result.incidents else Exit.INCONCLUSIVE)

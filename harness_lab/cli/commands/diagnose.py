@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from harness_lab.cli.exits import Exit
-from harness_lab.cli.options import json_option, redact_option
+from harness_lab.cli.next_steps import a_sweep, has_pipe, page_or_again
+from harness_lab.cli.options import json_option, redact_option, verbose_option
 from harness_lab.cli.pages import html_option
-from harness_lab.cli.reading import show_read
+from harness_lab.cli.reading import read_lines
 from harness_lab.cli.sources import source_options
 
 if TYPE_CHECKING:
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
 )
 @json_option
 @html_option
+@verbose_option
 @redact_option
 def command(
     target: "Target",
@@ -39,9 +41,10 @@ def command(
     ignore: tuple[str, ...],
     json_file: str | None,
     html: str | None,
+    verbose: bool,
     **seeding: Any,
 ) -> None:
-    """Name the culprit in each case, with no injection.
+    """Find the faults in runs as they are, and name the layer of each.
 
     TARGET may also be stored traces, a conversation log or spans, in files or folders.
 
@@ -51,7 +54,8 @@ def command(
     from harness_lab.cli.muting import muted
     from harness_lab.diagnose.diagnoses import diagnose_all, good_runs
     from harness_lab.diagnose.sources import runs_in
-    from harness_lab.report.diagnosis_text import diagnosis_report
+    from harness_lab.report.diagnosis_text import diagnosis_parts
+    from harness_lab.report.screen import screen
     from harness_lab.report.terminal import show
     from harness_lab.runtime.modes import mode_named
 
@@ -69,10 +73,20 @@ def command(
         from harness_lab.report.html.diagnosis_page import write_diagnosis_page
 
         write_diagnosis_page(html, diagnoses, str(target))
-    show_read(good_tally)
-    show_read(source.tally, omissions=False)
-    show(diagnosis_report(diagnoses))
+    read = [*read_lines(good_tally), *read_lines(source.tally, omissions=False)]
+    parts = [*diagnosis_parts(diagnoses, read, verbose)]
+    if any(report.findings for report in diagnoses.reports):
+        parts += page_or_again("see each case turn by turn", html, "diagnosis.html")
+    elif diagnoses.counts["healthy"] and _can_be_swept(target):
+        parts += a_sweep("see which faults these checks would miss", target, checks)
+    show(screen(parts, verbose=verbose))
     if diagnoses.counts["fault"]:
         sys.exit(Exit.FOUND)
     if diagnoses.counts["cannot_judge"] == len(diagnoses.reports):
         sys.exit(Exit.INCONCLUSIVE)
+
+
+def _can_be_swept(target: "Target") -> bool:
+    from harness_lab.targets import is_log
+
+    return not is_log(target) or not (has_pipe(target.names) or target.log().holds_traces())

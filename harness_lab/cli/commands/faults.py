@@ -2,8 +2,9 @@ from typing import TYPE_CHECKING
 
 import click
 
-from harness_lab.cli.options import checks_option, json_option, redact_option
-from harness_lab.cli.reading import read_key, show_read, targets
+from harness_lab.cli.next_steps import again
+from harness_lab.cli.options import checks_option, json_option, redact_option, verbose_option
+from harness_lab.cli.reading import read_key, read_lines, targets
 
 if TYPE_CHECKING:
     from harness_lab.targets import Target
@@ -13,15 +14,20 @@ if TYPE_CHECKING:
 @targets(required=False)
 @checks_option
 @json_option
+@verbose_option
 @redact_option
-def command(target: "Target | None", checks: str | None, json_file: str | None) -> None:
-    """List the operators, each with a before and after example.
+def command(
+    target: "Target | None", checks: str | None, json_file: str | None, verbose: bool
+) -> None:
+    """List the operators: the ways in which a sweep breaks a step.
 
-    With a TARGET: those that apply to its steps, shown on what the steps really return.
+    With a TARGET, those that apply to its steps. --verbose shows each on an example, or on what
+    the steps really return.
     """
     from harness_lab.cli.muting import muted
     from harness_lab.files.writing import write_json
     from harness_lab.report import catalogue_text
+    from harness_lab.report.screen import screen
     from harness_lab.report.terminal import show
     from harness_lab.targets import load_bench, tally_of
 
@@ -32,7 +38,8 @@ def command(target: "Target | None", checks: str | None, json_file: str | None) 
         with muted():
             bench = load_bench(target, checks)
             rows, tally = catalogue_text.bench_rows(bench), tally_of(bench)
-    show_read(tally)
-    show(catalogue_text.catalogue_lines(rows))
+    parts = [*catalogue_text.catalogue_parts(rows, read_lines(tally), verbose)]
+    end = [] if verbose else again("see what each one does", "--verbose")
+    show(screen([*parts, *end], verbose=verbose))
     if json_file:
         write_json(json_file, catalogue_text.catalogue_document(rows) | read_key(tally))

@@ -1,15 +1,18 @@
+import shlex
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from harness_lab.cli.exits import Exit, stop
+from harness_lab.cli.next_steps import again
 from harness_lab.cli.options import (
     checks_option,
     json_option,
     redact_option,
     target_argument,
+    verbose_option,
 )
-from harness_lab.cli.reading import read_key, show_read
+from harness_lab.cli.reading import read_key, read_lines
 from harness_lab.cli.spending import capped, cost_options
 
 if TYPE_CHECKING:
@@ -42,6 +45,7 @@ if TYPE_CHECKING:
 @cost_options
 @checks_option
 @json_option
+@verbose_option
 @redact_option
 def command(
     target: "Target",
@@ -54,16 +58,23 @@ def command(
     output: str | None,
     checks: str | None,
     json_file: str | None,
+    verbose: bool,
     **cost: Any,
 ) -> None:
-    """Search for a fault that is silently wrong or misblamed, and write it as a pytest case."""
+    """Search for a fault that escapes, and write it as a pytest case.
+
+    It draws cases, calls, fields and sizes of damage until a trial is silently wrong or misblamed,
+    and then exits with 1. Like a sweep, this really runs the harness's tools.
+    """
     from harness_lab.cli.muting import muted
     from harness_lab.engine.options import Coverage, names_in
     from harness_lab.files.writing import write_json
     from harness_lab.hunt.pytest_case import TargetArguments, write_pytest_case
     from harness_lab.hunt.search import hunt
-    from harness_lab.report.hunt_text import hunt_document, hunt_report
+    from harness_lab.report.hunt_text import hunt_document, hunt_parts
+    from harness_lab.report.screen import next_step, screen
     from harness_lab.report.terminal import show
+    from harness_lab.report.trial_text import boundaries
     from harness_lab.runtime.modes import mode_named
     from harness_lab.targets import is_log, load_bench, tally_of
 
@@ -72,16 +83,19 @@ def command(
         bench = load_bench(target, checks)
         with capped(bench, terminal, cost) as limited:
             result = hunt(limited, coverage, budget, timeout, cost["workers"])
-    show_read(tally_of(bench), omissions=False)
-    show(hunt_report(result))
-    show(f"Note: {note}" for note in bench.notes)
+    parts = [*hunt_parts(result, read_lines(tally_of(bench), omissions=False), bench.notes)]
     written = None
     if result.escape is not None:
         is_file = is_log(target) or str(target).endswith(".py") or ".py:" in str(target)
         written = write_pytest_case(
             result, result.escape, TargetArguments(target, checks, is_file), output
         )
-        show(["", f"Wrote {written}, which fails for as long as this fault escapes."])
+        parts += boundaries(result.escape.attempt) if verbose else ()
+        parts += ["", f"Wrote {written}, which fails for as long as this fault escapes."]
+        parts += next_step("add a check, until this passes", shlex.join(["pytest", str(written)]))
+    elif result.scored:
+        parts += again("search other cases", "--seed", str(seed + 1))
+    show(screen(parts, verbose=verbose))
     if json_file:
         write_json(json_file, hunt_document(result, written) | read_key(tally_of(bench)))
     if result.escape is not None:

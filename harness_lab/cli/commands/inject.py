@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from harness_lab.cli.again import again
 from harness_lab.cli.code_warning import warn_of_code_faults
 from harness_lab.cli.exits import Exit, stop
+from harness_lab.cli.next_steps import again
 from harness_lab.cli.options import (
     checks_option,
     json_option,

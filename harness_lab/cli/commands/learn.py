@@ -3,19 +3,22 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from harness_lab.cli.learning import learning_options
-from harness_lab.cli.reading import show_read
+from harness_lab.cli.next_steps import a_sweep, offered
+from harness_lab.cli.options import verbose_option
+from harness_lab.cli.reading import read_lines, source_of
 
 if TYPE_CHECKING:
+    from harness_lab.bench import Bench
     from harness_lab.targets import Target
 
 
 @click.command("learn")
 @click.option("-o", "--output", metavar="FILE", required=True, help="The checks file to write.")
 @click.option("--update", is_flag=True, help="Add the runs to FILE, and keep its edits.")
-@click.option("-v", "--verbose", is_flag=True, help="List every step and every odd run.")
+@verbose_option
 @learning_options
 def command(target: "Target", output: str, update: bool, verbose: bool, **options: Any) -> None:
-    """Mine contracts and relations from healthy runs, for --checks.
+    """Learn checks from healthy runs, and write them to a file for --checks.
 
     TARGET may also be a file of stored traces. A bench's cases are really run.
     """
@@ -26,7 +29,8 @@ def command(target: "Target", output: str, update: bool, verbose: bool, **option
     from harness_lab.files.writing import write_json
     from harness_lab.learn.mining import FEWEST_TASKS, learn_from
     from harness_lab.learn.updating import updated
-    from harness_lab.report.learning_text import learning_report, update_report
+    from harness_lab.report.learning_text import learning_parts, update_parts
+    from harness_lab.report.screen import screen
     from harness_lab.report.terminal import show
     from harness_lab.rules.file import FORMAT, from_document
     from harness_lab.rules.rule_set import notations_of
@@ -39,7 +43,6 @@ def command(target: "Target", output: str, update: bool, verbose: bool, **option
     bench = None if log and log.holds_traces() else load_bench(target)
     seed, count, run_filter = options["seed"], options["seeds"] or DEFAULT_CASES, HealthyRunFilter()
     settings = {"memorize": not options["no_memorize"], "budget": options["false_alarms"]}
-    show_read(tally_of(bench) if bench else None)
     with muted():
         if bench is not None:
             runs = clean_runs(bench, MODES["contract"], seed=seed, seeds=count)
@@ -52,18 +55,31 @@ def command(target: "Target", output: str, update: bool, verbose: bool, **option
             by_customer=not options["no_grouping"],
             notations=notations,
         )
+        # Stored traces are counted as they are learned from.
+        read = read_lines(tally_of(bench) if bench else log.tally if log else None)
         if existing:
             result = updated(existing, output, corpus, **settings)
             document = result.document
-            report = update_report(result, run_filter, output, verbose)
+            parts = update_parts(result, run_filter, output, read)
         else:
             learned = learn_from(corpus, **settings)
             if bench is not None:
                 drop_unsound_canaries(bench, learned.rule_set, seed, count)
             document = learned.to_document()
-            to_sweep = None if bench is None else target
-            report = learning_report(learned, run_filter, to_sweep, output, verbose)
+            parts = learning_parts(learned, run_filter, output, read)
     write_json(output, document)
-    # Stored traces are counted as they are learned from.
-    show_read(log.tally if log and bench is None else None)
-    show(report)
+    show(screen([*parts, *_trying(target, bench, output, seed, count)], verbose=verbose))
+
+
+def _trying(
+    target: "Target", bench: "Bench | None", checks: str, seed: int | None, learned_from: int
+) -> list[str]:
+    from harness_lab.report.commands import command_on
+
+    if bench is None:
+        advice = "apply the checks to new runs as to these, or give --checks to watch or sweep"
+        return offered(advice, command_on(source_of(target, checks), "diagnose"), "diagnose")
+    if callable(bench.cases):
+        unseen = (bench.seed if seed is None else seed) + learned_from
+        return a_sweep("see what they catch in a new case", target, checks, "--seed", unseen)
+    return a_sweep("see what they catch in these cases; in new ones it may be less", target, checks)

@@ -1,11 +1,13 @@
+import shlex
 from collections import Counter
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from harness_lab.cli.next_steps import offered
 from harness_lab.cli.options import redact_option
-from harness_lab.cli.reading import show_read
+from harness_lab.cli.reading import read_lines
 from harness_lab.cli.sources import source_options
 
 if TYPE_CHECKING:
@@ -18,7 +20,7 @@ if TYPE_CHECKING:
 @click.option("--repeats", type=click.IntRange(1), help="How often to run each case. Default: 3.")
 @redact_option
 def command(target: "Target", mode: str, output: str, repeats: int | None, **options: Any) -> None:
-    """Run each case with no injection, and store the traces.
+    """Run each case as it is, and store the traces as good runs.
 
     `compare FILE TARGET` holds later runs against them, and learns from the repeats of a case
     what varies by itself. Every repeat really runs the harness's tools.
@@ -28,6 +30,7 @@ def command(target: "Target", mode: str, output: str, repeats: int | None, **opt
     from harness_lab.diagnose.sources import REPEATS, runs_in
     from harness_lab.logs.traces import write_traces
     from harness_lab.records.run import Run
+    from harness_lab.report.screen import screen
     from harness_lab.report.terminal import show
     from harness_lab.runtime.modes import mode_named
 
@@ -46,7 +49,13 @@ def command(target: "Target", mode: str, output: str, repeats: int | None, **opt
                 yield case.run
 
     write_traces(output, runs())
-    show_read(source.tally)
-    show([f"Wrote {statuses.total()} traces to {output}"])
-    if statuses["fault"]:
-        show([f"Note: {statuses['fault']} of them show a fault, and will not count as good runs."])
+    lines = [f"Wrote {statuses.total()} traces to {output}", *read_lines(source.tally)]
+    if faulty := statuses["fault"]:
+        lines.append(f"Note: {faulty} of them show a fault, and will not count as good runs.")
+    advice, words = "see what was noticed in them", ["diagnose", output]
+    if source.tally is None and not faulty:
+        advice, words = "after a change, see which layer it moved", ["compare", output, str(target)]
+        words += ["--seeds", str(options["seeds"])] * (options["seeds"] > 1)
+        words += ["--seed", str(options["seed"])] * (options["seed"] is not None)
+        words += ["--mode", mode] * (mode != "contract")
+    show(screen([*lines, *offered(advice, shlex.join(["harness-lab", *words]), words[0])]))

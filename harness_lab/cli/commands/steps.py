@@ -1,17 +1,17 @@
-from collections.abc import Iterator
-from itertools import islice
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
+from harness_lab.cli.next_steps import a_sweep
 from harness_lab.cli.options import (
     checks_option,
     json_option,
     redact_option,
     seed_option,
     target_argument,
+    verbose_option,
 )
-from harness_lab.cli.reading import read_key, show_read
+from harness_lab.cli.reading import read_key, read_lines
 
 if TYPE_CHECKING:
     from harness_lab.targets import Target
@@ -23,55 +23,35 @@ if TYPE_CHECKING:
 @seed_option
 @checks_option
 @json_option
+@verbose_option
 @redact_option
 def command(
-    target: "Target", cases: int | None, seed: int | None, checks: str | None, json_file: str | None
+    target: "Target",
+    cases: int | None,
+    seed: int | None,
+    checks: str | None,
+    json_file: str | None,
+    verbose: bool,
 ) -> None:
     """List the steps, their checks, and what could not be instrumented.
 
-    Each case is run once, with no fault, to see which steps it calls.
+    Each case is run once, with no fault, to see which steps it calls. Generated cases are run
+    until 20 in a row reach no new step.
     """
-    from harness_lab.adapters.attached.listing import list_steps
-    from harness_lab.bench import clean_runs
+    from harness_lab.adapters.attached.listing import list_steps, runs_that_reach_the_steps
     from harness_lab.cli.muting import muted
     from harness_lab.files.writing import write_json
+    from harness_lab.report.screen import screen
+    from harness_lab.report.steps_text import steps_parts
     from harness_lab.report.terminal import show
-    from harness_lab.runtime.modes import BARE
     from harness_lab.targets import load_bench, tally_of
 
-    bench = load_bench(target, checks)
     with muted():
-        listing = list_steps(bench, islice(clean_runs(bench, BARE, seed=seed), cases))
-    show_read(tally_of(bench), omissions=False)
-    show(_lines(listing))
+        bench = load_bench(target, checks)
+        listing = list_steps(bench, runs_that_reach_the_steps(bench, seed, cases))
+    parts = [*steps_parts(listing, read_lines(tally_of(bench), omissions=False), verbose)]
+    if any(step["calls"] for step in listing["steps"]):
+        parts += a_sweep("break these steps", target, checks)
+    show(screen(parts, verbose=verbose))
     if json_file:
         write_json(json_file, listing | read_key(tally_of(bench)))
-
-
-def _lines(listing: dict[str, Any]) -> Iterator[str]:
-    from harness_lab.report.terminal import table
-
-    steps = listing["steps"]
-    yield f"Steps: {len(steps)}. Cases run: {listing['cases']}."
-    yield from table(
-        ["step", "layer", "calls", "checks", "also"],
-        ([s["step"], s["layer"], s["calls"], _rules(s), _traits(s)] for s in steps),
-    )
-    for check in listing["run_checks"]:
-        yield f"Check on the whole run: {check['rule']}"
-    if listing["cases"] and (idle := [step["step"] for step in steps if not step["calls"]]):
-        yield f"Called by no case, so never broken: {', '.join(idle)}"
-    for gap in listing["not_instrumented"]:
-        yield f"Not instrumented: {gap['name']} ({gap['reason']})"
-    for failed in listing["failed_cases"]:
-        yield f"Case {failed['case']} failed, so later steps may be missing: {failed['error']}"
-    yield from (f"Note: {note}" for note in listing["notes"])
-
-
-def _rules(step: dict[str, Any]) -> str:
-    return ", ".join(check["rule"] for check in step["checks"]) or "(none)"
-
-
-def _traits(step: dict[str, Any]) -> str:
-    names = ("reference", "pure", "checker", "canaries", "costly", "timeout")
-    return ", ".join(name for name in names if step[name])

@@ -1,10 +1,12 @@
+import shlex
 import signal
 import sys
 from contextlib import suppress
 
 import click
 
-from harness_lab.cli.options import redact_option
+from harness_lab.cli.next_steps import offered
+from harness_lab.cli.options import redact_option, verbose_option
 from harness_lab.errors import UsageError
 
 
@@ -26,6 +28,7 @@ from harness_lab.errors import UsageError
     type=click.FloatRange(0, min_open=True),
     help="About how much the open runs of one process may hold. Default: 16.",
 )
+@verbose_option
 @redact_option
 @click.argument("program", metavar="-- COMMAND", nargs=-1, required=True, type=click.UNPROCESSED)
 def command(
@@ -34,6 +37,7 @@ def command(
     steps: tuple[str, ...],
     sample: float,
     memory_mb: float | None,
+    verbose: bool,
     program: tuple[str, ...],
 ) -> None:
     """Run a Python program with no edit, and record its model calls as traces.
@@ -43,8 +47,9 @@ def command(
     """
     from harness_lab.adapters.watching.launch import run_watched
     from harness_lab.checks.checkset import CheckSet
+    from harness_lab.report.screen import screen
     from harness_lab.report.terminal import safe_line
-    from harness_lab.report.watch_text import watch_summary
+    from harness_lab.report.watch_text import watch_parts
 
     named = dict(map(_name_and_layer, steps))
     try:
@@ -56,13 +61,31 @@ def command(
         checks = None
     limits = {"sample": sample, **({"memory_mb": memory_mb} if memory_mb else {})}
     watched = run_watched(program, output, checks, named, limits)
-    for line in watch_summary(watched, output, named):
+    parts = [*watch_parts(watched, output, named)]
+    if output and watched.counts["stored"]:
+        found = _diagnosing(output, checks) if watched.faults else None
+        parts += found or _comparing(output, steps, program)
+    for line in screen(parts, verbose=verbose):
         click.echo(safe_line(line), err=True)
     if watched.status < 0:
         with suppress(OSError, ValueError):
             signal.signal(-watched.status, signal.SIG_DFL)
         signal.raise_signal(-watched.status)
     sys.exit(watched.status)
+
+
+def _diagnosing(output: str, checks: str | None) -> list[str]:
+    words = ["harness-lab", "diagnose", output, *(["--checks", checks] if checks else ())]
+    return offered("see each fault", shlex.join(words), "diagnose")
+
+
+def _comparing(output: str, steps: tuple[str, ...], program: tuple[str, ...]) -> list[str]:
+    later = f"{output.removesuffix('.jsonl')}.new.jsonl"
+    flags = (word for step in steps for word in ("--step", step))
+    record = shlex.join(["harness-lab", "watch", "-o", later, *flags, "--", *program])
+    compare = shlex.join(["harness-lab", "compare", output, later])
+    advice = "after a change, record again and compare"
+    return offered(advice, f"{record}; {compare}", "watch, then compare")
 
 
 def _name_and_layer(step: str) -> tuple[str, str]:

@@ -1,0 +1,61 @@
+"""The last lines of a screen. They hold a command only where it would work when pasted."""
+
+import os
+import shlex
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+import click
+
+from harness_lab.cli.reading import source_of
+from harness_lab.files.writing import is_stream
+
+if TYPE_CHECKING:
+    from harness_lab.targets import Target
+
+# Where the context keeps the command line, from the command's name on.
+WORDS = "harness_lab.words"
+_LONGEST = 300
+_TRIALS_OF_A_LOG = 500
+
+
+def again(advice: str, *flags: str, without: str | None = None) -> list[str]:
+    """The command that is running, with other flags."""
+    name, *words = (word for word in click.get_current_context().meta[WORDS] if word != without)
+    # After `--`, a flag would be taken for an argument.
+    words = [*flags, *words] if "--" in words else [*words, *flags]
+    change = f"with {shlex.join(flags)}" if flags else f"without {without}"
+    return offered(advice, shlex.join(["harness-lab", name, *words]), f"this command {change}")
+
+
+def a_sweep(advice: str, target: "Target", checks: str | None, *flags: object) -> list[str]:
+    """A first sweep, in one mode. For a log it takes a sample."""
+    from harness_lab.report.commands import command_on
+    from harness_lab.targets import is_log
+
+    if is_log(target):
+        flags += ("--max-trials", _TRIALS_OF_A_LOG)
+    else:
+        advice += " (it really runs your tools)"
+    flags = flags if "--modes" in flags else ("--modes", "contract", *flags)
+    return offered(advice, command_on(source_of(target, checks), "sweep", *flags), "a sweep")
+
+
+def page_or_again(advice: str, html: str | None, name: str) -> list[str]:
+    from harness_lab.report.screen import next_step
+
+    return next_step(f"open {html}") if html else again(advice, "--html", name)
+
+
+def offered(advice: str, command: str, in_words: str) -> list[str]:
+    """`in_words` stands for a command that is too long, holds a secret, or reads a pipe."""
+    from harness_lab.report.screen import next_step
+    from harness_lab.report.terminal import safe_line
+
+    if len(command) > _LONGEST or safe_line(command) != command or has_pipe(shlex.split(command)):
+        return next_step(f"{advice}: run {in_words}")
+    return next_step(advice, command)
+
+
+def has_pipe(names: Iterable[str]) -> bool:
+    return any(is_stream(name) and not os.path.isdir(name) for name in names)
