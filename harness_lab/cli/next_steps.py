@@ -2,7 +2,6 @@
 
 import os
 import shlex
-from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 import click
@@ -52,10 +51,7 @@ def offered(advice: str, command: str, in_words: str) -> list[str]:
     from harness_lab.report.screen import next_step
     from harness_lab.report.terminal import safe_line
 
-    if len(command) > _LONGEST or safe_line(command) != command or has_pipe(shlex.split(command)):
+    has_pipe = any(is_stream(word) and not os.path.isdir(word) for word in shlex.split(command))
+    if has_pipe or len(command) > _LONGEST or safe_line(command) != command:
         return next_step(f"{advice}: run {in_words}")
     return next_step(advice, command)
-
-
-def has_pipe(names: Iterable[str]) -> bool:
-    return any(is_stream(name) and not os.path.isdir(name) for name in names)

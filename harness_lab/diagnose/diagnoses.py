@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 from harness_lab.checks.checkset import CheckSet
 from harness_lab.diagnose.case_runs import CaseRuns
@@ -88,7 +89,8 @@ def _diagnosed(
     if checks and steps:
         CheckSet.of(checks).refuse_unmatched_files(steps)
         if unchecked := _unchecked(steps, CheckSet.of(checks)):
-            diagnoses.notes.append(f"{checks} has no check for: {', '.join(unchecked)}.")
+            names = ", ".join(unchecked)
+            diagnoses.notes.append(f"{Path(checks).name} has no check for: {names}.")
     return diagnoses
 
 

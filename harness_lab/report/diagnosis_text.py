@@ -42,13 +42,13 @@ def diagnosis_parts(diagnoses: Diagnoses, read: Sequence[str], verbose: bool) ->
 
 
 def _every_case(diagnoses: Diagnoses) -> Iterator[str]:
-    shown: Counter[str] = Counter()
+    shown: Counter[Hashable] = Counter()
     for report in diagnoses.reports:
-        shown[report.status] += 1
+        shown[kind := (report.status, report.diagnosis.step)] += 1
         if report.status == "healthy":
             continue
         yield _case_line(report)
-        if shown[report.status] <= _MOST_SHOWN_IN_FULL and report.findings:
+        if shown[kind] <= _MOST_SHOWN_IN_FULL and report.findings:
             yield from (f"  {name:<12} {text}" for name, text in facts(report))
             yield from _diff(report)
             yield from (f"  {line}" for line in other_findings(report))

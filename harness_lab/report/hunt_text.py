@@ -22,7 +22,7 @@ def hunt_parts(hunt: Hunt, read: Sequence[str], bench_notes: Sequence[str]) -> I
         yield outcome
         shrunk = ", and shrank it" if hunt.shrunk else ""
         case = brief(escape.case, _VALUE_WIDTH)
-        yield f"Found this escape at trial {hunt.found_at}{shrunk}. Its case: {case}"
+        yield f"Found an escape at trial {hunt.found_at}{shrunk}. Its case: {case}"
     elif hunt.scored and hunt.unmeasurable_cases == hunt.cases:
         yield "No trial was misblamed."
     elif hunt.scored:

@@ -68,8 +68,8 @@ def _expectation(estimate: Estimate) -> Iterator[str]:
         f"{if_dirt if estimate.odd_alarms else ''}. The budget is {100 * estimate.budget:g}%."
     )
     yield (
-        "  Judged by rules learned and weighed without their own task, "
-        f"{estimate.alarms} of {estimate.runs} runs raised an alarm."
+        "  Each run was judged by rules learned without its task: "
+        f"{estimate.alarms} of {estimate.runs} raised an alarm."
     )
     if estimate.least_vouched_for > estimate.budget:
         yield (

@@ -3,6 +3,7 @@
 import re
 import textwrap
 from bisect import bisect
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate
 from typing import Any, NamedTuple
@@ -49,10 +50,10 @@ class Listing(NamedTuple):
     vital: bool = False
 
     def lines(self, shown: int) -> Iterator[str]:
-        yield from self.heading if self.items else ()
+        yield from self.heading if shown else ()
         for item in self.items[:shown]:
             yield from item
-        if (left := len(self.items) - shown) > 0:
+        if shown and (left := len(self.items) - shown):
             yield f"  and {counted(left, f'more {self.noun}')}, which --verbose shows"
 
 
@@ -109,9 +110,17 @@ def screen(parts: Iterable[Part], *, verbose: bool = False) -> list[str]:
         plain, many = not listings[at].vital, shown[at] > _FEW
         return plain and shown[at] > 1, many, plain, _height(blocks[at])
 
+    def whole() -> list[str]:
+        """Listings with no room at all share one line, where the last of them would be."""
+        gone = [at for at, each in listings.items() if each.items and not shown[at]]
+        placed = [*blocks]
+        if gone:
+            placed[gone[-1]] = _wrapped(_left_out(listings[at] for at in gone))
+        return _tidy(line for block in placed for line in block)
+
     shown = {at: min(count, listings[at].most) for at, count in shown.items()}
     blocks = list(map(wrapped, range(len(parts))))
-    while _height(lines := _tidy(line for block in blocks for line in block)) > _ROOM:
+    while _height(lines := whole()) > _ROOM:
         if not any(count > 1 and not listings[at].vital for at, count in shown.items()):
             lines = list(filter(None, lines))
         if _height(lines) <= _ROOM or not any(shown.values()):
@@ -120,6 +129,14 @@ def screen(parts: Iterable[Part], *, verbose: bool = False) -> list[str]:
         shown[at] -= 1
         blocks[at] = wrapped(at)
     return lines
+
+
+def _left_out(listings: Iterable[Listing]) -> str:
+    counts: Counter[str] = Counter()
+    for listing in listings:
+        counts[listing.noun] += len(listing.items)
+    kinds = ", ".join(counted(count, noun) for noun, count in counts.items())
+    return f"No room for {kinds}, which --verbose shows."
 
 
 def _wrapped(line: str) -> list[str]:

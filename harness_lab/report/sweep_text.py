@@ -36,6 +36,8 @@ def sweep_screen(results: Results, read: Sequence[str] = (), *, verbose: bool = 
 
 
 def _verdict(results: Results, ranked: list[Ranking]) -> Iterator[str]:
+    if alarmed := sum(bool(case.false_alarms) for case in results.cases):
+        yield f"{alarmed} of {len(results.cases)} cases raise an alarm with no fault injected."
     if not ranked:
         yield "No fault could be scored."
         return
@@ -97,7 +99,7 @@ def _false_alarms(results: Results) -> Listing:
         case, alarm = seen[0]
         where = f"{step or 'the harness'}, in {cases}, such as case {case.case}"
         items.append([shorten(f"  {where}: {alarm.message}", 190)])
-    heading = ["", "False alarms, with no fault injected. Each leaves its case out of the rates:"]
+    heading = ["", "False alarms; each leaves its case out of that mode's rates:"]
     return Listing("cause", items, _MOST_FALSE_ALARMS, heading, vital=True)
 
 

@@ -75,8 +75,8 @@ def test_values_are_whole_across_the_pieces_of_a_file():
     ids=lambda words: words[0],
 )
 def test_each_command_says_what_it_read_and_what_not(cli, kept, words):
-    shown = cli(*words, *kept, "--json", "out.json").output
-    assert shown.startswith("Read logs b.jsonl as ") and "8 runs, 16 model calls" in shown
+    shown = " ".join(cli(*words, *kept, "--json", "out.json").output.split())
+    assert "Read logs b.jsonl as " in shown and "8 runs, 16 model calls" in shown
     assert all(name in shown for name in ("hologram_use", "b.jsonl, line 1", "README.md"))
     read = document()["read"]
     assert (read["files"], read["runs"], read["tool_calls"], read["skipped_lines"]) == (3, 8, 7, 1)
@@ -86,7 +86,7 @@ def test_each_command_says_what_it_read_and_what_not(cli, kept, words):
 def test_record_learn_and_compare_leave_out_a_run_that_they_cannot_read(cli, kept):
     assert "Wrote 7 traces" in cli("record", *kept, "-o", "traces.jsonl").output
     learned = cli("learn", *kept, "-o", "checks.json").output
-    assert "hologram_use" in learned and "sweep logs b.jsonl --skip-bad --checks" in learned
+    assert "hologram_use" in learned and "sweep logs b.jsonl --skip-bad --modes" in learned
     words = ["traces.jsonl", "logs", "--new", "b.jsonl", "--skip-bad", "--json", "out.json"]
     assert "hologram_use" in cli("compare", *words).output
     assert (document()["runs"]["new"], document()["incidents"]) == (7, [])

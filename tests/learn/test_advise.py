@@ -15,7 +15,7 @@ def advice_on(cli, target, *flags):
 
 def test_it_restores_the_checkout_bench_with_code_that_runs(cli, root):
     target = root / "experiments" / "checkout_unchecked.py"
-    printed, advice = advice_on(cli, target, "-o", "advised.json")
+    printed, advice = advice_on(cli, target, "-o", "advised.json", "--verbose")
     assert "swept again: 5/20 to 19/20, 0 false alarms" in printed
     gains = [item["after"] - item["before"] for item in advice["advice"]]
     assert gains == sorted(gains, reverse=True)
@@ -33,7 +33,7 @@ def test_it_restores_the_checkout_bench_with_code_that_runs(cli, root):
 def test_code_too_long_to_paste_is_left_to_the_files(cli, root, monkeypatch):
     monkeypatch.setattr("harness_lab.report.advice_text._MOST_CODE_SHOWN", 5)
     target = root / "experiments" / "checkout_unchecked.py"
-    printed, advice = advice_on(cli, target, "--seeds", 10, "--proof-cases", 1)
+    printed, advice = advice_on(cli, target, "--seeds", 10, "--proof-cases", 1, "--verbose")
     assert "too many to paste" in printed and "hl.checks.learned" not in printed
     assert "hl.checks.learned" in advice["code"]
 

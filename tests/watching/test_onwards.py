@@ -69,7 +69,7 @@ def _with_a_number(value):
 
 def test_the_gate_passes_with_checks_from_watched_runs(cli, watched, tmp_path):
     said = cli("learn", watched("good.jsonl", count=12), "-o", "checks.json").stdout
-    assert "good.jsonl --checks" not in said and "--checks checks.json to watch" in said
+    assert "harness-lab sweep" not in said and "harness-lab diagnose" in said
     (tmp_path / "gated.py").write_text(BENCH.format(1))
     chosen = ["gated.py:bench", "--checks", "checks.json", "--faults", "missing"]
     chosen += ["--layers", "context", "--baseline", "baseline.json"]

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from harness_lab.cli.exits import Exit
-from harness_lab.cli.next_steps import a_sweep, has_pipe, page_or_again
+from harness_lab.cli.next_steps import a_sweep, page_or_again
 from harness_lab.cli.options import json_option, redact_option, verbose_option
 from harness_lab.cli.pages import html_option
 from harness_lab.cli.reading import read_lines
@@ -54,6 +54,7 @@ def command(
     from harness_lab.cli.muting import muted
     from harness_lab.diagnose.diagnoses import diagnose_all, good_runs
     from harness_lab.diagnose.sources import runs_in
+    from harness_lab.logs.entries import STORED_TRACES
     from harness_lab.report.diagnosis_text import diagnosis_parts
     from harness_lab.report.screen import screen
     from harness_lab.report.terminal import show
@@ -77,16 +78,10 @@ def command(
     parts = [*diagnosis_parts(diagnoses, read, verbose)]
     if any(report.findings for report in diagnoses.reports):
         parts += page_or_again("see each case turn by turn", html, "diagnosis.html")
-    elif diagnoses.counts["healthy"] and _can_be_swept(target):
+    elif diagnoses.counts["healthy"] and not (source.tally and source.tally.formats[STORED_TRACES]):
         parts += a_sweep("see which faults these checks would miss", target, checks)
     show(screen(parts, verbose=verbose))
     if diagnoses.counts["fault"]:
         sys.exit(Exit.FOUND)
     if diagnoses.counts["cannot_judge"] == len(diagnoses.reports):
         sys.exit(Exit.INCONCLUSIVE)
-
-
-def _can_be_swept(target: "Target") -> bool:
-    from harness_lab.targets import is_log
-
-    return not is_log(target) or not (has_pipe(target.names) or target.log().holds_traces())

@@ -77,7 +77,7 @@ def _trying(
     from harness_lab.report.commands import command_on
 
     if bench is None:
-        advice = "apply the checks to new runs as to these, or give --checks to watch or sweep"
+        advice = "give --checks to watch or sweep, or apply them to new runs as here"
         return offered(advice, command_on(source_of(target, checks), "diagnose"), "diagnose")
     if callable(bench.cases):
         unseen = (bench.seed if seed is None else seed) + learned_from

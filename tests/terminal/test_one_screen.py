@@ -1,0 +1,145 @@
+"""Whatever the size of its input, an answer fits on one screen and hides nothing that counts."""
+
+import itertools
+import json
+import re
+import shlex
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+from harness_lab.adapters.watching.launch import Watched
+from harness_lab.engine.results import CaseRecord, FalseAlarm, Results, Trial
+from harness_lab.report.screen import MOST_LINES, WIDTH, names_line, screen
+from harness_lab.report.sweep_text import sweep_screen
+from harness_lab.report.watch_text import watch_parts
+
+MODES = ["bare", "contract", "full", "hardened"]
+KEY = "sk-proj-" + "A1b2" * 12
+
+
+def assert_fits(lines):
+    assert len(lines) <= MOST_LINES
+    assert [line for line in lines if len(line) > WIDTH and "harness-lab " not in line] == []
+
+
+@pytest.mark.parametrize(
+    ("before", "variable", "line"),
+    [
+        (None, "LAX", "sweep sprawl.py:one --modes contract"),
+        (None, "BUG", "sweep sprawl.py:many --modes contract --faults raise"),
+        ("check sprawl.py:one --modes contract --baseline b --update", "LAX", None),
+        (None, "BUG", "diagnose sprawl.py:many"),
+        ("record sprawl.py:some --repeats 1 -o good", "BUG", "compare good sprawl.py:some"),
+        (None, "LAX", "inject sprawl.py:one --step tool --fault drop_key"),
+        (None, "LAX", "hunt sprawl.py:one --trials 2"),
+        (None, "BUG", "steps sprawl.py:many"),
+        (None, "LAX", "learn sprawl.py:few -o checks.json"),
+    ],
+    ids=["sweep", "alarms", "check", "diagnose", "compare", "inject", "hunt", "steps", "learn"],
+)
+def test_a_large_input_gets_one_screen(cli, monkeypatch, before, variable, line):
+    if before:
+        assert cli(*before.split()).exit_code == 0
+        Path("sprawl.py").rename("changed.py")
+        line = (line or before.removesuffix(" --update")).replace("sprawl", "changed")
+    monkeypatch.setenv(variable, "1")
+    done = cli(*line.split())
+    assert done.exit_code != 2, done.output
+    assert_fits(done.output.splitlines())
+    assert re.search(r"\d+ (more )?\w+, which --verbose shows", done.stdout)
+    assert "Next: " in done.stdout
+
+
+def trial(mode, outcome, step="fetch", **more):
+    blamed = "tool" if outcome == "localized" else None
+    usual = Trial(mode, 0, 0, "tool", step, None, None, "missing", "empty", "persistent", outcome,
+                  blamed, None)  # fmt: skip
+    return usual._replace(**more)
+
+
+def test_every_rate_stays_when_all_else_must_go():
+    code = {"fault": "code", "mutant": "a.py:1", "diff": "- a\n" * 99, "crashes": False}
+    once = {"call": 0, "persistence": "transient"}
+    sections = [{}, once, {"stand_in": True}, {"stand_in": True, **once}, code]
+    trials = [
+        trial(mode, "localized" if step < rank else "silent_wrong", f"step{step}", **section)
+        for (rank, mode), section, step in itertools.product(enumerate(MODES), sections, range(50))
+    ]
+    cases = [
+        CaseRecord(0, case, (FalseAlarm("bare", "tool", f"step{case}", "contract", "no " * 999),))
+        for case in range(50)
+    ]
+    notes = ["word " * 999] * 50
+    results = Results({"modes": MODES}, trials, cases, notes=notes, extras={"left_out": {}})
+    lines = sweep_screen(results, ["Read " + "log " * 40])
+    assert_fits(lines)
+    assert sum(line.split()[0] in MODES for line in lines if line) == len(MODES) * len(sections)
+    assert all(text in "\n".join(lines) for text in ("50/50", "a sample", "Read ", "No room for"))
+    assert lines[-1].startswith("  harness-lab diagnose")
+
+
+def test_modes_with_equal_results_share_a_row_and_harm_orders_the_steps():
+    outcomes = [("loud", "misblamed")] * 5 + [("quiet", "silent_wrong")]
+    trials = [trial(mode, outcome, step) for mode in MODES for step, outcome in outcomes]
+    text = "\n".join(sweep_screen(Results({"modes": MODES}, trials, [CaseRecord(0, 0)])))
+    assert text.count("bare, contract, full, hardened") == 1
+    assert text.index("quiet") < text.index("loud")
+    assert "--step quiet" in text.splitlines()[-1]
+
+
+@pytest.mark.parametrize(
+    ("by_facts", "outcome", "said"),
+    [(False, "unnoticed", "not measurable"), (True, "silent_wrong", "at least 1")],
+)
+def test_an_answer_that_varies_gives_no_exact_count(by_facts, outcome, said):
+    case = CaseRecord(0, 0, answer_varies=True, judged_by_facts=by_facts)
+    lines = sweep_screen(Results({"modes": ["full"]}, [trial("full", outcome)], [case]))
+    assert said in lines[0]
+    assert said in next(line for line in lines if line.startswith("  full"))
+
+
+def test_watching_counts_the_faults_and_troubles_that_it_leaves_out():
+    many = Counter(f"{number} " + "word " * 99 for number in range(99))
+    watched = Watched(status=0, counts=Counter({"api openai": 99}), faults=many, troubles=many)
+    lines = screen(watch_parts(watched, "out.jsonl", []))
+    assert_fits(lines)
+    assert sum("which --verbose shows" in line for line in lines) == 2
+
+
+def test_verbose_shows_what_was_left_out(cli, monkeypatch):
+    monkeypatch.setenv("BUG", "1")
+    for command in ("diagnose", "steps"):
+        shown = cli(command, "sprawl.py:many", "--verbose").stdout
+        assert all(f"step_{number}_" in shown for number in range(45))
+        assert "Remark 49" in shown and "--verbose shows" not in shown
+
+
+def test_a_list_of_names_says_how_many_it_leaves_out():
+    line = names_line("Steps", [f"name{number}" for number in range(500)])
+    text = " ".join(" ".join(screen([line])).split())
+    assert text.count("name") + int(re.search(r"and (\d+) more", text)[1]) == 500
+
+
+def test_wrapping_cuts_no_secret_in_two():
+    assert "A1b2" not in "".join(screen(["x" * (WIDTH - 20) + "=" + KEY]))
+
+
+def test_a_command_that_would_not_work_when_pasted_is_not_printed(cli, monkeypatch):
+    monkeypatch.setenv("BUG", "1")
+    shown = cli("diagnose", "till.py", "--redact", "hush-[0-9]+|hush").stdout
+    assert shown.splitlines()[-1].endswith("run this command with --html diagnosis.html.")
+
+
+def test_the_next_command_keeps_the_reader_of_a_log(cli):
+    Path("reader.py").write_text(
+        "import harness_lab as hl\n"
+        "@hl.log_reader\n"
+        "def said(entry):\n"
+        "    return [entry['said']] if 'said' in entry else None\n"
+    )
+    chat = [{"role": "user", "content": "Pay 12"}, {"role": "assistant", "content": "Paid 12"}]
+    Path("my log.jsonl").write_text(json.dumps({"said": chat}) + "\n")
+    done = cli("sweep", "my log.jsonl", "--reader", "reader.py", "--faults", "change_number")
+    assert cli(*shlex.split(done.stdout.splitlines()[-1])[1:]).exit_code == 0
