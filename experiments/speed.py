@@ -22,12 +22,11 @@ import harness_lab as hl
 
 ROOT = Path(__file__).resolve().parent.parent
 RELEASE = "1d11285"
-TABLES = ("trial", "logs", "length", "step")
+TABLES = ("trial", "logs", "length", "start", "step")
 TRIALS_PER_SEED = 60
 FEW, MANY = 10, 260
 # About as long a run as a sweep, since a shorter one is likelier to fall in a quiet moment.
 PLAIN_SEEDS = 800
-HEAVY = ("numpy", "pandas", "matplotlib", "jinja2", "hypothesis")
 
 
 class Usage(NamedTuple):
@@ -36,10 +35,14 @@ class Usage(NamedTuple):
 
 
 def usage_of(code: Path, folder: Path, *arguments: object) -> Usage:
-    """Of one command. Its modules are compiled once, as those of an installed package are."""
+    return python_usage(code, folder, "-m", "harness_lab", *arguments)
+
+
+def python_usage(code: Path, folder: Path, *arguments: object) -> Usage:
+    """Of one process. Its modules are compiled once, as those of an installed package are."""
     variables = {**os.environ, "PYTHONPATH": str(code), "PYTHONPYCACHEPREFIX": f"{folder}/compiled"}
     variables.pop("PYTHONDONTWRITEBYTECODE", None)
-    command = [sys.executable, "-P", "-m", "harness_lab", *map(str, arguments)]
+    command = [sys.executable, "-P", *map(str, arguments)]
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     with subprocess.Popen(command, env=variables, cwd=folder, **quiet) as process:
         _, status, usage = os.wait4(process.pid, 0)
@@ -89,25 +92,42 @@ def trial_table(sides: dict[str, Path], folder: Path, scripts: list[Path], round
             print(f"| {name} | {cost:.0f} | {ratios(costs[name], costs[script.name])} |")
 
 
+def side_by_side(
+    title: str, sides: dict[str, Path], folder: Path, commands: dict[str, tuple], rounds: int
+) -> None:
+    taken = [
+        {name: usage_of(code, folder, *commands[name]).cpu for name, code in sides.items()}
+        for _ in range(rounds)
+    ]
+    now, old = ([each[name] for each in taken] for name in ("now", "release"))
+    print(f"| {title} | {median(old):.2f} | {median(now):.2f} | {ratios(now, old)} |", flush=True)
+
+
 def log_table(sides: dict[str, Path], folder: Path, log: Path, swept: int, rounds: int) -> None:
-    """Each side applies the checks that it learned itself."""
+    """Today's checks and operators are more than the release's, so both sets are timed."""
     lines = log.read_text(encoding="utf-8").splitlines()
-    (folder / "some.jsonl").write_text("\n".join(lines[:swept]), encoding="utf-8")
+    some = lines[:: max(1, len(lines) // swept)][:swept]
+    (folder / "some.jsonl").write_text("\n".join(some), encoding="utf-8")
     for name, code in sides.items():
         usage_of(code, folder, "learn", log, "-o", f"{name}.json")
-    commands = {
-        f"`diagnose --checks`, {len(lines)} conversations": ("diagnose", log, "--checks={}.json"),
-        f"`sweep`, {swept} conversations": ("sweep", "some.jsonl"),
-    }
+    sweep = ("sweep", "some.jsonl")
+
+    def trials_of(name: str, *options: str) -> list[dict]:
+        usage_of(sides[name], folder, *sweep, *options, "--json=swept.json")
+        return json.loads((folder / "swept.json").read_text(encoding="utf-8"))["trials"]
+
+    released = trials_of("release")
+    alike = f"--faults={','.join(sorted({trial['operator'] for trial in released}))}"
     print("\n| Command | Release, CPU s | Now | Ratio | Range |\n|---|---|---|---|---|")
-    for title, arguments in commands.items():
-        costs: dict[str, list[float]] = {name: [] for name in sides}
-        for _ in range(rounds):
-            for name, code in sides.items():
-                own = (str(argument).replace("{}", name) for argument in arguments)
-                costs[name].append(usage_of(code, folder, *own).cpu)
-        now, old = costs["now"], costs["release"]
-        print(f"| {title} | {median(old):.2f} | {median(now):.2f} | {ratios(now, old)} |")
+    for title, file in (("the release's checks", "release.json"), ("its own checks", "{}.json")):
+        commands = {name: ("diagnose", log, f"--checks={file.format(name)}") for name in sides}
+        side_by_side(f"`diagnose`, {len(lines)} runs, {title}", sides, folder, commands, rounds)
+    for title, options in (("the release's operators", (alike,)), ("its own operators", ())):
+        counts = f"{len(released):,} and {len(trials_of('now', *options)):,} trials"
+        commands = {"release": sweep, "now": (*sweep, *options)}
+        side_by_side(
+            f"`sweep`, {len(some)} runs, {title}: {counts}", sides, folder, commands, rounds
+        )
 
 
 def write_conversation(path: Path, turns: int) -> None:
@@ -125,26 +145,32 @@ def write_conversation(path: Path, turns: int) -> None:
 
 
 def length_table(folder: Path) -> None:
-    lengths = (200, 1000, 2000)
+    lengths = (500, 1000, 2000)
     for turns in (60, *lengths):
-        write_conversation(folder / f"{turns}.jsonl", turns)
-    # Checks that were learned from one task hold few rules.
-    short = (folder / "60.jsonl").read_text(encoding="utf-8")
-    tasks = (short.replace("Has parcel", f"I am customer {n}. Has parcel") for n in range(12))
-    (folder / "tasks.jsonl").write_text("\n".join(tasks), encoding="utf-8")
-    usage_of(ROOT, folder, "learn", "tasks.jsonl", "-o", "parcels.json")
+        write_conversation(log := folder / f"{turns}.jsonl", turns)
+        text = log.read_text(encoding="utf-8")
+        (folder / f"changed-{turns}.jsonl").write_text(text.replace("You answer", "Answer"))
+        # Checks that were learned from one task hold few rules.
+        customers = range(12 if turns == 60 else 5)
+        tasks = (text.replace("Has parcel", f"I am customer {n}. Has parcel") for n in customers)
+        (folder / f"tasks-{turns}.jsonl").write_text("\n".join(tasks))
+    usage_of(ROOT, folder, "learn", "tasks-60.jsonl", "-o", "parcels.json")
     print("\n| CPU s and MB, by turns |", " | ".join(f"{n:,}" for n in lengths), "|")
     print("|---|---|---|---|")
     for command in (
         "diagnose LOG",
         "diagnose LOG --checks parcels.json",
         "record LOG -o traces.jsonl",
-        "compare LOG LOG",
+        "compare LOG changed-LOG",
+        "learn tasks-LOG -o LOG.checks.json",
+        "sweep LOG --layers tool --faults no_output",
+        "sweep LOG --layers context --faults drop_head",
     ):
         used = [
             usage_of(ROOT, folder, *command.replace("LOG", f"{n}.jsonl").split()) for n in lengths
         ]
-        print(f"| `{command}` |", " | ".join(f"{cpu:.1f}, {size}" for cpu, size in used), "|")
+        cells = " | ".join(f"{cpu:.1f}, {size}" for cpu, size in used)
+        print(f"| `{command}` | {cells} |", flush=True)
 
 
 def body(rows):
@@ -178,16 +204,21 @@ def step_table() -> None:
         print(f"| {name} | {cost * 1e4:.2f} | {cost / costs['a do-nothing wrapper']:.1f} |")
 
 
-def import_table() -> None:
-    print("\n| Start | Heavy libraries loaded |\n|---|---|")
-    for name, code in {
-        "import harness_lab": "import harness_lab",
-        "harness-lab --help": "from harness_lab.cli.main import main; "
-        "main(['--help'], standalone_mode=False)",
-    }.items():
-        probe = f"{code}; import sys; print(*[m for m in {HEAVY} if m in sys.modules] or ['none'])"
-        output = subprocess.check_output([sys.executable, "-c", probe], text=True)
-        print(f"| `{name}` | {output.splitlines()[-1]} |")
+def start_table(sides: dict[str, Path], folder: Path, rounds: int) -> None:
+    starts = {
+        "python -c pass": ("-c", "pass"),
+        "import harness_lab": ("-c", "import harness_lab"),
+        "from harness_lab import layer": ("-c", "from harness_lab import layer"),
+        "harness-lab --help": ("-m", "harness_lab", "--help"),
+    }
+    print("\n| Start | Release, CPU ms | Now |\n|---|---|---|")
+    for title, words in starts.items():
+        taken = [
+            [python_usage(sides[name], folder, *words).cpu for name in ("release", "now")]
+            for _ in range(3 * rounds)
+        ]
+        old, now = (median(costs) * 1e3 for costs in zip(*taken, strict=True))
+        print(f"| `{title}` | {old:.0f} | {now:.0f} |")
 
 
 def main() -> None:
@@ -209,9 +240,10 @@ def main() -> None:
             log_table(sides, folder, options.log.resolve(), options.swept, options.rounds)
         if "length" in tables:
             length_table(folder)
+        if "start" in tables:
+            start_table(sides, folder, options.rounds)
     if "step" in tables:
         step_table()
-        import_table()
 
 
 if __name__ == "__main__":
