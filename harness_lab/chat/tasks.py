@@ -38,9 +38,6 @@ class PartsByTurn(NamedTuple):
 class LoggedCase(list[Message]):
     """The messages of a logged run, with the keys that the log gave it as `labels`."""
 
-    # On a copy that many runs share and none changes: its first so many messages, as one list.
-    beginnings: dict[int, list[Message]] | None = None
-
     def __init__(self, messages: Iterable[Message] = (), keys: Mapping[str, Any] | None = None):
         super().__init__(messages)
         own = dict(keys or {})

@@ -153,7 +153,7 @@ class Harness:
 
 
 def _clean_step_budget(case: Any) -> int:
-    logged = len(case) if type(case) is LoggedCase else 0
+    logged = len(case) if isinstance(case, LoggedCase) else 0
     return CLEAN_STEP_BUDGET + _STEPS_PER_LOGGED_MESSAGE * logged
 
 

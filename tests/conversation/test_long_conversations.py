@@ -1,5 +1,6 @@
 """A conversation's turns share their messages, and what is remembered hides no fault."""
 
+import copy
 import json
 import tracemalloc
 
@@ -8,6 +9,8 @@ import pytest
 import harness_lab as hl
 from harness_lab.checks import messages as shape_checks
 from harness_lab.checks.checkset import CheckSet
+from harness_lab.compare.held import held
+from harness_lab.compare.history import marks_in
 from harness_lab.engine import harness
 from harness_lab.faults import damage
 from harness_lab.logs.packing import Packer, Unpacker
@@ -173,3 +176,30 @@ def test_a_difference_is_found_before_or_after_what_two_histories_share():
     for place in (3, 30):
         changed = [*theirs[:place], {"role": "user"}, *theirs[place + 1 :]]
         assert first_difference([ours[:20], ours], [theirs[:20], changed]).path[:2] == (1, place)
+
+
+def test_a_copy_of_a_shared_case_is_checked_anew(bench_of):
+    bench = bench_of(3)
+    case = copy.deepcopy(bench.inject("tool:find", "no_output").clean.case)
+    case[3]["tool_call_id"] = "another"
+    assert hl.run(bench.entry, case).findings[0].rule == "calls_paired"
+
+
+def test_a_late_fault_in_a_history_that_grew_is_marked():
+    @hl.layer("model", step="parcel_clerk")
+    def model(history):
+        return messages[len(history)]
+
+    def marks_with(late):
+        def agent(_):
+            for end in range(2, 21, 2):
+                model(messages[:end] + late * (end == 20))
+
+        messages[20:] = [{"role": "assistant", "content": "Bye"}] * 3
+        found = marks_in(held(hl.run(agent, None)).trace)
+        return [mark.manner for marks in found.values() for mark in marks]
+
+    messages = conversation(5)
+    assert marks_with([]) == []
+    assert marks_with([messages[4]]) == ["twice"]
+    assert marks_with([{"role": "tool", "tool_call_id": "x", "content": "?"}]) == ["unasked"]

@@ -8,6 +8,7 @@ from typing import Any
 
 from harness_lab.adapters.conversation.declared_tools import CALLS_FIT, knowing_its_tools
 from harness_lab.adapters.conversation.loop import AgentLoop
+from harness_lab.adapters.conversation.shared_case import once_for_a_case, shared
 from harness_lab.adapters.conversation.stages import checker, played, rewriter
 from harness_lab.bench import Bench
 from harness_lab.chat.messages import Message
@@ -23,8 +24,9 @@ from harness_lab.engine.harness import Harness
 from harness_lab.errors import NothingToScore
 from harness_lab.logs.conversations import Log, Logged, Paths
 from harness_lab.logs.tally import Tally
+from harness_lab.records.check import Check
 from harness_lab.records.step import Body
-from harness_lab.values.snapshot import Held, Snapshot, copy_of
+from harness_lab.values.snapshot import Snapshot
 
 RECORDING_NOTE = (
     "Model replies and tool results come from the log. A recording cannot show how the model "
@@ -93,22 +95,13 @@ def conversation_bench(
     harness = conversation_harness(checks, stages, any(case.tools for case in cases), usual)
     bench = LogBench(harness.entry, cases=cases, checks=harness.checks, notes=[RECORDING_NOTE])
     if _holds_no_code(checks):
-        bench._harness = replace(bench._harness, freeze=_one_copy_for_all_runs)
+        bench._harness = replace(bench._harness, freeze=shared)
     return bench
 
 
 def _holds_no_code(checks: Any) -> bool:
     """A user's check is given the messages themselves, and may change them. A stage gets copies."""
     return checks is None or isinstance(checks, str | os.PathLike)
-
-
-def _one_copy_for_all_runs(case: Any) -> Snapshot:
-    """What a trial leaves alone is then the clean run's very object, and quick to compare."""
-    if not isinstance(case, LoggedCase):
-        return Snapshot(case)
-    shared = copy_of(case)
-    shared.beginnings = {}
-    return Held(shared)
 
 
 def conversation_harness(
@@ -137,13 +130,18 @@ def agent_loop(
         return played("tool", f"tool:{name}", is_content)
 
     return AgentLoop(
-        prompt=rewriter("prompt", prompt, WHOLE_PROMPT),
-        context=rewriter("context", context, WHOLE_CONTEXT),
-        model=played("model", "model", RECORDED_REPLY),
+        prompt=rewriter("prompt", prompt, _once_each(WHOLE_PROMPT)),
+        context=rewriter("context", context, _once_each(WHOLE_CONTEXT)),
+        model=played("model", "model", _once_each(RECORDED_REPLY)),
         guardrail=checker("guardrail", guardrail, _allow_parsed_calls, _UNPARSED_CALL),
         tool_named=tool_named,
         verify=checker("verify", verify, last_turn_paired, _ORPHAN_RESULT),
     )
+
+
+def _once_each(checks: Iterable[Check]) -> list[Check]:
+    """The contracts among these stock checks read only the output."""
+    return [once_for_a_case(each) if each.channel == "contract" else each for each in checks]
 
 
 def _allow_parsed_calls(call: Message) -> bool | str:

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from dataclasses import dataclass
-from operator import is_
 from typing import Any
 
+from harness_lab.adapters.conversation.shared_case import History, SharedCase, running
 from harness_lab.adapters.request_steps import cross_parts
 from harness_lab.chat.messages import Message, ToolCall, calls_in
 from harness_lab.chat.request import Parts, instructions_text, with_instructions
@@ -23,29 +23,6 @@ def play_recording(_request: Any) -> Any:
     return _recorded.get()
 
 
-class _History:
-    """The conversation of one run. While it is as recorded, a shared case gives its own lists."""
-
-    def __init__(self, recording: list[Message]) -> None:
-        self._recording = recording
-        self._messages: list[Message] = []
-        self._beginnings = recording.beginnings if isinstance(recording, LoggedCase) else None
-
-    def add(self, messages: list[Message]) -> None:
-        start = len(self._messages)
-        self._messages += messages
-        if self._beginnings is not None:
-            recorded = self._recording[start : len(self._messages)]
-            if len(recorded) < len(messages) or not all(map(is_, messages, recorded)):
-                self._beginnings = None
-
-    def so_far(self) -> list[Message]:
-        messages, known = self._messages, self._beginnings
-        if known is None:
-            return messages.copy()
-        return known.get(len(messages)) or known.setdefault(len(messages), messages.copy())
-
-
 @dataclass(frozen=True, slots=True)
 class AgentLoop:
     """No stage changes its argument. `guardrail` and `verify` give a reason to refuse, or None."""
@@ -58,7 +35,14 @@ class AgentLoop:
     verify: Callable[[list[Message]], str | None]
 
     def __call__(self, recording: list[Message]) -> dict[str, Any]:
-        history = _History(recording)
+        token = running.set(recording if type(recording) is SharedCase else None)
+        try:
+            return self._reenact(recording)
+        finally:
+            running.reset(token)
+
+    def _reenact(self, recording: list[Message]) -> dict[str, Any]:
+        history = History(recording)
         requests: list[Any] = []
         dispatched: list[Message] = []
         changes: dict[int, Parts] = {}

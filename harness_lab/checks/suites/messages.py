@@ -1,5 +1,6 @@
 """What the prompt and context suites share, since both layers hand on a list of messages."""
 
+from dataclasses import replace
 from typing import Any
 
 from harness_lab.chat.messages import INSTRUCTION_ROLES, is_only_words, messages_in
@@ -16,21 +17,30 @@ from harness_lab.checks.stock import (
 )
 from harness_lab.records.check import Check
 from harness_lab.records.objection import Objection
+from harness_lab.records.trace import Call, Trace
 from harness_lab.values.describe import brief
+from harness_lab.values.snapshot import Shared
 
 
 def unless_unchanged(*relations: StockCheck) -> Check:
     """Most turns pass through untouched, and then one comparison settles every relation."""
 
     def messages_kept(output: Any, inputs: CallInputs) -> str | None:
-        if output is (given := inputs.values[-1]) or output == given:
+        if output == inputs.values[-1]:
             return None
         for relation in relations:
             if reason := relation.judge(output, inputs):
                 return Objection.reworded(reason, f"{relation.rule}: {reason}", rule=relation.rule)
         return None
 
-    return on_output_and_inputs(messages_kept)
+    check = on_output_and_inputs(messages_kept)
+
+    def objection(output: Any, call: Call, trace: Trace) -> str | None:
+        if type(call.inputs) is Shared and call.inputs.read()[0][-1] is output:
+            return None
+        return check.objection(output, call, trace)
+
+    return replace(check, objection=objection)
 
 
 @on_output

@@ -1,6 +1,7 @@
 """The `turns` rule: the speakers of a chat take turns."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
 from typing import ClassVar, Literal
 
 from pydantic import Field
@@ -118,7 +119,7 @@ def oddities_of(chat: Chat, marks: Sequence[str], start: int = 0) -> Iterator[tu
             changes.append((position, REPLAYED))
         elif role == "user":
             text = message_text(message)
-            yield from ((position, m) for m in marks if m in _SIGNS and _SIGNS[m](text))
+            yield from ((position, mark) for mark in _signs_in(text, tuple(marks)))
             content = message.get("content")
             if not isinstance(content, list):
                 yield from [(position, "blank")] * (not text.strip())
@@ -127,6 +128,12 @@ def oddities_of(chat: Chat, marks: Sequence[str], start: int = 0) -> Iterator[tu
     yield from changes
     if last in ("start", "assistant"):
         yield max(0, len(messages) - 1), f"{last} > end"
+
+
+@lru_cache(maxsize=64)
+def _signs_in(text: str, marks: tuple[str, ...]) -> tuple[str, ...]:
+    """Each step that hands the chat on is held to the same marks."""
+    return tuple(mark for mark in marks if mark in _SIGNS and _SIGNS[mark](text))
 
 
 def _is_replayed(messages: list[Message], position: int) -> bool:
