@@ -64,6 +64,8 @@ def remedy_for(miss: Trial, closed_in: str | None = None) -> str:
         return _TIMEOUT
     if miss.mode == "bare":
         return "Bare mode runs no checks. Sweep full mode to see what yours catch."
+    if miss.stand_in:
+        return "This step holds none of your code. Add checks for it with harness-lab learn."
     if miss.operator in STOCK_CHECKS:
         return f"Add hl.checks.{STOCK_CHECKS[miss.operator]} to the step's contract."
     if miss.layer in ("model", "tool") and miss.operator in _FROM_OUTSIDE:

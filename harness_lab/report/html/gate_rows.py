@@ -37,7 +37,7 @@ class GateRows(NamedTuple):
 
 
 def gate_rows(baseline: Baseline, results: Results, comparison: Comparison | None) -> GateRows:
-    """The most harmful first."""
+    """The user's own steps first, and the most harmful of them."""
     comparison = comparison or judge(baseline, results)
     worse, others = worse_trials(baseline, results, comparison), []
     same: dict[tuple[CellKey, str], list[CellKey]] = {}
@@ -54,6 +54,8 @@ def gate_rows(baseline: Baseline, results: Results, comparison: Comparison | Non
         rows.append(WorseRow(cells, change, worse.get(cells[0])))
 
     def rank(row: WorseRow) -> tuple[int, ...]:
-        return (0, severity(row.worse.trial.outcome), -row.worse.added) if row.worse else (1,)
+        if row.worse is None:
+            return (2,)
+        return row.worse.trial.stand_in, severity(row.worse.trial.outcome), -row.worse.added
 
     return GateRows(comparison, sorted(rows, key=rank), others, worse)

@@ -26,6 +26,7 @@ from harness_lab.report.html.page import Entry, Pool, write_page
 from harness_lab.report.html.trial_entries import traces_left_out, trial_entries
 
 _MOST_GAPS_LISTED = 500
+_MOST_WORSE_OPEN = 15
 
 
 class _Mode(NamedTuple):
@@ -80,6 +81,7 @@ def write_sweep_page(
         words=OUTCOME_WORDS,
         most_gaps=MOST_GAPS,
         most_gaps_listed=_MOST_GAPS_LISTED,
+        most_worse=_MOST_WORSE_OPEN,
         most_rows=MOST_ROWS,
     )
 

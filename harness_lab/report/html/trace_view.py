@@ -58,13 +58,17 @@ class TraceViews:
             view = self._call(call, own, other, marks) | {"turn": turns[at]}
             if clean and twin is None:
                 view["comparison"] = "not in the clean run"
-            elif clean and "output" in view:
+            elif clean and "output" in view and repr(own.output) != repr(other.output):
                 view["diff"] = self._scrub(first_changes(differences(other.output, own.output)))
             calls.append(self._pool.add(view))
         view = {"calls": calls, "skipped": start, "total": len(trace)}
         not_made = twins.keys() - {(call.step, call.index) for call in trace}
         number = self._pool.add({**view, "notMade": len(not_made)})
-        return number if self._pool.keep_if_it_fits() else None
+        if self._pool.keep_if_it_fits():
+            return number
+        # The numbers that it remembers were taken back.
+        self._values = ValueViews(self._pool)
+        return None
 
     def _call(self, call: Call, own: Sides, other: Sides, marks: Marks) -> dict[str, Any]:
         names = list(map(str, call.inputs.read()[1]))

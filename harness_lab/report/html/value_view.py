@@ -4,7 +4,6 @@ import json
 from collections import Counter
 from collections.abc import Iterator
 from difflib import SequenceMatcher
-from functools import lru_cache
 from typing import Any
 
 from harness_lab.chat.messages import (
@@ -32,8 +31,8 @@ class ValueViews:
     def __init__(self, pool: Pool) -> None:
         self._pool = pool
         self._scrub = json_scrubber()
-        # Redacts once more, since a pattern may match a number, or a key with its value.
-        self._redacted = lru_cache(maxsize=4096)(without_secrets)
+        # Each turn repeats the messages before it.
+        self._known: dict[tuple[str, str, bool], int] = {}
 
     def add(self, value: Any, other: Any) -> int:
         messages = _as_messages(value)
@@ -55,33 +54,43 @@ class ValueViews:
         return list(gone.elements())[:_MOST_MESSAGES]
 
     def _item(self, item: Any, other: Any, *, is_message: bool = True) -> int:
-        item, is_same = self._scrub(item), item is other or item == other
+        own = repr(item)
+        key = own, own if other is item else repr(other), is_message
+        if key not in self._known:
+            view = self._view(item, item if key[1] == own else other, is_message)
+            self._known[key] = self._pool.add(view)
+        return self._known[key]
+
+    def _view(self, item: Any, other: Any, is_message: bool) -> dict[str, Any]:
+        item, is_same = self._scrub(item), item is other
         role = role_of(item) if is_message else None
         view: dict[str, Any] = {"role": role} if role else {}
         indent = _indent_for(item)
-        text = self._text(item, role, indent)
+        text = _text(item, role, indent)
         if is_same:
-            return self._pool.add({**view, "text": abridged(text, LONGEST_VALUE)})
+            return {**view, "text": abridged(text, LONGEST_VALUE)}
         other = self._scrub(other)
-        other_text = self._text(other, role and role_of(other), indent)
+        other_text = _text(other, role and role_of(other), indent)
         if text == other_text:
             # They differ in what the short form leaves out, such as an id or a type.
-            text, other_text = (self._redacted(_as_json(each, indent)) for each in (item, other))
+            text, other_text = (without_secrets(_as_json(each, indent)) for each in (item, other))
         elif role:
             ids = [call.id for call in calls_in(item)] + [r.call_id for r in results_in(item)]
-            view["ids"] = abridged(self._redacted(" ".join(map(str, filter(None, ids)))), 200)
+            view["ids"] = abridged(without_secrets(" ".join(map(str, filter(None, ids)))), 200)
         if text == other_text:
-            return self._pool.add({**view, "text": abridged(text, LONGEST_VALUE)})
-        return self._pool.add({**view, "pieces": pieces(text, other_text, LONGEST_VALUE)})
+            return {**view, "text": abridged(text, LONGEST_VALUE)}
+        return {**view, "pieces": pieces(text, other_text, LONGEST_VALUE)}
 
-    def _text(self, item: Any, role: str | None, indent: int | None) -> str:
-        if role is None:
-            return self._redacted(_written(item, indent))
-        results = results_in(item)
-        lines = [] if role == "tool" else [_said(item, results)]
-        lines += [f"call {c.name}({_written(c.arguments)})" for c in calls_in(item)]
-        lines += [text_of(r.content) or _written(r.content) for r in results]
-        return self._redacted("\n".join(filter(None, lines)))
+
+def _text(item: Any, role: str | None, indent: int | None) -> str:
+    """Redacts once more, since a pattern may match a number, or a key with its value."""
+    if role is None:
+        return without_secrets(_written(item, indent))
+    results = results_in(item)
+    lines = [] if role == "tool" else [_said(item, results)]
+    lines += [f"call {c.name}({_written(c.arguments)})" for c in calls_in(item)]
+    lines += [text_of(r.content) or _written(r.content) for r in results]
+    return without_secrets("\n".join(filter(None, lines)))
 
 
 def _as_messages(value: Any) -> list[Any]:

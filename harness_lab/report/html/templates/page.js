@@ -72,8 +72,8 @@ function showMode(tab) {
   for (const each of all("[data-mode]", section)) each.hidden = each.dataset.mode !== tab.dataset.shows;
 }
 
-function unfoldGaps(toggle) {
-  toggle.ariaPressed = toggle.closest("section").querySelector(".gaps").classList.toggle("unfolded");
+function unfoldRows(toggle) {
+  toggle.ariaPressed = toggle.closest("section").querySelector(".folds").classList.toggle("unfolded");
 }
 
 function moveInHeatMap(event) {
@@ -93,7 +93,7 @@ function moveInHeatMap(event) {
 document.addEventListener("keydown", moveInHeatMap);
 document.getElementById("filter")?.addEventListener("input", (event) => applyFilter(event.target.value));
 for (const tab of all("[data-shows]")) tab.onclick = () => showMode(tab);
-for (const toggle of all("[data-unfolds]")) toggle.onclick = () => unfoldGaps(toggle);
+for (const toggle of all("[data-unfolds]")) toggle.onclick = () => unfoldRows(toggle);
 document.getElementById("theme").onclick = () => {
   const root = document.documentElement;
   const system = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
