@@ -47,7 +47,8 @@ def assert_baseline(request: pytest.FixtureRequest) -> Callable[..., None]:
             return
         comparison = judge(before, results, noisy=noisy, sweep_again=lambda: bench.sweep(**chosen))
         if comparison.regressions or comparison.doubts:
-            pytest.fail("\n".join(map(safe_line, gate_report(comparison, results))), pytrace=False)
+            lines = gate_report(comparison, results, before)
+            pytest.fail("\n".join(map(safe_line, lines)), pytrace=False)
         for note in gate_notes(comparison):
             warn(note)
 

@@ -21,6 +21,12 @@ output_options = stacked(
 )
 
 
+def written(options: dict[str, Any]) -> list[str]:
+    """A line that names the files, if there are any."""
+    files = [options[name] for name in ("html", "json_file", "junit", "markdown", "csv")]
+    return [f"Wrote {', '.join(filter(None, files))}"] if any(files) else []
+
+
 def write_outputs(
     results: "Results",
     options: dict[str, Any],
@@ -32,7 +38,7 @@ def write_outputs(
     if options["junit"]:
         from harness_lab.report.junit import write_junit
 
-        write_junit(options["junit"], results, comparison, options["seconds"])
+        write_junit(options["junit"], results, options["seconds"], baseline, comparison)
     if options["markdown"]:
         from harness_lab.report.markdown import write_summary
 

@@ -2,13 +2,13 @@
 
 from collections.abc import Hashable, Iterator, Sequence
 
-from harness_lab.engine.results import Results, Trial
-from harness_lab.engine.score import SCORED
-from harness_lab.gate.baseline import CellKey
+from harness_lab.engine.results import Results
+from harness_lab.gate.baseline import Baseline, CellKey
 from harness_lab.gate.verdict import CASES, Comparison
+from harness_lab.gate.worse_trials import worse_trials
 from harness_lab.report import tables
 from harness_lab.report.commands import inject_command
-from harness_lab.report.gaps import Harm, Harms
+from harness_lab.report.gaps import severity
 from harness_lab.report.screen import Listing, Part, Whole, notes, screen
 
 _MOST_LISTED = 2
@@ -18,13 +18,15 @@ _MOST_WORSE = 5
 def gate_report(
     comparison: Comparison,
     results: Results,
+    baseline: Baseline,
     *,
     verbose: bool = True,
     read: Sequence[str] = (),
     end: Sequence[str] = (),
 ) -> list[str]:
     """The verdict, then the cells that changed. `read` says what was read from a log."""
-    parts: list[Part] = [verdict_of(comparison), *read, "", _worse(comparison, results, verbose)]
+    worse = _worse(comparison, results, baseline, verbose)
+    parts: list[Part] = [verdict_of(comparison), *read, "", worse]
     for label, noun, lines in (
         ("dip", "dip", comparison.dips),
         ("rescored", "rescored cell", comparison.rescored),
@@ -37,18 +39,20 @@ def gate_report(
     return screen([*parts, "", notes(remarks), *end], verbose=verbose)
 
 
-def _worse(comparison: Comparison, results: Results, verbose: bool) -> Listing:
+def _worse(comparison: Comparison, results: Results, baseline: Baseline, verbose: bool) -> Listing:
     """False alarms and lost cases first, then the cells by harm, then those that are gone."""
-    missed = _missed_cells(results) if comparison.regressions else {}
+    worse = worse_trials(baseline, results, comparison)
 
-    def rank(key: CellKey | str) -> tuple[float, ...]:
-        return (1, *missed[key][0].rank) if key in missed else (0 if isinstance(key, str) else 2,)
+    def rank(key: CellKey | str) -> tuple[int, ...]:
+        if isinstance(key, str):
+            return (0,)
+        return (1, severity(worse[key].trial.outcome), -worse[key].added) if key in worse else (2,)
 
     items, lines = [], _once(comparison.regressions, verbose)
     for key in sorted(lines, key=rank):
         items.append([f"WORSE   {lines[key]}"])
-        if key in missed:
-            items[-1].append(Whole(f"          {inject_command(missed[key][1], results.source)}"))
+        if isinstance(key, CellKey) and key in worse:
+            items[-1].append(Whole(f"          {inject_command(worse[key].trial, results.source)}"))
     return Listing("regression", items, _MOST_WORSE)
 
 
@@ -91,20 +95,3 @@ def verdict_of(comparison: Comparison) -> str:
     if comparison.doubts:
         return f"INCONCLUSIVE: {'; '.join(comparison.doubts)}"
     return f"OK: no cell is worse than the baseline{method}"
-
-
-def reproducing_commands(results: Results) -> dict[CellKey | str, str]:
-    """For each cell that has a miss."""
-    missed = _missed_cells(results).items()
-    return {key: inject_command(example, results.source) for key, (_, example) in missed}
-
-
-def _missed_cells(results: Results) -> dict[CellKey | str, tuple[Harm, Trial]]:
-    """Each with a trial that has its worst outcome."""
-    harms, scored = Harms(results), (trial for trial in results.trials if trial.outcome in SCORED)
-    found: dict[CellKey | str, tuple[Harm, Trial]] = {}
-    for key, cell in tables.group(scored, CellKey.of).items():
-        if (harm := harms.of(cell)).missed:
-            worst = harm.worst
-            found[key] = harm, next(trial for trial in cell if harms.outcome(trial) == worst)
-    return found

@@ -8,10 +8,12 @@ from xml.etree import ElementTree
 from harness_lab.engine.results import Results, Trial
 from harness_lab.engine.score import SCORED
 from harness_lab.files.writing import FilePath, write_text
-from harness_lab.gate.baseline import CellKey
+from harness_lab.gate.baseline import Baseline, CellKey
 from harness_lab.gate.verdict import CASES, Comparison, doubts_about
+from harness_lab.gate.worse_trials import worse_trials
 from harness_lab.report import tables
-from harness_lab.report.gate_text import reproducing_commands
+from harness_lab.report.commands import inject_command
+from harness_lab.report.gaps import severity
 from harness_lab.report.terminal import safe_line
 
 # The element that holds the message, and the message.
@@ -37,7 +39,11 @@ class _TestCase(NamedTuple):
 
 
 def write_junit(
-    path: FilePath, results: Results, comparison: Comparison | None = None, seconds: float = 0
+    path: FilePath,
+    results: Results,
+    seconds: float,
+    baseline: Baseline | None = None,
+    comparison: Comparison | None = None,
 ) -> None:
     """For a sweep every miss is a failure; for the gate only a regression is."""
     statuses = dict(_sweep_cases(results))
@@ -48,13 +54,17 @@ def write_junit(
         statuses |= {key: ("failure", line) for key, line in comparison.regressions.items()}
 
     target = results.source.get("target", "bench")
-    commands = reproducing_commands(results)
+    examples = _worst_trials(results)
+    if baseline is not None and comparison is not None:
+        examples = {key: w.trial for key, w in worse_trials(baseline, results, comparison).items()}
     runs: Counter[CellKey | str] = Counter(map(CellKey.of, results.trials))
     runs.update(dict.fromkeys(results.modes, len(results.cases)))
     rows = []
     for key, status in statuses.items():
         group, name = _names(key)
-        rows.append(Row(f"{target}.{group}", name, status, [commands.get(key) or ""], runs[key]))
+        failed = status is not None and key in examples
+        commands = [inject_command(examples[key], results.source)] if failed else []
+        rows.append(Row(f"{target}.{group}", name, status, commands, runs[key]))
     if doubts:
         rows.append(Row(target, "conclusive", ("error", "; ".join(doubts)), work=0))
     write_suite(path, rows, seconds)
@@ -74,6 +84,12 @@ def write_suite(path: FilePath, rows: Sequence[Row], seconds: float) -> None:
     ElementTree.indent(root)
     xml = ElementTree.tostring(root, encoding="unicode")
     write_text(path, f'<?xml version="1.0" encoding="utf-8"?>\n{xml}\n')
+
+
+def _worst_trials(results: Results) -> dict[CellKey | str, Trial]:
+    missed = (t for t in results.trials if t.outcome in SCORED and t.outcome != "localized")
+    cells = tables.group(missed, CellKey.of).items()
+    return {key: min(cell, key=lambda trial: severity(trial.outcome)) for key, cell in cells}
 
 
 def _sweep_cases(results: Results) -> Iterator[_TestCase]:

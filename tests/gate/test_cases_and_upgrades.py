@@ -71,7 +71,8 @@ def test_other_answers_are_mentioned_but_neither_stored_nor_failed(tmp_path):
     Baseline.of(swept(bench_of(["ask"], lambda _: "plain reply"))).save(file := tmp_path / "b")
     assert "plain reply" not in file.read_text()
     results = swept(bench_of(["ask"], lambda _: "other reply"))
-    verdict, *_, note = gate_report(judge(Baseline.load(file), results), results)
+    before = Baseline.load(file)
+    verdict, *_, note = gate_report(judge(before, results), results, before)
     assert "harness-lab compare" in note
     assert verdict.startswith("OK")
 

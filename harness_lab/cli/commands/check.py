@@ -7,7 +7,7 @@ import click
 
 from harness_lab.cli.exits import Exit, stop
 from harness_lab.cli.next_steps import again
-from harness_lab.cli.outputs import write_outputs
+from harness_lab.cli.outputs import write_outputs, written
 from harness_lab.cli.sweeping import run_sweep, stop_unless_scored, sweep_options
 
 
@@ -46,8 +46,8 @@ def command(
     if update or before is None:
         write_outputs(results, options, before)
         stop_unless_scored(results)
-        written = update_baseline(baseline_file, results, before, noisy=noisy)
-        parts = [f"Wrote {len(written.cells)} cells to {baseline_file}", *options["read"]]
+        now = update_baseline(baseline_file, results, before, noisy=noisy)
+        parts = [f"Wrote {len(now.cells)} cells to {baseline_file}", *options["read"]]
         end = again("commit it, and have CI run", without="--update")
         show(screen([*parts, notes(caveats(results, brief=not verbose)), *end], verbose=verbose))
         return
@@ -63,7 +63,8 @@ def command(
         end = again("fix what got worse. If it is meant, accept it", "--update")
     elif not comparison.doubts and (comparison.improvements or comparison.new_cells):
         end = again("hold later changes to these results", "--update")
-    show(gate_report(comparison, results, verbose=verbose, read=options["read"], end=end))
+    read = [*options["read"], *written(options)]
+    show(gate_report(comparison, results, before, verbose=verbose, read=read, end=end))
     if comparison.regressions:
         sys.exit(Exit.FOUND)
     if len(results.unscored_modes) == len(results.modes):

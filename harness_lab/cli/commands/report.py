@@ -36,4 +36,4 @@ def command(results_file: str, html: str | None, baseline: str | None, verbose: 
     if before is not None:
         whole = command_on({"target": results_file}, "report")
         next_lines = [] if verbose else next_step("see the sweep's rates and worst steps", whole)
-        show(gate_report(judge(before, results), results, verbose=verbose, end=next_lines))
+        show(gate_report(judge(before, results), results, before, verbose=verbose, end=next_lines))

@@ -2,7 +2,7 @@ from typing import Any
 
 import click
 
-from harness_lab.cli.outputs import write_outputs
+from harness_lab.cli.outputs import write_outputs, written
 from harness_lab.cli.sweeping import run_sweep, stop_unless_scored, sweep_options
 
 
@@ -22,5 +22,5 @@ def command(**options: Any) -> None:
 
     results = run_sweep(options)
     write_outputs(results, options)
-    show(sweep_screen(results, options["read"], verbose=options["verbose"]))
+    show(sweep_screen(results, [*options["read"], *written(options)], verbose=options["verbose"]))
     stop_unless_scored(results)
