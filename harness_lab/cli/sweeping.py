@@ -96,7 +96,8 @@ def run_sweep(options: dict[str, Any]) -> "Results":
         name: options[name] for name in (*COVERAGE_OPTIONS, *_LIMITS) if options[name] is not None
     }
     interrupted, start = False, time.monotonic()
-    if "live_calls_left" not in options:
+    is_second_sweep = "live_calls_left" in options
+    if not is_second_sweep:
         warn_of_code_faults(options["faults"])
     with muted() as terminal, progress_bar(terminal) as progress:
         bench = load_bench(options["target"], options["checks"])
@@ -115,7 +116,9 @@ def run_sweep(options: dict[str, Any]) -> "Results":
     if not results.complete:
         show_read(tally_of(bench))
     options["live_calls_left"] = sweep.allowance.left
-    if sweep.allowance.spent != results.live_calls["made"]:
+    if is_second_sweep and sweep.allowance.spent:
+        _remark(f"a second sweep, to rule out chance, made {sweep.allowance.spent} live calls")
+    elif sweep.allowance.spent != results.live_calls["made"]:
         _remark(f"this run of the command made {sweep.allowance.spent} live calls")
     if "plan" in results.extras:
         _show_plan(results.extras["plan"], results.extras.get("left_out"))

@@ -6,7 +6,7 @@ from pprint import pformat
 
 from harness_lab.advise.advice import Advice, Gap, own, stand_ins
 from harness_lab.advise.trial_set import Aim
-from harness_lab.report.screen import Listing, Part, Row, names_line, notes, table_listing
+from harness_lab.report.screen import Listing, Part, Row, names_line, notes
 from harness_lab.report.terminal import table
 from harness_lab.values.describe import counted
 
@@ -16,8 +16,8 @@ _MOST_RULES_SHOWN = 2
 _MOST_GAPS_SHOWN = 3
 _MOST_IDLE_SHOWN = 2
 _REMEDIES = {
-    "canary": "a canary that it must reject",
-    "reference": "a reference or domain check",
+    "canary": "a canary: an input that it must reject",
+    "reference": "a reference, or a check that knows the domain",
     "timeout": "a timeout",
 }
 
@@ -122,13 +122,13 @@ def _is_even(aims: Collection[Aim], cases: int) -> bool:
 
 
 def _gaps(gaps: list[Gap]) -> Listing:
-    header = ["step", "operator", "missed", "hardened closes", "what can help"]
-    rows = (
-        [gap.step, gap.operator, gap.missed, gap.localized_when_hardened, _REMEDIES[gap.remedy]]
-        for gap in gaps
-    )
-    listing = table_listing("gap", header, rows, _MOST_GAPS_SHOWN)
-    return listing._replace(heading=["== Misses that no learned rule closes ==", *listing.heading])
+    items = []
+    for gap in gaps:
+        closed = gap.localized_when_hardened
+        hardened = f", of which hardened mode closes {closed}" if closed else ""
+        missed = f"{gap.step}, {gap.operator}: {gap.missed} missed{hardened}"
+        items.append([f"  {missed}. It takes {_REMEDIES[gap.remedy]}."])
+    return Listing("gap", items, _MOST_GAPS_SHOWN, ["== Misses that no learned rule closes =="])
 
 
 def _idle(advice: Advice) -> Iterator[Part]:

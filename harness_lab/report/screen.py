@@ -14,7 +14,7 @@ from harness_lab.values.describe import counted, shorten
 MOST_LINES = 40
 WIDTH = 100
 # The rest is kept for warnings on standard error.
-_ROOM = MOST_LINES - 2
+_ROOM = MOST_LINES - 4
 _MOST_ROWS_OF_A_LINE = 4
 _MOST_NOTES = 8
 _FEW = 4
@@ -108,7 +108,9 @@ def screen(parts: Iterable[Part], *, verbose: bool = False) -> list[str]:
 
     def dispensable(at: int) -> tuple[bool, bool, bool, int]:
         plain, many = not listings[at].vital, shown[at] > _FEW
-        return plain and shown[at] > 1, many, plain, _height(blocks[at])
+        # The tallest is shortened first, but the last is the first to go altogether.
+        order = _height(blocks[at]) if shown[at] > 1 else at - len(parts)
+        return plain and shown[at] > 1, many, plain, order
 
     def whole() -> list[str]:
         """Listings with no room at all share one line, where the last of them would be."""

@@ -23,12 +23,21 @@ _SECTIONS = {
     "stand_in_transient": "Stand-in steps, one call",
     "code": "Code faults",
 }
+# The heading of each section's steps, and how many to show, in the order of their weight.
+_WORST_STEPS = {
+    "persistent": ("Worst steps", _MOST_STEPS),
+    "code": ("Worst steps for code faults", 2),
+    "transient": ("Worst steps for faults in one call", 1),
+    "stand_in": ("Worst stand-in steps, which hold none of your code", 1),
+    "stand_in_transient": ("Worst stand-in steps for faults in one call", 1),
+}
 
 
 def sweep_screen(results: Results, read: Sequence[str] = (), *, verbose: bool = False) -> list[str]:
     """`read` says what was read from a log. `verbose` has every table and miss, and every step."""
     ranked = rankings(results)
-    worst = [_false_alarms(results), *map(_worst_steps, ranked)]
+    by_weight = sorted(ranked, key=lambda ranking: list(_WORST_STEPS).index(ranking.section))
+    worst = [_false_alarms(results), *(_worst_steps(each, each is ranked[0]) for each in by_weight)]
     if verbose:
         return screen([*read, *sweep_report(results), *worst], verbose=True)
     parts: list[Part] = [*_verdict(results, ranked), *read, "", *_rates(results), *worst, ""]
@@ -103,16 +112,11 @@ def _false_alarms(results: Results) -> Listing:
     return Listing("cause", items, _MOST_FALSE_ALARMS, heading, vital=True)
 
 
-def _worst_steps(ranking: Ranking) -> Listing:
-    kinds = {
-        "transient": "Worst steps for faults in one call",
-        "stand_in": "Worst stand-in steps, which hold none of your code",
-        "stand_in_transient": "Worst stand-in steps for faults in one call",
-        "code": "Worst steps for code faults",
-    }
-    heading = ["", f"{kinds.get(ranking.section, 'Worst steps')} ({ranking.mode} mode):"]
+def _worst_steps(ranking: Ranking, is_first: bool) -> Listing:
+    title, most = _WORST_STEPS[ranking.section]
     items = [list(_step_lines(step)) for step in ranking.steps if step.gaps]
-    return Listing("step", items, 1 if "stand_in" in ranking.section else _MOST_STEPS, heading)
+    heading = ["", f"{title} ({ranking.mode} mode):"]
+    return Listing("step", items, _MOST_STEPS if is_first else most, heading)
 
 
 def _step_lines(step: Total) -> Iterator[str]:
@@ -131,7 +135,7 @@ def _next(results: Results, ranked: list[Ranking]) -> list[str]:
     if alarmed := next((case for case in results.cases if case.false_alarms), None):
         flags = "--mode", alarmed.false_alarms[0].mode, "--seed", alarmed.seed
         return next_step("see why a clean run fails", command_on(source, "diagnose", *flags))
-    if worst := [ranking.gaps[0] for ranking in ranked if ranking.gaps]:
+    if worst := [ranking.steps[0].gaps[0] for ranking in ranked if ranking.gaps]:
         gap = min(worst, key=lambda gap: (gap.example.stand_in, severity(gap.harm.worst)))
         return next_step("see what the worst miss does", inject_command(gap.example, source))
     if not ranked:

@@ -3,7 +3,8 @@
 The blocks of one page run in order, in an empty folder. A comment on the line before a block
 changes that: `no-run` skips it, `file: NAME` saves it, `from: FOLDER` runs the page in a copy of
 that folder, and `exit: N` runs a shell block whose last command must end with that code. Shell
-blocks without a comment are not run.
+blocks without a comment are not run. `prints` marks what the last one printed, where `...` stands
+for lines that are left out.
 """
 
 import re
@@ -32,8 +33,14 @@ def _save(name, text):
     _pathlib.Path(name).write_text(text, encoding="utf-8")
 
 def _shell(script, expected):
-    code = _subprocess.run(["bash", "-ec", script]).returncode
-    assert code == expected, f"exit code {code} from: {script}"
+    global _printed
+    done = _subprocess.run(["bash", "-ec", script], stdout=_subprocess.PIPE, text=True)
+    print(_printed := done.stdout)
+    assert done.returncode == expected, f"exit code {done.returncode} from: {script}"
+
+def _prints(text):
+    for part in text.split("...\\n"):
+        assert part in _printed, f"not printed: {part}"
 
 """
 
@@ -50,7 +57,7 @@ def runnable(page):
     return [
         (comment, code)
         for comment, language, code in BLOCK.findall(text_of(page))
-        if comment.startswith(("file: ", "from: ", "exit: "))
+        if comment.startswith(("file: ", "from: ", "exit: ", "prints"))
         or (language == "python" and comment != "no-run")
     ]
 
@@ -79,6 +86,8 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
             program.append(f"_save({argument!r}, {code!r})")
         elif kind == "exit":
             program.append(f"_shell({code!r}, {argument})")
+        elif kind == "prints":
+            program.append(f"_prints({code!r})")
         else:
             program.append(code)
     (tmp_path / "page_examples.py").write_text(PRELUDE + "\n".join(program), encoding="utf-8")
@@ -86,6 +95,13 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
         [sys.executable, "page_examples.py"], cwd=tmp_path, capture_output=True, text=True
     )
     assert done.returncode == 0, done.stdout[-2000:] + done.stderr
+
+
+def test_the_readme_shows_only_output_that_the_tutorial_checks():
+    blocks = [code for _, kind, code in BLOCK.findall(text_of(PAGES[0])) if kind == "console"]
+    shown = {line for line in "".join(blocks).splitlines() if not line.startswith("$ ")}
+    assert shown
+    assert shown - set(text_of(DOCS / "tutorial.md").splitlines()) == set()
 
 
 @pytest.mark.parametrize("page", PAGES, ids=name_of)

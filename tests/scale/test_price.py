@@ -153,7 +153,7 @@ def test_advise_gives_the_same_advice_with_workers_and_from_the_cache(cli, dear)
         Path("calls").write_text("")
         done = cli("advise", dear, "--faults", "missing", *flags)
         assert done.exit_code == 0, done.output
-        return done.stdout, len(Path("calls").read_text())
+        return done.stdout.partition("Next:")[0], len(Path("calls").read_text())
 
     printed, calls = advice()
     assert "add this to dear" in printed

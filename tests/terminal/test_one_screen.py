@@ -80,6 +80,15 @@ def test_every_rate_stays_when_all_else_must_go():
     assert lines[-1].startswith("  harness-lab diagnose")
 
 
+def test_the_steps_of_the_verdict_are_the_last_to_go():
+    once = {"call": 0, "persistence": "transient"}
+    sections = {"own": {}, "once": once, "other": {"stand_in": True}}
+    trials = [trial("full", "silent_wrong", name * 20, **more) for name, more in sections.items()]
+    results = Results({"modes": ["full"]}, trials, [CaseRecord(0, 0)], notes=["word " * 99] * 4)
+    text = "\n".join(sweep_screen(results))
+    assert "Worst steps (full mode)" in text and "No room for" in text
+
+
 def test_modes_with_equal_results_share_a_row_and_harm_orders_the_steps():
     outcomes = [("loud", "misblamed")] * 5 + [("quiet", "silent_wrong")]
     trials = [trial(mode, outcome, step) for mode in MODES for step, outcome in outcomes]
