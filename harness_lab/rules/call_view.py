@@ -82,12 +82,17 @@ class CallView:
             return json.dumps(reading.data, ensure_ascii=False)
         return self.returned
 
-    @cached_property
+    @property
     def input_text(self) -> str:
+        """A chat's is not kept, since those of a run would add up to the square of its length."""
         given = self.original_input()
         if given.keys() == {0} and isinstance(given[0], Chat):
             return self._views.text_of(given[0])
-        return _searchable(given)
+        return self._other_text
+
+    @cached_property
+    def _other_text(self) -> str:
+        return _searchable(self.original_input())
 
     @property
     def trace(self) -> Sequence[Call]:
@@ -218,6 +223,8 @@ class RunViews:
     def text_of(self, chat: Chat) -> str:
         """Its messages as text to search in. Those of the chat before are not written again."""
         messages, (known, text) = chat["messages"], self._written
+        if messages is known:
+            return text
         if messages[: len(known)] != known:
             known, text = [], ""
         self._written = messages, text + _searchable(messages[len(known) :])
