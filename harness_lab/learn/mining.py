@@ -231,7 +231,7 @@ def _notation_rule(subject: Subject) -> Iterator[Rule]:
     written = Counter(
         read_text(view.text).notation if opened(view.output) is not view.output else "text"
         for view in subject.samples
-        if view.text
+        if view.text and opened(view.output)
     )
     if written and "text" not in written:
         yield WrittenIn(of=sorted(written))

@@ -89,8 +89,12 @@ def gather(
 
 
 def _notations_of(step: StepSamples) -> list[Notation]:
-    written = Counter(read_text(view.text).notation for view in step.samples if view.text)
+    """`[]` is the same in all of them, so a step that gave nothing else may write any."""
+    readings = [read_text(view.text) for view in step.samples if view.text]
+    written = Counter(notation for notation, data in readings if data)
     others: tuple[Notation, ...] = ("python", "yaml")
+    if readings and not written:
+        return list(others)
     return [other for other in others if written[other] > _WRITTEN_SHARE * written.total()]
 
 

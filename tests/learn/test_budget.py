@@ -254,3 +254,10 @@ def test_an_empty_history_while_learning_costs_no_rule(cli):
     chats = [chat(n, json.dumps(parcel(n))) for n in range(40)]
     assert "run 1: " in learn(cli, [chats[0][-1:], *chats[1:]])
     assert blamed(cli, "c.json", [told(50, " ")]) == ["context"]
+
+
+@pytest.mark.parametrize("filled", [0, 3])
+def test_an_empty_list_says_nothing_of_the_notation(cli, filled):
+    learn(cli, [chat(n, yaml.dump([parcel(n)]) if n < filled else "[]") for n in range(12)])
+    results = [yaml.dump([parcel(50)]), "The depot cannot be reached"]
+    assert blamed(cli, "c.json", [chat(50, result) for result in results]) == ["quiet", "tool"]
