@@ -25,7 +25,8 @@ from harness_lab.faults.model import FaultContext, Operator
 from harness_lab.faults.showing import Change, Ending, in_place_of_body, on_its_example
 from harness_lab.records.trace import Trace
 from harness_lab.report import tables
-from harness_lab.report.screen import Part, names_line
+from harness_lab.report.screen import Listing, Part, names_line
+from harness_lab.report.screen import Row as Line
 from harness_lab.runtime.modes import BARE
 from harness_lab.runtime.recorder import steps_in
 from harness_lab.values.compare import first_difference
@@ -37,6 +38,7 @@ from harness_lab.values.secrets import without_secrets
 
 FORMAT = 1
 CASES_LOOKED_AT = 10
+_MOST_EXAMPLES = 2
 _WIDTH = 150
 _TEXT_WIDTH = 24
 
@@ -153,7 +155,10 @@ def catalogue_parts(rows: list[Row], read: Sequence[str], verbose: bool) -> Iter
     for fault, own in tables.group(applying, attrgetter("fault")).items():
         yield names_line(fault, [row.name + "*" * row.by_request for row in own], rows=7)
     if any(row.by_request for row in applying):
-        yield from ["", "* Runs only when --faults names it."]
+        yield "* Runs only when --faults names it."
+    shown = (row for row in applying if row.before and not row.by_request)
+    items = [[Line(line) for line in _row_lines(row)] for row in shown]
+    yield from ("", Listing("example", items, _MOST_EXAMPLES), "", _idle_line(rows))
 
 
 def _examples(rows: list[Row]) -> Iterator[str]:
@@ -164,8 +169,12 @@ def _examples(rows: list[Row]) -> Iterator[str]:
             if row.acts_on == family:
                 yield from _row_lines(row)
         yield ""
-    if idle := [row.name for row in rows if row.steps == []]:
-        yield f"Nothing to act on in the first {CASES_LOOKED_AT} cases: {', '.join(idle)}"
+    yield _idle_line(rows)
+
+
+def _idle_line(rows: list[Row]) -> str:
+    idle = [row.name for row in rows if row.steps == []]
+    return names_line(f"Nothing to act on in the first {CASES_LOOKED_AT} cases", idle, rows=4)
 
 
 def _row_lines(row: Row) -> Iterable[str]:

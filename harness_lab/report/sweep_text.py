@@ -17,7 +17,6 @@ _MOST_FALSE_ALARMS = 3
 _MOST_DIFF_LINES = 4
 _COLUMNS = ("detected", "localized", "misblamed", "silently wrong", "hung", "false alarms")
 _SECTIONS = {
-    "persistent": "Faults in every call",
     "transient": "Faults in one call",
     "stand_in": "Stand-in steps",
     "stand_in_transient": "Stand-in steps, one call",
@@ -80,10 +79,11 @@ def _rates(results: Results) -> Iterator[str]:
     for section in results.sections:
         summary = results.summary_of(section).items()
         cells_of = {mode: _cells(counts, _wording_varies(results)) for mode, counts in summary}
-        rows.append([_SECTIONS[section], *(_COLUMNS if not rows else [""] * len(_COLUMNS))])
+        if section in _SECTIONS:
+            rows.append([_SECTIONS[section], *[""] * len(_COLUMNS)])
         alike = tables.group(cells_of, cells_of.__getitem__)
         rows += [[f"  {', '.join(modes)}", *cells] for cells, modes in alike.items()]
-    header, _, *body = table(rows[0], rows[1:], indent="")
+    header, _, *body = table(["Summary", *_COLUMNS], rows, indent="")
     yield from (Whole(line.rstrip()) for line in (header, *body))
 
 

@@ -35,9 +35,10 @@ def assert_fits(lines):
         (None, "LAX", "inject sprawl.py:one --step tool --fault drop_key"),
         (None, "LAX", "hunt sprawl.py:one --trials 2"),
         (None, "BUG", "steps sprawl.py:many"),
+        (None, "LAX", "faults sprawl.py:one"),
         (None, "LAX", "learn sprawl.py:few -o checks.json"),
     ],
-    ids=["sweep", "alarms", "check", "diagnose", "compare", "inject", "hunt", "steps", "learn"],
+    ids=lambda value: value.split()[0] if value else "",
 )
 def test_a_large_input_gets_one_screen(cli, monkeypatch, before, variable, line):
     if before:
@@ -83,8 +84,9 @@ def test_every_rate_stays_when_all_else_must_go():
 def test_the_steps_of_the_verdict_are_the_last_to_go():
     once = {"call": 0, "persistence": "transient"}
     sections = {"own": {}, "once": once, "other": {"stand_in": True}}
+    sections["last"] = {"stand_in": True, **once}
     trials = [trial("full", "silent_wrong", name * 20, **more) for name, more in sections.items()]
-    results = Results({"modes": ["full"]}, trials, [CaseRecord(0, 0)], notes=["word " * 99] * 4)
+    results = Results({"modes": ["full"]}, trials, [CaseRecord(0, 0)], notes=["word " * 99] * 5)
     text = "\n".join(sweep_screen(results))
     assert "Worst steps (full mode)" in text and "No room for" in text
 
