@@ -10,6 +10,7 @@ from harness_lab.files.writing import FilePath, write_text
 from harness_lab.gate.verdict import Comparison
 from harness_lab.report import tables
 from harness_lab.report.commands import inject_command
+from harness_lab.report.gaps import Harms, ranking_of
 from harness_lab.report.gate_text import gate_notes, verdict_of
 from harness_lab.report.terminal import safe_line
 
@@ -53,6 +54,8 @@ def write_summary(path: FilePath, results: Results, comparison: Comparison | Non
         comparison=comparison,
         gate_notes=gate_notes(comparison) if comparison else (),
         verdict=comparison and verdict_of(comparison),
+        harms=Harms(results),
+        ranking_of=ranking_of,
         inject_command=inject_command,
         most_rows=_MOST_ROWS,
     )

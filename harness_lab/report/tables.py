@@ -148,7 +148,7 @@ class Miss(NamedTuple):
 
 
 def misses(trials: Iterable[Trial]) -> list[Miss]:
-    """The worst first. Each code fault stands for itself."""
+    """By outcome alone, the order of the demo's tables. `gaps` ranks by harm."""
     found = []
     for cell in group(trials, attrgetter("mode", "step", "operator", "mutant")).values():
         if missed := [trial for trial in cell if trial.outcome != "localized"]:
