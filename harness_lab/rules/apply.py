@@ -130,8 +130,11 @@ class AppliedRules:
         # A checker's reason is its own verdict, even if it never had to give one while learning.
         if isinstance(output, str) and output.lower() not in _NO_REASONS and step.says_no(output):
             return None
-        view = self._views(trace).of(call)
-        reason = _gravest(due.on(view), view)
+        views, entry = self._views(trace), self._rule_set[step.name]
+        view = views.of(call)
+        reason = _gravest(due.on(view), view, entry)
+        if reason and channel == "relation" and entry.in_first_format:
+            return None if self._bad_inputs(trace, views) else reason
         # A tool that was given a made-up id answers oddly. The run check then names the maker.
         if reason and channel == "relation" and (blame := self._bad_input(view)):
             return reason if getattr(blame.reason, "severity", None) == "unusual" else None
@@ -142,14 +145,17 @@ class AppliedRules:
             warnings.warn(f"{self._file} has no rule for any step of this run", stacklevel=1)
         views = self._views(run.trace)
         self._runs.pop(id(run.trace), None)
-        judged = (call for call in run.trace if self._on_inputs.get(call.step) and not call.raised)
-        return [blame for call in judged if (blame := self._bad_input(views.of(call)))] or True
+        return self._bad_inputs(run.trace, views) or True
+
+    def _bad_inputs(self, trace: Trace, views: RunViews) -> list[Blame]:
+        judged = [call for call in trace if self._on_inputs.get(call.step) and not call.raised]
+        return [blame for call in judged if (blame := self._bad_input(views.of(call)))]
 
     def _bad_input(self, view: CallView) -> Blame | None:
         """Judged only once the step has answered: a guess that a tool turns down is healthy."""
         entry = self._rule_set[view.call.step]
         for layer, rules in self._on_inputs[view.call.step].items():
-            reason = _gravest(entry.applying_to(view.output, rules), view)
+            reason = _gravest(entry.applying_to(view.output, rules), view, entry)
             if reason and (maker := next(view.earlier(layer), None)):
                 sentence = f"{reason}, in the input of {view.call.step}"
                 return Blame(Objection.reworded(reason, sentence), maker.call)
@@ -169,11 +175,11 @@ def _by_blamed_layer(rules: list[Rule]) -> dict[str, list[Rule]]:
     return {layer: [rule for rule in rules if rule.blames == layer] for layer in layers}
 
 
-def _gravest(rules: Iterable[Rule], view: CallView) -> Objection | None:
+def _gravest(rules: Iterable[Rule], view: CallView, entry: StepRules) -> Objection | None:
     """The first fault, or else the first that is unusual."""
     unusual = None
     for rule in rules:
-        if reason := rule.objection(view):
+        if reason := rule.objection(view, may_turn_down=not entry.in_first_format):
             if reason.severity == "fault":
                 return reason
             unusual = unusual or reason

@@ -107,12 +107,13 @@ class Rule(BaseModel):
             return Objection.reworded(reason, f"{reason} (in a call of {self.tool})")
         return any(verdicts) or None
 
-    def objection(self, view: CallView) -> Objection | None:
+    def objection(self, view: CallView, *, may_turn_down: bool = True) -> Objection | None:
         """Why the call breaks this rule, with the rule's kind. None where it does not."""
         if not isinstance(reason := self.verdict(view), str):
             return None
         objection = Objection.reworded(reason, f"{reason} [{self.kind} rule]", rule=self.kind)
-        if self.severity == "unusual" or (self.expects_an_answer(view) and was_turned_down(view)):
+        is_excused = may_turn_down and self.expects_an_answer(view) and was_turned_down(view)
+        if self.severity == "unusual" or is_excused:
             objection.severity = "unusual"
         if self.rests_on_arguments and view.call.layer == "tool" and not self.blames:
             objection.suspects = ("model",)

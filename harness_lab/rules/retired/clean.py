@@ -44,6 +44,9 @@ class Clean(Rule):
                         return Objection.at(path, f"shows a new {mark}: {brief(sign)}")
         return verdict
 
+    def expects_an_answer(self, view: CallView) -> bool:
+        return False
+
     def summary(self) -> str:
         more = f" and {len(self.at) - 1} more" if len(self.at) > 1 else ""
         return f"no {', '.join(self.marks)} in {self.at[0]}{more}"
