@@ -28,6 +28,11 @@ def is_unknown(stored: Any) -> bool:
     return isinstance(stored, str) and _UNKNOWN.fullmatch(stored) is not None
 
 
+def is_unread_stream(stored: Any) -> bool:
+    """Release 0.1.0 stored neither the items of a stream, nor how it ended."""
+    return isinstance(stored, str) and stored in ("<generator>", "<async_generator>")
+
+
 def unknown_parts(stored: Any) -> Iterator[Path]:
     """Where JSON data has such parts. Finding no difference there proves nothing."""
     return (path for path, part in walk(stored) if is_unknown(part))
@@ -40,6 +45,8 @@ def comparable_forms(left: Any, right: Any) -> tuple[Any, Any]:
     if (name := _type_named(left)) is not None and name == _type_named(right):
         return name, name
     if isinstance(left, list) or isinstance(right, list):
+        if is_unread_stream(left) or is_unread_stream(right):
+            return None, None
         # Release 0.1.0 stored a Series as the list of its values.
         return _without_labels(left), _without_labels(right)
     return left, right

@@ -17,6 +17,7 @@ from harness_lab.compare.pair.state import MOST_PER_CALL, Pair
 from harness_lab.compare.replies import decision_of
 from harness_lab.records.trace import Call
 from harness_lab.values.compare import Difference
+from harness_lab.values.unknown import is_unread_stream
 
 _OF_STRUCTURE = ("lost", "gained", "emptied", "filled", "retyped")
 _CRASHES = ("traceback", "timeout")
@@ -24,6 +25,8 @@ _CRASHES = ("traceback", "timeout")
 
 def judge_output(pair: Pair, old: Call, call: Call) -> None:
     """Notes how the ending differs from that of the good call."""
+    if call.closed_early and is_unread_stream(old.output):
+        return
     footing = pair.footing_of_output(call)
     place = call.layer, call.step
     crashed = [c.failure is not None and c.failure.channel in _CRASHES for c in (old, call)]
