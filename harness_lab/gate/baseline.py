@@ -93,7 +93,7 @@ class Baseline:
             {key: cell for key, cell in cells.items() if cell.cases},
             {mode: _alarms_in(results, mode) for mode in results.modes},
             any(case.answer_varies for case in results.cases) if noisy is None else noisy,
-            extras.scoring,
+            extras.oldest_scoring or extras.scoring,
             _digests(results, extras.fingerprints),
         )
 

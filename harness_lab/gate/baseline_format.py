@@ -55,6 +55,7 @@ class StoredExtras(Stored):
     """What the gate reads from a results file, besides its trials and cases."""
 
     scoring: PositiveInt = 1
+    oldest_scoring: PositiveInt | None = None
     fingerprints: list[StoredFingerprint] = []
 
 

@@ -19,7 +19,7 @@ _ONCE_REPLAYED = ("prompt", "context", "guardrail", "verify")
 
 
 class Change(NamedTuple):
-    """A cell that got worse. `new` is None if it is gone; The rest is the new sweep's."""
+    """A cell that got worse. `new` is None if it is gone. The rest is the new sweep's."""
 
     key: CellKey
     old: Cell
@@ -53,6 +53,11 @@ def _may_have_been_lucky(change: Change) -> bool:
 
 def _is_lost_item(alarm: FalseAlarm, case: CaseRecord) -> bool:
     return alarm.step in case.retried_steps
+
+
+def is_newer_alarm(alarm: FalseAlarm, case: CaseRecord) -> bool:
+    """Whether the first release let this clean run pass: it lost an item, or had no such check."""
+    return case.newer_alarm or _is_lost_item(alarm, case)
 
 
 def _is_new_objection(alarm: FalseAlarm, case: CaseRecord) -> bool:
@@ -141,9 +146,10 @@ CORRECTIONS = [
 ]
 
 
-def corrections_between(before: Baseline, now: Baseline) -> list[Correction]:
+def corrections_between(before: Baseline, results: Results) -> list[Correction]:
     """Those that the sweep has, and the baseline had not."""
-    return [each for each in CORRECTIONS if before.scoring < each.version <= now.scoring]
+    newest = results.extras.get("scoring", 1)
+    return [each for each in CORRECTIONS if before.scoring < each.version <= newest]
 
 
 def undone(corrections: list[Correction], results: Results) -> tuple[Results, dict[CellKey, str]]:
@@ -166,3 +172,18 @@ def alarms_raised_by(corrections: list[Correction], mode: str, cases: list[CaseR
         for case in cases
         for alarm in case.false_alarms
     )
+
+
+def modes_lost_to_newer_alarms(results: Results) -> dict[str, FalseAlarm]:
+    """The modes in which every clean run has such an alarm, and the first alarm of each."""
+    lost = {}
+    for mode in results.unscored_modes:
+        alarms = [
+            alarm
+            for case in results.cases
+            for alarm in case.false_alarms
+            if alarm.mode == mode and is_newer_alarm(alarm, case)
+        ]
+        if alarms and len(alarms) == len(results.cases):
+            lost[mode] = alarms[0]
+    return lost

@@ -1,18 +1,24 @@
 """The CI gate: compares a sweep with a baseline, cell by cell."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import partial
 
 from harness_lab.engine.cost import CAPPED
-from harness_lab.engine.results import Results, Trial
+from harness_lab.engine.results import FalseAlarm, Results, Trial
 from harness_lab.errors import NothingToScore
 from harness_lab.files.writing import FilePath
 from harness_lab.gate.baseline import Alarms, Baseline, Cell, CellKey, Counts
 from harness_lab.gate.cases import answers_changed, cases_gone
-from harness_lab.gate.rescoring import Change, alarms_raised_by, corrections_between, undone
+from harness_lab.gate.rescoring import (
+    Change,
+    alarms_raised_by,
+    corrections_between,
+    modes_lost_to_newer_alarms,
+    undone,
+)
 from harness_lab.gate.samples import cannot_be_part_of, drew_otherwise, may_be_left_out
 from harness_lab.gate.significance import ALPHA, chance_of_drop, fewest_cases, fisher_drop
 
@@ -35,6 +41,8 @@ class Comparison:
     new_cells: dict[CellKey | str, str] = field(default_factory=dict)
     # Worse, but a correction of the scoring since the baseline can explain it.
     rescored: dict[CellKey | str, str] = field(default_factory=dict)
+    # Modes that such a correction leaves with no case to score, and the alarm that shows why.
+    ungated: dict[str, FalseAlarm] = field(default_factory=dict)
     # That the clean answers differ. It fails nothing.
     answers: str | None = None
     # Why the gate cannot say that all is well.
@@ -73,10 +81,10 @@ def update_baseline(
     return baseline
 
 
-def doubts_about(results: Results) -> list[str]:
+def doubts_about(results: Results, excused_modes: Collection[str] = ()) -> list[str]:
     """Why a sweep can neither pass the gate nor become a baseline."""
     doubts = [] if results.complete else ["the sweep is incomplete"]
-    if modes := results.unscored_modes:
+    if modes := [mode for mode in results.unscored_modes if mode not in excused_modes]:
         doubts.append(f"no score for {', '.join(modes)}")
     if errors := sum(trial.outcome == "error" for trial in results.trials):
         doubts.append(f"{errors} trials ended in error")
@@ -84,7 +92,11 @@ def doubts_about(results: Results) -> list[str]:
 
 
 def _compare(before: Baseline, now: Baseline, results: Results, noisy: bool) -> Comparison:
-    comparison = Comparison(noisy, doubts=doubts_about(results))
+    corrections = corrections_between(before, results)
+    # With no mode left, the gate would pass without having judged anything.
+    may_excuse = corrections and len(results.unscored_modes) < len(results.modes)
+    ungated = modes_lost_to_newer_alarms(results) if may_excuse else {}
+    comparison = Comparison(noisy, ungated=ungated, doubts=doubts_about(results, ungated))
     if not results.complete:
         return comparison
     # Bonferroni's correction: uncorrected, 60 cells fail an unchanged harness half the time.
@@ -101,7 +113,6 @@ def _compare(before: Baseline, now: Baseline, results: Results, noisy: bool) -> 
         significant = not noisy or chance() <= level
         (comparison.regressions if significant else comparison.dips)[key] = f"{key}: {change}"
 
-    corrections = corrections_between(before, now)
     as_before, undone_cells = undone(corrections, results)
     corrected, now = now, Baseline.of(as_before) if undone_cells else now
     trials: dict[CellKey, list[Trial]] = defaultdict(list)

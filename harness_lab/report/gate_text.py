@@ -76,7 +76,14 @@ def gate_notes(comparison: Comparison) -> Iterator[str]:
     update = "--update (in pytest, --update-baselines)"
     if CASES in comparison.regressions:
         yield f"If you meant to change the cases, run again with {update}."
-    if comparison.rescored:
+    if comparison.ungated:
+        alarm = next(iter(comparison.ungated.values()))
+        yield (
+            f"Nothing is gated in {', '.join(comparison.ungated)}: every clean run raises an alarm "
+            f"that the baseline's scoring did not, first in {alarm.step or 'the run'} "
+            f"({alarm.message}). Fix that, and run again with {update}."
+        )
+    elif comparison.rescored:
         yield (
             f"The baseline has an older scoring, so {len(comparison.rescored)} rescored cells are "
             f"not gated. Run again with {update}."
@@ -94,4 +101,5 @@ def verdict_of(comparison: Comparison) -> str:
         return f"FAILED: {len(comparison.regressions)} worse than the baseline{method}"
     if comparison.doubts:
         return f"INCONCLUSIVE: {'; '.join(comparison.doubts)}"
-    return f"OK: no cell is worse than the baseline{method}"
+    ungated = f"; not gated: {', '.join(comparison.ungated)}" if comparison.ungated else ""
+    return f"OK: no cell is worse than the baseline{method}{ungated}"

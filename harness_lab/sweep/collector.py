@@ -44,6 +44,8 @@ class Collector:
     def __init__(self) -> None:
         self.trials_done = 0
         self.not_kept: dict[str, str] = {}
+        # Lower where some trials come from the journal of an earlier release.
+        self.oldest_scoring = SCORING
         self._planned = 0
         self._fingerprints: dict[SeedAndCase, Fingerprint] = {}
         self._open: dict[SeedAndCase, _OpenCase] = {}
@@ -114,11 +116,24 @@ class Collector:
             results.cases.append(record)
             results.trials += trials
         results.extras["scoring"] = SCORING
+        if self.oldest_scoring < SCORING:
+            _mark_as_mixed(results, self.oldest_scoring)
         if self._fingerprints.keys() == cases.keys():
             # One for each of `cases`. A journal from an earlier release has none.
             results.extras["fingerprints"] = [
                 self._fingerprints[u]._asdict() for u in sorted(cases)
             ]
+
+
+def _mark_as_mixed(results: Results, oldest_scoring: int) -> None:
+    """The first release did not mark stand-ins, whose trials would flatter the user's own rate."""
+    stand_ins = {trial.step for trial in results.trials if trial.stand_in}
+    results.trials = [t._replace(stand_in=t.step in stand_ins) for t in results.trials]
+    results.extras["oldest_scoring"] = oldest_scoring
+    results.notes.append(
+        "An earlier release began this sweep, and its trials keep their older scoring. "
+        "For today's rates, sweep again without --resume."
+    )
 
 
 def _merged(first: CaseRecord, again: CaseRecord) -> CaseRecord:

@@ -111,6 +111,8 @@ def _replay(path: Path, plan: dict[str, Any], collector: Collector) -> bool:
     except InvalidData as error:
         raise UsageError(f"{path}: not a journal file ({error})") from None
     _refuse_another_plan(path, stored_plan, plan)
+    if "max_trials" not in stored_plan:  # as in the first release
+        collector.oldest_scoring = 1
     share = trial_sharer()
     for line, entry in entries:
         try:

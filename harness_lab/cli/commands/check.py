@@ -61,7 +61,11 @@ def command(
     end = []
     if comparison.regressions:
         end = again("fix what got worse. If it is meant, accept it", "--update")
-    elif not comparison.doubts and (comparison.improvements or comparison.new_cells):
+    elif (
+        not results.unscored_modes
+        and not comparison.doubts
+        and (comparison.improvements or comparison.new_cells)
+    ):
         end = again("hold later changes to these results", "--update")
     read = [*options["read"], *written(options)]
     show(gate_report(comparison, results, before, verbose=verbose, read=read, end=end))
