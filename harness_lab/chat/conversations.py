@@ -105,6 +105,8 @@ class Conversation:
         # False where the server holds earlier turns that were not seen here.
         self.is_whole = True
         self.seen: set[int] = set()
+        # The keys of its first exchange. Unlike an example in a prompt, that was seen to happen.
+        self.opening: list[int] = []
         self.marks: list[Hashable] = []
         self.age = 0
         self._parts: dict[str, Any] = {}
@@ -142,6 +144,7 @@ class Conversation:
 
     def replied(self, reply: Message) -> None:
         self.reply, self.reply_key = reply, key_of(reply)
+        self.opening = self.opening or [*self.turns.keys, self.reply_key]
         self.seen.add(self.reply_key)
 
 
@@ -194,8 +197,11 @@ def _fit(
 ) -> tuple[int, ...] | None:
     """How well the request follows from the conversation. None if it does not."""
     before, at = conversation.turns, turns.reply_at
+    # A trimmer that cuts at the wrong end keeps only how the conversation began.
+    opening = conversation.opening
+    has_opening = is_near and len(opening) > 1 and turns.earlier[: len(opening)] == opening
     # Two requests that differ only in their question share examples, and no history.
-    if turns.earlier == before.earlier and turns.earlier is not turns.keys:
+    if turns.earlier == before.earlier and turns.earlier is not turns.keys and not has_opening:
         return None
     has_reply = at is not None and turns.keys[at] == conversation.reply_key
     has_last = bool(before.keys) and before.keys[-1] in earlier
@@ -203,7 +209,7 @@ def _fit(
     if has_reply and at and shared == 1 and not (is_near or conversation.awaits_results):
         if len(message_text(turns.said[at])) < TELLING:
             return None
-    elif not is_marked and not (shared and conversation.awaits_results):
+    elif not (is_marked or has_opening) and not (shared and conversation.awaits_results):
         return None
     # A call's id alone is enough only for a result that has lost its call.
     if not shared and at is not None and not is_near:

@@ -10,6 +10,7 @@ from typing import Any, Literal, NamedTuple
 from harness_lab.records.trace import Call
 from harness_lab.values.compare import ABSENT, Difference
 from harness_lab.values.decoding import wrongly_decoded
+from harness_lab.values.parts import embedded_json
 from harness_lab.values.paths import Path
 
 Kind = Literal["output", "input", "history", "calls", "crash", "answer"]
@@ -23,6 +24,7 @@ _PAIRS = [
     ("shorter", "longer"),
     ("lower", "higher"),
     ("false", "true"),
+    ("unparsed", "parsed"),
     ("vanished", "appeared"),
     ("raises", "returns"),
 ]
@@ -78,6 +80,8 @@ def manner_of(difference: Difference) -> str:
         return "reordered"
     if isinstance(new, str) and wrongly_decoded(new) and not wrongly_decoded(old):
         return "garbled"
+    if isinstance(new, str) and (embedded_json(old) is None) != (embedded_json(new) is None):
+        return "unparsed" if embedded_json(new) is None else "parsed"
     if isinstance(new, str | list) and len(old) != len(new):
         return "shorter" if len(new) < len(old) else "longer"
     return "other"

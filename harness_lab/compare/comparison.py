@@ -8,9 +8,10 @@ from itertools import count
 from harness_lab.chat.tasks import LoggedCase, case_of, task_of
 from harness_lab.compare.habits import Habits
 from harness_lab.compare.incidents import incidents_in
+from harness_lab.compare.lost_history import lost_history
 from harness_lab.compare.same_cases import SameCases
 from harness_lab.compare.unreadable import unreadable_steps
-from harness_lab.compare.watched import in_one_form, named_on_one_side
+from harness_lab.compare.watched import as_first_given, in_one_form, named_on_one_side
 from harness_lab.files.writing import FilePath, write_json
 from harness_lab.records.incident import Incident
 from harness_lab.records.run import Run
@@ -67,6 +68,11 @@ def compare_runs(
     same = align(good, new, names, group_by, progress)
     result.aligned, result.incidents = len(same.judged), incidents_in(same, new)
     rest = [at for at in range(len(new)) if at not in same.judged]
+    if rest and (lost := lost_history(good, new)):
+        # The runs are pieces of conversations, so any other difference may follow from that.
+        result.incidents = [replace(lost, consequences=tuple(result.incidents))]
+        result.tested = len(rest)
+        return result
     # Where a model went another way, the calls that followed have no twin to be held against.
     unsure = not result.incidents and any(judged.doubted for judged in same.judged.values())
     chosen = list(range(len(new))) if unsure else rest
@@ -120,6 +126,14 @@ def _shared_cases(
     keys = [[case_of(run) for run in side] for side in (good, new)]
     tasks = [[task_of(run, group_by) for run in side] for side in (good, new)]
     known = set(keys[0])
+    if not known.issuperset(keys[1]):
+        # A step that rewrites the user's words makes another case of them when it changes.
+        by_given = {as_first_given(run): key for run, key in zip(good, keys[0], strict=True)}
+        by_given.pop(None, None)
+        keys[1] = [
+            key if key in known or not by_given else by_given.get(as_first_given(run), key)
+            for run, key in zip(new, keys[1], strict=True)
+        ]
     is_logged = any(isinstance(run.case, LoggedCase) for run in new)
     if is_logged and len(known.intersection(keys[1])) * 2 < len(set(keys[1])):
         # In logs of mostly other cases, two tasks that open alike do so by chance.

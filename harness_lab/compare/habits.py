@@ -116,12 +116,10 @@ class Habits:
 
     @cached_property
     def _largest_request(self) -> int:
-        def last_request(run: Run) -> Sequence[Any]:
-            values = (v for c in reversed(run.trace) for v in (input_of(c), c.output))
-            return next(filter(None, map(chat_in, values)), ())
-
-        chats = map(last_request, self.runs)
-        return max(sum(len(turn_of(message).text) + 1 for message in chat) for chat in chats)
+        # Of each step, since a run may end with the short request of a judge.
+        last = (c for run in self.runs for c in {call.step: call for call in run.trace}.values())
+        chats = (chat_in(_sent_by(call)) or () for call in last)
+        return max((sum(len(turn_of(m).text) + 1 for m in chat) for chat in chats), default=0)
 
     def breaks_template(self, call: Call) -> bool:
         """Whether the step's own words, those that are not in its input, have changed."""
@@ -161,6 +159,11 @@ class Habits:
     def answers_with_last_reply(self) -> bool:
         """Whether every good run's answer has all the words of the model's last reply."""
         return all(passes_on_reply(run) for run in self.runs if run.error is None)
+
+
+def _sent_by(call: Call) -> Any:
+    """What a trimmer is given may be more than any request had room for."""
+    return input_of(call) if call.layer == "model" else call.output
 
 
 def _inner_replies(outer: Call, trace: Trace) -> list[Any]:

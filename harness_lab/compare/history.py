@@ -13,7 +13,7 @@ from harness_lab.chat.messages import (
 )
 from harness_lab.compare.changes import words_in
 from harness_lab.compare.held import input_of
-from harness_lab.compare.turns import Turn, turn_of
+from harness_lab.compare.turns import Turn, in_another_order, turn_of
 from harness_lab.records.trace import Call, Trace
 from harness_lab.values.compare import ABSENT, Difference
 from harness_lab.values.growth import added_to
@@ -185,8 +185,7 @@ class _Account:
         ):
             at = (turns.index(turn),) if turn in sent else ()
             yield Mark(manner, turn.role, Difference(at, old, new), size)
-        kept = dict.fromkeys(turn for turn in due if turn in sent)
-        if list(kept) != [turn for turn in sent if turn in kept]:
+        if in_another_order(due, turns):
             roles = ([turn.role for turn in side] for side in (due, turns))
             yield Mark("shuffled", "any", Difference((), *roles), size)
 

@@ -136,8 +136,8 @@ class SameCases:
     def _chance_of(self, signature: Signature, shown: Mapping[Signature, float]) -> float:
         count, pairs = round(shown[signature]), self.variation.pairs
         if self.repeated or (pairs and is_reply(signature) and signature.manner not in OPPOSITE):
-            now = _scaled(count, len(self._cases))
-            return fisher_drop(*now, *_scaled(self.variation.counts[signature], pairs))
+            now = scaled(count, len(self._cases))
+            return fisher_drop(*now, *scaled(self.variation.counts[signature], pairs))
         if signature.kind == "history" or signature.manner in ("garbled", "twice"):
             if signature in self.variation.counts or signature.manner == "dropped":
                 return 1.0
@@ -146,7 +146,7 @@ class SameCases:
             return 1.0
         # With one run a side, chance moves a part as often one way as the other.
         opposite = round(shown.get(signature._replace(manner=OPPOSITE[signature.manner]), 0))
-        return sign_test(*_scaled(count, count + opposite))
+        return sign_test(*scaled(count, count + opposite))
 
     def _judge(self, good_run: int, changes: list[Change]) -> Judged:
         judged = Judged(good_run, [], [])
@@ -181,7 +181,8 @@ def _moment_of(call: Call, change: Change) -> int:
     return (change.signature.kind in ("output", "crash") and call.finished) or call.started
 
 
-def _scaled(count: int, total: int) -> tuple[int, int]:
+def scaled(count: int, total: int) -> tuple[int, int]:
+    """The same share of a total that an exact test can take."""
     if total <= _LARGEST_TEST:
         return count, total
     return round(count * _LARGEST_TEST / total), _LARGEST_TEST

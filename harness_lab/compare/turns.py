@@ -27,3 +27,14 @@ def turn_of(message: Any) -> Turn:
     asked = tuple((str(c.name), text_key(c.parsed() or c.arguments or "{}")) for c in calls)
     role = str(role_of(message)).replace("developer", "system")
     return Turn(role, message_text(message), asked, tuple(str(call.id) for call in calls))
+
+
+def in_another_order(earlier: list[Turn], turns: list[Turn]) -> bool:
+    """Whether the turns that are sent again have moved. Any copy of a repeated one may be kept."""
+    had = {turn for turn in earlier if turn.role != "system"}
+    spoken = [turn for turn in turns if turn.role != "system"]
+    if spoken and spoken[-1].role == "user" and had.issuperset(spoken[:-1]):
+        # The user may say again what a trimmer has dropped.
+        spoken.pop()
+    rest = iter(earlier)
+    return not all(turn in rest for turn in dict.fromkeys(spoken) if turn in had)

@@ -2,10 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import takewhile
 
+from harness_lab.chat.messages import message_text
 from harness_lab.chat.tasks import NAMED_STEP, LoggedCase
 from harness_lab.chat.wire.normal_calls import HISTORY, WATCHED_AS, as_watched
-from harness_lab.compare.held import held
+from harness_lab.compare.changes import text_key
+from harness_lab.compare.held import has_input, held, input_of
 from harness_lab.records.run import Run
 from harness_lab.records.trace import Trace
 
@@ -25,6 +28,18 @@ def _as_if_watched(run: Run) -> Run:
     own = {NAMED_STEP + call.step: True for call in run.trace if not call.stand_in}
     trace = Trace(twins.get(call) or call for call in run.trace)
     return held(replace(run, case=LoggedCase(opening, own), trace=trace))
+
+
+def as_first_given(run: Run) -> str | None:
+    """What the user's own steps were given, where they made the first turn of a watched run."""
+    if not isinstance(run.case, LoggedCase):
+        return None
+    made = [message_text(message) for message in run.case if message.get("role") == "user"][:1]
+    given = None
+    for call in reversed(list(takewhile(lambda call: call.layer != "model", run.trace))):
+        if not call.stand_in and has_input(call) and call.output in made:
+            given, made = text_key(input_of(call)), list(call.inputs.restore()[0])
+    return given
 
 
 def named_on_one_side(good: Sequence[Run], new: Sequence[Run]) -> frozenset[str]:

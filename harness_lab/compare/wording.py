@@ -33,6 +33,8 @@ _OF_PARTS = {
     "retyped": "has another type{at}",
     "reordered": "is in another order{at}",
     "garbled": "has wrongly decoded text{at}",
+    "unparsed": "is no longer JSON{at}",
+    "parsed": "is now JSON{at}",
     "shorter": "is shorter{at}",
     "longer": "is longer{at}",
     "lower": "is lower{at}",

@@ -4,6 +4,8 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import Any
 
+from harness_lab.chat.wire.normal_calls import as_watched
+from harness_lab.compare.fresh import is_clock, looks_generated
 from harness_lab.engine.harness import EndedBy
 from harness_lab.engine.results import Trial
 from harness_lab.engine.score import SCORED
@@ -13,6 +15,7 @@ from harness_lab.report import tables
 from harness_lab.report.remedies import remedy_for
 from harness_lab.report.screen import WIDTH, Listing, Part, Whole
 from harness_lab.report.trial_text import diagnosis_line, fault_lines, outcome_table
+from harness_lab.values.compare import Difference
 from harness_lab.values.describe import brief, counted, shorten
 from harness_lab.values.differences import both_sides, differences
 from harness_lab.values.paths import Path, format_path
@@ -53,7 +56,7 @@ def trial_parts(
     yield from map(Whole, outcome_table([_for_all(same) for same in alike.values()]))
     heading = ["", "What changed (- the clean run, + this one):"]
     yield Listing("change", list(_changed_calls(shown)), _MOST_CALLS, heading)
-    yield from _answer_lines(*answers) if answers else ()
+    yield from _answer_lines(trial, *answers) if answers else ()
     yield ""
     yield diagnosis_line(shown)
     if trial.outcome in SCORED and trial.outcome != "localized":
@@ -61,19 +64,33 @@ def trial_parts(
         yield remedy_for(trial, next(better, None))
 
 
-def _answer_lines(clean: Any, answer: Any) -> Iterator[str]:
+def _answer_lines(trial: Trial, clean: Any, answer: Any) -> Iterator[str]:
     if isinstance(answer, EndedBy) and not isinstance(clean, EndedBy):
         yield f"  No answer: the run ended with {answer.exception}"
     elif found := _changes(clean, answer):
-        yield from ["  The answer", *_change_lines(found)]
+        yield "  The answer" + ", which varies by itself" * (trial.outcome == "unnoticed")
+        yield from _change_lines(found)
 
 
-def _changes(before: Any, after: Any) -> _Changes:
+def _changes(before: Any, after: Any, *, with_fresh: bool = True) -> _Changes:
     """Long texts are shown from where they part. A change that repeats has its first place."""
     found: _Changes = {}
-    for difference in islice(differences(to_plain(before), to_plain(after)), _MOST_LOOKED_AT):
+    parts = differences(to_plain(before), to_plain(after))
+    for difference in islice((p for p in parts if with_fresh or not _is_fresh(p)), _MOST_LOOKED_AT):
         found.setdefault(both_sides(difference, _VALUE_WIDTH), difference.path)
     return found
+
+
+def _is_fresh(part: Difference) -> bool:
+    return is_clock(part) or looks_generated(part, frozenset(), short_ids=False)
+
+
+def _changes_after_fault(twin: Call, call: Call) -> _Changes:
+    """Ids, times and the events of a stream differ in any two runs, and would fill the screen."""
+    body = fields.get("body") if isinstance(fields := to_plain(call.output), dict) else None
+    if isinstance(body, str) and (old := as_watched(twin)) and (new := as_watched(call)):
+        twin, call = old, new
+    return _changes(twin.output, call.output, with_fresh=False)
 
 
 def _change_lines(found: _Changes) -> Iterator[str]:
@@ -104,14 +121,20 @@ def _changed_calls(attempt: TrialRun) -> Iterator[list[str]]:
     calls = by_finish(run.trace)
     is_hit = [call.step == trial.step and call.index in hits for call in calls]
     # What differs before the first hit varies by itself.
-    first = is_hit.index(True) if any(is_hit) else 0
+    is_first = is_hit if any(is_hit) else [call.step == trial.step for call in calls]
+    first = is_first.index(True) if any(is_first) else 0
     seen: _Changes = {}
     passed_on = []
     for at, call in enumerate(calls):
         twin = twins.pop((call.step, call.index), None)
         if at < first:
             continue
-        found = _changes(twin.output, call.output) if twin and call.raised is None else {}
+        if twin is None or call.raised is not None:
+            found = {}
+        elif is_hit[at]:
+            found = _changes(twin.output, call.output)
+        else:
+            found = _changes_after_fault(twin, call)
         if found and not is_hit[at] and found.keys() <= seen.keys():
             passed_on.append(call.step)
         elif (lines := list(_change_lines(found)) or _other_change(twin, call)) or is_hit[at]:

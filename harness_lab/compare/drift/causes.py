@@ -8,7 +8,7 @@ import numpy as np
 from harness_lab.compare.drift.features import Change, changes_in
 from harness_lab.compare.drift.permutation import LEVEL, Units
 from harness_lab.compare.drift.survey import Survey
-from harness_lab.compare.drift.vocabulary import ARGUMENTS, Grade
+from harness_lab.compare.drift.vocabulary import ARGUMENTS, Grade, Place
 
 # With enough runs, any two weeks differ a little in what they are about.
 _LEAST_SHIFT_OF_CONTENT = 0.5
@@ -167,7 +167,19 @@ def _precedence(step: ChangedStep, survey: Survey) -> tuple[int, float]:
         return (2 if _changed_by_itself(step) else 4), lateness
     if any(map(_is_clear, step.changes)):
         return 0, lateness
-    return (1 if step.layer == "prompt" else 3), lateness
+    return (1 if step.layer == "prompt" or _precedes_model(step, survey) else 3), lateness
+
+
+def _precedes_model(step: ChangedStep, survey: Survey) -> bool:
+    """Whether a sweeping change is in a step that runs before the model has said anything."""
+
+    def lateness(place: Place) -> float:
+        return survey.tallies[place].lateness / len(survey.tallies[place].runs)
+
+    replies = (p for p in survey.tallies if p.layer == "model" and p.part == "output")
+    first_reply = min(map(lateness, replies), default=0.0)
+    sweeping = (c.feature.place for c in step.changes if c.is_unheard_of and _is_large(c))
+    return any(place.part == "output" and lateness(place) < first_reply for place in sweeping)
 
 
 def _is_clear(change: Change) -> bool:
@@ -204,7 +216,7 @@ def _explains(cause: ChangedStep, step: ChangedStep) -> bool:
     own = [c for c in step.changes if (c.feature.trait, "", c.commoner) not in known]
     own = [change for change in own if change.feature.place.part != "input"]
     if step.layer == "tool":
-        if cause.layer == "model":
+        if cause.layer in ("model", "guardrail"):
             return not any(_is_clear(change) or _is_new_form(change) for change in own)
         return all(change.feature.place.part == "run" for change in own)
     if step.layer == "model":

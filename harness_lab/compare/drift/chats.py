@@ -17,7 +17,7 @@ from harness_lab.chat.messages import (
 from harness_lab.checks.messages import pairing_fault
 from harness_lab.compare.drift.texts import text_traits
 from harness_lab.compare.drift.vocabulary import Trait
-from harness_lab.compare.turns import Turn
+from harness_lab.compare.turns import Turn, in_another_order
 
 # What is so, and the turns that show it.
 Evidence = dict[Trait, Any]
@@ -33,6 +33,8 @@ def arrangement(chat: list[Message], turns: list[Turn]) -> Evidence:
         found["chat", "tool calls and results do not pair up"] = str(reason)
     if spoken:
         found["chat form", f"the history opens with {_name(spoken[0])}"] = spoken[:3]
+    # Whether a user or a tool has the last word is the model's choice.
+    if spoken and turns[-1].role not in ("user", "tool"):
         found["chat form", f"the request ends with {_name(turns[-1])}"] = turns[-3:]
     for one, other in pairwise(turns):
         if other.role in INSTRUCTION_ROLES and one.role not in INSTRUCTION_ROLES:
@@ -77,8 +79,7 @@ def departures(earlier: list[Turn], turns: list[Turn]) -> Evidence:
             found["chat", f"the first {_name(own[0])[2:]} is lost"] = own[0]
     if instructed(earlier) and not instructed(turns):
         found["chat", "the instructions are dropped"] = turns[:3]
-    kept = [turn for turn in had if has[turn] and turn.role not in INSTRUCTION_ROLES]
-    if kept != [turn for turn in has if had[turn] and turn.role not in INSTRUCTION_ROLES]:
+    if in_another_order(earlier, turns):
         found["chat", "the turns change their order"] = turns
     return found
 

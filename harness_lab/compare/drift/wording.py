@@ -46,6 +46,8 @@ def _sentence(change: Change) -> str:
         return f"the {measure} of {subject} is {'above' if change.commoner else 'below'} {cut:,.4g}"
     kind, detail = trait
     words = KINDS[kind].having if change.commoner else KINDS[kind].lacking
+    if kind == "word" and detail in ("True", "False"):
+        words = KINDS["equals"].having if change.commoner else KINDS["equals"].lacking
     sentence = words.format(shorten(detail.rpartition("\n")[2], 100))
     if kind not in EVENT_KINDS:
         sentence = f"{subject} {sentence}"

@@ -67,7 +67,10 @@ def judge_unpaired(pair: Pair, event: Event) -> None:
             footing = "follows" if pair.causes & {"tool", "guardrail"} else "firm"
     elif call is None and _is_skipped(pair, own) and own.layer not in pair.causes:
         footing = "firm"
-    if pair.logged and not (call is None and _was_due(pair, own)):
+    if pair.logged and own.layer == "model" and _is_inside_a_checker(pair, own):
+        # The checker's code decides whether it asks a model. It may have a cache, so test it.
+        footing = "follows" if pair.causes else "loose"
+    elif pair.logged and not (call is None and _was_due(pair, own)):
         # A log has a call because the model or the user went on, which is no fault.
         footing, pair.diverged = footing if pair.causes else None, True
     layer = own.parent.layer if own.parent and own.layer == "model" else own.layer
@@ -90,6 +93,14 @@ def _is_lone_side_call(pair: Pair, call: Call) -> bool:
     if call.layer != "model" or call.parent is not None or not SIDE_PREFIX.match(call.step):
         return False
     return not (pair.good.trace.of_step(call.step) and pair.new.trace.of_step(call.step))
+
+
+def _is_inside_a_checker(pair: Pair, call: Call) -> bool:
+    """In one that both runs call equally often."""
+    outer = call.parent
+    if outer is None or outer.layer not in CHECKERS:
+        return False
+    return len(pair.good.trace.of_step(outer.step)) == len(pair.new.trace.of_step(outer.step))
 
 
 def _was_due(pair: Pair, old: Call) -> bool:

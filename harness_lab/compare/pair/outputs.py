@@ -20,6 +20,7 @@ from harness_lab.values.compare import Difference
 from harness_lab.values.unknown import is_unread_stream
 
 _OF_STRUCTURE = ("lost", "gained", "emptied", "filled", "retyped")
+_OF_VERDICTS = ("true", "false", "emptied", "filled")
 _CRASHES = ("traceback", "timeout")
 
 
@@ -35,12 +36,18 @@ def judge_output(pair: Pair, old: Call, call: Call) -> None:
         manner = "raises" if call.raised else "returns"
         pair.add(Signature(*place, "crash", (), manner), footing, Difference((), *sides), call, old)
         pair.changed_words |= words_in(sides)
+        pair.other_effects |= call.layer == "guardrail"
     elif call.layer != "model" and all(pair.chats.in_value(c.output) for c in (old, call)):
         if not judge_request(pair, old, call, "output"):
             return
     elif parts := pair.parts(old.output, call.output, call.step, "output"):
         if footing != "firm" and _breaks_habit(pair, old, call):
             footing, pair.changed_words = "firm", set()
+        if call.layer in CHECKERS and any(manner_of(part) in _OF_VERDICTS for part in parts):
+            # Chance turns a verdict as often one way as the other, so it can always be tested.
+            footing = footing or "loose"
+            # A refusal stands where the tool's result would.
+            pair.other_effects |= call.layer == "guardrail"
         if call.layer == "model":
             _reply(pair, old, call, parts, footing)
         else:

@@ -28,6 +28,8 @@ from harness_lab.records.trace import Call
 from harness_lab.values.compare import ABSENT, Difference
 
 MOST_PER_CALL = 12
+# A notation, a type or a sign can change with every word in place, and no rewording does that.
+_NOT_OF_WORDING = ("unparsed", "parsed", "retyped", "lower", "higher")
 
 
 class Pair:
@@ -140,6 +142,8 @@ class Pair:
     def _is_carried(self, part: Difference) -> bool:
         """Whether it is made of what differed earlier."""
         moved = words_moved(part) - self.harmless_words
+        if not moved and not self.causes and manner_of(part) in _NOT_OF_WORDING:
+            return False
         if ABSENT in part[1:] or not moved:
             return bool(self.causes or self.varied) and moved <= self.changed_words
         return moved <= self.changed_words
@@ -162,7 +166,7 @@ class Pair:
             is_explained = self.request_changed or not has_input(call)
             return self.footing if is_explained else "firm"
         if call.layer == "tool" and self.other_effects:
-            return "follows" if "tool" in self.causes else "loose"
+            return "follows" if self.causes & {"tool", "guardrail"} else "loose"
         if has_input(call) or not self.diverged:
             return "firm"
         is_new = call.layer == "prompt" and not self.habits.has_returned(call)
