@@ -117,10 +117,15 @@ def _converted(message: Message, so_far: CallsSoFar) -> list[Message]:
     return [dict(message)]
 
 
-def _with_flat_text(message: Message) -> Message:
-    content = message.get("content")
+def flat_text(content: Any) -> Any:
+    """A list of text parts as its text. Any other content comes back itself."""
     only_text = isinstance(content, list) and all(field(p, "type") in _TEXT_PARTS for p in content)
-    return {**message, "content": text_of(content)} if only_text else message
+    return text_of(content) if only_text else content
+
+
+def _with_flat_text(message: Message) -> Message:
+    flat = flat_text(content := message.get("content"))
+    return message if flat is content else {**message, "content": flat}
 
 
 def _chat_tool(definition: Any) -> Any:

@@ -29,6 +29,7 @@ from harness_lab.chat.messages import (
     role_of,
 )
 from harness_lab.chat.model import Message, ToolCall, content_text
+from harness_lab.chat.normal import flat_text
 from harness_lab.chat.registry import DIALECTS
 from harness_lab.chat.tools import each_tool, name_of_tool, regrouped
 from harness_lab.values.parts import replace_part
@@ -301,6 +302,6 @@ def new_results(request: Request, held: Mapping[str, ToolCall] | None = None) ->
         if call := calls.get(result.path) or (held or {}).get(str(result.id)):
             path = (key, *result._replace(message=start + result.message).content_path)
             content, as_data = result.place.content, result.place.as_data
-            content = content if as_data is None else content_text(content)
+            content = flat_text(content) if as_data is None else content_text(content)
             found.append(NewResult(str(call.name), call.in_normal_form(), content, path, as_data))
     return found

@@ -73,6 +73,6 @@ def _with_traces(results: "Results", options: dict[str, Any], worse: list["Trial
         )
     if allowance.spent:
         click.echo(
-            f"harness-lab: the re-runs for traces made {allowance.spent} live calls", err=True
+            f"harness-lab: the re-runs for traces made {allowance.spent} more live calls", err=True
         )
     return results

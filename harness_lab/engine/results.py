@@ -185,7 +185,7 @@ class Results:
     @property
     def live_calls(self) -> dict[str, int]:
         """Calls of costly steps. `made` includes those `in_clean_runs`."""
-        clean = sum(case.clean_calls for case in self.cases)
+        clean = sum(case.clean_calls for case in self.cases) + self.extras.get("planning_calls", 0)
         return {
             "made": clean + sum(case.trial_calls for case in self.cases),
             "saved": sum(case.saved_calls for case in self.cases),

@@ -8,6 +8,7 @@ from harness_lab.engine.plan import Fault, wanted_faults
 from harness_lab.engine.results import CaseRecord, Results, Trial
 from harness_lab.engine.trial import TrialRun
 from harness_lab.errors import NothingToScore
+from harness_lab.faults.catalogue import operators_for
 from harness_lab.runtime.layer import declared_layers
 from harness_lab.runtime.modes import mode_named
 
@@ -22,6 +23,8 @@ def run_single(
     units = bench.seeds_and_cases(coverage) if case is None else [(coverage.seed, case)]
     idle: TrialRun | None = None
     problem = f"{aim.operator} has nothing to act on in {aim.step!r}"
+    if all(operator.family == "checker" for operator in operators_for(aim.operator)):
+        problem += ". It needs a checker with `rejects`, which says what a no looks like"
     if aim.mutant is not None:
         problem = f"{aim.step!r} reaches no code fault {aim.mutant}; has its file changed?"
     for seed, index in units:

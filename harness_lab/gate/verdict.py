@@ -91,6 +91,17 @@ def doubts_about(results: Results, excused_modes: Collection[str] = ()) -> list[
     return doubts
 
 
+def lack_of_cases(baseline: Baseline, cases: int) -> str | None:
+    """Why this many cases cannot pass the gate, if the harness is noisy."""
+    needed = fewest_cases(_level_of(baseline))
+    return f"a noisy harness needs {needed} cases or more, not {cases}" if cases < needed else None
+
+
+def _level_of(baseline: Baseline) -> float:
+    # Bonferroni's correction: uncorrected, 60 cells fail an unchanged harness half the time.
+    return ALPHA / (len(_TESTED_UNDER_NOISE) * len(baseline.cells) + len(baseline.alarms))
+
+
 def _compare(before: Baseline, now: Baseline, results: Results, noisy: bool) -> Comparison:
     corrections = corrections_between(before, results)
     # With no mode left, the gate would pass without having judged anything.
@@ -99,12 +110,10 @@ def _compare(before: Baseline, now: Baseline, results: Results, noisy: bool) -> 
     comparison = Comparison(noisy, ungated=ungated, doubts=doubts_about(results, ungated))
     if not results.complete:
         return comparison
-    # Bonferroni's correction: uncorrected, 60 cells fail an unchanged harness half the time.
-    level = ALPHA / (len(_TESTED_UNDER_NOISE) * len(before.cells) + len(before.alarms))
-    needed = fewest_cases(level)
-    cases = min(before.case_count, now.case_count)
-    if noisy and cases < needed:
-        comparison.doubts.append(f"a noisy harness needs {needed} cases or more, not {cases}")
+    level = _level_of(before)
+    lack = lack_of_cases(before, min(before.case_count, now.case_count))
+    if noisy and lack:
+        comparison.doubts.append(lack)
     if gone := cases_gone(before, now, results):
         comparison.regressions[CASES] = gone
     comparison.answers = answers_changed(before, now)
@@ -159,7 +168,8 @@ def _compare(before: Baseline, now: Baseline, results: Results, noisy: bool) -> 
         comparison.doubts.append(
             f"{unsure} cells are worse, but the baseline is a sample of other trials"
         )
-    if noisy and cases >= needed:
+    if noisy and not lack:
+        needed = fewest_cases(level)
         comparison.doubts += _doubts_over_thin_cells(before, now, comparison, needed, level)
     for key in sorted(now.cells.keys() - before.cells.keys()):
         total = now.cells[key].total

@@ -22,6 +22,9 @@ def steps_parts(listing: dict[str, Any], read: Sequence[str], verbose: bool) -> 
     yield names_line("Checks on the whole run", [check["rule"] for check in listing["run_checks"]])
     idle = [step["step"] for step in steps if listing["cases"] and not step["calls"]]
     yield names_line("Called by no case, so never broken", idle)
+    checkers = (s for s in steps if s["layer"] in ("guardrail", "verify") and s["calls"])
+    unread = [step["step"] for step in checkers if not (step["checker"] or step["canaries"])]
+    yield names_line("Without `rejects`, so never made to pass everything", unread)
     gaps = [[f"Not instrumented: {g['name']} ({g['reason']})"] for g in listing["not_instrumented"]]
     yield Listing("uninstrumented part", gaps, _MOST_PROBLEMS, vital=True)
     failed = [

@@ -21,6 +21,7 @@ from harness_lab.sweep.executors.inline import run_inline
 from harness_lab.sweep.job import CaseSurveyed, Event, Job, OnEvent, SeedAndCase, Stopped, Task
 from harness_lab.sweep.location import BenchLocation
 from harness_lab.sweep.sampling import Sample, cases_to_plan, draw, note_on
+from harness_lab.values.describe import counted
 
 # Takes the trials done, and an estimate of how many there are.
 Progress = Callable[[int, int], None]
@@ -191,12 +192,17 @@ class Sweep:
     def _survey(
         self, on_event: Callable[[CaseSurveyed], None], units: list[SeedAndCase] | None = None
     ) -> None:
-        self._execute(
-            self._job._replace(survey=True, prices=self._execution.dry_run),
-            (Task(*unit) for unit in units or self._bench.seeds_and_cases(self._job.coverage)),
-            len(units) if units else self._cases,
-            lambda event: on_event(event) if isinstance(event, CaseSurveyed) else None,
-        )
+        extras, before = self.results.extras, self.allowance.spent
+        try:
+            self._execute(
+                self._job._replace(survey=True, prices=self._execution.dry_run),
+                (Task(*unit) for unit in units or self._bench.seeds_and_cases(self._job.coverage)),
+                len(units) if units else self._cases,
+                lambda event: on_event(event) if isinstance(event, CaseSurveyed) else None,
+            )
+        finally:
+            if spent := self.allowance.spent - before:
+                extras["planning_calls"] = extras.get("planning_calls", 0) + spent
 
     def _execute(self, job: Job, tasks: Iterable[Task], count: int, on_event: OnEvent) -> None:
         if not self._execution.isolates:
@@ -220,7 +226,7 @@ class Sweep:
             )
         if capped := sum(trial.channel == CAPPED for trial in self.results.trials):
             notes.append(
-                f"{capped} trials reached their cap on live calls and count as hung. "
+                f"Counted as hung: {counted(capped, 'trial')} that reached the cap on live calls. "
                 "--max-trial-calls sets another cap."
             )
         calls = self.results.live_calls

@@ -82,7 +82,7 @@ def test_a_noisy_harness_passes_a_small_dip_and_needs_enough_cases(check, harnes
     assert (dip.exit_code, "dip " in dip.output) == (0, True)
     assert check(harness(cases=40, double=misses_two), "--no-noisy").exit_code == 1
     assert check(harness(cases=40, double=ALLOWS_NONE)).exit_code == 1
-    check(harness(cases=4), "--update")
+    assert "cannot pass" in check(harness(cases=4), "--update").output
     few = check(harness(cases=4))
     assert (few.exit_code, "cases or more, not 4" in few.output) == (3, True)
 

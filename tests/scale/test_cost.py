@@ -139,3 +139,9 @@ def test_a_dry_run_counts_the_plan_and_runs_no_trial(cli, unruly, marks):
     cli(*sweep)
     # The modes share each fault's run, except for one a case that bare needs of its own.
     assert len(marks("runs")) == 6 + 96 // 4 + 48 + 6
+
+
+def test_the_runs_that_plan_a_sample_are_counted():
+    calls = []
+    bench = hl.Bench(agent_with(recording_to(calls), costly=True), cases=[3, 4])
+    assert bench.sweep(modes="contract", max_trials=2).live_calls["made"] == len(calls)

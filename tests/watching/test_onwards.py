@@ -116,3 +116,31 @@ def test_other_words_of_a_person_are_no_incident(watched, incidents):
     good = watched("good.jsonl", lambda question: app.with_a_person(question, "I mean item1"))
     new = watched("new.jsonl", lambda question: app.with_a_person(question, "I mean item2"))
     assert incidents(good, new) == []
+
+
+def _with_results_in_parts(question):
+    call = {"id": "1", "type": "function", "function": {"name": "price", "arguments": "{}"}}
+    parts = [{"type": "text", "text": app.price(question.split()[-1])}]
+    history = [
+        {"role": "user", "content": question},
+        {"role": "assistant", "content": None, "tool_calls": [call]},
+        {"role": "tool", "tool_call_id": "1", "content": parts},
+        {"role": "user", "content": "Judge it"},
+    ]
+    return app._complete(app.RULES, history, tools=app.TOOLS)["content"]
+
+
+def test_a_result_in_text_parts_is_the_same_watched_and_attached(watched):
+    stored = next(iter(read_traces(watched("one.jsonl", _with_results_in_parts, count=1))))
+    bench = hl.attach(_with_results_in_parts, cases=app.QUESTIONS[:1])
+    live = hl.run(bench.entry, app.QUESTIONS[0])
+    outputs = [run.trace.of_step("tool:price")[0].output for run in (stored, live)]
+    assert outputs == [app.price("item0")] * 2
+
+
+def test_steps_says_what_a_sweep_would_leave_out(cli, tmp_path):
+    bench = BENCH.replace("app.with_calls", "app.checked").replace("])", "], layers={})")
+    (tmp_path / "unseen.py").write_text(bench.format(1, VERIFY))
+    said = " ".join(cli("steps", "unseen.py").output.split())
+    assert "No model call was seen" in said
+    assert "never made to pass everything: watching.small_agents.verify" in said

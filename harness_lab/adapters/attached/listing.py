@@ -16,6 +16,10 @@ from harness_lab.values.describe import describe_error
 
 _CASES_WITH_NOTHING_NEW = 20
 _MOST_GENERATED_CASES = 200
+_NO_MODEL = (
+    "No model call was seen. One made with a client other than httpx or requests is not broken, "
+    "reused or counted by --max-live-calls. Send it through hl.model_proxy."
+)
 
 
 def runs_that_reach_the_steps(bench: Bench, seed: int | None, most: int | None) -> Iterator[Run]:
@@ -47,6 +51,9 @@ def list_steps(bench: Bench, runs: Iterable[Run]) -> dict[str, Any]:
     found = bench.steps if isinstance(bench, AttachedBench) else None
     for name, step in found.found.items() if found else ():
         steps.setdefault(name, checks.resolve(step))
+    notes = [note for note in bench.notes if not note.startswith(GAPS_HEADING)]
+    if found and None in errors and not any(steps[name].layer == "model" for name in calls):
+        notes.append(_NO_MODEL)
     return {
         "format": 1,
         "cases": len(errors),
@@ -54,7 +61,7 @@ def list_steps(bench: Bench, runs: Iterable[Run]) -> dict[str, Any]:
         "steps": [_described(step, calls[name]) for name, step in steps.items()],
         "run_checks": [{"rule": check.rule, "layer": check.layer} for check in checks.run_checks],
         "not_instrumented": [gap._asdict() for gap in found.gaps] if found else [],
-        "notes": [note for note in bench.notes if not note.startswith(GAPS_HEADING)],
+        "notes": notes,
     }
 
 

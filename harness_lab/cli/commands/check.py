@@ -29,7 +29,7 @@ def command(
     false alarms rise. The seeds, --max-trials and --max-trial-calls default to the baseline's.
     """
     from harness_lab.gate.baseline import baseline_at
-    from harness_lab.gate.verdict import judge, update_baseline
+    from harness_lab.gate.verdict import judge, lack_of_cases, update_baseline
     from harness_lab.report.gate_text import gate_report
     from harness_lab.report.screen import notes, screen
     from harness_lab.report.tables import caveats
@@ -49,6 +49,9 @@ def command(
         now = update_baseline(baseline_file, results, before, noisy=noisy)
         parts = [f"Wrote {len(now.cells)} cells to {baseline_file}", *options["read"]]
         end = again("commit it, and have CI run", without="--update")
+        if now.noisy and (lack := lack_of_cases(now, now.case_count)):
+            parts.append(f"A check against it cannot pass, and will exit 3: {lack}.")
+            end = ["", "Next: add cases, and run this command again."]
         show(screen([*parts, notes(caveats(results, brief=not verbose)), *end], verbose=verbose))
         return
 
