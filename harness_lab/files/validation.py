@@ -3,6 +3,8 @@
 Importing pydantic takes a tenth of a second, so code that mostly writes imports this on first read.
 """
 
+from collections.abc import Iterable
+from difflib import get_close_matches
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, PositiveInt, ValidationError
@@ -50,6 +52,16 @@ def validated(model: type[_Model], data: Any, *within: str | int) -> _Model:
     except ValidationError as error:
         problem = error.errors()[0]
         raise InvalidData(_describe(problem, (*within, *problem["loc"]))) from None
+
+
+def refuse_misspelt_keys(model: type[BaseModel], keys: Iterable[str], place: str) -> None:
+    """For files that people edit. Any other unknown key may be a comment, or a later release's."""
+    known = {
+        key for name, field in model.model_fields.items() for key in (name, field.alias or name)
+    }
+    for key in keys:
+        if key not in known and (meant := get_close_matches(key.strip().lower(), known, 1, 0.85)):
+            raise UsageError(f"{place}: unknown key {key!r}; did you mean {meant[0]!r}?")
 
 
 def _describe(problem: ErrorDetails, location: Location) -> str:

@@ -8,7 +8,7 @@ from pydantic import Field
 from harness_lab.errors import UsageError, unknown_name
 from harness_lab.files.limits import LARGEST_CHECKS_FILE, refuse_deep_nesting
 from harness_lab.files.reading import read_versioned
-from harness_lab.files.validation import InvalidData, Stored, validated
+from harness_lab.files.validation import InvalidData, Stored, refuse_misspelt_keys, validated
 from harness_lab.rules.identity import digest
 from harness_lab.rules.registry import rule_kinds
 from harness_lab.rules.rule import Rule
@@ -46,7 +46,22 @@ class _Document(Stored):
 
 def read_rules(path: str) -> RuleSet:
     """The rules in a checks file."""
-    return from_document(read_versioned(path, "checks", FORMAT, LARGEST_CHECKS_FILE), path)
+    document = read_versioned(path, "checks", FORMAT, LARGEST_CHECKS_FILE)
+    rule_set = from_document(document, path)
+    # The first release let them pass, so its files must still open.
+    if document["format"] > 1:
+        _refuse_misspellings(document, path)
+    return rule_set
+
+
+def _refuse_misspellings(document: dict[str, Any], path: str) -> None:
+    """A key that is ignored would leave a rule demanding less than its author thinks."""
+    refuse_misspelt_keys(_Document, document, path)
+    for name, entry in document["steps"].items():
+        refuse_misspelt_keys(_Entry, entry, place := f"{path}: step {name!r}")
+        for number, fields in enumerate(entry.get("rules", ()), 1):
+            keys = [key for key in fields if key not in ("rule", "table")]
+            refuse_misspelt_keys(rule_kinds()[fields["rule"]], keys, f"{place}, rule {number}")
 
 
 def from_document(document: dict[str, Any], source: str) -> RuleSet:
@@ -84,7 +99,9 @@ def _rules_in(rules: list[dict[str, Any]], memorized: dict[str, Any], place: str
 
 def rule_from(fields: dict[str, Any], memorized: dict[str, Any]) -> Rule | None:
     """One rule of a checks file. None if its table was deleted, which is the way to forget it."""
-    kind = str(fields.get("rule"))
+    if fields.get("rule") is None:
+        raise UsageError('it has no "rule" that names its kind')
+    kind = str(fields["rule"])
     if kind not in rule_kinds():
         raise unknown_name("rule", kind, rule_kinds())
     if rule_kinds()[kind].memorizes and "table" in fields:

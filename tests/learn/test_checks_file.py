@@ -6,6 +6,7 @@ import pytest
 
 import harness_lab as hl
 from harness_lab.checks.checkset import CheckSet
+from harness_lab.rules.file import read_rules
 
 
 @hl.layer("tool")
@@ -108,3 +109,22 @@ def test_learn_does_not_overwrite_its_target(cli):
     Path("log.jsonl").write_text("[]")
     assert cli("learn", "log.jsonl", "-o", "./log.jsonl").exit_code == 2
     assert Path("log.jsonl").read_text() == "[]"
+
+
+@pytest.mark.parametrize(
+    ("entry", "meant"),
+    [
+        ({"Rules": []}, "rules"),
+        ({"rules": [{"rule": "text", "at": "output", "most_word": 2}]}, "most_words"),
+    ],
+)
+def test_a_misspelt_key_is_refused_from_format_2_on(tmp_path, entry, meant):
+    def load(version, entry):
+        (file := tmp_path / "c.json").write_text(
+            json.dumps({"format": version, "steps": {"s": entry}})
+        )
+        return read_rules(str(file))
+
+    with pytest.raises(hl.UsageError, match=f"did you mean '{meant}'"):
+        load(2, entry)
+    assert list(load(1, entry)) == list(load(2, {"note": "mine"})) == ["s"]
