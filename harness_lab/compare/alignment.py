@@ -1,11 +1,12 @@
 """Pairs the calls of a new run with those of a good run of the same case."""
 
 from collections import defaultdict, deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Literal, NamedTuple, cast
 
+from harness_lab.chat.messages import instructions_in
 from harness_lab.compare.changes import text_key, words_in
-from harness_lab.compare.held import input_of
+from harness_lab.compare.held import has_input, input_of
 from harness_lab.records.trace import Call
 
 # Among calls that vanish or appear together, the one that says most is named.
@@ -56,7 +57,10 @@ def _twins(good: Sequence[Call], new: Sequence[Call]) -> dict[int, Call]:
     twins: dict[int, Call] = {}
     for olds, news in by_step.values():
         if len(olds) + len(news) > 2 and not any(map(_is_in_turn, olds[:1] + news[:1])):
-            _pair_by_input(olds, news, twins)
+            _pair_by(input_key, olds, news, twins)
+        elif olds and news and len(olds) != len(news):
+            # With a turn more or less, a judge's request would be held against the agent's.
+            _pair_by(_purpose_of, olds, news, twins)
         else:
             twins.update(zip(map(id, news), olds, strict=False))
     return twins
@@ -70,12 +74,22 @@ def _is_in_turn(call: Call) -> bool:
     return bool(is_chat) or given == {} or (isinstance(given, dict) and "messages" in given)
 
 
-def _pair_by_input(olds: list[Call], news: list[Call], twins: dict[int, Call]) -> None:
+def _purpose_of(call: Call) -> str:
+    """The instructions, tools or settings that the call sends. Empty where it shows none."""
+    if call.stand_in and call.layer == "prompt":
+        return text_key(call.output)
+    sent = input_of(call) if has_input(call) else call.output
+    return "\n".join(instructions_in(sent)) if isinstance(sent, list | dict) else ""
+
+
+def _pair_by(
+    key: Callable[[Call], str], olds: list[Call], news: list[Call], twins: dict[int, Call]
+) -> None:
     waiting: dict[str, deque[Call]] = defaultdict(deque)
     for call in olds:
-        waiting[input_key(call)].append(call)
+        waiting[key(call)].append(call)
     for call in news:
-        if alike := waiting[input_key(call)]:
+        if alike := waiting[key(call)]:
             twins[id(call)] = alike.popleft()
     left = sorted((call for calls in waiting.values() for call in calls), key=lambda c: c.started)
     for call in news:

@@ -173,3 +173,17 @@ def test_replies_cut_at_one_length_are_no_consequence_of_a_tool():
     incidents = incidents_between(read(good), read(new))
     assert [incident.layer for incident in incidents] == ["tool", "model"]
     assert "exactly 60" in incidents[1].what
+
+
+def test_a_round_length_is_a_limit_only_if_nothing_is_longer():
+    def lengths(*sizes):
+        def runs(seeds, sizes):
+            for seed in seeds:
+                text = "It is " + ("on its way " * 9)[: sizes[seed % len(sizes)] - 12] + " today"
+                yield conversation(seed, write=lambda _, text=text: text)
+
+        good, new = runs(range(60), (58, 69, 80)), runs(range(100, 160), sizes)
+        return [incident.what for incident in incidents_between(read(good), read(new))]
+
+    assert lengths(59, 70, 80) == []
+    assert "exactly 70 characters" in lengths(58, 69, 70)[0]

@@ -69,7 +69,9 @@ def judge(answer):
 def chat(parcel):
     history = []
     for text in (f"Weigh Parcel {parcel}", "Once more, please", "And a last time"):
-        history = [*remembered(history), {"role": "user", "content": screen(text)}]
+        if not (screened := screen(text)):
+            continue
+        history = [*remembered(history), {"role": "user", "content": screened}]
         history.append(reply := complete("You weigh parcels.", history, tools=TOOLS))
         result = written({"kilos": parcel + 0.5}) if allowed(parcel) else "Not allowed"
         call = reply["tool_calls"][0]["id"]
@@ -146,3 +148,14 @@ def test_trimming_one_of_two_equal_turns_keeps_the_order():
     done = Turn("assistant", "Done.", (), ())
     assert not in_another_order([yes, done, more, done], [more, done, yes])
     assert in_another_order([yes, done], [more, done, yes])
+
+
+def test_a_judge_is_not_held_against_the_agent_when_turns_vanish(cli, tmp_path, monkeypatch):
+    lines = ["import harness_lab as hl", f"from {__name__} import chat, STEPS"]
+    bench = "bench = hl.attach(chat, cases=[1, 2], layers=STEPS)"
+    (tmp_path / "turns.py").write_text("\n".join([*lines, bench]))
+    cli("record", "turns.py", "-o", "good.jsonl")
+    monkeypatch.setattr(HERE, "cleaned", lambda text: "" if "last" in text else text)
+    cli("compare", "good.jsonl", "turns.py", "--json", "out.json")
+    found = json.loads((tmp_path / "out.json").read_text())["incidents"]
+    assert [incident["layer"] for incident in found] == ["guardrail"]

@@ -88,6 +88,8 @@ def _counts(change: Change, survey: Survey, questions: list[Change], *, other_us
         return False
     if change.grade == Grade.CONTENT and not _is_large(change):
         return False
+    if trait and trait[0] == "exact length" and not (_is_large(change) or _is_cap(change, survey)):
+        return False
     if place.layer != "tool" or place.part == "run":
         return True
     if place.step is None:
@@ -104,6 +106,15 @@ def _counts(change: Change, survey: Survey, questions: list[Change], *, other_us
 
 def _is_large(change: Change) -> bool:
     return abs(change.new_share - change.good_share) >= _LEAST_SHIFT_OF_CONTENT
+
+
+def _is_cap(change: Change, survey: Survey) -> bool:
+    """A round length is no limit if new texts are longer. Ids that gain a digit also reach one."""
+    place, trait = change.feature.place, change.feature.trait
+    kept = survey.tallies[place].examples[True].kept
+    cut = (seen.value for _, seen in kept if trait in seen.traits)
+    length = len(str(next(cut, "")))
+    return change.commoner and not any(len(str(seen.value)) > length for _, seen in kept)
 
 
 def _is_codes_doing(change: Change) -> bool:
