@@ -204,7 +204,7 @@ class Results:
         import pandas
 
         frame = pandas.DataFrame(self.trials, columns=list(Trial._fields))
-        for columns in (["stand_in"], ["mutant", "diff", "crashes"]):
+        for columns in (["stand_in"], ["by_newer_check"], ["mutant", "diff", "crashes"]):
             if not frame[columns[0]].any():
                 frame = frame.drop(columns=columns)
         return frame.astype({"call": "Int64"})
