@@ -24,6 +24,7 @@ from harness_lab.faults.injection import InjectionPoint
 from harness_lab.faults.model import Operator
 from harness_lab.gate.rescoring import is_newer_alarm
 from harness_lab.records import additions
+from harness_lab.records.run import Run
 from harness_lab.records.step import Step
 from harness_lab.report import tables
 from harness_lab.report.terminal import safe_line
@@ -106,7 +107,7 @@ class Point:
         bench = definition_of(self._bench)
         if self._known_miss and any(_needs_newer_check(repeat_trial(bench, t)) for t in scored):
             _excuse(
-                f"a newer automatic check closes the known miss of {self.operator} in "
+                f"a newer check or scoring closes the known miss of {self.operator} in "
                 f"{self.step}; take it off known_misses"
             )
 
@@ -225,7 +226,7 @@ def _is_newer(step: Step | None) -> bool:
 
 
 def _needs_newer_check(attempt: TrialRun) -> bool:
-    """Whether the trial's layer would go unnamed without the findings that an upgrade brought."""
+    """Whether the trial's layer would go unnamed without what an upgrade brought."""
     if attempt.run is None:
         return False
     steps = steps_in(attempt.run.trace)
@@ -235,9 +236,16 @@ def _needs_newer_check(attempt: TrialRun) -> bool:
         if additions.NEWER_CHECKS.isdisjoint({finding.rule, finding.check})
         and not _is_newer(steps.get(finding.step or ""))
     ]
-    if len(older) == len(attempt.run.faults):
-        return False
-    return not older or older[0].layer != attempt.trial.layer
+    return not older or older[0].layer != attempt.trial.layer or _was_outranked(attempt.run)
+
+
+def _was_outranked(run: Run) -> bool:
+    """The first release called a lost item recovered, and named any other trouble before it."""
+    first, *others = run.faults
+    calls = run.trace.of_step(first.step or "")[first.call or 0 :]
+    is_lost_item = calls and calls[0].failure and any(call.succeeded for call in calls)
+    layers = {f.layer for f in others} | {call.layer for call in run.trace if call.failure}
+    return bool(is_lost_item and (layers - {first.layer} or run.error))
 
 
 def _explanation(attempt: TrialRun, expected: str) -> str:

@@ -131,3 +131,20 @@ def test_a_checks_file_is_applied_as_its_format_was(tmp_path, version, layers):
     turned_down = blamed(("find", "1234", "Nothing under 1234"))
     after_bad_input = blamed(("find", "12x", "7"), ("add", "1 + 1", "3"))
     assert [turned_down, after_bad_input] == layers
+
+
+def test_a_known_miss_that_a_lost_item_closes_warns():
+    item = hl.layer("tool", step="item", contract=int)(lambda n: n)
+    total = hl.layer("context", step="total", contract=lambda n: n == 3)(lambda ns: sum(ns))
+
+    def entry(items):
+        kept = []
+        for n in items:
+            with suppress(hl.Violation):
+                kept.append(item(n))
+        return total(kept)
+
+    bench = hl.Bench(entry, cases=[[1, 2]], faults=[hl.Fault("item", "no_output", call=0)])
+    point = point_of(bench, known_misses=["contract-item-no_output-0"])
+    with pytest.warns(UserWarning, match="known miss"), pytest.raises(pytest.xfail.Exception):
+        point.assert_localized()
