@@ -77,7 +77,8 @@ def _outcome(outcome: str, blamed: str | None) -> str:
 
 def _summary(results: Results, section: str, by_mode: dict[str, list[Trial]]) -> Iterator[str]:
     summary = results.summary_of(section)
-    rows = [[mode, *tables.headline(counts)] for mode, counts in summary.items()]
+    is_floor = tables.wording_varies(results)
+    rows = [[mode, *tables.headline(counts, is_floor)] for mode, counts in summary.items()]
     yield f"== Summary ({tables.title_of(section)}, all seeds) =="
     yield from table(
         ["mode", "detected", "localized", "misblamed", "silently wrong", "hung", "false alarms"],

@@ -53,7 +53,7 @@ def _verdict(results: Results, ranked: list[Ranking]) -> Iterator[str]:
     silent = f"{harm.silent} silently wrong"
     if harm.not_measurable and not harm.silent_wrong:
         silent = "silently wrong is not measurable"
-    elif _wording_varies(results):
+    elif tables.wording_varies(results):
         silent = f"at least {harm.silent_wrong} silently wrong"
     faults = tables.title_of(section).removeprefix("persistent ")
     rate = f"{harm.localized} of {harm.scored} {faults}"
@@ -78,25 +78,14 @@ def _rates(results: Results) -> Iterator[str]:
     rows: list[list[object]] = []
     for section in results.sections:
         summary = results.summary_of(section).items()
-        cells_of = {mode: _cells(counts, _wording_varies(results)) for mode, counts in summary}
+        is_floor = tables.wording_varies(results)
+        cells_of = {mode: tuple(tables.headline(counts, is_floor)) for mode, counts in summary}
         if section in _SECTIONS:
             rows.append([_SECTIONS[section], *[""] * len(_COLUMNS)])
         alike = tables.group(cells_of, cells_of.__getitem__)
         rows += [[f"  {', '.join(modes)}", *cells] for cells, modes in alike.items()]
     header, _, *body = table(["Summary", *_COLUMNS], rows, indent="")
     yield from (Whole(line.rstrip()) for line in (header, *body))
-
-
-def _cells(counts: dict[str, int], is_floor: bool) -> tuple[object, ...]:
-    cells, silent = tables.headline(counts), _COLUMNS.index("silently wrong")
-    if is_floor and isinstance(cells[silent], tables.Ratio):
-        cells[silent] = f"at least {cells[silent]}"
-    return tuple(cells)
-
-
-def _wording_varies(results: Results) -> bool:
-    """An answer that is wrong only in its words is then not counted."""
-    return any(case.judged_by_facts for case in results.cases)
 
 
 def _false_alarms(results: Results) -> Listing:

@@ -57,14 +57,21 @@ def counts_of(trials: Iterable[Trial]) -> dict[str, int]:
     return tally(Counter(map(_OUTCOME, trials)))
 
 
-def headline(counts: Mapping[str, int]) -> list[Ratio | str]:
+def wording_varies(results: Results) -> bool:
+    """An answer that is wrong only in its words is then not counted as silently wrong."""
+    return any(case.judged_by_facts for case in results.cases)
+
+
+def headline(counts: Mapping[str, int], is_floor: bool = False) -> list[Ratio | str]:
     """Detected, localized, misblamed, silently wrong, hung and false alarms, from a summary."""
     names = ("detected", "localized", "misblamed", "silent_wrong", "hung")
     scored = counts["scored"]
     rates: list[Ratio | str] = [Ratio(counts[n], scored) if scored else "no score" for n in names]
-    if counts.get("not_measurable"):
-        silent = names.index("silent_wrong")
-        rates[silent] = f"at least {rates[silent]}" if counts["silent_wrong"] else "not measurable"
+    silent = names.index("silent_wrong")
+    if counts.get("not_measurable") and not counts["silent_wrong"]:
+        rates[silent] = "not measurable"
+    elif counts.get("not_measurable") or (is_floor and scored):
+        rates[silent] = f"at least {rates[silent]}"
     return [*rates, Ratio(counts["false_alarms"], counts["clean_runs"])]
 
 

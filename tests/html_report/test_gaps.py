@@ -6,6 +6,8 @@ import harness_lab as hl
 from harness_lab.engine.results import CaseRecord, Results, Trial
 from harness_lab.faults.catalogue import operator_named
 from harness_lab.report.gaps import rankings
+from harness_lab.report.html.sweep_page import write_sweep_page
+from harness_lab.report.markdown import write_summary
 from harness_lab.report.remedies import STOCK_CHECKS
 
 
@@ -85,3 +87,10 @@ def test_the_worst_gaps_include_a_layer_whose_harm_is_spread_thin():
     many = [cell("tool", f"operator {n}", silent_wrong=1) for n in range(18)]
     (ranking,) = rankings(results_of(*few, *many))
     assert [gap.example.layer for gap in ranking.worst(3)] == ["step 0", "step 1", "tool"]
+
+
+@pytest.mark.parametrize("write", [write_sweep_page, write_summary])
+def test_every_report_says_at_least_where_wording_varies(tmp_path, write):
+    cases = [CaseRecord(0, 0, answer_varies=True, judged_by_facts=True)]
+    write(tmp_path / "report", results_of(cell("tool", "a", silent_wrong=1), cases=cases))
+    assert "at least 1/1" in (tmp_path / "report").read_text()
