@@ -2,7 +2,8 @@
 
 from collections import defaultdict, deque
 from collections.abc import Callable, Sequence
-from typing import Literal, NamedTuple, cast
+from functools import partial
+from typing import Any, Literal, NamedTuple, cast
 
 from harness_lab.chat.messages import instructions_in
 from harness_lab.compare.changes import text_key, words_in
@@ -51,16 +52,22 @@ def aligned(good: Sequence[Call], new: Sequence[Call]) -> list[Event]:
 def _twins(good: Sequence[Call], new: Sequence[Call]) -> dict[int, Call]:
     """Threads and models call tools in any order, so equal inputs go together first."""
     by_step: dict[str, tuple[list[Call], list[Call]]] = defaultdict(lambda: ([], []))
+    # Each part of a request is known by the instructions, which are the first of them.
+    instructed: dict[int, Any] = {}
     for side, calls in enumerate((good, new)):
+        latest = None
         for call in calls:
             by_step[call.step][side].append(call)
+            if call.stand_in and call.layer == "prompt":
+                latest = call if call.step.endswith("request:instructions") else latest
+                instructed[id(call)] = latest and latest.output
     twins: dict[int, Call] = {}
     for olds, news in by_step.values():
         if len(olds) + len(news) > 2 and not any(map(_is_in_turn, olds[:1] + news[:1])):
             _pair_by(input_key, olds, news, twins)
         elif olds and news and len(olds) != len(news):
             # With a turn more or less, a judge's request would be held against the agent's.
-            _pair_by(_purpose_of, olds, news, twins)
+            _pair_by(partial(_purpose_of, instructed), olds, news, twins)
         else:
             twins.update(zip(map(id, news), olds, strict=False))
     return twins
@@ -74,10 +81,10 @@ def _is_in_turn(call: Call) -> bool:
     return bool(is_chat) or given == {} or (isinstance(given, dict) and "messages" in given)
 
 
-def _purpose_of(call: Call) -> str:
-    """The instructions, tools or settings that the call sends. Empty where it shows none."""
-    if call.stand_in and call.layer == "prompt":
-        return text_key(call.output)
+def _purpose_of(instructed: dict[int, Any], call: Call) -> str:
+    """The instructions of the request that the call is for. Empty where it shows none."""
+    if id(call) in instructed:
+        return str(instructed[id(call)])
     sent = input_of(call) if has_input(call) else call.output
     return "\n".join(instructions_in(sent)) if isinstance(sent, list | dict) else ""
 

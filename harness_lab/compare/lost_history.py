@@ -44,7 +44,7 @@ def lost_history(good: Sequence[Run], new: Sequence[Run]) -> Incident | None:
         text = now[at][0]
         twin = next(twin for twin, said in enumerate(before) if text in said)
         whole = before[twin][: before[twin].index(text) + 1]
-        examples.append(Example(at, brief(list(whole)), brief([text]), good_run=twin))
+        examples.append(Example(at, brief(list(whole)), brief([text]), call=0, good_run=twin))
     return Incident(
         "context",
         HISTORY if new[alone[0]].trace.of_step(HISTORY) else None,

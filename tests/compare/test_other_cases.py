@@ -12,10 +12,12 @@ from harness_lab.runtime.modes import MODES
 WORDS = ["sure", "done", "here", "parcel", "soon", "thanks", "today", "depot", "van", "door"]
 
 
-def conversation(seed, *, doubled=False, write=json.dumps, tool="track", wordy=False, task=None):
+def conversation(
+    seed, *, doubled=False, write=json.dumps, tool="track", wordy=False, task=None, lowest=1000
+):
     """The model words its reply at random, and repeats what the tool said."""
     rng = random.Random(seed)
-    parcel = f"P{rng.randint(1000, 9999)}"
+    parcel = f"P{rng.randint(lowest, lowest + 8999)}"
     asked = {"role": "user", "content": f"Where is {parcel}?"}
     function = {"name": tool, "arguments": json.dumps({"parcel": parcel})}
     result = write({"parcel": parcel, "days": rng.randint(1, 9), "town": "Malmö"})
@@ -187,3 +189,14 @@ def test_a_round_length_is_a_limit_only_if_nothing_is_longer():
 
     assert lengths(59, 70, 80) == []
     assert "exactly 70 characters" in lengths(58, 69, 70)[0]
+
+
+def test_ids_that_gain_a_digit_are_no_incident():
+    def asked_at_length(seeds, lowest):
+        for seed in seeds:
+            line = conversation(seed, lowest=lowest)
+            line["messages"][1]["content"] += " Please." * (seed % 5)
+            yield line
+
+    good, new = asked_at_length(range(20), 1000), asked_at_length(range(100, 120), 10_000)
+    assert incidents_between(read(good), read(new)) == []

@@ -219,7 +219,8 @@ class _RunReader:
         known = [turn.text for turn in self._conversation[:-1]] if chat else []
         for each in calls:
             arguments = each.parsed() or {}
-            own += self._shapes(call, "output", arguments, f"{each.name}()")
+            shapes = self._shapes(call, "output", arguments, f"{each.name}()")
+            own += (_unmeasured_if_copied(seen, known) for seen in shapes)
             own += _grounding(call, ARGUMENTS, list(arguments.values()), known)
         own += _grounding(call, "$.content", text, known)
         yield from own
@@ -238,6 +239,12 @@ class _Shown(dict[Trait | None, Any]):
 def shown_for(trait: Trait | None, value: Any) -> Any:
     """The part of a sighting's value to quote for this trait."""
     return value.get(trait, value[None]) if isinstance(value, _Shown) else value
+
+
+def _unmeasured_if_copied(seen: Sighting, known: list[str]) -> Sighting:
+    """The length of an id that the model was given is not its choice."""
+    is_copied = isinstance(seen.value, str) and any(seen.value in text for text in reversed(known))
+    return seen._replace(size=None) if is_copied else seen
 
 
 def _grounding(call: Call, field: str, said: Any, known: list[str]) -> Iterator[Sighting]:
