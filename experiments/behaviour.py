@@ -1,6 +1,6 @@
 """Stock checks on healthy logs and real loops, and learned checks on harnesses with one bug each.
 
-    python experiments/behaviour.py --logs ../shared/data --bugs ../shared/bugs
+    python experiments/behaviour.py --logs FOLDER --bugs BUGS
 
 A harness is a file with a `bench` and a set `CULPRIT`, which has its bug under BUG=1. It is learned
 on seeds 0 to 39, and each run of seeds 100 to 119 is judged by itself.
