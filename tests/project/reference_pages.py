@@ -102,7 +102,9 @@ def command_sections(command, context, described):
 
 def commands_page():
     yield from ("# Commands", MADE_BY.format("commands' help"))
-    yield from command_sections(main, click.Context(main, info_name="harness-lab"), {})
+    # click keeps the help option of the first context that it is shown, for later tests too.
+    context = click.Context(main, info_name="harness-lab", **main.context_settings)
+    yield from command_sections(main, context, {})
 
 
 PAGES = {"api.md": api_page, "commands.md": commands_page}
