@@ -40,11 +40,13 @@ $(VENV)/.core: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) --editable .
 	touch $@
 
+# uv does in seconds what takes pip a minute.
 $(VENV)/.dev: pyproject.toml constraints.txt | $(BIN)/python
-	$(INSTALL) --editable ".[dev]"
+	$(INSTALL) uv
+	$(BIN)/python -m uv pip install --quiet --python $(VENV) --constraint constraints.txt \
+		--editable ".[dev]"
 	touch $@ $(VENV)/.core
 
-# uv does in seconds what takes pip a minute.
 $(OLDEST)/.installed: constraints-oldest.txt $(VENV)/.dev
 	$(BIN)/python -m uv venv --quiet --clear --python $(BIN)/python $(OLDEST)
 	awk -F== '!seen[$$1]++' constraints-oldest.txt constraints.txt > $(OLDEST)/pins.txt
