@@ -14,6 +14,7 @@ from harness_lab.rules.kinds.lines import Lines
 from harness_lab.rules.kinds.opening import Opening, words_in
 from harness_lab.rules.kinds.template import Template, fits
 from harness_lab.rules.selectors import LINES, lines_of
+from harness_lab.values.moments import DATE
 from harness_lab.values.secrets import without_secrets
 
 FOR_TEMPLATE = 3
@@ -30,7 +31,7 @@ _END = 160
 _NUMBER_OR_TOKEN = re.compile(r"(-?\w*\d(?:[\w.:/-]*\w)?)|(\w+|\s+|.)", re.DOTALL)
 _LABEL_OR_TAG = re.compile(r"\w[:>\]=]")
 # A date that stood still while the runs were made will move.
-_DATE = re.compile(r"\d{4}-\d\d-\d\d")
+_DATE = re.compile(DATE)
 
 # None is a slot.
 Tokens = tuple[str | None, ...]

@@ -117,8 +117,10 @@ class OpenRuns:
         """A crew may give each agent a thread. Only a reply that one run alone got says whose."""
         found = []
         for run in islice(reversed(self._runs), _RECENT_RUNS):
-            reply = message_text(run.latest.reply).strip() if run.latest else ""
-            is_quoted = len(reply) >= TELLING and reply in text
-            if is_quoted and not any(map(purpose.is_like, run.purposes)):
+            # Most new conversations are of the same agent, and need no search of their text.
+            if run.latest is None or any(map(purpose.is_like, run.purposes)):
+                continue
+            reply = message_text(run.latest.reply).strip()
+            if len(reply) >= TELLING and reply in text:
                 found.append(run)
         return found[0] if len(found) == 1 else None
