@@ -1,3 +1,3 @@
 """The version of harness-lab, where any floor can import it."""
 
-__version__ = "0.1.0"
+__version__ = "0.3.0"

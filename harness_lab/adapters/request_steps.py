@@ -78,7 +78,9 @@ def _stand_in(layer: str, name: str, value: Any, checks: tuple[Check, ...]) -> S
         return value
 
     declared_layers[name] = layer
-    return Step(layer, name, on_wire("request", sent), False, checks, stand_in=True, newer=True)
+    return Step(
+        layer, name, on_wire("request", sent), False, checks, stand_in=True, origin="derived"
+    )
 
 
 # The instructions come again on every turn, and a new step must have its checks added anew.

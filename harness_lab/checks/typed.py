@@ -51,9 +51,7 @@ def type_check(declared: Any) -> Check:
             return None if call.closed_early else whole
         return each
 
-    return Check(
-        "contract", rule, objection, by_item=True, skips_validators=validator.skips_validators
-    )
+    return Check("contract", rule, objection, by_item=True)
 
 
 def _objection(validator: Validator, output: Any) -> Objection | None:

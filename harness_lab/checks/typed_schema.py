@@ -35,7 +35,6 @@ class Validator:
     """`validate(value)` raises pydantic's `ValidationError`."""
 
     def __init__(self, declared: Any) -> None:
-        self.skips_validators = False
         schema = _schema_of(declared)
         self._definitions = {each["ref"]: each for each in schema.get("definitions", ())}
         self._needed: dict[str, Schema] = {}
@@ -65,7 +64,6 @@ class Validator:
         if built and kind == "json":
             return self._rewritten(node.get("schema") or core.any_schema(), built)
         if built and kind == "chain" and any(map(_is_users_function, node["steps"])):
-            self.skips_validators = True
             return core.any_schema()
         new = self._parts_rewritten(node, built)
         if kind == "function-before":
@@ -87,7 +85,6 @@ class Validator:
         """What a validator that has already run may have left."""
         inner, kind = node.get("schema"), node["type"]
         if _is_users_function(node):
-            self.skips_validators = True
             keeps_type = inner is not None and _keeps_type(node)
             return self._rewritten(inner, built) if keeps_type else core.any_schema()
         if inner is None or kind == "function-wrap":
@@ -114,7 +111,6 @@ class Validator:
         if node.get("root_model"):
             declared = {"root": body}
         else:
-            self.skips_validators |= body["type"] in _FUNCTIONS
             fields = _inside_functions(body)["fields"]
             named = fields if isinstance(fields, dict) else {f["name"]: f for f in fields}
             declared = {name: f["schema"] for name, f in named.items() if not f.get("init_only")}

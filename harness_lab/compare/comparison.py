@@ -145,12 +145,13 @@ def _shared_cases(
     return sides[0], {key: runs for key, runs in sides[1].items() if key in sides[0]}
 
 
-def _unrecorded(older: Sequence[Run], newer: Sequence[Run]) -> frozenset[str]:
-    """The steps that a side lacks only because an older release recorded it."""
-    if any(call.newer for run in older for call in run.trace):
+def _unrecorded(side: Sequence[Run], other: Sequence[Run]) -> frozenset[str]:
+    """The other side's derived steps, where what recorded this side derived none."""
+    if any(call.origin == "derived" for run in side for call in run.trace):
         return frozenset()
-    known = {call.step for run in older for call in run.trace}
-    return frozenset({call.step for run in newer for call in run.trace if call.newer} - known)
+    known = {call.step for run in side for call in run.trace}
+    derived = {call.step for run in other for call in run.trace if call.origin == "derived"}
+    return frozenset(derived - known)
 
 
 def _placed(incident: Incident, positions: list[int], new: Sequence[Run]) -> Incident:

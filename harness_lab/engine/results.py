@@ -51,8 +51,6 @@ class Trial(NamedTuple):
     mutant: str | None = None
     diff: str | None = None
     crashes: bool | None = None
-    # It was misblamed by a check that came unasked with an upgrade.
-    by_newer_check: bool = False
 
     @property
     def section(self) -> str:
@@ -86,16 +84,8 @@ class CaseRecord(NamedTuple):
     clean_calls: int = 0
     trial_calls: int = 0
     saved_calls: int = 0
-    # Steps that failed at random in clean runs, or lost an item there.
-    retried_steps: tuple[str, ...] = ()
-    # Steps that the first version of the scoring judged otherwise, such as streams.
-    corrected_steps: tuple[str, ...] = ()
     # A part of the answer, such as a lock, could not be compared.
     answer_unread: bool = False
-    # A step is called again with another input, so a trial can lose one item among several.
-    has_items: bool = False
-    # A check that came unasked with an upgrade fails on a clean run.
-    newer_alarm: bool = False
     # The answer varies, so trials go by the tool calls, fields, ids and numbers that do not.
     judged_by_facts: bool = False
 
@@ -204,7 +194,7 @@ class Results:
         import pandas
 
         frame = pandas.DataFrame(self.trials, columns=list(Trial._fields))
-        for columns in (["stand_in"], ["by_newer_check"], ["mutant", "diff", "crashes"]):
+        for columns in (["stand_in"], ["mutant", "diff", "crashes"]):
             if not frame[columns[0]].any():
                 frame = frame.drop(columns=columns)
         return frame.astype({"call": "Int64"})
@@ -246,12 +236,8 @@ _RARE_FIELDS = (
     "clean_calls",
     "trial_calls",
     "saved_calls",
-    "retried_steps",
-    "corrected_steps",
     "answer_unread",
-    "has_items",
     "judged_by_facts",
-    "newer_alarm",
 )
 
 
@@ -322,6 +308,4 @@ def case_from(stored: "StoredCase") -> CaseRecord:
     return CaseRecord(**vars(stored))._replace(
         false_alarms=tuple(FalseAlarm(**vars(alarm)) for alarm in stored.false_alarms),
         varying_steps=tuple(stored.varying_steps),
-        retried_steps=tuple(stored.retried_steps),
-        corrected_steps=tuple(stored.corrected_steps),
     )

@@ -30,7 +30,6 @@ class StoredTrial(Stored):
     channel: str | None
     magnitude: Annotated[float | None, WrapValidator(_as_written)] = None
     stand_in: bool = False
-    by_newer_check: bool = False
     mutant: str | None = None
     diff: str | None = None
     crashes: bool | None = None
@@ -54,12 +53,8 @@ class StoredCase(Stored):
     clean_calls: int = 0
     trial_calls: int = 0
     saved_calls: int = 0
-    retried_steps: list[str] = []
     answer_unread: bool = False
-    has_items: bool = False
     judged_by_facts: bool = False
-    newer_alarm: bool = False
-    corrected_steps: list[str] = []
 
 
 class _Options(Stored):

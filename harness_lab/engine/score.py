@@ -8,13 +8,15 @@ from typing import Literal, NamedTuple
 from harness_lab.engine.calibration import CleanRun, equal_snapshots, event_of
 from harness_lab.engine.harness import Harness
 from harness_lab.faults.injection import Injection
-from harness_lab.records.additions import NEWER_CHECKS
 from harness_lab.records.diagnosis import Diagnosis
 from harness_lab.records.run import Run
 from harness_lab.records.trace import Call, by_finish
 from harness_lab.runtime.recorder import Crossing
 from harness_lab.runtime.redone import Retries
 from harness_lab.values.compare import same
+
+# Raise it when the same harness can get other outcomes, so that the gate asks for a new baseline.
+SCORING = 2
 
 Outcome = Literal[
     "localized",
@@ -36,7 +38,6 @@ class Score(NamedTuple):
     outcome: Outcome
     blamed: str | None = None
     channel: str | None = None
-    by_newer_check: bool = False
 
 
 def score(
@@ -66,7 +67,7 @@ def score(
         return Score("unattributed", None, news.channel)
     if news.layer == injection.point.layer:
         return Score("localized", news.layer, news.channel)
-    return Score("misblamed", news.layer, news.channel, news.check in NEWER_CHECKS)
+    return Score("misblamed", news.layer, news.channel)
 
 
 def _noise_in(run: Run, injection: Injection, clean: CleanRun) -> list[Diagnosis]:

@@ -32,9 +32,9 @@ def run_single(
         if alarm := prepared.calibration.clean[mode.name].false_alarm:
             problem = f"the clean run already fails in {mode.name} mode: {alarm.message}"
         elif prepared.points:
-            # A layer's name goes on meaning the step that it meant before newer ones joined it.
-            newer = {call.step for call in prepared.calibration.trace if call.newer}
-            points = sorted(prepared.points, key=lambda point: point.step in newer)
+            # A layer's name means a step of the program, before any that was derived from it.
+            derived = {c.step for c in prepared.calibration.trace if c.origin == "derived"}
+            points = sorted(prepared.points, key=lambda point: point.step in derived)
             # Only a run shows whether a code fault has anything to act on.
             for point in points if points[0].mutant else points[:1]:
                 attempt = prepared.attempt(mode, point)

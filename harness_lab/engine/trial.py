@@ -12,12 +12,6 @@ from harness_lab.engine.code_trial import (
     run_mutated,
     was_stopped_by_a_check,
 )
-from harness_lab.engine.corrections import (
-    corrected_steps,
-    has_items,
-    has_newer_alarm,
-    retried_steps,
-)
 from harness_lab.engine.cost import CAPPED, CallCap, LiveReplies, OutOfCalls, Terms
 from harness_lab.engine.harness import Harness, was_cut_short
 from harness_lab.engine.options import Coverage
@@ -173,7 +167,6 @@ class PreparedCase:
             persistence=point.persistence,
             outcome=result.outcome,
             stand_in=point.step in self.calibration.stand_ins,
-            by_newer_check=result.by_newer_check,
             blamed=result.blamed,
             channel=result.channel,
             magnitude=point.magnitude,
@@ -195,11 +188,7 @@ class PreparedCase:
             calibration.answer_varies,
             calibration.varying_steps,
             answer_unread=calibration.answer_unread,
-            has_items=has_items(calibration.trace),
             judged_by_facts=calibration.judged_by_facts,
-            newer_alarm=has_newer_alarm(calibration.runs),
-            retried_steps=retried_steps(calibration.runs),
-            corrected_steps=corrected_steps(calibration.runs),
         )
 
 

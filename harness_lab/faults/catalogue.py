@@ -20,8 +20,7 @@ from harness_lab.faults import (
 )
 from harness_lab.faults.code import kinds
 from harness_lab.faults.custom import users_operator
-from harness_lab.faults.model import CODE, FAULT_CLASSES, USERS_OWN, Operator
-from harness_lab.records.additions import FIRST_OPERATORS
+from harness_lab.faults.model import CODE, FAULT_CLASSES, Operator
 from harness_lab.records.check import name_of
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -44,14 +43,9 @@ _added: dict[str, Operator] = {}
 
 
 def operators() -> dict[str, Operator]:
-    """In the order of the fault classes. In each, ours that came with an upgrade are last."""
-    everything = sorted((_BUILT_IN | _added).values(), key=is_newer)
+    """In the order of the fault classes. In each, ours come first."""
+    everything = (_BUILT_IN | _added).values()
     return {op.name: op for op in sorted(everything, key=lambda op: FAULT_CLASSES.index(op.fault))}
-
-
-def is_newer(operator: Operator) -> bool:
-    """Whether it is one of ours that the first release did not have."""
-    return operator.name not in FIRST_OPERATORS and operator.family != USERS_OWN
 
 
 def operator_named(name: str) -> Operator:
@@ -67,7 +61,7 @@ def operators_for(name: str) -> list[Operator]:
         return [
             op for op in operators().values() if name in ("all", op.fault) and not op.by_request
         ]
-    if name == CODE and name not in _added:
+    if name == CODE:
         return list(kinds.OPERATORS.values())
     return [operator_named(name)]
 
@@ -97,8 +91,7 @@ def operator(
 
     def add(function: F) -> F:
         title = name or name_of(function)
-        # A built-in of a later release gives way, since the user may have had the name first.
-        if title in FIRST_OPERATORS or title in (*FAULT_CLASSES, "all"):
+        if title in (*_BUILT_IN, *kinds.OPERATORS, *FAULT_CLASSES, CODE, "all"):
             raise UsageError(f"the operator name {title!r} is taken; pick another with name=")
         if not re.fullmatch(r"[\w.-]+", title):
             raise UsageError(f"{title!r} cannot name an operator; give one word with name=")

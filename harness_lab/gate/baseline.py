@@ -76,7 +76,8 @@ class Baseline:
     cells: dict[CellKey, Cell]
     alarms: dict[str, Alarms]
     noisy: bool = False
-    scoring: int = 1
+    # None where the file does not say.
+    scoring: int | None = None
     # Empty in format 1. An answer that varies is None.
     cases: tuple[Fingerprint, ...] = ()
 

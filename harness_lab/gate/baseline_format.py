@@ -54,7 +54,7 @@ class _Options(Stored):
 class StoredExtras(Stored):
     """What the gate reads from a results file, besides its trials and cases."""
 
-    scoring: PositiveInt = 1
+    scoring: PositiveInt | None = None
     oldest_scoring: PositiveInt | None = None
     fingerprints: list[StoredFingerprint] = []
 
@@ -64,5 +64,5 @@ class StoredBaseline(Stored):
     clean: dict[str, _Alarms]
     options: _Options
     noisy: bool
-    scoring: PositiveInt = 1
+    scoring: PositiveInt | None = None
     cases: list[StoredFingerprint] = []

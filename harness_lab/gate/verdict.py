@@ -1,24 +1,16 @@
 """The CI gate: compares a sweep with a baseline, cell by cell."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import partial
 
-from harness_lab.engine.cost import CAPPED
-from harness_lab.engine.results import FalseAlarm, Results, Trial
+from harness_lab.engine.results import Results
 from harness_lab.errors import NothingToScore
 from harness_lab.files.writing import FilePath
 from harness_lab.gate.baseline import Alarms, Baseline, Cell, CellKey, Counts
 from harness_lab.gate.cases import answers_changed, cases_gone
-from harness_lab.gate.rescoring import (
-    Change,
-    alarms_raised_by,
-    corrections_between,
-    modes_lost_to_newer_alarms,
-    undone,
-)
 from harness_lab.gate.samples import cannot_be_part_of, drew_otherwise, may_be_left_out
 from harness_lab.gate.significance import ALPHA, chance_of_drop, fewest_cases, fisher_drop
 
@@ -27,6 +19,7 @@ _BETTER = {"localized": 1, "detected": 1, "misblamed": -1, "silent_wrong": -1, "
 _TESTED_UNDER_NOISE = ("localized", "detected", "silent_wrong")
 # The key of the regression that says that cases are gone.
 CASES = "cases"
+UPDATE = "--update (in pytest, --update-baselines)"
 
 
 @dataclass(slots=True)
@@ -39,10 +32,6 @@ class Comparison:
     dips: dict[CellKey | str, str] = field(default_factory=dict)
     improvements: dict[CellKey | str, str] = field(default_factory=dict)
     new_cells: dict[CellKey | str, str] = field(default_factory=dict)
-    # Worse, but a correction of the scoring since the baseline can explain it.
-    rescored: dict[CellKey | str, str] = field(default_factory=dict)
-    # Modes that such a correction leaves with no case to score, and the alarm that shows why.
-    ungated: dict[str, FalseAlarm] = field(default_factory=dict)
     # That the clean answers differ. It fails nothing.
     answers: str | None = None
     # Why the gate cannot say that all is well.
@@ -81,10 +70,10 @@ def update_baseline(
     return baseline
 
 
-def doubts_about(results: Results, excused_modes: Collection[str] = ()) -> list[str]:
+def doubts_about(results: Results) -> list[str]:
     """Why a sweep can neither pass the gate nor become a baseline."""
     doubts = [] if results.complete else ["the sweep is incomplete"]
-    if modes := [mode for mode in results.unscored_modes if mode not in excused_modes]:
+    if modes := results.unscored_modes:
         doubts.append(f"no score for {', '.join(modes)}")
     if errors := sum(trial.outcome == "error" for trial in results.trials):
         doubts.append(f"{errors} trials ended in error")
@@ -103,12 +92,11 @@ def _level_of(baseline: Baseline) -> float:
 
 
 def _compare(before: Baseline, now: Baseline, results: Results, noisy: bool) -> Comparison:
-    corrections = corrections_between(before, results)
-    # With no mode left, the gate would pass without having judged anything.
-    may_excuse = corrections and len(results.unscored_modes) < len(results.modes)
-    ungated = modes_lost_to_newer_alarms(results) if may_excuse else {}
-    comparison = Comparison(noisy, ungated=ungated, doubts=doubts_about(results, ungated))
+    comparison = Comparison(noisy, doubts=doubts_about(results))
     if not results.complete:
+        return comparison
+    if not _scored_alike(before, now):
+        comparison.doubts.append(f"the baseline has another scoring, so run again with {UPDATE}")
         return comparison
     level = _level_of(before)
     lack = lack_of_cases(before, min(before.case_count, now.case_count))
@@ -122,15 +110,9 @@ def _compare(before: Baseline, now: Baseline, results: Results, noisy: bool) -> 
         significant = not noisy or chance() <= level
         (comparison.regressions if significant else comparison.dips)[key] = f"{key}: {change}"
 
-    as_before, undone_cells = undone(corrections, results)
-    corrected, now = now, Baseline.of(as_before) if undone_cells else now
-    trials: dict[CellKey, list[Trial]] = defaultdict(list)
-    for trial in results.trials if corrections else ():
-        trials[CellKey.of(trial)].append(trial)
     lost = {CellKey.of(trial) for trial in results.trials if trial.outcome == "error"}
     # Otherwise a cell has fewer cases for a reason that is asked for, or reported elsewhere.
     same_cases = before.sample == now.sample and not gone and _alarmed(now) <= _alarmed(before)
-    capped = Counter(CellKey.of(trial) for trial in results.trials if trial.channel == CAPPED)
     other_trials, was_sample = drew_otherwise(before, now), "drawn" in before.options
     same_cases &= not other_trials
     unsure = 0
@@ -152,25 +134,17 @@ def _compare(before: Baseline, now: Baseline, results: Results, noisy: bool) -> 
         elif has < had and same_cases and key not in lost and (not noisy or chance() <= level):
             change = f"scored in {has} cases, and in {had} before"
         else:
-            new = corrected.cells[key]
-            if counts := worse_counts(old.total, new.total):
-                change = _change(counts, old, new)
-                comparison.rescored[key] = f"{key}: {change} ({undone_cells[key]})"
-            elif counts := worse_counts(new.total, old.total):
+            if counts := worse_counts(new.total, old.total):
                 comparison.improvements[key] = f"{key}: {_change(counts, old, new)}"
             continue
-        moved = Change(key, old, new, results.cases, trials[key], capped=capped[key])
-        if correction := next((each.name for each in corrections if each.can_move(moved)), None):
-            comparison.rescored[key] = f"{key}: {change} ({correction})"
-        else:
-            worse(key, change, chance)
+        worse(key, change, chance)
     if unsure:
         comparison.doubts.append(
             f"{unsure} cells are worse, but the baseline is a sample of other trials"
         )
     if noisy and not lack:
         needed = fewest_cases(level)
-        comparison.doubts += _doubts_over_thin_cells(before, now, comparison, needed, level)
+        comparison.doubts += _doubts_over_thin_cells(before, now, needed, level)
     for key in sorted(now.cells.keys() - before.cells.keys()):
         total = now.cells[key].total
         comparison.new_cells[key] = f"{key}: localized {total.localized}/{total.scored}"
@@ -180,12 +154,15 @@ def _compare(before: Baseline, now: Baseline, results: Results, noisy: bool) -> 
             continue
         if alarms.false_alarms * was.clean_runs > was.false_alarms * alarms.clean_runs:
             change = "false alarms rose from {}/{} to {}/{}".format(*was[:2], *alarms[:2])
-            others = alarms.false_alarms - alarms_raised_by(corrections, mode, results.cases)
-            if others * was.clean_runs > was.false_alarms * alarms.clean_runs:
-                worse(mode, change, partial(_chance_of_alarms, was, alarms))
-            else:
-                comparison.rescored[mode] = f"{mode}: {change}"
+            worse(mode, change, partial(_chance_of_alarms, was, alarms))
     return comparison
+
+
+def _scored_alike(before: Baseline, now: Baseline) -> bool:
+    """Where a file does not name its scoring, only the very same counts show that it is ours."""
+    if before.scoring is None:
+        return (before.cells, before.alarms) == (now.cells, now.alarms)
+    return before.scoring == now.scoring
 
 
 def _alarmed(baseline: Baseline) -> int:
@@ -193,7 +170,7 @@ def _alarmed(baseline: Baseline) -> int:
 
 
 def _doubts_over_thin_cells(
-    before: Baseline, now: Baseline, comparison: Comparison, needed: int, level: float
+    before: Baseline, now: Baseline, needed: int, level: float
 ) -> Iterator[str]:
     """A step that few cases reach has cells too small to test, so they are taken together.
 
@@ -203,7 +180,7 @@ def _doubts_over_thin_cells(
     for key, old in before.cells.items():
         new = now.cells.get(key)
         is_thin = new and min(old.cases.total(), new.cases.total()) < needed
-        if new and is_thin and key not in comparison.rescored:
+        if new and is_thin:
             thin[key.mode, key.step].append((old, new))
     for (mode, step), pairs in thin.items():
         old, new = (_pooled(side) for side in zip(*pairs, strict=True))

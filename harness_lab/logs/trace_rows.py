@@ -7,6 +7,7 @@ from pydantic import Field
 from harness_lab.files.validation import Stored
 from harness_lab.records.diagnosis import Channel
 from harness_lab.records.objection import Severity
+from harness_lab.records.trace import Origin
 
 # A JSON scalar or a reference into `TraceRow.values`, which the unpacker checks as it goes.
 Packed = Any
@@ -35,6 +36,8 @@ class CallRow(Stored):
     failure: FailureRow | None = None
     rejected: bool | None = None
     stand_in: bool = False
+    origin: Origin = "program"
+    # How release 0.2.0 marked a derived step.
     newer: bool = False
     # For a call that was watched: the user's line that made it.
     source: str | None = None

@@ -127,7 +127,7 @@ def _call_row(call: Call, parent: int | None, packer: Packer) -> dict[str, Any]:
         "failure": call.failure and call.failure._asdict(),
         "rejected": call.rejected,
         "stand_in": call.stand_in or None,
-        "newer": call.newer or None,
+        "origin": None if call.origin == "program" else call.origin,
         "source": call.stored_source and packer.redact(_from_here(call.stored_source)),
     }
     kept = {key: value for key, value in row.items() if value is not None}
@@ -143,7 +143,8 @@ def _run(stored: "TraceRow") -> Run:
         call = Call(row.layer, row.step, row.index, Shared(inputs), row.started, parent)
         call.finished, call.raised, call.rejected = row.finished, row.raised, row.rejected
         call.stand_in = row.stand_in
-        call.newer, call.stored_source = row.newer, row.source or stored.sources.get(row.step)
+        call.origin = "derived" if row.newer else row.origin
+        call.stored_source = row.source or stored.sources.get(row.step)
         call.result = Shared(unpack(row.output))
         if row.failure:
             call.failure = Failure(row.failure.channel, row.failure.message)

@@ -21,8 +21,6 @@ class Check:
     objection: Callable[[Any, Call, Trace], str | None]
     # Whether it can also judge the items of a stream that was not read to its end.
     by_item: bool = field(default=False, kw_only=True)
-    # Whether its type has validators of the user's, which ran when the value was built.
-    skips_validators: bool = field(default=False, kw_only=True)
 
     def failure(self, output: Any, call: Call, trace: Trace) -> FailedCheck | None:
         """None if the output passes. A check that raises has failed."""

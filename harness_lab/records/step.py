@@ -10,6 +10,7 @@ from typing import Any
 
 from harness_lab.errors import UsageError
 from harness_lab.records.check import Check
+from harness_lab.records.trace import Origin
 
 Body = Callable[..., Any]
 
@@ -35,8 +36,7 @@ class Step:
     # It stands in after the user's code, and passes its one argument on. A real bug would have
     # damaged that argument too, so its output is recorded as its input.
     passes_on: bool = False
-    # Release 0.1.0 did not have this step.
-    newer: bool = False
+    origin: Origin = "program"
     # False where its answer depends on more than its arguments, so a trial must call it live.
     reusable: bool = True
     # What an adapter sends beside the arguments, such as the model's name. It keys the cache.
@@ -90,7 +90,7 @@ class Step:
         return getattr(_innermost(function), "__code__", None) or self.code
 
     @property
-    def origin(self) -> object:
+    def identity(self) -> object:
         """Equal for a step that is declared anew on each run, as a closure is."""
         return self.layer, self.code or type(_innermost(self.body))
 

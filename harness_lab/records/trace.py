@@ -4,11 +4,16 @@ from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 from itertools import accumulate
 from operator import attrgetter
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from harness_lab.records.diagnosis import Channel
 from harness_lab.values.describe import brief, shorten
 from harness_lab.values.snapshot import Snapshot
+
+# Where a step comes from. The program's steps are those that it declares, and its agent's history,
+# model, tools and nodes. An adapter derives others from what it sees around them: a part of a
+# request, a tool's context, a route, or a call that was only watched.
+Origin = Literal["program", "derived"]
 
 NO_OUTPUT = Snapshot(None)
 # A trace is in the order of its calls' starts, but for threads that overtake each other.
@@ -56,7 +61,7 @@ class Call:
         "index",
         "inputs",
         "layer",
-        "newer",
+        "origin",
         "parent",
         "raised",
         "rejected",
@@ -90,7 +95,8 @@ class Call:
         self.failed_checks: tuple[FailedCheck, ...] = ()
         # For a checker: whether it said no. None where it gave no signal.
         self.rejected: bool | None = None
-        self.stand_in = self.newer = False
+        self.stand_in = False
+        self.origin: Origin = "program"
         self.stored_source: str | None = None
         self.stream: type | None = None
 

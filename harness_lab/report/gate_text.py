@@ -4,7 +4,7 @@ from collections.abc import Hashable, Iterator, Sequence
 
 from harness_lab.engine.results import Results
 from harness_lab.gate.baseline import Baseline, CellKey
-from harness_lab.gate.verdict import CASES, Comparison
+from harness_lab.gate.verdict import CASES, UPDATE, Comparison
 from harness_lab.gate.worse_trials import worse_trials
 from harness_lab.report import tables
 from harness_lab.report.commands import inject_command
@@ -29,7 +29,6 @@ def gate_report(
     parts: list[Part] = [verdict_of(comparison), *read, "", worse]
     for label, noun, lines in (
         ("dip", "dip", comparison.dips),
-        ("rescored", "rescored cell", comparison.rescored),
         ("better", "better cell", comparison.improvements),
         ("new", "new cell", comparison.new_cells),
     ):
@@ -73,21 +72,8 @@ def _once(lines: dict[CellKey | str, str], verbose: bool) -> dict[CellKey | str,
 
 def gate_notes(comparison: Comparison) -> Iterator[str]:
     """What to do about the changes that are no worse cell."""
-    update = "--update (in pytest, --update-baselines)"
     if CASES in comparison.regressions:
-        yield f"If you meant to change the cases, run again with {update}."
-    if comparison.ungated:
-        alarm = next(iter(comparison.ungated.values()))
-        yield (
-            f"Nothing is gated in {', '.join(comparison.ungated)}: every clean run raises an alarm "
-            f"that the baseline's scoring did not, first in {alarm.step or 'the run'} "
-            f"({alarm.message}). Fix that, and run again with {update}."
-        )
-    elif comparison.rescored:
-        yield (
-            f"The baseline has an older scoring, so {len(comparison.rescored)} rescored cells are "
-            f"not gated. Run again with {update}."
-        )
+        yield f"If you meant to change the cases, run again with {UPDATE}."
     if comparison.answers:
         yield (
             f"Without any fault, {comparison.answers}. This gate judges the checks, not the "
@@ -101,5 +87,4 @@ def verdict_of(comparison: Comparison) -> str:
         return f"FAILED: {len(comparison.regressions)} worse than the baseline{method}"
     if comparison.doubts:
         return f"INCONCLUSIVE: {'; '.join(comparison.doubts)}"
-    ungated = f"; not gated: {', '.join(comparison.ungated)}" if comparison.ungated else ""
-    return f"OK: no cell is worse than the baseline{method}{ungated}"
+    return f"OK: no cell is worse than the baseline{method}"

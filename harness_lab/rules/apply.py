@@ -133,8 +133,6 @@ class AppliedRules:
         views, entry = self._views(trace), self._rule_set[step.name]
         view = views.of(call)
         reason = _gravest(due.on(view), view, entry)
-        if reason and channel == "relation" and entry.in_first_format:
-            return None if self._bad_inputs(trace, views) else reason
         # A tool that was given a made-up id answers oddly. The run check then names the maker.
         if reason and channel == "relation" and (blame := self._bad_input(view)):
             return reason if getattr(blame.reason, "severity", None) == "unusual" else None
@@ -179,7 +177,7 @@ def _gravest(rules: Iterable[Rule], view: CallView, entry: StepRules) -> Objecti
     """The first fault, or else the first that is unusual."""
     unusual = None
     for rule in rules:
-        if reason := rule.objection(view, may_turn_down=not entry.in_first_format):
+        if reason := rule.objection(view, may_turn_down=entry.may_turn_down):
             if reason.severity == "fault":
                 return reason
             unusual = unusual or reason

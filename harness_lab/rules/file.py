@@ -81,7 +81,7 @@ def from_document(document: dict[str, Any], source: str) -> RuleSet:
             ),
             entry.canaries,
             entry.reads,
-            in_first_format=document.get("format") == 1,
+            may_turn_down=document.get("format") != 1,
         )
         for name, entry in parsed.steps.items()
     }

@@ -37,8 +37,8 @@ class StepRules:
     refusals: Refusals = field(default_factory=Refusals)
     canaries: list[list[Any]] = field(default_factory=list)
     reads: list[Notation] = field(default_factory=list)
-    # Such rules apply as they did in the first release, since baselines rest on them.
-    in_first_format: bool = False
+    # Whether a call that the step turned down is only unusual. In format 1, it is a fault.
+    may_turn_down: bool = True
 
     def applying_to(self, output: Any, rules: list[Rule] | None = None) -> list[Rule]:
         """Of `rules`, or of all. A refusal has none of the usual shape, but can be mangled."""

@@ -172,7 +172,7 @@ class Recorder:
         call.spec = step
         if index and type(inputs) is not Shared and inputs is not _NO_INPUTS:
             self._share_with_last(step.name, "inputs", inputs)
-        call.stand_in, call.newer = step.stand_in, step.newer
+        call.stand_in, call.origin = step.stand_in, step.origin
         call.recorder = self
         call.checked = self.mode.observes or step.layer in self.mode.checked_layers
         call.error = None
@@ -391,7 +391,7 @@ def steps_in(trace: Trace) -> dict[str, Step]:
     for call in trace:
         if isinstance(call, Crossing):
             first = steps.setdefault(call.step, call.spec)
-            if first is not call.spec and first.origin != call.spec.origin:
+            if first is not call.spec and first.identity != call.spec.identity:
                 raise UsageError(
                     f"two steps are named {call.step!r} (layers {first.layer} and {call.layer}); "
                     "give one another name with step="

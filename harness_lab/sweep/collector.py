@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from operator import attrgetter
 
 from harness_lab.engine.results import CaseRecord, Results, Trial
-from harness_lab.records.additions import SCORING
+from harness_lab.engine.score import SCORING
 from harness_lab.sweep.job import (
     CaseClosed,
     CaseOpened,
@@ -146,6 +146,4 @@ def _merged(first: CaseRecord, again: CaseRecord) -> CaseRecord:
         # A process that saw no variation has compared whole answers, which cannot stand.
         judged_by_facts=first.judged_by_facts and again.judged_by_facts,
         varying_steps=tuple(sorted({*first.varying_steps, *again.varying_steps})),
-        retried_steps=tuple(sorted({*first.retried_steps, *again.retried_steps})),
-        corrected_steps=tuple(sorted({*first.corrected_steps, *again.corrected_steps})),
     )

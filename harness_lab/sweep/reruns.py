@@ -68,5 +68,5 @@ def _attempts(prepared: PreparedCase, wanted: list[Trial]) -> Iterator[tuple[Tri
     planned = {prepared.trial(*point): point for point in prepared.planned()}
     for trial in wanted:
         unscored = trial._replace(outcome="error", blamed=None, channel=None, crashes=None)
-        if point := planned.get(unscored._replace(by_newer_check=False)):
+        if point := planned.get(unscored):
             yield trial, prepared.attempt(*point)

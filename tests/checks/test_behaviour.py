@@ -115,7 +115,7 @@ def test_a_tool_that_was_never_offered(found):
     assert found([*OPENING, *exchanges(WAIT), DONE], tools=tools) == []
 
 
-def test_a_loop_in_a_clean_run_does_not_fail_an_older_baseline(cli, tmp_path, monkeypatch):
+def test_a_loop_in_a_clean_run_fails_the_gate(cli, tmp_path, monkeypatch):
     talks = [[*OPENING, *exchanges(*[WAIT] * times), DONE] for times in (1, 5)]
     log = write(tmp_path / "log.jsonl", [{"messages": talk} for talk in talks])
     baseline = tmp_path / "baseline.json"
@@ -124,8 +124,6 @@ def test_a_loop_in_a_clean_run_does_not_fail_an_older_baseline(cli, tmp_path, mo
         before_the_check_existed.setattr("harness_lab.checks.loops._ROUNDS", {})
         cli(*check, "--update")
     assert cli(*check).exit_code == 1
-    baseline.write_text(json.dumps({**json.loads(baseline.read_text()), "scoring": 1}))
-    assert cli(*check).exit_code == 0
 
 
 def test_a_proxy_on_its_own_sees_the_loop_in_a_request():

@@ -157,7 +157,7 @@ def test_the_optional_keys_of_the_first_format_still_open(root):
     live, failed, logged = read_traces(root / "tests/samples/traces-1-optional-keys.jsonl")
     assert live.answer == "It costs 4.5"
     assert live.trace.of_step("price")[0].source == "agent.py:8"
-    assert any(call.newer and call.stand_in for call in live.trace)
+    assert any(call.origin == "derived" and call.stand_in for call in live.trace)
     assert logged.case.labels == {"task": "ink"}
     (finding,) = (f for f in failed.findings if f.rule and f.source)
     assert (finding.severity, finding.step) == ("fault", "price")

@@ -28,6 +28,18 @@ def test_each_point_of_the_hardened_checkout(point):
     point.assert_localized()
 
 
+def test_each_point_has_every_point_of_a_sweep():
+    @hl.layer("model")
+    def words(text):
+        yield from text.split()
+
+    tidy = hl.layer("context", step="tidy")(lambda text: text.strip())
+    own = hl.Bench(lambda text: list(words(tidy(text))), cases=["order 4711 is für Zoë"])
+    points = {(item.values[0].step, item.values[0].operator) for item in each_point(own).args[1]}
+    assert points == {(trial.step, trial.operator) for trial in own.sweep(modes="bare").trials}
+    assert {("words", "drop_items"), ("tidy", "misdecode_text")} <= points
+
+
 def test_a_failed_assertion_shows_the_diagnosis():
     assert_blamed(bench, "context", "missing")
     assert_blamed(bench, "context", "missing", mode="bare", on="guardrail")

@@ -1,4 +1,4 @@
-"""Lists the public interface. Run as a script, it adds what is new to the stored list."""
+"""Lists the public interface. Run as a script, it writes the stored list again."""
 
 import inspect
 from importlib import import_module
@@ -82,4 +82,4 @@ def stored():
 
 
 if __name__ == "__main__":
-    STORED.write_text("\n".join(sorted(stored() | current())) + "\n", encoding="utf-8")
+    STORED.write_text("\n".join(sorted(current())) + "\n", encoding="utf-8")

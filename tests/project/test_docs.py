@@ -22,7 +22,7 @@ import harness_lab as hl
 ROOT = Path(__file__).resolve().parents[2]
 DOCS = ROOT / "docs"
 INDEX = DOCS / "README.md"
-PAGES = [ROOT / "README.md", *sorted(DOCS.rglob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(DOCS.rglob("*.md"))]
 BLOCK = re.compile(r"^(?:<!-- ([^\n]*?) -->\n)?```(\w*)\n(.*?)^```$", re.M | re.S)
 INTERFACE = Path(__file__).with_name("public_interface.txt").read_text(encoding="utf-8")
 OPERATORS = re.findall(r"^operator (.+)", INTERFACE, re.M)

@@ -1,4 +1,4 @@
-"""The first promise: a program written against a release keeps working."""
+"""The list of the public interface is current, so that each change to it shows in a diff."""
 
 import inspect
 from collections import Counter
@@ -6,12 +6,10 @@ from collections import Counter
 from project.public_interface import current, public_names, stored
 
 
-def test_nothing_public_is_gone():
-    assert sorted(stored() - current()) == []
-
-
-def test_everything_public_is_listed():
-    assert sorted(current() - stored()) == [], "run tests/project/public_interface.py"
+def test_the_list_is_current():
+    assert current() == stored(), (
+        "run tests/project/public_interface.py, and give each line that goes a step in CHANGELOG.md"
+    )
 
 
 def test_every_public_name_has_a_docstring_of_its_own():

@@ -3,9 +3,9 @@ from harness_lab.records.step import Step
 from harness_lab.runtime.layer import boundary
 
 
-def test_a_layer_means_its_older_step_even_where_a_newer_one_runs_first():
-    settings = boundary(Step("prompt", "added_later", lambda: "cold", False, newer=True))
-    render = hl.layer("prompt", step="there_before")(lambda text: f"Say {text}")
+def test_a_layer_means_the_programs_step_even_where_a_derived_one_runs_first():
+    settings = boundary(Step("prompt", "settings", lambda: "cold", False, origin="derived"))
+    render = hl.layer("prompt", step="render")(lambda text: f"Say {text}")
     bench = hl.Bench(lambda text: (settings(), render(text)), cases=["hello"])
-    assert bench.inject("prompt", "no_output").trial.step == "there_before"
-    assert bench.inject("added_later", "no_output").trial.step == "added_later"
+    assert bench.inject("prompt", "no_output").trial.step == "render"
+    assert bench.inject("settings", "no_output").trial.step == "settings"

@@ -6,14 +6,11 @@ import random
 import threading
 import warnings
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
 
 import harness_lab as hl
-from harness_lab.gate.baseline import Baseline
-from harness_lab.gate.verdict import judge
 from harness_lab.logs.calls import RecordedCall
 from harness_lab.logs.genai import agent_run
 
@@ -126,7 +123,6 @@ def test_a_random_retry_elsewhere_earns_nothing(mode):
     )
     assert results.summary[mode]["scored"] > 20
     assert results.summary[mode]["localized"] == 0
-    assert any(case.retried_steps == ("flaky",) for case in results.cases)
 
 
 def test_a_shared_worker_records_each_call_in_the_run_that_asked():
@@ -223,7 +219,7 @@ def test_in_spans_a_call_in_the_same_turn_recovers_only_its_own_arguments(second
     assert [crash.recovered for crash in run.crashes] == [recovered]
 
 
-def test_an_item_lost_in_a_trial_is_rescored_against_an_older_baseline():
+def test_an_item_lost_in_a_trial_is_blamed_on_the_step_that_lost_it():
     name = hl.layer("context", step="name")(lambda item: item)
     fault = hl.Fault("name", "no_output", call=0)
     bench = hl.Bench(
@@ -231,6 +227,3 @@ def test_an_item_lost_in_a_trial_is_rescored_against_an_older_baseline():
     )
     results = bench.sweep(modes="contract")
     assert [trial.outcome for trial in results.trials] == ["misblamed"]
-    older = replace(results, trials=[results.trials[0]._replace(outcome="unattributed")])
-    comparison = judge(replace(Baseline.of(older), scoring=1), results)
-    assert (len(comparison.rescored), comparison.regressions) == (1, {})

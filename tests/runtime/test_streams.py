@@ -59,7 +59,6 @@ def test_faults_reach_a_stream_and_replay_reads_it_again(make):
         assert {trial.outcome for trial in trials if trial.fault in ("crash", "corrupt")} == {
             "localized"
         }
-        assert "stream" in results.cases[0].corrected_steps
 
 
 def test_a_streaming_entry_is_diagnosed_whether_or_not_its_output_is_read(make):

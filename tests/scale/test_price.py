@@ -1,6 +1,5 @@
 """Shared runs, the cap on a trial's live calls, the cache and samples."""
 
-import dataclasses
 import itertools
 import json
 import shutil
@@ -125,12 +124,10 @@ def test_a_dry_run_counts_the_calls_of_checks_and_canaries(paid_by):
     assert 0 < made <= plan["live_calls"] <= plan["live_calls_at_most"]
 
 
-def test_the_cap_fails_only_a_baseline_that_knew_of_it():
+def test_trials_that_newly_meet_the_cap_fail_the_gate():
     bench, _ = looping()
     before, now = Baseline.of(bench.sweep(max_trial_calls=500)), bench.sweep()
     assert judge(before, now).regressions
-    comparison = judge(dataclasses.replace(before, scoring=1), now)
-    assert comparison.rescored and not comparison.regressions
 
 
 @pytest.fixture

@@ -2,11 +2,8 @@
 
 import itertools
 import threading
-from dataclasses import replace
 
 import harness_lab as hl
-from harness_lab.gate.baseline import Baseline
-from harness_lab.gate.verdict import judge
 from harness_lab.report import tables
 
 GREETINGS = itertools.cycle(["Hello", "Hi there", "Good day", "Welcome", "Dear customer"])
@@ -63,22 +60,3 @@ def test_an_answer_with_nothing_steady_or_readable_is_not_measurable(tmp_path):
         summary = hl.Results.load(tmp_path / "r.json").summary["bare"]
         assert summary["not_measurable"] > 0
         assert tables.headline(summary)[3] == "not measurable"
-
-
-def test_only_the_newly_wrong_answers_are_rescored_against_the_older_scoring():
-    def swept(contract):
-        return shop(GREETINGS.__next__, contract).sweep(modes="contract", faults="corrupt,missing")
-
-    def has_order(found):
-        return found["order"].startswith("A-")
-
-    results = swept(has_order)
-    as_released = [
-        t._replace(outcome="unnoticed") if t.outcome == "silent_wrong" else t
-        for t in results.trials
-    ]
-    old = replace(Baseline.of(replace(results, trials=as_released)), scoring=1)
-    unchanged = judge(old, results, noisy=False)
-    assert unchanged.rescored and not unchanged.regressions
-    assert judge(replace(old, scoring=2), results, noisy=False).regressions
-    assert judge(old, swept(None), noisy=False).regressions

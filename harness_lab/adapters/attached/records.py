@@ -46,7 +46,7 @@ def record_approval(steps: Steps, asker: str, shown: Any) -> None:
 def _record(steps: Steps, layer: str, name: str, value: Any) -> None:
     layer = declared_layers[name] = steps.layer_of(name, default=layer)
     body = on_wire("record", lambda: value)
-    cross_here(Step(layer, name, body, False, stand_in=True, newer=True))
+    cross_here(Step(layer, name, body, False, stand_in=True, origin="derived"))
 
 
 def _changes(before: Any, after: Any) -> Any:

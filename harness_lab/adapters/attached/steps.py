@@ -16,6 +16,7 @@ from harness_lab.checks.settings import compile_settings
 from harness_lab.errors import UsageError, unknown_name
 from harness_lab.records.check import Check
 from harness_lab.records.step import Body, Step
+from harness_lab.records.trace import Origin
 from harness_lab.runtime.layer import declared_layers, step_behind
 from harness_lab.values.describe import brief
 
@@ -103,7 +104,7 @@ class Steps:
         raises: Any = None,
         rejects: Any = None,
         stand_in: bool = False,
-        newer: bool = False,
+        origin: Origin = "program",
         **of_site: Any,
     ) -> Site:
         """`kind` tells apart what shares a name, and is the layer unless one is given."""
@@ -136,7 +137,7 @@ class Steps:
             costly=costly,
             stand_in=stand_in,
             passes_on=stand_in,
-            newer=newer,
+            origin=origin,
             stands_for=function,
             **settings,
         )

@@ -31,7 +31,7 @@ def _stepped(writer: Any, steps: Steps, name: str) -> Any:
         None,
         function,
         raises=GraphBubbleUp,
-        newer=True,
+        origin="derived",
         sees=MESSAGES,
         shows=MESSAGES,
     )

@@ -130,7 +130,7 @@ class Standalone:
 
         def hook(step: Step, index: int | None) -> Body:
             # A fault with no step named keeps to the history and the reply.
-            if fault is None or step.newer or not fits(fault, step):
+            if fault is None or step.origin == "derived" or not fits(fault, step):
                 return step.body
             injections.append(Injection(InjectionPoint(step.layer, step.name, fault, self.seed)))
             return injections[-1](step, index)

@@ -46,7 +46,7 @@ def _without_body(layer: str, name: str) -> Step:
 
 
 def _context_step(name: str, value: Any, checks: tuple[Check, ...]) -> Step:
-    return Step("context", name, lambda: value, False, checks, stand_in=True, newer=True)
+    return Step("context", name, lambda: value, False, checks, stand_in=True, origin="derived")
 
 
 class NoReply(Exception):
@@ -195,7 +195,10 @@ class WatchedRun:
         checks: Any = (_OnTheWire(reply, request),) if isinstance(reply, ModelReply) else ()
         try:
             self._cross(
-                source, parent, Step("model", name, replied, False, checks, newer=True), messages
+                source,
+                parent,
+                Step("model", name, replied, False, checks, origin="derived"),
+                messages,
             )
         except (NoReply, GeneratorExit) as error:
             error.__traceback__ = None

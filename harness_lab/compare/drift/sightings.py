@@ -78,12 +78,13 @@ class _RunReader:
         args, kwargs = call.inputs.restore()
         arguments = {**{f"arg{at}": value for at, value in enumerate(args)}, **kwargs}
         chat = next(filter(None, map(_chat_in, arguments.values())), None)
-        # An older trace could not record a newer step, so its absence says nothing.
-        if not call.newer and (call.layer != "tool" or not self._asked):
+        # Which steps are derived depends on what recorded the run, so their absence says nothing.
+        is_programs = call.origin == "program"
+        if is_programs and (call.layer != "tool" or not self._asked):
             self.unasked_steps.add(f"{call.layer}\n{call.step}")
         if call.layer == "model" and chat and (call.parent is None or call.parent.layer == "model"):
             yield from self._request(call, chat)
-        if not call.newer:
+        if is_programs:
             self._latest_step[call.layer] = call.step
         raised = [("raises", call.raised)] if call.raised else []
         yield _sighting(call, "output", "call", raised, call.failure and call.failure.message)
@@ -94,7 +95,7 @@ class _RunReader:
             yield from self._verdict(call, arguments, output)
         if call.layer == "model" and (reply := _reply_in(output)) is not None:
             yield from self._reply(call, reply, ending_of(output), chat)
-        elif call.layer == "tool" and (arguments or not call.newer) and not _chat_in(output):
+        elif call.layer == "tool" and (arguments or is_programs) and not _chat_in(output):
             yield from self._result(call, _tool_arguments(arguments), to_plain(output))
         elif sent := (chat if output == chat else _chat_in(output)):
             yield from self._rewrite(call, chat, sent)

@@ -1,21 +1,15 @@
 import itertools
 import json
 from collections import Counter
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 import harness_lab as hl
-from harness_lab.errors import NothingToScore
-from harness_lab.faults import catalogue
 from harness_lab.gate.baseline import Baseline, Cell, Counts
 from harness_lab.gate.verdict import judge
-from harness_lab.records import additions
-from harness_lab.records.step import Step
 from harness_lab.report.gate_text import gate_report
-from harness_lab.testing import each_point
 
 
 def bench_of(cases, answer=lambda n: n, contract=int, faults=("no_output",)):
@@ -83,32 +77,6 @@ def test_answers_that_vary_are_not_mentioned():
     assert gated(bench, bench).answers is None
 
 
-def retrying_bench(contract):
-    calls = itertools.count()
-
-    @hl.layer("tool")
-    def flaky():
-        if next(calls) % 4 == 0:
-            raise ConnectionError
-
-    def answer(n):
-        try:
-            flaky()
-        except ConnectionError:
-            flaky()
-        return n
-
-    return bench_of([1, 2], answer, contract, [hl.Fault("fetch", "no_output")])
-
-
-def test_only_cells_that_a_correction_can_move_are_rescored():
-    checked, unchecked = retrying_bench(int), retrying_bench(int | None)
-    older = gated(checked, unchecked, scoring=1)
-    assert (len(older.rescored), older.regressions) == (1, {})
-    assert gated(checked, unchecked).regressions
-    assert gated(bench_of([1]), bench_of([1], contract=int | None), scoring=1).regressions
-
-
 def test_thin_cells_of_a_noisy_harness_raise_a_doubt_only_together():
     def verdict(faults):
         unchecked = hl.layer("tool", step="rare")(lambda n: {"v": n, "note": "some text"})
@@ -122,76 +90,9 @@ def test_thin_cells_of_a_noisy_harness_raise_a_doubt_only_together():
     assert "(contract, rare) is worse" in many.doubts[0]
 
 
-def ids(mark):
-    return [item.id for item in mark.args[1]]
-
-
-@pytest.fixture
-def later_operator(monkeypatch):
-    operator = replace(catalogue.operator_named("no_output"), name="later")
-    monkeypatch.setitem(catalogue._BUILT_IN, "later", operator)
-
-
-@pytest.mark.usefixtures("later_operator")
-def test_a_later_operator_joins_sweeps_but_not_each_point():
-    bench = bench_of([1], faults=None)
-    assert "later" in {trial.operator for trial in swept(bench).trials}
-    for options in ({}, {"faults": "missing"}):
-        assert "contract-fetch-later" not in ids(each_point(bench, **options))
-    for options in ({"faults": "later"}, {"newer": True}):
-        assert "contract-fetch-later" in ids(each_point(bench, **options))
-
-
-@pytest.mark.usefixtures("later_operator")
-def test_a_users_operator_wins_over_a_later_built_in():
-    hl.operator("corrupt", name="later")(lambda part: part + 1)
-    bench = bench_of([1], faults=None)
-    assert [t.fault for t in swept(bench).trials if t.operator == "later"] == ["corrupt"]
-    assert "contract-fetch-later" in ids(each_point(bench))
-
-
-def test_a_newer_step_joins_sweeps_but_not_each_point(monkeypatch):
-    bench = bench_of([1], faults=["no_output"])
-    monkeypatch.setattr(Step, "newer", property(lambda _: True, lambda *_: None))
-    assert swept(bench).trials
-    assert ids(each_point(bench, newer=True)) == ["contract-fetch-no_output"]
-    with pytest.raises(NothingToScore):
-        each_point(bench)
-
-
-def test_a_known_miss_that_only_a_newer_check_closes_is_a_warning(monkeypatch):
-    def later_check(output):
-        return output is not None
-
-    bench = bench_of([1], contract=later_check)
-    (item,) = each_point(bench, known_misses=["contract-fetch-no_output"]).args[1]
-    item.values[0].assert_localized()
-    monkeypatch.setattr(additions, "NEWER_CHECKS", {"later_check"})
-    with pytest.warns(UserWarning, match="known miss"), pytest.raises(pytest.xfail.Exception):
-        item.values[0].assert_localized()
-
-
 def test_format_2_opens_whole_and_its_digests_still_match(root, tmp_path):
     sample = root / "tests/samples/baseline-2.json"
     Baseline.load(sample).save(tmp_path / "again.json")
     assert json.loads((tmp_path / "again.json").read_text()) == json.loads(sample.read_text())
     now = Baseline.of(swept(bench_of([1, {"ask": ["é", 2.5]}])))
     assert now.cases == Baseline.load(sample).cases
-
-
-def test_an_alarm_for_a_lost_item_is_rescored_only_against_the_older_scoring():
-    def looping(bad):
-        @hl.layer("tool", contract=int)
-        def item(n):
-            return n // (n != bad)
-
-        def entry(first):
-            for n in (first, first + 1):
-                with suppress(ZeroDivisionError):
-                    item(n)
-
-        return hl.Bench(entry, cases=[10, 20], faults=["no_output"])
-
-    older = gated(looping(None), looping(10), scoring=1)
-    assert (list(older.rescored), older.regressions) == (["contract"], {})
-    assert list(gated(looping(None), looping(10)).regressions) == ["contract"]
