@@ -1,6 +1,7 @@
 """`hl.attach`: a bench for an agent in a framework, or for any callable."""
 
 from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from importlib import import_module
 from typing import Any
 
@@ -15,6 +16,7 @@ from harness_lab.adapters.attached.frameworks import (
 )
 from harness_lab.adapters.attached.named import make_named_steps
 from harness_lab.adapters.attached.steps import Steps
+from harness_lab.adapters.function.parameters import Parameters
 from harness_lab.bench import Bench, clean_runs
 from harness_lab.checks.suites.behaviour import behaviour_checks
 from harness_lab.errors import UsageError
@@ -22,6 +24,8 @@ from harness_lab.runtime.modes import BARE
 from harness_lab.values.describe import brief
 
 _BENCH_KEYWORDS = ("faults", "setup", "teardown", "max_steps", "strategy", "seed", "notes")
+# The keywords of the frameworks' run calls whose values a run may change.
+_CHANGED_BY_A_RUN = ("deps", "context", "message_history", "usage")
 
 
 def attach(
@@ -34,6 +38,8 @@ def attach(
     run: str | Callable[..., Any] | None = None,
     costly: bool | None = None,
     without: Iterable[str] = (),
+    lists: str | None = None,
+    dicts: str | None = None,
     **options: Any,
 ) -> Bench:
     """A bench for any callable, or for a LangGraph, LangChain, pydantic-ai or OpenAI Agents agent.
@@ -49,19 +55,31 @@ def attach(
     run: "sync", "async" or "stream", or `f(agent, input, **options)` to drive it yourself.
     costly: whether model steps are costly. By default only calls seen over HTTP are.
     without: names of steps or rules whose automatic checks are left out.
+    lists: whether a case that is a list of strings is "turns", or is passed "whole". Needed for a
+        callable unless its parameter is annotated, or another case is a plain string.
+    dicts: whether a case that is a dict holds a callable's "keywords", or is passed "whole". Needed
+        where both would fit.
     options: `hl.Bench`'s other keywords, and keywords for the callable or the framework's run call,
         such as `deps`, `context`, `config` or `run_config`.
     """
     framework = framework_of(agent) or _as_function(agent)
     is_function = framework is FUNCTION
+    _refuse_unknown_choice("lists", lists, "turns")
+    _refuse_unknown_choice("dicts", dicts, "keywords")
+    if dicts is not None and not is_function:
+        raise UsageError("dicts= is for a callable; a framework's run call says what a dict means")
     untested = Untested(framework)
     for_bench = {name: options.pop(name) for name in _BENCH_KEYWORDS if name in options}
+    if is_function:
+        _refuse_shared_keywords(agent, options, for_bench)
     left_out = {without} if isinstance(without, str) else set(without)
     for_bench |= {"cases": cases, "checks": [checks, behaviour_checks(left_out)], "answer": answer}
+    for_bench |= {"lists": lists, "copied": () if is_function else _CHANGED_BY_A_RUN}
     are_costly = is_function if costly is None else costly
     steps = Steps(layers, left_out, are_costly, lambda value: framework_of(value) is not None)
     with untested.attaching():
-        adapter: Adapter = import_module(framework.package).Adapter(agent, steps, options)
+        own = {"dicts": dicts} if is_function else {}
+        adapter: Adapter = import_module(framework.package).Adapter(agent, steps, options, **own)
     make_named_steps(steps, costly=bool(costly), must_exist=is_function)
     bench = AttachedBench(adapter, steps, run, options, untested.running, **for_bench)
     if is_function:
@@ -80,6 +98,25 @@ def _as_function(value: Any) -> Framework:
             "Give it the function or method that runs this"
         )
     return FUNCTION
+
+
+def _refuse_unknown_choice(keyword: str, given: str | None, other: str) -> None:
+    if given not in (None, "whole", other):
+        raise UsageError(f'{keyword} is "{other}" or "whole", not {brief(given)}')
+
+
+def _refuse_shared_keywords(
+    function: Any, options: dict[str, Any], for_bench: Iterable[str]
+) -> None:
+    parameters = Parameters(function, options)
+    bound = function.keywords if isinstance(function, partial) else {}
+    for name in for_bench:
+        is_input = parameters.input is not None and parameters.input.name == name
+        if name in parameters.names and name not in bound and not is_input:
+            raise UsageError(
+                f"{name}= could be meant for the bench or for the function, which has such a "
+                f"parameter; give the function its own with functools.partial(f, {name}=...)"
+            )
 
 
 def _refuse_bare_names(steps: Steps) -> None:

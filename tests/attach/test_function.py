@@ -174,9 +174,7 @@ def by_keywords(text: str, times=1):
 @pytest.mark.parametrize(
     ("function", "case", "output"),
     [
-        (lambda turns: len(turns), ["ab", "c", "d"], 3),
         (by_annotation, ["a", "b"], ["a", "b"]),
-        (lambda text: len(text), ["ab", "c"], [2, 1]),
         (lambda text: len(text), [{"role": "user"}], 1),
         (by_keywords, ["ab", "c"], [["a", "b"], ["c"]]),
         (lambda text, times=1: text * times, {"text": "a", "times": 2}, "aa"),

@@ -1,7 +1,7 @@
 """The bench of an attached agent."""
 
 import inspect
-from collections.abc import Awaitable, Callable, Collection, Generator, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Collection, Generator, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 from typing import Any, NamedTuple, Protocol
@@ -13,14 +13,12 @@ from harness_lab.bench import Bench
 from harness_lab.errors import UsageError, unknown_name
 from harness_lab.runtime.event_loop import loop_is_running, run_to_end
 from harness_lab.runtime.streams import STREAM_TYPES, collected
+from harness_lab.values.describe import brief
 from harness_lab.values.snapshot import copy_of
 
 Driver = Callable[..., Any]
 Options = dict[str, Any]
 _Calls = Generator[Awaitable[Any], Any, Any]
-
-# A run may change these, so each gets its own copy, as it does of the case.
-_COPIED_OPTIONS = ("deps", "context", "message_history", "usage")
 
 
 class Turn(NamedTuple):
@@ -53,8 +51,8 @@ class Adapter(Protocol):
     def ready(self, options: Options) -> tuple[Any, Options]:
         """The instrumented agent and the options for one run."""
 
-    def takes_turns(self) -> bool:
-        """Whether a list of strings is a conversation, and not one input."""
+    def takes_turns(self) -> bool | None:
+        """Whether a list of strings is a conversation, and not one input. None if either may be."""
 
     def next_turn(self, text: str, last: Turn, output: Any) -> Turn:
         """The run call that goes on from the last one and its output."""
@@ -75,14 +73,22 @@ class AttachedBench(Bench):
         options: Options,
         running: Callable[[], AbstractContextManager[None]],
         *,
+        cases: Iterable[Any] | Callable[[int], Any],
+        lists: str | None,
+        copied: Collection[str],
         answer: Callable[[Any], Any] | None,
         notes: Collection[str] = (),
         **for_bench: Any,
     ) -> None:
+        """`copied` names the options of which each run gets its own copy, as of the case."""
         drive = run if callable(run) else _driver_named(run, adapter, options)
 
-        # A function that drives the agent is given the case whole, and may hold turns itself.
-        takes_turns = not callable(run) and adapter.takes_turns()
+        self._adapter = adapter
+        if lists is not None:
+            self._takes_turns: bool | None = lists == "turns"
+        else:
+            # A function that drives the agent is given the case whole, and may hold turns itself.
+            self._takes_turns = not callable(run) and adapter.takes_turns()
 
         @contextmanager
         def in_the_run(this_run: Ongoing) -> Iterator[None]:
@@ -91,9 +97,9 @@ class AttachedBench(Bench):
 
         def entry(case: Any) -> Any:
             attach_to_run(steps)
-            first, *later = case if (is_chat := takes_turns and _is_turns(case)) else [case]
+            first, *later = case if (is_chat := self._is_chat(case)) else [case]
             given, own_options = adapter.split(first)
-            fresh = {k: copy_of(v) if k in _COPIED_OPTIONS else v for k, v in options.items()}
+            fresh = {k: copy_of(v) if k in copied else v for k, v in options.items()}
             agent, keywords = adapter.ready({**fresh, **own_options})
             calls = _calls(adapter, drive, Turn(agent, given, keywords), later if is_chat else None)
             return _outcome(calls, partial(in_the_run, Ongoing()))
@@ -108,7 +114,39 @@ class AttachedBench(Bench):
 
         self.steps, self._makes_costly_steps = steps, steps.costly
         notes = [*notes, *steps.notes, *([steps.gaps_note] if steps.gaps else [])]
-        super().__init__(entry, answer=steady_answer, notes=notes, **for_bench)
+        super().__init__(entry, cases=cases, answer=steady_answer, notes=notes, **for_bench)
+        if self._takes_turns is None and not callable(self.cases):
+            # A case that is a plain string shows that the function takes one.
+            self._takes_turns = any(isinstance(case, str) for case in self.cases) or None
+        self.cases = self._unambiguous(self.cases)
+
+    def with_cases(self, cases: Iterable[Any] | Callable[[int], Any]) -> Bench:
+        bench = super().with_cases(cases)
+        bench.cases = self._unambiguous(bench.cases)
+        return bench
+
+    def _unambiguous(self, cases: Any) -> Any:
+        """Refuses a case before it is run, where the error would pass for the harness's."""
+
+        def checked(case: Any) -> Any:
+            self._adapter.split(case[0] if self._is_chat(case) else case)
+            return case
+
+        if callable(cases):
+            return lambda seed: checked(cases(seed))
+        for case in cases:
+            checked(case)
+        return cases
+
+    def _is_chat(self, case: Any) -> bool:
+        if not _is_turns(case):
+            return False
+        if self._takes_turns is None:
+            raise UsageError(
+                f"cannot tell whether the case {brief(case)} is one input or a conversation; give "
+                'hl.attach lists="whole" or lists="turns", or annotate the function\'s parameter'
+            )
+        return self._takes_turns
 
 
 def _driver_named(name: str | None, adapter: Adapter, options: Options) -> Driver:
