@@ -50,6 +50,8 @@ class Bench:
         returns one.
     seed: the first seed of a sweep.
     notes: sentences that every report of this bench carries.
+    allow_effects: the tools are safe to call many times, with damaged arguments. Without it, a run
+        is stopped at its first effect on a file, a database, a connection or a process.
     """
 
     _makes_costly_steps = False
@@ -68,13 +70,21 @@ class Bench:
         strategy: Any = None,
         seed: int = 0,
         notes: Iterable[str] = (),
+        allow_effects: bool = False,
     ) -> None:
         if not callable(entry):
             raise UsageError(f"a bench's entry must be a function of one case, not {brief(entry)}")
         if max_steps is not None and (type(max_steps) is not int or max_steps < 1):
             raise UsageError(f"max_steps must be a whole number, 1 or more, not {max_steps!r}")
         fixtures = as_fixture("setup", setup), as_fixture("teardown", teardown)
-        self._harness = Harness(entry, CheckSet.of(checks), answer, *fixtures, max_steps)
+        self._harness = Harness(
+            entry,
+            CheckSet.of(checks),
+            answer,
+            *fixtures,
+            max_steps,
+            allows_effects=allow_effects is True,
+        )
         self.cases = cases if callable(cases) else _listed_cases(cases)
         self.faults = None if faults is None else tuple(map(as_fault, faults))
         self.strategy = strategy
@@ -127,7 +137,8 @@ class Bench:
         workers, timeout, scheduler: run in this many processes, end a run after this many seconds,
             or use this Dask cluster. The bench must then have a name at the top level of a module.
         journal, resume: write each trial to this file as it ends; go on from what the file holds.
-        max_live_calls: stop, with incomplete results, rather than call costly steps more often.
+        max_live_calls: stop, with incomplete results, rather than call a model or a costly step
+            more often.
         max_trial_calls: a trial that needs more live calls is `hung`. Default: four times the
             calls of its clean run, plus four.
         max_trials: run a sample of this many, spread evenly over cells and cases.
@@ -198,6 +209,13 @@ def metered(bench: Bench, meter: Meter, allowance: Allowance, on_run: Callable[[
     location, bench = _location_of(bench), copy.copy(bench)
     bench._harness = replace(bench._harness, meter=meter, allowance=allowance, on_run=on_run)
     return bench if location is None else _located(bench, location)
+
+
+def unguarded(bench: Bench) -> Bench:
+    """The same bench, for a user who asks to have each case run once, as it is."""
+    bench = copy.copy(bench)
+    bench._harness = replace(bench._harness, allows_effects=True)
+    return bench
 
 
 def timed(bench: Bench, seconds: float, watch: Watch) -> Bench:

@@ -23,7 +23,16 @@ from harness_lab.errors import UsageError
 from harness_lab.runtime.modes import BARE
 from harness_lab.values.describe import brief
 
-_BENCH_KEYWORDS = ("faults", "setup", "teardown", "max_steps", "strategy", "seed", "notes")
+_BENCH_KEYWORDS = (
+    "faults",
+    "setup",
+    "teardown",
+    "max_steps",
+    "strategy",
+    "seed",
+    "notes",
+    "allow_effects",
+)
 # The keywords of the frameworks' run calls whose values a run may change.
 _CHANGED_BY_A_RUN = ("deps", "context", "message_history", "usage")
 

@@ -9,7 +9,7 @@ from harness_lab.cli import commands
 from harness_lab.cli.exits import one_line_errors
 from harness_lab.cli.next_steps import WORDS
 from harness_lab.cli.paths import checking_paths
-from harness_lab.cli.readers import taking_readers
+from harness_lab.cli.target_options import with_target_options
 from harness_lab.errors import unknown_name
 from harness_lab.version import __version__
 
@@ -62,7 +62,7 @@ class _Commands(click.Group):
         if cmd_name not in self.list_commands(ctx):
             raise unknown_name("command", cmd_name, self.list_commands(ctx))
         command: click.Command = import_module(f"{commands.__name__}.{cmd_name}").command
-        return checking_paths(taking_readers(command))
+        return checking_paths(with_target_options(command))
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         with one_line_errors():

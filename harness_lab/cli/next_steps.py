@@ -34,8 +34,6 @@ def a_sweep(advice: str, target: "Target", checks: str | None, *flags: object) -
 
     if is_log(target):
         flags += ("--max-trials", _TRIALS_OF_A_LOG)
-    else:
-        advice += " (it really runs your tools)"
     flags = flags if "--modes" in flags else ("--modes", "contract", *flags)
     return offered(advice, command_on(source_of(target, checks), "sweep", *flags), "a sweep")
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from harness_lab.cli.readers import readers_in_use
+from harness_lab.cli.target_options import readers_in_use
 
 if TYPE_CHECKING:
     from harness_lab.logs.tally import Tally

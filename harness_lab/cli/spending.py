@@ -20,7 +20,7 @@ cost_options = stacked(
         "--max-live-calls",
         type=click.IntRange(0),
         metavar="N",
-        help="Stop rather than call costly steps more than N times.",
+        help="Stop rather than call a model or a costly step more than N times.",
     ),
     click.option(
         "--max-trial-calls",
@@ -42,7 +42,9 @@ def capped(bench: "Bench", terminal: TextIO | None, options: dict[str, Any]) -> 
     how = Execution(options["workers"], cache=options["cache"])
     allowance, runs = Allowance(options["max_live_calls"]), 0
     cache = None if how.cache is None else os.path.abspath(how.cache)
-    meter = Meter(allowance.permit, options["max_trial_calls"], cache)
+    meter = Meter(
+        allowance.permit, options["max_trial_calls"], cache, is_capped=allowance.limit is not None
+    )
     with progress_count(terminal) as show:
 
         def on_run() -> None:

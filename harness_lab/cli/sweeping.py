@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 import click
 
-from harness_lab.cli.code_warning import warn_of_code_faults
 from harness_lab.cli.exits import Exit, stop
 from harness_lab.cli.options import (
     checks_option,
@@ -97,8 +96,6 @@ def run_sweep(options: dict[str, Any]) -> "Results":
     }
     interrupted, start = False, time.monotonic()
     is_second_sweep = "live_calls_left" in options
-    if not is_second_sweep:
-        warn_of_code_faults(options["faults"])
     with muted() as terminal, progress_bar(terminal) as progress:
         bench = load_bench(options["target"], options["checks"])
         sweep = sweep_of(bench, definition_of(bench).coverage(**given), execution)
@@ -172,7 +169,7 @@ def _show_plan(plan: dict[str, int], left_out: dict[str, Any] | None) -> NoRetur
 
     click.echo("Plan: {trials} trials and {clean_runs} clean runs; cases: {cases}".format(**plan))
     if plan["live_calls_without_reuse"]:
-        text = "Costly steps: about {live_calls} live calls, and at most {live_calls_at_most}."
+        text = "Models: about {live_calls} live calls, and at most {live_calls_at_most}."
         click.echo(text.format(**plan))
     if left_out:
         click.echo(note_on(left_out))

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterator
 
-from harness_lab.bench import Bench, clean_runs
+from harness_lab.bench import Bench, clean_runs, unguarded
 from harness_lab.diagnose.case_runs import CaseRun, CaseRuns
 from harness_lab.diagnose.logged import conversation_reader
 from harness_lab.diagnose.stored import NO_REPLAY, trace_reader
@@ -22,13 +22,17 @@ def runs_in(
     *,
     seed: int | None = None,
     seeds: int = 1,
-    repeats: int = 1,
+    repeats: int | None = None,
 ) -> CaseRuns:
-    """`repeats` applies to a bench. A file says the same however often it is read."""
+    """`repeats` applies to a bench. A file says the same however often it is read.
+
+    Without it each case runs once, as under `hl.run`, and its effects are not stopped.
+    """
     if is_log(target):
         return _runs_in_log(Target.of(target).log(), mode, checks)
     bench = load_bench(target, checks)
-    return CaseRuns(map(CaseRun.of, bench_runs(bench, mode, seed, seeds, repeats)), bench.notes)
+    runs = bench_runs(bench if repeats else unguarded(bench), mode, seed, seeds, repeats or 1)
+    return CaseRuns(map(CaseRun.of, runs), bench.notes)
 
 
 def bench_runs(

@@ -1,4 +1,4 @@
-"""Calls of costly steps: counts them, caps them, and answers them with known replies."""
+"""Calls of models and costly steps: counts them, caps them, and answers with known replies."""
 
 import sys
 import threading
@@ -13,8 +13,10 @@ from types import CoroutineType
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
 from harness_lab.errors import UsageError
+from harness_lab.faults.plausible import is_recorded
 from harness_lab.records.step import Body, Step
 from harness_lab.records.trace import Trace
+from harness_lab.runtime.effects.watching import asking_a_model
 from harness_lab.runtime.recorder import Crossing, OutOfSteps, recorder_of
 from harness_lab.runtime.scope import BodyHook, current_scope
 from harness_lab.runtime.streams import STREAM_TYPES, Gathered
@@ -54,14 +56,24 @@ class Allowance:
 
 
 class Meter:
-    """Counts the calls of costly steps in this process. `permit` is asked before each live one."""
+    """Counts the live calls in this process. `permit` is asked before each.
+
+    A model step that is not costly and sends no request may be a script. It counts under a cap.
+    """
 
     def __init__(
         self,
         permit: Callable[[], bool] | None = None,
         max_trial_calls: int | None = None,
         cache: str | None = None,
+        *,
+        is_capped: bool = False,
     ) -> None:
+        self.is_capped = is_capped
+        self.runs_of_case = 0
+        self.saw_model = False
+        # The scope of each model step, and whether its count still covers a call that it makes.
+        self._paid: dict[object, bool] = {}
         self.max_trial_calls = max_trial_calls
         self.cache_folder = cache
         self.cache: ReplyCache | None = None
@@ -77,7 +89,35 @@ class Meter:
         self._permit = permit
         self._lock = threading.Lock()
 
-    def note_live_call(self) -> None:
+    @property
+    def in_model_step(self) -> bool:
+        return current_scope.get() in self._paid
+
+    def note_request(self) -> None:
+        """A step and its first request, or the step that it calls, are one call."""
+        self.saw_model, scope = True, current_scope.get()
+        while scope is not None and not self._paid.get(scope):
+            scope = getattr(scope, "parent", None)
+        if scope is None:
+            self._note_live_call()
+        else:
+            self._paid[scope] = False
+
+    @contextmanager
+    def asking(self, *, counts: bool) -> Iterator[None]:
+        """Around the live body of a model step or a costly one."""
+        if counts:
+            self.note_request()
+        self._paid[scope := current_scope.get()] = counts
+        try:
+            with asking_a_model():
+                yield
+        finally:
+            # A call's own scope lasts while its stream is read. Others are shared.
+            if not isinstance(scope, Crossing):
+                self._paid.pop(scope, None)
+
+    def _note_live_call(self) -> None:
         with self._lock:
             if self.refused or not (self._permit is None or self._permit()):
                 self.refused = True
@@ -89,8 +129,13 @@ class Meter:
             self.saved += 1
 
     def start_case(self, seed: int, case: Any) -> None:
+        self.runs_of_case = 0
         if self.cache is not None:
             self.cache.start_case(seed, case)
+
+    def start_run(self) -> None:
+        self.runs_of_case += 1
+        self._paid.clear()
 
     def keep(self, file: Path, step: str, reply: Any) -> None:
         """A cache that cannot be written must not look like a failure of the step."""
@@ -209,6 +254,17 @@ class Metering:
         self._counts = [0, 0]
         self.capped = False
 
+    def _unmarked(self, step: Step) -> Body:
+        def body(*args: Any, **kwargs: Any) -> Any:
+            with self._meter.asking(counts=self._meter.is_capped):
+                return step.body(*args, **kwargs)
+
+        async def async_body(*args: Any, **kwargs: Any) -> Any:
+            with self._meter.asking(counts=self._meter.is_capped):
+                return await step.body(*args, **kwargs)
+
+        return wraps(step.body)(async_body if step.is_async else body)
+
     def body_of(self, step: Step, index: int | None) -> Body:
         if (called := _inner_steps.get()) is not None:
             called.append(step.name)
@@ -216,6 +272,8 @@ class Metering:
             step = replace(step, body=self._metered(step, index))
         elif step.layer == "model" and index is not None and self._is_past_cap(costly=False):
             return self._end_trial
+        elif step.layer == "model" and not is_recorded(step):
+            step = replace(step, body=self._unmarked(step))
         return step.body if self._inner is None else self._inner(step, index)
 
     def _is_past_cap(self, *, costly: bool) -> bool:
@@ -279,9 +337,9 @@ class Metering:
     ) -> Iterator[Callable[[Any], Any]]:
         """Counts a live call, and gives the function that keeps its output and hands it on."""
         meter, replies = self._meter, self._terms.replies
-        meter.note_live_call()
         if replies is None and file is None:
-            yield lambda output: output
+            with meter.asking(counts=True):
+                yield lambda output: output
             return
         before, called = Snapshot(inputs), list[str]()
 
@@ -304,7 +362,8 @@ class Metering:
 
         token = _inner_steps.set(called)
         try:
-            yield keep
+            with meter.asking(counts=True):
+                yield keep
         finally:
             _inner_steps.reset(token)
 

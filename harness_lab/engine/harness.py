@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, NamedTuple
 
 from harness_lab.chat.tasks import LoggedCase
@@ -21,7 +22,13 @@ from harness_lab.records.diagnosis import Channel
 from harness_lab.records.finding import Finding
 from harness_lab.records.run import AnsweredRun, Run
 from harness_lab.records.trace import Trace
-from harness_lab.runtime.modes import Mode
+from harness_lab.runtime.effects.guard import (
+    Guard,
+    RunRefused,
+    allowed_by_environment,
+)
+from harness_lab.runtime.effects.watching import listen_for_effects, stopping_effects
+from harness_lab.runtime.modes import BARE, Mode
 from harness_lab.runtime.recorder import OutOfSteps
 from harness_lab.runtime.running import Entry, block_on, execute
 from harness_lab.runtime.scope import BodyHook, call_within
@@ -76,6 +83,7 @@ class Harness:
     on_run: Callable[[], None] | None = None
     # Keeps a case for the runs of its trials.
     freeze: Callable[[Any], Snapshot] = Snapshot
+    allows_effects: bool = False
 
     def run(
         self,
@@ -86,22 +94,36 @@ class Harness:
         step_budget: int | None = None,
         other_modes: tuple[Mode, ...] = (),
     ) -> Run:
-        """Every run gets its own copy of the case, its own set-up and its own tear-down."""
+        """Every run gets its own copy of the case, its own set-up and its own tear-down.
+
+        Raises `RunRefused` at its first effect, unless effects are allowed.
+        """
         self.watch.run_starts()
-        own_case = case.restore()
-        if self.setup is not None:
-            self._call_fixture("setup", self.setup, own_case)
-        try:
-            metering = Metering(self.meter, hook, terms)
-            budget = self.max_steps or step_budget or _clean_step_budget(own_case)
-            run = self._execute(own_case, mode, metering.body_of, budget, other_modes)
-            if metering.capped:
-                run.error = OutOfCalls()
-            if self.setup is not None or self.teardown is not None:
-                run = AnsweredRun.of(run, copy_of(self.answer_of(run)))
-        finally:
-            if self.teardown is not None:
-                self._call_fixture("teardown", self.teardown, own_case)
+        own_case, metering = case.restore(), Metering(self.meter, hook, terms)
+        budget = self.max_steps or step_budget or _clean_step_budget(own_case)
+        work = partial(self._execute, own_case, mode, metering.body_of, budget, other_modes)
+        # The checks of other modes have deadlines, which a close look could make a step miss.
+        is_first = mode is BARE and not self.meter.runs_of_case
+        self.meter.start_run()
+        listen_for_effects()
+        with Guard(
+            self.meter, allows_effects=self.allows_effects or allowed_by_environment()
+        ) as guard:
+            self._call_fixture("setup", self.setup, own_case, guard)
+            try:
+                run = stopping_effects(guard, work, look_closely=is_first)
+                if metering.capped:
+                    run.error = OutOfCalls()
+                if self.setup is not None or self.teardown is not None:
+                    run = AnsweredRun.of(run, copy_of(self.answer_of(run)))
+            finally:
+                self._call_fixture("teardown", self.teardown, own_case, guard)
+        if self.meter.is_capped and guard.other_connection and not self.meter.saw_model:
+            raise RunRefused(
+                "--max-live-calls cannot be held: no call of a model was seen, and the harness "
+                f"connects to {guard.other_connection}. Make the function that asks the model "
+                "a step of the layer model, or leave the cap out"
+            )
         self.watch.run_ends()
         if self.on_run is not None:
             self.on_run()
@@ -139,8 +161,14 @@ class Harness:
             _raise_alarm(run, "timeout", f"made more than {step_budget} calls of steps; {advice}")
         return run
 
-    def _call_fixture(self, name: str, fixture: Fixture, case: Any) -> None:
-        users_code(lambda: self._outside(fixture, case), f"the bench's {name} failed")
+    def _call_fixture(self, name: str, fixture: Fixture | None, case: Any, guard: Guard) -> None:
+        """To reset the world is what a fixture is for, so its effects are not stopped."""
+        if fixture is not None:
+            guard.in_fixture = True
+            try:
+                users_code(lambda: self._outside(fixture, case), f"the bench's {name} failed")
+            finally:
+                guard.in_fixture = False
 
     def _outside(self, function: Callable[[Any], Any], argument: Any) -> Any:
         """Costly steps count wherever they are called."""

@@ -7,6 +7,7 @@ from harness_lab.engine.plan import Fault
 from harness_lab.errors import NothingToScore, UsageError
 from harness_lab.faults.catalogue import operators_for
 from harness_lab.records.trace import Trace
+from harness_lab.runtime.effects.guard import RunRefused
 from harness_lab.runtime.modes import BARE
 from harness_lab.values.snapshot import Snapshot
 
@@ -30,6 +31,8 @@ def foreign_outputs(harness: Harness, other: OtherCase | None, faults: Iterable[
     try:
         case = other()
         return {} if case is None else outputs_by_step(harness.run(case, BARE).trace)
+    except RunRefused:
+        raise
     except (UsageError, NothingToScore):
         # That case may lie outside the sweep. If not, its own turn reports this.
         return {}

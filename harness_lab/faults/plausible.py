@@ -20,11 +20,15 @@ def recorded(body: B) -> B:
     return body
 
 
+def is_recorded(step: Step) -> bool:
+    return hasattr(step.body, _RECORDED_ATTRIBUTE)
+
+
 def _may_have_effects(step: Step) -> bool:
     if step.layer != "tool" or step.pure or step.stand_in or step.costly:
         return False
     streams = isgeneratorfunction(step.body) or isasyncgenfunction(step.body)
-    return not streams and not hasattr(step.body, _RECORDED_ATTRIBUTE)
+    return not streams and not is_recorded(step)
 
 
 def _has_rows(part: Any) -> bool:

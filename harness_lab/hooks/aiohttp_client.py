@@ -5,7 +5,7 @@ from functools import partial, wraps
 from typing import Any
 from urllib.parse import urlencode, urlsplit
 
-from harness_lab.hooks.calls import HttpCall, Tap, is_wanted
+from harness_lab.hooks.calls import HttpCall, Tap, going_out, is_wanted
 
 _READS = ("read", "readany", "readchunk", "readexactly", "readline", "readuntil")
 _ITERATORS = ("iter_any", "iter_chunked", "iter_chunks")
@@ -13,7 +13,12 @@ _ITERATORS = ("iter_any", "iter_chunked", "iter_chunks")
 
 def hook_aiohttp(aiohttp: Any) -> None:
     """Wraps `_request`. The public hooks must be given to each session as it is made."""
-    plain = aiohttp.ClientSession._request
+    bare = aiohttp.ClientSession._request
+
+    @wraps(bare)
+    async def plain(session: Any, method: str, str_or_url: Any, **options: Any) -> Any:
+        with going_out("aiohttp", method, str_or_url, lambda: _body_in(session, options)):
+            return await bare(session, method, str_or_url, **options)
 
     @wraps(plain)
     async def request(session: Any, method: str, str_or_url: Any, **options: Any) -> Any:
@@ -33,15 +38,18 @@ def hook_aiohttp(aiohttp: Any) -> None:
 def _call_in(session: Any, method: str, url: str, options: dict[str, Any]) -> HttpCall | None:
     with suppress(Exception):
         if is_wanted(method, may_be_transport=True):
-            body = options.get("data")
-            if options.get("json") is not None:
-                body = session.json_serialize(options["json"])
+            body = _body_in(session, options)
             if isinstance(parameters := options.get("params"), dict):
                 url += ("&" if "?" in url else "?") + urlencode(parameters)
             if isinstance(body := body.encode() if isinstance(body, str) else body, bytes):
                 headers = {**session.headers, **dict(options.get("headers") or {})}
                 return HttpCall(url, urlsplit(url).path, headers, body)
     return None
+
+
+def _body_in(session: Any, options: dict[str, Any]) -> Any:
+    as_json = options.get("json")
+    return options.get("data") if as_json is None else session.json_serialize(as_json)
 
 
 class _CopiedReader:

@@ -5,9 +5,9 @@ takes the call over, and may change the request, change the reply or send nothin
 """
 
 from collections.abc import Awaitable, Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from contextvars import ContextVar
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 
 class HttpCall(NamedTuple):
@@ -52,6 +52,9 @@ class Interceptor(Protocol):
 observers: list[Callable[[HttpCall], Observer | None]] = []
 interceptors: list[Callable[[HttpCall], Interceptor | None]] = []
 
+# Each is entered around a POST that really goes out, and is given the client's name.
+surroundings: list[Callable[[str, HttpCall], AbstractContextManager[None]]] = []
+
 # Some SDKs put aiohttp or requests under httpx, and one call would then be seen twice.
 _handed_on: ContextVar[bool] = ContextVar("harness_lab_call_handed_on", default=False)
 # These describe the bytes on the wire, and not a body that was decoded or changed.
@@ -69,6 +72,20 @@ def is_wanted(method: object, *, may_be_transport: bool = False) -> bool:
 def interceptor_of(call: HttpCall) -> Interceptor | None:
     """The first that takes the call."""
     return next(filter(None, (offer(call) for offer in interceptors)), None)
+
+
+def going_out(client: str, method: object, url: object, body: Callable[[], Any]) -> ExitStack:
+    """Enters the `surroundings`. What they raise, the client raises."""
+    content = None
+    if surroundings and str(method).upper() == "POST":
+        with suppress(Exception):
+            content = body()
+    with ExitStack() as stack:
+        if isinstance(content, str | bytes):
+            raw = content.encode(errors="replace") if isinstance(content, str) else content
+            for surround in surroundings:
+                stack.enter_context(surround(client, HttpCall(str(url), "", {}, raw)))
+        return stack.pop_all()
 
 
 def unframed(headers: Mapping[str, str]) -> dict[str, str]:

@@ -8,6 +8,7 @@ from typing import Any
 from harness_lab.hooks.aiohttp_client import hook_aiohttp
 from harness_lab.hooks.httpx_client import hook_httpx
 from harness_lab.hooks.imports import when_imported
+from harness_lab.hooks.plain_clients import hook_http_client, hook_urllib3
 from harness_lab.hooks.requests_client import hook_requests
 
 HOOKS = {
@@ -15,6 +16,8 @@ HOOKS = {
     "httpx2": hook_httpx,
     "requests": hook_requests,
     "aiohttp": hook_aiohttp,
+    "http.client": hook_http_client,
+    "urllib3": hook_urllib3,
 }
 _hooked: set[int] = set()
 

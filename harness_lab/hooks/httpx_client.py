@@ -11,6 +11,7 @@ from harness_lab.hooks.calls import (
     HttpReply,
     NoAnswer,
     Tap,
+    going_out,
     handing_on,
     interceptor_of,
     is_wanted,
@@ -20,7 +21,18 @@ from harness_lab.hooks.calls import (
 
 def hook_httpx(httpx: Any) -> None:
     """Wraps `send`, through which every request of either client goes."""
-    plain, plain_async = httpx.Client.send, httpx.AsyncClient.send
+    bare, bare_async = httpx.Client.send, httpx.AsyncClient.send
+
+    @wraps(bare)
+    def plain(client: Any, request: Any, **options: Any) -> Any:
+        with going_out("httpx", request.method, request.url, lambda: request.content):
+            return bare(client, request, **options)
+
+    @wraps(bare_async)
+    async def plain_async(client: Any, request: Any, **options: Any) -> Any:
+        with going_out("httpx", request.method, request.url, lambda: request.content):
+            return await bare_async(client, request, **options)
+
     copied = type("CopiedStream", (_Copied, httpx.SyncByteStream, httpx.AsyncByteStream), {})
 
     def tapped(response: Any, tap: Tap) -> Any:

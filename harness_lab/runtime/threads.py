@@ -1,6 +1,6 @@
 """Makes threads and thread pools carry the run that started their work.
 
-Threads do not inherit context variables. Only the run is carried; no other context is.
+Threads do not inherit context variables. Only the run and its guard are carried.
 """
 
 import queue
@@ -8,8 +8,9 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial, wraps
 from multiprocessing.pool import ThreadPool
-from typing import Any
+from typing import Any, NamedTuple
 
+from harness_lab.runtime.effects.guard import Guard, carried_guard
 from harness_lab.runtime.recorder import recorder_of
 from harness_lab.runtime.scope import Scope, call_within, current_scope
 
@@ -17,6 +18,12 @@ from harness_lab.runtime.scope import Scope, call_within, current_scope
 _worker = threading.local()
 
 _SENDERS = "_harness_lab_senders"
+
+
+class _Sender(NamedTuple):
+    scope: Scope | None
+    guard: Guard | None
+
 
 _POOL_METHODS = (
     "apply_async",
@@ -46,6 +53,8 @@ def _follow_start() -> None:
     def start(thread: threading.Thread) -> None:
         if (scope := current_scope.get()) is not None:
             thread.run = partial(_work_for, scope, thread.run)  # type: ignore[method-assign]
+        if (guard := carried_guard.get()) is not None:
+            thread.run = partial(_guarded_by, guard, thread.run)  # type: ignore[method-assign]
         original(thread)
 
     threading.Thread.start = start  # type: ignore[method-assign, assignment]
@@ -54,6 +63,14 @@ def _follow_start() -> None:
 def _work_for(scope: Scope, run: Any) -> None:
     _worker.scope = scope
     call_within(scope, run)
+
+
+def _guarded_by(guard: Guard | None, work: Any, /, *args: Any, **kwargs: Any) -> Any:
+    token = carried_guard.set(guard)
+    try:
+        return work(*args, **kwargs)
+    finally:
+        carried_guard.reset(token)
 
 
 def _follow_queues() -> None:
@@ -66,7 +83,7 @@ def _follow_queues() -> None:
             return original_put(jobs, item, *args, **kwargs)
         senders = vars(jobs).setdefault(_SENDERS, {})
         with jobs.mutex:
-            senders.setdefault(id(item), []).append(scope)
+            senders.setdefault(id(item), []).append(_Sender(scope, carried_guard.get()))
         try:
             original_put(jobs, item, *args, **kwargs)
         except BaseException:
@@ -78,27 +95,46 @@ def _follow_queues() -> None:
         item = original_get(jobs, *args, **kwargs)
         sender, own = _take_sender(jobs, item, 0), current_scope.get()
         # Inside a step or a run of its own, a thread is waiting for results and not for work.
-        if own is getattr(_worker, "scope", _worker) and recorder_of(sender) is not recorder_of(
-            own
-        ):
-            _worker.scope = sender
-            current_scope.set(sender)
+        is_worker = own is getattr(_worker, "scope", _worker)
+        if is_worker and recorder_of(sender.scope) is not recorder_of(own):
+            _worker.scope = sender.scope
+            current_scope.set(sender.scope)
+        if is_worker or (own is None and _may_serve(jobs)):
+            _work_under(sender.guard)
         return item
 
     queue.Queue.put, queue.Queue.get = put, get  # type: ignore[method-assign, assignment]
 
 
-def _take_sender(jobs: Any, item: Any, position: int) -> Scope | None:
+def _take_sender(jobs: Any, item: Any, position: int) -> _Sender:
     """An item from outside any run stays with the run that takes it, while that goes on."""
     if senders := vars(jobs).get(_SENDERS):
         with jobs.mutex:
             if waiting := senders.get(id(item)):
-                sender: Scope = waiting.pop(position)
+                sender: _Sender = waiting.pop(position)
                 if not waiting:
                     del senders[id(item)]
                 return sender
-    recorder = recorder_of(own := current_scope.get())
-    return own if recorder is not None and recorder.open else None
+    recorder, guard = recorder_of(own := current_scope.get()), carried_guard.get()
+    return _Sender(
+        own if recorder is not None and recorder.open else None,
+        guard if guard is not None and guard.is_open else None,
+    )
+
+
+def _may_serve(jobs: Any) -> bool:
+    """Whether a thread that no run started is taking work. A stack is a pool of connections."""
+    guard, thread = carried_guard.get(), threading.current_thread()
+    is_its_own = thread is threading.main_thread() or (guard is not None and guard.thread is thread)
+    return not is_its_own and not isinstance(jobs, queue.LifoQueue)
+
+
+def _work_under(guard: Guard | None) -> None:
+    carried_guard.set(guard)
+    if guard is not None:
+        from harness_lab.runtime.effects.databases import arm_connections
+
+        arm_connections()
 
 
 def _follow_work(pool_class: type, method: str) -> None:
@@ -106,11 +142,11 @@ def _follow_work(pool_class: type, method: str) -> None:
 
     @wraps(original)
     def submit(pool: Any, /, *args: Any, **kwargs: Any) -> Any:
-        scope = current_scope.get()
-        if scope is None or not args:
+        scope, guard = current_scope.get(), carried_guard.get()
+        if (scope is None and guard is None) or not args:
             return original(pool, *args, **kwargs)
-        work = partial(call_within, scope, args[0])
+        work = partial(_guarded_by, guard, call_within, scope, args[0])
         # A worker thread that starts here outlives the work, so it must not inherit the run.
-        return call_within(None, original, pool, work, *args[1:], **kwargs)
+        return _guarded_by(None, call_within, None, original, pool, work, *args[1:], **kwargs)
 
     setattr(pool_class, method, submit)

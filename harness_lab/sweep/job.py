@@ -22,6 +22,7 @@ class Job(NamedTuple):
     survey: bool = False
     cache: str | None = None
     prices: bool = False
+    is_capped: bool = False
 
 
 class Task(NamedTuple):

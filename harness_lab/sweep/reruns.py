@@ -30,7 +30,12 @@ class Reruns:
     ) -> None:
         self._bench = bench
         self._coverage = bench.coverage(**{name: results.options[name] for name in _COVERAGE})
-        meter = Meter(allowance.permit, results.options.get("max_trial_calls"), cache)
+        meter = Meter(
+            allowance.permit,
+            results.options.get("max_trial_calls"),
+            cache,
+            is_capped=allowance.limit is not None,
+        )
         self.harness = TimedHarness.of(bench.harness, timeout or PATIENCE_SECONDS, meter=meter)
         self.stopped_because: str | None = None
 

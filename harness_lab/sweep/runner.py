@@ -45,10 +45,14 @@ class Sweep:
         self._bench = bench
         self._execution = execution
         cache = None if execution.cache is None else os.path.abspath(execution.cache)
-        self._job = Job(coverage, wanted_faults(bench.faults, coverage.faults), {}, cache=cache)
+        self.allowance = bench.harness.allowance or Allowance(execution.max_live_calls)
+        faults, is_capped = (
+            wanted_faults(bench.faults, coverage.faults),
+            self.allowance.limit is not None,
+        )
+        self._job = Job(coverage, faults, {}, cache=cache, is_capped=is_capped)
         self._sample: Sample | None = None
         self._cases = coverage.seeds * (1 if callable(bench.cases) else len(bench.cases))
-        self.allowance = bench.harness.allowance or Allowance(execution.max_live_calls)
         self.results = Results(coverage.to_dict(), complete=False, notes=list(bench.notes))
         self.stopped_because: str | None = None
 
@@ -232,7 +236,7 @@ class Sweep:
         calls = self.results.live_calls
         if calls["made"] or calls["saved"]:
             notes.append(
-                f"Live calls of costly steps: {calls['made']} made ({calls['in_clean_runs']} in "
+                f"Live calls: {calls['made']} made ({calls['in_clean_runs']} in "
                 f"clean runs), {calls['saved']} saved by reuse."
             )
         return notes

@@ -64,7 +64,12 @@ class TaskRunner:
         self._announce = announce
         cap = job.coverage.max_trial_calls
         cap = bench.harness.meter.max_trial_calls if cap is None else cap
-        self._meter = Meter(permit, cap, job.cache or bench.harness.meter.cache_folder)
+        self._meter = Meter(
+            permit,
+            cap,
+            job.cache or bench.harness.meter.cache_folder,
+            is_capped=job.is_capped or bench.harness.meter.is_capped,
+        )
         self._harness = replace(bench.harness, meter=self._meter, watch=watch or Watch())
         for step, layer in job.declared_layers.items():
             declared_layers.setdefault(step, layer)

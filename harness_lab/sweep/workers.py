@@ -37,8 +37,14 @@ class Workers:
         if size is not None:
             meter = bench.harness.meter
             coverage = Coverage((), max_trial_calls=meter.max_trial_calls)
-            execution = Execution(size, max_live_calls=self._allowance.limit)
-            job = Job(coverage, (), {}, cache=meter.cache_folder)
+            execution = Execution(size)
+            job = Job(
+                coverage,
+                (),
+                {},
+                cache=meter.cache_folder,
+                is_capped=self._allowance.limit is not None,
+            )
             self._setup = worker_setup(location, job, execution)
         self._idle: list[WorkerProcess] = []
 

@@ -28,6 +28,7 @@ from harness_lab.chat.wire.model_reply import ModelReply, error_reply
 from harness_lab.chat.wire.model_request import HeldCalls, ModelRequest
 from harness_lab.chat.wire.routes import api_at
 from harness_lab.errors import UsageError
+from harness_lab.faults.plausible import recorded
 from harness_lab.runtime.recorder import Violation, output_may_go_ahead
 from harness_lab.values.describe import describe_error
 
@@ -139,7 +140,7 @@ class ModelServer:
 
         try:
             url = self._source.url_for(asking.url) if isinstance(self._source, Upstream) else ""
-            step = reply_step(fetch, costly=bool(url), url=url)
+            step = reply_step(fetch if url else recorded(fetch), costly=bool(url), url=url)
             reply: ModelReply = await watch.cross(step, asking.body)
             intact = reply == fetched
             return reply

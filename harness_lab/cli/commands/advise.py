@@ -37,8 +37,6 @@ def command(
 
     Each is proved on other cases. -o writes them as a checks file, and --verbose prints them as
     code to paste.
-
-    Like a sweep, this really runs the harness's tools, with damaged arguments.
     """
     from harness_lab.advise.advice import rulebook_of
     from harness_lab.advise.advising import advise

@@ -64,7 +64,7 @@ def command(
     """Search for a fault that escapes, and write it as a pytest case.
 
     It draws cases, calls, fields and sizes of damage until a trial is silently wrong or misblamed,
-    and then exits with 1. Like a sweep, this really runs the harness's tools.
+    and then exits with 1.
     """
     from harness_lab.cli.muting import muted
     from harness_lab.engine.options import Coverage, names_in

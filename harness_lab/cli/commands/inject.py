@@ -4,7 +4,6 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from harness_lab.cli.code_warning import warn_of_code_faults
 from harness_lab.cli.exits import Exit, stop
 from harness_lab.cli.next_steps import again
 from harness_lab.cli.options import (
@@ -63,8 +62,6 @@ def command(
     """Break one step once, and show what changed and what was blamed.
 
     A sweep prints such a command for each miss. --verbose adds every call of the run.
-
-    Like a sweep, this really runs the harness's tools, with damaged arguments.
     """
     from harness_lab.bench import definition_of, harness_of
     from harness_lab.cli.deadline import leave_behind
@@ -79,7 +76,6 @@ def command(
     from harness_lab.targets import load_bench, tally_of
 
     chosen = modes_in(modes)
-    warn_of_code_faults(aim["fault"])
     with muted():
         bench = load_bench(target, checks)
     threads = threading.enumerate()

@@ -14,8 +14,7 @@ def command(**options: Any) -> None:
     It says how often the broken layer was named, which steps let a wrong answer out with no alarm,
     and what to add to them.
 
-    A sweep really runs the harness's tools, with damaged arguments. Point them at test doubles
-    or a sandbox.
+    It stops at the harness's first effect on the outside world, unless you pass --allow-effects.
     """
     from harness_lab.report.sweep_text import sweep_screen
     from harness_lab.report.terminal import show

@@ -48,6 +48,7 @@ def checkout_bench(
         cases=partial(make_order, rows=rows),
         answer=total_of,
         checks=checks,
+        allow_effects=True,
         faults=FAULTS,
         strategy=orders,
         seed=DEFAULT_SEED,

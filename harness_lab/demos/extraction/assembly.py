@@ -37,4 +37,4 @@ def extraction_bench(model: Model | None = None) -> Bench:
             Extraction(store, model).run(texts)
             return {"contracts": store.contracts(), "queued": [r["id"] for r in store.queue()]}
 
-    return Bench(work, cases=make_batch, checks=flags_are_known)
+    return Bench(work, cases=make_batch, checks=flags_are_known, allow_effects=True)

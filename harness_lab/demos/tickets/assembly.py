@@ -40,4 +40,9 @@ def tickets_bench(model: Model | None = None) -> Bench:
             return triage.outcomes()
 
     chooser = transition_chooser(read_json(DEFAULT_TABLE)["transitions"])
-    return Bench(work, cases=make_shift, checks={"choose_transition": {"reference": chooser}})
+    return Bench(
+        work,
+        cases=make_shift,
+        checks={"choose_transition": {"reference": chooser}},
+        allow_effects=True,
+    )

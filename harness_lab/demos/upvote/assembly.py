@@ -37,4 +37,4 @@ def upvote_bench(agent: Agent | None = None) -> Bench:
                 raise NotUpvoted(case.target.title)
             return sorted(site.voted)
 
-    return Bench(visit, cases=make_visit, notes=[] if agent else [NOTE])
+    return Bench(visit, cases=make_visit, notes=[] if agent else [NOTE], allow_effects=True)

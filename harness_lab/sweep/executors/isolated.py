@@ -8,6 +8,7 @@ from harness_lab.engine.definition import BenchDefinition
 from harness_lab.engine.options import Execution
 from harness_lab.errors import UsageError
 from harness_lab.files.modules import READERS_VARIABLE
+from harness_lab.runtime.effects.guard import allowed_by_environment
 from harness_lab.runtime.layer import declared_steps
 from harness_lab.sweep.executors import pool, worker
 from harness_lab.sweep.executors.backlog import Backlog
@@ -29,7 +30,9 @@ def run_isolated(
     allowance: Allowance,
     execution: Execution,
 ) -> None:
-    may_split = not (setup.job.survey or setup.job.cache) and _cases_can_be_shared(bench)
+    may_split = not (
+        setup.job.survey or setup.job.cache or setup.job.is_capped
+    ) and _cases_can_be_shared(bench)
     if execution.scheduler is not None:
         from harness_lab.sweep.executors import cluster
 
@@ -52,7 +55,7 @@ def worker_setup(location: BenchLocation | None, job: Job, execution: Execution)
         raise UsageError(
             "workers import the bench again, so it must have a name at the top level of a module"
         )
-    redaction, capped = os.environ.get(PATTERNS_VARIABLE, ""), execution.max_live_calls is not None
+    redaction = os.environ.get(PATTERNS_VARIABLE, "")
     return WorkerSetup(
         job,
         location,
@@ -61,7 +64,7 @@ def worker_setup(location: BenchLocation | None, job: Job, execution: Execution)
         os.getcwd(),
         redaction,
         execution.timeout,
-        capped,
+        allowed_by_environment(),
         os.environ.get(READERS_VARIABLE, ""),
     )
 

@@ -49,7 +49,7 @@ class Pool:
     def run(self, is_wanted: Callable[[], bool] = lambda: True) -> None:
         workers: list[_Worker] = []
         # Under a cap, workers wait for an answer before each live call.
-        pause = _PAUSE_SECONDS / (10 if self.setup.capped else 1)
+        pause = _PAUSE_SECONDS / (10 if self.setup.job.is_capped else 1)
         try:
             while (self.backlog or any(worker.tasks for worker in workers)) and is_wanted():
                 while self.backlog and len(workers) < self.size:
@@ -118,7 +118,7 @@ class _Worker:
             self._pass_on(*content)
         elif kind == protocol.LIVE_CALL:
             permitted = self._pool.permit()
-            if self._pool.setup.capped:
+            if self._pool.setup.job.is_capped:
                 self.process.answer(permitted)
         elif kind == protocol.READY:
             self._loaded = self._idle = True

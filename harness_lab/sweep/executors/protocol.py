@@ -31,7 +31,7 @@ class WorkerSetup(NamedTuple):
     folder: str
     redaction: str
     timeout: float | None
-    capped: bool
+    allows_effects: bool
     log_readers: str
 
 

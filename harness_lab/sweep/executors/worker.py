@@ -14,6 +14,7 @@ from harness_lab.engine.harness import Watch
 from harness_lab.engine.results import Trial
 from harness_lab.errors import UsageError
 from harness_lab.files.modules import READERS_VARIABLE
+from harness_lab.runtime.effects import ALLOW_VARIABLE
 from harness_lab.sweep.executors import protocol
 from harness_lab.sweep.job import Event, Job, TrialScored
 from harness_lab.sweep.task_runner import TaskRunner
@@ -44,6 +45,7 @@ def _loaded(setup: protocol.WorkerSetup) -> BenchDefinition:
     if setup.version != __version__:
         raise UsageError(f"a worker has harness-lab {__version__}, not {setup.version}")
     os.environ[PATTERNS_VARIABLE] = setup.redaction
+    os.environ[ALLOW_VARIABLE] = str(int(setup.allows_effects))
     os.environ[READERS_VARIABLE] = setup.log_readers
     # On another machine the folder may not exist; the worker's own then stands for it.
     with suppress(OSError):
@@ -79,7 +81,9 @@ def _work(
 def _metered(bench: BenchDefinition, job: Job, connection: "_SweepConnection") -> BenchDefinition:
     harness = replace(
         bench.harness,
-        meter=Meter(connection.permit, job.coverage.max_trial_calls, job.cache),
+        meter=Meter(
+            connection.permit, job.coverage.max_trial_calls, job.cache, is_capped=job.is_capped
+        ),
         allowance=_LentAllowance(connection.permit),
         on_run=connection.run_ends,
     )
@@ -104,7 +108,7 @@ class _SweepConnection(Watch):
         self.has_deadline = setup.timeout is not None
         self._messages = messages
         self._permits = permits
-        self._capped = setup.capped
+        self._capped = setup.job.is_capped
         self._held: list[protocol.Message] = []
         self._in_trial = False
         self._lock = threading.Lock()

@@ -1,0 +1,175 @@
+"""Effects of drivers written in C. Python hears nothing of them, but Linux shows their sockets."""
+
+import os
+import socket
+import struct
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from itertools import count
+from types import FrameType
+from typing import Any, NamedTuple
+from weakref import WeakSet
+
+from harness_lab.runtime.effects.connections import is_for_the_model
+from harness_lab.runtime.effects.guard import Guard
+from harness_lab.runtime.source_lines import is_users
+
+_DESCRIPTORS = "/proc/self/fd"
+# `tcpi_data_segs_out`, in the `tcp_info` of <linux/tcp.h>.
+_SEGMENTS_SENT = struct.Struct("156xI")
+
+# Enough for the glue of an agent, and a tenth of a second in a long loop.
+_MOST_LOOKS = 20_000
+# The other modules judge these as they are used.
+python_sockets: WeakSet[socket.socket] = WeakSet()
+
+
+class _Connection(NamedTuple):
+    """With no `peer`, a socket that is not connected yet."""
+
+    descriptor: int
+    peer: str = ""
+    segments_sent: int = 0
+
+
+class Drivers:
+    """The outgoing connections of this process that are not Python's own."""
+
+    def __init__(self) -> None:
+        self.is_possible = os.path.isdir(_DESCRIPTORS)
+        # By the name that Linux gives each socket. None is one that is not watched.
+        self._known: dict[str, _Connection | None] = {}
+        self._first_free = -1
+
+    def take_stock(self) -> None:
+        """Whatever has happened until now is not the harness's doing."""
+        self._changes()
+
+    def leave_to_the_model(self) -> None:
+        """What has been used since the last look is the model's connection, from now on."""
+        self._known |= dict.fromkeys(self._changes())
+
+    def check(self, guard: Guard) -> None:
+        for change in self._changes().values():
+            guard.past_effect(f"{change}, through a driver written in C")
+
+    def _changes(self) -> dict[str, str]:
+        changes: dict[str, str] = {}
+        if not self.is_possible:
+            return changes
+        if (first_free := _first_free_descriptor()) != self._first_free:
+            self._first_free = first_free
+            self._list_sockets()
+        for name, before in tuple(self._known.items()):
+            if before is not None and _name_of(before.descriptor) == name:
+                now = self._known[name] = _connection_at(before.descriptor)
+                if now is not None and now != before:
+                    changes[name] = f"{'sent data' if before.peer else 'connected'} to {now.peer}"
+        return changes
+
+    def _list_sockets(self) -> None:
+        sockets = {
+            name: descriptor
+            for descriptor in map(int, os.listdir(_DESCRIPTORS))
+            if (name := _name_of(descriptor)).startswith("socket:")
+        }
+        known, self._known = self._known, {}
+        for name, descriptor in sockets.items():
+            if name in known:
+                self._known[name] = known[name]
+            elif _is_pythons(descriptor) or _is_serving(descriptor, sockets.values()):
+                self._known[name] = None
+            else:
+                self._known[name] = _Connection(descriptor)
+
+    @contextmanager
+    def looking_closely(self, guard: Guard) -> Iterator[None]:
+        """Looks after each line of the user's, before a new connection can be used and closed."""
+        looks = count()
+
+        def look(_frame: FrameType, _event: str, _argument: Any) -> Any:
+            if next(looks) > _MOST_LOOKS:
+                sys.settrace(None)
+            elif is_for_the_model(guard):
+                self.leave_to_the_model()
+            else:
+                self.check(guard)
+            return look
+
+        def on_call(frame: FrameType, _event: str, _argument: Any) -> Any:
+            if is_users(frame.f_code.co_filename):
+                return look
+            frame.f_trace_lines = False
+            caller = frame.f_back
+            return look if caller is not None and is_users(caller.f_code.co_filename) else None
+
+        # A debugger or a coverage tool keeps its place.
+        if not self.is_possible or sys.gettrace() is not None:
+            yield
+            return
+        sys.settrace(on_call)
+        try:
+            yield
+        finally:
+            sys.settrace(None)
+
+
+def _first_free_descriptor() -> int:
+    """It is higher once something has been opened, and costs far less than a listing."""
+    os.close(descriptor := os.open("/", os.O_PATH))
+    return descriptor
+
+
+def _name_of(descriptor: int) -> str:
+    try:
+        return os.readlink(f"{_DESCRIPTORS}/{descriptor}")
+    except OSError:
+        return ""
+
+
+def _is_pythons(descriptor: int) -> bool:
+    return any(each.fileno() == descriptor for each in tuple(python_sockets))
+
+
+@contextmanager
+def _borrowed(descriptor: int) -> Iterator[socket.SocketType]:
+    was_blocking = os.get_blocking(descriptor)
+    view = socket.SocketType(fileno=descriptor)
+    try:
+        yield view
+    finally:
+        view.detach()
+        # A default timeout makes every new socket object non-blocking.
+        os.set_blocking(descriptor, was_blocking)
+
+
+def _connection_at(descriptor: int) -> _Connection | None:
+    with suppress(OSError, struct.error), _borrowed(descriptor) as view:
+        try:
+            peer = view.getpeername()
+        except OSError:
+            return _Connection(descriptor)
+        if not peer or view.family == socket.AF_NETLINK:
+            return None
+        if view.family == socket.AF_UNIX:
+            return _Connection(descriptor, os.fsdecode(peer), 0)
+        info = view.getsockopt(socket.IPPROTO_TCP, socket.TCP_INFO, _SEGMENTS_SENT.size)
+        return _Connection(descriptor, f"{peer[0]} port {peer[1]}", *_SEGMENTS_SENT.unpack(info))
+    return None
+
+
+def _is_serving(descriptor: int, others: Iterable[int]) -> bool:
+    """Whether it listens or was accepted, as that on which a notebook sends what is printed."""
+    with suppress(OSError), _borrowed(descriptor) as view:
+        own = view.getsockname()
+        for other in others:
+            with suppress(OSError), _borrowed(other) as server:
+                listens = server.getsockopt(socket.SOL_SOCKET, socket.SO_ACCEPTCONN)
+                if listens and _port_or_path(server.getsockname()) == _port_or_path(own):
+                    return True
+    return False
+
+
+def _port_or_path(address: Any) -> Any:
+    return address[1] if isinstance(address, tuple) else address
