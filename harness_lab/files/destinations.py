@@ -5,15 +5,18 @@ import os
 import tempfile
 from pathlib import Path
 
-from harness_lab.files.writing import FilePath, explaining_failure, is_stream
+from harness_lab.files.kinds import Kind, refuse_other_kind
+from harness_lab.files.writing import FilePath, explaining_failure, is_added_to, is_descriptor
 
 
-def require_writable(path: FilePath, *, appends: bool = False) -> None:
+def require_writable(path: FilePath, kind: Kind, *, appends: bool = False) -> None:
     """Raises the error that writing would, and leaves nothing behind."""
     with explaining_failure(path):
         if os.path.isdir(path) or os.fspath(path).endswith(os.sep):
             raise OSError(errno.EISDIR, os.strerror(errno.EISDIR))
-        if is_stream(path) or (appends and os.path.exists(path)):
+        if not (is_added_to(path) or is_descriptor(path)):
+            refuse_other_kind(path, kind)
+        if (appends or is_added_to(path)) and os.path.exists(path):
             if not os.access(path, os.W_OK):
                 raise OSError(errno.EACCES, os.strerror(errno.EACCES))
             return

@@ -1,7 +1,6 @@
 """A file that grows by one line of JSON at a time, and outlives its writer."""
 
 import json
-import os
 from collections.abc import Iterable, Iterator
 from io import FileIO
 from pathlib import Path
@@ -10,12 +9,15 @@ from typing import Any
 import portalocker
 
 from harness_lab.errors import UsageError
+from harness_lab.files.kinds import Kind, refuse_other_kind
 from harness_lab.files.writing import (
     Redacted,
     append_whole,
-    copy_permissions,
     explaining_failure,
+    is_at,
     json_scrubber,
+    make_parents,
+    private,
     to_json,
 )
 
@@ -27,9 +29,10 @@ class JournalInUse(UsageError):
 def owned(path: Path) -> FileIO:
     """Opens the file for its one owner. The lock ends with the file's closing or its process."""
     with explaining_failure(path):
-        path.parent.mkdir(parents=True, exist_ok=True)
+        make_parents(path)
+        refuse_other_kind(path, Kind.JOURNAL)
         while True:
-            file = path.open("ab", buffering=0)
+            file = open(path, "ab", buffering=0, opener=private)  # noqa: SIM115
             try:
                 portalocker.lock(file, portalocker.LOCK_EX | portalocker.LOCK_NB)
             except portalocker.LockException as error:
@@ -42,7 +45,7 @@ def owned(path: Path) -> FileIO:
                     f"another sweep is using the journal {path}; wait for it, or name another file"
                 ) from None
             # The last owner may have moved or removed it before letting go.
-            if path.exists() and os.path.samestat(os.fstat(file.fileno()), path.stat()):
+            if is_at(file, path):
                 return file
             file.close()
 
@@ -58,11 +61,9 @@ class JournalFile:
         with explaining_failure(path):
             if afresh and path.stat().st_size:
                 with self._file:
+                    refuse_other_kind(f"{path}.old", Kind.JOURNAL)
                     path.replace(f"{path}.old")
                     self._file = owned(path)
-            if path.suffix == ".journal":
-                # It holds what the results file beside it will hold.
-                copy_permissions(path.with_suffix(""), self._file.fileno())
 
     def append(self, entries: Iterable[dict[str, Any]]) -> None:
         texts = [

@@ -10,8 +10,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from harness_lab.errors import UsageError
+from harness_lab.files.kinds import GZIP_MAGIC
 from harness_lab.files.limits import refuse_large_size
-from harness_lab.files.writing import GZIP_MAGIC, FilePath
+from harness_lab.files.writing import FilePath
 
 _BLOCK = 1 << 16
 _DAMAGE = (EOFError, zlib.error, gzip.BadGzipFile, UnicodeError)

@@ -1,23 +1,28 @@
-"""Writes files atomically, with secrets redacted."""
+"""Writes files atomically, with secrets redacted, and never over a file of another kind.
+
+A new file is its owner's alone, since it may hold users' conversations.
+"""
 
 import json
 import math
 import os
+import re
 import stat
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from functools import lru_cache
+from functools import lru_cache, partial
 from io import FileIO
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from harness_lab.errors import UsageError
+from harness_lab.files.kinds import GZIP_MAGIC, Kind, is_blank, kind_of, refuse_other_kind
 from harness_lab.values.secret_names import with_credentials_hidden
 from harness_lab.values.secrets import REDACTED, is_secret_header, without_secrets
 
 FilePath = str | os.PathLike[str]
-GZIP_MAGIC = b"\x1f\x8b"
+_DESCRIPTOR = re.compile(r"/dev/(stdout|stderr)|/(?:dev|proc/self)/fd/(\d+)")
 to_json = json.JSONEncoder(ensure_ascii=False).encode
 
 
@@ -47,32 +52,65 @@ def write_json_lines(path: FilePath, documents: Iterable[Any]) -> None:
     _replace(path, map(_json_line, documents))
 
 
-def require_plain_text(path: FilePath) -> None:
+def require_addable(path: FilePath, kind: Kind) -> None:
     """A file in gzip or UTF-16 can be read, but a line that is added would spoil it."""
+    if is_stream(path) or is_descriptor(path):
+        return
     with explaining_failure(path), suppress(FileNotFoundError), open(path, "rb") as file:
+        refuse_other_kind(path, kind)
         head = file.read(4)
         if head.startswith(GZIP_MAGIC) or not json.detect_encoding(head).startswith("utf-8"):
             raise UsageError(f"cannot add to {path}: it is not plain UTF-8; name another file")
 
 
-def append_json_line(path: FilePath, document: Any) -> None:
+def append_json_line(path: FilePath, document: Any, kind: Kind) -> None:
     """Adds a whole line or nothing. Writers take turns, so the lines of processes do not mix."""
-    import portalocker
-
     line = _json_line(document)
     with explaining_failure(path):
         if is_stream(path):
             Path(path).write_bytes(line)
             return
-        Path(path).parent.mkdir(parents=True, exist_ok=True)
-        require_plain_text(path)
-        with open(path, "a+b", buffering=0) as file:
+        make_parents(path)
+        with locked(path) as file:
+            require_addable(path, kind)
+            file.seek(max(0, file.seek(0, os.SEEK_END) - 1))
+            append_whole(file, line if file.read(1) in (b"", b"\n") else b"\n" + line)
+
+
+@contextmanager
+def locked(path: FilePath) -> Iterator[FileIO]:
+    """The file, open to read and to add to, once no other writer has it."""
+    import portalocker
+
+    while True:
+        with open(path, "a+b", buffering=0, opener=private) as file:
             try:
                 portalocker.lock(file, portalocker.LOCK_EX)
             except portalocker.LockException as error:
                 raise UsageError(f"cannot lock {path}: {error}") from None
-            file.seek(max(0, file.seek(0, os.SEEK_END) - 1))
-            append_whole(file, line if file.read(1) in (b"", b"\n") else b"\n" + line)
+            # The writer before may have replaced it.
+            if is_at(file, path):
+                yield file
+                return
+
+
+def is_at(file: IO[bytes], path: FilePath) -> bool:
+    return os.path.exists(path) and os.path.samestat(os.fstat(file.fileno()), os.stat(path))
+
+
+def private(path: str, flags: int) -> int:
+    """An `opener` for `open`."""
+    return os.open(path, flags, 0o600)
+
+
+def make_parents(path: FilePath) -> None:
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+
+
+def drop_start(path: FilePath, file: FileIO, end: int) -> None:
+    """Replaces a `locked` file by what follows `end`."""
+    file.seek(end)
+    _swap_in(path, iter(partial(file.read, 1 << 20), b""))
 
 
 def append_whole(file: FileIO, data: bytes) -> None:
@@ -89,6 +127,24 @@ def append_whole(file: FileIO, data: bytes) -> None:
 def is_stream(path: FilePath) -> bool:
     """A pipe or device, such as /dev/stdout, is written to and never replaced."""
     return os.path.exists(path) and not os.path.isfile(path)
+
+
+def is_descriptor(path: FilePath) -> bool:
+    """Whether the shell opened it for us. What else we print may be in it already."""
+    return bool(_DESCRIPTOR.fullmatch(os.fspath(path)))
+
+
+def is_added_to(path: FilePath) -> bool:
+    """A pipe, a device, GitHub's step summary, and a file that the shell opened with `>>`."""
+    if is_stream(path):
+        return True
+    if named := _DESCRIPTOR.fullmatch(os.fspath(path)):
+        import fcntl
+
+        number = {"stdout": 1, "stderr": 2}.get(named[1]) or int(named[2])
+        return bool(fcntl.fcntl(number, fcntl.F_GETFL) & os.O_APPEND)
+    summary = os.environ.get("GITHUB_STEP_SUMMARY")
+    return summary is not None and os.path.realpath(summary) == os.path.realpath(path)
 
 
 def _json_line(document: Any) -> bytes:
@@ -136,13 +192,12 @@ def _encode(text: str) -> bytes:
 
 
 def _replace(path: FilePath, chunks: Iterable[bytes]) -> None:
-    target = Path(path)
     with explaining_failure(path):
-        if is_stream(target):
-            with target.open("wb") as stream:
+        if is_added_to(path):
+            with open(path, "ab", opener=private) as stream:
                 stream.writelines(chunks)
         else:
-            _swap_in(Path(os.path.realpath(target)), chunks)
+            _swap_in(path, chunks)
 
 
 @contextmanager
@@ -153,21 +208,26 @@ def explaining_failure(path: FilePath) -> Iterator[None]:
         raise UsageError(f"cannot write {path}: {error.strerror}") from None
 
 
-def _swap_in(target: Path, chunks: Iterable[bytes]) -> None:
-    target.parent.mkdir(parents=True, exist_ok=True)
+def _swap_in(path: FilePath, chunks: Iterable[bytes]) -> None:
+    target = Path(os.path.realpath(path))
+    make_parents(target)
     draft = target.with_name(f".{target.name[:40]}.{uuid.uuid4().hex[:8]}.tmp")
     try:
-        with draft.open("xb") as file:
-            copy_permissions(target, file.fileno())
+        with open(draft, "xb", opener=private) as file:
             file.writelines(chunks)
             file.flush()
+            if target.is_file() and not (is_descriptor(path) or is_blank(target)):
+                if is_blank(draft):
+                    raise UsageError(f"there is nothing to write, so {path} stays as it was")
+                refuse_other_kind(path, kind_of(draft))
+            _copy_permissions(target, file.fileno())
             os.fsync(file.fileno())
         draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)
 
 
-def copy_permissions(model: Path, descriptor: int) -> None:
+def _copy_permissions(model: Path, descriptor: int) -> None:
     """Gives an open file the mode of `model`, and its owners as far as this user may."""
     if not model.is_file():
         return

@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 from harness_lab.chat.tasks import LoggedCase
 from harness_lab.errors import UsageError
+from harness_lab.files.destinations import require_writable
+from harness_lab.files.kinds import Kind
 from harness_lab.files.limits import refuse_deep_nesting
 from harness_lab.files.reading import check_version, read_json_values
 from harness_lab.files.writing import FilePath, Redacted, append_json_line, write_json_lines
@@ -32,10 +34,11 @@ def record(run: Run, path: FilePath) -> None:
     """Appends the trace and diagnosis of an `hl.run` to a file, for `harness-lab diagnose`."""
     if not isinstance(run, Run):
         raise UsageError(f"hl.record takes what hl.run returns, not {brief(run)}")
-    append_json_line(path, trace_document(run))
+    append_json_line(path, trace_document(run), Kind.TRACES)
 
 
 def write_traces(path: FilePath, runs: Iterable[Run]) -> None:
+    require_writable(path, Kind.TRACES)
     write_json_lines(path, map(trace_document, runs))
 
 

@@ -1,15 +1,16 @@
 """Opens a versioned SQLite database."""
 
+import os
 import sqlite3
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Self
 
 from harness_lab.errors import UsageError
-from harness_lab.files.writing import FilePath
+from harness_lab.files.writing import FilePath, private
 
 IN_MEMORY = ":memory:"
 Row = dict[str, Any]
@@ -32,6 +33,10 @@ class Database:
         self.path = path
         if not (create or Path(path).exists()):
             raise UsageError(f"no {layout.kind} database at {path}")
+        if os.fspath(path) not in ("", ":memory:"):
+            # SQLite would let everyone read a new file. It also has the clearer errors.
+            with suppress(OSError):
+                os.close(private(os.fspath(path), os.O_CREAT | os.O_EXCL))
         with self._named_errors():
             self.connection = sqlite3.connect(path, timeout=30, isolation_level=None)
             self.connection.row_factory = sqlite3.Row

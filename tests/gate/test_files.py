@@ -8,7 +8,7 @@ import pytest
 import harness_lab as hl
 from harness_lab.errors import UsageError
 from harness_lab.files.journal import JournalFile
-from harness_lab.files.writing import append_json_line, write_json
+from harness_lab.files.writing import write_json
 
 
 @contextmanager
@@ -27,10 +27,10 @@ def record(path, document):
 
 def add_to_journal(path, document):
     with closing(JournalFile(path, afresh=False)) as journal:
-        journal.append([document])
+        journal.append([{"format": 1, "plan": document}])
 
 
-@pytest.mark.parametrize("write", [record, append_json_line, write_json, add_to_journal])
+@pytest.mark.parametrize("write", [record, write_json, add_to_journal])
 def test_a_full_disk_is_an_error_and_leaves_the_file_as_it_was(write, tmp_path):
     write(file := tmp_path / "file", {"text": "short"})
     before = file.read_bytes()
@@ -40,17 +40,16 @@ def test_a_full_disk_is_an_error_and_leaves_the_file_as_it_was(write, tmp_path):
 
 
 def test_a_line_is_not_glued_to_one_without_an_end(tmp_path):
-    (file := tmp_path / "file").write_text("{}")
-    append_json_line(file, [])
-    assert file.read_text() == "{}\n[]\n"
+    (file := tmp_path / "file").write_text(torn := '{"format":1,"kind":"trace","mo')
+    record(file, 1)
+    assert file.read_text().startswith(torn + "\n{")
 
 
 @pytest.mark.parametrize("mode", [0o600, 0o664, 0o755])
-def test_a_replaced_file_and_its_journal_keep_its_permissions(mode, tmp_path):
+def test_a_replaced_file_keeps_its_permissions(mode, tmp_path):
     (file := tmp_path / "r.json").touch()
     file.chmod(mode)
     write_json(file, {})
-    add_to_journal(tmp_path / "r.json.journal", {})
     assert {path.stat().st_mode & 0o777 for path in tmp_path.iterdir()} == {mode}
 
 
@@ -90,8 +89,8 @@ def test_paths_are_checked_before_the_harness_is_loaded(cli, command, complaint)
 @pytest.mark.parametrize("more", [[], ["--resume"]])
 def test_a_journal_has_one_owner(cli, harness, more):
     with closing(JournalFile(Path("r.json.journal"), afresh=True)) as journal:
-        journal.append([{"mine": True}])
+        journal.append([{"format": 1, "plan": {}}])
         result = cli("sweep", harness(), "--json", "r.json", *more)
         assert (result.exit_code, "another sweep" in result.stderr) == (2, True)
-        assert Path("r.json.journal").read_text() == '{"mine": true}\n'
+        assert Path("r.json.journal").read_text() == '{"format": 1, "plan": {}}\n'
     assert cli("sweep", harness(), "--json", "r.json").exit_code == 0

@@ -34,7 +34,7 @@ def test_a_program_sends_and_prints_the_same_and_its_functions_become_steps(run,
     model.script = shop_model
     program = [sys.executable, write_app(tmp_path).name, "openai", model.url]
     plain = run(*program)
-    (tmp_path / "runs.jsonl").write_text("old\n")
+    (tmp_path / "runs.jsonl").write_text('{"format": 1, "kind": "trace"}\n')
     steps = ["--step", "shop_app.trim=context", "--step", "__main__.price=tool"]
     watched = run(*WATCH, *steps, "--step", "shop_app.trimm=context", "--", *program)
     assert (watched.returncode, watched.stdout) == (0, plain.stdout)

@@ -16,9 +16,10 @@ from harness_lab.chat.wire.model_reply import ModelReply
 from harness_lab.chat.wire.model_request import ModelRequest
 from harness_lab.chat.wire.routes import said_by_route
 from harness_lab.errors import NothingToScore, UsageError, unknown_name
+from harness_lab.files.kinds import Kind
 from harness_lab.files.reading import check_version, read_json_values
 from harness_lab.files.validation import InvalidData, validated
-from harness_lab.files.writing import FilePath, append_json_line, json_scrubber, require_plain_text
+from harness_lab.files.writing import FilePath, append_json_line, json_scrubber, require_addable
 from harness_lab.values.secret_names import REDACTED
 
 FORMAT = 1
@@ -67,14 +68,14 @@ class RecordingWriter:
 
     def __init__(self, path: FilePath) -> None:
         self._path = path
-        if Path(path).is_file() and _starts_a_recording(path):
-            require_plain_text(path)
-        else:
-            append_json_line(path, {"format": FORMAT, "kind": KIND})
+        require_addable(path, Kind.RECORDING)
+        if not (Path(path).is_file() and _starts_a_recording(path)):
+            append_json_line(path, {"format": FORMAT, "kind": KIND}, Kind.RECORDING)
 
     def add(self, asked: Asked, body: dict[str, Any], reply: ModelReply) -> None:
         line = {"api": asked.api, "occurrence": asked.occurrence, "request": body}
-        append_json_line(self._path, json_scrubber()({**line, "reply": _stored(reply)}))
+        stored = json_scrubber()({**line, "reply": _stored(reply)})
+        append_json_line(self._path, stored, Kind.RECORDING)
 
 
 def _stored(reply: ModelReply) -> dict[str, Any]:

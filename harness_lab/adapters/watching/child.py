@@ -32,4 +32,4 @@ def start(settings: dict[str, Any]) -> None:
     if hasattr(os, "register_at_fork"):
         os.register_at_fork(after_in_child=forget)
     given = settings["path"], settings["checks"], settings["steps"]
-    Watching(*given, reporter, **settings["limits"], by_test=True)
+    Watching(*given, reporter, **settings["limits"], by_test=True, replaces=True)

@@ -8,13 +8,14 @@ import subprocess
 import tempfile
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from harness_lab.errors import UsageError
-from harness_lab.files.writing import is_stream, write_text
+from harness_lab.files.watched_file import WatchedFile
+from harness_lab.files.writing import is_added_to, is_descriptor, private
 
 _PASSED_ON = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2")
 
@@ -39,11 +40,12 @@ def run_watched(
     """The command has our standard input and outputs, and gets the signals that we are sent."""
     if shutil.which(command[0]) is None:
         raise UsageError(f"cannot run {command[0]!r}: no such program")
-    if output and not is_stream(output):
-        write_text(output, "")
-    with tempfile.TemporaryDirectory(prefix="harness-lab-") as folder:
+    with tempfile.TemporaryDirectory(prefix="harness-lab-") as folder, ExitStack() as stack:
+        if output and not (is_added_to(output) or is_descriptor(output)):
+            stack.enter_context(closing(WatchedFile(output)))
+            os.close(private(output, os.O_CREAT))
         notes = Path(folder, "notes.jsonl")
-        notes.touch()
+        notes.touch(0o600)
         settings = {
             "path": output and os.path.abspath(output),
             "checks": checks and os.path.abspath(checks),

@@ -31,6 +31,7 @@ from harness_lab.chat.wire.normal_calls import REPLY
 from harness_lab.chat.wire.routes import api_at
 from harness_lab.checks.checkset import CheckSet
 from harness_lab.checks.suites.refusals import blamed
+from harness_lab.files.watched_file import drop_earlier_runs
 from harness_lab.hooks.calls import HttpCall, HttpReply, Observer
 from harness_lab.logs.traces import record
 from harness_lab.records.finding import Finding
@@ -72,11 +73,13 @@ class Watcher:
         sample: float,
         most_bytes: int,
         by_test: bool,
+        replaces: bool,
         named: Iterable[str],
     ) -> None:
         self._labels = {NAMED_STEP + name: True for name in named}
         self._path, self._checks, self._reporter = path, checks, reporter
         self._sample, self._most_bytes, self._by_test = sample, most_bytes, by_test
+        self._replaces = replaces
         self.start_over()
 
     def start_over(self) -> None:
@@ -309,6 +312,8 @@ class Watcher:
     def _store(self, run: Any, path: str) -> None:
         record(run, path)
         self._reporter.counts["stored"] += 1
+        if self._replaces:
+            drop_earlier_runs(path)
 
 
 def _held(request: ModelRequest) -> list[tuple[str, str]]:

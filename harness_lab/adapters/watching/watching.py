@@ -1,9 +1,10 @@
 """`hl.watch`: starts and stops the watching of this process."""
 
+import atexit
 import os
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import partial
-from importlib import import_module
 from types import FunctionType
 from typing import Any, Self
 
@@ -12,7 +13,10 @@ from harness_lab.adapters.watching.reporting import Reporter
 from harness_lab.adapters.watching.watcher import Watcher
 from harness_lab.checks.checkset import CheckSet
 from harness_lab.checks.suites.behaviour import with_behaviour
-from harness_lab.files.writing import FilePath
+from harness_lab.errors import UsageError
+from harness_lab.files.kinds import Kind
+from harness_lab.files.watched_file import WatchedFile
+from harness_lab.files.writing import FilePath, is_descriptor, is_stream, require_addable
 from harness_lab.hooks.calls import observers
 from harness_lab.hooks.clients import hook_clients
 from harness_lab.hooks.functions import when_defined
@@ -36,7 +40,7 @@ def watch(
 
     It only reports. It never raises, and its own troubles go to the logger `harness_lab`.
 
-    path: a file that each run is appended to, as a trace.
+    path: a file that each run is appended to, as a trace. One of another kind is left alone.
     checks: as for `hl.run`.
     steps: the layer of each function to record, as in `{"app.memory.trim": "context"}`.
     on_finding: called with each `Finding`, which also goes to `logging` and the current span.
@@ -60,24 +64,40 @@ class Watching:
         sample: float = 1.0,
         memory_mb: float = MEMORY_MB,
         by_test: bool = False,
+        replaces: bool = False,
     ) -> None:
         self._reporter = reporter
         self._watcher: Watcher | None = None
+        self._file: WatchedFile | None = None
         self._undo: list[Callable[[], None]] = []
         try:
             if not 0 <= sample <= 1:
                 raise ValueError(f"sample is a share from 0 to 1, not {sample!r}")
-            if path:
-                # An import at exit makes Python forget that Ctrl-C ended it, and change its status.
-                import_module("portalocker")
+            if path and not replaces:
+                path = self._joined(path)
             file, most = path and os.path.abspath(path), int(memory_mb * (1 << 20))
             options: Any = {"sample": sample, "most_bytes": most, "by_test": by_test}
+            options["replaces"] = replaces
             options["named"] = named = dict(steps or {})
             self._start(Watcher(file or None, self._usable(checks), reporter, **options))
             for name, layer in named.items():
                 when_defined(name, partial(self._make_step, name, layer))
         except Exception as error:
             reporter.trouble(f"cannot watch as asked: {error}")
+
+    def _joined(self, path: FilePath) -> FilePath | None:
+        """Tells `harness-lab watch` that the runs added from now on are not its to replace."""
+        try:
+            require_addable(path, Kind.TRACES)
+        except UsageError as error:
+            self._reporter.trouble(f"storing no runs: {error}")
+            return None
+        if not (is_stream(path) or is_descriptor(path)):
+            # Where the folder cannot be written, nothing can replace the file either.
+            with suppress(UsageError):
+                self._file = WatchedFile(path)
+                atexit.register(self._file.close)
+        return path
 
     def _usable(self, checks: Any) -> CheckSet:
         try:
@@ -120,6 +140,9 @@ class Watching:
             self._undo.pop()()
         self.flush()
         self._watcher = None
+        if self._file is not None:
+            atexit.unregister(self._file.close)
+            self._file.close()
 
     def __enter__(self) -> Self:
         return self

@@ -6,6 +6,7 @@ import click
 from harness_lab.cli.exits import Exit, stop
 from harness_lab.errors import unknown_name
 from harness_lab.files.destinations import require_writable
+from harness_lab.files.kinds import Kind
 
 if TYPE_CHECKING:
     from harness_lab.bench import Bench
@@ -53,8 +54,11 @@ def command(
     if fault is not None:
         stop(Exit.BAD_INPUT, "--fault goes with --inject LAYER")
 
-    for path in (RESULTS_FILE, SHEET_FILE) if write_evidence else ():
-        require_writable(path)
+    if write_evidence:
+        require_writable(RESULTS_FILE, Kind.RESULTS)
+        require_writable(SHEET_FILE, Kind.EVIDENCE)
+        for suffix in (".png", ".svg"):
+            require_writable(RESULTS_FILE.with_suffix(suffix), Kind.FIGURE)
     results = bench.sweep(seed=seed, seeds=seeds, modes=chosen)
     results.source = {"target": "checkout"} | ({} if rows == DEFAULT_ROWS else {"rows": rows})
     points = observation_points(sweep_observation_points(bench, seed=seed))

@@ -1,3 +1,4 @@
+import shutil
 import sys
 from typing import TYPE_CHECKING, Any
 
@@ -65,7 +66,12 @@ def command(
     operator = None if fault is None else _operator(fault, mcp)
     watching = Standalone(findings.add, CheckSet.of(checks), operator, calls, seed)
     try:
-        code = _wrap_server(server, watching) if mcp else _serve_models(watching, **for_models)
+        if mcp:
+            if shutil.which(server[0]):
+                findings.begin()
+            code = _wrap_server(server, watching)
+        else:
+            code = _serve_models(watching, findings, **for_models)
     finally:
         findings.save()
     sys.exit(code or (Exit.FOUND if findings.any else Exit.FINE))
@@ -93,6 +99,11 @@ class _Findings:
     def __init__(self, json_file: str | None) -> None:
         self._json_file = json_file
         self._diagnoses: dict[int, Diagnosis] = {}
+        self._has_begun = False
+
+    def begin(self) -> None:
+        """A proxy that cannot start leaves the findings of an earlier one as they are."""
+        self._has_begun = True
         self.save()
 
     @property
@@ -113,7 +124,7 @@ class _Findings:
     def save(self) -> None:
         from harness_lab.files.writing import write_json
 
-        if self._json_file:
+        if self._json_file and self._has_begun:
             rows = ({**d.to_dict(), "request": n} for n, d in sorted(self._diagnoses.items()))
             write_json(self._json_file, {"format": 1, "diagnoses": rows})
 
@@ -128,7 +139,7 @@ def _wrap_server(server: tuple[str, ...], watching: "Standalone") -> int:
     return asyncio.run(wrap(server, partial(judge_call, "mcp", watching)))
 
 
-def _serve_models(watching: "Standalone", **options: Any) -> int:
+def _serve_models(watching: "Standalone", findings: _Findings, **options: Any) -> int:
     import asyncio
 
     from harness_lab.adapters.proxy.mcp_wrapper import on_termination
@@ -138,6 +149,7 @@ def _serve_models(watching: "Standalone", **options: Any) -> int:
         stop = asyncio.Event()
         with on_termination(stop.set):
             async with serving_models(watching, **options) as url:
+                findings.begin()
                 click.echo(url)
                 await stop.wait()
 

@@ -1,3 +1,4 @@
+import os
 import shlex
 import signal
 import sys
@@ -11,7 +12,9 @@ from harness_lab.errors import UsageError
 
 
 @click.command("watch", context_settings={"allow_interspersed_args": False})
-@click.option("-o", "--output", metavar="FILE", help="Where to store the traces. It is replaced.")
+@click.option(
+    "-o", "--output", metavar="FILE", help="Where to store the traces, in place of earlier ones."
+)
 @click.option("--checks", metavar="FILE", help="A checks file to apply, as `learn` writes it.")
 @click.option(
     "--step",
@@ -65,6 +68,8 @@ def command(
     if output and watched.counts["stored"]:
         found = _diagnosing(output, checks) if watched.faults else None
         parts += found or _comparing(output, steps, program)
+    elif output and os.path.isfile(output) and os.path.getsize(output):
+        parts.append(f"harness-lab: no run was stored, so {output} was not replaced.")
     for line in screen(parts, verbose=verbose):
         click.echo(safe_line(line), err=True)
     if watched.status < 0:
