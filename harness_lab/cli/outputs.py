@@ -1,5 +1,6 @@
-"""The files that `sweep` and `check` can write."""
+"""The files that `sweep` and `check` can write, and what shared files show."""
 
+import os
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -12,12 +13,31 @@ if TYPE_CHECKING:
     from harness_lab.gate.baseline import Baseline
     from harness_lab.gate.verdict import Comparison
 
+
+def _show_personal_data(context: click.Context, _option: click.Parameter, shows: bool) -> None:
+    """The flag is short for the variable, for as long as the command runs."""
+    if shows:
+        from harness_lab.report.masking import SHOW_VARIABLE
+
+        before = os.environ.get(SHOW_VARIABLE, "")
+        os.environ[SHOW_VARIABLE] = "1"
+        context.call_on_close(lambda: os.environ.update({SHOW_VARIABLE: before}))
+
+
+personal_data_option = click.option(
+    "--show-personal-data",
+    is_flag=True,
+    expose_value=False,
+    callback=_show_personal_data,
+    help="In HTML, JUnit and Markdown, show e-mail addresses, cards, accounts and national ids.",
+)
 output_options = stacked(
     json_option,
     page_options,
     click.option("--junit", metavar="FILE", help="Write JUnit XML, a test case for each cell."),
     click.option("--markdown", metavar="FILE", help="Write a summary for a pull request."),
     click.option("--csv", metavar="FILE", help="Write the trials as a table."),
+    personal_data_option,
 )
 
 

@@ -5,6 +5,7 @@ from harness_lab.files.writing import FilePath, write_text
 from harness_lab.report.incident_text import details, headline, verdict_of
 from harness_lab.report.junit import Row, write_suite
 from harness_lab.report.markdown import render_markdown
+from harness_lab.report.masking import Mask
 
 _MOST_INCIDENTS = 20
 
@@ -23,11 +24,12 @@ def write_junit(path: FilePath, result: Comparison, target: str, seconds: float)
         rows += [Row(target, place, None) for place in steps if place not in blamed]
     else:
         rows.append(Row(target, "conclusive", ("error", verdict_of(result)), result.notes))
-    write_suite(path, rows, seconds)
+    write_suite(path, rows, seconds, Mask.for_comparison(result))
 
 
 def write_markdown(path: FilePath, result: Comparison, good: str, new: str) -> None:
     """The verdict, and each incident with its example."""
     shown = [(headline(i), list(details(i))) for i in result.incidents[:_MOST_INCIDENTS]]
     values = {"verdict": verdict_of(result), "incidents": shown, "good": good, "new": new}
-    write_text(path, render_markdown("comparison.md.j2", result=result, **values))
+    mask = Mask.for_comparison(result)
+    write_text(path, render_markdown("comparison.md.j2", mask, result=result, **values))

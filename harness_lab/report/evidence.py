@@ -9,6 +9,7 @@ from harness_lab.engine.results import Results
 from harness_lab.files.writing import write_text
 from harness_lab.report import tables
 from harness_lab.report.markdown import render_markdown
+from harness_lab.report.masking import Mask
 
 
 def write_evidence_sheet(
@@ -25,6 +26,7 @@ def write_evidence_sheet(
     }
     text = render_markdown(
         "evidence.md.j2",
+        Mask.for_results(results),
         title=title,
         command=command,
         figure=Path(os.path.relpath(figure, path.parent)).as_posix(),

@@ -14,7 +14,7 @@ from harness_lab.gate.worse_trials import worse_trials
 from harness_lab.report import tables
 from harness_lab.report.commands import inject_command
 from harness_lab.report.gaps import severity
-from harness_lab.report.terminal import safe_line
+from harness_lab.report.masking import Mask
 
 # The element that holds the message, and the message.
 _Status = tuple[str, str] | None
@@ -67,15 +67,15 @@ def write_junit(
         rows.append(Row(f"{target}.{group}", name, status, commands, runs[key]))
     if doubts:
         rows.append(Row(target, "conclusive", ("error", "; ".join(doubts)), work=0))
-    write_suite(path, rows, seconds)
+    write_suite(path, rows, seconds, Mask.for_results(results))
 
 
-def write_suite(path: FilePath, rows: Sequence[Row], seconds: float) -> None:
+def write_suite(path: FilePath, rows: Sequence[Row], seconds: float, mask: Mask) -> None:
     """One test suite that took `seconds`, with a test case for each row."""
     suite = ElementTree.Element("testsuite", name="harness-lab", time=f"{seconds:.6f}")
     work = sum(row.work for row in rows) or 1
     for row in rows:
-        _add(suite, row, seconds * row.work / work)
+        _add(suite, row, seconds * row.work / work, mask)
     suite.set("tests", str(len(suite)))
     for total, tag in (("failures", "failure"), ("errors", "error"), ("skipped", "skipped")):
         suite.set(total, str(len(suite.findall(f"testcase/{tag}"))))
@@ -118,10 +118,10 @@ def _names(key: CellKey | str) -> tuple[str, str]:
     return key.mode, " ".join(key)
 
 
-def _add(suite: ElementTree.Element, row: Row, seconds: float) -> None:
-    names = {"classname": safe_line(row.group), "name": safe_line(row.name)}
+def _add(suite: ElementTree.Element, row: Row, seconds: float, mask: Mask) -> None:
+    names = {"classname": mask.line(row.group), "name": mask.line(row.name)}
     case = ElementTree.SubElement(suite, "testcase", names, time=f"{seconds:.6f}")
     if row.status is not None:
         tag, message = row.status
-        element = ElementTree.SubElement(case, tag, message=safe_line(message))
-        element.text = "\n".join(safe_line(line) for line in (message, *row.details) if line)
+        element = ElementTree.SubElement(case, tag, message=mask.line(message))
+        element.text = "\n".join(mask.line(line) for line in (message, *row.details) if line)

@@ -12,7 +12,7 @@ from harness_lab.report import tables
 from harness_lab.report.commands import inject_command
 from harness_lab.report.gaps import Harms, ranking_of
 from harness_lab.report.gate_text import gate_notes, verdict_of
-from harness_lab.report.terminal import safe_line
+from harness_lab.report.masking import Mask
 
 # With these two limits a summary stays far below the 1 MiB that GitHub takes.
 _MOST_ROWS = 40
@@ -26,19 +26,19 @@ class _Verbatim(str):
     """Text for a code block, where Markdown has no meaning."""
 
 
-def _as_text(value: Any) -> str:
+def _as_text(value: Any, mask: Mask) -> str:
     """Every value in a template goes through here, so users' text never becomes markup."""
-    text = safe_line(str(value))[:_LONGEST_TEXT]
+    text = mask.line(str(value))[:_LONGEST_TEXT]
     if isinstance(value, _Verbatim):
         return text
     return _MARKUP.sub(r"\\\g<0>", text).translate(_ENTITIES)
 
 
-def render_markdown(template: str, **values: Any) -> str:
+def render_markdown(template: str, mask: Mask, **values: Any) -> str:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("harness_lab.report"),
         undefined=jinja2.StrictUndefined,
-        finalize=_as_text,
+        finalize=lambda value: _as_text(value, mask),
         trim_blocks=True,
         lstrip_blocks=True,
         keep_trailing_newline=True,
@@ -50,6 +50,7 @@ def render_markdown(template: str, **values: Any) -> str:
 def write_summary(path: FilePath, results: Results, comparison: Comparison | None = None) -> None:
     text = render_markdown(
         "summary.md.j2",
+        Mask.for_results(results),
         results=results,
         comparison=comparison,
         gate_notes=gate_notes(comparison) if comparison else (),

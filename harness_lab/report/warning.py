@@ -2,9 +2,11 @@
 
 import warnings
 
+from harness_lab.report.masking import Mask
+
 
 def warn(message: str) -> None:
     """It stays a warning also in a project that turns warnings into errors."""
     with warnings.catch_warnings():
         warnings.simplefilter("always")
-        warnings.warn(message, stacklevel=3)
+        warnings.warn(Mask().text(message), stacklevel=3)

@@ -4,6 +4,7 @@ import reprlib
 from contextlib import suppress
 from typing import Any
 
+from harness_lab.values.personal import safe_cut
 from harness_lab.values.secrets import withhold_secrets_in, without_secrets
 
 _SCANNED = 4096
@@ -15,7 +16,7 @@ def shorten(text: str, limit: int = 200) -> str:
     text = without_secrets(text[: limit + _SCANNED])
     if not text.isprintable():
         text = printable(text)
-    return text if len(text) <= limit else text[: limit - 3] + "..."
+    return text if len(text) <= limit else text[: safe_cut(text, limit - 3)] + "..."
 
 
 def printable(text: str) -> str:

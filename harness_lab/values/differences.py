@@ -11,6 +11,7 @@ from harness_lab.values.compare import ABSENT, Difference, same
 from harness_lab.values.describe import brief
 from harness_lab.values.parts import embedded_json
 from harness_lab.values.paths import Path, format_path
+from harness_lab.values.personal import safe_cut
 from harness_lab.values.secrets import is_secret_header, without_secrets
 from harness_lab.values.unknown import comparable_forms
 
@@ -74,7 +75,8 @@ def both_sides(difference: Difference, width: int) -> tuple[str, str]:
     if isinstance(left, str) and isinstance(right, str):
         left, right = without_secrets(left), without_secrets(right)
         if (shared := shared_opening(left, right)) > width // 2:
-            left, right = (f"...{text[shared - width // 4 :]}" for text in (left, right))
+            start = min(safe_cut(text, shared - width // 4) for text in (left, right))
+            left, right = (f"...{text[start:]}" for text in (left, right))
     return brief(left, width), brief(right, width)
 
 

@@ -1,20 +1,27 @@
 """Takes secrets out of text, so that no message or file carries one."""
 
+import binascii
 import hashlib
+import json
 import marshal
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import cache, lru_cache
+from operator import is_
 from typing import Any
-from urllib.parse import unquote
 
 from harness_lab.errors import UsageError
-from harness_lab.values.growth import added_to
-from harness_lab.values.parts import embedded_json
 from harness_lab.values.plain import to_plain
+from harness_lab.values.secret_encodings import is_a_file, unescaped
+from harness_lab.values.secret_looks import compiled
 from harness_lab.values.secret_names import REDACTED as REDACTED
-from harness_lab.values.secret_names import credentials_in
+from harness_lab.values.secret_names import (
+    credentials_in,
+    is_secret_variable,
+    with_credentials_hidden,
+)
 from harness_lab.values.secret_names import is_secret_header as is_secret_header
 from harness_lab.values.secret_pieces import PIECE, Pieces
 from harness_lab.values.secret_shapes import secret_spans
@@ -24,16 +31,17 @@ PATTERNS_VARIABLE = "HARNESS_LAB_REDACT"
 _withheld = Pieces()
 _searched: dict[bytes, set[str]] = {}
 _VALUES_REMEMBERED = 4096
+_SHORTEST_PASSWORD = 6
 _LONGEST_KEY = 512
 _LONGEST_CACHED = 20_000
 _LONGEST_REMEMBERED = 50_000
 # What is the same around every secret of a kind, and so tells nothing.
-_WRAPPING = re.compile(r"-----[A-Z ]{1,40}-----|^(?i:bearer|basic|token|digest) |\[redacted\]")
-_PLACEHOLDER = re.compile(
+_WRAPPING = r"-----[A-Z ]{1,40}-----|^(?i:bearer|basic|token|digest) |\[redacted\]"
+_PLACEHOLDER = (
     r"(?i)[${<].*[}>]|(?:your|my|dummy|example)[-_ ]api[-_ ]key\D*|(.)\1*"
     r"|password|postgres|rabbitmq|required|optional|redacted|incorrect"
 )
-_ONE_WORD = re.compile(r"[A-Za-z][a-z]{1,11}|[A-Z]{1,12}")
+_ONE_WORD = r"[A-Za-z][a-z]{1,11}|[A-Z]{1,12}"
 
 
 def redact(pattern: str) -> None:
@@ -46,6 +54,7 @@ def redact(pattern: str) -> None:
 
 def without_secrets(text: str) -> str:
     """The text with a mark in place of each secret, and of each piece of a withheld one."""
+    _withhold_the_environment()
     state = os.environ.get(PATTERNS_VARIABLE, ""), _withheld, _withheld.version
     if len(text) > _LONGEST_REMEMBERED:
         return _redacted(text, *state)
@@ -54,7 +63,7 @@ def without_secrets(text: str) -> str:
 
 
 def _redacted(text: str, patterns: str, *_withheld_now: object) -> str:
-    if len(text) >= PIECE and (spans := [*secret_spans(text), *_withheld.spans_in(text)]):
+    if len(text) >= _SHORTEST_PASSWORD and (spans := secret_spans(text, _withheld.spans_in)):
         kept: list[str] = []
         reached = 0
         for start, end in sorted(spans):
@@ -77,10 +86,45 @@ _long_redacted = lru_cache(maxsize=128)(_redacted)
 
 
 def withhold(secret: str) -> None:
-    """From now on, this process shows no eight characters in a row of it."""
-    for part in _WRAPPING.split(secret):
-        if len(part) >= PIECE and not _PLACEHOLDER.fullmatch(part):
-            _withheld.add(part)
+    """From now on, this process redacts it wherever it stands."""
+    for part in compiled(_WRAPPING).split(secret):
+        # A short word or number is in too many other texts.
+        shortest = PIECE if part.isalpha() or part.isdigit() else _SHORTEST_PASSWORD
+        if len(part) >= shortest and not compiled(_PLACEHOLDER).fullmatch(part):
+            for form in _forms_of(part):
+                _withheld.add(form)
+
+
+def _forms_of(secret: str) -> Iterator[str]:
+    """As it is, and in the encodings that a search would not take the time to undo."""
+    yield secret
+    if (in_json := json.dumps(secret)[1:-1]) != secret:
+        yield in_json
+    if len(secret) < 2 * PIECE:
+        yield binascii.b2a_base64(secret.encode(errors="replace"), newline=False).decode()
+
+
+def _withhold_the_environment() -> None:
+    """A program may load its keys at any time. Only the raw mapping is quick to compare."""
+    variables = getattr(os.environ, "_data", os.environ)
+    if variables == _withheld.environment:
+        return
+    seen = dict(variables)
+    for name, value in os.environ.copy().items():
+        for secret in _secrets_of_variable(name, value):
+            withhold(secret)
+    _withheld.environment = seen
+
+
+@lru_cache(maxsize=1024)
+def _secrets_of_variable(name: str, value: str) -> frozenset[str]:
+    """Under any name, a value may hold one, as a database's URL does."""
+    if name == PATTERNS_VARIABLE:
+        return frozenset()
+    within = _secrets_in(value, "")
+    is_one = is_secret_variable(name, value) and _is_worth_withholding(value, name)
+    # Of a document, such as a service account's, the other fields are ordinary.
+    return within | {value.strip()} if is_one and not (within and value[0] == "{") else within
 
 
 def withhold_secrets_in(value: Any, *, healthy: bool = False) -> None:
@@ -89,7 +133,7 @@ def withhold_secrets_in(value: Any, *, healthy: bool = False) -> None:
     Unless the value is `healthy`, a sentence in a credential's place is taken for an error's text.
     """
     for secret in _secrets_held_by(value, os.environ.get(PATTERNS_VARIABLE, "")):
-        if healthy or " " not in _WRAPPING.sub("", secret):
+        if healthy or " " not in compiled(_WRAPPING).sub("", secret):
             withhold(secret)
 
 
@@ -126,16 +170,14 @@ def _gather(value: Any, patterns: str, found: set[str], seen: dict[int, Any]) ->
             seen[id(part)] = part
             if kind is dict:
                 for key in credentials_in(part):
-                    named = to_plain(part[key])
-                    items = named if isinstance(named, list) else [named]
-                    texts = (str(item) for item in items if isinstance(item, str | int))
+                    texts = _hidden_in(to_plain(part[key]), with_credentials_hidden(part)[key])
                     found.update(text for text in texts if _is_worth_withholding(text, key))
                 pending += (*part, *part.values())
             elif kind is list or kind is tuple:
                 if is_secret_header(part) and _is_worth_withholding(part[1], part[0]):
                     found.add(part[1])
                 # The turns of a logged conversation hold the same messages.
-                if added_to(part, longest) is None:
+                if len(part) > len(longest) or not all(map(is_, part, longest)):
                     pending += part
                     if len(part) > len(longest) and type(part[0]) is dict:
                         longest = part
@@ -143,9 +185,22 @@ def _gather(value: Any, patterns: str, found: set[str], seen: dict[int, Any]) ->
                 pending.append(to_plain(part))
 
 
+def _hidden_in(value: Any, shown: Any) -> Iterator[str]:
+    """The texts and numbers of the value that have a mark in their place."""
+    if isinstance(value, dict) and isinstance(shown, dict):
+        value, shown = list(value.values()), list(shown.values())
+    if isinstance(value, list) and isinstance(shown, list):
+        for pair in zip(value, shown, strict=False):
+            yield from _hidden_in(*pair)
+    elif isinstance(value, str | int) and shown is REDACTED:
+        yield str(value)
+
+
 def _is_worth_withholding(secret: str, name: str) -> bool:
     """A word may be a password, but `approved` is no secret for being an `authorization`."""
-    return "pass" in name.lower() or not _ONE_WORD.fullmatch(_WRAPPING.sub("", secret))
+    return "pass" in name.lower() or not compiled(_ONE_WORD).fullmatch(
+        compiled(_WRAPPING).sub("", secret)
+    )
 
 
 def _secrets_in(text: str, patterns: str) -> frozenset[str]:
@@ -155,10 +210,13 @@ def _secrets_in(text: str, patterns: str) -> frozenset[str]:
         if text[end : end + 1] == "@"
         or _is_worth_withholding(text[start:end], text[max(0, start - 16) : start])
     }
-    if found and (inner := embedded_json(text)) is not None:
-        _gather(inner, patterns, found, {})
+    # Most of an encoded file that holds a secret is no secret.
+    found = {secret for secret in found if not (is_a_file(secret) and secret_spans(secret))}
+    if found and text.lstrip().startswith(("{", "[")):
+        with suppress(ValueError, RecursionError):
+            _gather(json.loads(text), patterns, found, {})
     found.update(match[0] for pattern in _compile(patterns) for match in pattern.finditer(text))
-    return frozenset({*found, *map(unquote, found)})
+    return frozenset({*found, *map(unescaped, found)})
 
 
 _cached_secrets_in = lru_cache(maxsize=4096)(_secrets_in)

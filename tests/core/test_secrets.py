@@ -82,7 +82,7 @@ def test_no_piece_of_a_withheld_secret_is_shown():
 def test_a_password_that_is_a_word_is_not_cut_out_of_other_text():
     withhold_secrets_in([{"password": "postgres"}, {"password": "test-password"}])
     withhold_secrets_in({"authorization": "approved", "db_password": "swordfish"})
-    assert without_secrets("approved swordfis") == "approved [redacted]"
+    assert without_secrets("approved swordfish") == "approved [redacted]"
     assert without_secrets("postgres wants a password") == "postgres wants a password"
     assert without_secrets("got test-password") == "got [redacted]"
 

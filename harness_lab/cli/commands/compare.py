@@ -6,6 +6,7 @@ import click
 from harness_lab.cli.exits import Exit
 from harness_lab.cli.next_steps import page_or_again
 from harness_lab.cli.options import json_option, redact_option, seed_option, verbose_option
+from harness_lab.cli.outputs import personal_data_option
 from harness_lab.cli.pages import html_option
 from harness_lab.cli.reading import skip_bad_option
 
@@ -29,6 +30,7 @@ from harness_lab.cli.reading import skip_bad_option
 @click.option("--markdown", metavar="FILE", help="Write a summary for a pull request.")
 @verbose_option
 @redact_option
+@personal_data_option
 def command(
     good: str,
     new: str,

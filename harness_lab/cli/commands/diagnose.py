@@ -7,6 +7,7 @@ import click
 from harness_lab.cli.exits import Exit
 from harness_lab.cli.next_steps import a_sweep, page_or_again
 from harness_lab.cli.options import json_option, redact_option, verbose_option
+from harness_lab.cli.outputs import personal_data_option
 from harness_lab.cli.pages import html_option
 from harness_lab.cli.reading import read_lines
 from harness_lab.cli.sources import source_options
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
 @html_option
 @verbose_option
 @redact_option
+@personal_data_option
 def command(
     target: "Target",
     mode: str,

@@ -1,6 +1,7 @@
 import click
 
 from harness_lab.cli.options import redact_option, verbose_option
+from harness_lab.cli.outputs import personal_data_option
 
 
 @click.command("report")
@@ -9,6 +10,7 @@ from harness_lab.cli.options import redact_option, verbose_option
 @click.option("--baseline", metavar="FILE", help="Show the change from this baseline.")
 @verbose_option
 @redact_option
+@personal_data_option
 def command(results_file: str, html: str | None, baseline: str | None, verbose: bool) -> None:
     """Show a stored results file again, as a page or in the terminal.
 

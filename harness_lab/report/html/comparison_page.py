@@ -8,14 +8,15 @@ from typing import Any, NamedTuple
 from harness_lab.compare.alignment import aligned
 from harness_lab.compare.comparison import Comparison
 from harness_lab.compare.held import has_input, input_of
-from harness_lab.files.writing import FilePath, json_scrubber
+from harness_lab.files.writing import FilePath
 from harness_lab.records.incident import Incident
 from harness_lab.records.run import Run
 from harness_lab.records.trace import Call
 from harness_lab.report.html.excerpts import pieces
 from harness_lab.report.html.page import Pool, write_page
 from harness_lab.report.incident_text import details, headline, verdict_of
-from harness_lab.values.secrets import without_secrets
+from harness_lab.report.masking import Mask
+from harness_lab.values.plain import to_plain
 
 _MOST_INCIDENTS = 12
 _CALLS_AROUND = 20
@@ -45,15 +46,16 @@ class _Row(NamedTuple):
 
 def write_comparison_page(path: FilePath, result: Comparison, good: str, new: str) -> None:
     """It needs no script to be read."""
+    mask = Mask.for_comparison(result)
     shown = [
-        (incident, headline(incident), list(details(incident)), _rows(incident, result))
+        (incident, headline(incident), list(details(incident)), _rows(incident, result, mask))
         for incident in result.incidents[:_MOST_INCIDENTS]
     ]
     values = {"result": result, "verdict": verdict_of(result), "good": good, "new": new}
-    write_page(path, "comparison.html.j2", [], Pool(), incidents=shown, **values)
+    write_page(path, "comparison.html.j2", [], Pool(), mask, incidents=shown, **values)
 
 
-def _rows(incident: Incident, result: Comparison) -> list[_Row]:
+def _rows(incident: Incident, result: Comparison, mask: Mask) -> list[_Row]:
     if not incident.examples:
         return []
     example = incident.examples[0]
@@ -72,9 +74,9 @@ def _rows(incident: Incident, result: Comparison) -> list[_Row]:
         sides: list[Any] = [("Output", _output(old), _output(call))]
         if any(has_input(each) for each in (old, call) if each):
             sides.insert(0, ("Input", *(input_of(c) if c else _NONE for c in (old, call))))
-        rows.append(_row(old, call, sides, is_blamed(old, call)))
+        rows.append(_row(old, call, sides, is_blamed(old, call), mask))
     ending = [("Answer", _ending(good), _ending(new))]
-    return [*rows, _row(None, None, ending, at == len(pairs))]
+    return [*rows, _row(None, None, ending, at == len(pairs), mask)]
 
 
 _NONE = object()
@@ -92,8 +94,8 @@ def _ending(run: Run | None) -> Any:
     return str(run.error) if run.error else getattr(run, "answer", run.output)
 
 
-def _row(old: Call | None, call: Call | None, sides: list[Any], blamed: bool) -> _Row:
-    parts = [(name, _side_by_side(before, now)) for name, before, now in sides]
+def _row(old: Call | None, call: Call | None, sides: list[Any], blamed: bool, mask: Mask) -> _Row:
+    parts = [(name, _side_by_side(before, now, mask)) for name, before, now in sides]
     differs = any(line.differs for _, lines in parts for line in lines)
     if blamed and differs:
         # An equal input would push the difference out of sight.
@@ -101,8 +103,8 @@ def _row(old: Call | None, call: Call | None, sides: list[Any], blamed: bool) ->
     return _Row(old, call, parts, differs, blamed)
 
 
-def _side_by_side(before: Any, now: Any) -> list[_Line]:
-    old, new = _lines(before), _lines(now)
+def _side_by_side(before: Any, now: Any, mask: Mask) -> list[_Line]:
+    old, new = _lines(before, mask), _lines(now, mask)
     # Matching is slow, so it gets only so many lines, from shortly before the first difference.
     alike = len(list(takewhile(lambda pair: pair[0] == pair[1], zip(old, new, strict=False))))
     start = alike - _LINES_AROUND if max(len(old), len(new)) > _MOST_LINES else 0
@@ -125,24 +127,23 @@ def _side_by_side(before: Any, now: Any) -> list[_Line]:
 
 
 def _line(old: str, new: str) -> _Line:
-    differs = old != new
-    old, new = without_secrets(old), without_secrets(new)
-    return _Line(pieces(old, new, _LONGEST_PIECE), pieces(new, old, _LONGEST_PIECE), differs)
+    return _Line(pieces(old, new, _LONGEST_PIECE), pieces(new, old, _LONGEST_PIECE), old != new)
 
 
 def _remark(text: str) -> _Line:
     return _line(text, text)
 
 
-def _lines(value: Any) -> list[str]:
+def _lines(value: Any, mask: Mask) -> list[str]:
     """A list has an item to a line, so that a conversation reads as one."""
     if value is _NONE:
         return []
-    value = json_scrubber()(value)
+    value = mask.data(to_plain(value))
     if isinstance(value, str):
         lines = value.splitlines() or ['""']
     elif isinstance(value, list) and value:
-        lines = [json.dumps(item, ensure_ascii=False, default=str) for item in value]
+        lines = [json.dumps(item, ensure_ascii=False) for item in value]
     else:
-        lines = json.dumps(value, indent=1, ensure_ascii=False, default=str).splitlines()
-    return lines
+        lines = json.dumps(value, indent=1, ensure_ascii=False).splitlines()
+    # Once more, since a user's pattern may match a number, or a key with its value.
+    return list(map(mask.text, lines))

@@ -12,6 +12,7 @@ from harness_lab.report.diagnosis_text import facts, headline, other_findings, s
 from harness_lab.report.html.bad_part import without_bad_part
 from harness_lab.report.html.page import Entry, Pool, write_page
 from harness_lab.report.html.trace_view import TraceViews
+from harness_lab.report.masking import Mask
 
 MOST_CASES = 2000
 _MOST_CAUSES = 12
@@ -29,7 +30,12 @@ _STATUS_WORDS = {
 def write_diagnosis_page(path: FilePath, diagnoses: Diagnoses, target: str) -> None:
     ranked = sorted(diagnoses.reports, key=lambda report: list(_STATUS_WORDS).index(report.status))
     reports, pool = ranked[:MOST_CASES], Pool()
-    views = TraceViews(pool)
+    mask = Mask(diagnoses.runs.get(report.case) for report in reports)
+    for change in (change for report in reports for change in report.diff.changes):
+        mask.learn_at(*change)
+    for example in (example for incident in diagnoses.incidents for example in incident.examples):
+        mask.learn_at(example.field, example.before, example.after)
+    views = TraceViews(pool, mask)
     labels = Counter(report.label for report in diagnoses.reports)
     entries = []
     for report in reports:
@@ -47,6 +53,7 @@ def write_diagnosis_page(path: FilePath, diagnoses: Diagnoses, target: str) -> N
         "diagnosis.html.j2",
         entries,
         pool,
+        mask,
         target=target,
         diagnoses=diagnoses,
         summary=summary(diagnoses),

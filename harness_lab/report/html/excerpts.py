@@ -4,7 +4,7 @@ from harness_lab.values.differences import shared_opening
 
 
 def abridged(text: str, limit: int) -> str:
-    """The text must be redacted already: half a key no longer looks like one."""
+    """The text must be masked already: half a key no longer looks like one."""
     if len(text) <= limit:
         return text
     kept = limit // 2

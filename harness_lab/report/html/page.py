@@ -9,8 +9,8 @@ import jinja2
 from jinja2.utils import htmlsafe_json_dumps
 from markupsafe import Markup
 
-from harness_lab.files.writing import Encoded, FilePath, json_scrubber, write_text
-from harness_lab.report.terminal import safe_line
+from harness_lab.files.writing import Encoded, FilePath, write_text
+from harness_lab.report.masking import Mask
 from harness_lab.values.describe import shorten
 from harness_lab.values.differences import Change
 from harness_lab.version import __version__
@@ -29,7 +29,7 @@ class Pool:
         self._settled = 0
 
     def add(self, item: Any) -> int:
-        """The item must be redacted already."""
+        """The item must be masked already."""
         text = _as_json(item)
         if text not in self._numbers:
             self._numbers[text] = len(self._numbers)
@@ -80,19 +80,18 @@ class Entry:
 
 
 def write_page(
-    path: FilePath, template: str, entries: Sequence[Entry], pool: Pool, **values: Any
+    path: FilePath, template: str, entries: Sequence[Entry], pool: Pool, mask: Mask, **values: Any
 ) -> None:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
-        finalize=_as_text,
+        finalize=lambda value: _as_text(value, mask),
         trim_blocks=True,
         lstrip_blocks=True,
     )
     environment.filters["percent"] = _percent
-    scrub = json_scrubber()
-    rows = [{key: scrub(value) for key, value in entry.to_dict().items()} for entry in entries]
+    rows = [{key: mask.data(value) for key, value in entry.to_dict().items()} for entry in entries]
     page = environment.get_template(template).render(
         style=_asset("page.css"),
         scripts=[_asset(f"{name}.js") for name in ("values", "trace", "panel", "page")],
@@ -101,13 +100,13 @@ def write_page(
         version=__version__,
         **values,
     )
-    # Every value was redacted before it was escaped. A pattern must not reach the script.
+    # Every value was masked before it was escaped. A pattern must not reach the script.
     write_text(path, Encoded(page))
 
 
-def _as_text(value: Any) -> Any:
+def _as_text(value: Any, mask: Mask) -> Any:
     is_ours = isinstance(value, Markup | int | float)
-    return value if is_ours else shorten(safe_line(str(value)), _LONGEST_TEXT)
+    return value if is_ours else shorten(mask.line(str(value)), _LONGEST_TEXT)
 
 
 def _percent(share: float) -> Markup:

@@ -24,6 +24,7 @@ from harness_lab.report.html.examples import MOST_EXAMPLES, MOST_GAPS, examples_
 from harness_lab.report.html.gate_rows import MOST_ROWS, gate_rows
 from harness_lab.report.html.page import Entry, Pool, write_page
 from harness_lab.report.html.trial_entries import traces_left_out, trial_entries
+from harness_lab.report.masking import Mask
 
 _MOST_GAPS_LISTED = 500
 _MOST_WORSE_OPEN = 15
@@ -51,7 +52,8 @@ def write_sweep_page(
         Harms(results),
     )
     worse = gate.worse.values() if gate else ()
-    entries = trial_entries(results, examples[:MOST_EXAMPLES], worse, pool)
+    mask = Mask.for_results(results)
+    entries = trial_entries(results, examples[:MOST_EXAMPLES], worse, pool, mask)
     sections = {section: _modes(results, section, harms) for section in results.sections}
     leading = {name: modes[leading_mode(modes)] for name, modes in sections.items() if modes}
     for gap in (gap for mode in leading.values() for gap in mode.ranking.gaps):
@@ -62,6 +64,7 @@ def write_sweep_page(
         "sweep.html.j2",
         list(entries.values()),
         pool,
+        mask,
         results=results,
         sections=sections,
         leading=leading,

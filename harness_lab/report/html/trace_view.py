@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from harness_lab.files.writing import json_scrubber
 from harness_lab.records.run import Run
 from harness_lab.records.trace import Call, turns_in
 from harness_lab.report.html.page import Pool
 from harness_lab.report.html.value_view import ValueViews
+from harness_lab.report.masking import Mask
 from harness_lab.values.describe import brief
 from harness_lab.values.differences import differences, first_changes
 from harness_lab.values.plain import to_plain
@@ -30,10 +30,10 @@ def sides_of(call: Call) -> Sides:
 
 
 class TraceViews:
-    def __init__(self, pool: Pool) -> None:
+    def __init__(self, pool: Pool, mask: Mask) -> None:
         self._pool = pool
-        self._scrub = json_scrubber()
-        self._values = ValueViews(pool)
+        self._mask = mask
+        self._values = ValueViews(pool, mask)
 
     def add(
         self,
@@ -59,7 +59,7 @@ class TraceViews:
             if clean and twin is None:
                 view["comparison"] = "not in the clean run"
             elif clean and "output" in view and repr(own.output) != repr(other.output):
-                view["diff"] = self._scrub(first_changes(differences(other.output, own.output)))
+                view["diff"] = self._mask.data(first_changes(differences(other.output, own.output)))
             calls.append(self._pool.add(view))
         view = {"calls": calls, "skipped": start, "total": len(trace)}
         not_made = twins.keys() - {(call.step, call.index) for call in trace}
@@ -67,7 +67,7 @@ class TraceViews:
         if self._pool.keep_if_it_fits():
             return number
         # The numbers that it remembers were taken back.
-        self._values = ValueViews(self._pool)
+        self._values = ValueViews(self._pool, self._mask)
         return None
 
     def _call(self, call: Call, own: Sides, other: Sides, marks: Marks) -> dict[str, Any]:
@@ -79,7 +79,7 @@ class TraceViews:
             "problem": _problem(call),
             "names": [""] * (len(own.inputs) - len(names)) + names,
         }
-        view = {key: self._scrub(value) for key, value in texts.items()}
+        view = {key: self._mask.data(value) for key, value in texts.items()}
         view |= {"index": call.index, "depth": _depth(call)}
         others = other.inputs if len(other.inputs) == len(own.inputs) else own.inputs
         view["inputs"] = list(map(self._values.add, own.inputs, others))

@@ -12,6 +12,7 @@ from harness_lab.report.gaps import OUTCOME_WORDS, Harm, Harms
 from harness_lab.report.html.examples import alike
 from harness_lab.report.html.page import MOST_TRACE_BYTES, Entry, Pool
 from harness_lab.report.html.trace_view import TraceViews
+from harness_lab.report.masking import Mask
 from harness_lab.report.remedies import remedy_for
 from harness_lab.sweep.reruns import can_be_rerun
 from harness_lab.sweep.trial_traces import TrialTrace, stored_traces
@@ -24,11 +25,12 @@ _NO_ROOM = f"the traces on this page are limited to {MOST_TRACE_BYTES >> 20} MiB
 
 
 def trial_entries(
-    results: Results, examples: Sequence[Trial], worse: Iterable[WorseTrial], pool: Pool
+    results: Results, examples: Sequence[Trial], worse: Iterable[WorseTrial], pool: Pool, mask: Mask
 ) -> dict[Trial, Entry]:
     """For the examples in their order, and for any other trial that has a stored trace."""
     traces = {stored.trial: stored for stored in stored_traces(results)}
-    harms, views = Harms(results), TraceViews(pool)
+    mask.learn_from(run for stored in traces.values() for run in (stored.clean, stored.run))
+    harms, views = Harms(results), TraceViews(pool, mask)
     cells = tables.group((trial for trial in results.trials if trial.outcome in SCORED), alike)
     groups: dict[object, int] = {}
     entries: dict[Trial, Entry] = {}

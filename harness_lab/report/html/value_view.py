@@ -15,10 +15,9 @@ from harness_lab.chat.messages import (
     role_of,
     text_of,
 )
-from harness_lab.files.writing import json_scrubber
 from harness_lab.report.html.excerpts import abridged, pieces
 from harness_lab.report.html.page import Pool
-from harness_lab.values.secrets import without_secrets
+from harness_lab.report.masking import Mask
 
 LONGEST_VALUE = 2000
 _MOST_MESSAGES = 200
@@ -28,9 +27,9 @@ _NEW = "\0"
 class ValueViews:
     """In the pool, a marked text is three `pieces`, and the middle one is the part that differs."""
 
-    def __init__(self, pool: Pool) -> None:
+    def __init__(self, pool: Pool, mask: Mask) -> None:
         self._pool = pool
-        self._scrub = json_scrubber()
+        self._mask = mask
         # Each turn repeats the messages before it.
         self._known: dict[tuple[str, str, bool], int] = {}
 
@@ -62,35 +61,35 @@ class ValueViews:
         return self._known[key]
 
     def _view(self, item: Any, other: Any, is_message: bool) -> dict[str, Any]:
-        item, is_same = self._scrub(item), item is other
+        item, is_same = self._mask.data(item), item is other
         role = role_of(item) if is_message else None
         view: dict[str, Any] = {"role": role} if role else {}
         indent = _indent_for(item)
-        text = _text(item, role, indent)
+        # Once more as text, since a user's pattern may match a number, or a key with its value.
+        text = self._mask.text(_text(item, role, indent))
         if is_same:
             return {**view, "text": abridged(text, LONGEST_VALUE)}
-        other = self._scrub(other)
-        other_text = _text(other, role and role_of(other), indent)
+        other = self._mask.data(other)
+        other_text = self._mask.text(_text(other, role and role_of(other), indent))
         if text == other_text:
             # They differ in what the short form leaves out, such as an id or a type.
-            text, other_text = (without_secrets(_as_json(each, indent)) for each in (item, other))
+            text, other_text = (self._mask.text(_as_json(each, indent)) for each in (item, other))
         elif role:
             ids = [call.id for call in calls_in(item)] + [r.call_id for r in results_in(item)]
-            view["ids"] = abridged(without_secrets(" ".join(map(str, filter(None, ids)))), 200)
+            view["ids"] = abridged(self._mask.text(" ".join(map(str, filter(None, ids)))), 200)
         if text == other_text:
             return {**view, "text": abridged(text, LONGEST_VALUE)}
         return {**view, "pieces": pieces(text, other_text, LONGEST_VALUE)}
 
 
 def _text(item: Any, role: str | None, indent: int | None) -> str:
-    """Redacts once more, since a pattern may match a number, or a key with its value."""
     if role is None:
-        return without_secrets(_written(item, indent))
+        return _written(item, indent)
     results = results_in(item)
     lines = [] if role == "tool" else [_said(item, results)]
     lines += [f"call {c.name}({_written(c.arguments)})" for c in calls_in(item)]
     lines += [text_of(r.content) or _written(r.content) for r in results]
-    return without_secrets("\n".join(filter(None, lines)))
+    return "\n".join(filter(None, lines))
 
 
 def _as_messages(value: Any) -> list[Any]:
