@@ -7,6 +7,7 @@ tools at random, so each tool's cells get only a few of the cases.
 
 import argparse
 import random
+from functools import partial
 
 import harness_lab as hl
 from harness_lab.gate.baseline import Baseline
@@ -46,9 +47,10 @@ def measure(runs: int, healthy: hl.Bench, changed: dict[str, hl.Bench]) -> None:
     failed = dict.fromkeys(changed, 0)
     inconclusive = dict(failed)
     for _ in range(runs):
-        baseline = Baseline.of(healthy.sweep(modes="contract"), noisy=True)
+        baseline = Baseline.of(healthy.sweep(modes="contract"))
         for name, bench in changed.items():
-            comparison = judge(baseline, bench.sweep(modes="contract"))
+            sweep = partial(bench.sweep, modes="contract")
+            comparison = judge(baseline, sweep(), sweep_again=sweep)
             failed[name] += bool(comparison.regressions)
             inconclusive[name] += bool(comparison.doubts and not comparison.regressions)
     for name, count in failed.items():

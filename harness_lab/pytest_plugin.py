@@ -1,6 +1,6 @@
 """The pytest plugin. Every pytest run loads it, so it imports the rest only when used."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Generator, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -8,20 +8,46 @@ import pytest
 
 if TYPE_CHECKING:
     from harness_lab.bench import Bench
+    from harness_lab.engine.results import Results
 
-UPDATE_FLAG = "--update-baselines"
+# pytest has one namespace for all options, and stops at a clash. So only this one is registered.
+UPDATE_FLAG = "--harness-lab-update"
+_PLAIN_FLAG = "--update-baselines"
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     parser.getgroup("harness-lab").addoption(
         UPDATE_FLAG,
         action="store_true",
-        help="write harness-lab baselines instead of checking them",
+        help="write harness-lab baselines instead of checking them; "
+        f"so does {_PLAIN_FLAG}, unless the project has an option of that name",
     )
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_load_initial_conftests(
+    parser: pytest.Parser, args: list[str]
+) -> Generator[None, object, object]:
+    """Once the project has added its options, the plain flag is ours if it is nobody else's."""
+    loaded = yield
+    if _PLAIN_FLAG in args and _PLAIN_FLAG in parser.parse_known_and_unknown_args(args)[1]:
+        args[:] = [UPDATE_FLAG if word == _PLAIN_FLAG else word for word in args]
+    return loaded
+
+
+def _unless_taken(request: pytest.FixtureRequest, ours: Callable[..., None]) -> Any:
+    """A plugin that pytest loaded before this one keeps its fixture of the same name."""
+    name = str(request.fixturename)
+    try:
+        return request.getfixturevalue(name)
+    except pytest.FixtureLookupError as error:
+        if error.argname != name:
+            raise
+        return ours
+
+
 @pytest.fixture
-def assert_baseline(request: pytest.FixtureRequest) -> Callable[..., None]:
+def assert_baseline(request: pytest.FixtureRequest) -> Any:
     """`assert_baseline(bench, path, **sweep_options)` is `harness-lab check` as an assertion.
 
     A relative path starts at the test file's folder.
@@ -31,6 +57,7 @@ def assert_baseline(request: pytest.FixtureRequest) -> Callable[..., None]:
         bench: "Bench", path: str | Path, *, noisy: bool | None = None, **options: Any
     ) -> None:
         __tracebackhide__ = True
+        from harness_lab.gate.asking import first_sweep, second_sweep
         from harness_lab.gate.baseline import baseline_at
         from harness_lab.gate.verdict import judge, update_baseline
         from harness_lab.report.gate_text import gate_notes, gate_report
@@ -40,26 +67,33 @@ def assert_baseline(request: pytest.FixtureRequest) -> Callable[..., None]:
         file = request.path.parent / path
         updating = request.config.getoption(UPDATE_FLAG)
         before = baseline_at(file, required=not updating, how_to_write=f"pytest {UPDATE_FLAG}")
-        chosen = {**(before.sample if before else {}), **options}
+        chosen = first_sweep(options, before, updating)
         results = bench.sweep(**chosen)
         if updating or before is None:
             update_baseline(file, results, before, noisy=noisy)
             return
-        comparison = judge(before, results, noisy=noisy, sweep_again=lambda: bench.sweep(**chosen))
+
+        def sweep_again() -> "Results | None":
+            changes = second_sweep(chosen, results)
+            return (
+                None if changes is None else bench.sweep(**{**chosen, **changes, "journal": None})
+            )
+
+        comparison = judge(before, results, noisy=noisy, sweep_again=sweep_again)
         if comparison.regressions or comparison.doubts:
             lines = gate_report(comparison, results, before)
             pytest.fail("\n".join(map(safe_line, lines)), pytrace=False)
         for note in gate_notes(comparison):
             warn(note)
 
-    return check
+    return _unless_taken(request, check)
 
 
 @pytest.fixture
-def assert_behaviour(request: pytest.FixtureRequest) -> Callable[..., None]:
+def assert_behaviour(request: pytest.FixtureRequest) -> Any:
     """`assert_behaviour(bench, path)` is `harness-lab compare PATH BENCH` as a snapshot test.
 
-    `--update-baselines` records the good runs, `repeats` of each case. A relative path starts at
+    `--harness-lab-update` records the good runs, `repeats` of each case. A relative path starts at
     the test file's folder.
     """
 
@@ -74,6 +108,7 @@ def assert_behaviour(request: pytest.FixtureRequest) -> Callable[..., None]:
         mode: str = "contract",
     ) -> None:
         __tracebackhide__ = True
+        from harness_lab.chat.tasks import case_of
         from harness_lab.compare.comparison import compare_runs
         from harness_lab.diagnose.sides import comparable
         from harness_lab.diagnose.sources import bench_runs
@@ -93,6 +128,11 @@ def assert_behaviour(request: pytest.FixtureRequest) -> Callable[..., None]:
         sides = read_traces(file), bench_runs(bench, checked, seed, seeds, 1)
         good, new = (list(map(comparable, runs)) for runs in sides)
         result = compare_runs(good, new, ignored=[ignore] if isinstance(ignore, str) else ignore)
+        if not result.incidents and (gone := len(set(map(case_of, good))) - len(new)) > 0:
+            advice = f"if this is meant, run pytest {UPDATE_FLAG}"
+            pytest.fail(f"{gone} of the recorded cases did not run; {advice}", pytrace=False)
+        if result.aligned + result.tested < len(new) and not result.incidents:
+            result.conclusive = False
         if result.incidents or not result.conclusive:
             meant = next_step(f"if this is meant, run pytest {UPDATE_FLAG}")
             lines = comparison_report(result, end=meant if result.incidents else ())
@@ -100,4 +140,4 @@ def assert_behaviour(request: pytest.FixtureRequest) -> Callable[..., None]:
         for note in result.notes:
             warn(note)
 
-    return check
+    return _unless_taken(request, check)

@@ -14,6 +14,7 @@ from harness_lab.engine.score import SCORED
 from harness_lab.engine.single import repeat_trial
 from harness_lab.engine.trial import TrialRun
 from harness_lab.errors import NothingToScore, unknown_name
+from harness_lab.gate.verdict import doubts_about
 from harness_lab.report import tables
 from harness_lab.report.terminal import safe_line
 from harness_lab.report.trial_text import boundaries, verdict_table
@@ -71,7 +72,7 @@ class Point:
         for case in results.cases:
             for alarm in case.false_alarms:
                 raise AssertionError(f"false alarm on clean case {case.case}: {alarm.message}")
-        if not scored or any(trial.outcome == "error" for trial in results.trials):
+        if doubts_about(results):
             raise AssertionError(" ".join(tables.caveats(results)) or "no trial was scored")
         for trial, missed in tables.misses(scored):
             explanation = _explanation(repeat_trial(definition_of(self._bench), trial), self.layer)

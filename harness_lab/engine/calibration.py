@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from harness_lab.engine.clock import Clock
 from harness_lab.engine.cost import Recording
 from harness_lab.engine.harness import Harness, Unreadable
 from harness_lab.engine.steady import Steady
@@ -75,6 +76,7 @@ def calibrate(harness: Harness, case: Snapshot, modes: Iterable[Mode]) -> Calibr
         # Nothing changes a case that is held and not copied, or what is made of it.
         return run, answer if type(case) is Held else copy_of(answer)
 
+    clock = Clock()
     probes = [run_once(BARE) for _ in range(CALIBRATION_RUNS)]
     withhold_secrets_of(probes[0][0], healthy=True)
     if isinstance(stream := probes[0][1], Iterator | AsyncIterator):
@@ -95,6 +97,8 @@ def calibrate(harness: Harness, case: Snapshot, modes: Iterable[Mode]) -> Calibr
     alike = [(run, answer) for run, answer in healthy if run.mode == BARE.name or not run.faults]
     comparable = [answer for _, answer in alike]
     answer_varies = any(not same(comparable[0], answer) for answer in comparable[1:])
+    # A held case is a log, whose times are of the past.
+    answer_varies = answer_varies or (type(case) is not Held and clock.shows_in(comparable[:1]))
     varying_steps = _varying_steps([run.trace for run, _ in probes])
 
     steady = frozenset.intersection(*(failures_in(run.trace) for run, _ in probes))
@@ -115,7 +119,7 @@ def calibrate(harness: Harness, case: Snapshot, modes: Iterable[Mode]) -> Calibr
                 expected,
                 recording_of(run),
                 steady,
-                Steady([*alike, (run, answer)]) if answer_varies else None,
+                Steady([*alike, (run, answer)], clock) if answer_varies else None,
             )
             for name, (run, answer) in by_mode.items()
         },

@@ -1,30 +1,50 @@
 """What stays the same in an answer whose wording varies, and so can still be found wrong."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
+from harness_lab.engine.clock import Clock
 from harness_lab.records.run import Run
 from harness_lab.rules.requests import arguments_of
 from harness_lab.values.compare import same
 from harness_lab.values.facts import facts_in
 from harness_lab.values.parts import fields_of
 from harness_lab.values.paths import Path
+from harness_lab.values.plain import to_plain
 
 _DEEPEST = 8
+_TOKEN = re.compile(r"\w+(?:[-.:+]+\w+)*")
 
 # Something that a run shows, by its kind and its place.
 Marks = dict[tuple[str, Any], Any]
 
 
+class _Wording(NamedTuple):
+    words: Counter[str]
+    tokens: int
+
+    def holds_in(self, other: "_Wording") -> bool:
+        """A fresh id may happen to be all letters, so the other may have a word in its place."""
+        return self.tokens == other.tokens and self.words <= other.words
+
+
+def _wording_of(answer: Any) -> _Wording:
+    tokens = _TOKEN.findall(str(to_plain(answer)).replace("\\n", " "))
+    return _Wording(Counter(filter(str.isalpha, tokens)), len(tokens))
+
+
 class Steady:
-    """What all the clean runs of a case agree on: tool calls, fields, ids and numbers.
+    """What all the clean runs of a case agree on: tool calls, fields, ids, numbers and words.
 
     It is false where they agree on none.
     """
 
-    def __init__(self, clean: Sequence[tuple[Run, Any]]) -> None:
-        first, *others = (_marks_of(run, answer) for run, answer in clean)
+    def __init__(self, clean: Sequence[tuple[Run, Any]], clock: Clock) -> None:
+        self._clock = clock
+        clean = [(run, clock.removed_from(answer)) for run, answer in clean]
+        first, *others = (_marks_of(run, answer, clock) for run, answer in clean)
         self._agreed = {
             key: mark
             for key, mark in first.items()
@@ -32,21 +52,29 @@ class Steady:
         }
         # An answer may hold a fresh id or number beside those that it always has.
         self._always = frozenset.intersection(*(facts_in(answer).together for _, answer in clean))
+        # Where only values such as an id vary, the words around them are as steady as any.
+        wording, *other_wordings = (_wording_of(answer) for _, answer in clean)
+        self._wording = (
+            wording if wording.words and all(w == wording for w in other_wordings) else None
+        )
 
     def __bool__(self) -> bool:
-        return bool(self._always) or any(
+        return bool(self._always or self._wording) or any(
             kind == "field" or mark for (kind, _), mark in self._agreed.items()
         )
 
     def holds_in(self, run: Run, answer: Any) -> bool:
         """Whether this run has all that the clean runs agree on."""
-        marks = _marks_of(run, answer)
+        answer = self._clock.removed_from(answer)
+        if self._wording and not self._wording.holds_in(_wording_of(answer)):
+            return False
+        marks = _marks_of(run, answer, self._clock)
         return self._always <= facts_in(answer).together and all(
             key in marks and same(mark, marks[key]) for key, mark in self._agreed.items()
         )
 
 
-def _marks_of(run: Run, answer: Any) -> Marks:
+def _marks_of(run: Run, answer: Any, clock: Clock) -> Marks:
     calls = [call for call in run.trace.of_layer("tool") if call.succeeded]
     facts = facts_in(answer)
     marks: Marks = {
@@ -55,7 +83,8 @@ def _marks_of(run: Run, answer: Any) -> Marks:
         ("numbers", None): facts.numbers,
     }
     for call in calls:
-        marks.setdefault(("arguments", call.step), Counter())[arguments_of(call)] += 1
+        asked = None if clock.shows_in(call.inputs.read()) else arguments_of(call)
+        marks.setdefault(("arguments", call.step), Counter())[asked] += 1
     return marks | {("field", path): part for path, part in _fields_in(answer)}
 
 

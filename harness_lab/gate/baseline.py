@@ -2,13 +2,14 @@
 
 import string
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from harness_lab.engine.results import FORMAT as RESULTS_FORMAT
 from harness_lab.engine.results import Results, Trial, results_from, tally
+from harness_lab.engine.score import SCORED
 from harness_lab.errors import UsageError
 from harness_lab.files.reading import check_version, read_versioned
 from harness_lab.files.validation import InvalidData, validated
@@ -50,13 +51,15 @@ class Cell:
     total: Counts
     # How many cases had each set of counts. The test for noisy harnesses works on cases.
     cases: Counter[Counts]
-    # Where cases differ, a character for each from `first_case` on: which of `sorted(cases)` it
-    # had, or "-". No verdict rests on it; it lets a report show a trial that got worse.
+    # Unless every case had the same counts, a character for each from `first_case` on: which of
+    # `sorted(cases)` it had, or "-".
     case_rows: str = field(default="", compare=False)
     first_case: int = field(default=0, compare=False)
 
-    def counts_in(self, case: int) -> Counts | None:
-        """None where the baseline does not say."""
+    def counts_of(self, case: int) -> Counts | None:
+        """None where the case had no trial, or the baseline does not say."""
+        if not self.case_rows and len(self.cases) == 1:
+            return next(iter(self.cases))
         at = case - self.first_case
         if not 0 <= at < len(self.case_rows):
             return None
@@ -82,18 +85,15 @@ class Baseline:
     cases: tuple[Fingerprint, ...] = ()
 
     @classmethod
-    def of(cls, results: Results, *, noisy: bool | None = None) -> "Baseline":
-        """Unless told, a harness counts as noisy when its answers vary between healthy runs."""
-        outcomes: dict[CellKey, dict[int, Counter[str]]] = defaultdict(lambda: defaultdict(Counter))
-        for trial in results.trials:
-            outcomes[CellKey.of(trial)][trial.case][trial.outcome] += 1
-        cells = {key: _cell_of(by_case) for key, by_case in sorted(outcomes.items())}
+    def of(cls, results: Results, *, noisy: bool = False) -> "Baseline":
+        count = len({case.case for case in results.cases})
+        by_cell = sorted(counts_by_case(results).items())
         extras = validated(StoredExtras, results.extras)
         return cls(
             results.options,
-            {key: cell for key, cell in cells.items() if cell.cases},
+            {key: _cell_of(by_case, count) for key, by_case in by_cell},
             {mode: _alarms_in(results, mode) for mode in results.modes},
-            any(case.answer_varies for case in results.cases) if noisy is None else noisy,
+            noisy,
             extras.oldest_scoring or extras.scoring,
             _digests(results, extras.fingerprints),
         )
@@ -104,10 +104,25 @@ class Baseline:
         return max((alarms.cases for alarms in self.alarms.values()), default=0)
 
     @property
-    def sample(self) -> dict[str, int]:
-        """The seeds and limits that it was made with, which a check repeats unless told."""
-        names = ("seed", "seeds", "max_trials", "max_trial_calls")
+    def repeated(self) -> dict[str, int]:
+        """The options that a check takes from it, unless told."""
+        names = ("seed", "seeds", "max_trial_calls")
         return {name: self.options[name] for name in names if name in self.options}
+
+    @property
+    def seeds(self) -> range:
+        first = self.options.get("seed", 0)
+        return range(first, first + self.options.get("seeds", 1))
+
+    @property
+    def draw(self) -> str | None:
+        """Equal for two samples of the same trials. None where no trial was left out."""
+        return self.options.get("drawn")
+
+    @property
+    def asked(self) -> list[Any]:
+        """The options that choose the cells."""
+        return [self.options.get(name) for name in ("modes", "layers", "faults", "persistence")]
 
     def save(self, path: FilePath) -> None:
         cells = (
@@ -168,11 +183,25 @@ def _counts(row: Mapping[str, Any]) -> Counts:
     return Counts._make(row[name] for name in Counts._fields)
 
 
-def _cell_of(by_case: Mapping[int, Counter[str]]) -> Cell:
-    each = {case: _counts(tally(outcomes)) for case, outcomes in by_case.items()}
-    total = Counts._make(map(sum, zip(*each.values(), strict=True)))
-    cases = Counter(counts for counts in each.values() if counts.scored)
-    if len(cases) < 2:
+def counts_by_case(results: Results) -> dict[CellKey, dict[int, Counts]]:
+    """Of the cases and cells that have a scored trial."""
+    outcomes: dict[CellKey, dict[int, Counter[str]]] = defaultdict(lambda: defaultdict(Counter))
+    for trial in results.trials:
+        if trial.outcome in SCORED:
+            outcomes[CellKey.of(trial)][trial.case][trial.outcome] += 1
+    return {
+        key: {case: _counts(tally(own)) for case, own in by_case.items()}
+        for key, by_case in outcomes.items()
+    }
+
+
+def total_of(parts: Iterable[Counts]) -> Counts:
+    return Counts._make(map(sum, zip(*parts, strict=True)))
+
+
+def _cell_of(each: Mapping[int, Counts], case_count: int) -> Cell:
+    total, cases = total_of(each.values()), Counter(each.values())
+    if len(cases) == 1 and len(each) == case_count:
         return Cell(total, cases)
     names = dict(zip(sorted(cases), _ROW_NAMES, strict=False))
     rows = {case: names.get(counts, "-") for case, counts in each.items()}

@@ -46,7 +46,7 @@ class _Alarms(Stored):
 class _Options(Stored):
     modes: list[str] = []
     seed: int = 0
-    seeds: int = 1
+    seeds: PositiveInt = 1
     max_trials: PositiveInt | None = None
     max_trial_calls: int | None = None
 

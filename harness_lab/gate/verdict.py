@@ -1,25 +1,21 @@
 """The CI gate: compares a sweep with a baseline, cell by cell."""
 
-from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from fractions import Fraction
-from functools import partial
 
 from harness_lab.engine.results import Results
 from harness_lab.errors import NothingToScore
 from harness_lab.files.writing import FilePath
-from harness_lab.gate.baseline import Alarms, Baseline, Cell, CellKey, Counts
-from harness_lab.gate.cases import answers_changed, cases_gone
-from harness_lab.gate.samples import cannot_be_part_of, drew_otherwise, may_be_left_out
-from harness_lab.gate.significance import ALPHA, chance_of_drop, fewest_cases, fisher_drop
+from harness_lab.gate.baseline import Baseline, CellKey
+from harness_lab.gate.cases import answers_changed
+from harness_lab.gate.counts import change_in, worse_counts
+from harness_lab.gate.differences import Differences, Drop
+from harness_lab.gate.noise import Noise, varying_between
+from harness_lab.values.describe import counted
 
-# The direction in which each count is better.
-_BETTER = {"localized": 1, "detected": 1, "misblamed": -1, "silent_wrong": -1, "hung": -1}
-_TESTED_UNDER_NOISE = ("localized", "detected", "silent_wrong")
 # The key of the regression that says that cases are gone.
 CASES = "cases"
-UPDATE = "--update (in pytest, --update-baselines)"
+UPDATE = "--update (in pytest, --harness-lab-update)"
 
 
 @dataclass(slots=True)
@@ -43,18 +39,62 @@ def judge(
     results: Results,
     *,
     noisy: bool | None = None,
-    sweep_again: Callable[[], Results] | None = None,
+    sweep_again: Callable[[], Results | None] | None = None,
 ) -> Comparison:
-    """Noise that shows only under faults is found by `sweep_again`, before failing on it."""
+    """Any drop fails, unless outcomes vary by themselves. `sweep_again` measures whether they do.
+
+    Where `noisy` is given, it is believed. A comparison with no regression and no doubt passes.
+    """
     now = Baseline.of(results)
-    comparison = _compare(
-        before, now, results, (before.noisy or now.noisy) if noisy is None else noisy
-    )
-    may_be_noise = comparison.regressions.keys() - {CASES} and not comparison.noisy
-    if noisy is None and may_be_noise and sweep_again:
-        again = Baseline.of(sweep_again())
-        if (again.cells, again.alarms) != (now.cells, now.alarms):
-            return _compare(before, now, results, noisy=True)
+    comparison = Comparison(noisy=False, doubts=doubts_about(results))
+    if not results.complete:
+        return comparison
+    if reason := _why_not_comparable(before, now):
+        comparison.doubts.append(f"{reason}, so run again with {UPDATE}")
+        return comparison
+    differences = Differences(before, now, results)
+    if differences.cases_gone:
+        comparison.regressions[CASES] = differences.cases_gone
+    comparison.answers = answers_changed(before, now)
+    drops = list(differences.drops())
+    _list_gains(comparison, before, now, drops, same_plan=differences.same_plan)
+
+    has_moved = bool(drops or comparison.improvements or comparison.new_cells)
+    again = sweep_again() if noisy is None and has_moved and sweep_again else None
+    varying = varying_between(results, again) if again and again.complete else None
+    if varying is not None:
+        # Two sweeps of a few cases agree too easily to overrule the baseline.
+        noisy = bool(varying) or (before.noisy and not drops)
+    elif noisy is None and before.noisy:
+        noisy = True
+    may_be_noisy = noisy is None and bool(drops) and _clean_runs_vary(results)
+    noise = Noise(before, now, varying or None) if noisy or may_be_noisy else None
+
+    dips, unsure = [], 0
+    for drop in drops:
+        if noise is not None and noise.explains(drop):
+            dips.append(drop)
+        elif noise is not None or drop.certain:
+            comparison.regressions[drop.key] = f"{drop.key}: {drop.change}"
+        else:
+            unsure += 1
+    comparison.noisy = noise is not None
+    # Under noise, most cells have a few trials more or fewer each time.
+    shown = (dip for dip in dips if dip.counts or dip.key not in now.cells)
+    comparison.dips = {dip.key: f"{dip.key}: {dip.change}" for dip in shown}
+    if noise is not None:
+        comparison.doubts += noise.doubts(dips)
+    if may_be_noisy and dips:
+        comparison.doubts.append(
+            "clean runs vary, and there was no second sweep to show whether outcomes do; "
+            "say --noisy or --no-noisy"
+        )
+    if unsure:
+        comparison.doubts.append(
+            f"{counted(unsure, 'cell')} may be worse, but the baseline has other trials; "
+            f"keep its seeds and its order of cases, or run again with {UPDATE}"
+        )
+    comparison.doubts += _doubts_over_what_is_new(before, now, noise)
     return comparison
 
 
@@ -65,7 +105,7 @@ def update_baseline(
     if problems := doubts_about(results):
         raise NothingToScore(f"baseline not written: {'; '.join(problems)}")
     stays_noisy = noisy is None and before is not None and before.noisy
-    baseline = Baseline.of(results, noisy=stays_noisy or noisy)
+    baseline = Baseline.of(results, noisy=bool(stays_noisy or noisy))
     baseline.save(path)
     return baseline
 
@@ -80,150 +120,49 @@ def doubts_about(results: Results) -> list[str]:
     return doubts
 
 
-def lack_of_cases(baseline: Baseline, cases: int) -> str | None:
-    """Why this many cases cannot pass the gate, if the harness is noisy."""
-    needed = fewest_cases(_level_of(baseline))
-    return f"a noisy harness needs {needed} cases or more, not {cases}" if cases < needed else None
-
-
-def _level_of(baseline: Baseline) -> float:
-    # Bonferroni's correction: uncorrected, 60 cells fail an unchanged harness half the time.
-    return ALPHA / (len(_TESTED_UNDER_NOISE) * len(baseline.cells) + len(baseline.alarms))
-
-
-def _compare(before: Baseline, now: Baseline, results: Results, noisy: bool) -> Comparison:
-    comparison = Comparison(noisy, doubts=doubts_about(results))
-    if not results.complete:
-        return comparison
-    if not _scored_alike(before, now):
-        comparison.doubts.append(f"the baseline has another scoring, so run again with {UPDATE}")
-        return comparison
-    level = _level_of(before)
-    lack = lack_of_cases(before, min(before.case_count, now.case_count))
-    if noisy and lack:
-        comparison.doubts.append(lack)
-    if gone := cases_gone(before, now, results):
-        comparison.regressions[CASES] = gone
-    comparison.answers = answers_changed(before, now)
-
-    def worse(key: CellKey | str, change: str, chance: Callable[[], float]) -> None:
-        significant = not noisy or chance() <= level
-        (comparison.regressions if significant else comparison.dips)[key] = f"{key}: {change}"
-
-    lost = {CellKey.of(trial) for trial in results.trials if trial.outcome == "error"}
-    # Otherwise a cell has fewer cases for a reason that is asked for, or reported elsewhere.
-    same_cases = before.sample == now.sample and not gone and _alarmed(now) <= _alarmed(before)
-    other_trials, was_sample = drew_otherwise(before, now), "drawn" in before.options
-    same_cases &= not other_trials
-    unsure = 0
-    for key, old in before.cells.items():
-        new = now.cells.get(key)
-        if other_trials and new is None and may_be_left_out(key, results):
-            continue
-        if other_trials and new and (was_sample or not cannot_be_part_of(old.total, new.total)):
-            unsure += was_sample and bool(worse_counts(old.total, new.total))
-            continue
-        had, has = old.cases.total(), new.cases.total() if new else 0
-        chance = partial(_chance_of_shrinking, had, before.case_count, has, now.case_count)
-        if new is None and key not in lost:
-            change = f"disappeared (localized was {old.total.localized}/{old.total.scored})"
-        elif new is None:
-            continue
-        elif counts := worse_counts(old.total, new.total):
-            change, chance = _change(counts, old, new), partial(_chance_of_cell, old, new)
-        elif has < had and same_cases and key not in lost and (not noisy or chance() <= level):
-            change = f"scored in {has} cases, and in {had} before"
-        else:
-            if counts := worse_counts(new.total, old.total):
-                comparison.improvements[key] = f"{key}: {_change(counts, old, new)}"
-            continue
-        worse(key, change, chance)
-    if unsure:
-        comparison.doubts.append(
-            f"{unsure} cells are worse, but the baseline is a sample of other trials"
-        )
-    if noisy and not lack:
-        needed = fewest_cases(level)
-        comparison.doubts += _doubts_over_thin_cells(before, now, needed, level)
-    for key in sorted(now.cells.keys() - before.cells.keys()):
-        total = now.cells[key].total
-        comparison.new_cells[key] = f"{key}: localized {total.localized}/{total.scored}"
-    for mode, alarms in now.alarms.items():
-        was = before.alarms.get(mode, alarms)
-        if other_trials and not was_sample and alarms.false_alarms <= was.false_alarms:
-            continue
-        if alarms.false_alarms * was.clean_runs > was.false_alarms * alarms.clean_runs:
-            change = "false alarms rose from {}/{} to {}/{}".format(*was[:2], *alarms[:2])
-            worse(mode, change, partial(_chance_of_alarms, was, alarms))
-    return comparison
-
-
-def _scored_alike(before: Baseline, now: Baseline) -> bool:
-    """Where a file does not name its scoring, only the very same counts show that it is ours."""
+def _why_not_comparable(before: Baseline, now: Baseline) -> str | None:
     if before.scoring is None:
-        return (before.cells, before.alarms) == (now.cells, now.alarms)
-    return before.scoring == now.scoring
+        # The file does not name its scoring. Only the very same counts show that it is ours.
+        scored_alike = (before.cells, before.alarms) == (now.cells, now.alarms)
+    else:
+        scored_alike = before.scoring == now.scoring
+    if not scored_alike:
+        return "the baseline has another scoring"
+    if before.draw not in (None, now.draw):
+        return "the baseline is a sample of other trials"
+    return None
 
 
-def _alarmed(baseline: Baseline) -> int:
-    return sum(alarms.cases_with_alarm for alarms in baseline.alarms.values())
+def _list_gains(
+    comparison: Comparison, before: Baseline, now: Baseline, drops: list[Drop], *, same_plan: bool
+) -> None:
+    dropped = {drop.key for drop in drops}
+    for key, new in now.cells.items():
+        if (old := before.cells.get(key)) is None:
+            comparison.new_cells[key] = f"{key}: localized {new.total.localized}/{new.total.scored}"
+        elif same_plan and key not in dropped and (names := worse_counts(new.total, old.total)):
+            comparison.improvements[key] = f"{key}: {change_in(names, old.total, new.total)}"
 
 
-def _doubts_over_thin_cells(
-    before: Baseline, now: Baseline, needed: int, level: float
-) -> Iterator[str]:
-    """A step that few cases reach has cells too small to test, so they are taken together.
-
-    They share their cases and are not independent, so a drop is a doubt and no failure.
-    """
-    thin: dict[tuple[str, str], list[tuple[Cell, Cell]]] = defaultdict(list)
-    for key, old in before.cells.items():
-        new = now.cells.get(key)
-        is_thin = new and min(old.cases.total(), new.cases.total()) < needed
-        if new and is_thin:
-            thin[key.mode, key.step].append((old, new))
-    for (mode, step), pairs in thin.items():
-        old, new = (_pooled(side) for side in zip(*pairs, strict=True))
-        if _chance_of_cell(old, new) <= level:
-            yield f"({mode}, {step}) is worse, but its cells have fewer than {needed} cases"
+def _clean_runs_vary(results: Results) -> bool:
+    return any(case.answer_varies or case.varying_steps for case in results.cases)
 
 
-def _pooled(cells: tuple[Cell, ...]) -> Cell:
-    total = Counts._make(map(sum, zip(*(cell.total for cell in cells), strict=True)))
-    return Cell(total, sum((cell.cases for cell in cells), Counter()))
-
-
-def _merit(counts: Counts, name: str) -> Fraction:
-    return _BETTER[name] * Fraction(getattr(counts, name), counts.scored)
-
-
-def worse_counts(old: Counts, new: Counts) -> list[str]:
-    """The names of the counts whose share is worse."""
-    gain = {name: _merit(new, name) - _merit(old, name) for name in _BETTER}
-    # A wrong name is worse than none, but better than not noticing at all.
-    gain["misblamed"] += max(gain["detected"], Fraction(0))
-    return [name for name in _BETTER if gain[name] < 0]
-
-
-def _change(counts: list[str], old: Cell, new: Cell) -> str:
-    def show(cell: Cell, name: str) -> str:
-        return f"{getattr(cell.total, name)}/{cell.total.scored}"
-
-    return ", ".join(f"{name} {show(old, name)} -> {show(new, name)}" for name in counts)
-
-
-def _chance_of_cell(old: Cell, new: Cell) -> float:
-    def rates(cell: Cell, name: str) -> Counter[Fraction]:
-        return Counter(_merit(counts, name) for counts in cell.cases.elements())
-
-    return min(chance_of_drop(rates(old, n), rates(new, n)) for n in _TESTED_UNDER_NOISE)
-
-
-def _chance_of_shrinking(had: int, cases_before: int, has: int, cases_now: int) -> float:
-    return fisher_drop(had, max(had, cases_before), has, max(has, cases_now))
-
-
-def _chance_of_alarms(old: Alarms, new: Alarms) -> float:
-    return fisher_drop(
-        old.cases - old.cases_with_alarm, old.cases, new.cases - new.cases_with_alarm, new.cases
-    )
+def _doubts_over_what_is_new(before: Baseline, now: Baseline, noise: Noise | None) -> Iterator[str]:
+    """What has no miss cannot have got worse. Of the rest, the baseline says nothing."""
+    cells = [
+        key
+        for key, cell in now.cells.items()
+        if key not in before.cells and cell.total.localized < cell.total.scored
+        if noise is None or not noise.explains_new(key)
+    ]
+    modes = [
+        mode for mode, own in now.alarms.items() if mode not in before.alarms and own.false_alarms
+    ]
+    lacking = [f"{counted(len(cells), 'cell')} with misses"] if cells else []
+    lacking += [f"the false alarms of {mode}" for mode in modes]
+    if lacking:
+        yield (
+            f"the baseline lacks {' and '.join(lacking)}; give the options that it was made with, "
+            f"or run again with {UPDATE}"
+        )

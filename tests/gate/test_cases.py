@@ -1,13 +1,12 @@
 import itertools
 import json
-from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 import harness_lab as hl
-from harness_lab.gate.baseline import Baseline, Cell, Counts
+from harness_lab.gate.baseline import Baseline
 from harness_lab.gate.verdict import judge
 from harness_lab.report.gate_text import gate_report
 
@@ -77,17 +76,26 @@ def test_answers_that_vary_are_not_mentioned():
     assert gated(bench, bench).answers is None
 
 
-def test_thin_cells_of_a_noisy_harness_raise_a_doubt_only_together():
-    def verdict(faults):
-        unchecked = hl.layer("tool", step="rare")(lambda n: {"v": n, "note": "some text"})
-        results = swept(hl.Bench(lambda n: n > 2 or unchecked(n), cases=range(70), faults=faults))
-        now = Baseline.of(results, noisy=True)
-        perfect = Cell(Counts(3, 3, 3, 0, 0, 0), Counter({Counts(1, 1, 1, 0, 0, 0): 3}))
-        return judge(replace(now, cells=dict.fromkeys(now.cells, perfect)), results)
+@pytest.mark.parametrize(
+    ("steps", "missed", "in_doubt"), [(1, 1, False), (1, 3, True), (30, 2, True)]
+)
+def test_thin_cells_of_a_noisy_harness_are_in_doubt_if_they_fall_far_or_together(
+    steps, missed, in_doubt
+):
+    rare = hl.layer("tool", step="rare", contract=int)(lambda n: n)
+    results = swept(hl.Bench(lambda n: n > 4 or rare(n), cases=range(70), faults=["no_output"]))
 
-    one, many = verdict(["no_output"]), verdict(["missing", "malformed"])
-    assert (len(one.dips), one.doubts, one.regressions) == (1, [], {})
-    assert "(contract, rare) is worse" in many.doubts[0]
+    def missing(cases):
+        trials = [
+            t._replace(operator=f"op{n}", outcome="unnoticed" if t.case < cases else t.outcome)
+            for t in results.trials
+            for n in range(steps)
+        ]
+        return replace(results, trials=trials)
+
+    found = judge(Baseline.of(missing(0), noisy=True), missing(missed))
+    assert (len(found.dips), found.regressions) == (steps, {})
+    assert ("(contract, rare) is worse" in str(found.doubts)) is in_doubt
 
 
 def test_format_2_opens_whole_and_its_digests_still_match(root, tmp_path):

@@ -31,13 +31,14 @@ def test_one_worse_cell_fails_although_the_total_holds(check, harness):
     assert f"harness-lab inject {target} --step fetch" in result.output
 
 
-def test_a_cell_that_disappears_fails_and_a_new_one_is_only_listed(check, harness):
+def test_a_cell_that_disappears_fails_and_a_new_one_passes_only_with_no_miss(check, harness):
     check(harness(), "--update")
     renamed = check(harness(name="twice"))
     assert renamed.exit_code == 1
     assert "(contract, double, no_output): disappeared" in renamed.output
     grown = check(harness(faults=["no_output", "change_number"]))
-    assert grown.exit_code == 0
+    assert check(harness(faults=["no_output", "retype"])).exit_code == 0
+    assert grown.exit_code == 3
     assert "new     (contract, fetch, change_number)" in grown.output
 
 

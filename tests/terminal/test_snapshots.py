@@ -1,4 +1,4 @@
-"""What each command prints. `pytest tests/terminal --update-baselines` rewrites the snapshots."""
+"""What each command prints. `pytest tests/terminal --harness-lab-update` rewrites the snapshots."""
 
 import os
 import shlex
@@ -37,7 +37,7 @@ def test_the_output_is_as_stored_and_its_last_command_works(cli, name, request, 
         transcript += f"$ {line}\n{done.output}[exit {done.exit_code}]\n\n"
     transcript = transcript.replace(os.getcwd() + os.sep, "")
     stored = SNAPSHOTS / f"{name}.txt"
-    if request.config.getoption("--update-baselines"):
+    if request.config.getoption("--harness-lab-update"):
         stored.write_text(transcript, encoding="utf-8")
     assert transcript == stored.read_text(encoding="utf-8")
 

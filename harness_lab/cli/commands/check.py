@@ -1,14 +1,15 @@
-import os
 import sys
-from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from harness_lab.cli.exits import Exit, stop
+from harness_lab.cli.exits import Exit
 from harness_lab.cli.next_steps import again
 from harness_lab.cli.outputs import write_outputs, written
 from harness_lab.cli.sweeping import run_sweep, stop_unless_scored, sweep_options
+
+if TYPE_CHECKING:
+    from harness_lab.engine.results import Results
 
 
 @click.command("check")
@@ -17,7 +18,7 @@ from harness_lab.cli.sweeping import run_sweep, stop_unless_scored, sweep_option
 @click.option(
     "--noisy/--no-noisy",
     default=None,
-    help="Allow for chance, by an exact test over cases. Default: if noise is measured.",
+    help="Allow for chance, by an exact test over cases. Default: if a second sweep differs.",
 )
 @sweep_options
 def command(
@@ -26,21 +27,20 @@ def command(
     """Gate CI: sweep, and fail if anything is worse than the baseline.
 
     A cell is one (mode, step, operator). The gate also fails when a cell or a case disappears, or
-    false alarms rise. The seeds, --max-trials and --max-trial-calls default to the baseline's.
+    false alarms rise. It exits 3 where something could not be checked. The seeds and
+    --max-trial-calls default to the baseline's.
     """
+    from harness_lab.gate.asking import first_sweep, second_sweep
     from harness_lab.gate.baseline import baseline_at
-    from harness_lab.gate.verdict import judge, lack_of_cases, update_baseline
+    from harness_lab.gate.noise import lack_of_cases
+    from harness_lab.gate.verdict import judge, update_baseline
     from harness_lab.report.gate_text import gate_report
     from harness_lab.report.screen import notes, screen
     from harness_lab.report.tables import caveats
     from harness_lab.report.terminal import show
 
-    if options["changed"] is not None:
-        stop(Exit.BAD_INPUT, "a baseline covers all lines, so use --changed with sweep")
     before = baseline_at(baseline_file, required=not update, how_to_write="--update")
-    for name, value in before.sample.items() if before else ():
-        if options[name] is None:
-            options[name] = value
+    options = first_sweep(options, before, update)
     results = run_sweep(options)
 
     if update or before is None:
@@ -55,11 +55,11 @@ def command(
         show(screen([*parts, notes(caveats(results, brief=not verbose)), *end], verbose=verbose))
         return
 
-    # The same replies again would make a varying model look steady.
-    cache = options["cache"] and os.path.join(options["cache"], "again")
-    anew = partial(run_sweep, {**options, "json_file": None, "resume": False, "cache": cache})
-    capped = options["max_live_calls"] is not None
-    comparison = judge(before, results, noisy=noisy, sweep_again=None if capped else anew)
+    def sweep_again() -> "Results | None":
+        changes = second_sweep(options, results)
+        return None if changes is None else run_sweep({**options, **changes, "json_file": None})
+
+    comparison = judge(before, results, noisy=noisy, sweep_again=sweep_again)
     write_outputs(results, options, before, comparison)
     end = []
     if comparison.regressions:
