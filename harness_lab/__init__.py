@@ -33,7 +33,7 @@ if TYPE_CHECKING:
     from harness_lab.runtime.running import arun as arun
     from harness_lab.runtime.running import run as run
     from harness_lab.targets import load_bench as load_bench
-    from harness_lab.values.secrets import redact as redact
+    from harness_lab.values.redaction import redact as redact
 
 _HOMES = {
     "Bench": "bench",
@@ -54,7 +54,7 @@ _HOMES = {
     "mcp_proxy": "adapters.proxy.mcp_proxy",
     "operator": "faults.catalogue",
     "record": "logs.traces",
-    "redact": "values.secrets",
+    "redact": "values.redaction",
     "run": "runtime.running",
     "watch": "adapters.watching.watching",
 }

@@ -10,7 +10,8 @@ from harness_lab.values.differences import differences
 from harness_lab.values.notation import read_text
 from harness_lab.values.parts import embedded_json, part_at
 from harness_lab.values.paths import Path
-from harness_lab.values.secrets import REDACTED, withhold_secrets_in, without_secrets
+from harness_lab.values.redaction import withhold_secrets_in
+from harness_lab.values.secrets import REDACTED, without_secrets
 
 _MOST_PARTS = 200
 _NOT_JSON = ("python", "yaml")

@@ -12,7 +12,7 @@ from harness_lab.values.compare import same
 from harness_lab.values.growth import added_to
 from harness_lab.values.parts import children_of, fields_of, part_at, replace_part, walk
 from harness_lab.values.paths import Path
-from harness_lab.values.secrets import withhold_secrets_in
+from harness_lab.values.redaction import withhold_secrets_in
 from harness_lab.values.snapshot import Snapshot
 
 Site = tuple[Path, Any]

@@ -1,7 +1,7 @@
 """Keeps the secrets that a run held out of all later output."""
 
 from harness_lab.records.run import Run
-from harness_lab.values.secrets import withhold_secrets_in
+from harness_lab.values.redaction import withhold_secrets_in
 
 
 def withhold_secrets_of(run: Run, *, healthy: bool = False) -> None:

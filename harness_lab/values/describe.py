@@ -5,7 +5,8 @@ from contextlib import suppress
 from typing import Any
 
 from harness_lab.values.personal import safe_cut
-from harness_lab.values.secrets import withhold_secrets_in, without_secrets
+from harness_lab.values.redaction import withhold_secrets_in
+from harness_lab.values.secrets import without_secrets
 
 _SCANNED = 4096
 _SHORT = frozenset({bool, float, type(None)})

@@ -1,4 +1,7 @@
-"""Takes secrets out of text, so that no message or file carries one."""
+"""Takes secrets out of text, so that no message or file carries one.
+
+This module and the `secret_` ones import nothing else of ours, and run on Python 3.10.
+"""
 
 import binascii
 import hashlib
@@ -12,8 +15,6 @@ from functools import cache, lru_cache
 from operator import is_
 from typing import Any
 
-from harness_lab.errors import UsageError
-from harness_lab.values.plain import to_plain
 from harness_lab.values.secret_encodings import is_a_file, unescaped
 from harness_lab.values.secret_looks import compiled
 from harness_lab.values.secret_names import REDACTED as REDACTED
@@ -27,6 +28,9 @@ from harness_lab.values.secret_pieces import PIECE, Pieces
 from harness_lab.values.secret_shapes import secret_spans
 
 PATTERNS_VARIABLE = "HARNESS_LAB_REDACT"
+
+# Makes JSON data of any object.
+Converter = Callable[[Any], Any]
 
 _withheld = Pieces()
 _searched: dict[bytes, set[str]] = {}
@@ -42,14 +46,6 @@ _PLACEHOLDER = (
     r"|password|postgres|rabbitmq|required|optional|redacted|incorrect"
 )
 _ONE_WORD = r"[A-Za-z][a-z]{1,11}|[A-Z]{1,12}"
-
-
-def redact(pattern: str) -> None:
-    """Adds a regular expression whose matches are left out of every file and message."""
-    _compile(pattern)
-    # The environment carries the patterns, so that worker processes get them too.
-    known = os.environ.get(PATTERNS_VARIABLE, "").splitlines()
-    os.environ[PATTERNS_VARIABLE] = "\n".join(dict.fromkeys([*known, pattern]))
 
 
 def without_secrets(text: str) -> str:
@@ -127,17 +123,17 @@ def _secrets_of_variable(name: str, value: str) -> frozenset[str]:
     return within | {value.strip()} if is_one and not (within and value[0] == "{") else within
 
 
-def withhold_secrets_in(value: Any, *, healthy: bool = False) -> None:
+def withhold_all_in(value: Any, to_plain: Converter, *, healthy: bool) -> None:
     """Withholds each secret that the value holds, before something parts it from its name or shape.
 
     Unless the value is `healthy`, a sentence in a credential's place is taken for an error's text.
     """
-    for secret in _secrets_held_by(value, os.environ.get(PATTERNS_VARIABLE, "")):
+    for secret in _secrets_held_by(value, to_plain, os.environ.get(PATTERNS_VARIABLE, "")):
         if healthy or " " not in compiled(_WRAPPING).sub("", secret):
             withhold(secret)
 
 
-def _secrets_held_by(value: Any, patterns: str) -> set[str]:
+def _secrets_held_by(value: Any, to_plain: Converter, patterns: str) -> set[str]:
     """The trials of a case meet the same values, and a digest is quicker than a search."""
     try:
         key = marshal.dumps((value, patterns))
@@ -145,7 +141,7 @@ def _secrets_held_by(value: Any, patterns: str) -> set[str]:
     except ValueError:
         key = None
     if key is None or (found := _searched.get(key)) is None:
-        _gather(value, patterns, found := set(), {})
+        _gather(value, to_plain, patterns, found := set(), {})
         if len(_searched) >= _VALUES_REMEMBERED:
             _searched.clear()
         if key is not None:
@@ -153,7 +149,9 @@ def _secrets_held_by(value: Any, patterns: str) -> set[str]:
     return found
 
 
-def _gather(value: Any, patterns: str, found: set[str], seen: dict[int, Any]) -> None:
+def _gather(
+    value: Any, to_plain: Converter, patterns: str, found: set[str], seen: dict[int, Any]
+) -> None:
     pending = [value]
     # Each turn of a conversation holds the texts of all the turns before it.
     searched: set[str] = set()
@@ -214,7 +212,7 @@ def _secrets_in(text: str, patterns: str) -> frozenset[str]:
     found = {secret for secret in found if not (is_a_file(secret) and secret_spans(secret))}
     if found and text.lstrip().startswith(("{", "[")):
         with suppress(ValueError, RecursionError):
-            _gather(json.loads(text), patterns, found, {})
+            _gather(json.loads(text), lambda data: data, patterns, found, {})
     found.update(match[0] for pattern in _compile(patterns) for match in pattern.finditer(text))
     return frozenset({*found, *map(unescaped, found)})
 
@@ -224,7 +222,4 @@ _cached_secrets_in = lru_cache(maxsize=4096)(_secrets_in)
 
 @lru_cache(maxsize=8)
 def _compile(patterns: str) -> tuple[re.Pattern[str], ...]:
-    try:
-        return tuple(re.compile(line) for line in patterns.splitlines() if line)
-    except re.error as error:
-        raise UsageError(f"cannot read the redaction pattern {error.pattern!r}: {error}") from None
+    return tuple(re.compile(line) for line in patterns.splitlines() if line)

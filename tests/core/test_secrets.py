@@ -10,7 +10,8 @@ import pytest
 import harness_lab as hl
 from harness_lab.files.writing import json_scrubber
 from harness_lab.values.describe import describe_error
-from harness_lab.values.secrets import withhold, withhold_secrets_in, without_secrets
+from harness_lab.values.redaction import withhold_secrets_in
+from harness_lab.values.secrets import withhold, without_secrets
 
 TAIL = "Zq7Lm2Xv9Rt4Bn6Kc8Wd3Hy5Fj1Gs0Pa"
 TEXTS = [
