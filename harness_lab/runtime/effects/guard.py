@@ -25,7 +25,6 @@ _WAY_ON = (
 )
 # A run may wait for ever on a thread that was stopped.
 _PATIENCE_SECONDS = 2.0
-_ENGINE = "harness_lab.engine.harness"
 
 
 def allowed_by_environment() -> bool:
@@ -97,13 +96,14 @@ class Guard:
 
     def __enter__(self) -> Self:
         self.is_open, self.thread = True, threading.current_thread()
+        self._outer_frame: FrameType | None = sys._getframe(1)
         self._token = carried_guard.set(self)
         _open_guards.append(self)
         return self
 
     def __exit__(self, *_: object) -> None:
         with _closing:
-            self.is_open = False
+            self.is_open, self._outer_frame = False, None
         _open_guards.remove(self)
         carried_guard.reset(self._token)
         if belongings.paths:
@@ -123,7 +123,9 @@ class Guard:
 
     def refuse(self, what: str, advice: str) -> NoReturn:
         if self.refusal is None:
-            self.refusal = RunRefused(without_secrets(f"{_culprit()} {what}. {advice}"))
+            self.refusal = RunRefused(
+                without_secrets(f"{_culprit(self._outer_frame)} {what}. {advice}")
+            )
             if self.thread is threading.main_thread() and hasattr(signal, "pthread_kill"):
                 timer = threading.Timer(_PATIENCE_SECONDS, self._interrupt)
                 timer.daemon = True
@@ -136,11 +138,11 @@ class Guard:
                 signal.pthread_kill(self.thread.ident, signal.SIGINT)
 
 
-def _culprit() -> str:
+def _culprit(outer_frame: FrameType | None) -> str:
     scope = current_scope.get()
     who = f"step {scope.step!r}" if isinstance(scope, Crossing) else "the harness"
     # The frames above the run are those of whoever started the sweep.
-    for frame in takewhile(lambda f: f.f_globals.get("__name__") != _ENGINE, callers()):
+    for frame in takewhile(lambda each: each is not outer_frame, callers()):
         if is_users(file := frame.f_code.co_filename):
             return f"{who} ({os.path.basename(file)}, line {frame.f_lineno})"
     return who
