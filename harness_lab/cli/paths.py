@@ -62,7 +62,13 @@ def checking_paths(command: click.Command, group: str = "") -> click.Command:
 
         def check_then_run(**given: Any) -> Any:
             _check(top_name, command.params, given)
-            return callback(**given)
+            if not (given.get("cache") or ("resume" in given and given.get("json_file"))):
+                return callback(**given)
+            from harness_lab.engine.reuse.dependencies import loading
+
+            # A cache and a journal rest on the files that the command goes on to read.
+            with loading(str(given["target"])):
+                return callback(**given)
 
         checked.callback = check_then_run
     return checked

@@ -13,11 +13,22 @@ from typing import Any
 from harness_lab.chat.messages import field
 from harness_lab.chat.wire.model_reply import ModelReply
 from harness_lab.engine.plain_replies import NotPlain, from_data, to_data
+from harness_lab.engine.reuse.dependencies import Settings, dependencies_of_a_sweep, digest_of
+from harness_lab.engine.reuse.reads import unheard
+from harness_lab.engine.reuse.settings import with_inner
 from harness_lab.errors import UsageError
 from harness_lab.files.reading import check_version
-from harness_lab.files.writing import FilePath, explaining_failure, json_scrubber, write_json
+from harness_lab.files.writing import (
+    FilePath,
+    Redacted,
+    explaining_failure,
+    json_scrubber,
+    write_cached,
+)
 from harness_lab.records.step import Step
+from harness_lab.runtime.source_lines import is_users
 from harness_lab.values.plain import to_plain
+from harness_lab.values.secrets import without_secrets
 from harness_lab.values.snapshot import Snapshot
 
 FORMAT = 1
@@ -31,12 +42,17 @@ class ReplyCache:
     """Each occurrence of a request has its own reply, so a model varies as much as it did live.
 
     Cases, seeds and trials share no reply. That also keeps workers out of each other's files.
+    A reply names a file of what it rests on, and is used only while all of that is unchanged.
     """
 
     def __init__(self, folder: FilePath) -> None:
         self._folder = Path(folder)
+        self._dependencies = dependencies_of_a_sweep()
         with explaining_failure(folder):
-            self._folder.mkdir(parents=True, exist_ok=True)
+            self._folder.mkdir(0o700, parents=True, exist_ok=True)
+        self._settings: dict[str, Settings] = {}
+        # By step and file of dependencies: whether they are unchanged.
+        self._hold: dict[tuple[str, str], bool] = {}
         self._case = ""
         self._outside_trials: Counter[str] = Counter()
         # The steps with a reply that was not kept, and why.
@@ -49,23 +65,35 @@ class ReplyCache:
     def file_for(self, step: Step, inputs: Any, trial: str | None, seen: Counter[str]) -> Path:
         """For the next occurrence of this request. `seen` counts those of the trial."""
         asked = step.sent_with if step.sent_with is not None else list(_written_in(step.body))
-        request = _digest([self._case, trial, step.name, asked, inputs])
+        request = _digest([self._dependencies.target, self._case, trial, step.name, asked, inputs])
+        if (name := without_secrets(step.name)) not in self._settings:
+            # An adapter's body holds the state of one run, and its request says what it sends.
+            code = step.code
+            is_own = code is not None and is_users(code.co_filename)
+            self._settings[name] = Settings(self._dependencies, step.body if is_own else None)
         seen = self._outside_trials if trial is None else seen
         seen[request] += 1
         return self._folder / request[:2] / f"{request[2:40]}-{seen[request]}.json"
 
     def read(self, file: Path) -> Snapshot | None:
-        """None where the reply is not there or cannot be rebuilt. It is then asked for again."""
+        """None where the reply is not there, is stale or cannot be rebuilt. It is asked again."""
         try:
-            document = json.loads(file.read_bytes())
-            version = document["format"]
-            if isinstance(version, int) and version > FORMAT:
-                check_version(document, file, "cached reply", FORMAT)
-            return Snapshot(from_data(document["reply"]))
+            document = _document_in(file)
+            is_fresh = self._still_hold(document["step"], document["rests_on"])
+            return Snapshot(from_data(document["reply"])) if is_fresh else None
         except UsageError:
             raise
         except (OSError, *_BROKEN):
             return None
+
+    def _still_hold(self, step: str, name: str) -> bool:
+        if (step, name) not in self._hold:
+            stored = _document_in(self._file_of_dependencies(name))["dependencies"]
+            self._hold[step, name] = not self._dependencies.changed(stored, self._settings[step])
+        return self._hold[step, name]
+
+    def _file_of_dependencies(self, name: str) -> Path:
+        return self._folder / "dependencies" / name
 
     def keep(self, file: Path, step: str, reply: Any) -> None:
         if _may_pass(reply):
@@ -81,7 +109,27 @@ class ReplyCache:
         if json_scrubber()([data, texts]) != [data, texts]:
             self.not_kept[step] = "it holds a secret, or a number that JSON lacks"
             return
-        write_json(file, {"format": FORMAT, "step": step, "reply": data})
+        step = without_secrets(step)
+        digests = {**self._dependencies.current(), **self._settings[step].current()}
+        name = digest_of(sorted(digests.items()))
+        if not self._hold.get((step, name)):
+            _store(self._file_of_dependencies(name), {"dependencies": Redacted(digests)})
+            self._hold[step, name] = True
+        _store(file, {"step": step, "reply": data, "rests_on": name})
+
+
+def _document_in(file: Path) -> Any:
+    with unheard():
+        document = json.loads(file.read_bytes())
+    version = document["format"]
+    if isinstance(version, int) and version > FORMAT:
+        check_version(document, file, "cached reply", FORMAT)
+    return document
+
+
+def _store(file: Path, document: dict[str, Any]) -> None:
+    with unheard():
+        write_cached(file, {"format": FORMAT, **document})
 
 
 def _may_pass(reply: Any) -> bool:
@@ -103,14 +151,15 @@ def _digest(value: Any) -> str:
 def _written_in(body: Any) -> Iterator[Any]:
     """A step's code, with the texts and fractions that it names: a prompt, a model, a setting.
 
-    Whole numbers and containers outside it are left out, since they may count its calls.
+    These are read at each call, since a run may have set them. Whole numbers and containers are
+    left out, since they may count its calls.
     """
     function = inspect.unwrap(getattr(body, "__func__", body))
     if not inspect.isfunction(function):
         return
     yield function.__defaults__, function.__kwdefaults__
     named = []
-    for code in _with_inner(function.__code__):
+    for code in with_inner(function.__code__):
         constants = [part for part in code.co_consts if not isinstance(part, CodeType)]
         yield code.co_code.hex(), code.co_names, constants
         named += [function.__globals__.get(name) for name in code.co_names]
@@ -120,10 +169,3 @@ def _written_in(body: Any) -> Iterator[Any]:
         except ValueError:
             continue
     yield [value for value in named if isinstance(value, str | float)]
-
-
-def _with_inner(code: CodeType) -> Iterator[CodeType]:
-    yield code
-    for part in code.co_consts:
-        if isinstance(part, CodeType):
-            yield from _with_inner(part)

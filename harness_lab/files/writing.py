@@ -48,6 +48,16 @@ def write_json(path: FilePath, document: Mapping[str, Any]) -> None:
     _replace(path, map(_encode, json_chunks(document)))
 
 
+def write_cached(path: Path, document: Mapping[str, Any]) -> None:
+    """The name is a digest of ours, so a file that has it and is no entry is a damaged one."""
+    with explaining_failure(path):
+        path.parent.mkdir(0o700, exist_ok=True)
+        with suppress(FileNotFoundError):
+            if kind_of(path) is not Kind.CACHED:
+                path.unlink()
+    write_json(path, document)
+
+
 def write_json_lines(path: FilePath, documents: Iterable[Any]) -> None:
     _replace(path, map(_json_line, documents))
 

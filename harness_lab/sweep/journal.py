@@ -6,13 +6,19 @@ import time
 from collections.abc import Iterable
 from contextlib import closing
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from harness_lab.engine.definition import BenchDefinition
 from harness_lab.engine.results import (
     case_to_dict,
     trial_redactor,
     trial_sharer,
+)
+from harness_lab.engine.reuse.dependencies import (
+    Dependencies,
+    Digests,
+    Settings,
+    dependencies_of_a_sweep,
 )
 from harness_lab.errors import UsageError
 from harness_lab.files.journal import JournalFile, recover_entries
@@ -21,15 +27,29 @@ from harness_lab.files.writing import Redacted, json_scrubber
 from harness_lab.sweep.collector import Collector
 from harness_lab.sweep.job import CaseClosed, CaseOpened, Event, Job, TrialScored
 from harness_lab.sweep.location import BenchLocation
+from harness_lab.values.describe import shorten
 from harness_lab.values.plain import to_outline
 
 FORMAT = 1
 _LONGEST_HOLD = 0.005
 
 
-def plan_of(bench: BenchDefinition, location: BenchLocation | None, job: Job) -> dict[str, Any]:
+class Plan(NamedTuple):
     """All that must be the same for one sweep to finish what another began."""
-    return {
+
+    parts: dict[str, Any]
+    dependencies: Dependencies
+    settings: Settings
+    is_bundled: bool
+
+
+def plan_of(bench: BenchDefinition, location: BenchLocation | None, job: Job) -> Plan:
+    harness, dependencies = bench.harness, dependencies_of_a_sweep()
+    code = harness.entry, harness.checks, harness.answer, harness.setup, harness.teardown
+    settings = Settings(
+        dependencies, *code, harness.max_steps, callable(bench.cases) and bench.cases
+    )
+    parts = {
         "max_trials": None,
         "max_trial_calls": None,
         **job.coverage.to_dict(),
@@ -40,6 +60,7 @@ def plan_of(bench: BenchDefinition, location: BenchLocation | None, job: Job) ->
             [(f.step, f.operator, f.call, f.path, f.magnitude) for f in job.faults]
         ),
     }
+    return Plan(parts, dependencies, settings, location is not None and location.file is None)
 
 
 def _digest(values: Iterable[Any]) -> str:
@@ -50,12 +71,15 @@ def _digest(values: Iterable[Any]) -> str:
 
 
 class Journal:
-    def __init__(self, path: Path, plan: dict[str, Any], resume_into: Collector | None) -> None:
+    def __init__(self, path: Path, plan: Plan, resume_into: Collector | None) -> None:
         """A journal that is there and is not resumed is kept, with `.old` added to its name."""
+        self._plan = plan
+        self._stored: Digests = {}
         self._file = JournalFile(path, afresh=resume_into is None)
         try:
             resumed = resume_into is not None and _replay(path, plan, resume_into)
-            self._file.append([{"resumed": True} if resumed else {"format": FORMAT, "plan": plan}])
+            first = {"resumed": True} if resumed else {"format": FORMAT, "plan": plan.parts}
+            self._append([first], plan.settings.current())
         except BaseException:
             self._file.close()
             raise
@@ -75,9 +99,18 @@ class Journal:
 
     def _flush(self) -> None:
         held, self._held = self._held, []
-        self._file.append(map(self._entry, held))
+        if held:
+            self._append(list(map(self._entry, held)), {})
         self._written += len(held)
         self._due = time.monotonic() + _LONGEST_HOLD
+
+    def _append(self, entries: list[dict[str, Any]], settings: Digests) -> None:
+        """The first line says what has been read since the last, so no cut can lose that."""
+        digests = self._plan.dependencies.current() | settings
+        if news := dict(digests.items() - self._stored.items()):
+            self._stored |= news
+            entries[0]["rests_on"] = Redacted(sorted(news.items()))
+        self._file.append(entries)
 
     def _entry(self, event: CaseOpened | TrialScored | CaseClosed) -> dict[str, Any]:
         if isinstance(event, TrialScored):
@@ -96,27 +129,32 @@ class Journal:
     def close(self) -> None:
         with closing(self._file):
             self._flush()
+            # What the runs have changed in memory is no setting. Nothing is under way any more.
+            if not (settings := self._plan.settings.current()).items() <= self._stored.items():
+                self._append([{"resumed": True}], settings)
 
 
-def _replay(path: Path, plan: dict[str, Any], collector: Collector) -> bool:
+def _replay(path: Path, plan: Plan, collector: Collector) -> bool:
     """False for a journal that was cut before its first line ended."""
     from harness_lab.files.validation import InvalidData, validated
-    from harness_lab.sweep.journal_format import FirstLine, event_in
+    from harness_lab.sweep.journal_format import FirstLine, dependencies_in, event_in
 
     entries = recover_entries(path)
     if (first := next(entries, None)) is None:
         return False
     try:
         stored_plan = validated(FirstLine, check_version(first[1], path, "journal", FORMAT)).plan
+        rests_on = dependencies_in(first[1])
     except InvalidData as error:
         raise UsageError(f"{path}: not a journal file ({error})") from None
-    _refuse_another_plan(path, stored_plan, plan)
+    _refuse_another_plan(path, stored_plan, plan.parts)
     if "max_trials" not in stored_plan:  # as in the first release
         collector.oldest_scoring = 1
     share = trial_sharer()
     for line, entry in entries:
         try:
             event = event_in(entry)
+            rests_on |= dependencies_in(entry)
             if isinstance(event, TrialScored):
                 if event.trial.mode not in stored_plan["modes"]:
                     raise InvalidData(f"the plan has no mode {event.trial.mode!r}")
@@ -131,8 +169,21 @@ def _replay(path: Path, plan: dict[str, Any], collector: Collector) -> bool:
             raise UsageError(
                 f"{path}, line {line}: not an entry of this journal ({error})"
             ) from None
+    _refuse_other_code(path, rests_on, plan)
     collector.start_afresh()
     return True
+
+
+def _refuse_other_code(path: Path, rests_on: Digests, plan: Plan) -> None:
+    if not rests_on:
+        if plan.is_bundled:
+            return
+        reason = "is from an earlier release, which did not note the code that it ran"
+    elif changed := plan.dependencies.changed(rests_on, plan.settings):
+        reason = f"rests on what has changed since ({shorten(', '.join(changed), 300)})"
+    else:
+        return
+    raise UsageError(f"cannot resume: the journal {path} {reason}; start anew without --resume")
 
 
 def _refuse_another_plan(path: Path, theirs: dict[str, Any], ours: dict[str, Any]) -> None:

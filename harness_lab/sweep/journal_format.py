@@ -2,6 +2,8 @@
 
 from typing import Any, Literal
 
+from pydantic import Field
+
 from harness_lab.engine.results import case_from, trial_from
 from harness_lab.engine.results_format import StoredCase, StoredTrial
 from harness_lab.files.validation import Stored, validated
@@ -46,6 +48,14 @@ class _ClosedLine(Stored):
 
 class _ResumedLine(Stored):
     resumed: Literal[True]
+
+
+class _AnyLine(Stored):
+    rests_on: dict[str, str] = Field(default={})
+
+
+def dependencies_in(entry: Any) -> dict[str, str]:
+    return validated(_AnyLine, entry).rests_on
 
 
 def event_in(entry: Any) -> TrialScored | CaseOpened | CaseClosed | None:

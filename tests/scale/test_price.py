@@ -230,7 +230,9 @@ def test_an_sdks_reply_is_rebuilt_and_other_classes_are_not():
 
 def test_the_sample_of_a_cached_reply_opens(tmp_path):
     file = shutil.copy(Path(__file__).parent.parent / "samples/cached-reply-1.json", tmp_path)
-    reply = ReplyCache(tmp_path).read(Path(file)).restore()
+    # It does not say what it rests on, so it is asked for again.
+    assert ReplyCache(tmp_path).read(Path(file)) is None
+    reply = from_data(json.loads(Path(file).read_text())["reply"])
     assert (reply.status, reply.text) == (200, "4.5")
     Path(file).write_text('{"format": 2}')
     with pytest.raises(hl.UsageError):
