@@ -214,7 +214,7 @@ def test_a_harness_with_no_effect_needs_no_flag(name):
     assert len(results.trials) == 1
 
 
-@pytest.mark.parametrize("way", ["print", "csv", "bytes"])
+@pytest.mark.parametrize("way", ["print", "csv", "bytes", "descriptor"])
 def test_a_file_that_is_open_already_is_guarded_and_stays_usable(way):
     with open("data/ledger.txt", "a") as ledger:
         rows = csv.writer(ledger)
@@ -222,6 +222,7 @@ def test_a_file_that_is_open_already_is_guarded_and_stays_usable(way):
             "print": lambda: print("paid", file=ledger),
             "csv": lambda: rows.writerow(["paid"]),
             "bytes": lambda: ledger.buffer.write(b"paid"),
+            "descriptor": lambda: os.write(ledger.fileno(), b"paid"),
         }[way]
         ledger.write("before\n")
         assert "ledger.txt" in refusal(bench_that(write))
@@ -385,6 +386,16 @@ def test_a_driver_written_in_c_shows_by_its_socket(port_elsewhere):
     assert len(sweep(bench_that(pay_once, "model")).trials) == 1
     with closing(Driver(port_elsewhere)) as driver:
         assert "sent data to 127.0.0.1" in refusal(bench_that(driver.pay))
+
+
+def test_a_file_that_a_driver_written_in_c_changes_ends_the_sweep():
+    def pay():
+        descriptor = Driver.libc.open(b"data/ledger.txt", os.O_RDWR | os.O_APPEND)
+        Driver.libc.write(descriptor, b"paid", 4)
+        Driver.libc.close(descriptor)
+
+    assert "ledger.txt, through a driver" in refusal(bench_that(pay))
+    assert Path("data/ledger.txt").read_text() == "start\npaid"
 
 
 BENCH = """

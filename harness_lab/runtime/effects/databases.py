@@ -9,7 +9,7 @@ from types import FrameType
 from typing import Any
 from urllib.parse import parse_qs, unquote, urlsplit
 
-from harness_lab.runtime.effects.files import changing, is_housekeeping
+from harness_lab.runtime.effects.files import changing, is_housekeeping, note_judged
 from harness_lab.runtime.effects.guard import Guard, Halt, belongings, current_guard
 
 _ROW_ACTIONS = {
@@ -45,6 +45,8 @@ class _Database:
                 self.authorizer = _Authorizer(self.connection)
             if not self.authorizer.files:
                 return False
+            for file in self.authorizer.files.values():
+                note_judged(file)
             # This also expires the statements that were prepared before the run.
             self.connection.set_authorizer(self.authorizer)
         return True
@@ -139,6 +141,7 @@ def _connecting(guard: Guard, database: Any) -> None:
         if parse_qs(address.query).get("mode", ["rwc"]) != ["rwc"]:
             return
         name = unquote(address.path)
+    note_judged(name)
     if name not in ("", ":memory:") and not os.path.exists(name):
         changing(guard, "make the SQLite database", os.path.realpath(name))
 

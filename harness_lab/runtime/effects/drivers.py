@@ -1,6 +1,7 @@
-"""Effects of drivers written in C. Python hears nothing of them, but Linux shows their sockets."""
+"""Effects of drivers written in C. Python hears nothing of them, but Linux shows what they hold."""
 
 import os
+import select
 import socket
 import struct
 import sys
@@ -12,9 +13,11 @@ from typing import Any, NamedTuple
 from weakref import WeakSet
 
 from harness_lab.runtime.effects.connections import is_for_the_model
-from harness_lab.runtime.effects.guard import Guard
+from harness_lab.runtime.effects.files import is_judged_already
+from harness_lab.runtime.effects.guard import Guard, belongings
 from harness_lab.runtime.source_lines import is_users
 
+_WRITABLE = getattr(select, "EPOLLOUT", 0)
 _DESCRIPTORS = "/proc/self/fd"
 # `tcpi_data_segs_out`, in the `tcp_info` of <linux/tcp.h>.
 _SEGMENTS_SENT = struct.Struct("156xI")
@@ -30,21 +33,25 @@ class _Connection(NamedTuple):
 
     descriptor: int
     peer: str = ""
-    segments_sent: int = 0
+    segments_sent: int | None = 0
 
 
 class Drivers:
-    """The outgoing connections of this process that are not Python's own."""
+    """The outgoing connections and the writable files of this process that are not Python's."""
 
     def __init__(self) -> None:
         self.is_possible = os.path.isdir(_DESCRIPTORS)
         # By the name that Linux gives each socket. None is one that is not watched.
         self._known: dict[str, _Connection | None] = {}
+        self._files: dict[str, tuple[int, int] | None] = {}
         self._first_free = -1
+        self._taken_data: select.epoll | None = None
 
     def take_stock(self) -> None:
         """Whatever has happened until now is not the harness's doing."""
         self._changes()
+        self._changed_files()
+        self._files = {path: state for path, state in self._files.items() if state is not None}
 
     def leave_to_the_model(self) -> None:
         """What has been used since the last look is the model's connection, from now on."""
@@ -53,6 +60,12 @@ class Drivers:
     def check(self, guard: Guard) -> None:
         for change in self._changes().values():
             guard.past_effect(f"{change}, through a driver written in C")
+        for path in self._changed_files():
+            guard.past_effect(f"changed {path}, through a driver written in C")
+
+    def _changed_files(self) -> list[str]:
+        before, self._files = self._files, {path: _state_of(path) for path in self._files}
+        return [path for path, state in before.items() if self._files[path] != state]
 
     def _changes(self) -> dict[str, str]:
         changes: dict[str, str] = {}
@@ -60,20 +73,33 @@ class Drivers:
             return changes
         if (first_free := _first_free_descriptor()) != self._first_free:
             self._first_free = first_free
-            self._list_sockets()
+            self._list_descriptors()
+        used = dict(self._taken_data.poll(0)) if self._taken_data else {}
         for name, before in tuple(self._known.items()):
             if before is not None and _name_of(before.descriptor) == name:
                 now = self._known[name] = _connection_at(before.descriptor)
-                if now is not None and now != before:
+                if now is not None and now.segments_sent is None and not before.peer:
+                    self._listen_to(now.descriptor)
+                if now is not None and (now != before or used.get(now.descriptor) == _WRITABLE):
                     changes[name] = f"{'sent data' if before.peer else 'connected'} to {now.peer}"
         return changes
 
-    def _list_sockets(self) -> None:
-        sockets = {
-            name: descriptor
-            for descriptor in map(int, os.listdir(_DESCRIPTORS))
-            if (name := _name_of(descriptor)).startswith("socket:")
+    def _listen_to(self, descriptor: int) -> None:
+        """A Unix socket counts nothing, but becomes writable anew whenever its peer takes data."""
+        self._taken_data = self._taken_data or select.epoll()
+        with suppress(OSError):
+            self._taken_data.register(descriptor, _WRITABLE | select.EPOLLET)
+        self._taken_data.poll(0)
+
+    def _list_descriptors(self) -> None:
+        held = {
+            _name_of(descriptor): descriptor for descriptor in map(int, os.listdir(_DESCRIPTORS))
         }
+        self._files = {
+            **{path: _state_of(path) for path in held if _is_a_drivers_file(path, held[path])},
+            **self._files,
+        }
+        sockets = {name: held[name] for name in held if name.startswith("socket:")}
         known, self._known = self._known, {}
         for name, descriptor in sockets.items():
             if name in known:
@@ -128,6 +154,23 @@ def _name_of(descriptor: int) -> str:
         return ""
 
 
+def _is_a_drivers_file(path: str, descriptor: int) -> bool:
+    """A database opens its file to read and write. An inherited log is open only to write."""
+    import fcntl
+
+    with suppress(OSError):
+        if os.path.isfile(path) and fcntl.fcntl(descriptor, fcntl.F_GETFL) & os.O_RDWR:
+            return not (belongings.holds_path(path) or is_judged_already(path))
+    return False
+
+
+def _state_of(path: str) -> tuple[int, int] | None:
+    with suppress(OSError):
+        status = os.stat(path)
+        return status.st_size, status.st_mtime_ns
+    return None
+
+
 def _is_pythons(descriptor: int) -> bool:
     return any(each.fileno() == descriptor for each in tuple(python_sockets))
 
@@ -153,7 +196,7 @@ def _connection_at(descriptor: int) -> _Connection | None:
         if not peer or view.family == socket.AF_NETLINK:
             return None
         if view.family == socket.AF_UNIX:
-            return _Connection(descriptor, os.fsdecode(peer), 0)
+            return _Connection(descriptor, os.fsdecode(peer), None)
         info = view.getsockopt(socket.IPPROTO_TCP, socket.TCP_INFO, _SEGMENTS_SENT.size)
         return _Connection(descriptor, f"{peer[0]} port {peer[1]}", *_SEGMENTS_SENT.unpack(info))
     return None

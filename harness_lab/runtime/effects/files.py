@@ -4,9 +4,10 @@ import io
 import os
 import stat
 import sys
+from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
+from functools import partial, wraps
 from typing import Any
 from weakref import WeakSet, ref
 
@@ -26,6 +27,7 @@ _HOUSEKEEPERS = ("harness_lab.files", "importlib", "_frozen_importlib")
 _NO_FOLDER = (None, -1)
 
 _watched: WeakSet[Any] = WeakSet()
+_judged: deque[Any] = deque(maxlen=64)
 
 
 def is_housekeeping() -> bool:
@@ -116,6 +118,34 @@ EVENTS: dict[str, Callable[..., None]] = {
     **dict.fromkeys(("os.setxattr", "os.removexattr"), _altering),
     **dict.fromkeys(("tempfile.mkstemp", "tempfile.mkdtemp"), _making_temporary),
 }
+
+
+def note_judged(path: Any) -> None:
+    """Python's own hooks see what happens to this file, or to this SQLite database."""
+    if not isinstance(path, int) and path not in _judged:
+        _judged.append(path)
+
+
+def is_judged_already(path: str) -> bool:
+    """SQLite keeps further files beside a database, under its name and a suffix."""
+    names = {path, path.rpartition("-")[0]}
+    open_files = (file.fileno() for file in tuple(_watched) if _is_usable(file))
+    return any(_resolved(each, follow=True) in names for each in (*_judged, *open_files))
+
+
+def watch_descriptors() -> None:
+    """No audit event tells of a write to a descriptor."""
+    plain = os.write
+
+    @wraps(plain)
+    def write(descriptor: int, data: Any, /) -> int:
+        if (guard := current_guard()) is not None and guard.stops:
+            status = os.fstat(descriptor)
+            if stat.S_ISREG(status.st_mode) and not _is_no_store(status):
+                changing(guard, "write to", _resolved(descriptor, follow=True))
+        return plain(descriptor, data)
+
+    os.write = write
 
 
 def watch_open_file(file: Any) -> None:

@@ -1,6 +1,7 @@
 """Puts a guard around a run, and the hooks that tell it of effects into the process."""
 
 import gc
+import os
 import socket
 import sqlite3
 import sys
@@ -66,8 +67,10 @@ def _hear(event: str, arguments: tuple[Any, ...]) -> None:
             python_sockets.add(arguments[0])
         return
     guard = current_guard()
-    if event == "open" and arguments[2] & files.WRITING and not (guard and guard.stops):
-        _handles.has_new_file = True
+    if event == "open" and arguments[2] & files.WRITING:
+        _handles.has_new_file |= not (guard and guard.stops)
+        if arguments[2] & os.O_RDWR:
+            files.note_judged(arguments[0])
     elif event == "sqlite3.connect" and guard is None:
         _handles.has_new_database = True
     if guard is not None:
@@ -78,6 +81,7 @@ def _hear(event: str, arguments: tuple[Any, ...]) -> None:
 def listen_for_effects() -> None:
     """Outside a guarded run, none of these hooks changes anything."""
     sys.addaudithook(_hear)
+    files.watch_descriptors()
     connections.watch_sends()
     processes.watch_pools()
     hook_clients()
