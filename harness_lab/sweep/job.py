@@ -100,11 +100,18 @@ class CaseSurveyed(NamedTuple):
     side_calls: int = 0
 
 
+class WorkerRead(NamedTuple):
+    """What a worker's next results rest on, and which of it the runs change themselves."""
+
+    names: list[str]
+    state: list[str]
+
+
 class WorkersQuiet:
     """All that the workers have sent is passed on, and the next event may be a while."""
 
 
-Event = CaseOpened | TrialScored | CaseClosed | CaseSurveyed | WorkersQuiet
+Event = CaseOpened | TrialScored | CaseClosed | CaseSurveyed | WorkerRead | WorkersQuiet
 # Is told of each event as it happens.
 OnEvent = Callable[[Event], None]
 

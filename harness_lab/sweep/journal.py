@@ -25,7 +25,7 @@ from harness_lab.files.journal import JournalFile, recover_entries
 from harness_lab.files.reading import check_version
 from harness_lab.files.writing import Redacted, json_scrubber
 from harness_lab.sweep.collector import Collector
-from harness_lab.sweep.job import CaseClosed, CaseOpened, Event, Job, TrialScored
+from harness_lab.sweep.job import CaseClosed, CaseOpened, Event, Job, TrialScored, WorkerRead
 from harness_lab.sweep.location import BenchLocation
 from harness_lab.values.describe import shorten
 from harness_lab.values.plain import to_outline
@@ -90,6 +90,10 @@ class Journal:
 
     def write(self, event: Event) -> None:
         """A write for each would slow quick trials, so 1% of them, or 5 ms, may be held back."""
+        if isinstance(event, WorkerRead):
+            self._plan.dependencies.note(event.names)
+            self._plan.dependencies.note_state(event.state)
+            return
         if not isinstance(event, (TrialScored, CaseOpened, CaseClosed)):
             self._flush()
             return

@@ -185,3 +185,16 @@ def test_a_script_sees_settings_that_were_changed_in_memory(change, tmp_path, mo
         bench.sweep(**kept, resume=True)
     bench.sweep(**kept)
     assert client.calls == 2 * paid
+
+
+def test_what_only_a_worker_reads_counts_too(put):
+    flags = "--workers=1", "--cache=cache", "--json=r.json"
+    assert sweep(*flags, "--max-live-calls=7")[0].returncode == 3
+
+    put("wording.py", "END = '...'\n")
+    assert "file wording.py" in sweep(*flags, "--resume")[0].stderr
+    put("wording.py", FILES["wording.py"])
+    assert sweep(*flags, "--resume")[0].returncode == 0
+    assert sweep("--cache=cache")[1] == 0
+    put("greeting.txt", "Hi")
+    assert sweep(*flags)[1] > 0

@@ -21,6 +21,7 @@ from harness_lab.sweep.job import (
     OnEvent,
     Task,
     TrialScored,
+    WorkerRead,
     WorkersQuiet,
 )
 
@@ -114,6 +115,8 @@ class _Worker:
             self._run_began = time.monotonic()
         elif kind == protocol.RUN_ENDS:
             self._run_began = None
+        elif kind == protocol.EVENT and isinstance(content[0], WorkerRead):
+            self._pool.on_event(content[0])
         elif kind == protocol.EVENT:
             self._pass_on(*content)
         elif kind == protocol.LIVE_CALL:

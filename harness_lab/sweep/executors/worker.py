@@ -12,11 +12,12 @@ from harness_lab.engine.cost import Allowance, CapReached, Meter
 from harness_lab.engine.definition import BenchDefinition
 from harness_lab.engine.harness import Watch
 from harness_lab.engine.results import Trial
+from harness_lab.engine.reuse.dependencies import STATE, Digests, dependencies_of_a_sweep, loading
 from harness_lab.errors import UsageError
 from harness_lab.files.modules import READERS_VARIABLE
 from harness_lab.runtime.effects import ALLOW_VARIABLE
 from harness_lab.sweep.executors import protocol
-from harness_lab.sweep.job import Event, Job, TrialScored
+from harness_lab.sweep.job import Event, Job, TrialScored, WorkerRead
 from harness_lab.sweep.task_runner import TaskRunner
 from harness_lab.values.secrets import PATTERNS_VARIABLE
 from harness_lab.version import __version__
@@ -32,9 +33,13 @@ def serve(orders: int, messages: int, permits: int) -> None:
         os.set_inheritable(descriptor, False)
     with suppress(EOFError, BrokenPipeError), open(orders, "rb") as inbox:
         setup: protocol.WorkerSetup = pickle.load(inbox)
+        # On another machine the folder may not exist; the worker's own then stands for it.
+        with suppress(OSError):
+            os.chdir(setup.folder)
         connection = _SweepConnection(messages, permits, setup)
         try:
-            _work(_loaded(setup), setup, inbox, connection)
+            with loading(setup.location.target):
+                _work(_loaded(setup), setup, inbox, connection)
         except CapReached:
             connection.send(protocol.REFUSED)
         except UsageError as error:
@@ -47,9 +52,6 @@ def _loaded(setup: protocol.WorkerSetup) -> BenchDefinition:
     os.environ[PATTERNS_VARIABLE] = setup.redaction
     os.environ[ALLOW_VARIABLE] = str(int(setup.allows_effects))
     os.environ[READERS_VARIABLE] = setup.log_readers
-    # On another machine the folder may not exist; the worker's own then stands for it.
-    with suppress(OSError):
-        os.chdir(setup.folder)
     try:
         bench, digest = setup.location.reload(setup.location)
     except UsageError as error:
@@ -110,6 +112,7 @@ class _SweepConnection(Watch):
         self._permits = permits
         self._capped = setup.job.is_capped
         self._held: list[protocol.Message] = []
+        self._reported: Digests = {}
         self._in_trial = False
         self._lock = threading.Lock()
 
@@ -133,6 +136,10 @@ class _SweepConnection(Watch):
             self.send(protocol.RUN_ENDS)
 
     def on_event(self, event: Event) -> None:
+        if (digests := dependencies_of_a_sweep().current()) != self._reported:
+            self._reported = digests
+            state = [name for name, digest in digests.items() if digest == STATE]
+            self._held.append((protocol.EVENT, WorkerRead(list(digests), state)))
         if isinstance(event, TrialScored):
             self._in_trial = False
             self._held.append((protocol.SCORED, tuple(event.trial), *event[1:]))
