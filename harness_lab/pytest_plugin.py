@@ -61,7 +61,7 @@ def assert_baseline(request: pytest.FixtureRequest) -> Any:
         from harness_lab.gate.baseline import baseline_at
         from harness_lab.gate.verdict import judge, update_baseline
         from harness_lab.report.gate_text import gate_notes, gate_report
-        from harness_lab.report.terminal import safe_line
+        from harness_lab.report.masking import Mask
         from harness_lab.report.warning import warn
 
         file = request.path.parent / path
@@ -82,7 +82,7 @@ def assert_baseline(request: pytest.FixtureRequest) -> Any:
         comparison = judge(before, results, noisy=noisy, sweep_again=sweep_again)
         if comparison.regressions or comparison.doubts:
             lines = gate_report(comparison, results, before)
-            pytest.fail("\n".join(map(safe_line, lines)), pytrace=False)
+            pytest.fail(Mask.for_results(results).lines(lines), pytrace=False)
         for note in gate_notes(comparison):
             warn(note)
 
@@ -114,8 +114,8 @@ def assert_behaviour(request: pytest.FixtureRequest) -> Any:
         from harness_lab.diagnose.sources import bench_runs
         from harness_lab.logs.traces import read_traces, write_traces
         from harness_lab.report.incident_text import comparison_report
+        from harness_lab.report.masking import Mask
         from harness_lab.report.screen import next_step
-        from harness_lab.report.terminal import safe_line
         from harness_lab.report.warning import warn
         from harness_lab.runtime.modes import mode_named
 
@@ -136,7 +136,7 @@ def assert_behaviour(request: pytest.FixtureRequest) -> Any:
         if result.incidents or not result.conclusive:
             meant = next_step(f"if this is meant, run pytest {UPDATE_FLAG}")
             lines = comparison_report(result, end=meant if result.incidents else ())
-            pytest.fail("\n".join(map(safe_line, lines)), pytrace=False)
+            pytest.fail(Mask.for_comparison(result).lines(lines), pytrace=False)
         for note in result.notes:
             warn(note)
 

@@ -16,7 +16,7 @@ from harness_lab.engine.trial import TrialRun
 from harness_lab.errors import NothingToScore, unknown_name
 from harness_lab.gate.verdict import doubts_about
 from harness_lab.report import tables
-from harness_lab.report.terminal import safe_line
+from harness_lab.report.masking import Mask
 from harness_lab.report.trial_text import boundaries, verdict_table
 from harness_lab.values.paths import format_path
 
@@ -44,7 +44,7 @@ def assert_blamed(
     try:
         attempt = bench.inject(step, fault, mode=mode, **aim)
     except NothingToScore as error:
-        raise AssertionError(str(error)) from None
+        raise AssertionError(Mask().text(str(error))) from None
     if attempt.trial.blamed != (on or attempt.trial.layer):
         raise _Missed(_explanation(attempt, on or attempt.trial.layer))
 
@@ -71,9 +71,11 @@ class Point:
         scored = [trial for trial in results.trials if trial.outcome in SCORED]
         for case in results.cases:
             for alarm in case.false_alarms:
-                raise AssertionError(f"false alarm on clean case {case.case}: {alarm.message}")
+                message = f"false alarm on clean case {case.case}: {alarm.message}"
+                raise AssertionError(Mask().text(message))
         if doubts_about(results):
-            raise AssertionError(" ".join(tables.caveats(results)) or "no trial was scored")
+            caveats = Mask().text(" ".join(tables.caveats(results)))
+            raise AssertionError(caveats or "no trial was scored")
         for trial, missed in tables.misses(scored):
             explanation = _explanation(repeat_trial(definition_of(self._bench), trial), self.layer)
             raise _Missed(f"missed in {missed} trials; {explanation}")
@@ -133,4 +135,5 @@ def _points_of(bench: Bench, coverage: Coverage) -> dict[str, Point]:
 def _explanation(attempt: TrialRun, expected: str) -> str:
     trial = attempt.trial
     opening = f"expected {expected} to be blamed, but got {trial.blamed or trial.outcome}"
-    return "\n".join(map(safe_line, [opening, *verdict_table([attempt]), *boundaries(attempt)]))
+    mask = Mask([attempt.clean, attempt.run])
+    return mask.lines([opening, *verdict_table([attempt]), *boundaries(attempt)])

@@ -76,6 +76,10 @@ class Mask:
         """As `text`, with no control character."""
         return safe_line(self.text(text))
 
+    def lines(self, lines: Iterable[str]) -> str:
+        """One text, so that a value that was wrapped is found whole."""
+        return self.text("\n".join(map(safe_line, lines)))
+
     def data(self, value: Any) -> Any:
         """For JSON data, with its keys and numbers."""
         value = self._scrub(value)

@@ -2,6 +2,8 @@
 
 import json
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -119,3 +121,25 @@ def test_every_shared_file(cli, monkeypatch, command):
     assert "ORD-20250301-77" in masked
     monkeypatch.setenv(SHOW_VARIABLE, "1")
     assert EMAIL in written()
+
+
+TESTS = """
+from harness_lab.testing import assert_blamed
+from shop import bench
+def test_same(assert_behaviour): assert_behaviour(bench, "good.jsonl")
+def test_noticed(): assert_blamed(bench, "customer", "drop_key")
+"""
+
+
+@pytest.mark.parametrize("test", ["test_same", "test_noticed"])
+def test_the_junit_file_of_pytest(cli, monkeypatch, test):
+    Path("shop.py").write_text(BENCH)
+    Path("test_shop.py").write_text(TESTS)
+    cli("record", "shop.py:bench", "-o", "good.jsonl")
+    if test == "test_same":
+        monkeypatch.setenv("BROKEN", "1")
+    command = [sys.executable, "-m", "pytest", f"test_shop.py::{test}", "--junitxml=a.xml"]
+    assert subprocess.run(command, capture_output=True).returncode == 1
+    written = Path("a.xml").read_text()
+    assert re.search(r"\[(account|card|email) 1\]", written)
+    assert [part for part in PARTS if part in written] == []
