@@ -8,6 +8,11 @@ import psutil
 import pytest
 
 
+@pytest.fixture(autouse=True)
+def _harnesses_leave_marks_in_files(monkeypatch):
+    monkeypatch.setenv("HARNESS_LAB_ALLOW_EFFECTS", "1")
+
+
 @pytest.fixture
 def unruly(cli):
     """The TARGET of a bench in unruly.py."""
