@@ -28,7 +28,8 @@ async def count(item):
     return sum(int(block.text) for block in result.content)
 
 
-bench = hl.Bench(count, cases=["ink"])
+# The server is another process, so the bench must say that its tools are safe to call.
+bench = hl.Bench(count, cases=["ink"], allow_effects=True)
 
 if __name__ == "__main__":
     if sys.argv[1:] == ["serve"]:

@@ -39,6 +39,7 @@ _KIND_BY_COMMAND = {
     "--json": {
         "sweep": Kind.RESULTS,
         "check": Kind.RESULTS,
+        "inject": Kind.RESULTS,
         "compare": Kind.COMPARISON,
         "diagnose": Kind.DIAGNOSES,
         "proxy": Kind.DIAGNOSES,

@@ -5,7 +5,7 @@ import os
 import sys
 import sysconfig
 import traceback
-from functools import lru_cache
+from functools import cache, lru_cache
 from types import FrameType
 
 from harness_lab.records.step import Step
@@ -49,9 +49,14 @@ def line_that_called() -> str | None:
 @lru_cache(maxsize=4096)
 def is_users(file: str) -> bool:
     """Whether the file is neither ours nor a library's."""
-    folders = (sysconfig.get_path(name) + os.sep for name in ("stdlib", "purelib", "scripts"))
     is_installed = f"{os.sep}site-packages{os.sep}" in file and not file.startswith(_DEMOS)
-    return not (_is_ours(file) or is_installed or file.startswith((*folders, "<frozen ", "<harn")))
+    return not (_is_ours(file) or is_installed or file.startswith(_not_the_users()))
+
+
+@cache
+def _not_the_users() -> tuple[str, ...]:
+    folders = (sysconfig.get_path(name) + os.sep for name in ("stdlib", "purelib", "scripts"))
+    return *folders, "<frozen ", "<harn"
 
 
 def error_in_hand(last: BaseException) -> BaseException | None:

@@ -137,11 +137,11 @@ def test_model_calls_are_costly_unless_told_otherwise(app, server):
         results = attach(app.ask, **keywords).sweep(layers="tool", faults="raise", modes="bare")
         return len(server.seen) - before, results.live_calls["made"]
 
-    (spared, counted), (unspared, uncounted) = (
+    (spared, counted), (unspared, also_counted) = (
         requests_in_a_sweep(),
         requests_in_a_sweep(costly=False),
     )
-    assert spared == counted < unspared and uncounted == 0
+    assert spared == counted < unspared == also_counted
     before = len(server.seen)
     assert not attach(app.ask).sweep(modes="bare", max_live_calls=5).complete
     assert len(server.seen) - before == 5

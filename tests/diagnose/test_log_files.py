@@ -190,7 +190,7 @@ def test_a_checks_file_has_its_own_limit_after_unpacking(cli):
 )
 def test_no_trace_is_added_to_a_file_that_it_would_spoil(kept):
     Path("traces").write_bytes(kept)
-    with pytest.raises(hl.UsageError, match="not plain UTF-8"):
+    with pytest.raises(hl.UsageError, match="will not write to traces"):
         hl.record(hl.run(str, 1), "traces")
     assert Path("traces").read_bytes() == kept
 

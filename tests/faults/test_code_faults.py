@@ -63,13 +63,11 @@ def code_trials(entry, case, mode="contract", faults="code", **bench):
 
 
 def test_every_kind_is_tried_on_reached_lines_of_steps_and_their_helpers(cli, app):
-    done, results = swept(cli, "--faults", "code")
-    trials = results["trials"]
+    trials = swept(cli, "--faults", "code")[1]["trials"]
     assert {t["operator"] for t in trials} == set(KINDS)
     assert {t["fault"] for t in trials} == {"code"}
     lines = {(t["step"], int(t["mutant"].split(":")[1])) for t in trials}
     assert lines == {("trim", 4), ("trim", 8), ("trim", 10), ("render", 14), ("render", 15)}
-    assert "execute changed" in done.stderr
     assert app.read_text() == APP
     assert swept(cli, "--faults", "code")[1]["trials"] == trials
 

@@ -109,7 +109,7 @@ def test_mcp_faults_are_swept_and_scored():
                 result = await client.call_tool("counts", {})
         return sum(int(block.text) for block in result.content)
 
-    results = hl.Bench(total, cases=[0]).sweep(modes="bare,contract")
+    results = hl.Bench(total, cases=[0], allow_effects=True).sweep(modes="bare,contract")
     assert {(trial.layer, trial.step) for trial in results.trials} == {("tool", "shop.counts")}
     assert {t.operator: t.outcome for t in results.trials if t.mode == "bare"} == {
         "mcp_tool_error": "unattributed",

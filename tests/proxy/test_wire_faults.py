@@ -202,7 +202,7 @@ def test_a_harness_in_another_process_is_swept(model):
             command = [sys.executable, "-S", "-c", CHILD, url]
             return subprocess.run(command, check=True, capture_output=True).stdout
 
-    results = hl.Bench(entry, cases=[0]).sweep(
+    results = hl.Bench(entry, cases=[0], allow_effects=True).sweep(
         modes="bare,contract", faults="error_with_200,repeat_call"
     )
     assert outcomes(results, "bare") == {

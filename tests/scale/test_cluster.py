@@ -71,6 +71,14 @@ def test_a_worker_killed_midway_changes_no_byte(cli, launch, unruly, cluster, ma
     assert len(hl.Results.load("dask.json").trials) == 24
 
 
+def test_an_effect_is_stopped_on_the_cluster(cli, unruly, cluster, marks, monkeypatch):
+    monkeypatch.delenv("HARNESS_LAB_ALLOW_EFFECTS")
+    result = cli("sweep", unruly("costly"), "--scheduler", cluster[0])
+    assert "tried to write to" in result.stderr
+    assert result.exit_code == 2
+    assert marks("calls") == []
+
+
 def test_an_address_that_makes_no_sense_is_one_line(cli):
     result = cli("sweep", "checkout", "--scheduler=nonsense://127.0.0.1:1")
     assert result.exit_code == 2

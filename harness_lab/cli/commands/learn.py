@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 def command(target: "Target", output: str, update: bool, verbose: bool, **options: Any) -> None:
     """Learn checks from healthy runs, and write them to a file for --checks.
 
-    TARGET may also be a file of stored traces. A bench's cases are really run.
+    TARGET may also be a file of stored traces.
     """
     from harness_lab.bench import clean_runs
     from harness_lab.bench_learning import DEFAULT_CASES, HealthyRunFilter, drop_unsound_canaries

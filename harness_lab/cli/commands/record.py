@@ -23,7 +23,7 @@ def command(target: "Target", mode: str, output: str, repeats: int | None, **opt
     """Run each case as it is, and store the traces as good runs.
 
     `compare FILE TARGET` holds later runs against them, and learns from the repeats of a case
-    what varies by itself. Every repeat really runs the harness's tools.
+    what varies by itself.
     """
     from harness_lab.cli.muting import muted
     from harness_lab.diagnose.cases import status_of

@@ -135,7 +135,7 @@ def _renames(caller: FrameType | None, _source: Any, target: Any, *_: Any) -> No
 def _lists(caller: FrameType | None, path: Any) -> None:
     folder = os.path.abspath(os.fsdecode(path or "."))
     searches = any("importlib" in file for file in _through_the_standard_library(caller))
-    is_own = is_users(folder + os.sep) and not folder.startswith(_NO_FILES)
+    is_own = is_users(folder + os.sep) and not (folder + os.sep).startswith(_NO_FILES)
     if is_own and not searches and _is_for_the_harness(caller):
         _reads("folder", folder)
 
