@@ -12,9 +12,9 @@ DROPPED = ("fit_window", "drop_user_task")
 FAULTS = (
     DROPPED,
     ("look_up", "change_number"),
-    ("model_reply", "http_500"),
-    ("model_reply", "error_with_200"),
-    ("model_reply", "cut_at_token_limit"),
+    ("model:reply", "http_500"),
+    ("model:reply", "error_with_200"),
+    ("model:reply", "cut_at_token_limit"),
 )
 
 

@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+from harness_lab.files.migrations import RENAMED_STEPS
+
 
 class UsageError(ValueError):
     """The caller asked for something that cannot be done; the message says what to change."""
@@ -14,6 +16,8 @@ class NothingToScore(UsageError):
 
 def unknown_name(what: str, name: str, known: Iterable[str]) -> UsageError:
     choices = list(dict.fromkeys(known))
+    if RENAMED_STEPS.get(name) in choices:
+        return UsageError(f"the {what} {name!r} is now named {RENAMED_STEPS[name]!r}")
     if near := get_close_matches(name, choices, n=1):
         return UsageError(f"unknown {what} {name!r}; did you mean {near[0]!r}?")
     return UsageError(f"unknown {what} {name!r}; choose from: {', '.join(choices) or '(none)'}")

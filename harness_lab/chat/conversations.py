@@ -11,15 +11,16 @@ from collections.abc import Hashable, Iterator, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from harness_lab.chat.messages import INSTRUCTION_ROLES, Message, field, message_text
+from harness_lab.chat.messages import INSTRUCTION_ROLES, RawMessage, field, message_text
+from harness_lab.chat.wire.model_reply import ModelReply
+from harness_lab.chat.wire.model_request import ModelRequest
+from harness_lab.records.step_name import side_agent
 
 # How many of a request's newest turns are looked up, and how many matches are then weighed.
 _NEWEST = 8
 _MOST_WEIGHED = 64
 # A reply shorter than this, such as "Done.", may be in anyone's history.
 TELLING = 40
-# What the steps of a second conversation in a run begin with.
-SIDE_PREFIX = re.compile(r"side\d+:")
 _WORD = re.compile(r"[^\W\d]+")
 
 
@@ -40,10 +41,18 @@ class Purpose(NamedTuple):
         return 2 * len(self.words & other.words) >= len(self.words | other.words)
 
 
+def agent_for(purpose: Purpose, known: list[Purpose]) -> str:
+    """Adds a new purpose to those that its run has. All but the first are side calls."""
+    number = next((at for at, other in enumerate(known) if purpose.is_like(other)), len(known))
+    if number == len(known):
+        known.append(purpose)
+    return side_agent(number)
+
+
 class Turns:
     """A request's messages, and a key for each turn that is no instruction."""
 
-    def __init__(self, messages: list[Message]) -> None:
+    def __init__(self, messages: list[RawMessage]) -> None:
         self.messages = messages
         self.said = [m for m in messages if not is_instruction(m)]
         self.keys = list(map(key_of, self.said))
@@ -56,7 +65,7 @@ class Turns:
         )
 
     @cached_property
-    def history(self) -> list[Message]:
+    def history(self) -> list[RawMessage]:
         """Instructions have a step of their own, so a change in them is not the history's too."""
         return list(itertools.dropwhile(is_instruction, self.messages)) or self.messages
 
@@ -67,18 +76,18 @@ class Turns:
                 yield "call", str(message.get("tool_call_id"))
 
 
-def is_instruction(message: Message) -> bool:
+def is_instruction(message: RawMessage) -> bool:
     return message.get("role") in INSTRUCTION_ROLES
 
 
-def key_of(message: Message) -> int:
+def key_of(message: RawMessage) -> int:
     """Frameworks store a reply in their own way, and keep only its words or its calls."""
     if calls := message.get("tool_calls"):
         return hash(tuple(map(_call_key, calls)))
     return hash((message.get("role"), message.get("tool_call_id"), message_text(message).strip()))
 
 
-def _call_key(call: Message) -> tuple[str, ...]:
+def _call_key(call: RawMessage) -> tuple[str, ...]:
     """Gemini and some local servers give every conversation the same ids."""
     arguments = field(call.get("function"), "arguments")
     return str(call.get("id")), str(arguments).replace(" ", "")
@@ -89,16 +98,18 @@ class Conversation:
 
     _ages = itertools.count()
 
-    def __init__(self, run: Any, purpose: Purpose, prefix: str) -> None:
+    def __init__(self, run: Any, purpose: Purpose, agent: str) -> None:
         self.run = run
         self.purpose = purpose
-        # What the names of its steps begin with.
-        self.prefix = prefix
+        # In the names of its steps.
+        self.agent = agent
+        # The turns that the server holds for the latest request.
+        self.held_before: list[RawMessage] = []
         self.turns = Turns([])
-        self.reply: Message | None = None
+        self.reply: RawMessage | None = None
         self.reply_key: int | None = None
         # The reply that the latest request goes on from.
-        self.answered: Message | None = None
+        self.answered: RawMessage | None = None
         self.source: str | None = None
         # Its latest instructions, if they led its messages.
         self.leading = ""
@@ -115,8 +126,22 @@ class Conversation:
     def awaits_results(self) -> bool:
         return self.reply is not None and bool(self.reply.get("tool_calls"))
 
-    def sent(self, turns: Turns) -> None:
+    @staticmethod
+    def turns_after(holder: "Conversation | None", request: ModelRequest) -> Turns:
+        """Those of a new request, after what the server holds of `holder`."""
+        return _joined(holder._so_far if holder else [], request.messages)
+
+    def turns_of(self, request: ModelRequest) -> Turns:
+        """Those of the latest request, after a fault has changed it."""
+        return _joined(self.held_before, request.messages)
+
+    @property
+    def _so_far(self) -> list[RawMessage]:
+        return [*self.turns.messages, self.reply] if self.reply else self.turns.messages
+
+    def sent(self, turns: Turns, *, is_held: bool = False) -> None:
         """The turns that it has already are kept once, so memory grows with what is new."""
+        self.held_before = self._so_far if is_held else []
         known = dict(zip(self.turns.keys, self.turns.said, strict=True))
         shared = {
             id(m): known[k]
@@ -142,10 +167,25 @@ class Conversation:
             parts[name] = self._parts[name]
         return size
 
-    def replied(self, reply: Message) -> None:
+    def replied(self, reply: RawMessage) -> None:
         self.reply, self.reply_key = reply, key_of(reply)
         self.opening = self.opening or [*self.turns.keys, self.reply_key]
         self.seen.add(self.reply_key)
+
+
+def _joined(held: list[RawMessage], messages: list[RawMessage]) -> Turns:
+    """New instructions take the place of those that are held."""
+    if not held:
+        return Turns(messages)
+    leading = list(filter(is_instruction, messages))
+    before = [message for message in held if not (leading and is_instruction(message))]
+    return Turns([*leading, *before, *(m for m in messages if m not in leading)])
+
+
+def held_marks(request: ModelRequest) -> list[tuple[str, str]]:
+    """A stored reply is one conversation's own, where Gemini's cache is shared by many."""
+    is_own = request.held_by_server and request.api.name == "responses"
+    return [("held", str(request.held_by_server))] if is_own else []
 
 
 class Conversations:
@@ -176,6 +216,15 @@ class Conversations:
         """`near` are the conversations of the run that this thread or task last worked on."""
         found = self._marked.get(mark, {})
         return next((c for c in near if c in found), None) or next(reversed(found), None)
+
+    def holding(self, request: ModelRequest, near: Sequence[Conversation]) -> Conversation | None:
+        """The conversation whose turns the server holds for this request."""
+        return next((self.marked(mark, near) for mark in held_marks(request)), None)
+
+    def replied(self, conversation: Conversation, request: ModelRequest, reply: ModelReply) -> None:
+        if reply.status == 200 and (normal := reply.normal):
+            conversation.replied(normal)
+            self.mark(conversation, ("held", reply.id), *held_marks(request))
 
     def continued_by(self, turns: Turns, near: Sequence[Conversation]) -> Conversation | None:
         """None for a request that opens a conversation."""

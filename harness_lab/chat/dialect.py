@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from harness_lab.chat.events import Event
-from harness_lab.chat.model import Message, Place, Tool, ToolCall
+from harness_lab.chat.model import Place, RawMessage, Tool, ToolCall
 
 
 @dataclass(slots=True)
@@ -43,13 +43,13 @@ class Api:
     # Whether a completion, or the data of a stream's first event, is of this API. What no API
     # recognizes is read as OpenAI Chat, which most servers imitate.
     recognizes: Callable[[Any], bool] | None = None
-    assemble: Callable[[Sequence[Event]], Message]
-    spread: Callable[[Message], Iterator[Event]]
+    assemble: Callable[[Sequence[Event]], RawMessage]
+    spread: Callable[[RawMessage], Iterator[Event]]
     # Whether a client may stop reading at the event, and whether nothing follows it.
     ends_answer: Callable[[Event], bool]
     ends_stream: Callable[[Event], bool] | None = None
     # The completion with another text, other calls and another ending.
-    with_answer: Callable[[Message, str, Sequence[ToolCall], str], Message]
+    with_answer: Callable[[RawMessage, str, Sequence[ToolCall], str], RawMessage]
     # Whether a stream sends a call's arguments as text in pieces.
     streams_arguments: bool = True
     # The stream with the pieces of every call under the index of the first, if clients join them.
@@ -98,7 +98,7 @@ class Dialect:
     # Whether the message may be one piece of a reply, with others beside it.
     continues_reply: Callable[[Any], bool] | None = None
     # The messages in the normal form that a dict stands for. Content may stay a list of parts.
-    to_normal: Callable[[Message, CallsSoFar], list[Message] | None] | None = None
+    to_normal: Callable[[RawMessage, CallsSoFar], list[RawMessage] | None] | None = None
 
     # The part of a completion that is its message, or holds that under `message`.
     find_reply: Callable[[Any], Any] | None = None
@@ -113,7 +113,7 @@ class Dialect:
     # For forms that only logs have. Each gives the same in a form that the hooks above read, and
     # leaves what is not its own as it is. Requests and completions come before their messages.
     restate_messages: Callable[[list[Any]], list[Any]] | None = None
-    restate_request: Callable[[Message], Message] | None = None
-    restate_completion: Callable[[Message], Message] | None = None
+    restate_request: Callable[[RawMessage], RawMessage] | None = None
+    restate_completion: Callable[[RawMessage], RawMessage] | None = None
 
     api: Api | None = None

@@ -12,7 +12,7 @@ from harness_lab.chat.messages import (
     reply_in,
     role_of,
 )
-from harness_lab.chat.model import Message, field
+from harness_lab.chat.model import RawMessage, field
 from harness_lab.chat.normal import chat_messages
 from harness_lab.chat.normal_settings import with_normal_settings
 from harness_lab.chat.registry import DIALECTS
@@ -34,7 +34,7 @@ _NAME_OF_PART = {
 class LoggedRequest(NamedTuple):
     """`messages` are as they were logged. `keys` is all but those and the instructions."""
 
-    instructions: list[Message]
+    instructions: list[RawMessage]
     messages: list[Any]
     keys: dict[str, Any]
     continues_held_turns: bool
@@ -59,7 +59,7 @@ def is_item(value: Any) -> bool:
     return is_unknown_item(value) or openai_responses.is_bare_reference(value)
 
 
-def dialect_name(request: Message) -> str:
+def dialect_name(request: RawMessage) -> str:
     """For telling the user what was read. A chat of plain text is OpenAI's."""
     if "messages" not in request:
         return "Gemini" if "contents" in request else "OpenAI Responses"
@@ -67,7 +67,7 @@ def dialect_name(request: Message) -> str:
     return next(filter(None, names), "Anthropic" if "system" in request else "OpenAI Chat")
 
 
-def _name_of(message: Message) -> str | None:
+def _name_of(message: RawMessage) -> str | None:
     if "role" not in message and "parts" not in message:
         is_stored = restated([message]) != [message]
         return "LangChain" if is_stored else "OpenAI Responses"
@@ -94,14 +94,14 @@ def is_request(value: Any) -> bool:
     return any(map(is_logged_message, given if isinstance(given, list) else [given]))
 
 
-def was_sent(request: Message) -> bool:
+def was_sent(request: RawMessage) -> bool:
     """Whether it is a body as an API takes it, and not a history with some keys beside it."""
     if "messages" in request:
         return any(key in request for key in _ONLY_IN_BODIES)
     return any(key in request for key in (*_ONLY_IN_BODIES, "model", "tools", "config"))
 
 
-def logged_request(body: Message) -> LoggedRequest:
+def logged_request(body: RawMessage) -> LoggedRequest:
     """Takes a value for which `is_request` holds. Tools and settings get the normal form."""
     for restate in _REQUEST_RESTATERS:
         body = restate(body)
@@ -146,7 +146,7 @@ def logged_reply(completion: Any) -> list[Any] | None:
 
 def logged_chat(
     messages: list[Any], *, continues_held_turns: bool = False
-) -> tuple[list[Message], list[str]]:
+) -> tuple[list[RawMessage], list[str]]:
     """The chat in the normal form, and a name for each item or block that could not be read."""
     messages = [message for message in restated(messages) if isinstance(message, dict)]
     # What a tool returns is data, whatever its shape.
@@ -166,7 +166,7 @@ def logged_chat(
     return chat, unknown
 
 
-def _unknown_parts(message: Message) -> list[str]:
+def _unknown_parts(message: RawMessage) -> list[str]:
     """Typed `parts` are read as GenAI's, and other libraries have them too."""
     if not genai.has_parts(message):
         return []
@@ -178,7 +178,7 @@ def _unknown_parts(message: Message) -> list[str]:
     return [f"a part of the type {kind}" for kind in kinds]
 
 
-def _without_answers_to_unseen(chat: list[Message]) -> Iterator[Message]:
+def _without_answers_to_unseen(chat: list[RawMessage]) -> Iterator[RawMessage]:
     called: list[Any] = []
     for message in chat:
         if isinstance(calls := message.get("tool_calls"), list):

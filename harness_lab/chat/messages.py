@@ -13,7 +13,7 @@ from typing import Any
 from harness_lab.chat.dialects.openai_chat import OTHER_ANSWERS
 from harness_lab.chat.model import INSTRUCTION_ROLES as INSTRUCTION_ROLES
 from harness_lab.chat.model import ROLES, Place, Tool
-from harness_lab.chat.model import Message as Message
+from harness_lab.chat.model import RawMessage as RawMessage
 from harness_lab.chat.model import ToolCall as ToolCall
 from harness_lab.chat.model import ToolResult as ToolResult
 from harness_lab.chat.model import field as field

@@ -1,20 +1,22 @@
 """What a chat is made of, in any dialect.
 
-The normal form is OpenAI's chat dict: `role`, `content`, `tool_calls` and `tool_call_id`. Code
-outside this package may rely on that form, and on no other.
+The normal form is OpenAI's chat dict: `role`, `content`, `tool_calls` and `tool_call_id`. Traces
+store it, and users' checks see it. Our own code reads it through `Message` and this package.
 """
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import reduce
 from typing import Any, NamedTuple
 
 from harness_lab.values.paths import Path
 
-Message = dict[str, Any]
+RawMessage = dict[str, Any]
 
 INSTRUCTION_ROLES = ("system", "developer")
 ROLES = (*INSTRUCTION_ROLES, "user", "assistant", "tool", "function")
+# Where a normal reply holds its calls, for paths into it. It is also the ending of such a reply.
+CALLS = "tool_calls"
 # The key under which a normal reply names the tools that the provider ran for it, searches aside.
 HOSTED_CALLS = "hosted_calls"
 
@@ -38,7 +40,7 @@ class ToolCall(NamedTuple):
                 return None
         return arguments if isinstance(arguments, dict) else None
 
-    def in_normal_form(self) -> Message:
+    def in_normal_form(self) -> RawMessage:
         """An entry for `tool_calls`."""
         given = self.arguments
         text = given if self.encoded else json.dumps(given, ensure_ascii=False)
@@ -114,11 +116,21 @@ def content_text(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
-def tool_call(call_id: Any, name: Any, arguments: str) -> Message:
+def tool_call(call_id: Any, name: Any, arguments: str) -> RawMessage:
     """A call in the normal form."""
     return {"id": call_id, "type": "function", "function": {"name": name, "arguments": arguments}}
 
 
-def tool_message(call_id: Any, name: Any, content: Any) -> Message:
+def tool_message(call_id: Any, name: Any, content: Any) -> RawMessage:
     """A result in the normal form."""
     return {"role": "tool", "tool_call_id": call_id, "name": name, "content": content}
+
+
+def listed_calls(reply: Any) -> Any:
+    """What a normal reply holds in the place of its calls. It may be damaged, or None."""
+    return field(reply, CALLS)
+
+
+def with_calls(reply: RawMessage, calls: Iterable[Any]) -> RawMessage:
+    """The normal reply, with these entries as its calls if there are any."""
+    return {**reply, CALLS: listed} if (listed := list(calls)) else reply

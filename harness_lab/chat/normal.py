@@ -5,7 +5,7 @@ from typing import Any
 
 from harness_lab.chat.dialect import CallsSoFar
 from harness_lab.chat.messages import calls_in, continues_reply, is_message_list, read_tool
-from harness_lab.chat.model import HOSTED_CALLS, Message, field, text_of, tool_message
+from harness_lab.chat.model import HOSTED_CALLS, RawMessage, field, text_of, tool_message
 from harness_lab.chat.registry import DIALECTS
 from harness_lab.chat.tools import each_tool
 from harness_lab.values.plain import to_plain
@@ -14,9 +14,9 @@ _CONVERTERS = [dialect.to_normal for dialect in DIALECTS if dialect.to_normal]
 _TEXT_PARTS = tuple(kind for dialect in DIALECTS for kind in dialect.text_parts)
 
 
-def chat_messages(messages: Iterable[Message]) -> list[Message]:
+def chat_messages(messages: Iterable[RawMessage]) -> list[RawMessage]:
     """Normal messages stay as they are, except that a list of text parts becomes its text."""
-    chat: list[Message] = []
+    chat: list[RawMessage] = []
     so_far = CallsSoFar()
     is_open = False
     for message in messages:
@@ -41,7 +41,7 @@ def chat_messages(messages: Iterable[Message]) -> list[Message]:
     return chat
 
 
-def _is_plain(message: Message) -> bool:
+def _is_plain(message: RawMessage) -> bool:
     """Whether it is in the normal form at first sight, so that no dialect need be asked."""
     if "type" in message or "function_call" in message or message.get("role") == "function":
         return False
@@ -49,7 +49,7 @@ def _is_plain(message: Message) -> bool:
     return "role" in message and (content is None or type(content) is str)
 
 
-def joined_replies(reply: Message, piece: Message) -> Message:
+def joined_replies(reply: RawMessage, piece: RawMessage) -> RawMessage:
     """One reply from two pieces of it."""
     joined = {**piece, **reply}
     for key in ("tool_calls", HOSTED_CALLS):
@@ -64,7 +64,7 @@ def joined_replies(reply: Message, piece: Message) -> Message:
     return joined
 
 
-def with_results_from_text(chat: list[Message], reply: Message | None) -> list[Message]:
+def with_results_from_text(chat: list[RawMessage], reply: RawMessage | None) -> list[RawMessage]:
     """The last turn as calls and results, where a harness sends those back as plain text.
 
     `reply` is what the model last said. If it made calls that `chat` does not show, then what
@@ -87,7 +87,7 @@ def with_results_from_text(chat: list[Message], reply: Message | None) -> list[M
     return [*chat[:last], {"role": "assistant", "content": None, "tool_calls": made}, *results]
 
 
-def as_chat(value: Any) -> list[Message] | None:
+def as_chat(value: Any) -> list[RawMessage] | None:
     """A list of messages as dicts that each have a `role`; None for any other value.
 
     A list that is so already comes back itself, damaged or not, so that paths into it hold.
@@ -110,7 +110,7 @@ def chat_tools(tools: Any) -> Any:
     return list(map(_chat_tool, each_tool(tools))) if isinstance(tools, list) else tools
 
 
-def _converted(message: Message, so_far: CallsSoFar) -> list[Message]:
+def _converted(message: RawMessage, so_far: CallsSoFar) -> list[RawMessage]:
     for convert in () if _is_plain(message) else _CONVERTERS:
         if (converted := convert(message, so_far)) is not None:
             return converted
@@ -123,7 +123,7 @@ def flat_text(content: Any) -> Any:
     return text_of(content) if only_text else content
 
 
-def _with_flat_text(message: Message) -> Message:
+def _with_flat_text(message: RawMessage) -> RawMessage:
     flat = flat_text(content := message.get("content"))
     return message if flat is content else {**message, "content": flat}
 

@@ -28,7 +28,7 @@ from harness_lab.chat.messages import (
     read_tool,
     role_of,
 )
-from harness_lab.chat.model import Message, ToolCall, content_text
+from harness_lab.chat.model import RawMessage, ToolCall, content_text
 from harness_lab.chat.normal import flat_text
 from harness_lab.chat.registry import DIALECTS
 from harness_lab.chat.tools import each_tool, name_of_tool, regrouped
@@ -269,7 +269,7 @@ class NewResult(NamedTuple):
     """A result that answers the last reply. `call` and `content` are in the normal form."""
 
     tool: str
-    call: Message
+    call: RawMessage
     content: Any
     # From the request to the content.
     path: Path

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from harness_lab.chat.messages import INSTRUCTION_ROLES, Message, content_of, role_of
+from harness_lab.chat.messages import INSTRUCTION_ROLES, RawMessage, content_of, role_of
 from harness_lab.chat.request import Parts, recorded_parts
 from harness_lab.errors import UsageError, unknown_name
 from harness_lab.records.run import Run
@@ -35,10 +35,10 @@ class PartsByTurn(NamedTuple):
     parts: list[Parts]
 
 
-class LoggedCase(list[Message]):
+class LoggedCase(list[RawMessage]):
     """The messages of a logged run, with the keys that the log gave it as `labels`."""
 
-    def __init__(self, messages: Iterable[Message] = (), keys: Mapping[str, Any] | None = None):
+    def __init__(self, messages: Iterable[RawMessage] = (), keys: Mapping[str, Any] | None = None):
         super().__init__(messages)
         own = dict(keys or {})
         by_turn = own.pop(PARTS_BY_TURN, None)
@@ -91,7 +91,7 @@ def _is_logged(run: Run) -> bool:
     return all(isinstance(m, dict) and "role" in m for m in run.case) and reply.output in run.case
 
 
-def _opening(messages: list[Message]) -> list[Any]:
+def _opening(messages: list[RawMessage]) -> list[Any]:
     """A greeting that comes before the user's first words is no reply."""
     words: list[Any] = []
     for message in messages:

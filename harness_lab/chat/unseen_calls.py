@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import pairwise
 
-from harness_lab.chat.model import Message, field, text_of
+from harness_lab.chat.model import RawMessage, field, text_of
 
 _CALL_KEY = re.compile(r"(tool|function)s?_?(call|use|invocation|request|result)s?|actions?", re.I)
 _READ_KEYS = ("tool_calls", "function_call")
@@ -23,7 +23,7 @@ _RESULT_MARKUP = re.compile(
 )
 
 
-def unseen_calls(chat: list[Message], *, offers_tools: bool) -> list[str]:
+def unseen_calls(chat: list[RawMessage], *, offers_tools: bool) -> list[str]:
     """A name for each sign. A chat that has one cannot be judged by the calls that were read."""
     found = [sign for message in chat for sign in _in_keys(message)]
     if not any(message.get("tool_calls") for message in chat):
@@ -32,7 +32,7 @@ def unseen_calls(chat: list[Message], *, offers_tools: bool) -> list[str]:
     return found
 
 
-def _in_keys(message: Message) -> Iterator[str]:
+def _in_keys(message: RawMessage) -> Iterator[str]:
     role, calls = message.get("role"), message.get("tool_calls")
     if role == "tool":
         return
@@ -52,7 +52,7 @@ def _in_keys(message: Message) -> Iterator[str]:
         yield "content that is an object"
 
 
-def _calls_in_text(reply: Message, after: Message, offers_tools: bool) -> bool:
+def _calls_in_text(reply: RawMessage, after: RawMessage, offers_tools: bool) -> bool:
     """Where tools are offered, a call in text that nothing answers is the model's own slip."""
     if reply.get("role") != "assistant" or after.get("role") == "assistant":
         return False

@@ -135,18 +135,13 @@ def warn_of_uncalled(steps: list[str], caller: str) -> None:
 
 def checks_from(rule_set: "RuleSet", file: str | None = None) -> CheckSet:
     """Learned rules as checks. Those of a `file` may not pass in silence if they match no step."""
-    from harness_lab.chat.wire.normal_calls import HISTORY
-    from harness_lab.checks.from_watching import WatchedRules
     from harness_lab.rules.apply import AppliedRules
     from harness_lab.rules.kinds.stock import stock_run_checks
 
     applied = AppliedRules(rule_set, file)
-    edit: StepEdit = applied.with_rules
-    on_runs: tuple[RunCheck, ...] = applied.run_check, *stock_run_checks(rule_set)
-    if HISTORY in rule_set:
-        watched = WatchedRules(edit, frozenset(rule_set))
-        edit, on_runs = watched.edit, tuple(map(watched.on_whole_runs, on_runs))
-    return CheckSet((edit,), on_runs, files=((file, tuple(rule_set)),) if file else ())
+    on_runs = applied.run_check, *stock_run_checks(rule_set)
+    files = ((file, tuple(rule_set)),) if file else ()
+    return CheckSet((applied.with_rules,), on_runs, files=files)
 
 
 def learned(step: str, entry: dict[str, Any], /) -> CheckSet:

@@ -49,7 +49,7 @@ def _relation_check(declared: Check | Callable[..., Any]) -> Check:
     require_plain_function(declared, "a relation")
 
     def objection(output: Any, call: Call, trace: Trace) -> str | None:
-        args, kwargs = call.inputs.restore()
+        args, kwargs = call.as_sent.inputs.restore()
         return _explain(declared(output, *args, **kwargs), output)
 
     return Check("relation", name_of(declared), objection)

@@ -10,6 +10,7 @@ from harness_lab.errors import UsageError
 from harness_lab.records.check import Blame, RunCheck
 from harness_lab.records.objection import Objection
 from harness_lab.records.run import Run
+from harness_lab.records.step_name import tool_step
 from harness_lab.records.trace import Call
 from harness_lab.rules.requests import (
     answers_the_user,
@@ -137,5 +138,5 @@ def _uses_in_request(request: Call) -> Iterator[tuple[_Use, Call]]:
         for result in results_in(message):
             if call := next((call for call in waiting if call.id == result.call_id), None):
                 waiting.remove(call)
-                question = f"tool:{call.name}", fingerprint(call.arguments)
+                question = tool_step(str(call.name)), fingerprint(call.arguments)
                 yield _Use(*question, turn, fingerprint(result.content)), request

@@ -4,24 +4,20 @@ import json
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from harness_lab.chat.dialects.openai_responses import is_aside, stands_for_earlier
+from harness_lab.chat.audit import Flaw, pairing
+from harness_lab.chat.dialects.openai_responses import is_aside
 from harness_lab.chat.messages import (
-    call_places,
     calls_in,
     content_of,
-    continues_reply,
     field,
     held_by_server,
     instructions_beside,
-    is_only_words,
     message_text,
     messages_in,
-    result_places,
     results_in,
     role_of,
     text_of,
 )
-from harness_lab.chat.model import Place
 from harness_lab.chat.unknown import is_unknown_item
 from harness_lab.checks.stock import (
     CallInputs,
@@ -110,66 +106,16 @@ def stored_calls_paired(output: Any) -> str | None:
 def pairing_fault(
     messages: Sequence[Any], *, open_start: bool = False, open_end: bool = False
 ) -> str | None:
-    """Pairs a result with the nearest call, since ids may be used again in a later turn.
-
-    With `open_start`, the server holds earlier turns, whose calls the results may answer.
-    """
-    waiting: list[Place] = []
-    running: list[Place] = []
-    # Some APIs spread one reply over several messages.
-    spread = False
-    asked_at = 0
-    for position, message in enumerate(messages):
-        if not waiting and is_only_words(message):
-            continue
-        role = role_of(message)
-        if role in (None, "assistant", "developer") and (
-            is_aside(message) or is_unknown_item(message)
-        ):
-            open_start = open_start or stands_for_earlier(message)
-            continue
-        results = () if role == "assistant" else result_places(message)
-        if waiting and results and _follow_text(results):
-            return _unanswered(position, waiting[0])
-        for result in results:
-            call = _taken(waiting, result) or _taken(running, result)
-            if call is None and not open_start:
-                return Objection.at((position,), f"result {_label(result)} has no call")
-            if call and not result.final:
-                running.append(call)
-        if waiting and not results and not (spread and role == "assistant"):
-            return _unanswered(position, waiting[0])
-        if role == "assistant" and (calls := call_places(message)):
-            spread, asked_at = continues_reply(message), position
-            for call in calls:
-                if call.id and any(call.id == other.id for other in waiting):
-                    return Objection.at((position,), f"two calls have the id {brief(call.id)}")
-                (waiting if call.final else running).append(call)
-    if waiting and not open_end:
-        return _unanswered(asked_at, waiting[0])
+    """The objection to the first call or result that lacks its partner."""
+    for mark in pairing(messages, open_start=open_start, open_end=open_end):
+        call, where = brief(mark.call), (mark.at,)
+        if mark.flaw is Flaw.UNASKED:
+            return Objection.at(where, f"result {call} has no call")
+        if mark.flaw is Flaw.SAME_ID:
+            return Objection.at(where, f"two calls have the id {call}")
+        # The history may have lost the result, or the tool may never have given one.
+        return Objection.at(where, f"call {call} has no result", suspects=("tool",))
     return None
-
-
-def _follow_text(results: Sequence[Place]) -> bool:
-    """Results that are blocks of a message, and are paired by id, must come first in it."""
-    last = results[-1]
-    return last.tool is None and len(last.within) == 2 and last.within[1] != len(results) - 1
-
-
-def _taken(calls: list[Place], result: Place) -> Place | None:
-    for at, call in enumerate(calls):
-        if result.answers(call):
-            return calls.pop(at)
-    return None
-
-
-def _label(place: Place) -> str:
-    return brief(place.id if place.id or place.tool is None else place.tool)
-
-
-def _unanswered(position: int, call: Place) -> Objection:
-    """The history may have lost the result, or the tool may never have given one."""
-    return Objection.at((position,), f"call {_label(call)} has no result", suspects=("tool",))
 
 
 @needs_arguments

@@ -1,9 +1,11 @@
 """The stock check that earlier tool calls reach the model as they were made."""
 
-from collections.abc import Sequence
 from typing import Any
 
-from harness_lab.chat.messages import calls_in, messages_in, results_in
+from harness_lab.chat.audit import Flaw, departures
+from harness_lab.chat.history import History
+from harness_lab.chat.message import Message
+from harness_lab.chat.messages import messages_in
 from harness_lab.checks.messages import history_in, made_anew, not_messages
 from harness_lab.checks.replies import unparsed_arguments
 from harness_lab.checks.stock import CallInputs, on_output_and_inputs
@@ -24,13 +26,15 @@ def changed_call(output: Any, inputs: CallInputs, *, may_clear: bool) -> str | N
     messages = messages_in(output)
     if messages is None:
         return not_messages(output)
-    history = history_in(inputs) or ()
+    given = history_in(inputs) or ()
     # A message that came through as it was needs no reading.
-    changed = [
-        (at, message) for at, message in made_anew(messages, history) if message not in history
-    ]
-    calls = [(at, call) for at, message in changed for call in calls_in(message)]
-    made = [call for message in history for call in calls_in(message)] if calls else []
+    if all(message in given for _, message in made_anew(messages, given)):
+        return None
+    history, sent = History(given).messages, History(messages).messages
+    changed = [m for m in departures(history, sent) if m.flaw in (Flaw.REWRITTEN, Flaw.ADDED)]
+    changed.sort(key=lambda mark: mark.at or 0)
+    calls = [(mark.at, call) for mark in changed for call in mark.message.calls]
+    made = [call for message in history for call in message.calls] if calls else []
     for position, call in calls:
         if call in made:
             continue
@@ -45,7 +49,7 @@ def changed_call(output: Any, inputs: CallInputs, *, may_clear: bool) -> str | N
             was = originals[-1]
             old, new = (f"{one.name}({brief(one.arguments)})" for one in (was, call))
             return Objection.at((position,), f"{old} became {new}", expected=old, actual=new)
-    return _moved_result([message for _, message in changed], history)
+    return _moved_result([mark.message for mark in changed], history)
 
 
 def _alike(before: Any, after: Any) -> bool:
@@ -59,12 +63,12 @@ def _alike(before: Any, after: Any) -> bool:
     return same(before, after)
 
 
-def _moved_result(messages: Sequence[Any], history: Sequence[Any]) -> str | None:
+def _moved_result(messages: list[Message], history: list[Message]) -> str | None:
     """Both must have moved: a result that is cleared may well read as another one does."""
-    after = [result[:2] for message in messages for result in results_in(message)]
+    after = [result[:2] for message in messages for result in message.results]
     if len(after) < 2:
         return None
-    before = [result[:2] for message in history for result in results_in(message)]
+    before = [result[:2] for message in history for result in message.results]
     changed = [result for result in after if result not in before]
     for one, ones_content in changed:
         for other, others_content in changed:

@@ -19,6 +19,7 @@ from harness_lab.chat.messages import (
     reply_items,
     role_of,
 )
+from harness_lab.chat.model import CALLS, listed_calls
 from harness_lab.chat.tools import each_tool, is_run_by_provider
 from harness_lab.checks.stock import (
     CallInputs,
@@ -70,11 +71,11 @@ def reply_ok(output: Any) -> str | None:
         return Objection.at(("content",), "the reply has neither content nor calls")
     if not isinstance(content, str | list | None):
         return mismatch(("content",), "text or parts", content)
-    if not isinstance(listed := field(reply, "tool_calls"), list | tuple | None):
-        return mismatch(("tool_calls",), "a list", listed)
+    if not isinstance(listed := listed_calls(reply), list | tuple | None):
+        return mismatch((CALLS,), "a list", listed)
     ids = [str(call.id) for call in calls if call.id]
     if len(set(ids)) < len(ids):
-        return Objection.at(("tool_calls",), f"ids repeat in {brief(ids)}")
+        return Objection.at((CALLS,), f"ids repeat in {brief(ids)}")
     return None
 
 
@@ -99,7 +100,7 @@ def arguments_parse(output: Any) -> str | None:
     if not calls and all(find(output) is None for find in (reply_in, messages_in, reply_items)):
         return wrong_output("a reply or tool calls", output)
     for position, call in enumerate(calls):
-        where = ("tool_calls", position)
+        where = (CALLS, position)
         if not isinstance(call.name, str) or not call.name:
             return Objection.at(where, "the call has no name")
         if not _parses(call):
@@ -142,7 +143,7 @@ def arguments_fit(tools: Mapping[str, Any] | Iterable[Any], /) -> StockCheck:
         if isinstance(reason := arguments_parse(output), str):
             return reason
         for position, call in enumerate(calls_of(output)):
-            where = ("tool_calls", position)
+            where = (CALLS, position)
             if call.name not in schemas:
                 return Objection.at(where, f"there is no tool {brief(call.name)}")
             if misfit := schemas[call.name].objection(call.parsed()):

@@ -1,15 +1,16 @@
 """The form of a stock check: one object that fits `contract=` and `relation=` alike."""
 
 import inspect
+from bisect import bisect_right
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
+from harness_lab.chat.history import History
 from harness_lab.records.check import Check
 from harness_lab.records.objection import Objection
 from harness_lab.records.trace import Call, Trace, calls_around
 from harness_lab.values.describe import brief
-from harness_lab.values.growth import added_to
 from harness_lab.values.paths import Path
 from harness_lab.values.snapshot import Shared
 
@@ -108,31 +109,24 @@ def on_output_and_inputs(judge: Judge) -> StockCheck:
 
 
 def from_what_is_new(check: StockCheck) -> Check:
-    """For a check that passes two lists joined if it passes each, as on a growing history.
-
-    The step must be given it on every call.
-    """
+    """For a check that passes two lists joined if it passes each, as on a growing history."""
 
     def objection(output: Any, call: Call, trace: Trace) -> str | None:
-        new = _new_items(call, trace)
-        # A reason gives positions in the whole list.
-        if new and check.objection(new, call, trace) is None:
+        if type(call.result) is not Shared or type(output) is not list:
+            return check.objection(output, call, trace)
+        # The lengths at which this conversation has passed, in rising order.
+        passed = History.of(output).note(objection, lambda: [0])
+        at = bisect_right(passed, len(output))
+        if (start := passed[at - 1]) and start == len(output):
             return None
-        return check.objection(output, call, trace)
+        # A reason gives positions in the whole list.
+        is_sound = start and check.objection(output[start:], call, trace) is None
+        reason = None if is_sound else check.objection(output, call, trace)
+        if reason is None:
+            passed.insert(at, len(output))
+        return reason
 
     return Check(check.channel, check.rule, objection)
-
-
-def _new_items(call: Call, trace: Trace) -> list[Any] | None:
-    """What the output adds to the list with which the step's previous call passed its checks."""
-    if type(call.result) is not Shared or not call.index:
-        return None
-    for previous in reversed(trace):
-        if previous.step == call.step and previous is not call:
-            if previous.failed_checks or not previous.succeeded:
-                return None
-            return added_to(previous.result.read(), call.result.read(), or_equal=True)
-    return None
 
 
 def reported_as(rule: str) -> Callable[[StockCheck], StockCheck]:

@@ -6,9 +6,11 @@ from functools import partial
 from typing import Any, Literal, NamedTuple, cast
 
 from harness_lab.chat.messages import instructions_in
-from harness_lab.compare.changes import text_key, words_in
+from harness_lab.compare.changes import words_in
 from harness_lab.compare.held import has_input, input_of
+from harness_lab.records.step_name import INSTRUCTIONS
 from harness_lab.records.trace import Call
+from harness_lab.values.plain import text_key
 
 # Among calls that vanish or appear together, the one that says most is named.
 _TELLING = {"guardrail": 0, "verify": 0, "tool": 1, "model": 2}
@@ -59,7 +61,7 @@ def _twins(good: Sequence[Call], new: Sequence[Call]) -> dict[int, Call]:
         for call in calls:
             by_step[call.step][side].append(call)
             if call.stand_in and call.layer == "prompt":
-                latest = call if call.step.endswith("request:instructions") else latest
+                latest = call if call.name.is_like(INSTRUCTIONS) else latest
                 instructed[id(call)] = latest and latest.output
     twins: dict[int, Call] = {}
     for olds, news in by_step.values():

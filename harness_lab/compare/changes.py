@@ -117,11 +117,3 @@ def _words_of_text(text: str) -> tuple[str, ...]:
     if "\\" in text:
         text = re.sub(r"\\u[0-9a-f]{4}|\\[nt]", lambda found: json.loads(f'"{found[0]}"'), text)
     return tuple(_WORD.findall(text.lower()))
-
-
-def text_key(value: Any) -> str:
-    """Equal for equal JSON data."""
-    try:
-        return json.dumps(value, sort_keys=True, default=repr)
-    except TypeError:
-        return repr(value)

@@ -6,12 +6,12 @@ from dataclasses import dataclass, field, replace
 from itertools import count
 
 from harness_lab.chat.tasks import LoggedCase, case_of, task_of
+from harness_lab.compare.cases import as_first_given, named_on_one_side, with_like_cases
 from harness_lab.compare.habits import Habits
 from harness_lab.compare.incidents import incidents_in
 from harness_lab.compare.lost_history import lost_history
 from harness_lab.compare.same_cases import SameCases
 from harness_lab.compare.unreadable import unreadable_steps
-from harness_lab.compare.watched import as_first_given, in_one_form, named_on_one_side
 from harness_lab.files.writing import FilePath, write_json
 from harness_lab.records.incident import Incident
 from harness_lab.records.run import Run
@@ -63,7 +63,7 @@ def compare_runs(
     progress: Progress | None = None,
 ) -> Comparison:
     """The runs must be `held`. Fields named in `ignored` may vary, wherever they are."""
-    good, new = in_one_form(good, new)
+    good, new = with_like_cases(good, new)
     result, names = Comparison(good, new), frozenset(ignored)
     same = align(good, new, names, group_by, progress)
     result.aligned, result.incidents = len(same.judged), incidents_in(same, new)

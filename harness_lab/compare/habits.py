@@ -6,15 +6,17 @@ from functools import cached_property
 from itertools import islice
 from typing import Any
 
+from harness_lab.chat.history import chat_in
+from harness_lab.chat.message import Message
 from harness_lab.chat.messages import instructions_in
-from harness_lab.compare.changes import Signature, text_key, words_in
+from harness_lab.compare.changes import Signature, words_in
 from harness_lab.compare.held import input_of
-from harness_lab.compare.history import Mark, chat_in, marks_in, replies_of
-from harness_lab.compare.turns import turn_of
+from harness_lab.compare.history import Oddity, marks_in, replies_of
 from harness_lab.records.run import AnsweredRun, Run
 from harness_lab.records.trace import Call, Trace
 from harness_lab.values.facts import facts_in
 from harness_lab.values.paths import Path
+from harness_lab.values.plain import text_key
 
 CHECKERS = ("guardrail", "verify")
 _FEWEST_INPUTS = 3
@@ -110,7 +112,7 @@ class Habits:
                 found |= {(steps[call], side, mark.manner, mark.role) for mark in marks}
         return found
 
-    def has_room_for(self, mark: Mark) -> bool:
+    def has_room_for(self, mark: Oddity) -> bool:
         """Whether a good run sent as much. If none did, a healthy trimmer may have set in."""
         return mark.size <= self._largest_request
 
@@ -119,7 +121,7 @@ class Habits:
         # Of each step, since a run may end with the short request of a judge.
         last = (c for run in self.runs for c in {call.step: call for call in run.trace}.values())
         chats = (chat_in(_sent_by(call)) or () for call in last)
-        return max((sum(len(turn_of(m).text) + 1 for m in chat) for chat in chats), default=0)
+        return max((sum(len(Message.of(m).text) + 1 for m in chat) for chat in chats), default=0)
 
     def breaks_template(self, call: Call) -> bool:
         """Whether the step's own words, those that are not in its input, have changed."""

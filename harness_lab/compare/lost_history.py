@@ -8,17 +8,16 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import dropwhile
 
-from harness_lab.chat.conversations import SIDE_PREFIX
+from harness_lab.chat.history import chat_in
+from harness_lab.chat.message import Message
 from harness_lab.chat.tasks import LoggedCase
-from harness_lab.chat.wire.normal_calls import HISTORY
 from harness_lab.compare.held import input_of
-from harness_lab.compare.history import chat_in
 from harness_lab.compare.incidents import MOST_EXAMPLES
 from harness_lab.compare.same_cases import LEVEL, scaled
-from harness_lab.compare.turns import turn_of
 from harness_lab.gate.significance import fisher_drop
 from harness_lab.records.incident import Example, Incident
 from harness_lab.records.run import Run
+from harness_lab.records.step_name import HISTORY
 from harness_lab.values.describe import brief
 
 
@@ -47,7 +46,7 @@ def lost_history(good: Sequence[Run], new: Sequence[Run]) -> Incident | None:
         examples.append(Example(at, brief(list(whole)), brief([text]), call=0, good_run=twin))
     return Incident(
         "context",
-        HISTORY if new[alone[0]].trace.of_step(HISTORY) else None,
+        str(HISTORY) if new[alone[0]].trace.of_step(str(HISTORY)) else None,
         None,
         "a follow-up is sent without the conversation before it",
         len(alone),
@@ -60,9 +59,9 @@ def lost_history(good: Sequence[Run], new: Sequence[Run]) -> Incident | None:
 
 def _said_in(run: Run) -> tuple[str, ...]:
     """The user's first words, and then those that follow a reply in the last request."""
-    calls = (call for call in run.trace.of_layer("model") if not SIDE_PREFIX.match(call.step))
+    calls = (call for call in run.trace.of_layer("model") if not call.name.is_side_call)
     requests = [input_of(call) for call in calls] or [[]]
-    first, last = (list(map(turn_of, chat_in(requests[at]) or ())) for at in (0, -1))
+    first, last = (list(map(Message.of, chat_in(requests[at]) or ())) for at in (0, -1))
     opening = next((turn.text for turn in reversed(first) if turn.role == "user"), "")
     later = dropwhile(lambda turn: turn.role != "assistant", last)
     return opening, *(t.text for t in later if t.role == "user" and t not in first)

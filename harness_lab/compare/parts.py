@@ -4,12 +4,13 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
-from harness_lab.compare.changes import text_key
+from harness_lab.chat.model import CALLS
 from harness_lab.values.compare import Difference
 from harness_lab.values.differences import differences
 from harness_lab.values.notation import read_text
 from harness_lab.values.parts import embedded_json, part_at
 from harness_lab.values.paths import Path
+from harness_lab.values.plain import text_key
 from harness_lab.values.redaction import withhold_secrets_in
 from harness_lab.values.secrets import REDACTED, without_secrets
 
@@ -59,7 +60,7 @@ def _counts(difference: Difference) -> bool:
 
 
 def _is_of_a_call(path: Path) -> bool:
-    return path[-3:-2] == ("tool_calls",)
+    return path[-3:-2] == (CALLS,)
 
 
 def _with_whole_lists(old: Any, new: Any, found: Iterator[Difference]) -> Iterator[Difference]:

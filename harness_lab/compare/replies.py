@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from harness_lab.compare.changes import text_key
 from harness_lab.compare.fresh import tokens_changed
 from harness_lab.compare.held import input_of
 from harness_lab.compare.history import replies_of
@@ -12,6 +11,7 @@ from harness_lab.records.run import Run
 from harness_lab.records.trace import Call
 from harness_lab.values.compare import Difference
 from harness_lab.values.facts import facts_in
+from harness_lab.values.plain import text_key
 
 _FEWEST_WORDS_OF_PROSE = 3
 # How seldom a model that rewords half of its replies may pass for a fixed one.
@@ -73,7 +73,7 @@ def _stated_in(run: Run, since: int = 0) -> frozenset[object]:
 
 
 def _said(call: Call) -> Any:
-    return [[turn.text, turn.calls] for turn in replies_of(call)] or call.output
+    return [[turn.text, turn.asks] for turn in replies_of(call)] or call.output
 
 
 def _facts(value: Any) -> frozenset[object]:
@@ -83,7 +83,7 @@ def _facts(value: Any) -> frozenset[object]:
 def decision_of(call: Call) -> str:
     """What a reply makes the harness do: its tool calls, or else all of it but the prose."""
     if replies := replies_of(call):
-        return text_key([turn.calls for turn in replies])
+        return text_key([turn.asks for turn in replies])
     return text_key(_without_prose(call.output))
 
 

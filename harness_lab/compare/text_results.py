@@ -3,8 +3,8 @@
 import re
 from typing import Any
 
+from harness_lab.chat.message import Message
 from harness_lab.compare.history import replies_of
-from harness_lab.compare.turns import turn_of
 from harness_lab.records.trace import Call, Trace
 
 _CALL = re.compile(
@@ -21,7 +21,7 @@ _RESULT = re.compile(
 
 def brings_result(before: Any, message: Any) -> bool:
     """Whether it answers a call that the model wrote as text, or is headed as a result."""
-    asked, answer = turn_of(before), turn_of(message)
+    asked, answer = Message.of(before), Message.of(message)
     if (asked.role, answer.role) != ("assistant", "user"):
         return False
     return _is_result(asked.text, answer.text)
@@ -32,8 +32,10 @@ def differ_in_added_result(good: Trace, call: Call, old: Any, new: Any) -> bool:
     earlier = [reply for reply in good.of_layer("model") if reply.started < call.started]
     if not earlier or not (replies := replies_of(earlier[-1])) or not replies[-1].text.strip():
         return False
-    head, asked, answer = turn_of(old).text.rpartition(replies[-1].text.strip())
-    return bool(asked) and turn_of(new).text.startswith(head + asked) and _is_result(asked, answer)
+    head, asked, answer = Message.of(old).text.rpartition(replies[-1].text.strip())
+    return (
+        bool(asked) and Message.of(new).text.startswith(head + asked) and _is_result(asked, answer)
+    )
 
 
 def _is_result(asked: str, answer: str) -> bool:

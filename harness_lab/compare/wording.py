@@ -1,6 +1,7 @@
 """Says a change in a sentence."""
 
 from harness_lab.compare.changes import Change
+from harness_lab.records.step_name import Kind, StepName
 from harness_lab.values.describe import brief
 from harness_lab.values.paths import format_path
 
@@ -43,10 +44,10 @@ _OF_PARTS = {
     "false": "is false, where it was true{at},",
 }
 _REQUEST_PARTS = {
-    "request:instructions": "the text of the instructions",
-    "request:tools": "the list of tools offered",
-    "request:handoffs": "the list of handoffs offered",
-    "request:settings": "the request's set of settings",
+    "instructions": "the text of the instructions",
+    "tools": "the list of tools offered",
+    "handoffs": "the list of handoffs offered",
+    "settings": "the request's set of settings",
 }
 
 
@@ -82,8 +83,8 @@ def _subject(change: Change) -> str:
             return f"what {outer.step} gives {step}"
         since = f"between {change.after_step} and {step}" if change.after_step else f"before {step}"
         return f"{since}, the input"
-    known = (words for name, words in _REQUEST_PARTS.items() if str(step).endswith(name))
-    return next(known, f"the output of {step}")
+    name = StepName.of(str(step))
+    return (name.kind is Kind.REQUEST and _REQUEST_PARTS.get(name.name)) or f"the output of {step}"
 
 
 def field_of(change: Change) -> str | None:

@@ -7,7 +7,7 @@ from itertools import pairwise
 from typing import Any
 
 from harness_lab.adapters.conversation.assembly import conversation_harness
-from harness_lab.chat.messages import Message, calls_in
+from harness_lab.chat.messages import RawMessage, calls_in
 from harness_lab.chat.tasks import LoggedCase
 from harness_lab.checks.messages import pairing_fault
 from harness_lab.checks.suites.behaviour import overrides_in
@@ -68,9 +68,9 @@ def conversation_reader(mode: Mode, checks: str | None) -> Callable[[Logged], Ca
     return read
 
 
-def _has_content(messages: list[Message]) -> bool:
+def _has_content(messages: list[RawMessage]) -> bool:
     replied = any(message["role"] == "assistant" for message in messages)
-    return replied and any(m.get("content") or m.get("tool_calls") for m in messages)
+    return replied and any(m.get("content") or calls_in(m) for m in messages)
 
 
 def _reading_mode(mode: Mode, spans: AgentRun) -> Mode:
@@ -108,7 +108,7 @@ def _as_logged(run: Run) -> Iterator[Finding]:
             yield _unpaired(reason, str(reason), surfaced_in="verify", whole_run=True)
 
 
-def _later_unpaired(messages: list[Message], known: list[Finding]) -> list[Finding]:
+def _later_unpaired(messages: list[RawMessage], known: list[Finding]) -> list[Finding]:
     """A check on the whole history stops at its first break, so the turns are tried one by one."""
     breaks = [f for f in known if f.check == _PAIRED and f.step and f.detected]
     if not breaks:

@@ -4,7 +4,9 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import takewhile
 
-from harness_lab.chat.messages import INSTRUCTION_ROLES, Message, instructions_in, message_text
+from harness_lab.chat.audit import departures
+from harness_lab.chat.history import History
+from harness_lab.chat.messages import INSTRUCTION_ROLES, RawMessage, instructions_in, message_text
 from harness_lab.records.objection import Objection
 from harness_lab.values.compare import ABSENT, Difference
 from harness_lab.values.differences import both_sides, differences
@@ -16,12 +18,12 @@ _WORD = re.compile(r"\w+")
 
 class RecordedRequests:
     def __init__(self) -> None:
-        self._requests: Iterator[list[Message] | None] = iter(())
+        self._requests: Iterator[list[RawMessage] | None] = iter(())
 
-    def start(self, requests: Iterable[list[Message] | None]) -> None:
+    def start(self, requests: Iterable[list[RawMessage] | None]) -> None:
         self._requests = iter(requests)
 
-    def next(self, history: list[Message]) -> list[Message]:
+    def next(self, history: list[RawMessage]) -> list[RawMessage]:
         request = next(self._requests, None)
         if request is None:
             return list(history)
@@ -32,19 +34,19 @@ class RecordedRequests:
         return request
 
 
-def _leading_instructions(messages: list[Message]) -> list[Message]:
+def _leading_instructions(messages: list[RawMessage]) -> list[RawMessage]:
     return list(takewhile(lambda message: message["role"] in INSTRUCTION_ROLES, messages))
 
 
-def results_delivered(request: list[Message], history: list[Message]) -> bool | str:
+def results_delivered(request: list[RawMessage], history: list[RawMessage]) -> bool | str:
     """The newest tool results reach the model as the tools returned them, or shortened."""
-    newest = takewhile(lambda message: message["role"] == "tool", reversed(history))
-    returned = {str(result.get("tool_call_id")): message_text(result) for result in newest}
-    for position, message in reversed(list(enumerate(request))):
-        call_id = str(message.get("tool_call_id"))
-        if call_id in returned and (
-            change := _change(returned.pop(call_id), message_text(message))
+    made, sent = History(history).messages, History(request).messages
+    newest = list(takewhile(lambda message: message.results, reversed(made)))
+    for mark in departures(newest, sent[::-1]):
+        if mark.other and (
+            change := _change(message_text(mark.other.raw), message_text(mark.message.raw))
         ):
+            position = len(sent) - 1 - (mark.at or 0)
             old, new = both_sides(change, 80)
             path = (position, "content", *change.path)
             reason = f"the tool returned {old}, but the model was sent {new}"

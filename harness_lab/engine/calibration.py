@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from harness_lab.engine.clock import Clock
-from harness_lab.engine.cost import Recording
+from harness_lab.engine.cost import RunReplies
 from harness_lab.engine.harness import Harness, Unreadable
 from harness_lab.engine.steady import Steady
 from harness_lab.errors import UsageError
@@ -29,7 +29,7 @@ class CleanRun:
     answer: Any
     # Refusals and recovered failures that happen on healthy runs, and how often at most.
     expected: Counter[Event]
-    recording: Recording | None
+    recording: RunReplies | None
     # The step and index of each call that fails on every clean run, and so not by chance.
     steady_failures: frozenset[tuple[str, int]] = frozenset()
     # Where the answer varies, what does not.
@@ -103,9 +103,9 @@ def calibrate(harness: Harness, case: Snapshot, modes: Iterable[Mode]) -> Calibr
 
     steady = frozenset.intersection(*(failures_in(run.trace) for run, _ in probes))
 
-    def recording_of(run: Run) -> Recording | None:
+    def recording_of(run: Run) -> RunReplies | None:
         return (
-            Recording(run.trace, varying_steps)
+            RunReplies.of(run.trace, varying_steps)
             if harness.meter.made or harness.meter.saved
             else None
         )

@@ -2,13 +2,12 @@
 
 import sys
 import threading
-from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import wraps
-from pathlib import Path
 from types import CoroutineType
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
@@ -21,6 +20,7 @@ from harness_lab.runtime.recorder import Crossing, OutOfSteps, recorder_of
 from harness_lab.runtime.scope import BodyHook, current_scope
 from harness_lab.runtime.streams import STREAM_TYPES, Gathered
 from harness_lab.values.compare import same
+from harness_lab.values.replies import Asked, Occurrences, OnMiss, ReplyStore
 from harness_lab.values.snapshot import Snapshot
 
 if TYPE_CHECKING:
@@ -137,11 +137,11 @@ class Meter:
         self.runs_of_case += 1
         self._paid.clear()
 
-    def keep(self, file: Path, step: str, reply: Any) -> None:
+    def keep(self, cached: Asked, step: str, reply: Any) -> None:
         """A cache that cannot be written must not look like a failure of the step."""
         try:
             if self.cache is not None:
-                self.cache.keep(file, step, reply)
+                self.cache.keep(cached, step, reply)
         except UsageError:
             self.note_not_kept(step, "the folder cannot be written")
 
@@ -156,45 +156,45 @@ class Meter:
         return counts
 
 
-@dataclass(eq=False, slots=True)
-class _Answers:
-    """What one step answered to one input, in order. None is an answer that cannot be reused."""
+class RunReplies:
+    """What the costly steps of a run answered. Inputs are one request if they are the same."""
 
-    inputs: Any
-    outputs: list[Snapshot | None] = field(default_factory=list)
-
-
-class Recording:
-    """The costly calls of one clean run."""
-
-    def __init__(self, trace: Trace, varying_steps: Collection[str]) -> None:
+    def __init__(self, varying_steps: Collection[str] | None = None) -> None:
+        """With `varying_steps`, any other step gives its one reply to a retry as well."""
         self._varying_steps = varying_steps
-        self._by_step: dict[str, list[_Answers]] = defaultdict(list)
+        self._inputs: dict[str, list[Any]] = defaultdict(list)
+        self._stores: dict[str, ReplyStore[Snapshot]] = {}
+
+    @classmethod
+    def of(cls, trace: Trace, varying_steps: Collection[str]) -> "RunReplies":
+        replies, occurrences = cls(varying_steps), Occurrences()
         callers = {call.parent for call in trace}
         for call in trace:
             if isinstance(call, Crossing) and call.spec.costly and call.inputs.faithful:
-                inputs = call.inputs.restore()
-                if (answers := self.answers_to(call.step, inputs)) is None:
-                    self._by_step[call.step].append(answers := _Answers(inputs))
+                request = replies.request_of(call.step, call.as_sent.inputs.restore(), add=True)
                 # Calling other steps and changing an argument are effects, whatever was declared.
-                has_effects = call in callers or call.changed_inputs
+                has_effects, result = call in callers or call.changed_inputs, call.as_sent.result
                 returned = call.finished is not None and call.raised is None and not call.timed_out
-                usable = returned and call.result.faithful and not (has_effects or call.stream)
-                answers.outputs.append(call.result if usable else None)
+                usable = returned and result.faithful and not (has_effects or call.stream)
+                replies.of_step(call.step).add(
+                    occurrences.take(request), result if usable else None
+                )
+        return replies
 
-    def answers_to(self, step: str, inputs: Any) -> _Answers | None:
-        return next((a for a in self._by_step.get(step, ()) if same(a.inputs, inputs)), None)
+    def request_of(self, step: str, inputs: Any, *, add: bool = False) -> Hashable | None:
+        known = self._inputs[step]
+        number = next((at for at, each in enumerate(known) if same(each, inputs)), None)
+        if number is None and add:
+            number = len(known)
+            known.append(inputs)
+        return None if number is None else (step, number)
 
-    def output(self, step: str, answers: _Answers, occurrence: int) -> Snapshot | None:
-        if occurrence < len(answers.outputs):
-            return answers.outputs[occurrence]
-        # A retry of a step that varies deserves a new sample.
-        steady = len(answers.outputs) == 1 and step not in self._varying_steps
-        return answers.outputs[0] if steady else None
-
-
-# What the runs of one fault have got live, by step and call: the inputs, and the output.
-LiveReplies = dict[tuple[str, int], tuple[Snapshot, Snapshot]]
+    def of_step(self, step: str) -> ReplyStore[Snapshot]:
+        if step not in self._stores:
+            # A retry of a step that varies deserves a new sample.
+            is_steady = self._varying_steps is not None and step not in self._varying_steps
+            self._stores[step] = ReplyStore(OnMiss.REPEAT if is_steady else OnMiss.GO_LIVE)
+        return self._stores[step]
 
 
 class CallCap(NamedTuple):
@@ -218,14 +218,15 @@ class CallCap(NamedTuple):
 class Terms(NamedTuple):
     """How one run gets the replies of costly steps. The default is that of a clean run.
 
+    `recording` has the clean run's, and `replies` those that other runs of this fault got live.
     `trial` tells its cached replies from those of other trials. `always_live` says whether the
     step with a given name must really run.
     """
 
-    recording: Recording | None = None
+    recording: RunReplies | None = None
     cap: CallCap | None = None
     trial: str | None = None
-    replies: LiveReplies | None = None
+    replies: RunReplies | None = None
     always_live: Callable[[str], bool] = lambda _: False
 
 
@@ -240,7 +241,7 @@ _inner_steps: ContextVar[list[str] | None] = ContextVar("harness_lab_inner_steps
 class Metering:
     """`body_of` is the hook of one run. A fault damages a reused output as it would a live one."""
 
-    __slots__ = ("_counts", "_inner", "_meter", "_seen", "_terms", "_used", "capped")
+    __slots__ = ("_counts", "_inner", "_meter", "_occurrences", "_terms", "capped")
 
     def __init__(
         self, meter: Meter, inner: BodyHook | None = None, terms: Terms | None = None
@@ -248,8 +249,7 @@ class Metering:
         self._meter = meter
         self._inner = inner
         self._terms = terms or _CLEAN
-        self._used: dict[_Answers, int] = {}
-        self._seen: Counter[str] | None = None
+        self._occurrences: Occurrences | None = None
         # The calls under the cap: of unmarked model steps, and of costly ones.
         self._counts = [0, 0]
         self.capped = False
@@ -289,26 +289,26 @@ class Metering:
 
     def _metered(self, step: Step, index: int | None) -> Body:
         def body(*args: Any, **kwargs: Any) -> Any:
-            output, file = self._known(step, index, (args, kwargs))
+            output, cached = self._known(step, index, (args, kwargs))
             if output is not None:
                 return output.restore()
-            with self._live(step, index, (args, kwargs), file) as keep:
+            with self._live(step, index, (args, kwargs), cached) as keep:
                 return keep(step.body(*args, **kwargs))
 
         async def async_body(*args: Any, **kwargs: Any) -> Any:
-            output, file = self._known(step, index, (args, kwargs))
+            output, cached = self._known(step, index, (args, kwargs))
             if output is not None:
                 return output.restore()
-            with self._live(step, index, (args, kwargs), file) as keep:
+            with self._live(step, index, (args, kwargs), cached) as keep:
                 return keep(await step.body(*args, **kwargs))
 
         return wraps(step.body)(async_body if step.is_async else body)
 
     def _known(
         self, step: Step, index: int | None, inputs: Any
-    ) -> tuple[Snapshot | None, Path | None]:
-        """The output that spares a live call, if any, and the call's file in the cache."""
-        terms, cache, output, file = self._terms, self._meter.cache, None, None
+    ) -> tuple[Snapshot | None, Asked | None]:
+        """The output that spares a live call, if any, and the call's place in the cache."""
+        terms, cache, output, cached = self._terms, self._meter.cache, None, None
         may_spare = not terms.always_live(step.name)
         # Replay and canaries never get the clean run's output: it is the bench's knowledge.
         if index is not None:
@@ -320,24 +320,23 @@ class Metering:
                 self._end_trial()
         if output is None and may_spare:
             if cache is not None and step.name not in self._meter.with_effects:
-                self._seen = self._seen or Counter()
-                file = cache.file_for(step, [index is None, inputs], terms.trial, self._seen)
-            earlier = terms.replies and index is not None and terms.replies.get((step.name, index))
-            if earlier and same(earlier[0].restore(), inputs):
-                output = earlier[1]
-            elif cache is not None and file is not None:
-                output = cache.read(file)
+                cached = cache.asked(step, [index is None, inputs], terms.trial, self._numbering)
+            if terms.replies and index is not None:
+                request = terms.replies.request_of(step.name, inputs)
+                output = terms.replies.of_step(step.name).reply_to(Asked(request, index))
+            if output is None and cache is not None and cached is not None:
+                output = cache.reply_to(cached)
         if output is not None:
             self._meter.note_saved_call()
-        return output, file
+        return output, cached
 
     @contextmanager
     def _live(
-        self, step: Step, index: int | None, inputs: Any, file: Path | None
+        self, step: Step, index: int | None, inputs: Any, cached: Asked | None
     ) -> Iterator[Callable[[Any], Any]]:
         """Counts a live call, and gives the function that keeps its output and hands it on."""
         meter, replies = self._meter, self._terms.replies
-        if replies is None and file is None:
+        if replies is None and cached is None:
             with meter.asking(counts=True):
                 yield lambda output: output
             return
@@ -355,9 +354,10 @@ class Metering:
                 meter.note_not_kept(step.name, "it is a stream")
             else:
                 if replies is not None and index is not None:
-                    replies[step.name, index] = before, kept
-                if meter.cache is not None and file is not None:
-                    meter.keep(file, step.name, output)
+                    request = replies.request_of(step.name, before.restore(), add=True)
+                    replies.of_step(step.name).add(Asked(request, index), kept)
+                if meter.cache is not None and cached is not None:
+                    meter.keep(cached, step.name, output)
             return output
 
         token = _inner_steps.set(called)
@@ -369,10 +369,14 @@ class Metering:
 
     def _from_clean_run(self, step: str, inputs: Any) -> Snapshot | None:
         recording = self._terms.recording
-        if recording is None or not (answers := recording.answers_to(step, inputs)):
+        if recording is None or (request := recording.request_of(step, inputs)) is None:
             return None
-        self._used[answers] = occurrence = self._used.get(answers, -1) + 1
-        return recording.output(step, answers, occurrence)
+        return recording.of_step(step).reply_to(self._numbering.take(request))
+
+    @property
+    def _numbering(self) -> Occurrences:
+        self._occurrences = self._occurrences or Occurrences()
+        return self._occurrences
 
 
 _CLEAN = Terms()

@@ -20,7 +20,7 @@ def outputs_by_step(trace: Trace) -> dict[str, list[Snapshot]]:
     outputs: dict[str, list[Snapshot]] = {}
     for call in trace:
         if call.succeeded:
-            outputs.setdefault(call.step, []).append(call.result)
+            outputs.setdefault(call.step, []).append(call.as_sent.result)
     return outputs
 
 

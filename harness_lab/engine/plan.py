@@ -10,7 +10,13 @@ from harness_lab.engine.options import Coverage
 from harness_lab.errors import UsageError
 from harness_lab.faults.catalogue import asks_for_code, operators_for
 from harness_lab.faults.code.reach import Reach
-from harness_lab.faults.damage import Barren, Damage, FixedField, History, apply_operator
+from harness_lab.faults.damage import (
+    Damage,
+    FixedField,
+    GrowingDamage,
+    apply_operator,
+    has_no_site,
+)
 from harness_lab.faults.injection import InjectionPoint
 from harness_lab.faults.model import CODE, FAULT_CLASSES, FaultContext
 from harness_lab.faults.wire_sites import fits
@@ -195,7 +201,7 @@ def _with_habit(point: InjectionPoint, effect: Effect) -> InjectionPoint:
     operator, damage = point.operator, effect.damage
     if damage is None or operator.whole or operator.outermost or point.path is not None:
         return point
-    return replace(point, fixed_field=FixedField.at(effect.call.result.read(), damage.path))
+    return replace(point, fixed_field=FixedField.at(effect.call.as_sent.result.read(), damage.path))
 
 
 def first_effect(
@@ -205,23 +211,23 @@ def first_effect(
     operator = point.operator
     if operator.skips_body or operator.scored_when_run:
         return None if point.path else next((Effect(call, None) for call in candidates), None)
-    samples = [call.result for call in calls if call.succeeded]
-    barren, history = Barren(operator), History()
+    samples = [call.as_sent.result for call in calls if call.succeeded]
+    history = GrowingDamage()
     for call in candidates:
         # A stream that its reader steers cannot be read ahead and damaged.
         if step is None or not call.succeeded or getattr(call, "steered", False):
             continue
         before = calls[: call.index] if operator.remembers else ()
-        earlier = [other.result for other in before if other.succeeded]
-        args, kwargs = call.inputs.read() if operator.whole else ((), {})
+        earlier = [other.as_sent.result for other in before if other.succeeded]
+        args, kwargs = call.as_sent.inputs.read() if operator.whole else ((), {})
         context = FaultContext(
             step, point.seed, args, kwargs, earlier, samples, point.magnitude, point.foreign
         )
         try:
-            output = call.result.read()
+            output = call.as_sent.result.read()
             if not (step.shares_values and type(output) is list):
                 damage = apply_operator(operator, output, context, point.path)
-            elif barren.holds_of(output):
+            elif has_no_site(operator, output):
                 continue
             else:
                 damage = history.damage(operator, output, context, point.path)

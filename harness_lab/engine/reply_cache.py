@@ -4,7 +4,6 @@ import hashlib
 import inspect
 import json
 import re
-from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from types import CodeType
@@ -12,11 +11,11 @@ from typing import Any
 
 from harness_lab.chat.messages import field
 from harness_lab.chat.wire.model_reply import ModelReply
-from harness_lab.engine.plain_replies import NotPlain, from_data, to_data
 from harness_lab.engine.reuse.dependencies import Settings, dependencies_of_a_sweep, digest_of
 from harness_lab.engine.reuse.reads import unheard
 from harness_lab.engine.reuse.settings import with_inner
 from harness_lab.errors import UsageError
+from harness_lab.files.migrations import cached_reply
 from harness_lab.files.reading import check_version
 from harness_lab.files.writing import (
     FilePath,
@@ -27,7 +26,9 @@ from harness_lab.files.writing import (
 )
 from harness_lab.records.step import Step
 from harness_lab.runtime.source_lines import is_users
+from harness_lab.values.codec import NotPlain, from_data, to_data
 from harness_lab.values.plain import to_plain
+from harness_lab.values.replies import Asked, Occurrences, ReplyStore
 from harness_lab.values.secrets import without_secrets
 from harness_lab.values.snapshot import Snapshot
 
@@ -38,7 +39,7 @@ _LOCAL_PORT = re.compile(r"(?<=127\.0\.0\.1:)\d+|(?<=localhost:)\d+")
 _BROKEN = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError)
 
 
-class ReplyCache:
+class ReplyCache(ReplyStore[Snapshot]):
     """Each occurrence of a request has its own reply, so a model varies as much as it did live.
 
     Cases, seeds and trials share no reply. That also keeps workers out of each other's files.
@@ -46,6 +47,7 @@ class ReplyCache:
     """
 
     def __init__(self, folder: FilePath) -> None:
+        super().__init__()
         self._folder = Path(folder)
         self._dependencies = dependencies_of_a_sweep()
         with explaining_failure(folder):
@@ -54,16 +56,16 @@ class ReplyCache:
         # By step and file of dependencies: whether they are unchanged.
         self._hold: dict[tuple[str, str], bool] = {}
         self._case = ""
-        self._outside_trials: Counter[str] = Counter()
+        self._outside_trials = Occurrences()
         # The steps with a reply that was not kept, and why.
         self.not_kept: dict[str, str] = {}
 
     def start_case(self, seed: int, case: Any) -> None:
         self._case = _digest([seed, case])
-        self._outside_trials.clear()
+        self._outside_trials = Occurrences()
 
-    def file_for(self, step: Step, inputs: Any, trial: str | None, seen: Counter[str]) -> Path:
-        """For the next occurrence of this request. `seen` counts those of the trial."""
+    def asked(self, step: Step, inputs: Any, trial: str | None, seen: Occurrences) -> Asked:
+        """The next occurrence of this request. `seen` counts those of the trial."""
         asked = step.sent_with if step.sent_with is not None else list(_written_in(step.body))
         request = _digest([self._dependencies.target, self._case, trial, step.name, asked, inputs])
         if (name := without_secrets(step.name)) not in self._settings:
@@ -71,16 +73,18 @@ class ReplyCache:
             code = step.code
             is_own = code is not None and is_users(code.co_filename)
             self._settings[name] = Settings(self._dependencies, step.body if is_own else None)
-        seen = self._outside_trials if trial is None else seen
-        seen[request] += 1
-        return self._folder / request[:2] / f"{request[2:40]}-{seen[request]}.json"
+        return (self._outside_trials if trial is None else seen).take(request)
 
-    def read(self, file: Path) -> Snapshot | None:
+    def _file_of(self, asked: Asked) -> Path:
+        request = str(asked.request)
+        return self._folder / request[:2] / f"{request[2:40]}-{asked.occurrence + 1}.json"
+
+    def _stored(self, asked: Asked) -> Snapshot | None:
         """None where the reply is not there, is stale or cannot be rebuilt. It is asked again."""
         try:
-            document = _document_in(file)
+            document = _document_in(self._file_of(asked))
             is_fresh = self._still_hold(document["step"], document["rests_on"])
-            return Snapshot(from_data(document["reply"])) if is_fresh else None
+            return Snapshot(from_data(cached_reply(document["reply"]))) if is_fresh else None
         except UsageError:
             raise
         except (OSError, *_BROKEN):
@@ -95,7 +99,8 @@ class ReplyCache:
     def _file_of_dependencies(self, name: str) -> Path:
         return self._folder / "dependencies" / name
 
-    def keep(self, file: Path, step: str, reply: Any) -> None:
+    def keep(self, asked: Asked, step: str, reply: Any) -> None:
+        file = self._file_of(asked)
         if _may_pass(reply):
             return
         try:

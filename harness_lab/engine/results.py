@@ -16,7 +16,6 @@ from harness_lab.files.writing import FilePath, Redacted, json_scrubber, write_j
 if TYPE_CHECKING:
     import pandas
 
-    from harness_lab.engine.results_format import StoredCase, StoredTrial
 
 FORMAT = 1
 
@@ -243,31 +242,28 @@ _RARE_FIELDS = (
 
 def results_from(document: dict[str, Any], path: FilePath) -> Results:
     """The results in a parsed file whose version has been checked."""
-    from harness_lab.engine.results_format import StoredResults, StoredTrial
-    from harness_lab.files.validation import InvalidData, validated
+    from harness_lab.engine.results_format import StoredResults
+    from harness_lab.files.validation import InvalidData, record_from, validated
 
     share = trial_sharer()
     try:
         stored = validated(StoredResults, document)
         trials = [
-            share(trial_from(validated(StoredTrial, row, "trials", position)))
+            share(record_from(Trial, row, "trials", position))
             for position, row in enumerate(stored.trials)
         ]
+        cases = [record_from(CaseRecord, row, "cases", at) for at, row in enumerate(stored.cases)]
     except InvalidData as error:
         raise UsageError(f"{path}: not a results file ({error})") from None
     return Results(
         options={"modes": list(stored.summary), **document.get("options", {})},
         trials=trials,
-        cases=[case_from(case) for case in stored.cases],
+        cases=cases,
         complete=stored.complete,
         source=dict(document.get("source", {})),
         notes=stored.notes,
         extras={key: value for key, value in document.items() if key not in _OWN_KEYS},
     )
-
-
-def trial_from(stored: "StoredTrial") -> Trial:
-    return Trial(**vars(stored))
 
 
 def trial_redactor() -> Callable[[Trial], Redacted]:
@@ -302,10 +298,3 @@ def trial_sharer() -> Callable[[tuple[Any, ...]], Trial]:
 def case_to_dict(case: CaseRecord) -> dict[str, Any]:
     row = {**case._asdict(), "false_alarms": [alarm._asdict() for alarm in case.false_alarms]}
     return {key: value for key, value in row.items() if value or key not in _RARE_FIELDS}
-
-
-def case_from(stored: "StoredCase") -> CaseRecord:
-    return CaseRecord(**vars(stored))._replace(
-        false_alarms=tuple(FalseAlarm(**vars(alarm)) for alarm in stored.false_alarms),
-        varying_steps=tuple(stored.varying_steps),
-    )

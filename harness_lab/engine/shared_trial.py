@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from harness_lab.engine.calibration import is_routine
-from harness_lab.engine.cost import LiveReplies
+from harness_lab.engine.cost import RunReplies
 from harness_lab.engine.harness import was_cut_short
 from harness_lab.engine.trial import PreparedCase, TrialRun
 from harness_lab.faults.injection import Injection, InjectionPoint
@@ -42,7 +42,7 @@ class SharedTrials:
         return [*(mode for mode in others if (leader.name, mode.name) in self._alike), leader]
 
     def attempt(
-        self, point: InjectionPoint, modes: Sequence[Mode], replies: LiveReplies
+        self, point: InjectionPoint, modes: Sequence[Mode], replies: RunReplies
     ) -> list[TrialRun]:
         """Runs once. The leader's trial comes first. A mode that is left out needs another run."""
         prepared, (*others, leader) = self._prepared, modes

@@ -12,7 +12,7 @@ from harness_lab.engine.code_trial import (
     run_mutated,
     was_stopped_by_a_check,
 )
-from harness_lab.engine.cost import CAPPED, CallCap, LiveReplies, OutOfCalls, Terms
+from harness_lab.engine.cost import CAPPED, CallCap, OutOfCalls, RunReplies, Terms
 from harness_lab.engine.harness import Harness, was_cut_short
 from harness_lab.engine.options import Coverage
 from harness_lab.engine.other_case import OtherCase, foreign_outputs, outputs_by_step
@@ -81,7 +81,7 @@ class PreparedCase:
         mode: Mode,
         point: InjectionPoint,
         other_modes: tuple[Mode, ...] = (),
-        replies: LiveReplies | None = None,
+        replies: RunReplies | None = None,
     ) -> tuple[Run | None, Injection]:
         """One run with the fault. It is examined in the `other_modes` too."""
         clean, injection = self.calibration.clean[mode.name], self._injection(point)
@@ -129,7 +129,7 @@ class PreparedCase:
         injection: Injection,
         clean: CleanRun,
         other_modes: tuple[Mode, ...] = (),
-        replies: LiveReplies | None = None,
+        replies: RunReplies | None = None,
     ) -> Run | None:
         harness, point = self.harness, injection.point
         budget = _SPARE_STEPS + _STEPS_PER_CLEAN_STEP * len(clean.run.trace)

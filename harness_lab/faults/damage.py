@@ -1,15 +1,15 @@
 """Applies an operator to a value: picks the part, and rebuilds the value around it."""
 
 import copy
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 from typing import Any, NamedTuple, TypeVar
 
+from harness_lab.chat.history import History
 from harness_lab.chat.messages import role_of
 from harness_lab.faults.model import REMOVED, USERS_OWN, FaultContext, Operator
 from harness_lab.faults.shapes import opened, through_json
 from harness_lab.values.compare import same
-from harness_lab.values.growth import added_to
 from harness_lab.values.parts import children_of, fields_of, part_at, replace_part, walk
 from harness_lab.values.paths import Path
 from harness_lab.values.redaction import withhold_secrets_in
@@ -17,6 +17,9 @@ from harness_lab.values.snapshot import Snapshot
 
 Site = tuple[Path, Any]
 T = TypeVar("T")
+# In a history of more messages, a fault of the whole list picks its place anew each time that the
+# history has doubled, and not on every turn.
+LONG_HISTORY = 256
 
 
 class Damage(NamedTuple):
@@ -98,10 +101,14 @@ class Search:
         return damage
 
 
-class History:
-    """Damages a list that grows from call to call and that nobody changes, by what is new in it."""
+class GrowingDamage:
+    """Damages a history that grows from call to call and that nobody changes.
 
-    _last: tuple[list[Any], Damage | None] = ([], None)
+    Where the damage lies in messages that have not changed, it is carried along.
+    """
+
+    _last: tuple[History, Damage | None] | None = None
+    _chosen_at = 0
 
     def damage(
         self,
@@ -111,17 +118,26 @@ class History:
         aim: Aim,
         habit: FixedField | None = None,
     ) -> Damage | None:
-        before, known = self._last
-        new = added_to(before, value)
-        if new is not None or added_to(value, before) is None:
+        history, (before, known) = History.of(value), self._last or (None, None)
+        new = value[len(before) :] if before and history.continues(before) else None
+        if new is not None or not (before and before.continues(history)):
             withhold_secrets_in(value if new is None else new)
-        # The fixed field is tried first, and lies in an item that has not changed.
-        if new is not None and known and habit and known.path == habit.path != ():
+        if new is not None and known and self._stays(operator, known, habit, len(value)):
             damage: Damage | None = Damage(known.value + new, known.path)
         else:
-            damage = _first_damage(operator, value, context, aim)
-        self._last = value, None if operator.family == USERS_OWN else damage
+            damage, self._chosen_at = _first_damage(operator, value, context, aim), len(value)
+        self._last = history, None if operator.family == USERS_OWN else damage
         return damage
+
+    def _stays(
+        self, operator: Operator, known: Damage, habit: FixedField | None, size: int
+    ) -> bool:
+        if known.path:
+            # The fixed field is tried first.
+            return habit is not None and known.path == habit.path
+        # To pick anew on every turn would take time with the square of the length.
+        edits_the_list = type(known.value) is list and not operator.depends_on_call
+        return edits_the_list and LONG_HISTORY < size < 2 * self._chosen_at
 
 
 def _damage_at(
@@ -145,26 +161,16 @@ def sites_of(operator: Operator, value: Any) -> list[Site]:
     return [site for site in parts if acts_on(site[1])]
 
 
-class Barren:
-    """Tells which of one step's outputs have no site, without reading a history's turns again."""
-
-    def __init__(self, operator: Operator) -> None:
-        self._operator = operator
-        # Items that hold no site, as the longest list of them so far.
-        self._items: list[Any] = []
-
-    def holds_of(self, value: list[Any]) -> bool:
-        """For a value that nobody changes. False proves nothing."""
-        operator = self._operator
-        if operator.whole or (not operator.on_fields and operator.acts_on(value)):
-            return False
-        if added_to(value, self._items) is not None:
-            return True
-        new = added_to(self._items, value)
-        if any(sites_of(operator, item) for item in (value if new is None else new)):
-            return False
-        self._items = value
-        return True
+def has_no_site(operator: Operator, value: list[Any]) -> bool:
+    """For a history that nobody changes. False proves nothing."""
+    if operator.whole or (not operator.on_fields and operator.acts_on(value)):
+        return False
+    # By operator, how many of the conversation's first messages hold no site.
+    clear: dict[Callable[..., Any], int] = History.of(value).note(has_no_site, dict)
+    if any(sites_of(operator, item) for item in value[clear.get(operator.damage, 0) :]):
+        return False
+    clear[operator.damage] = max(clear.get(operator.damage, 0), len(value))
+    return True
 
 
 def _candidates(operator: Operator, value: Any, seed: int, aim: Aim) -> Iterable[Site]:

@@ -8,7 +8,7 @@ from types import GeneratorType
 from typing import Any
 
 from harness_lab.faults.code.source import Mutant
-from harness_lab.faults.damage import Damage, FixedField, History, Search, apply_operator
+from harness_lab.faults.damage import Damage, FixedField, GrowingDamage, Search, apply_operator
 from harness_lab.faults.model import FaultContext, Operator
 from harness_lab.records.step import Body, Step
 from harness_lab.runtime.scope import Args, Kwargs
@@ -32,7 +32,9 @@ class InjectionPoint:
     foreign: Sequence[Snapshot] = field(default=(), compare=False, repr=False)
     mutant: Mutant | None = None
     _search: Search = field(default_factory=Search, init=False, compare=False, repr=False)
-    _history: History = field(default_factory=History, init=False, compare=False, repr=False)
+    _history: GrowingDamage = field(
+        default_factory=GrowingDamage, init=False, compare=False, repr=False
+    )
 
     @property
     def persistence(self) -> str:
@@ -40,7 +42,7 @@ class InjectionPoint:
 
     def damage(self, output: Any, context: FaultContext) -> Damage | None:
         operator, aim = self.operator, self.fixed_field or self.path
-        depends_on_call = operator.whole or operator.remembers or operator.reads_input
+        depends_on_call = operator.depends_on_call
         if context.step.shares_values and type(output) is list:
             habit = None if depends_on_call else self.fixed_field
             return self._history.damage(operator, output, context, aim, habit)

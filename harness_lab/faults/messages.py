@@ -13,7 +13,7 @@ from harness_lab.chat.messages import (
     messages_in,
     role_of,
 )
-from harness_lab.chat.model import tool_call
+from harness_lab.chat.model import tool_call, with_calls
 from harness_lab.faults.corrupt import ERROR_TEXTS
 from harness_lab.faults.model import Example, FaultContext, Operator
 from harness_lab.faults.shapes import opened, through_json
@@ -190,7 +190,7 @@ def _double_turn(messages: Messages, context: FaultContext) -> Messages:
 def _turn(call_id: str, answer: str) -> Messages:
     call = tool_call(call_id, "stock", "{}")
     return [
-        {"role": "assistant", "content": None, "tool_calls": [call]},
+        with_calls({"role": "assistant", "content": None}, [call]),
         {"role": "tool", "tool_call_id": call_id, "content": answer},
     ]
 

@@ -95,3 +95,8 @@ class Operator:
     scored_when_run: bool = False
     # Planned only when asked for by name.
     by_request: bool = False
+
+    @property
+    def depends_on_call(self) -> bool:
+        """Whether equal parts may meet other damage in another call."""
+        return self.whole or self.remembers or self.reads_input

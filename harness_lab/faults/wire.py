@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from harness_lab.chat.dialects import openai_chat
 from harness_lab.chat.events import Event, as_text
 from harness_lab.chat.messages import ToolCall, ending_of
+from harness_lab.chat.model import CALLS
 from harness_lab.chat.wire.model_reply import (
     EVENT_STREAM,
     ModelReply,
@@ -95,7 +96,7 @@ def _call_as_text(reply: ModelReply, context: FaultContext) -> _Answer | None:
 def _wrong_finish_reason(reply: ModelReply, context: FaultContext) -> _Answer | None:
     if reply.calls and ending_of(reply.completion) == "stop":
         return None
-    return _Answer(reply.text, reply.calls, "stop" if reply.calls else "tool_calls")
+    return _Answer(reply.text, reply.calls, "stop" if reply.calls else CALLS)
 
 
 @_on_answer

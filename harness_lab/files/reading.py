@@ -7,6 +7,7 @@ from typing import Any
 from harness_lab.errors import UsageError
 from harness_lab.files.json_values import read_json_values as read_json_values
 from harness_lab.files.limits import refuse_large_size
+from harness_lab.files.migrations import migrated
 from harness_lab.files.writing import FilePath
 
 
@@ -38,6 +39,7 @@ def read_versioned(
 
 
 def check_version(document: Any, path: FilePath, kind: str, newest: int) -> dict[str, Any]:
+    """The document in today's form, unless a later release wrote it."""
     from harness_lab.files.validation import InvalidData, Versioned, validated
 
     try:
@@ -51,5 +53,4 @@ def check_version(document: Any, path: FilePath, kind: str, newest: int) -> dict
             f"{path}: {kind} format {version} is newer than this harness-lab reads "
             f"(up to {newest}); upgrade harness-lab"
         )
-    checked: dict[str, Any] = document
-    return checked
+    return migrated(kind, document)

@@ -3,11 +3,24 @@
 Importing pydantic takes a tenth of a second, so code that mostly writes imports this on first read.
 """
 
+import inspect
 from collections.abc import Iterable
+from dataclasses import is_dataclass
 from difflib import get_close_matches
-from typing import Any, TypeVar
+from functools import cache, reduce
+from operator import or_
+from types import UnionType
+from typing import Annotated, Any, TypeVar, Union, cast, get_args, get_origin, get_type_hints
 
-from pydantic import BaseModel, ConfigDict, PositiveInt, ValidationError
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    PositiveInt,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+    create_model,
+)
 from pydantic_core import ErrorDetails
 
 from harness_lab.errors import UsageError
@@ -43,6 +56,7 @@ class InvalidData(UsageError):
 
 
 _Model = TypeVar("_Model", bound=BaseModel)
+_Record = TypeVar("_Record")
 
 
 def validated(model: type[_Model], data: Any, *within: str | int) -> _Model:
@@ -52,6 +66,66 @@ def validated(model: type[_Model], data: Any, *within: str | int) -> _Model:
     except ValidationError as error:
         problem = error.errors()[0]
         raise InvalidData(_describe(problem, (*within, *problem["loc"]))) from None
+
+
+def record_from(kind: type[_Record], data: Any, *within: str | int) -> _Record:
+    """The named tuple or dataclass that a stored object describes. Its class is its declaration."""
+    record: _Record = _built(kind, validated(_model_of(cast(Any, kind)), data, *within))
+    return record
+
+
+@cache
+def _model_of(kind: Any) -> type[Stored]:
+    types, parameters = get_type_hints(kind), inspect.signature(kind).parameters
+    fields: Any = {
+        name: (_as_stored(types[name]), ... if each.default is each.empty else each.default)
+        for name, each in parameters.items()
+    }
+    return create_model(kind.__name__, __base__=Stored, **fields)
+
+
+def _as_stored(declared: Any) -> Any:
+    if _is_record(declared):
+        return _model_of(declared)
+    parts = tuple(part for part in get_args(declared) if part is not ...)
+    if get_origin(declared) is tuple:
+        return list[_as_stored(parts[0])]  # type: ignore[misc]
+    if get_origin(declared) in (Union, UnionType) and any(map(_is_record, parts)):
+        return reduce(or_, map(_as_stored, parts))
+    if float in parts:
+        # pydantic would turn 2 into 2.0, and the file would change when it is saved again.
+        return Annotated[declared, WrapValidator(_as_written)]
+    return declared
+
+
+def _as_written(number: Any, check: ValidatorFunctionWrapHandler) -> Any:
+    check(number)
+    return number
+
+
+def _is_record(declared: Any) -> bool:
+    return isinstance(declared, type) and (hasattr(declared, "_fields") or is_dataclass(declared))
+
+
+def _built(kind: Any, stored: Stored) -> Any:
+    fields = vars(stored)
+    for name, inner in _nested_in(kind):
+        if isinstance(part := fields[name], list):
+            fields[name] = tuple(_built(inner, each) if inner else each for each in part)
+        elif isinstance(part, Stored):
+            fields[name] = _built(inner, part)
+    return kind(**fields)
+
+
+@cache
+def _nested_in(kind: Any) -> list[tuple[str, Any]]:
+    """Its fields that hold a tuple or a record, each with the class of that record if any."""
+    found = []
+    for name, declared in get_type_hints(kind).items():
+        inner = next(filter(_is_record, (declared, *get_args(declared))), None)
+        if inner or get_origin(declared) is tuple:
+            found.append((name, inner))
+    return found
 
 
 def refuse_misspelt_keys(model: type[BaseModel], keys: Iterable[str], place: str) -> None:

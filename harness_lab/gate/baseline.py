@@ -12,11 +12,10 @@ from harness_lab.engine.results import Results, Trial, results_from, tally
 from harness_lab.engine.score import SCORED
 from harness_lab.errors import UsageError
 from harness_lab.files.reading import check_version, read_versioned
-from harness_lab.files.validation import InvalidData, validated
+from harness_lab.files.validation import InvalidData, record_from, validated
 from harness_lab.files.writing import FilePath, write_json
-from harness_lab.gate.baseline_format import StoredBaseline, StoredExtras
+from harness_lab.gate.baseline_format import StoredBaseline, StoredCell, StoredExtras
 from harness_lab.sweep.job import Fingerprint
-from harness_lab.sweep.journal_format import StoredFingerprint
 
 FORMAT = 2
 _ROW_NAMES = string.digits + string.ascii_letters
@@ -81,7 +80,7 @@ class Baseline:
     noisy: bool = False
     # None where the file does not say.
     scoring: int | None = None
-    # Empty in format 1. An answer that varies is None.
+    # Empty where the file does not say. An answer that varies is None.
     cases: tuple[Fingerprint, ...] = ()
 
     @classmethod
@@ -95,7 +94,7 @@ class Baseline:
             {mode: _alarms_in(results, mode) for mode in results.modes},
             noisy,
             extras.oldest_scoring or extras.scoring,
-            _digests(results, extras.fingerprints),
+            _digests(results, _fingerprints(extras.fingerprints, "fingerprints")),
         )
 
     @property
@@ -168,12 +167,12 @@ def baseline_at(path: FilePath, *, required: bool, how_to_write: str) -> Baselin
     return None
 
 
-def _digests(results: Results, fingerprints: list[StoredFingerprint]) -> tuple[Fingerprint, ...]:
+def _digests(results: Results, fingerprints: list[Fingerprint]) -> tuple[Fingerprint, ...]:
     if len(fingerprints) != len(results.cases):
         return ()
     digests: dict[int, Fingerprint] = {}
     for record, seen in zip(results.cases, fingerprints, strict=True):
-        first = digests.setdefault(record.case, Fingerprint(seen.input, seen.answer))
+        first = digests.setdefault(record.case, seen)
         if record.answer_varies or seen.answer != first.answer:
             digests[record.case] = first._replace(answer=None)
     return tuple(digests.values())
@@ -223,17 +222,22 @@ def _alarms_in(results: Results, mode: str) -> Alarms:
 def _baseline_from(document: dict[str, Any], path: FilePath) -> Baseline:
     try:
         stored = validated(StoredBaseline, document)
+        cells = dict(_cell_in(row, "cells", at) for at, row in enumerate(stored.cells))
+        alarms = {
+            mode: record_from(Alarms, row, "clean", mode) for mode, row in stored.clean.items()
+        }
+        cases = tuple(_fingerprints(stored.cases, "cases"))
     except InvalidData as error:
         raise UsageError(f"{path}: not a baseline file ({error})") from None
-    cells = {
-        CellKey(cell.mode, cell.step, cell.operator, cell.persistence): Cell(
-            _counts(vars(cell)),
-            Counter({Counts(*counts): cases for *counts, cases in cell.by_case}),
-            cell.case_rows,
-            cell.first_case,
-        )
-        for cell in stored.cells
-    }
-    alarms = {mode: Alarms(**vars(counts)) for mode, counts in stored.clean.items()}
-    cases = tuple(Fingerprint(case.input, case.answer) for case in stored.cases)
     return Baseline(dict(document["options"]), cells, alarms, stored.noisy, stored.scoring, cases)
+
+
+def _cell_in(row: Any, *within: str | int) -> tuple[CellKey, Cell]:
+    key, total = record_from(CellKey, row, *within), record_from(Counts, row, *within)
+    stored = validated(StoredCell, row, *within)
+    by_case = Counter({Counts(*counts): cases for *counts, cases in stored.by_case})
+    return key, Cell(total, by_case, stored.case_rows, stored.first_case)
+
+
+def _fingerprints(rows: list[Any], key: str) -> list[Fingerprint]:
+    return [record_from(Fingerprint, row, key, at) for at, row in enumerate(rows)]

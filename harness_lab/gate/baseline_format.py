@@ -1,11 +1,10 @@
 """What a baseline file must hold."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field, PositiveInt
 
 from harness_lab.files.validation import Stored
-from harness_lab.sweep.journal_format import StoredFingerprint
 
 
 def _has_a_scored_trial(row: list[int]) -> list[int]:
@@ -20,27 +19,13 @@ _CaseCounts = Annotated[
 ]
 
 
-class _Cell(Stored):
-    mode: str
-    step: str
-    operator: str
-    persistence: str
+class StoredCell(Stored):
+    """What a cell's row holds beside its `CellKey` and its `Counts`."""
+
     scored: PositiveInt
-    detected: int
-    localized: int
-    misblamed: int
-    silent_wrong: int
-    hung: int
     by_case: list[_CaseCounts]
     case_rows: str = ""
     first_case: int = 0
-
-
-class _Alarms(Stored):
-    false_alarms: int
-    clean_runs: int
-    cases_with_alarm: int
-    cases: int
 
 
 class _Options(Stored):
@@ -56,13 +41,13 @@ class StoredExtras(Stored):
 
     scoring: PositiveInt | None = None
     oldest_scoring: PositiveInt | None = None
-    fingerprints: list[StoredFingerprint] = []
+    fingerprints: list[Any] = []
 
 
 class StoredBaseline(Stored):
-    cells: list[_Cell]
-    clean: dict[str, _Alarms]
+    cells: list[Any]
+    clean: dict[str, Any]
     options: _Options
     noisy: bool
     scoring: PositiveInt | None = None
-    cases: list[StoredFingerprint] = []
+    cases: list[Any] = []

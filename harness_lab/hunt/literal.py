@@ -1,25 +1,27 @@
 """Writes a value as a Python expression. Text is only ever written by `repr`, so it stays text."""
 
 import dataclasses
-import datetime
+import enum
 import math
-import sys
 from collections.abc import Iterable, Mapping
-from decimal import Decimal
-from enum import Enum
-from fractions import Fraction
 from keyword import iskeyword
-from pathlib import PurePath
 from typing import Any
-from uuid import UUID
 
 from harness_lab.chat.tasks import LoggedCase
+from harness_lab.files.writing import json_scrubber
+from harness_lab.values.codec import NotPlain, class_named, from_data, to_data
 from harness_lab.values.parts import fields_of
-from harness_lab.values.secret_names import credentials_in
-from harness_lab.values.secrets import is_secret_header, without_secrets
+from harness_lab.values.plain import to_plain
+from harness_lab.values.secrets import REDACTED
 
-_BUILT_FROM_TEXT = (Decimal, Fraction, UUID, PurePath)
-_ISO_FORMAT = (datetime.date, datetime.time, datetime.datetime)
+# For each kind of the codec's that is made from a text, what makes it.
+_MAKERS = {
+    "decimal": ("decimal", "Decimal"),
+    "fraction": ("fractions", "Fraction"),
+    "path": ("pathlib", "Path"),
+    "uuid": ("uuid", "UUID"),
+    **{kind: ("datetime", f"{kind}.fromisoformat") for kind in ("date", "time", "datetime")},
+}
 
 
 class Unwritable(Exception):
@@ -29,89 +31,83 @@ class Unwritable(Exception):
 def literal_of(value: Any) -> str:
     """The expression may call `importlib.import_module` by its bare name."""
     try:
-        return _of(value)
+        data = to_data(list(value) if type(value) is LoggedCase else value)
+        if _holds_a_secret(to_plain(value)):
+            raise Unwritable("it holds a secret")
+        return _expression(data)
     except RecursionError:
         raise Unwritable("it is nested too deeply") from None
+    except NotPlain as error:
+        raise Unwritable(str(error)) from None
 
 
-def _of(value: Any) -> str:
-    kind = type(value)
-    if kind in (str, bytes):
-        return _text(value)
-    if kind is float and not math.isfinite(value):
-        return f"float({quoted(str(value))})"
-    if value is None or kind in (bool, int, float):
-        return repr(value)
-    if kind in (list, tuple) and is_secret_header(value):
-        raise Unwritable("it holds a secret")
-    if kind in (list, LoggedCase):
-        return f"[{_items(value)}]"
-    if kind is tuple:
-        return f"({_items(value)}{',' * (len(value) == 1)})"
-    if kind in (set, frozenset):
-        return f"{kind.__name__}([{', '.join(sorted(map(_of, value)))}])"
-    if kind is dict:
-        _refuse_credentials(value)
-        return "{" + ", ".join(f"{_of(k)}: {_of(v)}" for k, v in value.items()) + "}"
-    return _class(kind) + _construction(value)
+def _holds_a_secret(plain: Any) -> bool:
+    return str(json_scrubber()(plain)).count(REDACTED) > str(plain).count(REDACTED)
 
 
-def _construction(value: Any) -> str:
-    if isinstance(value, Enum):
-        return f"({_of(value.value)})"
-    if isinstance(value, _BUILT_FROM_TEXT):
-        return f"({_text(str(value))})"
-    if type(value) in _ISO_FORMAT and getattr(value, "tzinfo", None) in (None, datetime.UTC):
-        return f".fromisoformat({quoted(value.isoformat())})"
-    if isinstance(value, datetime.timedelta):
-        return f"({value.days}, {value.seconds}, {value.microseconds})"
-    if isinstance(value, tuple) and hasattr(value, "_asdict"):
-        return f"({_keywords(value._asdict())})"
+def _expression(data: Any) -> str:
+    match data:
+        case str():
+            return quoted(data)
+        case float() if not math.isfinite(data):
+            return f"float({quoted(str(data))})"
+        case list():
+            return f"[{_items(data)}]"
+        case {"dict": fields}:
+            return _mapping(fields.items())
+        case {"pairs": pairs}:
+            return _mapping(pairs)
+        case {"tuple": items}:
+            return f"({_items(items)}{',' * (len(items) == 1)})"
+        case {"bytes": digits}:
+            return repr(bytes.fromhex(digits))
+        case {"timedelta": parts}:
+            return f"{_imported('datetime', 'timedelta')}({_items(parts)})"
+        case {"namespace": fields}:
+            return f"{_imported('types', 'SimpleNamespace')}({_keywords(from_data(fields))})"
+        case {"record": [name, _]}:
+            return _record(class_named(name), from_data(data))
+        case dict():
+            ((kind, content),) = data.items()
+            return (
+                f"{_imported(*_MAKERS[kind]) if kind in _MAKERS else kind}({_expression(content)})"
+            )
+    return repr(data)
+
+
+def _record(kind: Any, value: Any) -> str:
+    if kind.__module__ == "__main__" or isinstance(value, dict):
+        raise Unwritable(f"the class {kind.__name__} cannot be imported")
+    maker = _imported(kind.__module__, kind.__qualname__)
+    if isinstance(value, enum.Enum):
+        return f"{maker}({_expression(to_data(value.value))})"
+    if isinstance(value, tuple):
+        return f"{maker}({_keywords(dict(zip(kind._fields, value, strict=True)))})"
     if dataclasses.is_dataclass(value):
-        given = [field.name for field in dataclasses.fields(value) if field.init]
-        return f"({_keywords({name: getattr(value, name) for name in given})})"
-    if hasattr(value, "model_construct"):
-        # Validators have had their turn; a second one could change the value again.
-        return f".model_construct({_keywords(fields_of(value) or {})})"
-    raise Unwritable(f"no expression rebuilds a {type(value).__name__}")
+        given = (field.name for field in dataclasses.fields(value) if field.init)
+        return f"{maker}({_keywords({name: getattr(value, name) for name in given})})"
+    # Validators have had their turn; a second one could change the value again.
+    return f"{maker}.model_construct({_keywords(fields_of(value) or {})})"
 
 
 def _items(items: Iterable[Any]) -> str:
-    return ", ".join(map(_of, items))
+    return ", ".join(map(_expression, items))
+
+
+def _mapping(pairs: Iterable[Any]) -> str:
+    return "{" + ", ".join(f"{_expression(key)}: {_expression(part)}" for key, part in pairs) + "}"
 
 
 def _keywords(fields: Mapping[str, Any]) -> str:
-    if not all(map(_is_name, fields)):
-        return f"**{_of(dict(fields))}"
-    _refuse_credentials(fields)
-    return ", ".join(f"{name}={_of(part)}" for name, part in fields.items())
+    if not all(name.isascii() and name.isidentifier() and not iskeyword(name) for name in fields):
+        return f"**{_expression(to_data(dict(fields)))}"
+    return ", ".join(f"{name}={_expression(to_data(part))}" for name, part in fields.items())
 
 
-def _class(kind: type) -> str:
-    found: Any = sys.modules.get(kind.__module__)
-    for name in kind.__qualname__.split("."):
-        found = getattr(found, name, None)
-    if found is not kind or kind.__module__ == "__main__":
-        raise Unwritable(f"the class {kind.__name__} cannot be imported")
-    return f"import_module({quoted(kind.__module__)}).{kind.__qualname__}"
-
-
-def _is_name(name: str) -> bool:
-    return name.isascii() and name.isidentifier() and not iskeyword(name)
-
-
-def _text(text: str | bytes) -> str:
-    readable = text if isinstance(text, str) else text.decode("latin-1")
-    if without_secrets(readable) != readable:
-        raise Unwritable("it holds a secret")
-    return quoted(text) if isinstance(text, str) else repr(text)
+def _imported(module: str, name: str) -> str:
+    return f"import_module({quoted(module)}).{name}"
 
 
 def quoted(text: str) -> str:
     """In double quotes where that needs no escape, as formatters write it."""
     return repr(text) if "'" in text or '"' in text else f'"{repr(text)[1:-1]}"'
-
-
-def _refuse_credentials(fields: Mapping[Any, Any]) -> None:
-    if credentials_in(dict(fields)):
-        raise Unwritable("it holds a secret")

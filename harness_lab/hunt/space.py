@@ -70,7 +70,7 @@ class Aim(NamedTuple):
         call = calls[(self.seed if self.call is None else self.call) % len(calls)]
         path = None
         if self.path is not None and call.succeeded and not operator.whole:
-            sites = sites_of(operator, call.output)
+            sites = sites_of(operator, call.as_sent.output)
             path = format_path(sites[self.path % len(sites)][0]) if sites else None
         return Fault(
             point.step,

@@ -5,10 +5,10 @@ from typing import Any
 
 from harness_lab.learn.columns import Column
 from harness_lab.learn.subjects import Subject
-from harness_lab.rules.comparing import strays
 from harness_lab.rules.conditions import Test
 from harness_lab.rules.kinds.keeps import Keeps
 from harness_lab.rules.numbers import is_number
+from harness_lab.rules.relations import strays
 from harness_lab.rules.rule import Rule
 from harness_lab.rules.selectors import EACH
 

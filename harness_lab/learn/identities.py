@@ -9,11 +9,11 @@ from harness_lab.learn.columns import Column
 from harness_lab.learn.evidence import backed_by
 from harness_lab.learn.names import is_identifier, names_an_id
 from harness_lab.learn.subjects import Subject
-from harness_lab.rules.comparing import equal
 from harness_lab.rules.identity import Origin, digest
 from harness_lab.rules.kinds.agrees import Agrees, extends
 from harness_lab.rules.kinds.fresh import Fresh, twins_of
 from harness_lab.rules.kinds.known import Known
+from harness_lab.rules.relations import equal
 from harness_lab.rules.rule import Rule
 from harness_lab.rules.selectors import EACH, KEYS, LINES, opened
 

@@ -5,6 +5,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
 
+from harness_lab.chat.model import CALLS
 from harness_lab.learn.columns import Cell, Column
 from harness_lab.learn.names import holds_a_secret, is_token, names_an_id
 from harness_lab.learn.subjects import Pools
@@ -114,12 +115,12 @@ def _is_needed(argument: Column, is_first: bool) -> bool:
 
 def _message(properties: Schema, always: list[str], is_reply: bool) -> Schema:
     """What a logger adds is optional. Providers differ on empty, null and absent parts."""
-    kept = {key: properties[key] for key in ("role", "content", "tool_calls") if key in properties}
+    kept = {key: properties[key] for key in ("role", "content", CALLS) if key in properties}
     if not is_reply:
         return {"properties": kept, "required": [key for key in always if key in kept]}
     kept["content"] = {"type": kept["content"].get("type", "null")}
     _allow(kept["content"], "null", "string")
-    _allow(kept.get("tool_calls", {}), "null")
+    _allow(kept.get(CALLS, {}), "null")
     return {"properties": kept, "required": ["role"]}
 
 

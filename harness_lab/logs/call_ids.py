@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from itertools import count, takewhile
 
-from harness_lab.chat.messages import Message, calls_in
+from harness_lab.chat.messages import RawMessage, calls_in
 from harness_lab.logs.calls import RecordedCall
 
 
@@ -26,19 +26,19 @@ def repair_ids(calls: Sequence[RecordedCall]) -> None:
                 own["id"] = again["id"] if repeated else f"call_{next(numbers)}"
 
 
-def _calls_of(message: Message) -> list[Message]:
+def _calls_of(message: RawMessage) -> list[RawMessage]:
     listed = message.get("tool_calls")
     return [call for call in listed if isinstance(call, dict)] if isinstance(listed, list) else []
 
 
-def _exchanges(request: list[Message]) -> Iterator[tuple[list[Message], list[Message]]]:
+def _exchanges(request: list[RawMessage]) -> Iterator[tuple[list[RawMessage], list[RawMessage]]]:
     for at, message in enumerate(request):
         if made := _calls_of(message):
             after = (request[later] for later in range(at + 1, len(request)))
             yield made, list(takewhile(lambda m: m["role"] == "tool", after))
 
 
-def _fill_missing(made: list[Message], results: list[Message]) -> None:
+def _fill_missing(made: list[RawMessage], results: list[RawMessage]) -> None:
     """Older instrumentations keep the id on only one side."""
     if len(made) != len(results):
         return
@@ -49,7 +49,7 @@ def _fill_missing(made: list[Message], results: list[Message]) -> None:
             result["tool_call_id"] = call["id"]
 
 
-def _call_ids_of_items(made: list[Message], results: list[Message]) -> dict[str, str]:
+def _call_ids_of_items(made: list[RawMessage], results: list[RawMessage]) -> dict[str, str]:
     """OpenLLMetry stores the id of a Responses item, `fc_...`, where a result has its `call_id`."""
     ids = [str(call.get("id")) for call in made]
     answered = [str(result.get("tool_call_id")) for result in results]
@@ -58,7 +58,7 @@ def _call_ids_of_items(made: list[Message], results: list[Message]) -> dict[str,
     return dict(zip(items, spare, strict=True)) if len(items) == len(spare) else {}
 
 
-def _as_repeated(reply: Message | None, later: Sequence[RecordedCall]) -> list[Message]:
+def _as_repeated(reply: RawMessage | None, later: Sequence[RecordedCall]) -> list[RawMessage]:
     """The reply's calls as the next request that ends with them has them."""
     names = [call.name for call in calls_in(reply)]
     for call in later:

@@ -4,8 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from harness_lab.chat.model import Message
+from harness_lab.chat.model import RawMessage
 from harness_lab.logs.spans import Span
+from harness_lab.records.step_name import tool_step
 
 Kind = Literal["model", "tool", "agent", "workflow"]
 
@@ -24,8 +25,8 @@ class RecordedCall:
     unknown: list[str] = field(default_factory=list)
 
     # Of a model call. `keys` has `tools`, the settings, and whatever else was kept beside them.
-    request: list[Message] | None = None
-    reply: Message | None = None
+    request: list[RawMessage] | None = None
+    reply: RawMessage | None = None
     keys: dict[str, Any] = field(default_factory=dict)
     response_id: Any = None
     # Whether the server put earlier turns before the request.
@@ -40,7 +41,7 @@ class RecordedCall:
     @property
     def step(self) -> str:
         """The name of the step that it stands for."""
-        return f"tool:{self.tool}" if self.kind == "tool" else self.kind
+        return tool_step(str(self.tool)) if self.kind == "tool" else self.kind
 
 
 @dataclass(frozen=True, slots=True)

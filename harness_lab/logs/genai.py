@@ -10,7 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from harness_lab.chat.messages import Message, ToolCall, calls_in
+from harness_lab.chat.messages import RawMessage, ToolCall, calls_in
 from harness_lab.chat.model import content_text, tool_call, tool_message
 from harness_lab.chat.normal import chat_tools
 from harness_lab.chat.refusals import ProviderError, error_in_text
@@ -37,7 +37,7 @@ class Crash(NamedTuple):
     turn: int
     error: str
     recovered: bool
-    request: list[Message] | None
+    request: list[RawMessage] | None
     refusal: ProviderError | None = None
 
 
@@ -48,9 +48,9 @@ class AgentRun:
     `witnessed` names the layers whose own output is in the spans.
     """
 
-    messages: list[Message] = field(default_factory=list)
+    messages: list[RawMessage] = field(default_factory=list)
     metadata: dict[str, Any] = field(default_factory=dict)
-    requests: list[list[Message] | None] = field(default_factory=list)
+    requests: list[list[RawMessage] | None] = field(default_factory=list)
     crashes: list[Crash] = field(default_factory=list)
     witnessed: set[str] = field(default_factory=set)
     # As in `Conversation`.
@@ -153,7 +153,7 @@ def _was_redone(failed: RecordedCall, later: Sequence[RecordedCall]) -> bool:
     return False
 
 
-def _continues(before: list[Message] | None, after: list[Message] | None) -> bool:
+def _continues(before: list[RawMessage] | None, after: list[RawMessage] | None) -> bool:
     """Whether the user's last words are still asked. Unrecorded requests are taken to be."""
     asked = [content_text(m.get("content")) for m in before or () if m["role"] == "user"]
     if not asked or after is None:
@@ -190,26 +190,26 @@ def _add_turn(run: AgentRun, call: RecordedCall) -> bool:
     return reply is not None
 
 
-def _news_in(request: list[Message], history: list[Message]) -> list[Message]:
+def _news_in(request: list[RawMessage], history: list[RawMessage]) -> list[RawMessage]:
     """What a request adds: the user's next words, and results that had no span of their own."""
     since_reply = _since_last_reply(request)
     if len(since_reply) == len(request):
         since_reply = [message for message in request if message not in history]
     known, waiting = _since_last_reply(history), [call.id for call in _unanswered(history)]
 
-    def is_new(message: Message) -> bool:
+    def is_new(message: RawMessage) -> bool:
         is_result = message["role"] == "tool"
         return message.get("tool_call_id") in waiting if is_result else message not in known
 
     return list(filter(is_new, since_reply))
 
 
-def _since_last_reply(messages: list[Message]) -> list[Message]:
+def _since_last_reply(messages: list[RawMessage]) -> list[RawMessage]:
     replies = [at for at, message in enumerate(messages) if message["role"] == "assistant"]
     return messages[replies[-1] + 1 :] if replies else messages
 
 
-def _unanswered(history: list[Message]) -> list[ToolCall]:
+def _unanswered(history: list[RawMessage]) -> list[ToolCall]:
     answers = _since_last_reply(history)
     calls = calls_in(history[-len(answers) - 1]) if len(answers) < len(history) else []
     answered = [message.get("tool_call_id") for message in answers]

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
-from harness_lab.chat.model import Message
+from harness_lab.chat.model import RawMessage
 from harness_lab.logs.genai import AgentRun
 
 
@@ -15,7 +15,7 @@ class Conversation(NamedTuple):
     says more exactly than the format's name what was read.
     """
 
-    messages: list[Message]
+    messages: list[RawMessage]
     metadata: dict[str, Any]
     unknown: Sequence[str] = ()
     read_as: str | None = None

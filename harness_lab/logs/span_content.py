@@ -13,7 +13,7 @@ from harness_lab.chat.messages import (
     message_text,
     role_of,
 )
-from harness_lab.chat.model import ROLES, Message, content_text
+from harness_lab.chat.model import ROLES, RawMessage, content_text
 from harness_lab.chat.normal import joined_replies
 from harness_lab.logs.calls import RecordedCall
 from harness_lab.logs.spans import structured
@@ -29,7 +29,7 @@ _CONTINUATION_KEYS = ("previous_response_id", "conversation")
 def read_request(call: RecordedCall, stored: Any) -> None:
     """`stored` is a list of messages in any dialect, a request's body, or a prompt."""
     given = structured(stored)
-    instructions: list[Message] = []
+    instructions: list[RawMessage] = []
     if isinstance(given, dict) and not is_logged_message(given):
         if not any(given.get(key) for key in _HISTORY_KEYS):
             given = {"messages": given.get("prompt") or given.get("prompts"), **given}
@@ -129,12 +129,12 @@ def _read_echo(call: RecordedCall, response: dict[str, Any]) -> None:
         call.request.insert(0, {"role": "system", "content": texts[0]})
 
 
-def _chat(call: RecordedCall, entries: list[Any], may_be_empty: bool = False) -> list[Message]:
+def _chat(call: RecordedCall, entries: list[Any], may_be_empty: bool = False) -> list[RawMessage]:
     """Empty where content is hidden. Calls that were made together become one message again."""
     messages, unknown = logged_chat(entries)
     call.unknown += unknown
     call.unknown += [f"role {m.get('role')}" for m in messages if m.get("role") not in ROLES]
-    chat: list[Message] = []
+    chat: list[RawMessage] = []
     for message in (m for m in messages if m.get("role") in ROLES):
         if chat and chat[-1]["role"] == message["role"] == "assistant" and calls_in(message):
             chat[-1] = joined_replies(chat[-1], message)

@@ -5,13 +5,14 @@ from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from harness_lab.chat.tasks import LoggedCase
+from harness_lab.chat.wire.exchange import shown_history, shown_reply
+from harness_lab.chat.wire.model_reply import ModelReply
 from harness_lab.errors import UsageError
 from harness_lab.files.destinations import require_writable
 from harness_lab.files.kinds import Kind
 from harness_lab.files.limits import refuse_deep_nesting
 from harness_lab.files.reading import check_version, read_json_values
 from harness_lab.files.writing import FilePath, Redacted, append_json_line, write_json_lines
-from harness_lab.logs.early_findings import details_in
 from harness_lab.logs.packing import Packer, Unpacker
 from harness_lab.records.finding import Finding
 from harness_lab.records.run import AnsweredRun, Run
@@ -21,7 +22,7 @@ from harness_lab.values.describe import brief, describe_error
 from harness_lab.values.snapshot import Held, Shared
 
 if TYPE_CHECKING:
-    from harness_lab.logs.trace_rows import FindingRow, TraceRow
+    from harness_lab.logs.trace_rows import TraceRow
 
 FORMAT = 1
 
@@ -63,7 +64,7 @@ def run_from(document: Any, place: str) -> Run:
     from harness_lab.files.validation import InvalidData, validated
     from harness_lab.logs.trace_rows import TraceRow
 
-    check_version(document, place, "trace", FORMAT)
+    document = check_version(document, place, "trace", FORMAT)
     try:
         return _run(validated(TraceRow, document))
     except (InvalidData, TypeError, ValueError, LookupError, AttributeError) as error:
@@ -138,6 +139,8 @@ def _call_row(call: Call, parent: int | None, packer: Packer) -> dict[str, Any]:
 
 
 def _run(stored: "TraceRow") -> Run:
+    from harness_lab.files.validation import record_from
+
     unpack = Unpacker(stored.values).unpack
     trace = Trace()
     for row in stored.calls:
@@ -146,12 +149,12 @@ def _run(stored: "TraceRow") -> Run:
         call = Call(row.layer, row.step, row.index, Shared(inputs), row.started, parent)
         call.finished, call.raised, call.rejected = row.finished, row.raised, row.rejected
         call.stand_in = row.stand_in
-        call.origin = "derived" if row.newer else row.origin
+        call.origin = row.origin
         call.stored_source = row.source or stored.sources.get(row.step)
         call.result = Shared(unpack(row.output))
         if row.failure:
-            call.failure = Failure(row.failure.channel, row.failure.message)
-        trace.append(call)
+            call.failure = record_from(Failure, row.failure, "calls", len(trace), "failure")
+        trace.append(_in_normal_form(call) if row.as_sent else call)
     case = unpack(stored.case)
     run = Run(
         case if stored.labels is None else LoggedCase(case, stored.labels),
@@ -159,14 +162,21 @@ def _run(stored: "TraceRow") -> Run:
         trace,
         unpack(stored.output),
         None if stored.error is None else StoredError(stored.error),
-        tuple(map(_finding, stored.findings)),
+        tuple(record_from(Finding, row, "findings", at) for at, row in enumerate(stored.findings)),
     )
     has_answer = "answer" in stored.model_fields_set
     return AnsweredRun.of(run, unpack(stored.answer)) if has_answer else run
 
 
-def _finding(row: "FindingRow") -> Finding:
-    fields = {**dict(row), "suspects": tuple(row.suspects)}
-    if "severity" not in row.model_fields_set:
-        fields |= details_in(row.message)
-    return Finding(row.severity == "fault", **fields)
+def _in_normal_form(call: Call) -> Call:
+    """For a row that holds a request or a reply as it crossed the wire."""
+    args, output = call.inputs.read()[0], call.result.read()
+    if isinstance(output, dict) and output.keys() >= {"status", "content_type", "body"}:
+        reply = ModelReply(output["status"], output["content_type"], output["body"])
+        shown = output if (normal := shown_reply(reply)) is reply else normal
+    else:
+        shown = shown_history(output)
+    call.wire = Call(call.layer, call.step, call.index, call.inputs, call.started)
+    call.wire.result = call.result
+    call.inputs, call.result = Shared((tuple(map(shown_history, args)), {})), Shared(shown)
+    return call

@@ -43,6 +43,10 @@ class Step:
     sent_with: Any = None
     # The user's function, where the body is an adapter's way to call it.
     stands_for: Any = None
+    # For a step whose body works on what crosses the wire: the form in which its trace holds its
+    # output and its arguments. Faults and checks act on the wire's form, and learned rules on this.
+    shown_as: Callable[[Any], Any] | None = None
+    shown_arguments: tuple[Any, ...] = ()
     # Nothing changes its arguments or its output, then or later, so a trace need not copy them.
     shares_values: bool = False
 

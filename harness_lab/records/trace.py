@@ -7,6 +7,7 @@ from operator import attrgetter
 from typing import Any, Literal, NamedTuple
 
 from harness_lab.records.diagnosis import Channel
+from harness_lab.records.step_name import StepName
 from harness_lab.values.describe import brief, shorten
 from harness_lab.values.snapshot import Snapshot
 
@@ -71,6 +72,7 @@ class Call:
         "step",
         "stored_source",
         "stream",
+        "wire",
     )
 
     def __init__(
@@ -99,6 +101,16 @@ class Call:
         self.origin: Origin = "program"
         self.stored_source: str | None = None
         self.stream: type | None = None
+        self.wire: Call | None = None
+
+    @property
+    def as_sent(self) -> "Call":
+        """The call with the values that its body took and gave, where the trace shows others."""
+        return self.wire or self
+
+    @property
+    def name(self) -> StepName:
+        return StepName.of(self.step)
 
     @property
     def source(self) -> str | None:

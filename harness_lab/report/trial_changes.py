@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import Any
 
-from harness_lab.chat.wire.normal_calls import as_watched
 from harness_lab.compare.fresh import is_clock, looks_generated
 from harness_lab.engine.harness import EndedBy
 from harness_lab.engine.results import Trial
@@ -87,10 +86,8 @@ def _is_fresh(part: Difference) -> bool:
 
 def _changes_after_fault(twin: Call, call: Call) -> _Changes:
     """Ids, times and the events of a stream differ in any two runs, and would fill the screen."""
-    body = fields.get("body") if isinstance(fields := to_plain(call.output), dict) else None
-    if isinstance(body, str) and (old := as_watched(twin)) and (new := as_watched(call)):
-        twin, call = old, new
-    return _changes(twin.output, call.output, with_fresh=False)
+    shown = _changes(twin.output, call.output, with_fresh=False)
+    return shown or _changes(twin.as_sent.output, call.as_sent.output, with_fresh=False)
 
 
 def _change_lines(found: _Changes) -> Iterator[str]:
@@ -132,7 +129,7 @@ def _changed_calls(attempt: TrialRun) -> Iterator[list[str]]:
         if twin is None or call.raised is not None:
             found = {}
         elif is_hit[at]:
-            found = _changes(twin.output, call.output)
+            found = _changes(twin.as_sent.output, call.as_sent.output)
         else:
             found = _changes_after_fault(twin, call)
         if found and not is_hit[at] and found.keys() <= seen.keys():

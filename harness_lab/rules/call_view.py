@@ -4,17 +4,17 @@ import json
 from bisect import bisect_left
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from operator import attrgetter
 from typing import Any
-from weakref import WeakValueDictionary
 
+from harness_lab.chat.history import History
 from harness_lab.chat.messages import INSTRUCTION_ROLES, message_text
 from harness_lab.chat.normal import as_chat
 from harness_lab.chat.records import tool_calls_in
 from harness_lab.records.trace import Call
 from harness_lab.rules.requests import arguments_of
 from harness_lab.rules.selectors import Found, opened, parse_selector, select
-from harness_lab.values.growth import added_to
 from harness_lab.values.lazy import cached_property
 from harness_lab.values.notation import Notation, read_text
 from harness_lab.values.parts import walk
@@ -40,6 +40,31 @@ class Chat(dict[str, Any]):
 
     # The items as they came, where they had to be converted from another dialect.
     original: list[Any] | None = None
+    is_frozen = False
+
+    @cached_property
+    def history(self) -> History:
+        return History.of(self["messages"], is_frozen=self.is_frozen)
+
+    @property
+    def text(self) -> str:
+        """Its messages as text to search in. Those of the request before are not written again."""
+        messages, written = self["messages"], self.history.note(Chat, _Reading)
+        if written.size > len(messages):
+            written.size, written.text = 0, ""
+        if written.size < len(messages):
+            written.text += _searchable(messages[written.size :])
+            written.size = len(messages)
+        return written.text
+
+
+@dataclass(slots=True)
+class _Reading:
+    """What rules have read of a conversation: its latest view, and its first messages as text."""
+
+    chat: Chat | None = None
+    size: int = 0
+    text: str = ""
 
 
 class CallView:
@@ -58,7 +83,7 @@ class CallView:
     @cached_property
     def input(self) -> dict[Any, Any]:
         args, kwargs = self.call.inputs.read()
-        see = self._views.seeing(self.call.inputs)
+        see = _seeing(self.call.inputs)
         return {key: see(value) for key, value in (*enumerate(args), *kwargs.items())}
 
     @cached_property
@@ -67,7 +92,7 @@ class CallView:
         value = self.call.result.read()
         if type(value) is dict and type(self.call.result) is Shared and is_flat_json(value):
             return value
-        return value if type(value) is str else self._views.seeing(self.call.result)(value)
+        return value if type(value) is str else _seeing(self.call.result)(value)
 
     @cached_property
     def text(self) -> str | None:
@@ -87,12 +112,16 @@ class CallView:
         """A chat's is not kept, since those of a run would add up to the square of its length."""
         given = self.original_input()
         if given.keys() == {0} and isinstance(given[0], Chat):
-            return self._views.text_of(given[0])
+            return given[0].text
         return self._other_text
 
     @cached_property
     def _other_text(self) -> str:
         return _searchable(self.original_input())
+
+    @cached_property
+    def as_sent(self) -> "CallView":
+        return CallView(self.call.as_sent, self._trace, self._views)
 
     @property
     def trace(self) -> Sequence[Call]:
@@ -179,12 +208,8 @@ class RunViews:
         self._trace = trace
         self._views: dict[Call, CallView] = {}
         self._latest: deque[Call] = deque()
-        self._chat = Chat(messages=[], instructions="", turns=[])
-        # By the id of their messages, which several steps hand on.
-        self._chats = WeakValueDictionary[int, Chat]()
         # For each step: how much of the trace was read, each call's arguments, and the reverse.
         self._asked: dict[str, tuple[int, dict[Call, str], dict[str, list[Call]]]] = {}
-        self._written: tuple[list[Any], str] = [], ""
 
     def asked_alike(self, call: Call) -> tuple[str, list[Call]]:
         """Its `arguments_of`, and the calls of its step that have the same."""
@@ -197,38 +222,6 @@ class RunViews:
         self._asked[call.step] = read + len(new), asked, alike
         own = asked.get(call) or arguments_of(call)
         return own, alike.get(own, [])
-
-    def seeing(self, snapshot: Snapshot) -> Callable[[Any], Any]:
-        """`as_rules_see`, for the values in that snapshot."""
-        return self._from_last_chat if isinstance(snapshot, Held) else as_rules_see
-
-    def _from_last_chat(self, value: Any) -> Any:
-        """Of a history that has only grown, it reads only the new messages."""
-        last, known = self._chat, self._chat["messages"]
-        if value is known:
-            return last
-        if (seen := self._chats.get(id(value))) is not None:
-            self._chat = seen
-            return seen
-        new = added_to(known, value, or_equal=True) if known else None
-        if new and all(type(m) is dict and m.get("role") in _TURN_ROLES for m in new):
-            self._chat = Chat(last, messages=value, turns=last["turns"] + new)
-            self._chats[id(value)] = self._chat
-            return self._chat
-        seen = as_rules_see(value)
-        if isinstance(seen, Chat) and not is_converted(seen):
-            self._chat = seen
-        return seen
-
-    def text_of(self, chat: Chat) -> str:
-        """Its messages as text to search in. Those of the chat before are not written again."""
-        messages, (known, text) = chat["messages"], self._written
-        if messages is known:
-            return text
-        if messages[: len(known)] != known:
-            known, text = [], ""
-        self._written = messages, text + _searchable(messages[len(known) :])
-        return self._written[1]
 
     def of(self, call: Call) -> CallView:
         """The view of a call that has returned."""
@@ -287,6 +280,28 @@ def as_rules_see(value: Any) -> Any:
     if messages is not value:
         chat.original = to_outline(value)
     return chat
+
+
+def _seeing(snapshot: Snapshot) -> Callable[[Any], Any]:
+    """`as_rules_see`, for the values in that snapshot."""
+    return _frozen_as_rules_see if isinstance(snapshot, Held) else as_rules_see
+
+
+def _frozen_as_rules_see(value: Any) -> Any:
+    """Of a history that has only grown, it reads only the new messages."""
+    if type(value) is not list or not value or type(value[0]) is not dict or "role" not in value[0]:
+        return as_rules_see(value)
+    reading = (history := History.of(value)).note(Chat, _Reading)
+    last = reading.chat
+    if last is not None and last["messages"] is value:
+        return last
+    new = value[len(last["messages"]) :] if last else ()
+    if last and new and all(type(m) is dict and m.get("role") in _TURN_ROLES for m in new):
+        seen = Chat(last, messages=value, turns=last["turns"] + new)
+    elif not isinstance(seen := as_rules_see(value), Chat) or is_converted(seen):
+        return seen
+    seen.is_frozen, seen.history, reading.chat = True, history, seen
+    return seen
 
 
 def is_converted(value: Any) -> bool:

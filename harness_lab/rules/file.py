@@ -15,7 +15,7 @@ from harness_lab.rules.rule import Rule
 from harness_lab.rules.rule_set import Refusals, RuleSet, StepRules
 from harness_lab.values.notation import Notation
 
-FORMAT = 2
+FORMAT = 3
 
 
 def to_document(rule_set: RuleSet, **about: Any) -> dict[str, Any]:
@@ -35,6 +35,7 @@ class _Entry(Stored):
     refusal_starts: list[str] = Field(default=[])
     refusal_keys: list[str] = Field(default=[])
     refusal_any_error: bool = False
+    may_turn_down: bool = True
     rules: list[dict[str, Any]] = Field(default=[])
     canaries: list[list[Any]] = Field(default=[])
 
@@ -48,8 +49,7 @@ def read_rules(path: str) -> RuleSet:
     """The rules in a checks file."""
     document = read_versioned(path, "checks", FORMAT, LARGEST_CHECKS_FILE)
     rule_set = from_document(document, path)
-    # The first release let them pass, so its files must still open.
-    if document["format"] > 1:
+    if not document.get("allows_unknown_keys"):
         _refuse_misspellings(document, path)
     return rule_set
 
@@ -81,7 +81,7 @@ def from_document(document: dict[str, Any], source: str) -> RuleSet:
             ),
             entry.canaries,
             entry.reads,
-            may_turn_down=document.get("format") != 1,
+            entry.may_turn_down,
         )
         for name, entry in parsed.steps.items()
     }

@@ -5,11 +5,14 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
-from harness_lab.chat.messages import is_user_turn, messages_in
+from harness_lab.chat.history import History
+from harness_lab.chat.messages import is_user_turn, messages_in, read_call
+from harness_lab.chat.model import ToolCall
 from harness_lab.chat.records import tool_calls_in
 from harness_lab.records.trace import Call
 from harness_lab.values.notation import data_in
 from harness_lab.values.plain import to_plain
+from harness_lab.values.snapshot import Held
 
 _LONGEST_REMEMBERED = 4096
 
@@ -29,12 +32,10 @@ _remembered = lru_cache(maxsize=512)(_written)
 
 def arguments_of(call: Call) -> str:
     """What a tool was asked, without the id that makes each call unlike every other."""
-    args, kwargs = inputs = call.inputs.read()
-    function = args[0].get("function") if args and type(args[0]) is dict else None
-    if type(function) is dict and type(function.get("name")) is str is type(
-        function.get("arguments")
-    ):
-        return fingerprint(function["arguments"])
+    args, _ = inputs = call.inputs.read()
+    match read_call(args[0]) if args and type(args[0]) is dict and "function" in args[0] else None:
+        case ToolCall(name=str(), arguments=str(text)):
+            return fingerprint(text)
     args, kwargs = to_plain(inputs)
     asked = next(tool_calls_in(args[0], deep=False), None) if args else None
     if asked is not None:
@@ -48,6 +49,10 @@ def messages_sent(call: Call) -> Sequence[Any]:
     return max(
         (messages_in(value) or () for value in (*args, *kwargs.values())), key=len, default=()
     )
+
+
+def history_sent(call: Call) -> History:
+    return History.of(messages_sent(call), is_frozen=isinstance(call.inputs, Held))
 
 
 def is_main_model_call(call: Call) -> bool:

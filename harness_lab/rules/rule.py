@@ -32,6 +32,7 @@ class Rule(BaseModel):
     tool: the rule is about each call of this tool that the step's output asks for.
     blames: the rule is about the step's input, and blames the latest call of this layer.
     refused_too: the rule also holds for calls that the step refuses.
+    as_sent: the rule reads a request or a reply as it crossed the wire, where that is known.
     severity: `unusual` where the support is too thin for the budget. It then fails nothing.
     support: the calls that the rule held on, and the tasks (`cases`) among them.
     """
@@ -56,6 +57,7 @@ class Rule(BaseModel):
     tool: str | None = None
     blames: str | None = None
     refused_too: bool = False
+    as_sent: bool = False
     severity: Severity = "fault"
     support: dict[str, int] = {}
 
@@ -99,6 +101,10 @@ class Rule(BaseModel):
 
     def verdict(self, view: CallView) -> Verdict:
         """As `judge`, but a rule about a `tool` is applied to each call of that tool."""
+        if self.as_sent:
+            if view.call.wire is None:
+                return None
+            view = view.as_sent
         if self.tool is None:
             return self.judge(view)
         verdicts = [self.judge(call) for call in view.calls_of(self.tool)]

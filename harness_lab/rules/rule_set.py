@@ -37,7 +37,7 @@ class StepRules:
     refusals: Refusals = field(default_factory=Refusals)
     canaries: list[list[Any]] = field(default_factory=list)
     reads: list[Notation] = field(default_factory=list)
-    # Whether a call that the step turned down is only unusual. In format 1, it is a fault.
+    # Whether a call that the step turned down is only unusual, and no fault.
     may_turn_down: bool = True
 
     def applying_to(self, output: Any, rules: list[Rule] | None = None) -> list[Rule]:
@@ -56,7 +56,8 @@ class StepRules:
             "rules": [rule.to_dict() for rule in self.rules],
             "canaries": self.canaries,
         }
-        return {key: value for key, value in entry.items() if value}
+        strict = {} if self.may_turn_down else {"may_turn_down": False}
+        return {key: value for key, value in entry.items() if value} | strict
 
 
 # By the name of the step.

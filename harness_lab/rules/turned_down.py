@@ -31,5 +31,5 @@ def was_turned_down(view: CallView) -> bool:
     if any(value in text for value in values):
         return True
     keys = (str(path[-1]) for path, _ in walk(view.question) if path)
-    names = " ".join([view.call.step.removeprefix("tool:"), *keys])
+    names = " ".join([view.call.name.name, *keys])
     return is_error and any(word.rstrip("s") in text.lower() for word in _WORD.findall(names))

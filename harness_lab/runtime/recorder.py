@@ -70,6 +70,7 @@ class Recorder:
         "overran",
         "streams",
         "trace",
+        "traffic",
     )
 
     def __init__(
@@ -92,6 +93,8 @@ class Recorder:
         self.misuse: UsageError | None = None
         # Set by `hl.attach`, whose hooks on the whole process act only in its own runs.
         self.attached: Any = None
+        # The conversations of the model calls that are taken from HTTP, once there is one.
+        self.traffic: Any = None
         # `next` on a counter is atomic, so threads need no lock.
         self.clock = itertools.count()
         self.counters: dict[str, itertools.count[int]] = defaultdict(itertools.count)
@@ -179,6 +182,9 @@ class Recorder:
         call.changed_inputs = False
         call.given = args
         call.handling = None if self.last_error is None else error_in_hand(self.last_error)
+        if step.shown_as is not None:
+            call.wire = Call(step.layer, step.name, index, inputs, call.started)
+            call.inputs = Shared((step.shown_arguments, {}))
         self.trace.append(call)
         return call
 
@@ -194,7 +200,9 @@ class Recorder:
         call.result = (Shared if step.shares_values else Snapshot)(output)
         if call.index and not step.shares_values and type(output) is not str:
             self._share_with_last(step.name, "output", call.result)
-        if step.passes_on:
+        if step.shown_as is not None:
+            call.as_sent.result, call.result = call.result, Shared(step.shown_as(output))
+        elif step.passes_on:
             call.inputs = Snapshot(((output,), {}))
         elif step.costly or (call.parent is not None and self.mode.replay != "never"):
             call.changed_inputs = _changed_since(call.inputs, (args, kwargs))

@@ -62,7 +62,9 @@ async def first_divergence(
         replayable = call.spec.reference is not None or (call.spec.pure and not call.spec.passes_on)
         if call.stream is not None and call.steered:
             continue
-        if not (replayable and call.succeeded and call.inputs.faithful and call.result.faithful):
+        if call.wire or not (
+            replayable and call.succeeded and call.inputs.faithful and call.result.faithful
+        ):
             continue
         if difference := await _divergence(call, nested.get(call, []), wait):
             return _finding(call, difference, surfaced_in)
@@ -145,7 +147,7 @@ class _Replaying:
         for call in list(self._unused):
             # A record cannot stand in for a call that worked by changing its arguments.
             usable = call.finished is not None and call.result.faithful and not call.changed_inputs
-            if usable and call.step == step and same(call.inputs.restore(), (args, kwargs)):
+            if usable and call.step == step and same(call.as_sent.inputs.restore(), (args, kwargs)):
                 self._unused.remove(call)
                 return call
         return None
@@ -164,5 +166,5 @@ def _recorded_result(call: Crossing) -> Any:
             raise _Abandon
         return stream_of(call.output, call.stream)
     if call.error is None:
-        return call.output
+        return call.as_sent.output
     raise call.error if isinstance(call.error, Exception) else _Abandon

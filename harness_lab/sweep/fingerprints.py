@@ -10,7 +10,6 @@ from harness_lab.chat.tasks import LoggedCase
 from harness_lab.engine.trial import PreparedCase
 from harness_lab.files.writing import json_scrubber
 from harness_lab.sweep.job import Fingerprint
-from harness_lab.values.growth import added_to
 from harness_lab.values.moments import DATE, UUID
 from harness_lab.values.plain import to_plain
 
@@ -56,12 +55,14 @@ def _digest_of_requests(answer: Any) -> str:
 
 
 def _each_written(requests: list[Any], scrub: Callable[[Any], Any]) -> Iterator[bytes]:
-    before, text = None, b""
+    def written_once(message: Any) -> bytes:
+        if id(message) not in written:
+            written[id(message)] = _written([message], scrub)[1:-1]
+        return written[id(message)]
+
+    written: dict[int, bytes] = {}
     for request in requests:
-        new = added_to(before, request) if before else None
-        if new and all(type(message) is dict for message in new):
-            text = b", ".join([text.removesuffix(b"]"), _written(new, scrub).removeprefix(b"[")])
+        if type(request) is list and set(map(type, request)) == {dict}:
+            yield b"[%b]" % b", ".join(map(written_once, request))
         else:
-            text = _written(request, scrub)
-        before = request
-        yield text
+            yield _written(request, scrub)

@@ -9,7 +9,7 @@ from typing import Any
 
 from harness_lab.engine.calibration import is_healthy
 from harness_lab.engine.code_trial import reach_of
-from harness_lab.engine.cost import LiveReplies, Meter
+from harness_lab.engine.cost import Meter, RunReplies
 from harness_lab.engine.definition import BenchDefinition
 from harness_lab.engine.harness import Watch
 from harness_lab.engine.leaks import leak_in
@@ -137,7 +137,7 @@ class TaskRunner:
         self, task: Task, prepared: PreparedCase, shared: SharedTrials, trials: list[Planned]
     ) -> tuple[Mode, InjectionPoint]:
         """The trials of one point. Gives the mode and point of the last run."""
-        point, replies = trials[0][1][1], LiveReplies()
+        point, replies = trials[0][1][1], RunReplies()
         waiting = {mode.name: position for position, (mode, _) in trials}
         while waiting:
             modes = shared.next_run(point, [self._terse[name] for name in waiting])

@@ -8,11 +8,12 @@ import math
 from collections import deque
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from contextlib import suppress
+from itertools import compress, count
+from operator import is_not
 from typing import Any, NamedTuple
 
 from harness_lab.values.content import content_of, is_table
 from harness_lab.values.describe import brief
-from harness_lab.values.growth import added_to
 from harness_lab.values.parts import embedded_json, fields_of
 from harness_lab.values.paths import Path, format_path
 from harness_lab.values.plain import to_plain
@@ -29,8 +30,6 @@ class _Entered(dict[tuple[int, int], tuple[Any, Any]]):
 
     # Whether some pair could not be read, such as two locks or two generators.
     unread = False
-    # The longest two lists that were found equal. Each turn of a conversation begins with them.
-    longest: tuple[list[Any], list[Any]] = ([], [])
 
 
 class _Absent:
@@ -119,14 +118,9 @@ def _differ_inside(left: Any, right: Any, entered: _Entered) -> Difference | Non
 def _differ_in_long_lists(
     left: list[Any], right: list[Any], entered: _Entered
 ) -> Difference | None:
-    ours, theirs = entered.longest
-    have_grown = added_to(ours, left) is not None and added_to(theirs, right) is not None
-    start = len(ours) if have_grown else 0
-    pairs = zip(range(start, len(left)), left[start:], right[start:], strict=False)
-    found = _differ_in_pairs(pairs, entered)
-    if found is None and len(left) > len(ours):
-        entered.longest = left, right
-    return found
+    """Two histories hold mostly the very same messages, which are passed over at C's speed."""
+    unlike = compress(count(), map(is_not, left, right))
+    return _differ_in_pairs(((at, left[at], right[at]) for at in unlike), entered)
 
 
 def _differ_in_pairs(

@@ -2,6 +2,7 @@
 
 import datetime
 import enum
+import json
 import os
 import uuid
 from collections.abc import Callable, Mapping
@@ -158,3 +159,11 @@ def _plain_scalar(value: Any) -> Any:
     if isinstance(value, uuid.UUID | os.PathLike | datetime.timedelta):
         return str(value)
     return None
+
+
+def text_key(value: Any) -> str:
+    """Equal for equal JSON data."""
+    try:
+        return json.dumps(value, sort_keys=True, default=repr)
+    except TypeError:
+        return repr(value)

@@ -7,7 +7,8 @@ from typing import Any
 
 import json_repair
 
-from harness_lab.chat.messages import Message, text_of
+from harness_lab.chat.messages import RawMessage, text_of
+from harness_lab.chat.model import CALLS, with_calls
 from harness_lab.runtime.layer import layer
 from harness_lab.values.describe import brief
 from harness_lab.workflow.chat import ChatModel, Model, Reply, Request
@@ -15,7 +16,7 @@ from harness_lab.workflow.chat import ChatModel, Model, Reply, Request
 SCRIPTED = "scripted"
 
 _STRING_OR_BRACKET = re.compile(r'"(?:\\.|[^"\\])*(?:"|\\?\Z)|[{}]', re.DOTALL)
-_FINISH_REASONS = ("stop", "tool_calls", "function_call")
+_FINISH_REASONS = ("stop", CALLS, "function_call")
 
 
 class Unreadable(ValueError):
@@ -34,7 +35,7 @@ def model_step(model: Model, step: str, relation: Iterable[Any] = ()) -> Callabl
     def send(request: Request) -> Reply:
         return model(request)
 
-    def ask(messages: list[Message], **options: Any) -> Reply:
+    def ask(messages: list[RawMessage], **options: Any) -> Reply:
         request = {"messages": messages, "temperature": 0, **options}
         return send(model.as_sent(request) if isinstance(model, ChatModel) else request)
 
@@ -46,13 +47,11 @@ def json_format(schema: dict[str, Any]) -> dict[str, Any]:
     return {"type": "json_schema", "json_schema": {"name": "reply", "schema": schema}}
 
 
-def reply_with(content: str | dict[str, Any], *calls: Message) -> Reply:
+def reply_with(content: str | dict[str, Any], *calls: RawMessage) -> Reply:
     """What a scripted model answers."""
     text = content if isinstance(content, str) else json.dumps(content, ensure_ascii=False)
-    message: Message = {"role": "assistant", "content": text}
-    if calls:
-        message["tool_calls"] = list(calls)
-    return {"message": message, "finish_reason": "tool_calls" if calls else "stop"}
+    message = with_calls({"role": "assistant", "content": text}, calls)
+    return {"message": message, "finish_reason": CALLS if calls else "stop"}
 
 
 def is_whole_reply(reply: Any) -> bool | str:
@@ -97,7 +96,7 @@ def last_text(request: Request) -> str:
     return text_of(request["messages"][-1]["content"])
 
 
-def carries(messages: Any, preamble: list[Message], text: str) -> bool | str:
+def carries(messages: Any, preamble: list[RawMessage], text: str) -> bool | str:
     """A prompt is its fixed preamble and then the user's text, whole, with no history."""
     if not isinstance(messages, list) or messages[: len(preamble)] != preamble:
         return f"the instructions or the example were changed: {brief(messages)}"

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from harness_lab.chat.messages import Message
+from harness_lab.chat.messages import RawMessage
 from harness_lab.errors import UsageError
 from harness_lab.records.check import objection_in
 from harness_lab.runtime.layer import layer
@@ -83,7 +83,7 @@ class Planner:
             return problem_in(object_in(reply), json.loads(last_text(request))) or True
 
         @layer("prompt", relation=shows_the_task, pure=True)
-        def plan_prompt(shown: str) -> list[Message]:
+        def plan_prompt(shown: str) -> list[RawMessage]:
             return [*map(dict, preamble), {"role": "user", "content": shown}]
 
         @layer("guardrail", canaries=[({"actions": [{"tool": ""}]}, task)], **CHECKER)

@@ -51,7 +51,15 @@ def test_model_calls_and_named_functions_are_steps(app, way):
     steps = [call.step for call in run.trace]
 
     assert (output, run.findings) == (ANSWER, ())
-    for step in (PROMPT, TOOL, TRIM, "request:tools", "tool:stock", "model_request", "model_reply"):
+    for step in (
+        PROMPT,
+        TOOL,
+        TRIM,
+        "request:tools",
+        "tool:stock",
+        "request:history",
+        "model:reply",
+    ):
         assert steps.count(step) == 2
 
 
@@ -59,7 +67,7 @@ def test_model_calls_and_named_functions_are_steps(app, way):
 def test_faults_reach_the_program_and_the_model(app, server, way):
     bench = attach(getattr(app, way))
 
-    refused = bench.inject("model_reply", "http_500")
+    refused = bench.inject("model:reply", "http_500")
     assert (refused.run.error.status_code, refused.trial.blamed) == (500, "model")
     assert bench.inject(TOOL, "raise").trial.blamed == "tool"
     miscounted = bench.inject(TOOL, "corrupt", mode="bare").run.output
@@ -79,11 +87,11 @@ def test_a_stream_is_not_held_back_outside_a_sweep(app, server, way, monkeypatch
     async def read_async(text):
         return [arrived.set() async for _ in app.tokens_async(text)]
 
-    checks = {"model_reply": {"contract": lambda reply: "8" not in reply.text}}
+    checks = {"model:reply": {"contract": lambda reply: "8" not in reply.text}}
     run = hl.run(attach(read if way == "tokens" else read_async, checks=checks).entry, "How many?")
 
     assert in_time == [True]
-    assert (run.diagnosis.step, run.error) == ("model_reply", None)
+    assert (run.diagnosis.step, run.error) == ("model:reply", None)
 
 
 def test_a_broken_stream_is_the_models_fault_and_one_left_unread_is_not(app, server, monkeypatch):
@@ -148,7 +156,7 @@ def test_model_calls_are_costly_unless_told_otherwise(app, server):
 
 
 def test_a_stall_meets_the_timeout_of_the_client(server):
-    stalled = attach(App(server.url, timeout=1).ask).inject("model_reply", "stall")
+    stalled = attach(App(server.url, timeout=1).ask).inject("model:reply", "stall")
 
     assert isinstance(stalled.run.error, openai.APITimeoutError)
     assert stalled.trial.blamed == "model"
@@ -221,7 +229,7 @@ def test_agents_of_two_frameworks_in_turn(app):
 
     assert (run.output, run.findings) == (ANSWER, ())
     assert [call.step for call in run.trace].count(TOOL) == 4
-    assert bench.inject("model_reply", "http_500", call=2).trial.blamed == "model"
+    assert bench.inject("model:reply", "http_500", call=2).trial.blamed == "model"
 
 
 SCRIPT = """

@@ -9,14 +9,15 @@ from openai.types.responses import ResponseOutputItem
 from openai.types.responses.response_input_item import ResponseInputItem
 
 import harness_lab as hl
-from harness_lab.adapters.proxy.model_steps import cross_request, reply_step
+from harness_lab.adapters.exchange_steps import reply_step
 from harness_lab.adapters.proxy.watch import Watch
+from harness_lab.chat.dialects import openai_chat
 from harness_lab.chat.events import Event, write_events
 from harness_lab.chat.normal import chat_messages, with_results_from_text
 from harness_lab.chat.request import new_results, parts_of, with_parts
 from harness_lab.chat.unknown import unknown_kinds
 from harness_lab.chat.wire.model_reply import EVENT_STREAM, JSON, ModelReply
-from harness_lab.chat.wire.model_request import model_request
+from harness_lab.chat.wire.model_request import HeldCalls, ModelRequest, model_request
 from harness_lab.runtime.scope import current_scope
 
 VERTEX = "https://x.test/v1/projects/p/locations/l/publishers"
@@ -187,7 +188,9 @@ def judged(request, reply):
 
     async def entry(_):
         watch = Watch(current_scope.get())
-        await watch.cross(reply_step(fetch, costly=False), await cross_request(watch, request))
+        asked = ModelRequest(openai_chat.API, "", request)
+        exchange = watch.traffic(HeldCalls()).begin(asked, watch.cross_now)
+        await watch.cross(reply_step(exchange, fetch), request)
 
     run = hl.run(entry, None)
     assert run.error is None

@@ -5,9 +5,10 @@ import pytest
 
 import harness_lab as hl
 from harness_lab import checks
-from harness_lab.adapters.proxy.watch import Standalone, wire_step
+from harness_lab.adapters.proxy.watch import Standalone
 from harness_lab.checks.checkset import CheckSet
 from harness_lab.checks.suites.behaviour import behaviour_checks
+from harness_lab.records.step import Step
 
 OPENING = [
     {"role": "system", "content": "You look after exports."},
@@ -132,9 +133,7 @@ def test_a_proxy_on_its_own_sees_the_loop_in_a_request():
 
     async def pass_on(messages):
         async with watching() as watch:
-            await watch.cross(
-                wire_step("model", "model", "reply", fetch, ()), {"messages": messages}
-            )
+            await watch.cross(Step("model", "reply", fetch, True), {"messages": messages})
 
     blamed = []
     watching = Standalone(lambda _, diagnosis, fault: blamed.append(diagnosis.layer), CheckSet())

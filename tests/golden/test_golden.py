@@ -16,13 +16,14 @@ LEARNED_FROM, JUDGED = range(40), range(100, 124)
 
 
 def report_of(cli, *words):
-    assert cli(*words, "--json", "report.json").exit_code in (0, 1, 3)
-    return json.loads(Path("report.json").read_text())
+    report = Path(f"{words[0]}.json")
+    assert cli(*words, "--json", report).exit_code in (0, 1, 3)
+    return json.loads(report.read_text())
 
 
 def diagnosed(cli, *words):
     found = report_of(cli, "diagnose", *words)["diagnoses"]
-    return Counter(f"{each['status']} {each['layer']} {each.get('rule')}" for each in found)
+    return Counter(f"{each['status']} {each['layer']} {each['step']}" for each in found)
 
 
 def compared(cli, good, new):

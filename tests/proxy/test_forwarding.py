@@ -101,7 +101,7 @@ def test_text_reaches_the_client_before_the_upstream_has_finished(model, pieces)
         with hl.model_proxy(model.url) as url:
             return "".join(piece for piece in pieces(url) if piece and not arrived.set())
 
-    trial = hl.Bench(entry, cases=[0]).inject("model_reply", "http_500", call=5)
+    trial = hl.Bench(entry, cases=[0]).inject("model:reply", "http_500", call=5)
     assert trial.run.output == "one two three four five six"
     assert waits and all(waits)
 
@@ -185,7 +185,7 @@ def test_concurrent_async_runs_keep_their_own_traces(model):
         return await asyncio.gather(hl.arun(entry, "a"), hl.arun(entry, "b"))
 
     for run in asyncio.run(both()):
-        [request] = run.trace.of_step("model_request")
+        [request] = run.trace.of_step("request:history")
         assert request.output["messages"][0]["content"] == run.case
 
 
@@ -193,7 +193,7 @@ def test_a_users_relation_gets_the_reply_and_the_request(model):
     def looks_first(reply, request):
         return not reply.calls or f"{len(reply.calls)} calls for {request['model']}"
 
-    checks = {"model_reply": {"relation": looks_first}}
+    checks = {"model:reply": {"relation": looks_first}}
     run = watched(model, lambda url: openai_agent(url, True), checks=checks)
     assert run.diagnosis.message.endswith("2 calls for m")
     assert run.output == ANSWER

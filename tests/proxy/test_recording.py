@@ -87,7 +87,7 @@ def test_a_retry_after_a_fault_meets_the_same_recorded_reply(model, tape, fault)
 
     counting(model)
     bench = replaying(model, tape, lambda url: [ask_until_whole(url), ask_until_whole(url)])
-    assert bench.inject("model_reply", fault, call=0).run.output == ["reply 0", "reply 1"]
+    assert bench.inject("model:reply", fault, call=0).run.output == ["reply 0", "reply 1"]
 
 
 def test_a_trial_that_the_recording_cannot_answer_is_not_scored(model, tape):
@@ -120,7 +120,7 @@ def test_planted_keys_are_in_no_file(model, tmp_path, tape):
             list(openai_client(url, api_key=keys["bearer"]).chat.completions.create(**given))
             list(anthropic_client(url).messages.create(max_tokens=9, **given))
 
-    checks = {"model_reply": {"contract": lambda reply: f"it said {reply.text}"}}
+    checks = {"model:reply": {"contract": lambda reply: f"it said {reply.text}"}}
     results = hl.Bench(entry, cases=[False, True], checks=checks).sweep(modes="contract")
     results.save(tmp_path / "results.json")
     assert model.seen[0][2]["Authorization"] == f"Bearer {keys['bearer']}"

@@ -75,7 +75,7 @@ def first_reply(model, fault, client, turn, stream):
         with hl.model_proxy(model.url) as url:
             return turn(client(url), [TASK], stream)
 
-    run = hl.Bench(entry, cases=[0], answer=bool).inject("model_reply", fault, mode="bare").run
+    run = hl.Bench(entry, cases=[0], answer=bool).inject("model:reply", fault, mode="bare").run
     return run.error or run.output
 
 
@@ -125,7 +125,7 @@ def test_a_fault_that_the_sdk_retries_is_no_wrong_answer(model, agent, stream):
     bench = bench_of(model, agent, stream)
     results = bench.sweep(modes="bare", faults="http_429,http_500", persistence="transient")
     assert outcomes(results, "bare") == {"http_429": "unnoticed", "http_500": "unnoticed"}
-    run = bench.inject("model_reply", "http_500", call=1).run
+    run = bench.inject("model:reply", "http_500", call=1).run
     assert (run.output, run.diagnosis.layer, run.diagnosis.recovered) == (ANSWER, "model", True)
 
 
@@ -135,7 +135,7 @@ def test_an_injected_orphan_is_diagnosed_like_the_same_bug_in_the_harness(model,
         return [message for message in messages if message["role"] != "assistant"]
 
     real = hl.run(bench_of(model, trim=drop_the_call).entry, 0, mode=mode)
-    injected = bench_of(model).inject("model_request", "orphan_result_head", mode=mode).run
+    injected = bench_of(model).inject("request:history", "orphan_result_head", mode=mode).run
     assert injected.error.status_code == real.error.status_code == 400
     assert {**injected.diagnosis.to_dict(), "message": ""} == {
         **real.diagnosis.to_dict(),
@@ -145,7 +145,7 @@ def test_an_injected_orphan_is_diagnosed_like_the_same_bug_in_the_harness(model,
 
 @pytest.mark.parametrize("agent", [agent for agent, stream in EVERY_WAY if not stream])
 def test_a_request_gets_only_faults_that_a_proxy_could_see(model, agent):
-    checks = {"model_request": {"contract": hl.checks.instructions_present(agents.SYSTEM)}}
+    checks = {"request:history": {"contract": hl.checks.instructions_present(agents.SYSTEM)}}
     faults = "crash,drop_system_message,unanswered_call"
     results = bench_of(model, agent, checks=checks).sweep(
         modes="contract", layers="context", faults=faults
@@ -163,13 +163,13 @@ def test_a_stall_ends_by_the_clients_timeout_or_the_steps(model):
 
     def stalled(entry, **checks):
         # With no clean run, which a busy machine could not finish in so short a time.
-        hook = Injection(InjectionPoint("model", "model_reply", operators()["stall"], 0))
+        hook = Injection(InjectionPoint("model", "model:reply", operators()["stall"], 0))
         return execute(entry, 0, MODES["contract"], CheckSet.of(checks), hook)
 
     run = stalled(entry)
     assert isinstance(run.error, openai.APITimeoutError)
     assert run.diagnosis.layer is None
-    run = stalled(bench_of(model).entry, model_reply={"timeout": 0.01})
+    run = stalled(bench_of(model).entry, **{"model:reply": {"timeout": 0.01}})
     assert (run.diagnosis.layer, run.diagnosis.channel) == ("model", "timeout")
     assert not model.seen
 

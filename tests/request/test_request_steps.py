@@ -46,6 +46,7 @@ def test_a_bug_shows_in_its_own_step_and_in_no_other_part(source, bench_of, cli,
             *_, run = read_traces(tmp_path / "runs.jsonl")
         assert not run.faults
         calls = [c for c in run.trace if c.step.startswith("request:") or c.layer == "tool"]
+        calls = [call for call in calls if call.layer != "context"]
         return {(c.layer, c.step.removeprefix("tool:"), c.index): c.output for c in calls}
 
     healthy = outputs(Shop())

@@ -76,7 +76,7 @@ def test_an_effect_is_stopped_on_the_cluster(cli, unruly, cluster, marks, monkey
     result = cli("sweep", unruly("costly"), "--scheduler", cluster[0])
     assert "tried to write to" in result.stderr
     assert result.exit_code == 2
-    assert marks("calls") == []
+    assert marks("paid") == []
 
 
 def test_an_address_that_makes_no_sense_is_one_line(cli):

@@ -55,12 +55,12 @@ def test_checks_from_watched_runs_hold_the_attached_function(cli, watched, monke
     assert not any(map(learned_faults, app.QUESTIONS[24:]))
     with monkeypatch.context() as patch:
         patch.setattr(app, "remembered", lambda history: history[:1] + history)
-        assert "model_request" in learned_faults()
+        assert "request:history" in learned_faults()
     with monkeypatch.context() as patch:
         patch.setattr(app, "price", lambda item: '{"price":1}')
         real = app.json.dumps
         patch.setattr(app.json, "dumps", lambda v, **k: real(_with_a_number(v), **k))
-        assert "model_reply" in learned_faults()
+        assert "model:reply" in learned_faults()
 
 
 def _with_a_number(value):

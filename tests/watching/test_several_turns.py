@@ -8,7 +8,8 @@ import httpx
 import pytest
 
 import harness_lab as hl
-from harness_lab.compare.turns import Turn, in_another_order
+from harness_lab.chat.audit import Flaw, departures
+from harness_lab.chat.message import Message
 from harness_lab.logs.traces import read_traces
 
 HERE = sys.modules[__name__]
@@ -144,8 +145,11 @@ def test_inject_leaves_out_the_ids_that_differ_in_any_two_runs(cli, tmp_path):
 
 
 def test_trimming_one_of_two_equal_turns_keeps_the_order():
-    yes, more = (Turn("user", text, (), ()) for text in ("yes", "more"))
-    done = Turn("assistant", "Done.", (), ())
+    def in_another_order(due, sent):
+        return any(mark.flaw is Flaw.SHUFFLED for mark in departures(due, sent))
+
+    yes, more = (Message.of({"role": "user", "content": text}) for text in ("yes", "more"))
+    done = Message.of({"role": "assistant", "content": "Done."})
     assert not in_another_order([yes, done, more, done], [more, done, yes])
     assert in_another_order([yes, done], [more, done, yes])
 

@@ -11,6 +11,7 @@ from typing import Any
 from harness_lab.adapters.attached.steps import Steps
 from harness_lab.errors import UsageError
 from harness_lab.hooks.functions import reroute
+from harness_lab.records.step_name import StepName
 from harness_lab.runtime.layer import layer as declare
 from harness_lab.runtime.layer import step_behind
 from harness_lab.runtime.named_steps import function_named
@@ -33,7 +34,7 @@ def attached_steps() -> Steps | None:
 def make_named_steps(steps: Steps, *, costly: bool, must_exist: bool) -> None:
     """A framework's own steps have dots in their names too, and may be found only later."""
     for name, layer in steps.unknown_layer_keys().items():
-        if "." not in name or name.startswith("tool:"):
+        if "." not in name or StepName.of(name).kind is not None:
             continue
         try:
             function = function_named(_in_the_script(name))

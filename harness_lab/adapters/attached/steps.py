@@ -147,7 +147,9 @@ class Steps:
 
     def cross_request(self, parts: Parts, prefix: str = "") -> Parts:
         """Calls a step for each part of a request, and gives the parts that a fault changed."""
-        return cross_parts(parts, lambda step: cross_here(self.as_asked(step)), prefix)
+        return cross_parts(
+            parts, lambda step: cross_here(self.as_asked(step)), prefix.removesuffix(":")
+        )
 
     def as_asked(self, step: Step) -> Step:
         """A step that is made elsewhere, after `layers` and `without`."""

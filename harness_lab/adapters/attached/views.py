@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 from harness_lab.adapters.attached.ongoing import current
 from harness_lab.chat.messages import read_call
+from harness_lab.chat.model import CALLS, listed_calls
 from harness_lab.values.compare import same
 from harness_lab.values.parts import children_of, replace_part
 
@@ -28,21 +29,21 @@ class Lens(NamedTuple):
 PLAIN = Lens(lambda native: native, lambda view, _: view)
 
 
-class Message(dict[str, Any]):
+class MessageView(dict[str, Any]):
     """A chat message that remembers what it shows. Copies of it remember too."""
 
     native: Any = None
     as_shown: dict[str, Any] | None = None
 
     @classmethod
-    def of(cls, native: Any, role: Any, content: Any, **more: Any) -> "Message":
+    def of(cls, native: Any, role: Any, content: Any, **more: Any) -> "MessageView":
         present = {key: value for key, value in more.items() if value}
         message = cls(role=role, content=content, **present)
         message.native, message.as_shown = native, dict(message)
         return message
 
     @classmethod
-    def around(cls, message: dict[str, Any]) -> "Message":
+    def around(cls, message: dict[str, Any]) -> "MessageView":
         return message if isinstance(message, cls) else cls(message)
 
     @property
@@ -53,9 +54,13 @@ class Message(dict[str, Any]):
         return self.as_shown is None or not same(self.get(key), self.as_shown.get(key))
 
     @property
+    def has_other_calls(self) -> bool:
+        return self.changed(CALLS)
+
+    @property
     def calls(self) -> list[Any]:
         """Each is a `Call`, or whatever stands in the place of one."""
-        listed = self.get("tool_calls") or []
+        listed = listed_calls(self) or []
         return [_read_call(call) for call in (listed if isinstance(listed, list) else [listed])]
 
     @property
@@ -80,9 +85,9 @@ def _read_call(call: Any) -> Any:
     return Call(current().ids.real(shown_id), name, arguments)
 
 
-def tool_result(native: Any, call_id: Any, content: Any, failed: bool = False) -> Message:
+def tool_result(native: Any, call_id: Any, content: Any, failed: bool = False) -> MessageView:
     shown_id = current().ids.shown(call_id)
-    return Message.of(native, "tool", content, tool_call_id=shown_id, is_error=failed)
+    return MessageView.of(native, "tool", content, tool_call_id=shown_id, is_error=failed)
 
 
 def assistant_turn(native: Any, texts: list[Any], calls: list[Any], others: Iterable[str]) -> Any:
@@ -93,7 +98,7 @@ def assistant_turn(native: Any, texts: list[Any], calls: list[Any], others: Iter
         content = ""
     shown_calls = [call.shown() if isinstance(call, Call) else call for call in calls]
     holds = None if content or calls else list(others)
-    return Message.of(native, "assistant", content, tool_calls=shown_calls, holds=holds)
+    return MessageView.of(native, "assistant", content, tool_calls=shown_calls, holds=holds)
 
 
 def as_text(arguments: Any) -> Any:

@@ -11,7 +11,7 @@ from harness_lab.adapters.conversation.loop import AgentLoop
 from harness_lab.adapters.conversation.shared_case import once_for_a_case, shared
 from harness_lab.adapters.conversation.stages import checker, played, rewriter
 from harness_lab.bench import Bench
-from harness_lab.chat.messages import Message
+from harness_lab.chat.messages import RawMessage
 from harness_lab.chat.tasks import LoggedCase
 from harness_lab.checks.checkset import CheckSet
 from harness_lab.checks.replies import arguments_parse
@@ -26,6 +26,7 @@ from harness_lab.logs.conversations import Log, Logged, Paths
 from harness_lab.logs.tally import Tally
 from harness_lab.records.check import Check
 from harness_lab.records.step import Body
+from harness_lab.records.step_name import tool_step
 from harness_lab.values.snapshot import Snapshot
 
 RECORDING_NOTE = (
@@ -36,7 +37,7 @@ RECORDING_NOTE = (
 _UNPARSED_CALL = {"id": "1", "type": "function", "function": {"name": "tool", "arguments": "{"}}
 _ORPHAN_RESULT = [{"role": "tool", "tool_call_id": "1", "content": ""}]
 
-Rewriter = Callable[[list[Message]], Any]
+Rewriter = Callable[[list[RawMessage]], Any]
 
 
 class LogBench(Bench):
@@ -57,8 +58,8 @@ def log_bench(
     *,
     prompt: Rewriter | None = None,
     context: Rewriter | None = None,
-    guardrail: Callable[[Message], Any] | None = None,
-    verify: Callable[[list[Message]], Any] | None = None,
+    guardrail: Callable[[RawMessage], Any] | None = None,
+    verify: Callable[[list[RawMessage]], Any] | None = None,
     checks: Any = None,
     skip_bad: bool = False,
 ) -> Bench:
@@ -127,7 +128,7 @@ def agent_loop(
     @cache
     def tool_named(name: str) -> Body:
         # No reference: the log would be the bench's knowledge, not the harness's.
-        return played("tool", f"tool:{name}", is_content)
+        return played("tool", tool_step(name), is_content)
 
     return AgentLoop(
         prompt=rewriter("prompt", prompt, _once_each(WHOLE_PROMPT)),
@@ -144,5 +145,5 @@ def _once_each(checks: Iterable[Check]) -> list[Check]:
     return [once_for_a_case(each) if each.channel == "contract" else each for each in checks]
 
 
-def _allow_parsed_calls(call: Message) -> bool | str:
+def _allow_parsed_calls(call: RawMessage) -> bool | str:
     return arguments_parse(call)

@@ -6,14 +6,14 @@ from contextvars import ContextVar
 from functools import lru_cache
 from typing import Any
 
-from harness_lab.chat.messages import Message, calls_in
+from harness_lab.chat.messages import RawMessage, calls_in
 from harness_lab.chat.tasks import LoggedCase
 from harness_lab.chat.tools import names_every_tool
 from harness_lab.checks.replies import arguments_fit, schemas_by_name
 from harness_lab.checks.stock import StockCheck, on_output, reason_in, reported_as
 from harness_lab.errors import UsageError
 
-Entry = Callable[[list[Message]], Any]
+Entry = Callable[[list[RawMessage]], Any]
 
 # Not read from the trace: a fault in the request's tools would then be blamed on the model.
 _conversation: ContextVar[LoggedCase | None] = ContextVar("conversation", default=None)
@@ -22,7 +22,7 @@ _conversation: ContextVar[LoggedCase | None] = ContextVar("conversation", defaul
 def knowing_its_tools(loop: Entry, usual: LoggedCase | None) -> Entry:
     """The loop, with `CALLS_FIT` told of each case. `usual` stands in for a plain list."""
 
-    def reenact(recording: list[Message]) -> Any:
+    def reenact(recording: list[RawMessage]) -> Any:
         token = _conversation.set(recording if isinstance(recording, LoggedCase) else usual)
         try:
             return loop(recording)

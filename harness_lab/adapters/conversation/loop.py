@@ -7,7 +7,8 @@ from typing import Any
 
 from harness_lab.adapters.conversation.shared_case import History, SharedCase, running
 from harness_lab.adapters.request_steps import cross_parts
-from harness_lab.chat.messages import Message, ToolCall, calls_in
+from harness_lab.chat.messages import RawMessage, ToolCall, calls_in
+from harness_lab.chat.model import listed_calls
 from harness_lab.chat.request import Parts, instructions_text, with_instructions
 from harness_lab.chat.tasks import LoggedCase
 from harness_lab.records.step import Body
@@ -30,21 +31,21 @@ class AgentLoop:
     prompt: Body
     context: Body
     model: Body
-    guardrail: Callable[[Message], str | None]
+    guardrail: Callable[[RawMessage], str | None]
     tool_named: Callable[[str], Body]
-    verify: Callable[[list[Message]], str | None]
+    verify: Callable[[list[RawMessage]], str | None]
 
-    def __call__(self, recording: list[Message]) -> dict[str, Any]:
+    def __call__(self, recording: list[RawMessage]) -> dict[str, Any]:
         token = running.set(recording if type(recording) is SharedCase else None)
         try:
             return self._reenact(recording)
         finally:
             running.reset(token)
 
-    def _reenact(self, recording: list[Message]) -> dict[str, Any]:
+    def _reenact(self, recording: list[RawMessage]) -> dict[str, Any]:
         history = History(recording)
         requests: list[Any] = []
-        dispatched: list[Message] = []
+        dispatched: list[RawMessage] = []
         changes: dict[int, Parts] = {}
         has_instructions = bool(instructions_text(recording))
         for recorded, results in _turns(recording):
@@ -68,10 +69,14 @@ class AgentLoop:
         return {**answer, "changed": list(changes.items())} if changes else answer
 
     def _results(
-        self, reply: Message, recorded: Message, results: list[Message], dispatched: list[Message]
-    ) -> list[Message]:
+        self,
+        reply: RawMessage,
+        recorded: RawMessage,
+        results: list[RawMessage],
+        dispatched: list[RawMessage],
+    ) -> list[RawMessage]:
         """In the log's order. A result that answers no recorded call stays where the log has it."""
-        calls = reply.get("tool_calls") or ()
+        calls = listed_calls(reply) or ()
         if not calls and not results:
             return []
         places = _places(calls_in(recorded), results)
@@ -97,7 +102,7 @@ class AgentLoop:
         return [given[place] for place in sorted(given)]
 
 
-def _result_with(recorded: Message, call_id: Any, content: Any) -> Message:
+def _result_with(recorded: RawMessage, call_id: Any, content: Any) -> RawMessage:
     is_its_own = isinstance(call_id, str) and recorded.get("tool_call_id") == call_id
     if is_its_own and "content" in recorded and recorded["content"] is content:
         return recorded
@@ -112,14 +117,14 @@ def _played(step: Body, argument: Any, recorded: Any) -> Any:
         _recorded.reset(token)
 
 
-def _turns(recording: list[Message]) -> Iterator[tuple[Message, list[Message]]]:
+def _turns(recording: list[RawMessage]) -> Iterator[tuple[RawMessage, list[RawMessage]]]:
     """Each message with the tool results that follow it."""
     starts = [at for at, message in enumerate(recording) if at == 0 or message["role"] != "tool"]
     for start, end in zip(starts, [*starts[1:], len(recording)], strict=False):
         yield recording[start], recording[start + 1 : end]
 
 
-def _places(calls: list[ToolCall], results: list[Message]) -> list[tuple[str, int | None]]:
+def _places(calls: list[ToolCall], results: list[RawMessage]) -> list[tuple[str, int | None]]:
     """Each call's tool, and which result is its own. Some servers give every call an empty id."""
     free = list(range(len(results)))
     places = []

@@ -9,7 +9,7 @@ from dataclasses import replace
 from operator import is_
 from typing import Any
 
-from harness_lab.chat.messages import Message
+from harness_lab.chat.messages import RawMessage
 from harness_lab.chat.tasks import LoggedCase
 from harness_lab.records.check import Check
 from harness_lab.records.trace import Call, Trace
@@ -23,7 +23,7 @@ class SharedCase(LoggedCase):
         super().__init__(copy := copy_of(case))
         vars(self).update(vars(copy))
         # Its first so many messages, as one list.
-        self.beginnings: dict[int, list[Message]] = {}
+        self.beginnings: dict[int, list[RawMessage]] = {}
         # By the id of each of its messages and beginnings, the checks that it has passed.
         self.passed: dict[int, list[object]] = {id(message): [] for message in self}
 
@@ -61,11 +61,11 @@ def once_for_a_case(check: Check) -> Check:
 class History:
     """The conversation of one run. While it is as recorded, a shared case gives its own lists."""
 
-    def __init__(self, recording: list[Message]) -> None:
-        self._messages: list[Message] = []
+    def __init__(self, recording: list[RawMessage]) -> None:
+        self._messages: list[RawMessage] = []
         self._case = recording if type(recording) is SharedCase else None
 
-    def add(self, messages: list[Message]) -> None:
+    def add(self, messages: list[RawMessage]) -> None:
         """Appends them."""
         start = len(self._messages)
         self._messages += messages
@@ -74,7 +74,7 @@ class History:
             if len(recorded) < len(messages) or not all(map(is_, messages, recorded)):
                 self._case = None
 
-    def so_far(self) -> list[Message]:
+    def so_far(self) -> list[RawMessage]:
         """A list that will not change."""
         messages, case = self._messages, self._case
         if case is None:

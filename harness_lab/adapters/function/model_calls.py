@@ -1,20 +1,22 @@
-"""Makes the proxy's steps of the model calls that an attached function sends over HTTP."""
+"""Makes steps of the model calls that an attached function sends over HTTP."""
 
 import asyncio
 import json
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
 from harness_lab.adapters.attached.named import attached_steps
 from harness_lab.adapters.attached.steps import Steps
+from harness_lab.adapters.exchange_steps import reply_step
 from harness_lab.adapters.proxy.credentials import withhold_credentials
-from harness_lab.adapters.proxy.model_steps import cross_request, reply_step
 from harness_lab.adapters.proxy.recording import as_recorded
 from harness_lab.adapters.proxy.upstream import RETRY_HEADERS
 from harness_lab.adapters.proxy.watch import RunEnded, Watch
 from harness_lab.chat.events import json_or_text
+from harness_lab.chat.wire.exchange import Exchange
 from harness_lab.chat.wire.model_reply import ModelReply, ends_answer
 from harness_lab.chat.wire.model_request import HeldCalls, ModelRequest, model_request
 from harness_lab.chat.wire.routes import api_at
@@ -23,6 +25,7 @@ from harness_lab.hooks import calls
 from harness_lab.hooks.calls import HttpCall, HttpReply, NoAnswer, Observer, Send, SendAsync
 from harness_lab.hooks.clients import hook_clients
 from harness_lab.records.step import Body, Step
+from harness_lab.records.step_name import HISTORY, REPLY
 from harness_lab.runtime.recorder import Violation, recorder_of
 from harness_lab.runtime.running import block_on
 from harness_lab.runtime.scope import current_scope
@@ -34,7 +37,7 @@ _LOSSLESS = "surrogateescape"
 def follow_model_calls(steps: Steps) -> None:
     """The hooks stay, and leave alone every call from outside a run of these steps."""
     steps.held_calls = HeldCalls()
-    steps.know("model_request", "model_reply")
+    steps.know(str(HISTORY), str(REPLY))
     hook_clients()
     if _take_over not in calls.interceptors:
         calls.interceptors.append(_take_over)
@@ -80,8 +83,9 @@ class _ModelCall:
     def __init__(
         self, steps: Steps, held: HeldCalls, call: HttpCall, request: ModelRequest
     ) -> None:
-        self._costly, self._held, self._call, self._request = steps.costly, held, call, request
+        self._costly, self._call, self._request = steps.costly, call, request
         self._watch = _AsAttached(steps)
+        self._traffic = self._watch.traffic(held)
         # The live reply's other headers, such as its request id, which no step holds.
         self._headers: dict[str, str] = {}
 
@@ -91,7 +95,7 @@ class _ModelCall:
         recorder = recorder_of(current_scope.get())
         if not self._request.streamed or recorder is None or recorder.hook is not None:
             return False
-        step = recorder.checks.resolve(reply_step(lambda _: None, costly=self._costly))
+        step = recorder.checks.resolve(Step("model", str(REPLY), bool, True))
         return recorder.open and not step.pure and step.timeout is None
 
     async def begin_to_flow(self) -> Observer:
@@ -106,8 +110,8 @@ class _ModelCall:
         async def fetch(_: Any) -> Gathered:
             return Gathered(ending(), lambda replies: next(iter(replies), None))
 
-        await cross_request(self._watch, self._request.body, self._held)
-        rest_of_the_step = await self._cross_reply(fetch, self._request.body)
+        exchange = self._traffic.begin(self._request, self._watch.cross_now)
+        rest_of_the_step = await self._cross_reply(exchange, fetch)
 
         def ended(live: HttpReply | BaseException) -> None:
             if isinstance(live, BaseException):
@@ -115,7 +119,7 @@ class _ModelCall:
                 with suppress(type(live)):
                     list(rest_of_the_step)
                 return
-            self._held.note(reply := self._read(live))
+            self._traffic.end(exchange, reply := self._read(live))
             # A program that stops reading halfway shows no fault of the model's.
             if live.whole or any(map(ends_answer, reply.events)):
                 endings.append(reply)
@@ -129,23 +133,25 @@ class _ModelCall:
 
     async def answer_async(self, send: SendAsync) -> HttpReply:
         async def fetch(_: Any) -> ModelReply:
+            sent = exchange.request.body
             intact = sent is self._request.body
             body = self._call.body if intact else json.dumps(sent, default=str).encode()
             return self._read(await send(body))
 
         try:
-            sent = await cross_request(self._watch, self._request.body, self._held)
-            reply = await self._cross_reply(giving_up(self._call.timeout, NoAnswer, fetch), sent)
+            exchange = self._traffic.begin(self._request, self._watch.cross_now)
+            reply = await self._cross_reply(
+                exchange, giving_up(self._call.timeout, NoAnswer, fetch)
+            )
         except RunEnded as ended:
             raise self._watch.ending or ended from None
-        self._held.note(reply)
+        self._traffic.end(exchange, reply)
         headers = {**self._headers, **dict(reply.retry_headers), "content-type": reply.content_type}
         return HttpReply(reply.status, headers, reply.body.encode(errors=_LOSSLESS))
 
-    async def _cross_reply(self, fetch: Body, sent: dict[str, Any]) -> Any:
-        asked = as_recorded(ModelRequest(self._request.api, self._request.url, sent))
-        step = reply_step(fetch, costly=self._costly, url=self._request.url)
-        return await self._watch.cross(step, asked)
+    async def _cross_reply(self, exchange: Exchange, fetch: Body) -> Any:
+        step = replace(reply_step(exchange, fetch, url=self._request.url), costly=self._costly)
+        return await self._watch.cross(step, as_recorded(exchange.request))
 
     def _read(self, live: HttpReply) -> ModelReply:
         headers = {name.lower(): value for name, value in live.headers.items()}

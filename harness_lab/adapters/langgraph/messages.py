@@ -18,13 +18,14 @@ from langgraph.types import Send
 from harness_lab.adapters.attached.views import (
     Call,
     Lens,
-    Message,
+    MessageView,
     altered,
     assistant_turn,
     replaced_within,
     tool_result,
 )
 from harness_lab.chat.messages import field, role_of, text_of
+from harness_lab.chat.model import CALLS
 
 _CLASS_OF_ROLE: dict[str, type[BaseMessage]] = {
     "system": SystemMessage,
@@ -45,7 +46,7 @@ def show_message(native: BaseMessage) -> Any:
         others = [str(block.get("type")) for block in blocks]
         return assistant_turn(native, [content], _calls_of(native), others)
     role = native.role if isinstance(native, ChatMessage) else role_of(native) or native.type
-    return Message.of(native, role, content)
+    return MessageView.of(native, role, content)
 
 
 def _calls_of(reply: AIMessage) -> list[Any]:
@@ -57,7 +58,7 @@ def _calls_of(reply: AIMessage) -> list[Any]:
     ]
 
 
-def restore_message(message: Message) -> Any:
+def restore_message(message: MessageView) -> Any:
     if message.is_intact:
         return message.native
     role, native = message.get("role"), message.native
@@ -71,7 +72,7 @@ def restore_message(message: Message) -> Any:
     if isinstance(native, ToolMessage):
         fields["tool_call_id"] = message.answered_call
         fields["status"] = "error" if message.get("is_error") else "success"
-    if isinstance(native, AIMessage) and (is_new or message.changed("tool_calls")):
+    if isinstance(native, AIMessage) and (is_new or message.has_other_calls):
         fields |= _call_fields(message.calls, native)
     return altered(native, **fields)
 
@@ -88,8 +89,8 @@ def _call_fields(calls: list[Any], native: AIMessage) -> dict[str, Any]:
             broken = {"id": call.id, "name": call.name, "args": call.arguments, "error": None}
             invalid.append({**broken, "type": "invalid_tool_call"})
     # Some clients keep a second copy of the calls, and would send that one.
-    extras = {k: v for k, v in native.additional_kwargs.items() if k != "tool_calls"}
-    return {"tool_calls": valid, "invalid_tool_calls": invalid, "additional_kwargs": extras}
+    extras = {k: v for k, v in native.additional_kwargs.items() if k != CALLS}
+    return {CALLS: valid, "invalid_tool_calls": invalid, "additional_kwargs": extras}
 
 
 def _parsed(arguments: Any) -> dict[str, Any] | None:
@@ -111,9 +112,9 @@ def show(value: Any) -> Any:
 
 def restore(view: Any, _native: Any = None) -> Any:
     def swap(part: Any) -> Any:
-        if isinstance(part, list) and any(isinstance(item, Message) for item in part):
-            return [restore(Message.around(m) if isinstance(m, dict) else m) for m in part]
-        return restore_message(part) if isinstance(part, Message) else _in_send(part, restore)
+        if isinstance(part, list) and any(isinstance(item, MessageView) for item in part):
+            return [restore(MessageView.around(m) if isinstance(m, dict) else m) for m in part]
+        return restore_message(part) if isinstance(part, MessageView) else _in_send(part, restore)
 
     return replaced_within(view, swap)
 
@@ -132,7 +133,7 @@ def _show_result(result: Any) -> Any:
 def _restore_result(view: Any, native: Any) -> Any:
     if not isinstance(view, dict):
         return view
-    reply = restore_message(Message.around(view))
+    reply = restore_message(MessageView.around(view))
     generation = ChatGeneration.model_construct(message=reply, text=text_of(reply.content))
     return ChatResult.model_construct(
         generations=[generation], llm_output=field(native, "llm_output")
@@ -149,7 +150,7 @@ def _restore_chunks(view: Any, _native: Any) -> list[Any]:
     """A stream carries only text, so whatever else is in the view arrives as text."""
     if not isinstance(view, dict):
         return []
-    message = Message.around(view)
+    message = MessageView.around(view)
     calls = [call for call in message.calls if isinstance(call, Call)]
     chunk = AIMessageChunk(
         content=_text(message.get("content")),

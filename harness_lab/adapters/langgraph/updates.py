@@ -17,7 +17,7 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from harness_lab.adapters.attached.contracts import Uncheckable, check_of_type, return_annotation
 from harness_lab.adapters.attached.steps import Steps
-from harness_lab.adapters.attached.views import Lens, Message
+from harness_lab.adapters.attached.views import Lens, MessageView
 from harness_lab.adapters.langgraph.messages import restore, show
 from harness_lab.chat.messages import field
 from harness_lab.checks.stock import on_output
@@ -122,7 +122,9 @@ class State:
         def objection(output: Any, call: Call, trace: Trace) -> str | None:
             for key, value in output.items() if isinstance(output, dict) else ():
                 is_whole = key in self._histories or not self._reducers.get(key)
-                has_messages = isinstance(value, list) and any(type(m) is Message for m in value)
+                has_messages = isinstance(value, list) and any(
+                    type(m) is MessageView for m in value
+                )
                 if is_whole and (has_messages or key in self._histories):
                     state = call.args[0]
                     before = field(state, key if key in self._histories else "messages")

@@ -16,7 +16,7 @@ from openai.types.responses import (
 from harness_lab.adapters.attached.views import (
     Call,
     Lens,
-    Message,
+    MessageView,
     altered,
     assistant_turn,
     tool_result,
@@ -31,7 +31,7 @@ from harness_lab.chat.dialects.openai_responses import (
     reply_contents,
     result_item,
 )
-from harness_lab.chat.model import ToolCall, text_of
+from harness_lab.chat.model import CALLS, ToolCall, text_of
 
 
 def show_items(items: Any) -> Any:
@@ -51,7 +51,7 @@ def _show_item(item: Any) -> Any:
         return item
     if item.get("type") == RESULT:
         return tool_result([item], item.get("call_id"), _text(item.get("output")))
-    return Message.of([item], item.get("role"), _text(item.get("content")))
+    return MessageView.of([item], item.get("role"), _text(item.get("content")))
 
 
 def _text(content: Any) -> Any:
@@ -71,22 +71,22 @@ def restore_items(view: Any, _native: Any = None) -> Any:
     return [
         item
         for entry in view
-        for item in (_items_of(Message.around(entry)) if isinstance(entry, dict) else [entry])
+        for item in (_items_of(MessageView.around(entry)) if isinstance(entry, dict) else [entry])
     ]
 
 
-def _items_of(message: Message) -> list[Any]:
+def _items_of(message: MessageView) -> list[Any]:
     if message.is_intact:
         return list(message.native)
     role, content = message.get("role"), message.get("content")
-    if role == "assistant" or "tool_calls" in message:
+    if role == "assistant" or CALLS in message:
         return _reply_items(message, as_input=True)
     if role == "tool":
         return [result_item(message.answered_call, content)]
     return [{"role": role, "content": content}]
 
 
-def _reply_items(message: Message, as_input: bool) -> list[Any]:
+def _reply_items(message: MessageView, as_input: bool) -> list[Any]:
     native = message.native or []
     said = [item for item in native if kind_of(item) == MESSAGE]
     calls = [item for item in native if kind_of(item) == CALL]
@@ -95,7 +95,7 @@ def _reply_items(message: Message, as_input: bool) -> list[Any]:
     if message.changed("content") or message.changed("role"):
         has_words = content is not None or role != "assistant"
         said = [_said(role, content or "", as_input)] if has_words else []
-    if message.changed("tool_calls"):
+    if message.has_other_calls:
         calls = [_called(c, as_input) if isinstance(c, Call) else c for c in message.calls]
     return [*others, *said, *calls]
 
@@ -116,7 +116,7 @@ def _called(call: Call, as_input: bool) -> Any:
 
 
 def _output_of(view: dict[str, Any]) -> list[Any]:
-    message = Message.around(view)
+    message = MessageView.around(view)
     return list(message.native) if message.is_intact else _reply_items(message, as_input=False)
 
 
@@ -155,7 +155,7 @@ def show_model_input(data: Any) -> Any:
     items = show_items(data.input)
     if data.instructions is None or not isinstance(items, list):
         return items
-    return [Message.of(None, "system", data.instructions), *items]
+    return [MessageView.of(None, "system", data.instructions), *items]
 
 
 def _restore_model_input(view: Any, _native: Any) -> Any:
@@ -163,7 +163,7 @@ def _restore_model_input(view: Any, _native: Any) -> Any:
     if not isinstance(view, list):
         return view
     first = view[0] if view else None
-    if isinstance(first, Message) and first.native is None and first.get("role") == "system":
+    if isinstance(first, MessageView) and first.native is None and first.get("role") == "system":
         return ModelInputData(restore_items(view[1:]), first.get("content"))
     return ModelInputData(restore_items(view), None)
 

@@ -15,6 +15,7 @@ from harness_lab.adapters.attached.views import Lens
 from harness_lab.adapters.openai_agents.messages import EVENTS, RESPONSE, show_model_input
 from harness_lab.adapters.openai_agents.request import parts_of, with_parts
 from harness_lab.adapters.openai_agents.tools import arguments_schema, record_fixed_approvals
+from harness_lab.chat.messages import calls_in
 from harness_lab.checks.stock import on_output
 from harness_lab.checks.suites.model import REPLY_SHAPE, reply_checks
 from harness_lab.records.check import Check
@@ -45,12 +46,7 @@ def model_site(steps: Steps, request: dict[str, Any], shows: Lens = RESPONSE) ->
 
 def _output_check(schema: Any) -> Check:
     def output_fits(reply: Any) -> str | None:
-        if (
-            schema is None
-            or schema.is_plain_text()
-            or reply.get("tool_calls")
-            or reply.get("holds")
-        ):
+        if schema is None or schema.is_plain_text() or calls_in(reply) or reply.get("holds"):
             return None
         try:
             schema.validate_json(reply.get("content"))

@@ -3,9 +3,13 @@
 from typing import Any
 
 from harness_lab.adapters.proxy.mcp_wrapper import Fetch
-from harness_lab.adapters.proxy.watch import RunEnded, Watching, wire_step
+from harness_lab.adapters.proxy.watch import RunEnded, Watching
 from harness_lab.chat.wire.mcp_reply import McpReply
 from harness_lab.checks.suites.tool import MCP_RESULT
+from harness_lab.errors import UsageError
+from harness_lab.faults.wire_sites import on_wire
+from harness_lab.records.step import Step
+from harness_lab.runtime.layer import declared_layers
 from harness_lab.runtime.recorder import Violation
 
 
@@ -15,7 +19,9 @@ async def judge_call(
     async def call_tool(arguments: Any) -> McpReply:
         return await fetch()
 
-    step = wire_step("mcp", "tool", f"{server}.{params.get('name')}", call_tool, MCP_RESULT)
+    name = f"{server}.{params.get('name')}"
+    declared_layers[name] = "tool"
+    step = Step("tool", name, on_wire("mcp", call_tool), True, MCP_RESULT, raises=(UsageError,))
     async with watching() as watch:
         try:
             reply: McpReply = await watch.cross(step, params.get("arguments") or {})

@@ -23,7 +23,7 @@ def model_proxy(
 
     Open it inside a bench's entry. Each request to a model is then a call of steps in that run:
     one for each new tool result and each part of the request, then
-    `model_request` (context) and `model_reply` (model).
+    `request:history` (context) and `model:reply` (model).
 
     upstream: the base URL that the client would otherwise use.
     record: a file to add each request and reply to.

@@ -5,25 +5,26 @@ import json
 import socket
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from dataclasses import replace
 from typing import Any
 
 import aiohttp
 from aiohttp import web
 from yarl import URL
 
+from harness_lab.adapters.exchange_steps import reply_step
 from harness_lab.adapters.proxy.credentials import withhold_credentials
 from harness_lab.adapters.proxy.delivery import LOSSLESS, Delivery
-from harness_lab.adapters.proxy.model_steps import cross_request, reply_step
 from harness_lab.adapters.proxy.recording import (
-    Asked,
-    Occurrences,
     RecordingWriter,
     Replay,
     as_recorded,
+    request_key,
 )
 from harness_lab.adapters.proxy.upstream import BODY_HEADERS, Headers, Upstream, passed_on
 from harness_lab.adapters.proxy.watch import RunEnded, Watch, Watching
 from harness_lab.chat.events import json_or_text
+from harness_lab.chat.wire.exchange import Exchange
 from harness_lab.chat.wire.model_reply import ModelReply, error_reply
 from harness_lab.chat.wire.model_request import HeldCalls, ModelRequest
 from harness_lab.chat.wire.routes import api_at
@@ -31,6 +32,7 @@ from harness_lab.errors import UsageError
 from harness_lab.faults.plausible import recorded
 from harness_lab.runtime.recorder import Violation, output_may_go_ahead
 from harness_lab.values.describe import describe_error
+from harness_lab.values.replies import Asked, Occurrences
 
 LARGEST_REQUEST = 128 << 20
 _ADDED_BY_AIOHTTP = ("Accept", "Accept-Encoding", "Content-Type", "User-Agent")
@@ -105,11 +107,12 @@ class ModelServer:
         async with self._watching() as watch:
             delivery = Delivery(request)
             try:
-                sent = await cross_request(watch, body, self._held)
-                raw = raw if sent is body else json.dumps(sent, default=str).encode()
-                asking = ModelRequest(api, request.raw_path, sent)
-                reply = await self._ask(watch, asking, raw, delivery)
-                self._held.note(reply)
+                traffic = watch.traffic(self._held)
+                exchange = traffic.begin(ModelRequest(api, request.raw_path, body), watch.cross_now)
+                if (sent := exchange.request.body) is not body:
+                    raw = json.dumps(sent, default=str).encode()
+                reply = await self._ask(watch, exchange, raw, delivery)
+                traffic.end(exchange, reply)
                 return await delivery.finish(reply)
             except UsageError as error:
                 watch.cannot_judge(error)
@@ -122,25 +125,24 @@ class ModelServer:
                 return await delivery.fail(_upstream_failed(error))
 
     async def _ask(
-        self, watch: Watch, asking: ModelRequest, raw: bytes, delivery: Delivery
+        self, watch: Watch, exchange: Exchange, raw: bytes, delivery: Delivery
     ) -> ModelReply:
-        body = as_recorded(asking)
+        body = as_recorded(asking := exchange.request)
         if isinstance(self._source, Replay):
             body = self._source.as_stored(body)
-        asked = self._occurrences.take(asking.api.name, body)
+        asked = self._occurrences.take(request_key(asking.api.name, body))
         fetched: ModelReply | None = None
         intact = False
 
         async def fetch(request: dict[str, Any]) -> ModelReply:
             nonlocal fetched
-            fetched = await self._fetch(
-                asked, body, raw, delivery, as_array=asking.streamed_as_array
-            )
+            fetched = await self._fetch(asking, asked, body, raw, delivery)
             return fetched
 
         try:
             url = self._source.url_for(asking.url) if isinstance(self._source, Upstream) else ""
-            step = reply_step(fetch if url else recorded(fetch), costly=bool(url), url=url)
+            step = reply_step(exchange, fetch if url else recorded(fetch), url=url)
+            step = replace(step, costly=bool(url))
             reply: ModelReply = await watch.cross(step, asking.body)
             intact = reply == fetched
             return reply
@@ -149,7 +151,12 @@ class ModelServer:
                 self._occurrences.give_back(asked)
 
     async def _fetch(
-        self, asked: Asked, body: dict[str, Any], raw: bytes, delivery: Delivery, *, as_array: bool
+        self,
+        asking: ModelRequest,
+        asked: Asked,
+        body: dict[str, Any],
+        raw: bytes,
+        delivery: Delivery,
     ) -> ModelReply:
         if isinstance(self._source, Replay):
             return self._source.reply_to(asked)
@@ -162,9 +169,9 @@ class ModelServer:
             self._source, request, headers, raw, decode=True
         ) as upstream:
             hold = not output_may_go_ahead()
-            reply = await delivery.receive(upstream, hold=hold, as_array=as_array)
+            reply = await delivery.receive(upstream, hold=hold, as_array=asking.streamed_as_array)
         if self._recording:
-            self._recording.add(asked, body, reply)
+            self._recording.add(asking.api.name, asked, body, reply)
         return reply
 
     async def _pass_through(self, request: web.Request, data: Any) -> web.StreamResponse:

@@ -1,12 +1,10 @@
 """Recordings: JSON Lines, a header and then one request with its reply to a line."""
 
 import hashlib
-import itertools
 import json
-from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any, cast
 
 from pydantic import AfterValidator, BaseModel, Field, NonNegativeInt
 
@@ -20,34 +18,15 @@ from harness_lab.files.kinds import Kind
 from harness_lab.files.reading import check_version, read_json_values
 from harness_lab.files.validation import InvalidData, validated
 from harness_lab.files.writing import FilePath, append_json_line, json_scrubber, require_addable
+from harness_lab.values.replies import Asked, NoReply, OnMiss, ReplyStore
 from harness_lab.values.secret_names import REDACTED
 
 FORMAT = 1
 KIND = "recording"
 
 
-class Asked(NamedTuple):
-    """`occurrence` counts the earlier requests of this session that had the same body."""
-
-    api: str
-    digest: str
-    occurrence: int
-
-
-class Occurrences:
-    def __init__(self) -> None:
-        self._taken: dict[str, set[Asked]] = defaultdict(set)
-
-    def take(self, api: str, body: dict[str, Any]) -> Asked:
-        digest = _digest(body)
-        candidates = (Asked(api, digest, occurrence) for occurrence in itertools.count())
-        asked = next(asked for asked in candidates if asked not in self._taken[digest])
-        self._taken[digest].add(asked)
-        return asked
-
-    def give_back(self, asked: Asked) -> None:
-        """For a reply that never arrived as it was, so that a retry meets the same one."""
-        self._taken[asked.digest].discard(asked)
+def request_key(api: str, body: dict[str, Any]) -> tuple[str, str]:
+    return api, _digest(body)
 
 
 def as_recorded(request: ModelRequest) -> dict[str, Any]:
@@ -72,8 +51,8 @@ class RecordingWriter:
         if not (Path(path).is_file() and _starts_a_recording(path)):
             append_json_line(path, {"format": FORMAT, "kind": KIND}, Kind.RECORDING)
 
-    def add(self, asked: Asked, body: dict[str, Any], reply: ModelReply) -> None:
-        line = {"api": asked.api, "occurrence": asked.occurrence, "request": body}
+    def add(self, api: str, asked: Asked, body: dict[str, Any], reply: ModelReply) -> None:
+        line = {"api": api, "occurrence": asked.occurrence, "request": body}
         stored = json_scrubber()({**line, "reply": _stored(reply)})
         append_json_line(self._path, stored, Kind.RECORDING)
 
@@ -140,9 +119,11 @@ class Replay:
         if not _starts_a_recording(path):
             raise UsageError(f"{path}: the file is empty")
         lines = list(_lines(path))
-        self._replies = {
-            Asked(line.api, _digest(line.request), line.occurrence): line.reply for line in lines
-        }
+        self._replies = ReplyStore[_Reply](OnMiss.REFUSE)
+        for line in lines:
+            self._replies.add(
+                Asked(request_key(line.api, line.request), line.occurrence), line.reply
+            )
         texts = {field for line in lines for field in _text_fields(line.request)}
         shown = {name for name, is_hidden in texts if not is_hidden}
         self._hidden = {name for name, _ in texts} - shown
@@ -159,13 +140,12 @@ class Replay:
         }
 
     def reply_to(self, asked: Asked) -> ModelReply:
-        if asked in self._replies:
-            return self._replies[asked].on_the_wire()
-        if asked._replace(occurrence=0) in self._replies:
-            raise NothingToScore(
-                f"{self._path} has no reply to occurrence {asked.occurrence + 1} of this request"
-            )
-        raise NothingToScore(f"{self._path} has no request with this body")
+        try:
+            return cast(_Reply, self._replies.reply_to(asked)).on_the_wire()
+        except NoReply as miss:
+            later = f"reply to occurrence {asked.occurrence + 1} of this request"
+            lacking = later if miss.is_known else "request with this body"
+            raise NothingToScore(f"{self._path} has no {lacking}") from None
 
 
 def _text_fields(value: Any) -> Iterator[tuple[str, bool]]:

@@ -7,45 +7,22 @@ from contextlib import AbstractAsyncContextManager, asynccontextmanager, context
 from dataclasses import dataclass, field
 from typing import Any
 
+from harness_lab.adapters.exchange_steps import Traffic
+from harness_lab.chat.wire.model_request import HeldCalls
 from harness_lab.checks.checkset import CheckSet
 from harness_lab.checks.suites.behaviour import with_behaviour
 from harness_lab.errors import UsageError
 from harness_lab.faults.injection import Injection, InjectionPoint
 from harness_lab.faults.model import Operator
-from harness_lab.faults.wire_sites import Site, fits, on_wire
-from harness_lab.records.check import Check
+from harness_lab.faults.wire_sites import fits
 from harness_lab.records.diagnosis import Diagnosis
 from harness_lab.records.run import Run
 from harness_lab.records.step import Body, Step
+from harness_lab.records.step_name import HISTORY, REPLY
 from harness_lab.runtime.examine import examine
-from harness_lab.runtime.layer import declared_layers
 from harness_lab.runtime.modes import MODES
 from harness_lab.runtime.recorder import Crossing, Recorder, Violation
 from harness_lab.runtime.scope import Scope
-
-
-def wire_step(
-    site: Site,
-    layer: str,
-    name: str,
-    body: Body,
-    checks: tuple[Check, ...],
-    *,
-    costly: bool = False,
-) -> Step:
-    """Made anew for each request, since its body holds the connection."""
-    declared_layers[name] = layer
-    body = on_wire(site, body)
-    return Step(
-        layer,
-        name,
-        body,
-        True,
-        checks,
-        raises=(UsageError,),
-        costly=costly,
-        stand_in=site == "request",
-    )
 
 
 class RunEnded(Exception):
@@ -63,6 +40,14 @@ class Watch:
             self._recorder.checks = with_behaviour(self._recorder.checks)
         # How the bench ended the run, to be raised again in the harness's own thread.
         self.ending: BaseException | None = None
+
+    def traffic(self, held: HeldCalls) -> Traffic:
+        """The conversations of this run."""
+        if self._recorder is None:
+            return Traffic(held)
+        self._recorder.traffic = self._recorder.traffic or Traffic(held, self._recorder.trace)
+        found: Traffic = self._recorder.traffic
+        return found
 
     async def cross(self, step: Step, /, *args: Any) -> Any:
         """An output that fails a check is noted and still passed on: a proxy only watches."""
@@ -90,7 +75,7 @@ class Watch:
             if violation.channel == "timeout" or self._recorder is None:
                 raise
             calls = reversed(self._recorder.crossings)
-            despite.append(next(call for call in calls if call.error is violation).output)
+            despite.append(next(call for call in calls if call.error is violation).as_sent.output)
         except (Exception, asyncio.CancelledError):
             raise
         except BaseException as ending:
@@ -129,8 +114,9 @@ class Standalone:
         injections: list[Injection] = []
 
         def hook(step: Step, index: int | None) -> Body:
+            is_part = step.origin == "derived" and step.name not in map(str, (HISTORY, REPLY))
             # A fault with no step named keeps to the history and the reply.
-            if fault is None or step.origin == "derived" or not fits(fault, step):
+            if fault is None or is_part or not fits(fault, step):
                 return step.body
             injections.append(Injection(InjectionPoint(step.layer, step.name, fault, self.seed)))
             return injections[-1](step, index)

@@ -22,7 +22,7 @@ from harness_lab.adapters.attached.flow import each_async
 from harness_lab.adapters.attached.records import context_recorded, record_approval
 from harness_lab.adapters.attached.site import Site
 from harness_lab.adapters.attached.steps import Steps
-from harness_lab.adapters.attached.views import Lens, Message, altered
+from harness_lab.adapters.attached.views import Lens, MessageView, altered
 from harness_lab.adapters.pydantic_ai.messages import REPLY, is_part, restore_reply, show_history
 from harness_lab.adapters.pydantic_ai.request import Asked, parts_of, with_parts
 from harness_lab.chat.events import json_or_text
@@ -120,7 +120,7 @@ def _request_lens(parameters: ModelRequestParameters) -> Lens:
 
 def _show_request(parameters: ModelRequestParameters, history: Any) -> Any:
     instructions = InstructionPart.join(parameters.instruction_parts or [])
-    leading = [Message.of(None, "system", instructions)] if instructions else []
+    leading = [MessageView.of(None, "system", instructions)] if instructions else []
     return [*leading, *show_history(history)]
 
 

@@ -16,7 +16,7 @@ from pydantic_ai.messages import (
 from harness_lab.adapters.attached.views import (
     Call,
     Lens,
-    Message,
+    MessageView,
     altered,
     assistant_turn,
     tool_result,
@@ -49,7 +49,7 @@ def _is_request(message: Any) -> bool:
     return isinstance(message, ModelRequest) and isinstance(message.parts, list | tuple)
 
 
-def _show_request(request: ModelRequest) -> Iterator[Message]:
+def _show_request(request: ModelRequest) -> Iterator[MessageView]:
     """Parts that only the framework reads travel with the part after them."""
     held: list[Any] = []
     for part in request.parts:
@@ -58,21 +58,21 @@ def _show_request(request: ModelRequest) -> Iterator[Message]:
             yield _show_part(altered(request, parts=held), part)
             held = []
     if held:
-        yield Message.of(altered(request, parts=held), "developer", "")
+        yield MessageView.of(altered(request, parts=held), "developer", "")
 
 
-def _show_part(native: ModelRequest, part: Any) -> Message:
+def _show_part(native: ModelRequest, part: Any) -> MessageView:
     kind = part.part_kind
     if kind == "tool-return":
         failed = part.outcome != "success"
         return tool_result(native, part.tool_call_id, _result_text(part), failed)
     if kind in ("retry-prompt", "retry-feedback"):
         if field(part, "tool_name") is None:
-            return Message.of(native, "user", part.model_response())
+            return MessageView.of(native, "user", part.model_response())
         return tool_result(native, part.tool_call_id, part.model_response(), True)
     role = {"system-prompt": "system", "user-prompt": "user"}.get(kind)
     is_media = role == "user" and isinstance(part.content, list | tuple)
-    return Message.of(native, role, text_of(part.content) if is_media else part.content)
+    return MessageView.of(native, role, text_of(part.content) if is_media else part.content)
 
 
 def _result_text(part: ToolReturnPart) -> str:
@@ -101,14 +101,14 @@ def restore_history(view: Any, _native: Any = None) -> Any:
         return view
     history: list[Any] = []
     for entry in view:
-        message = _restore_message(Message.around(entry)) if isinstance(entry, dict) else entry
+        message = _restore_message(MessageView.around(entry)) if isinstance(entry, dict) else entry
         if history and _is_request(message) and _is_request(history[-1]):
             message = altered(message, parts=[*history.pop().parts, *message.parts])
         history.append(message)
     return history
 
 
-def _restore_message(message: Message) -> Any:
+def _restore_message(message: MessageView) -> Any:
     if message.is_intact:
         return message.native
     role = message.get("role")
@@ -130,7 +130,7 @@ def _restore_message(message: Message) -> Any:
 def restore_reply(view: Any, _native: Any = None) -> Any:
     if not isinstance(view, dict):
         return view
-    message = Message.around(view)
+    message = MessageView.around(view)
     if message.is_intact:
         return message.native
     native = message.native if isinstance(message.native, ModelResponse) else ModelResponse([])
@@ -140,7 +140,7 @@ def restore_reply(view: Any, _native: Any = None) -> Any:
     if message.changed("content"):
         content = message.get("content")
         texts = [] if content is None else [altered(TextPart(""), content=content)]
-    if message.changed("tool_calls"):
+    if message.has_other_calls:
         calls = [_call_part(call) if isinstance(call, Call) else call for call in message.calls]
     kind = "response" if message.get("role") == "assistant" else message.get("role")
     return altered(native, parts=[*others, *texts, *calls], kind=kind)

@@ -12,7 +12,7 @@ from collections.abc import Hashable
 from typing import Any, NamedTuple
 
 from harness_lab.adapters.watching.run import WatchedRun, WatchingRecorder
-from harness_lab.chat.messages import Message
+from harness_lab.chat.messages import RawMessage
 from harness_lab.values.plain import to_outline
 
 _MOST_LOOSE = 256
@@ -42,7 +42,7 @@ class LooseSteps:
     def add(self, recorder: WatchingRecorder, after: WatchedRun | None) -> None:
         self._waiting.append(_Loose(recorder, place_here(), after))
 
-    def claim_for(self, run: WatchedRun, messages: list[Message], instructions: str) -> None:
+    def claim_for(self, run: WatchedRun, messages: list[RawMessage], instructions: str) -> None:
         """Gives the run the calls that led to its new request."""
         if not self._waiting:
             return

@@ -6,22 +6,18 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import lru_cache, partial
 from operator import attrgetter
-from typing import Any, NamedTuple
+from typing import Any
 
-from harness_lab.adapters.request_steps import cross_parts, cross_results, part_name
-from harness_lab.chat.conversations import Conversation, Purpose
-from harness_lab.chat.messages import Message, message_text
-from harness_lab.chat.normal import with_results_from_text
-from harness_lab.chat.request import Parts, Request
+from harness_lab.adapters.exchange_steps import cross_exchange, reply_step
+from harness_lab.chat.conversations import Conversation, Purpose, agent_for
+from harness_lab.chat.messages import message_text
+from harness_lab.chat.request import Request
+from harness_lab.chat.wire.exchange import Exchange
 from harness_lab.chat.wire.model_reply import ModelReply
-from harness_lab.chat.wire.normal_calls import HISTORY
 from harness_lab.checks.checkset import CheckSet
-from harness_lab.checks.suites.context import STAND_IN_CHECKS
-from harness_lab.checks.suites.model_wire import WIRE_REPLY
-from harness_lab.records.check import Check
 from harness_lab.records.run import Run
 from harness_lab.records.step import Step
-from harness_lab.records.trace import Call, FailedCheck, Trace
+from harness_lab.records.trace import Trace
 from harness_lab.runtime.modes import MODES
 from harness_lab.runtime.recorder import Crossing, Recorder
 from harness_lab.runtime.running import findings_of
@@ -31,11 +27,6 @@ from harness_lab.values.snapshot import Held
 MOST_CALLS = 2000
 _REPORTING = replace(MODES["contract"], enforces=False)
 _SHORTEST_QUOTE = 12
-_NONE_CUT_OFF = Check(
-    "contract",
-    "instructions_kept",
-    lambda lost, *_: "the instructions were cut off" if lost else None,
-)
 # Calls are recorded before it is known whose they are, so all share one clock.
 _clock = itertools.count()
 
@@ -43,10 +34,6 @@ _clock = itertools.count()
 @lru_cache(maxsize=1024)
 def _without_body(layer: str, name: str) -> Step:
     return Step(layer, name, lambda *_: None, False)
-
-
-def _context_step(name: str, value: Any, checks: tuple[Check, ...]) -> Step:
-    return Step("context", name, lambda: value, False, checks, stand_in=True, origin="derived")
 
 
 class NoReply(Exception):
@@ -66,21 +53,23 @@ class WatchingRecorder(Recorder):
     def record(self, step: Step, args: Args, source: str | None, parent: Crossing | None) -> Any:
         """Crosses one of our own steps. Their values never change, so the trace needs no copy."""
         call = self._enter(step, (), {}, parent)
-        call.inputs, call.stored_source = Held((args, {})), source
+        call.as_sent.inputs, call.stored_source = Held((args, {})), source
         try:
             output = step.body(*args)
         except BaseException as error:
             self._leave_by_error(call, error)
+            call.wire, call.spec = None, _without_body(step.layer, step.name)
             raise
-        call.result = Held(output)
+        shown = output if step.shown_as is None else step.shown_as(output)
+        call.as_sent.result, call.result = Held(output), Held(shown)
         token = current_scope.set(self.aside)
         try:
-            failures = [check.failure(output, call, self.trace) for check in call.spec.checks]
+            failures = [check.failure(shown, call, self.trace) for check in call.spec.checks]
         finally:
             current_scope.reset(token)
         call.failed_checks, call.finished = tuple(filter(None, failures)), next(self.clock)
-        # The step's body and checks hold the whole request.
-        call.spec = _without_body(step.layer, step.name)
+        # These hold the whole request.
+        call.wire, call.spec = None, _without_body(step.layer, step.name)
         self.ended(call)
         return output
 
@@ -122,11 +111,7 @@ class WatchedRun:
         self.failed: dict[Conversation, Callable[[], None]] = {}
 
     def open_conversation(self, purpose: Purpose) -> Conversation:
-        """The steps of a second purpose begin with `side1:`, and so on."""
-        known = (at for at, other in enumerate(self.purposes) if purpose.is_like(other))
-        if (number := next(known, len(self.purposes))) == len(self.purposes):
-            self.purposes.append(purpose)
-        self.conversations.append(Conversation(self, purpose, f"side{number}:" if number else ""))
+        self.conversations.append(Conversation(self, purpose, agent_for(purpose, self.purposes)))
         return self.conversations[-1]
 
     def is_quoted_in(self, text: str) -> bool:
@@ -153,53 +138,29 @@ class WatchedRun:
         other.reported = self.recorder.reported
         self._recorders.append(other)
 
-    def record_request(
-        self, conversation: Conversation, parts: Parts, parent: Crossing | None
-    ) -> None:
-        """The conversation's latest request, as steps."""
-        messages, prefix = conversation.turns.messages, conversation.prefix
-        cross = partial(self._cross, conversation.source, parent)
-        last_turn = with_results_from_text(messages, conversation.answered)
-        cross_results({"messages": last_turn}, cross, prefix)
-        history = conversation.turns.history
-        if conversation.leading:
-            is_same_agent = conversation.purpose.tools == set(parts["tools"])
-            lost = conversation.leading if is_same_agent and not parts["instructions"] else ""
-            parts = {**parts, "instructions": parts["instructions"] or lost}
-            cross(_context_step(part_name("cut_off", prefix), lost, (_NONE_CUT_OFF,)))
-        if len(history) < len(messages):
-            conversation.leading = parts["instructions"]
-        cross_parts(parts, cross, prefix)
-        checks = tuple(STAND_IN_CHECKS) if conversation.is_whole else ()
-        cross(_context_step(prefix + HISTORY, history, checks))
+    def record_request(self, exchange: Exchange, parent: Crossing | None) -> None:
+        cross = partial(self._cross, exchange.conversation.source, parent)
+        cross_exchange(exchange, cross, self.recorder.trace if self.recorder else Trace())
 
     def record_reply(
         self,
-        name: str,
+        exchange: Exchange,
         source: str | None,
         parent: Crossing | None,
-        messages: list[Message],
-        request: Request,
         reply: ModelReply | BaseException | None,
-        normal: Message | None,
     ) -> None:
         """`reply` is None where the program stopped reading before the answer was complete."""
 
-        def replied(_: list[Message]) -> Any:
+        def replied(_: Request) -> Any:
             if reply is None or not isinstance(reply, ModelReply | Exception):
                 raise GeneratorExit
             if isinstance(reply, Exception):
                 raise NoReply(type(reply).__name__)
-            return normal or reply
+            return reply
 
-        checks: Any = (_OnTheWire(reply, request),) if isinstance(reply, ModelReply) else ()
         try:
-            self._cross(
-                source,
-                parent,
-                Step("model", name, replied, False, checks, origin="derived"),
-                messages,
-            )
+            step = reply_step(exchange, replied, is_async=False)
+            self._cross(source, parent, step, exchange.request.body)
         except (NoReply, GeneratorExit) as error:
             error.__traceback__ = None
 
@@ -233,15 +194,3 @@ class WatchedRun:
             for f in found
         )
         return run
-
-
-class _OnTheWire(NamedTuple):
-    """The stock checks of a reply read it as it came, where the trace has its normal form."""
-
-    reply: ModelReply
-    request: Request
-
-    def failure(self, _output: Any, call: Call, trace: Trace) -> FailedCheck | None:
-        sent = Call(call.layer, call.step, call.index, Held(((self.request,), {})), call.started)
-        failures = (check.failure(self.reply, sent, trace) for check in WIRE_REPLY)
-        return next(filter(None, failures), None)

@@ -18,16 +18,15 @@ from harness_lab.chat.conversations import (
     Conversation,
     Conversations,
     Purpose,
-    Turns,
-    is_instruction,
+    held_marks,
 )
 from harness_lab.chat.events import json_or_text
-from harness_lab.chat.messages import Message
+from harness_lab.chat.messages import RawMessage
 from harness_lab.chat.request import Parts, Request, parts_of
 from harness_lab.chat.tasks import NAMED_STEP, LoggedCase
+from harness_lab.chat.wire.exchange import Exchange
 from harness_lab.chat.wire.model_reply import ModelReply
 from harness_lab.chat.wire.model_request import ModelRequest, model_request
-from harness_lab.chat.wire.normal_calls import REPLY
 from harness_lab.chat.wire.routes import api_at
 from harness_lab.checks.checkset import CheckSet
 from harness_lab.checks.suites.refusals import blamed
@@ -50,12 +49,10 @@ _BYTES_A_CALL = 4000
 
 
 @dataclass(slots=True)
-class _Exchange:
+class _Waiting:
     """A request that waits for its reply."""
 
-    conversation: Conversation
-    request: ModelRequest
-    turns: Turns
+    exchange: Exchange
     digest: int
     parent: Crossing | None
     source: str | None
@@ -117,11 +114,11 @@ class Watcher:
         for run in self._runs:
             self._guard.do(partial(self._close, run))
 
-    def _requested(self, call: HttpCall, source: str | None) -> _Exchange | None:
+    def _requested(self, call: HttpCall, source: str | None) -> _Waiting | None:
         body = json_or_text(call.body.decode(errors="replace"))
         if (request := model_request(call.url, body)) is None:
             return None
-        messages, parts = request.messages, self._parts_of(request.body)
+        parts = self._parts_of(request.body)
         self._withhold(call)
         self._reporter.counts[f"api {request.api.name}"] += 1
         scope, digest = current_scope.get(), hash(call.body)
@@ -133,22 +130,23 @@ class Watcher:
         if conversation is not None and conversation.run.failed.pop(conversation, None):
             self._reporter.counts["retries"] += 1
         else:
-            conversation = self._follow(request, messages, parts, near, parent)
+            conversation = self._follow(request, parts, near, parent)
             conversation.source = source or conversation.source
             run = conversation.run
             self._loose.claim_for(run, conversation.turns.messages, parts["instructions"])
             if parent is not None and parent.recorder.run is None:
                 run.adopt(parent.recorder)
-            run.record_request(conversation, parts, _within(parent, run))
+            run.record_request(
+                Exchange(request, parts, conversation, conversation.turns), _within(parent, run)
+            )
         run = conversation.run
         run.latest = conversation
         run.waiting_for_replies += 1
         self._conversations.mark(conversation)
         self._runs.touch(run, 0)
         self._runs.close_surplus(self._close)
-        return _Exchange(
-            conversation, request, conversation.turns, digest, parent, conversation.source
-        )
+        exchange = Exchange(request, parts, conversation, conversation.turns)
+        return _Waiting(exchange, digest, parent, conversation.source)
 
     def _parts_of(self, body: Request) -> Parts:
         """A program offers the same tools on call after call, so they are read once."""
@@ -159,20 +157,15 @@ class Watcher:
     def _follow(
         self,
         request: ModelRequest,
-        messages: list[Message],
         parts: Parts,
         near: list[Conversation],
         parent: Any,
     ) -> Conversation:
         """Puts the request into its conversation, which may be a new one."""
         purpose, test_run = Purpose.of(parts), self._run_of_test()
-        held = next((self._conversations.marked(mark, near) for mark in _held(request)), None)
-        if held:
-            leading = list(filter(is_instruction, messages))
-            before = held.turns.said if leading else held.turns.messages
-            reply = [held.reply] if held.reply else []
-            messages = [*leading, *before, *reply, *(m for m in messages if m not in leading)]
-        turns = Turns(messages)
+        held = self._conversations.holding(request, near)
+        turns = Conversation.turns_after(held, request)
+        messages = turns.messages
         conversation = (
             held
             or self._conversations.continued_by(turns, near)
@@ -195,35 +188,30 @@ class Watcher:
         if (record_failure := conversation.run.failed.pop(conversation, None)) is not None:
             record_failure()
         old = set(map(id, conversation.turns.messages))
-        conversation.sent(turns)
+        conversation.sent(turns, is_held=held is not None)
         size = sum(len(str(m.get("content"))) + 400 for m in turns.messages if id(m) not in old)
         size += conversation.share(parts) + 16 * len(messages) + _BYTES_A_CALL
         self._runs.touch(conversation.run, size)
         return conversation
 
-    def _ended(self, exchange: _Exchange, ending: HttpReply | BaseException) -> None:
-        conversation, request = exchange.conversation, exchange.request
+    def _ended(self, waiting: _Waiting, ending: HttpReply | BaseException) -> None:
+        conversation, request = waiting.exchange.conversation, waiting.exchange.request
         run: WatchedRun = conversation.run
         run.waiting_for_replies -= 1
         if not run.is_open:
             return
         reply = _reply_in(ending) if isinstance(ending, HttpReply) else ending
         status = reply.status if isinstance(reply, ModelReply) else 0
-        normal = reply.normal if isinstance(reply, ModelReply) and status == 200 else None
-        name, parent = conversation.prefix + REPLY, _within(exchange.parent, run)
-        messages = exchange.turns.history
-        record_it = partial(
-            run.record_reply, name, exchange.source, parent, messages, request.body, reply, normal
-        )
-        held = _held(request)
+        parent = _within(waiting.parent, run)
+        record_it = partial(run.record_reply, waiting.exchange, waiting.source, parent, reply)
+        held = held_marks(request)
         if isinstance(reply, Exception) or status >= 500 or status in _RETRIED:
             run.failed[conversation] = record_it
-            self._conversations.mark(conversation, ("failed", exchange.digest), *held)
+            self._conversations.mark(conversation, ("failed", waiting.digest), *held)
             return
-        if isinstance(reply, ModelReply) and normal:
-            conversation.replied(normal)
-            self._conversations.mark(conversation, ("held", reply.id), *held)
-            self._runs.touch(run, len(str(normal)))
+        if isinstance(reply, ModelReply):
+            self._conversations.replied(conversation, request, reply)
+            self._runs.touch(run, len(str(conversation.reply or "")))
         record_it()
 
     def _withhold(self, call: HttpCall) -> None:
@@ -316,17 +304,11 @@ class Watcher:
             drop_earlier_runs(path)
 
 
-def _held(request: ModelRequest) -> list[tuple[str, str]]:
-    """A stored reply is one conversation's own, where Gemini's cache is shared by many."""
-    is_own = request.held_by_server and request.api.name == "responses"
-    return [("held", str(request.held_by_server))] if is_own else []
-
-
 def _within(parent: Any, run: WatchedRun) -> Crossing | None:
     return parent if parent is not None and parent.recorder.run is run else None
 
 
-def _opening(messages: list[Message], instructions: str) -> list[Message]:
+def _opening(messages: list[RawMessage], instructions: str) -> list[RawMessage]:
     """The case of a run. Instructions beside the messages count where the user has said nothing."""
     if any(message.get("role") == "user" for message in messages):
         return messages

@@ -7,7 +7,15 @@ from typing import Any
 
 from harness_lab.chat.dialect import Api, CallsSoFar, Dialect
 from harness_lab.chat.events import Event, as_text, error_body, json_or_text, pieces_of
-from harness_lab.chat.model import HOSTED_CALLS, Message, Place, Tool, ToolCall, field, tool_message
+from harness_lab.chat.model import (
+    HOSTED_CALLS,
+    Place,
+    RawMessage,
+    Tool,
+    ToolCall,
+    field,
+    tool_message,
+)
 
 INSTRUCTIONS_KEY = "system"
 CALL = "tool_use"
@@ -60,7 +68,7 @@ def _read_tool(tool: Any) -> Tool | None:
     return Tool(name, schema, bool(field(tool, "strict"))) if name and schema else None
 
 
-def _to_normal(message: Message, so_far: CallsSoFar) -> list[Message] | None:
+def _to_normal(message: RawMessage, so_far: CallsSoFar) -> list[RawMessage] | None:
     if message.get("role") == "assistant" and isinstance(message.get("content"), list):
         return [_reply(message)]
     if message.get("role") == "user" and _find_results(message):
@@ -68,14 +76,14 @@ def _to_normal(message: Message, so_far: CallsSoFar) -> list[Message] | None:
     return None
 
 
-def _reply(message: Message) -> Message:
+def _reply(message: RawMessage) -> RawMessage:
     said = [b for b in message["content"] if field(b, "type") not in (CALL, *_PROVIDERS_OWN)]
     if "tool_calls" in message:
         return {**message, "content": said}
     calls = [
         call.in_normal_form() for _, block in _blocks(message, CALL) if (call := _read_call(block))
     ]
-    reply: Message = {"role": "assistant", "content": None if calls and not said else said}
+    reply: RawMessage = {"role": "assistant", "content": None if calls and not said else said}
     if (ending := _ENDINGS.get(str(message.get("stop_reason")))) in ("length", "failed"):
         reply["finish_reason"] = ending
     hosted = [field(b, "name") for b in message["content"] if field(b, "type") in _HOSTED_CALLS]
@@ -84,10 +92,10 @@ def _reply(message: Message) -> Message:
     return {**reply, "tool_calls": calls} if calls else reply
 
 
-def _results_and_text(message: Message, so_far: CallsSoFar) -> Iterator[Message]:
+def _results_and_text(message: RawMessage, so_far: CallsSoFar) -> Iterator[RawMessage]:
     """The order is kept: text ahead of a result parts it from its call, in either dialect."""
     final = {str(field(p.record, p.id_field)) for p in _find_results(message) if p.final}
-    later: list[Message] = []
+    later: list[RawMessage] = []
     for are_results, group in groupby(message["content"], lambda b: field(b, "type") == _RESULT):
         if not are_results:
             yield {"role": "user", "content": list(group)}
@@ -116,10 +124,10 @@ def _continues_reply(message: Any) -> bool:
     return is_ours and bool(_blocks(message, CALL))
 
 
-def _assemble(events: Sequence[Event]) -> Message:
+def _assemble(events: Sequence[Event]) -> RawMessage:
     """A call's `input` stays text where it does not parse: the SDK would quietly complete it."""
-    message: Message = {}
-    blocks: dict[Any, Message] = {}
+    message: RawMessage = {}
+    blocks: dict[Any, RawMessage] = {}
     for data in (event.data for event in events):
         kind = field(data, "type")
         if kind == "message_start":
@@ -139,7 +147,7 @@ def _assemble(events: Sequence[Event]) -> Message:
     return {**message, "content": list(blocks.values())}
 
 
-def _add_delta(block: Message, delta: Message) -> None:
+def _add_delta(block: RawMessage, delta: RawMessage) -> None:
     for key, part in delta.items():
         if key == "citation":
             block["citations"] = [*(block.get("citations") or ()), part]
@@ -147,7 +155,7 @@ def _add_delta(block: Message, delta: Message) -> None:
             block[key] = (block.get(key) or "") + part
 
 
-def _spread(message: Message) -> Iterator[Event]:
+def _spread(message: RawMessage) -> Iterator[Event]:
     yield _event("message_start", message={**message, "content": [], **dict.fromkeys(_ENDING)})
     for index, block in enumerate(message["content"]):
         opening, deltas = _block_in_pieces(block)
@@ -159,7 +167,7 @@ def _spread(message: Message) -> Iterator[Event]:
     yield _event("message_stop")
 
 
-def _block_in_pieces(block: Message) -> tuple[Message, list[Message]]:
+def _block_in_pieces(block: RawMessage) -> tuple[RawMessage, list[RawMessage]]:
     if block.get("type") == "text":
         deltas = [{"type": "text_delta", "text": piece} for piece in pieces_of(block["text"])]
         return {**block, "text": ""}, deltas
@@ -178,7 +186,9 @@ def _ends_answer(event: Event) -> bool:
     return bool(field(event.data, "type") == "message_delta")
 
 
-def _with_answer(message: Message, text: str, calls: Sequence[ToolCall], finish: str) -> Message:
+def _with_answer(
+    message: RawMessage, text: str, calls: Sequence[ToolCall], finish: str
+) -> RawMessage:
     blocks = [block for block in message["content"] if block["type"] not in ("text", "tool_use")]
     if text:
         blocks.append({"type": "text", "text": text})

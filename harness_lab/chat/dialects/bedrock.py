@@ -3,7 +3,7 @@
 from typing import Any
 
 from harness_lab.chat.dialect import Dialect
-from harness_lab.chat.model import Message, content_text, field
+from harness_lab.chat.model import RawMessage, content_text, field
 
 _UNSAID = ("cachePoint", "reasoningContent")
 _OTHER_NAMES = {
@@ -65,7 +65,7 @@ def _text_in(kind: str, body: Any) -> Any:
     return body if kind == "text" else None
 
 
-def _restate_request(request: Message) -> Message:
+def _restate_request(request: RawMessage) -> RawMessage:
     if "messages" not in request:
         return request
     flat = dict(request)
@@ -95,7 +95,7 @@ def _tool(tool: Any) -> Any:
     return {**rest, "input_schema": field(spec.get("inputSchema"), "json")}
 
 
-def _restate_completion(completion: Message) -> Message:
+def _restate_completion(completion: RawMessage) -> RawMessage:
     message = field(completion.get("output"), "message")
     if not isinstance(message, dict):
         return completion

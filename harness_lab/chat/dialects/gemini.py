@@ -10,8 +10,8 @@ from harness_lab.chat.dialect import Api, CallsSoFar, Dialect
 from harness_lab.chat.events import Event, pieces_of
 from harness_lab.chat.model import (
     HOSTED_CALLS,
-    Message,
     Place,
+    RawMessage,
     Tool,
     ToolCall,
     content_text,
@@ -165,7 +165,7 @@ def _number(text: Any) -> Any:
     return float(text) if is_number else text
 
 
-def _to_normal(content: Message, so_far: CallsSoFar) -> list[Message] | None:
+def _to_normal(content: RawMessage, so_far: CallsSoFar) -> list[RawMessage] | None:
     if not _is_content(content):
         return None
     if content.get("role") == "model":
@@ -173,7 +173,7 @@ def _to_normal(content: Message, so_far: CallsSoFar) -> list[Message] | None:
     role = content.get("role") or "user"
     results = iter(_find_results(content))
     waiting = list(so_far.waiting)
-    chat: list[Message] = []
+    chat: list[RawMessage] = []
     for are_results, group in groupby(_parts(content), lambda p: _either(p, _RESULT) is not None):
         if not are_results:
             chat.append({"role": role, "content": _said(list(group))})
@@ -183,7 +183,7 @@ def _to_normal(content: Message, so_far: CallsSoFar) -> list[Message] | None:
     return sorted(chat, key=lambda message: message["role"] != "tool")
 
 
-def _result(place: Place, waiting: list[ToolCall]) -> Message:
+def _result(place: Place, waiting: list[ToolCall]) -> RawMessage:
     named = [call for call in waiting if call.name == place.tool]
     made_up = (call for call in named if not place.id or str(call.id).startswith(f"{call.name}#"))
     call = next((c for c in waiting if c.id == place.id), None) or next(made_up, None)
@@ -207,7 +207,7 @@ def _said(parts: list[Any]) -> Any:
     ]
 
 
-def _reply(content: Any, so_far: CallsSoFar) -> Message:
+def _reply(content: Any, so_far: CallsSoFar) -> RawMessage:
     """A call without an id gets its tool's name and its number among the reply's calls of that."""
     taken = {str(call.id) for call in so_far.waiting}
     calls = []
@@ -218,7 +218,7 @@ def _reply(content: Any, so_far: CallsSoFar) -> Message:
         taken.add(str(call.id))
         calls.append(call.in_normal_form())
     said = _said(_parts(content))
-    reply: Message = {"role": "assistant", "content": said or (None if calls else "")}
+    reply: RawMessage = {"role": "assistant", "content": said or (None if calls else "")}
     if any(_holding(content, _CODE_RUN)):
         reply[HOSTED_CALLS] = ["code_execution"]
     return {**reply, "tool_calls": calls} if calls else reply
@@ -243,9 +243,9 @@ def _find_reply(completion: Any) -> Any:
     return {"message": reply, "finish_reason": finish}
 
 
-def _assemble(events: Sequence[Event]) -> Message:
-    completion: Message = {}
-    candidates: dict[Any, Message] = {}
+def _assemble(events: Sequence[Event]) -> RawMessage:
+    completion: RawMessage = {}
+    candidates: dict[Any, RawMessage] = {}
     for chunk in (event.data for event in events if isinstance(event.data, dict)):
         completion.update(chunk)
         for piece in chunk.get("candidates") or ():
@@ -257,7 +257,7 @@ def _assemble(events: Sequence[Event]) -> Message:
     return {**completion, "candidates": list(candidates.values())}
 
 
-def _add_part(parts: list[Message], part: Message) -> None:
+def _add_part(parts: list[RawMessage], part: RawMessage) -> None:
     last = parts[-1] if parts else {}
     if "text" in part and "text" in last and last.get("thought") == part.get("thought"):
         parts[-1] = {**last, **part, "text": last["text"] + part["text"]}
@@ -269,7 +269,7 @@ def _add_part(parts: list[Message], part: Message) -> None:
         parts.append(part)
 
 
-def _continued(call: Message, piece: Message) -> Message:
+def _continued(call: RawMessage, piece: RawMessage) -> RawMessage:
     """Vertex can stream arguments, each piece with the path of the value that it adds to."""
     call = {key: part for key, part in call.items() if key != "willContinue"}
     call |= {key: part for key, part in piece.items() if key != "partialArgs"}
@@ -293,7 +293,7 @@ def _with_piece(whole: Any, path: list[Any], value: Any) -> Any:
     return [*items[:step], _with_piece(old, rest, value), *items[step + 1 :]]
 
 
-def _spread(completion: Message) -> Iterator[Event]:
+def _spread(completion: RawMessage) -> Iterator[Event]:
     candidates = completion.get("candidates") or []
     for index, candidate in enumerate(candidates):
         pieces = [piece for part in _parts(candidate.get("content")) for piece in _in_pieces(part)]
@@ -306,7 +306,7 @@ def _spread(completion: Message) -> Iterator[Event]:
         yield Event(completion)
 
 
-def _in_pieces(part: Message) -> list[Message]:
+def _in_pieces(part: RawMessage) -> list[RawMessage]:
     if part.keys() != {"text"}:
         return [part]
     return [{"text": piece} for piece in pieces_of(part["text"])]
@@ -317,7 +317,9 @@ def _ends_answer(event: Event) -> bool:
     return isinstance(candidates, list) and any(_either(each, _FINISH) for each in candidates)
 
 
-def _with_answer(completion: Message, text: str, calls: Sequence[ToolCall], finish: str) -> Message:
+def _with_answer(
+    completion: RawMessage, text: str, calls: Sequence[ToolCall], finish: str
+) -> RawMessage:
     first, *others = completion.get("candidates") or [{}]
     old = _parts(first.get("content"))
     parts = [part for part in old if part.get("thought")]

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from harness_lab.chat.dialect import CallsSoFar, Dialect
-from harness_lab.chat.model import Message, content_text, field, tool_call, tool_message
+from harness_lab.chat.model import RawMessage, content_text, field, tool_call, tool_message
 
 # With content turned off, a span may still list its parts, without any of these keys.
 _CONTENT_KEYS = frozenset({"content", "arguments", "result", "response"})
@@ -15,19 +15,19 @@ def has_parts(message: Any) -> bool:
     return isinstance(field(message, "parts"), list)
 
 
-def parts_have_content(message: Message) -> bool:
+def parts_have_content(message: RawMessage) -> bool:
     """False where the instrumentation was told to leave content out."""
     return any(isinstance(p, dict) and not _CONTENT_KEYS.isdisjoint(p) for p in message["parts"])
 
 
-def instructions_message(instructions: Any) -> Message:
+def instructions_message(instructions: Any) -> RawMessage:
     """The message for instructions that are given as text or as parts."""
     is_text = isinstance(instructions, str)
     parts = [{"type": "text", "content": instructions}] if is_text else instructions
     return {"role": "system", "parts": parts}
 
 
-def from_parts(role: str, listed: list[Any]) -> Iterator[Message]:
+def from_parts(role: str, listed: list[Any]) -> Iterator[RawMessage]:
     """The messages in the normal form that one message's parts stand for."""
     parts = [part for part in listed if isinstance(part, dict)]
     results = [part for part in parts if part.get("type") == "tool_call_response"]
@@ -46,7 +46,7 @@ def from_parts(role: str, listed: list[Any]) -> Iterator[Message]:
         yield {"role": "user" if role == "tool" else role, "content": "\n".join(texts)}
 
 
-def _to_normal(message: Message, _so_far: CallsSoFar) -> list[Message] | None:
+def _to_normal(message: RawMessage, _so_far: CallsSoFar) -> list[RawMessage] | None:
     # Other dialects have `parts` too, with other keys in them.
     is_ours = "content" not in message and has_parts(message) and parts_have_content(message)
     return (

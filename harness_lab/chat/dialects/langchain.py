@@ -3,7 +3,7 @@
 from typing import Any
 
 from harness_lab.chat.dialect import CallsSoFar, Dialect
-from harness_lab.chat.model import Message, ToolCall, field, tool_call, tool_message
+from harness_lab.chat.model import RawMessage, ToolCall, field, tool_call, tool_message
 
 _ROLE_OF_TYPE = {
     "system": "system",
@@ -29,7 +29,7 @@ def _read_call(call: Any) -> ToolCall | None:
     return ToolCall(field(call, "id"), field(call, "name"), arguments, False)
 
 
-def _to_normal(message: Message, so_far: CallsSoFar) -> list[Message] | None:
+def _to_normal(message: RawMessage, so_far: CallsSoFar) -> list[RawMessage] | None:
     role = _ROLE_OF_TYPE.get(str(message.get("type")))
     if role is None or "role" in message:
         return None
@@ -45,7 +45,7 @@ def _to_normal(message: Message, so_far: CallsSoFar) -> list[Message] | None:
     return [normal]
 
 
-def _fields_of(stored: Any) -> tuple[str, Message] | None:
+def _fields_of(stored: Any) -> tuple[str, RawMessage] | None:
     """The type and the fields, also out of `messages_to_dict` and `dumpd`. No class is loaded."""
     if not isinstance(stored, dict):
         return None
@@ -73,7 +73,7 @@ def _restated(stored: Any) -> Any:
     return {**message, "is_error": True} if fields.get("status") == "error" else message
 
 
-def _stored_reply(fields: Message) -> Message:
+def _stored_reply(fields: RawMessage) -> RawMessage:
     extra, content = fields.get("additional_kwargs"), fields.get("content")
     parsed, unparsed = fields.get("tool_calls"), fields.get("invalid_tool_calls")
     # Before these two keys, calls were kept only as the provider wrote them.

@@ -6,7 +6,7 @@ from typing import Any
 
 from harness_lab.chat.dialect import Api, CallsSoFar, Dialect
 from harness_lab.chat.events import Event, as_text, error_body, pieces_of
-from harness_lab.chat.model import Message, Place, Tool, ToolCall, field, tool_call, tool_message
+from harness_lab.chat.model import Place, RawMessage, Tool, ToolCall, field, tool_call, tool_message
 
 # What a reply may hold in place of content.
 OTHER_ANSWERS = ("refusal", "audio", "function_call", "reasoning_content")
@@ -14,7 +14,7 @@ OTHER_ANSWERS = ("refusal", "audio", "function_call", "reasoning_content")
 _SENT_WHOLE = ("role", "id", "type", "name")
 
 
-def completion_with(calls: Sequence[ToolCall]) -> Message:
+def completion_with(calls: Sequence[ToolCall]) -> RawMessage:
     """The smallest completion that makes these calls."""
     return _with_answer({"choices": [{"message": {"role": "assistant"}}]}, "", calls, "tool_calls")
 
@@ -47,7 +47,7 @@ def _read_tool(tool: Any) -> Tool | None:
     return Tool(field(spec, "name"), field(spec, "parameters"), bool(field(spec, "strict")))
 
 
-def _to_normal(message: Message, so_far: CallsSoFar) -> list[Message] | None:
+def _to_normal(message: RawMessage, so_far: CallsSoFar) -> list[RawMessage] | None:
     """For the older form of one call to a reply, in which the name does for an id."""
     call = message.get("function_call")
     if isinstance(call, dict) and not message.get("tool_calls"):
@@ -70,9 +70,9 @@ def _first_choice(completion: Any) -> Any:
     return choices[0] if choices and isinstance(choices, list) else None
 
 
-def _assemble(events: Sequence[Event]) -> Message:
-    completion: Message = {}
-    choices: dict[Any, Message] = {}
+def _assemble(events: Sequence[Event]) -> RawMessage:
+    completion: RawMessage = {}
+    choices: dict[Any, RawMessage] = {}
     for chunk in (event.data for event in events if isinstance(event.data, dict)):
         completion.update((key, part) for key, part in chunk.items() if part)
         for part in chunk.get("choices") or ():
@@ -89,7 +89,7 @@ def _assemble(events: Sequence[Event]) -> Message:
     return {**completion, "object": "chat.completion", "choices": list(choices.values())}
 
 
-def _add_delta(whole: Message, delta: Message) -> None:
+def _add_delta(whole: RawMessage, delta: RawMessage) -> None:
     for key, part in delta.items():
         if part is None or key == "index":
             continue
@@ -105,7 +105,7 @@ def _add_delta(whole: Message, delta: Message) -> None:
             whole[key] = whole.get(key) or part
 
 
-def _slot(calls: dict[Any, Message], piece: Message) -> Any:
+def _slot(calls: dict[Any, RawMessage], piece: RawMessage) -> Any:
     """Where there is no index, a new id starts a call, and so does a name that has no id."""
     if piece.get("index") is not None:
         return piece["index"]
@@ -117,7 +117,7 @@ def _slot(calls: dict[Any, Message], piece: Message) -> Any:
     return (len(calls),) if starts else next(reversed(calls))
 
 
-def _spread(completion: Message) -> Iterator[Event]:
+def _spread(completion: RawMessage) -> Iterator[Event]:
     shared = {key: part for key, part in completion.items() if key != "usage"}
     shared["object"] = "chat.completion.chunk"
     for index, choice in enumerate(completion["choices"]):
@@ -130,7 +130,7 @@ def _spread(completion: Message) -> Iterator[Event]:
     yield Event("[DONE]")
 
 
-def _deltas(message: Message) -> Iterator[Message]:
+def _deltas(message: RawMessage) -> Iterator[RawMessage]:
     yield {key: part for key, part in message.items() if key not in ("content", "tool_calls")}
     yield from ({"content": piece} for piece in pieces_of(message.get("content") or ""))
     for index, call in enumerate(message.get("tool_calls") or ()):
@@ -148,7 +148,9 @@ def _ends_answer(event: Event) -> bool:
     return isinstance(choices, list) and any(field(c, "finish_reason") for c in choices)
 
 
-def _with_answer(completion: Message, text: str, calls: Sequence[ToolCall], finish: str) -> Message:
+def _with_answer(
+    completion: RawMessage, text: str, calls: Sequence[ToolCall], finish: str
+) -> RawMessage:
     first, *others = completion["choices"]
     message = {key: part for key, part in first["message"].items() if key != "tool_calls"}
     message["content"] = text or (None if calls else "")

@@ -8,8 +8,8 @@ from harness_lab.chat.dialect import Api, CallsSoFar, Dialect
 from harness_lab.chat.events import Event, as_text, error_body, pieces_of
 from harness_lab.chat.model import (
     HOSTED_CALLS,
-    Message,
     Place,
+    RawMessage,
     Tool,
     ToolCall,
     field,
@@ -54,12 +54,12 @@ _UNDER_WAY = ("queued", "in_progress")
 _LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed")
 
 
-def call_item(call_id: Any, name: Any, arguments: Any) -> Message:
+def call_item(call_id: Any, name: Any, arguments: Any) -> RawMessage:
     """The item for a tool call."""
     return {"type": CALL, "call_id": call_id, "name": name, "arguments": arguments}
 
 
-def result_item(call_id: Any, output: Any) -> Message:
+def result_item(call_id: Any, output: Any) -> RawMessage:
     """The item for a tool's result."""
     return {"type": RESULT, "call_id": call_id, "output": output}
 
@@ -139,7 +139,7 @@ def _read_tool(tool: Any) -> Tool | None:
     return Tool(name, schema, bool(field(tool, "strict"))) if name and schema else None
 
 
-def _to_normal(item: Message, so_far: CallsSoFar) -> list[Message] | None:
+def _to_normal(item: RawMessage, so_far: CallsSoFar) -> list[RawMessage] | None:
     if item.get("type") in _HOSTED_CALLS:
         return [{"role": "assistant", "content": None, HOSTED_CALLS: [_hosted_name(item)]}]
     if is_aside(item):
@@ -152,7 +152,7 @@ def _to_normal(item: Message, so_far: CallsSoFar) -> list[Message] | None:
     return None
 
 
-def _result_content(item: Message) -> Any:
+def _result_content(item: RawMessage) -> Any:
     """The tools that the API defines answer with objects, or with a status alone."""
     output = item.get("output")
     if item["type"] in _TEXT_RESULTS:
@@ -177,7 +177,7 @@ def _find_reply(response: Any) -> Any:
         for item in items
         if field(item, "type") in _HOSTED_CALLS or ((c := _read_call(item)) and c.id in answered)
     ]
-    reply: Message = {"role": "assistant", "content": text_of(parts) or (None if calls else "")}
+    reply: RawMessage = {"role": "assistant", "content": text_of(parts) or (None if calls else "")}
     more = {
         "tool_calls": [call.in_normal_form() for call in calls],
         "refusal": "".join(str(field(part, "refusal") or "") for part in parts),
@@ -207,10 +207,10 @@ def _recognizes(data: Any) -> bool:
     return _is_response(data) or str(field(data, "type")).startswith("response.")
 
 
-def _assemble(events: Sequence[Event]) -> Message:
+def _assemble(events: Sequence[Event]) -> RawMessage:
     """The last event holds the whole reply. Without it, the items are put together as they came."""
-    response: Message = {"object": "response"}
-    items: dict[Any, Message] = {}
+    response: RawMessage = {"object": "response"}
+    items: dict[Any, RawMessage] = {}
     ended = False
     for data in (event.data for event in events if isinstance(event.data, dict)):
         kind = data.get("type")
@@ -230,25 +230,25 @@ def _assemble(events: Sequence[Event]) -> Message:
     return {**response, "output": (ended and response.get("output")) or list(items.values())}
 
 
-def _add_delta(item: Message, kind: Any, delta: Any) -> None:
+def _add_delta(item: RawMessage, kind: Any, delta: Any) -> None:
     if kind == "response.output_text.delta":
         item["content"] = [_text_part(text_of(item.get("content")) + delta)]
     elif kind == "response.function_call_arguments.delta":
         item["arguments"] = (item.get("arguments") or "") + delta
 
 
-def _text_part(text: str) -> Message:
+def _text_part(text: str) -> RawMessage:
     return {"type": "output_text", "text": text, "annotations": []}
 
 
-def _spread(response: Message) -> Iterator[Event]:
-    opening: Message = {
+def _spread(response: RawMessage) -> Iterator[Event]:
+    opening: RawMessage = {
         **response,
         "output": [],
         "status": "in_progress",
         "incomplete_details": None,
     }
-    steps: list[tuple[str, Message]] = [("created", {"response": opening})]
+    steps: list[tuple[str, RawMessage]] = [("created", {"response": opening})]
     for index, item in enumerate(response["output"]):
         where = {"output_index": index, "item_id": item.get("id")}
         steps += [(kind, {**where, **fields}) for kind, fields in _item_in_pieces(item)]
@@ -259,7 +259,7 @@ def _spread(response: Message) -> Iterator[Event]:
         yield Event({"type": name, "sequence_number": number, **fields}, name)
 
 
-def _item_in_pieces(item: Message) -> Iterator[tuple[str, Message]]:
+def _item_in_pieces(item: RawMessage) -> Iterator[tuple[str, RawMessage]]:
     if item.get("type") == CALL:
         yield "output_item.added", {"item": {**item, "arguments": ""}}
         for piece in pieces_of(item["arguments"]):
@@ -285,7 +285,9 @@ def _ends_stream(event: Event) -> bool:
     return field(event.data, "type") in (*_LAST_EVENTS, "error")
 
 
-def _with_answer(response: Message, text: str, calls: Sequence[ToolCall], finish: str) -> Message:
+def _with_answer(
+    response: RawMessage, text: str, calls: Sequence[ToolCall], finish: str
+) -> RawMessage:
     """What stays the same keeps its item. The API has no finish reason that announces calls."""
     old = response["output"]
     made = [item for item in old if _read_call(item)]

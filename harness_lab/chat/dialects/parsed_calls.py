@@ -7,7 +7,7 @@ follows it. A call in OpenAI's own form is left alone, so that a lost id stays a
 from typing import Any
 
 from harness_lab.chat.dialect import Dialect
-from harness_lab.chat.model import Message, ToolCall, field
+from harness_lab.chat.model import RawMessage, ToolCall, field
 
 
 def _parsed_call(entry: Any) -> ToolCall | None:
@@ -36,7 +36,7 @@ def _restate_messages(messages: list[Any]) -> list[Any]:
     return restated
 
 
-def _reply(message: Message, waiting: list[ToolCall]) -> Message:
+def _reply(message: RawMessage, waiting: list[ToolCall]) -> RawMessage:
     if isinstance(content := message.get("content"), list):
         said = [_part(part) for part in content if field(part, "type") != "reasoning"]
         message = {**message, "content": said}
@@ -59,7 +59,7 @@ def _part(part: Any) -> Any:
     return part
 
 
-def _result(message: Message, waiting: list[ToolCall]) -> Message:
+def _result(message: RawMessage, waiting: list[ToolCall]) -> RawMessage:
     call_id = message.get("tool_call_id")
     name = message.get("tool_name") or message.get("name") or message.get("function")
     call = next((c for c in waiting if c.id == (call_id or message.get("id"))), None)

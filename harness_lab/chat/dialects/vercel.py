@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from harness_lab.chat.dialect import Dialect
-from harness_lab.chat.model import Message, content_text, field, tool_message
+from harness_lab.chat.model import RawMessage, content_text, field, tool_message
 
 _CALL, _RESULT = "tool-call", "tool-result"
 
@@ -34,7 +34,7 @@ def _block(part: Any) -> Any:
     }
 
 
-def _result(part: Message) -> Message:
+def _result(part: RawMessage) -> RawMessage:
     """Version 4 has a bare `result`, and later ones an `output` with a type and a value."""
     output: Any = part.get("output", part.get("result"))
     kind = field(output, "type") if "output" in part else None

@@ -18,7 +18,7 @@ from harness_lab.chat.events import (
     write_events,
 )
 from harness_lab.chat.messages import (
-    Message,
+    RawMessage,
     ToolCall,
     calls_in,
     field,
@@ -86,7 +86,7 @@ class ModelReply:
         return _read(self).message
 
     @property
-    def normal(self) -> Message | None:
+    def normal(self) -> RawMessage | None:
         """The message in the normal form."""
         message = self.message
         return next(iter(chat_messages([message])), None) if isinstance(message, dict) else None
@@ -106,7 +106,7 @@ class ModelReply:
     def with_events(self, events: Iterable[Event]) -> "ModelReply":
         return replace(self, body=(write_events if self.has_event_frames else write_array)(events))
 
-    def with_completion(self, completion: Message) -> "ModelReply":
+    def with_completion(self, completion: RawMessage) -> "ModelReply":
         if self.streamed:
             return self.with_events(self.api.spread(completion))
         return replace(self, body=json.dumps(completion))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from harness_lab.chat.dialect import Api
-from harness_lab.chat.messages import Message, ToolCall, held_by_server, messages_in
+from harness_lab.chat.messages import RawMessage, ToolCall, held_by_server, messages_in
 from harness_lab.chat.normal import chat_messages
 from harness_lab.chat.request import Parts, Request, listed, parts_of
 from harness_lab.chat.unknown import is_unknown_item, unknown_kinds
@@ -37,7 +37,7 @@ class ModelRequest:
         return "stream" in said_by_route(self.api, self.url) and "alt=sse" not in self.url
 
     @property
-    def messages(self) -> list[Message]:
+    def messages(self) -> list[RawMessage]:
         """The history in the normal form, without the instructions that stand beside it."""
         return normal_history(self.body)
 
@@ -64,7 +64,7 @@ def model_request(url: str, body: Any) -> ModelRequest | None:
     return ModelRequest(api, url, body)
 
 
-def normal_history(body: Request) -> list[Message]:
+def normal_history(body: Request) -> list[RawMessage]:
     """A request's messages in the normal form. What is no message is left out."""
     given = messages_in(listed(body)) or ()
     return chat_messages(m for m in given if isinstance(m, dict) and not is_unknown_item(m))

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from harness_lab.chat.messages import Message, role_of
+from harness_lab.chat.messages import RawMessage, role_of
 from harness_lab.checks.messages import calls_paired, pairing_fault, well_formed
 from harness_lab.checks.past_calls import changed_call
 from harness_lab.checks.stock import CallInputs, from_what_is_new, on_output_and_inputs, reported_as
@@ -29,7 +29,7 @@ WHOLE_CONTEXT = [
 ]
 
 
-def last_turn_paired(conversation: list[Message]) -> bool | str:
+def last_turn_paired(conversation: list[RawMessage]) -> bool | str:
     """No request holds the last reply and what follows it. The log may end on a waiting call."""
     places = reversed(range(len(conversation)))
     start = next((at for at in places if role_of(conversation[at]) == "assistant"), 0)

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
+from harness_lab.chat.history import History
 from harness_lab.chat.messages import INSTRUCTION_ROLES, is_only_words, messages_in
 from harness_lab.checks.messages import calls_paired, pairing_fault, well_formed
 from harness_lab.checks.preservation import instructions_kept, latest_turn_kept, no_error_as_summary
@@ -36,11 +37,27 @@ def unless_unchanged(*relations: StockCheck) -> Check:
     check = on_output_and_inputs(messages_kept)
 
     def objection(output: Any, call: Call, trace: Trace) -> str | None:
-        if type(call.inputs) is Shared and call.inputs.read()[0][-1] is output:
+        given = call.inputs.read()[0][-1] if type(call.inputs) is Shared else None
+        if given is output and output is not None:
             return None
-        return check.objection(output, call, trace)
+        if type(given) is not list or type(output) is not list:
+            return check.objection(output, call, trace)
+        # What passed stays sound while the same messages are added on both sides.
+        before, after = History.of(given), History.of(output)
+        passed: list[History] = after.note(objection, list)
+        if not (passed and _have_grown_alike(before, after, *passed)) and (
+            reason := check.objection(output, call, trace)
+        ):
+            return reason
+        passed[:] = before, after
+        return None
 
     return replace(check, objection=objection)
+
+
+def _have_grown_alike(given: History, output: History, was_given: History, gave: History) -> bool:
+    have_grown = given.continues(was_given) and output.continues(gave)
+    return have_grown and given.raw[len(was_given) :] == output.raw[len(gave) :]
 
 
 @on_output

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from harness_lab.chat.messages import calls_in, finish_reason_of
-from harness_lab.chat.model import HOSTED_CALLS, field
+from harness_lab.chat.model import CALLS, HOSTED_CALLS, field, listed_calls, with_calls
 from harness_lab.checks.answers import DEED_CLAIMED, unfounded_claim
 from harness_lab.checks.replies import (
     arguments_fit,
@@ -32,9 +32,9 @@ def _ok_but_for_copies(reply: Any) -> str | None:
     """A model gives each call a new id, even one that repeats another. So a call that is there
     twice, id and all, was stored twice, and `calls_paired` says so of the history."""
     reason = reason_in(reply_ok(reply))
-    if reason and isinstance(reply, dict) and isinstance(calls := reply.get("tool_calls"), list):
+    if reason and isinstance(reply, dict) and isinstance(calls := listed_calls(reply), list):
         once = [call for at, call in enumerate(calls) if call not in calls[:at]]
-        return reason_in(reply_ok({**reply, "tool_calls": once}))
+        return reason_in(reply_ok(with_calls(reply, once)))
     return reason
 
 
@@ -65,7 +65,7 @@ def reply_is_text(reply: Any) -> str | None:
         return mismatch(("content",), "text", reply["content"])
     for position, call in enumerate(calls_in(reply)):
         if not isinstance(call.id, str | None):
-            return mismatch(("tool_calls", position, "id"), "text", call.id)
+            return mismatch((CALLS, position, "id"), "text", call.id)
     return None
 
 
@@ -75,7 +75,7 @@ REPLY_SHAPE = [reply_ok, reply_is_text]
 
 @on_output
 def reply_not_empty(reply: Any) -> str | None:
-    said = reply.get("content") or reply.get("tool_calls") or reply.get("holds")
+    said = reply.get("content") or listed_calls(reply) or reply.get("holds")
     return None if said else "the reply has no text and no tool call"
 
 

@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import Any
 
 from harness_lab.chat.messages import ending_of, field, held_by_server, rules_out_calls
-from harness_lab.chat.model import HOSTED_CALLS
+from harness_lab.chat.model import CALLS, HOSTED_CALLS
 from harness_lab.chat.tools import lists_every_tool
 from harness_lab.chat.wire.model_reply import ModelReply
 from harness_lab.chat.wire.model_request import normal_history
@@ -81,7 +81,7 @@ def _arguments_check(declared: str) -> StockCheck:
 @_with_request
 def finish_reason_fits(reply: ModelReply, request: Request) -> str | None:
     calls, finish = reply.calls, reply.finish_reason
-    if not calls and ending_of(reply.completion) == "tool_calls":
+    if not calls and ending_of(reply.completion) == CALLS:
         return f"the finish reason is {finish!r}, but the reply has no call"
     if calls and rules_out_calls(finish, request):
         return f"the finish reason is {finish!r}, but the reply has calls"

@@ -4,20 +4,21 @@ Of the turns, only their arrangement is described. What they say is the users', 
 model's, and is described where it arose.
 """
 
-from collections import Counter
 from collections.abc import Iterator
 from itertools import pairwise
 from typing import Any
 
+from harness_lab.chat import audit
+from harness_lab.chat.audit import Flaw, repeats, successions
+from harness_lab.chat.message import Message
 from harness_lab.chat.messages import (
     INSTRUCTION_ROLES,
-    Message,
+    RawMessage,
     ToolCall,
 )
 from harness_lab.checks.messages import pairing_fault
 from harness_lab.compare.drift.texts import text_traits
 from harness_lab.compare.drift.vocabulary import Trait
-from harness_lab.compare.turns import Turn, in_another_order
 
 # What is so, and the turns that show it.
 Evidence = dict[Trait, Any]
@@ -25,7 +26,7 @@ Evidence = dict[Trait, Any]
 _NAMES = {"user": "a user turn", "assistant": "a reply", "tool": "a tool result"}
 
 
-def arrangement(chat: list[Message], turns: list[Turn]) -> Evidence:
+def arrangement(chat: list[RawMessage], turns: list[Message]) -> Evidence:
     """What one request shows by itself."""
     found: Evidence = {}
     spoken = [turn for turn in turns if turn.role not in INSTRUCTION_ROLES]
@@ -37,23 +38,25 @@ def arrangement(chat: list[Message], turns: list[Turn]) -> Evidence:
     if spoken and turns[-1].role not in ("user", "tool"):
         found["chat form", f"the request ends with {_name(turns[-1])}"] = turns[-3:]
     for one, other in pairwise(turns):
-        if other.role in INSTRUCTION_ROLES and one.role not in INSTRUCTION_ROLES:
+        if other.role == "system" and one.role != "system":
             found["chat", "instructions stand among the turns"] = [one, other]
-        elif other.role in INSTRUCTION_ROLES:
-            continue  # The instructions are described as the prompt's.
-        elif one == other and one.role != "tool":
-            found["chat", f"{_name(one)} is sent twice in a row"] = [one, other]
-        elif one.role == other.role != "tool" or (one.role, other.role) == ("tool", "user"):
+    for mark in successions(turns):
+        one, other = mark.other or mark.message, mark.message
+        is_odd = one.role == other.role != "tool" or (one.role, other.role) == ("tool", "user")
+        if is_odd and one != other and turns[(mark.at or 0) - 1] is one:
             found["chat form", f"{_name(other)} follows {_name(one)}"] = [one, other]
     asked = [turn for turn in spoken if turn.role == "user"]
-    if asked and asked[0] in asked[1:]:
-        found["chat", "the user's first turn is sent twice"] = asked
     if not asked:
         found["chat", "the request has no user turn"] = spoken
-    for turn, times in Counter(spoken).items():
+    for mark in repeats(turns):
+        turn = mark.message
+        if mark.is_in_a_row and turn.role not in ("tool", "system"):
+            found["chat", f"{_name(turn)} is sent twice in a row"] = [turn, turn]
+        if turn in asked[:1]:
+            found["chat", "the user's first turn is sent twice"] = asked
         # Ids alone come again with some providers, and words alone when a model repeats itself.
-        if times > 1 and turn.role == "tool" and len(turn.ids[0]) > len("call_99"):
-            found["chat form", "a tool result is sent twice"] = [turn] * times
+        if turn.results and len(turn.ids[0]) > len("call_99"):
+            found["chat form", "a tool result is sent twice"] = [turn, turn]
     for turn in asked:
         for kind, detail in text_traits(turn.text):
             if kind in ("mark", "empty", "twice"):
@@ -62,29 +65,30 @@ def arrangement(chat: list[Message], turns: list[Turn]) -> Evidence:
     return found
 
 
-def departures(earlier: list[Turn], turns: list[Turn]) -> Evidence:
+def departures(earlier: list[Message], turns: list[Message]) -> Evidence:
     """How a request departs from the turns that it should carry on."""
     found: Evidence = {}
     if turns[: len(earlier)] == earlier:
         return found
-    had, has = Counter(earlier), Counter(turns)
-    for turn in had:
-        if turn.role not in INSTRUCTION_ROLES and not has[turn]:
+    marks = list(audit.departures(earlier, turns))
+    lost = [m.other or m.message for m in marks if m.flaw in (Flaw.DROPPED, Flaw.REWRITTEN)]
+    for turn in lost:
+        if turn.role != "system":
             found.setdefault(("chat", f"{_name(turn)} is dropped or rewritten"), turn)
     for role in ("user", "assistant"):
         own = [turn for turn in earlier if turn.role == role]
-        if own and not has[own[-1]]:
+        if own and own[-1] in lost:
             found["chat", f"the latest {_name(own[-1])[2:]} is lost"] = own[-1]
-        if own and not has[own[0]]:
+        if own and own[0] in lost:
             found["chat", f"the first {_name(own[0])[2:]} is lost"] = own[0]
     if instructed(earlier) and not instructed(turns):
         found["chat", "the instructions are dropped"] = turns[:3]
-    if in_another_order(earlier, turns):
+    if any(mark.flaw is Flaw.SHUFFLED for mark in marks):
         found["chat", "the turns change their order"] = turns
     return found
 
 
-def instructed(turns: list[Turn]) -> bool:
+def instructed(turns: list[Message]) -> bool:
     """Whether there are any instructions."""
     return any(turn.role in INSTRUCTION_ROLES and turn.text for turn in turns)
 
@@ -107,5 +111,5 @@ def reply_traits(text: str, calls: list[ToolCall], earlier: list[ToolCall]) -> I
             yield "chat form", "the model repeats an earlier call"
 
 
-def _name(turn: Turn) -> str:
+def _name(turn: Message) -> str:
     return _NAMES.get(turn.role, "a system message")

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from harness_lab.compare.drift.vocabulary import Trait
+from harness_lab.rules.relations import lost_facts, out_of_order, strays, unquoted
 from harness_lab.values.facts import facts_in
 from harness_lab.values.notation import data_in
 
@@ -19,17 +20,17 @@ def survivals(given: Any, output: Any) -> Iterator[Relation]:
     before, after = facts_in(given), facts_in(output)
     for name, had, has in zip(("an id", "a number"), before, after, strict=True):
         if had:
-            yield f"{name} in", [("loses", name)] if had - has else []
+            yield f"{name} in", [("loses", name)] if lost_facts(had, has) else []
         if has:
-            yield f"{name} out", [("invents", name)] if has - had else []
+            yield f"{name} out", [("invents", name)] if lost_facts(has, had) else []
 
 
 def echoes(arguments: dict[str, Any], output: Any) -> Iterator[Relation]:
     """Whether a result is about what was asked for."""
-    text = str(output).casefold()
     for name, value in arguments.items():
-        if isinstance(value, str | int | float) and len(asked := str(value)) >= _SHORTEST_ECHO:
-            yield f"echo {name}", [("echo", repr(name))] if asked.casefold() in text else []
+        if isinstance(value, str | int | float) and len(str(value)) >= _SHORTEST_ECHO:
+            is_quoted = not unquoted([output], [value], in_order=False)
+            yield f"echo {name}", [("echo", repr(name))] if is_quoted else []
 
 
 def picks(given: Any, output: Any) -> Iterator[Relation]:
@@ -41,8 +42,8 @@ def picks(given: Any, output: Any) -> Iterator[Relation]:
             holds = {
                 "the first row": 0 in places,
                 "the last row": len(rows) - 1 in places,
-                "every row": all(row in (kept or ()) for row in rows),
-                "the order of the rows": places == sorted(places),
+                "every row": not strays(rows, kept or []),
+                "the order of the rows": not out_of_order(places, falling=False),
             }
             yield "rows", [("picks", name) for name, held in holds.items() if held]
             return

@@ -4,7 +4,6 @@ import math
 import re
 from collections.abc import Iterator
 from functools import lru_cache
-from itertools import pairwise
 from typing import Any, NamedTuple
 
 from harness_lab.compare.drift.texts import (
@@ -14,6 +13,7 @@ from harness_lab.compare.drift.texts import (
     without_numbers,
 )
 from harness_lab.compare.drift.vocabulary import Trait
+from harness_lab.rules.relations import out_of_order
 from harness_lab.values.moments import is_epoch
 from harness_lab.values.notation import read_text
 from harness_lab.values.paths import format_path
@@ -101,9 +101,9 @@ class Describer(NamedTuple):
             kinds = set(map(type, column))
             if (kinds <= {int, float} or kinds == {str}) and column[0] != column[-1]:
                 strays = _OUT_OF_ORDER * (len(column) - 1)
-                if sum(a > b for a, b in pairwise(column)) <= strays:
+                if len(out_of_order(column, falling=False)) <= strays:
                     yield "order", f"rising order{name}"
-                elif sum(a < b for a, b in pairwise(column)) <= strays:
+                elif len(out_of_order(column, falling=True)) <= strays:
                     yield "order", f"falling order{name}"
 
     def _of_scalar(self, value: Any, field: str) -> Shape:

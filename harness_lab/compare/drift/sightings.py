@@ -5,9 +5,11 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby
 from typing import Any
 
+from harness_lab.chat.history import History
+from harness_lab.chat.message import Message
 from harness_lab.chat.messages import (
     INSTRUCTION_ROLES,
-    Message,
+    RawMessage,
     ToolCall,
     calls_in,
     ending_of,
@@ -23,9 +25,9 @@ from harness_lab.compare.drift import chats, relations
 from harness_lab.compare.drift.shapes import Describer
 from harness_lab.compare.drift.texts import instruction_traits, words_in
 from harness_lab.compare.drift.vocabulary import ARGUMENTS, Part, Place, Sighting, Trait
-from harness_lab.compare.turns import Turn, turn_of
 from harness_lab.records.run import Run
 from harness_lab.records.trace import Call, by_finish
+from harness_lab.rules.relations import lost_facts
 from harness_lab.values.facts import facts_in
 from harness_lab.values.plain import to_plain
 
@@ -70,9 +72,9 @@ class _RunReader:
         self._asked: list[ToolCall] = []
         self._inputs: Counter[tuple[str, str]] = Counter()
         self._results: dict[tuple[str, str], str] = {}
-        self._conversation: list[Turn] = []
-        self._answered: set[tuple[Turn, ...]] = set()
-        self._requests: dict[Place, tuple[list[Message], list[Turn], int]] = {}
+        self._conversation: list[Message] = []
+        self._answered: set[tuple[Message, ...]] = set()
+        self._requests: dict[Place, tuple[list[RawMessage], list[Message], int]] = {}
 
     def read(self, call: Call) -> Iterator[Sighting]:
         args, kwargs = call.inputs.restore()
@@ -158,7 +160,7 @@ class _RunReader:
                 yield _sighting(call, "output", f"verdict {word}", traits, (text, output))
 
     def _rewrite(
-        self, call: Call, given: list[Message] | None, sent: list[Message]
+        self, call: Call, given: list[RawMessage] | None, sent: list[RawMessage]
     ) -> Iterator[Sighting]:
         if given is None:
             return
@@ -166,21 +168,19 @@ class _RunReader:
             for name in ("turns", "an id in", "a number in"):
                 yield _sighting(call, "output", name, (), "the messages unchanged")
             return
-        before, after = list(map(turn_of, given)), list(map(turn_of, sent))
+        before, after = History.of(given).messages, History.of(sent).messages
         yield from _evidence(_place(call, "output", "turns"), chats.departures(before, after), call)
         gone = [turn.text for turn in before if turn not in after]
         facts, kept = facts_in(gone), facts_in([turn.text for turn in after])
         for name, had, has in zip(("an id", "a number"), facts, kept, strict=True):
-            lost = sorted(map(str, had - has))
+            lost = sorted(map(str, lost_facts(had, has)))
             shown = f"lost: {', '.join(lost)}" if lost else "none is lost"
             yield _sighting(call, "output", f"{name} in", [("loses", name)] * bool(lost), shown)
 
-    def _request(self, call: Call, chat: list[Message]) -> Iterator[Sighting]:
+    def _request(self, call: Call, chat: list[RawMessage]) -> Iterator[Sighting]:
         """A request is judged by its parts, whichever code put them there."""
         history = Place("context", self._latest_step.get("context", call.step), "request")
-        sent, known, _ = self._requests.get(history, ([], [], 0))
-        same = len(sent) if chat[: len(sent)] == sent else 0
-        turns = [*known[:same], *map(turn_of, chat[same:])]
+        turns = History.of(chat).messages
         starts_over = tuple(turns) in self._answered
         again = [("chat", "a request that was answered is sent again")] * starts_over
         yield _sighting(call, "request", "again", again, turns[-2:])
@@ -203,7 +203,7 @@ class _RunReader:
             yield Sighting(place, frozenset(found), _Shown(found, turns[1:]), index)
 
     def _reply(
-        self, call: Call, reply: Message, ending: Any, chat: list[Message] | None
+        self, call: Call, reply: RawMessage, ending: Any, chat: list[RawMessage] | None
     ) -> Iterator[Sighting]:
         text, calls = message_text(reply), calls_in(reply)
         traits = list(chats.reply_traits(text, calls, self._asked))
@@ -213,7 +213,7 @@ class _RunReader:
         self._asked += calls
         if chat and self._conversation and (call.parent is None or call.parent.layer == "model"):
             self._answered.add(tuple(self._conversation))
-            self._conversation = [*self._conversation, turn_of(reply)]
+            self._conversation = [*self._conversation, Message.of(reply)]
         shown = [f"{each.name}({each.arguments})" for each in calls] or text
         own = [_sighting(call, "output", "reply", traits, shown)]
         own += self._shapes(call, "output", text, "$.content") if text else []
@@ -272,12 +272,12 @@ def _sighting(call: Call, part: Part, name: str, traits: Iterable[Trait], value:
     return Sighting(_place(call, part, name), frozenset(traits), value, call.index)
 
 
-def _chat_in(value: Any) -> list[Message] | None:
+def _chat_in(value: Any) -> list[RawMessage] | None:
     messages = value if type(value) is list else messages_in(value)
     return as_chat(list(messages)) if messages else None
 
 
-def _reply_in(output: Any) -> Message | None:
+def _reply_in(output: Any) -> RawMessage | None:
     reply = reply_in(output)
     chat = _chat_in(output if reply is None else [reply])
     found = chat[-1] if chat else to_plain(reply)

@@ -1,6 +1,5 @@
 """Judges calls that vanished, appeared, came late or were made twice."""
 
-from harness_lab.chat.conversations import SIDE_PREFIX
 from harness_lab.compare.alignment import Event, input_key
 from harness_lab.compare.changes import (
     Signature,
@@ -62,7 +61,7 @@ def judge_unpaired(pair: Pair, event: Event) -> None:
         return
     if own.layer == "tool":
         pair.other_effects = True
-        name = own.step.removeprefix("tool:")
+        name = own.name.name
         if name in pair.asked_alike and not pair.logged and pair.new.error is None:
             footing = "follows" if pair.causes & {"tool", "guardrail"} else "firm"
     elif call is None and _is_skipped(pair, own) and own.layer not in pair.causes:
@@ -90,7 +89,7 @@ def _sides(event: Event) -> Difference:
 
 def _is_lone_side_call(pair: Pair, call: Call) -> bool:
     """A watched conversation beside the main one, which only one of the runs has at all."""
-    if call.layer != "model" or call.parent is not None or not SIDE_PREFIX.match(call.step):
+    if call.layer != "model" or call.parent is not None or not call.name.is_side_call:
         return False
     return not (pair.good.trace.of_step(call.step) and pair.new.trace.of_step(call.step))
 

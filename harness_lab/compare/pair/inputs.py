@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+from harness_lab.chat.history import chat_in
 from harness_lab.compare.alignment import input_key
 from harness_lab.compare.changes import (
     words_in,
@@ -19,7 +20,7 @@ def judge_input(pair: Pair, old: Call, call: Call) -> None:
     before, now = input_of(old), input_of(call)
     if call.layer == "tool" and input_key(old) == input_key(call):
         return
-    if pair.chats.in_value(before) and pair.chats.in_value(now):
+    if chat_in(before) and chat_in(now):
         judge_request(pair, old, call, "input")
         return
     parts = pair.parts(before, now, call.step, "input")
@@ -29,7 +30,7 @@ def judge_input(pair: Pair, old: Call, call: Call) -> None:
     footing = pair.footing
     if call.layer == "tool":
         pair.other_effects = True
-        if call.step.removeprefix("tool:") in pair.asked_alike and not pair.logged:
+        if call.name.name in pair.asked_alike and not pair.logged:
             # The model asked for the same, whatever else it said.
             footing, pair.changed_words = "firm", set()
     if call.parent is not None:

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from harness_lab.chat.history import chat_in
 from harness_lab.compare.changes import (
     Footing,
     Signature,
@@ -37,7 +38,7 @@ def judge_output(pair: Pair, old: Call, call: Call) -> None:
         pair.add(Signature(*place, "crash", (), manner), footing, Difference((), *sides), call, old)
         pair.changed_words |= words_in(sides)
         pair.other_effects |= call.layer == "guardrail"
-    elif call.layer != "model" and all(pair.chats.in_value(c.output) for c in (old, call)):
+    elif call.layer != "model" and all(chat_in(c.output) for c in (old, call)):
         if not judge_request(pair, old, call, "output"):
             return
     elif parts := pair.parts(old.output, call.output, call.step, "output"):
@@ -85,7 +86,7 @@ def _reply(
 
 
 def _note_asked(pair: Pair, old: Call, call: Call) -> None:
-    before, now = ([c for turn in replies_of(side) for c in turn.calls] for side in (old, call))
+    before, now = ([c for turn in replies_of(side) for c in turn.asks] for side in (old, call))
     unlike = {name for name, _ in set(before) ^ set(now)}
     pair.asked_alike = {name for name, _ in now} - unlike if not pair.diverged else set()
 

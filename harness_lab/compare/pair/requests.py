@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from harness_lab.chat.history import chat_in
+from harness_lab.chat.message import Message
 from harness_lab.chat.messages import instructions_in, message_text
 from harness_lab.compare.changes import (
     Footing,
@@ -14,7 +16,6 @@ from harness_lab.compare.held import has_input, input_of
 from harness_lab.compare.pair.state import Pair
 from harness_lab.compare.parts import changed_parts
 from harness_lab.compare.text_results import brings_result, differ_in_added_result
-from harness_lab.compare.turns import turn_of
 from harness_lab.records.trace import Call
 from harness_lab.values.compare import Difference
 
@@ -95,7 +96,7 @@ def _turns(
     pair: Pair, old: Call, call: Call, side: Kind, owner: str | None, footing: Footing | None
 ) -> bool:
     values = [input_of(c) if side == "input" else c.output for c in (old, call)]
-    chats = [pair.chats.in_value(value) or () for value in values]
+    chats = [chat_in(value) or () for value in values]
     before, now, unlike = pair.turns.of(*chats)
     place = owner or "context", call.step, side
     if isinstance(values[0], dict) and isinstance(values[1], dict):
@@ -123,15 +124,15 @@ def _turns(
         own = footing
         if owner is None and (
             (at and brings_result(chats[1][at - 1], one))
-            or (turn_of(one).role == "user" and differ_in_added_result(good, old, one, other))
+            or (Message.of(one).role == "user" and differ_in_added_result(good, old, one, other))
         ):
             layer = "tool" if at == len(chats[1]) - 1 else "context"
             pair.report(parts, (layer, call.step, side), own, call, old)
             continue
-        if turn_of(one).role == "user" and pair.logged:
+        if Message.of(one).role == "user" and pair.logged:
             own = "loose" if _is_made_from(message_text(one), message_text(other)) else None
             pair.varied, pair.diverged = True, True
-        elif turn_of(one).role == "user" and words_in(message_text(one)) <= pair.given_words:
+        elif Message.of(one).role == "user" and words_in(message_text(one)) <= pair.given_words:
             own = "follows" if "prompt" in pair.causes else "firm"
         pair.report(parts, place, own, call, old)
     return differs

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from harness_lab.compare.turns import turn_of
+from harness_lab.chat.message import Message
 from harness_lab.values.growth import added_to
 
 
@@ -40,7 +40,7 @@ class TurnsSideBySide:
         self._read, turns = (before, now), self._turns
         start = min(len(turns.before), len(turns.now))
         for side, new in zip((turns.before, turns.now), ends or (before, now), strict=True):
-            side.extend(message for message in new if turn_of(message).role != "system")
+            side.extend(message for message in new if Message.of(message).role != "system")
         both = range(start, min(len(turns.before), len(turns.now)))
         turns.unlike.extend(at for at in both if turns.before[at] != turns.now[at])
         return turns

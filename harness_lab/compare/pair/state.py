@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
+from harness_lab.chat.model import CALLS
 from harness_lab.chat.tasks import LoggedCase
 from harness_lab.compare.changes import (
     Change,
@@ -20,7 +21,7 @@ from harness_lab.compare.changes import (
 from harness_lab.compare.fresh import is_clock, is_known_id, looks_generated, makes_things
 from harness_lab.compare.habits import Habits
 from harness_lab.compare.held import has_input
-from harness_lab.compare.history import Chats, marks_in
+from harness_lab.compare.history import marks_in
 from harness_lab.compare.pair.side_by_side import TurnsSideBySide
 from harness_lab.compare.parts import changed_parts
 from harness_lab.records.run import Run
@@ -56,7 +57,6 @@ class Pair:
         self.last_step: str | None = None
         self.last_good_end = -1
         self.replayed = False
-        self.chats = Chats()
         self.turns = TurnsSideBySide()
 
     @property
@@ -92,7 +92,7 @@ class Pair:
             varies = self.repeats or self.habits.varies(signature)
             if is_clock(part) or self._is_fresh(part, step, varies):
                 self.harmless_words |= words_moved(part)
-            elif not (varies and signature.manner == "reordered" and "tool_calls" not in part.path):
+            elif not (varies and signature.manner == "reordered" and CALLS not in part.path):
                 parts.append(part)
                 continue
             if self.repeats:

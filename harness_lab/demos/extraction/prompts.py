@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from harness_lab.chat.messages import Message
+from harness_lab.chat.messages import RawMessage
 from harness_lab.runtime.layer import layer
 from harness_lab.workflow.asking import carries
 
@@ -40,7 +40,7 @@ _REVIEW = [
 ]
 
 
-def _preamble(complaint: str) -> list[Message]:
+def _preamble(complaint: str) -> list[RawMessage]:
     repair = f"\nAn earlier answer was refused: {complaint}" if complaint else ""
     return [{"role": "system", "content": _INSTRUCTIONS + repair}, *map(dict, _EXAMPLE)]
 
@@ -54,10 +54,10 @@ def _asks_for_review(messages: Any, text: str) -> bool | str:
 
 
 @layer("prompt", relation=_asks_for_fields, pure=True)
-def fields_prompt(text: str, complaint: str) -> list[Message]:
+def fields_prompt(text: str, complaint: str) -> list[RawMessage]:
     return [*_preamble(complaint), {"role": "user", "content": text}]
 
 
 @layer("prompt", relation=_asks_for_review, pure=True)
-def review_prompt(text: str) -> list[Message]:
+def review_prompt(text: str) -> list[RawMessage]:
     return [*map(dict, _REVIEW), {"role": "user", "content": text}]

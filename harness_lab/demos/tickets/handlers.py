@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from harness_lab.chat.messages import Message
+from harness_lab.chat.messages import RawMessage
 from harness_lab.demos.contracts import contract
 from harness_lab.runtime.layer import layer
 from harness_lab.workflow.asking import (
@@ -71,7 +71,7 @@ def _shows_the_ticket(messages: Any, text: str) -> bool | str:
 
 
 @layer("prompt", relation=_shows_the_ticket, pure=True)
-def judge_prompt(text: str) -> list[Message]:
+def judge_prompt(text: str) -> list[RawMessage]:
     return [*map(dict, _JUDGE_PREAMBLE), {"role": "user", "content": text}]
 
 

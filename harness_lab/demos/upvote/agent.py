@@ -6,7 +6,8 @@ from contextlib import AbstractContextManager, closing
 from dataclasses import dataclass, field
 from typing import Any
 
-from harness_lab.chat.messages import Message, text_of
+from harness_lab.chat.messages import RawMessage, text_of
+from harness_lab.chat.model import listed_calls
 from harness_lab.demos.upvote.claims import Claim, check_claims, claims_in
 from harness_lab.demos.upvote.drivers import Driver, chromium_driver, connect
 from harness_lab.demos.upvote.pages import Page
@@ -60,9 +61,9 @@ class Agent:
         history = task_prompt(task)
         for _ in range(self.max_iterations):
             message = ask(recent_turns(history), tools=TOOLS)["message"]
-            if not message.get("tool_calls"):
+            if not (calls := listed_calls(message)):
                 return text_of(message.get("content"))
-            history = [*history, message, *map(session.answer, message["tool_calls"])]
+            history = [*history, message, *map(session.answer, calls)]
         return None
 
     def _report(
@@ -96,7 +97,7 @@ class _Session:
         self._controls: list[str] = []
         self._by_name: dict[str, Any] = {"open_page": tools.open_page, "click": tools.click}
 
-    def answer(self, call: Message) -> Message:
+    def answer(self, call: RawMessage) -> RawMessage:
         verdict = allow_call(call, self._controls)
         result = {"error": reasons_in(verdict)} if says_no(verdict) else self._run(call["function"])
         content = json.dumps(result, ensure_ascii=False)

@@ -2,6 +2,7 @@
 
 import json
 
+from harness_lab.chat.model import listed_calls
 from harness_lab.workflow.asking import reply_with
 from harness_lab.workflow.chat import Reply, Request
 
@@ -10,7 +11,7 @@ def scripted_model(request: Request) -> Reply:
     messages = request["messages"]
     task = next(m["content"] for m in messages if m["role"] == "user")
     title = task[task.find('"') + 1 : task.rfind('"')]
-    calls = [call for m in messages for call in m.get("tool_calls") or ()]
+    calls = [call for m in messages for call in listed_calls(m) or ()]
 
     def calling(text: str, name: str, **arguments: str) -> Reply:
         function = {"name": name, "arguments": json.dumps(arguments)}

@@ -3,7 +3,8 @@
 import json
 from typing import Any
 
-from harness_lab.chat.messages import Message
+from harness_lab.chat.messages import RawMessage
+from harness_lab.chat.model import CALLS, listed_calls
 from harness_lab.checks import calls_paired, well_formed
 from harness_lab.rules.schema import Schema
 from harness_lab.runtime.layer import layer
@@ -43,11 +44,11 @@ _PARAMETERS = {t["function"]["name"]: Schema(t["function"]["parameters"]) for t 
 
 
 @layer("prompt", relation=lambda messages, task: carries(messages, _PREAMBLE, task), pure=True)
-def task_prompt(task: str) -> list[Message]:
+def task_prompt(task: str) -> list[RawMessage]:
     return [*map(dict, _PREAMBLE), {"role": "user", "content": task}]
 
 
-def _keeps_head_and_tail(kept: list[Message], history: list[Message]) -> bool | str:
+def _keeps_head_and_tail(kept: list[RawMessage], history: list[RawMessage]) -> bool | str:
     tail = kept[_HEAD:]
     if kept[:_HEAD] != history[:_HEAD] or tail != history[len(history) - len(tail) :]:
         return "not the instructions, the task and then the end of the history"
@@ -56,13 +57,13 @@ def _keeps_head_and_tail(kept: list[Message], history: list[Message]) -> bool | 
 
 
 @layer("context", contract=[well_formed, calls_paired], relation=_keeps_head_and_tail, pure=True)
-def recent_turns(history: list[Message]) -> list[Message]:
+def recent_turns(history: list[RawMessage]) -> list[RawMessage]:
     """Pages are long, so old turns go, each with its results."""
     starts = [at for at, message in enumerate(history) if message["role"] == "assistant"]
     return history[:_HEAD] + (history[starts[-KEPT_TURNS:][0] :] if starts else [])
 
 
-def _problem_with(call: Message, controls: list[str]) -> str | None:
+def _problem_with(call: RawMessage, controls: list[str]) -> str | None:
     name, written = call["function"]["name"], call["function"]["arguments"]
     if name not in _PARAMETERS:
         return f"there is no tool {brief(name)}"
@@ -77,7 +78,7 @@ def _problem_with(call: Message, controls: list[str]) -> str | None:
     return None
 
 
-def _call(name: str, **arguments: str) -> Message:
+def _call(name: str, **arguments: str) -> RawMessage:
     return {"function": {"name": name, "arguments": json.dumps(arguments)}}
 
 
@@ -86,17 +87,17 @@ def _call(name: str, **arguments: str) -> Message:
     canaries=[(_call("open_page", path="//elsewhere"), []), (_call("click", control="vote-1"), [])],
     **CHECKER,
 )
-def allow_call(call: Message, controls: list[str]) -> Verdict:
+def allow_call(call: RawMessage, controls: list[str]) -> Verdict:
     return verdict_on([_problem_with(call, controls)])
 
 
 def acts_on_what_it_saw(reply: Reply, request: Request) -> bool | str:
     """The model's relation: it calls known tools, and clicks only what it was shown."""
     message = reply["message"]
-    calls = message.get("tool_calls") or []
+    calls = listed_calls(message) or []
     if not (calls or message.get("content")):
         return "the reply has neither text nor calls"
-    if reply["finish_reason"] == "tool_calls" and not calls:
+    if reply["finish_reason"] == CALLS and not calls:
         return "the reply ends for tool calls, and has none"
     if calls and message == next(iter(_sent_by("assistant", request)), None):
         return "the reply repeats the last one, call ids and all"
@@ -111,6 +112,6 @@ def acts_on_what_it_saw(reply: Reply, request: Request) -> bool | str:
     return True
 
 
-def _sent_by(role: str, request: Request) -> list[Message]:
+def _sent_by(role: str, request: Request) -> list[RawMessage]:
     """Latest first."""
     return [message for message in reversed(request["messages"]) if message["role"] == role]

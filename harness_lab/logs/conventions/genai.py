@@ -3,7 +3,7 @@
 from typing import Any
 
 from harness_lab.chat.dialects import genai
-from harness_lab.chat.model import Message, content_text, field, tool_call
+from harness_lab.chat.model import RawMessage, content_text, field, tool_call
 from harness_lab.logs.calls import Convention, Kind, RecordedCall
 from harness_lab.logs.span_content import read_keys, read_reply, read_request, read_result
 from harness_lab.logs.spans import Event, Span, indexed, structured
@@ -128,8 +128,10 @@ def _has_content(entry: Any) -> bool:
     return bool(field(entry, "content") or field(entry, "tool_calls"))
 
 
-def _from_flat(flat: dict[str, Any], role: str) -> Message:
-    message: Message = {key: flat[key] for key in ("tool_call_id", "finish_reason") if key in flat}
+def _from_flat(flat: dict[str, Any], role: str) -> RawMessage:
+    message: RawMessage = {
+        key: flat[key] for key in ("tool_call_id", "finish_reason") if key in flat
+    }
     message |= {"role": flat.get("role") or role, "content": _blocks_or_text(flat.get("content"))}
     if message["role"] == "thinking":
         return {"role": "assistant", "content": None}
@@ -146,7 +148,7 @@ def _from_flat(flat: dict[str, Any], role: str) -> Message:
     return {**message, "tool_calls": calls} if calls else message
 
 
-def _from_event(event: Event, role: str) -> Message:
+def _from_event(event: Event, role: str) -> RawMessage:
     body = structured(event.attributes.get("gen_ai.event.content"))
     body = body if isinstance(body, dict) else event.attributes
     inner = structured(body.get("message"))
@@ -180,7 +182,7 @@ def _blocks_or_text(content: Any) -> Any:
     return blocks if are_blocks else content_text(content)
 
 
-def _any_agent_reply(output: Any) -> list[Message]:
+def _any_agent_reply(output: Any) -> list[RawMessage]:
     listed = structured(output)
     if isinstance(listed, list) and listed and all(field(each, "tool.name") for each in listed):
         calls = [

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from harness_lab.chat.model import Message, content_text, field, tool_call
+from harness_lab.chat.model import RawMessage, content_text, field, tool_call
 from harness_lab.logs.calls import Convention, Kind, RecordedCall
 from harness_lab.logs.span_content import HIDDEN, read_keys, read_reply, read_request, read_result
 from harness_lab.logs.spans import Span, indexed, structured
@@ -55,7 +55,7 @@ def _read_model_call(call: RecordedCall, span: Span) -> None:
         read_reply(call, completion)
 
 
-def _message(call: RecordedCall, flat: dict[str, Any]) -> Message:
+def _message(call: RecordedCall, flat: dict[str, Any]) -> RawMessage:
     texts = [flat["message.content"]] if "message.content" in flat else []
     calls = [_call(each, "tool_call") for each in indexed(flat, "message.tool_calls")]
     for part in indexed(flat, "message.contents"):
@@ -67,7 +67,7 @@ def _message(call: RecordedCall, flat: dict[str, Any]) -> Message:
             calls += [again] if again["function"]["name"] and again not in calls else []
         elif kind not in _OTHER_CONTENT:
             call.unknown.append(str(kind))
-    message: Message = {
+    message: RawMessage = {
         # Anthropic's results are in the user's role.
         "role": "tool" if "message.tool_call_id" in flat else flat.get("message.role", "assistant"),
         "content": "".join(dict.fromkeys(map(content_text, texts))) or (None if calls else ""),
@@ -81,7 +81,7 @@ def _message(call: RecordedCall, flat: dict[str, Any]) -> Message:
     return message | {key: flat[f"message.{key}"] for key in named}
 
 
-def _call(flat: dict[str, Any], prefix: str) -> Message:
+def _call(flat: dict[str, Any], prefix: str) -> RawMessage:
     arguments = content_text(flat.get(f"{prefix}.function.arguments") or {})
     return tool_call(flat.get(f"{prefix}.id"), flat.get(f"{prefix}.function.name"), arguments)
 

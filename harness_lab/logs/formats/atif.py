@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from harness_lab.chat.model import Message, ToolCall, content_text, field, tool_message
+from harness_lab.chat.model import RawMessage, ToolCall, content_text, field, tool_message
 from harness_lab.chat.request import tools_in
 from harness_lab.chat.tasks import PARTS_BY_TURN, PartsByTurn
 from harness_lab.errors import UsageError, unknown_name
@@ -24,7 +24,7 @@ def _read(entries: Sequence[LogEntry]) -> Iterator[Conversation]:
 
 def _trajectories(trajectory: Any, place: str) -> Iterator[Conversation]:
     """A sub-agent's trajectory is a run of its own."""
-    messages: list[Message] = []
+    messages: list[RawMessage] = []
     unknown: list[str] = []
     for number, step in enumerate(_objects(trajectory, "steps", place), 1):
         messages += _step(step, unknown, f"{place}, step {number}")
@@ -53,14 +53,14 @@ def _objects(holder: Any, key: str, place: str) -> list[dict[str, Any]]:
     return listed
 
 
-def _step(step: dict[str, Any], unknown: list[str], place: str) -> Iterator[Message]:
+def _step(step: dict[str, Any], unknown: list[str], place: str) -> Iterator[RawMessage]:
     if (source := str(step.get("source"))) not in _ROLES:
         raise UsageError(f"{place}: {unknown_name('source', source, _ROLES)}")
     calls = [
         ToolCall(call.get("tool_call_id"), call.get("function_name"), call.get("arguments"), False)
         for call in _objects(step, "tool_calls", place)
     ]
-    message: Message = {"role": _ROLES[source], "content": step.get("message") or ""}
+    message: RawMessage = {"role": _ROLES[source], "content": step.get("message") or ""}
     if calls:
         message["content"] = message["content"] or None
         message["tool_calls"] = [call.in_normal_form() for call in calls]

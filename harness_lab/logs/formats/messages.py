@@ -16,7 +16,7 @@ from harness_lab.chat.logged import (
     was_sent,
 )
 from harness_lab.chat.messages import calls_in, field, role_of
-from harness_lab.chat.model import ROLES, Message
+from harness_lab.chat.model import ROLES, RawMessage
 from harness_lab.chat.unseen_calls import unseen_calls
 from harness_lab.errors import UsageError, unknown_name
 from harness_lab.files.limits import refuse_deep_nesting
@@ -60,7 +60,7 @@ def conversation_in(value: Any, place: str) -> Conversation:
     return Conversation(chat, keys, tuple(unknown), f"{dialect_name(body)} messages")
 
 
-def _ends_waiting(chat: list[Message]) -> bool:
+def _ends_waiting(chat: list[RawMessage]) -> bool:
     for results, message in enumerate(reversed(chat)):
         if message.get("role") != "tool":
             return results < len(calls_in(message))

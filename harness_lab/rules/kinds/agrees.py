@@ -7,8 +7,8 @@ from pydantic import Field
 
 from harness_lab.records.objection import Objection
 from harness_lab.rules.call_view import CallView
-from harness_lab.rules.comparing import changed, equal
 from harness_lab.rules.identity import Origin, is_key, namesakes
+from harness_lab.rules.relations import changed, equal
 from harness_lab.rules.rule import Rule, Selector, Verdict
 from harness_lab.rules.selectors import opened
 

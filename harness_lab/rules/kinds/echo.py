@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Callable
-from typing import Any, Literal
+from typing import Literal
 
 from harness_lab.records.objection import Objection
 from harness_lab.rules.call_view import CallView
-from harness_lab.rules.comparing import Values, changed, equal, strays
+from harness_lab.rules.relations import Values, changed, equal, spelt, strays, unquoted
 from harness_lab.rules.rule import Rule, Selector, Verdict
 from harness_lab.rules.selectors import objection_to
 from harness_lab.values.describe import brief
@@ -16,30 +16,10 @@ How = Literal[
 ]
 
 
-def unquoted(texts: Values, sources: Values, *, in_order: bool) -> Values:
-    """The sources that the texts do not hold. Case does not count."""
-    folded = [str(text).casefold() for text in texts]
-    if in_order and len(texts) > 1:
-        if len(texts) != len(sources):
-            return sources
-        return [s for s, text in zip(sources, folded, strict=True) if _spelt(s) not in text]
-    text, position = "\n".join(folded), 0
-    for source in sources:
-        found = text.find(_spelt(source), position)
-        if found < 0:
-            return [source]
-        position = found + len(_spelt(source)) if in_order else 0
-    return []
-
-
 def _stray_words(texts: Values, sources: Values) -> Values:
     """The sources that are no whole word of the texts, as `ana` is one of `ana_silva_12`."""
     words = set(re.findall(r"[^\W_]+", " ".join(map(str, texts)).casefold()))
-    return [s for s in sources if not words.issuperset(re.findall(r"[^\W_]+", _spelt(s)) or [""])]
-
-
-def _spelt(value: Any) -> str:
-    return str(value).removesuffix(".0") if isinstance(value, float) else str(value).casefold()
+    return [s for s in sources if not words.issuperset(re.findall(r"[^\W_]+", spelt(s)) or [""])]
 
 
 HOLDS: dict[How, Callable[[Values, Values], bool]] = {

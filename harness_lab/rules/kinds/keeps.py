@@ -1,8 +1,8 @@
 """The `keeps` rule: which rows get through a filter."""
 
 from harness_lab.rules.call_view import CallView
-from harness_lab.rules.comparing import strays
 from harness_lab.rules.conditions import ConditionalRule
+from harness_lab.rules.relations import strays
 from harness_lab.rules.rule import Selector, Verdict
 from harness_lab.rules.selectors import objection_to
 from harness_lab.values.describe import brief

@@ -5,8 +5,8 @@ from typing import Any
 
 from harness_lab.records.objection import Objection
 from harness_lab.rules.call_view import CallView
-from harness_lab.rules.comparing import changed, equal
 from harness_lab.rules.identity import digest, is_key, namesakes
+from harness_lab.rules.relations import changed, equal
 from harness_lab.rules.rule import Rule, Selector, Verdict
 from harness_lab.rules.selectors import parse_selector
 from harness_lab.values.describe import brief

@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
 from typing import Any
 
 from harness_lab.records.objection import Objection
 from harness_lab.rules.call_view import CallView, Chat
 from harness_lab.rules.numbers import is_number
+from harness_lab.rules.relations import out_of_order
 from harness_lab.rules.rule import Rule, Selector, Verdict
 from harness_lab.rules.selectors import EACH, format_selector, opened
 from harness_lab.values.describe import brief
@@ -37,15 +37,15 @@ class Ordered(Rule):
             is_measure = any(type(number) is float for numbers in lists for number in numbers)
             if len(lists) >= _FEWEST_LISTS and odds > _BEYOND_LUCK:
                 for falling in (True, False) if is_measure else (True,):
-                    if all(list(c) == sorted(c, reverse=falling) for c in lists):
+                    if not any(out_of_order(column, falling=falling) for column in lists):
                         yield cls(at=at, falling=falling)
 
     def judge(self, view: CallView) -> Verdict:
         found = [(path, value) for path, value in view.find(self.at) if is_number(value)]
-        for (_, before), (path, value) in pairwise(found):
-            if value > before if self.falling else value < before:
-                reason = f"{value} follows {before}, but these {'fall' if self.falling else 'rise'}"
-                return Objection.at(path, reason, actual=brief(value))
+        for at in out_of_order([value for _, value in found], falling=self.falling):
+            (_, before), (path, value) = found[at - 1 : at + 1]
+            reason = f"{value} follows {before}, but these {'fall' if self.falling else 'rise'}"
+            return Objection.at(path, reason, actual=brief(value))
         return True if len(found) > 1 else None
 
     def summary(self) -> str:

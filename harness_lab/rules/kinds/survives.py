@@ -8,6 +8,7 @@ from harness_lab.records.objection import Objection
 from harness_lab.rules.call_view import CallView
 from harness_lab.rules.fact_forms import facts_by_form, facts_of
 from harness_lab.rules.handed import Handed, handed_to
+from harness_lab.rules.relations import lost_facts
 from harness_lab.rules.rule import Rule, Verdict
 from harness_lab.values.describe import brief
 
@@ -36,7 +37,7 @@ class Survives(Rule):
                     kept = facts_of(view.output) if kept is None else kept
                     for form, facts in facts_by_form(value).items():
                         tried[source, form] += 1
-                        if _lost(facts, kept):
+                        if lost_facts(facts, kept):
                             broken.add((source, form))
         held = sorted(key for key, n in tried.items() if n >= 10 and key not in broken)
         for source in dict(held):
@@ -48,7 +49,7 @@ class Survives(Rule):
             return True
         given = facts_by_form(value)
         due = {fact for form in self.forms for fact in given.get(form, ())}
-        if due and (lost := _lost(due, facts_of(view.output))):
+        if due and (lost := lost_facts(due, facts_of(view.output))):
             reason = f"{brief(min(lost))} is in {self.source}, and is gone from the output"
             return Objection(reason, expected=brief(min(lost)))
         return True if due else None
@@ -60,10 +61,6 @@ class Survives(Rule):
 def _is_the_steps_material(view: CallView, source: str) -> bool:
     """A tool's arguments are a question, which an answer need not repeat."""
     return view.call.layer != "tool" or not source.startswith("input")
-
-
-def _lost(facts: set[str], kept: set[str]) -> set[str]:
-    return {fact for fact in facts if fact.lower() not in kept}
 
 
 RULE = Survives

@@ -6,11 +6,9 @@ from typing import ClassVar, Literal
 
 from pydantic import Field
 
+from harness_lab.chat.audit import repeats, successions
+from harness_lab.chat.message import Message
 from harness_lab.chat.messages import (
-    INSTRUCTION_ROLES,
-    Message,
-    calls_in,
-    is_user_turn,
     message_text,
 )
 from harness_lab.records.diagnosis import Channel
@@ -101,33 +99,35 @@ def first_new_message(view: CallView) -> int:
     """The messages before it are those of the step's last call, and were judged then."""
     earlier = view.earlier(view.call.layer)
     last = next((other for other in earlier if other.call.step == view.call.step), None)
-    before = last.output["messages"] if last and isinstance(last.output, Chat) else []
-    return len(before) if view.output["messages"][: len(before)] == before else 0
+    if last is None or not isinstance(before := last.output, Chat):
+        return 0
+    size = len(before["messages"])
+    is_known = view.output.history.continues(before.history)
+    return size if is_known or view.output["messages"][:size] == before["messages"] else 0
 
 
 def oddities_of(chat: Chat, marks: Sequence[str], start: int = 0) -> Iterator[tuple[int, str]]:
     """From `start` on, the marks in users' turns, and each change of speaker as `user > tool`."""
-    messages = chat["messages"]
-    earlier = (_speaker(messages[position]) for position in reversed(range(start)))
-    last = next((role for role in earlier if role not in INSTRUCTION_ROLES), "start")
-    changes = []
-    for position, message in enumerate(messages[start:], start):
-        if (role := _speaker(message)) not in INSTRUCTION_ROLES:
-            changes.append((position, f"{last} > {role}"))
-            last = role
-        if role == "assistant" and _is_replayed(messages, position):
+    messages, changes, last = chat.history.messages, [], None
+    for mark in successions(messages, start):
+        position, last = mark.at or 0, mark.message
+        changes.append((position, f"{_speaker(mark.other)} > {_speaker(last)}"))
+        if last.calls and _is_replayed(messages, position):
             changes.append((position, REPLAYED))
-        elif role == "user":
-            text = message_text(message)
-            yield from ((position, mark) for mark in _signs_in(text, tuple(marks)))
-            content = message.get("content")
+        elif last.is_user_turn:
+            text, content = message_text(last.raw), last.raw.get("content")
+            yield from ((position, sign) for sign in _signs_in(text, tuple(marks)))
             if not isinstance(content, list):
-                yield from [(position, "blank")] * (not text.strip())
+                if not text.strip():
+                    yield position, "blank"
             elif not all(isinstance(part, dict) for part in content):
                 yield position, "structure"
     yield from changes
-    if last in ("start", "assistant"):
-        yield max(0, len(messages) - 1), f"{last} > end"
+    last = last or next(
+        (message for message in reversed(messages) if message.role != "system"), None
+    )
+    if _speaker(last) in ("start", "assistant"):
+        yield max(0, len(messages) - 1), f"{_speaker(last)} > end"
 
 
 @lru_cache(maxsize=64)
@@ -138,19 +138,20 @@ def _signs_in(text: str, marks: tuple[str, ...]) -> tuple[str, ...]:
 
 def _is_replayed(messages: list[Message], position: int) -> bool:
     """A model that repeats a call gets a new id for it, unless its provider has no real ids."""
-    message = messages[position]
-    start = position - 1 - len(message.get("tool_calls") or ())
-    if start < 0 or start == position - 1 or messages[start] != message:
+    call, start = messages[position].calls[0], position - 1 - len(messages[position].calls)
+    if start < 0 or not call.id or str(call.name) in str(call.id):
         return False
-    call = calls_in(message)[0]
-    if not call.id or str(call.name) in str(call.id):
+    exchange = messages[start : position + 1]
+    if not any(mark.earlier[0] == 0 and mark.message.calls for mark in repeats(exchange)):
         return False
-    others = [other.id for earlier in messages[:start] for other in calls_in(earlier)]
+    others = [other.id for earlier in messages[:start] for other in earlier.calls]
     return len(str(call.id)) > _LONG_ID or (bool(others) and call.id not in others)
 
 
-def _speaker(message: Message) -> str:
-    return "tool" if message["role"] == "user" and not is_user_turn(message) else message["role"]
+def _speaker(message: Message | None) -> str:
+    if message is None:
+        return "start"
+    return "user" if message.is_user_turn else message.role
 
 
 RULE = Turns

@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import Any
 
 from harness_lab.rules.call_view import CallView
-from harness_lab.rules.comparing import changed
+from harness_lab.rules.relations import changed
 from harness_lab.rules.rule import Rule, Selector, Verdict
 from harness_lab.rules.selectors import opened
 

@@ -1,33 +1,35 @@
-"""Makes watched runs comparable with those that were recorded in another way."""
+"""Tells which runs had the same case, where the two sides were recorded in other ways."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import takewhile
+from typing import Any
 
 from harness_lab.chat.messages import message_text
 from harness_lab.chat.tasks import NAMED_STEP, LoggedCase
-from harness_lab.chat.wire.normal_calls import HISTORY, WATCHED_AS, as_watched
-from harness_lab.compare.changes import text_key
-from harness_lab.compare.held import has_input, held, input_of
+from harness_lab.compare.held import has_input, input_of
 from harness_lab.records.run import Run
-from harness_lab.records.trace import Trace
+from harness_lab.records.step_name import HISTORY
+from harness_lab.values.plain import text_key
 
 
-def in_one_form(good: Sequence[Run], new: Sequence[Run]) -> tuple[Sequence[Run], Sequence[Run]]:
-    """Beside watched runs, those of an attached function or the proxy are read as watched."""
-    if not any(call.step == HISTORY for side in (good, new) for r in side for call in r.trace):
-        return good, new
-    return list(map(_as_if_watched, good)), list(map(_as_if_watched, new))
+def with_like_cases(good: Sequence[Run], new: Sequence[Run]) -> list[Sequence[Run]]:
+    """A watched run's case is its first request. Beside such runs, so is that of a bench's run."""
+    firsts = (run for side in (good, new) for run in side[:1])
+    if not any(isinstance(run.case, LoggedCase) and _first_request(run) for run in firsts):
+        return [good, new]
+    return [list(map(_with_request_as_case, side)) for side in (good, new)]
 
 
-def _as_if_watched(run: Run) -> Run:
-    twins = {call: as_watched(call) for call in run.trace if call.step in WATCHED_AS}
-    opening = next((twin.output for twin in twins.values() if twin and twin.step == HISTORY), None)
-    if opening is None:
+def _first_request(run: Run) -> Any:
+    return next((call.output for call in run.trace if call.name == HISTORY), None)
+
+
+def _with_request_as_case(run: Run) -> Run:
+    if isinstance(run.case, LoggedCase) or not isinstance(opening := _first_request(run), list):
         return run
-    own = {NAMED_STEP + call.step: True for call in run.trace if not call.stand_in}
-    trace = Trace(twins.get(call) or call for call in run.trace)
-    return held(replace(run, case=LoggedCase(opening, own), trace=trace))
+    own = {NAMED_STEP + call.step: True for call in run.trace if call.origin == "program"}
+    return replace(run, case=LoggedCase(opening, own))
 
 
 def as_first_given(run: Run) -> str | None:

@@ -1,4 +1,7 @@
-"""A reply as plain data, and back. Rebuilding fills in fields, and calls no constructor."""
+"""Any value as plain data, and back, with nothing lost.
+
+Rebuilding fills in fields, and calls no constructor. `plain.py` has the form for display.
+"""
 
 import dataclasses
 import datetime
@@ -7,7 +10,9 @@ import importlib
 import sys
 import uuid
 from decimal import Decimal
+from fractions import Fraction
 from functools import reduce
+from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
@@ -22,9 +27,13 @@ _PYDANTIC_STATE = (
 _READERS: dict[str, Any] = {
     "tuple": tuple,
     "set": set,
+    "frozenset": frozenset,
     "pairs": dict,
     "bytes": bytes.fromhex,
     "decimal": Decimal,
+    "fraction": Fraction,
+    "path": Path,
+    "time": datetime.time.fromisoformat,
     "datetime": datetime.datetime.fromisoformat,
     "date": datetime.date.fromisoformat,
     "timedelta": lambda parts: datetime.timedelta(*parts),
@@ -48,20 +57,28 @@ def to_data(value: Any) -> Any:
         return {"dict": {key: to_data(part) for key, part in value.items()}}
     if kind is dict:
         return {"pairs": to_data(list(map(list, value.items())))}
-    if kind in (tuple, set):
-        return {kind.__name__: to_data(list(value))}
+    if kind in (tuple, set, frozenset):
+        return {kind.__name__: to_data(list(value) if kind is tuple else sorted(value, key=repr))}
     if kind is bytes:
         return {"bytes": value.hex()}
-    if kind in (Decimal, datetime.datetime, datetime.date, uuid.UUID):
+    if isinstance(value, Path):
+        return {"path": str(value)}
+    if kind in (datetime.datetime, datetime.time) and not _has_fixed_offset(value):
+        raise NotPlain("its time zone would be lost")
+    if kind in (Decimal, Fraction, datetime.datetime, datetime.date, datetime.time, uuid.UUID):
         return {kind.__name__.lower(): str(value)}
     if kind is datetime.timedelta:
         return {"timedelta": [value.days, value.seconds, value.microseconds]}
     if kind is SimpleNamespace:
         return {"namespace": to_data(vars(value))}
     name = f"{kind.__module__}:{kind.__qualname__}"
-    if _class_named(name) is not kind:
+    if class_named(name) is not kind:
         raise NotPlain(f"{kind.__name__} cannot be found by its name")
     return {"record": [name, to_data(_state_of(value))]}
+
+
+def _has_fixed_offset(moment: Any) -> bool:
+    return moment.tzinfo is None or moment.tzinfo.utcoffset(None) is not None
 
 
 def from_data(data: Any) -> Any:
@@ -74,11 +91,11 @@ def from_data(data: Any) -> Any:
     if kind == "dict":
         return {key: from_data(part) for key, part in content.items()}
     if kind == "record":
-        return _rebuilt(_class_named(content[0]), from_data(content[1]))
+        return _rebuilt(class_named(content[0]), from_data(content[1]))
     return _READERS[kind](from_data(content))
 
 
-def _class_named(name: str) -> Any:
+def class_named(name: str) -> Any:
     module, _, path = name.partition(":")
     package, *inner = module.split(".")
     # An SDK loads its types at its first call, which a kept reply replaces.

@@ -1,0 +1,69 @@
+"""`StepName`: what the name of a step says, for the steps that we make ourselves."""
+
+import re
+from enum import StrEnum
+from functools import lru_cache
+from typing import NamedTuple
+
+
+class Kind(StrEnum):
+    REQUEST = "request"
+    MODEL = "model"
+    TOOL = "tool"
+
+
+_WRITTEN = re.compile(rf"(?:(?P<agent>.+?):)??(?P<kind>{'|'.join(Kind)}):(?P<name>.+)", re.DOTALL)
+
+
+class StepName(NamedTuple):
+    """Written as `AGENT:KIND:NAME`. The user's own steps have only a name.
+
+    `agent` tells apart the conversations of one run. It is empty for the main one.
+    """
+
+    name: str
+    kind: Kind | None = None
+    agent: str = ""
+
+    @staticmethod
+    @lru_cache(maxsize=4096)
+    def of(written: str) -> "StepName":
+        if (found := _WRITTEN.fullmatch(written)) is None:
+            return StepName(written)
+        return StepName(found["name"], Kind(found["kind"]), found["agent"] or "")
+
+    def of_agent(self, agent: str) -> "StepName":
+        return self._replace(agent=agent)
+
+    def is_like(self, other: "StepName") -> bool:
+        """Whether it is the same step, of any agent."""
+        return (self.kind, self.name) == (other.kind, other.name)
+
+    @property
+    def is_side_call(self) -> bool:
+        """Whether it is of a conversation beside the main one, such as a judge's."""
+        return self.agent.removeprefix(_SIDE).isdecimal()
+
+    @property
+    def is_record(self) -> bool:
+        """Whether it only records something about another step, as `STEP@writes` does."""
+        return "@" in self.name
+
+    def __str__(self) -> str:
+        return ":".join(filter(None, (self.agent, self.kind, self.name)))
+
+
+_SIDE = "side"
+INSTRUCTIONS = StepName("instructions", Kind.REQUEST)
+CUT_OFF = StepName("cut_off", Kind.REQUEST)
+HISTORY = StepName("history", Kind.REQUEST)
+REPLY = StepName("reply", Kind.MODEL)
+
+
+def tool_step(tool: str, agent: str = "") -> str:
+    return str(StepName(tool, Kind.TOOL, agent))
+
+
+def side_agent(number: int) -> str:
+    """The agent of the run's conversation with this number. The first has none."""
+    return f"{_SIDE}{number}" if number else ""
