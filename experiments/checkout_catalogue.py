@@ -3,8 +3,8 @@
 import argparse
 
 import harness_lab as hl
-from harness_lab.engine.score import DETECTED, SCORED
-from harness_lab.report.tables import group
+from harness_lab.cli.report.tables import group
+from harness_lab.sweep.engine.score import DETECTED, SCORED
 
 COLUMNS = {
     "Detected": DETECTED,

@@ -4,9 +4,9 @@ import argparse
 from collections import Counter
 
 import harness_lab as hl
-from harness_lab.engine.options import Coverage
-from harness_lab.hunt.search import hunt
+from harness_lab.analysis.hunt.search import hunt
 from harness_lab.runtime.modes import mode_named
+from harness_lab.sweep.engine.options import Coverage
 
 HUNTS = (("full", ()), ("full", ("tool", "context", "guardrail", "verify")), ("hardened", ()))
 

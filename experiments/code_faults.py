@@ -14,7 +14,7 @@ from collections import Counter
 from pathlib import Path
 
 import harness_lab as hl
-from harness_lab.targets import load_bench
+from harness_lab.analysis.targets import load_bench
 
 DEMOS = ("checkout", "tickets", "extraction", "upvote")
 MODE = "contract"

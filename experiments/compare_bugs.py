@@ -10,10 +10,10 @@ import runpy
 import sys
 from pathlib import Path
 
-from harness_lab.compare.comparison import compare_runs
-from harness_lab.diagnose.sides import comparable
-from harness_lab.diagnose.sources import bench_runs
-from harness_lab.report.incident_text import comparison_report
+from harness_lab.analysis.compare.comparison import compare_runs
+from harness_lab.analysis.diagnose.sides import comparable
+from harness_lab.analysis.diagnose.sources import bench_runs
+from harness_lab.cli.report.incident_text import comparison_report
 from harness_lab.runtime.modes import mode_named
 
 CASES = 20

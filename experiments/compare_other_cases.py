@@ -22,14 +22,14 @@ from typing import Any
 
 from planted_bugs import BUILT_ON, HELD_BACK, Bug
 
-from harness_lab.bench import clean_runs
-from harness_lab.compare.drift.survey import Description, Survey, describe
-from harness_lab.compare.other_cases import incidents_between, incidents_in
-from harness_lab.diagnose.logged import logged_runs
-from harness_lab.logs.conversations import log_in
-from harness_lab.records.incident import Incident
-from harness_lab.records.run import Run
+from harness_lab.analysis.compare.drift.survey import Description, Survey, describe
+from harness_lab.analysis.compare.incident import Incident
+from harness_lab.analysis.compare.other_cases import incidents_between, incidents_in
+from harness_lab.analysis.diagnose.logged import logged_runs
+from harness_lab.chat.logs.conversations import log_in
+from harness_lab.core.records.run import Run
 from harness_lab.runtime.modes import MODES
+from harness_lab.sweep.bench import clean_runs
 
 MODE = MODES["contract"]
 HEALTHY_SPLITS = 40

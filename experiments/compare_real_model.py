@@ -9,11 +9,11 @@ import sys
 import urllib.request
 
 import harness_lab as hl
-from harness_lab.bench import clean_runs
-from harness_lab.compare.comparison import compare_runs
-from harness_lab.diagnose.sides import comparable
-from harness_lab.report.incident_text import headline
+from harness_lab.analysis.compare.comparison import compare_runs
+from harness_lab.analysis.diagnose.sides import comparable
+from harness_lab.cli.report.incident_text import headline
 from harness_lab.runtime.modes import mode_named
+from harness_lab.sweep.bench import clean_runs
 
 
 def shop(url, bug):

@@ -10,8 +10,8 @@ import tempfile
 import time
 from pathlib import Path
 
-from harness_lab.compare.comparison import compare_runs
-from harness_lab.diagnose.sides import both_sides_of
+from harness_lab.analysis.compare.comparison import compare_runs
+from harness_lab.analysis.diagnose.sides import both_sides_of
 from harness_lab.runtime.modes import BARE
 
 

@@ -7,10 +7,10 @@ import sys
 from itertools import combinations
 from pathlib import Path
 
-from harness_lab.bench import clean_runs
-from harness_lab.compare.comparison import compare_runs
-from harness_lab.diagnose.sides import comparable
+from harness_lab.analysis.compare.comparison import compare_runs
+from harness_lab.analysis.diagnose.sides import comparable
 from harness_lab.runtime.modes import mode_named
+from harness_lab.sweep.bench import clean_runs
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from diagnose.desk import BUGS, desk

@@ -8,7 +8,7 @@ from pathlib import Path
 from checkout_catalogue import print_table
 
 import harness_lab as hl
-from harness_lab.report import tables
+from harness_lab.cli.report import tables
 
 
 def percent(ratio: tables.Ratio) -> str:

@@ -15,11 +15,11 @@ from harness_lab.demos.extraction.generator import generate
 from harness_lab.demos.extraction.job import Extraction
 from harness_lab.demos.extraction.rollback import roll_back
 from harness_lab.demos.extraction.store import ExtractionStore
-from harness_lab.faults.catalogue import operators_for
-from harness_lab.faults.injection import Injection, InjectionPoint
 from harness_lab.runtime.modes import mode_named
 from harness_lab.runtime.recorder import steps_in
 from harness_lab.runtime.running import execute, run
+from harness_lab.sweep.faults.catalogue import operators_for
+from harness_lab.sweep.faults.injection import Injection, InjectionPoint
 
 FAULTY_SHARE = 0.5
 KILLS = 3

@@ -17,20 +17,20 @@ from typing import NamedTuple
 import yaml
 
 from harness_lab.adapters.conversation.assembly import conversation_bench
-from harness_lab.bench import clean_runs
-from harness_lab.bench_learning import HealthyRunFilter
-from harness_lab.diagnose.logged import logged_runs
-from harness_lab.faults.catalogue import operators_for
-from harness_lab.faults.damage import apply_operator
-from harness_lab.faults.model import FaultContext
-from harness_lab.files.writing import write_json
-from harness_lab.learn.mining import learn_from
-from harness_lab.logs.conversations import Conversation
-from harness_lab.records.step import Step
+from harness_lab.analysis.bench_learning import HealthyRunFilter
+from harness_lab.analysis.diagnose.logged import logged_runs
+from harness_lab.analysis.learn.mining import learn_from
+from harness_lab.chat.logs.conversations import Conversation
+from harness_lab.core.files.writing import write_json
+from harness_lab.core.records.step import Step
+from harness_lab.core.values.notation import read_text
+from harness_lab.core.values.parts import embedded_json, part_at, replace_part
+from harness_lab.core.values.snapshot import Snapshot
 from harness_lab.runtime.modes import MODES
-from harness_lab.values.notation import read_text
-from harness_lab.values.parts import embedded_json, part_at, replace_part
-from harness_lab.values.snapshot import Snapshot
+from harness_lab.sweep.bench import clean_runs
+from harness_lab.sweep.faults.catalogue import operators_for
+from harness_lab.sweep.faults.damage import apply_operator
+from harness_lab.sweep.faults.model import FaultContext
 
 STEP = Step("log", "log", print, False)
 ERRORS = (

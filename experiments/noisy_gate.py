@@ -10,8 +10,8 @@ import random
 from functools import partial
 
 import harness_lab as hl
-from harness_lab.gate.baseline import Baseline
-from harness_lab.gate.verdict import judge
+from harness_lab.sweep.gate.baseline import Baseline
+from harness_lab.sweep.gate.verdict import judge
 
 CELLS = 60
 rng = random.Random(0)

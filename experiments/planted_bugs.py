@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from harness_lab.values.notation import data_in
+from harness_lab.core.values.notation import data_in
 
 Messages = list[dict[str, Any]]
 

@@ -9,7 +9,7 @@ public interface. They load on first use, so that importing the package is quick
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from harness_lab.version import __version__ as __version__
+from harness_lab.core.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from harness_lab import checks as checks
@@ -18,43 +18,43 @@ if TYPE_CHECKING:
     from harness_lab.adapters.proxy.mcp_proxy import mcp_proxy as mcp_proxy
     from harness_lab.adapters.proxy.model_proxy import model_proxy as model_proxy
     from harness_lab.adapters.watching.watching import watch as watch
-    from harness_lab.bench import Bench as Bench
-    from harness_lab.engine.plan import Fault as Fault
-    from harness_lab.engine.results import Results as Results
-    from harness_lab.errors import UsageError as UsageError
-    from harness_lab.faults.catalogue import operator as operator
-    from harness_lab.logs.traces import record as record
-    from harness_lab.logs.users_readers import log_reader as log_reader
-    from harness_lab.records.diagnosis import Diagnosis as Diagnosis
-    from harness_lab.records.finding import Finding as Finding
-    from harness_lab.records.run import Run as Run
+    from harness_lab.analysis.targets import load_bench as load_bench
+    from harness_lab.chat.logs.traces import record as record
+    from harness_lab.chat.logs.users_readers import log_reader as log_reader
+    from harness_lab.core.errors import UsageError as UsageError
+    from harness_lab.core.records.diagnosis import Diagnosis as Diagnosis
+    from harness_lab.core.records.finding import Finding as Finding
+    from harness_lab.core.records.run import Run as Run
+    from harness_lab.core.values.redaction import redact as redact
     from harness_lab.runtime.layer import layer as layer
     from harness_lab.runtime.recorder import Violation as Violation
     from harness_lab.runtime.running import arun as arun
     from harness_lab.runtime.running import run as run
-    from harness_lab.targets import load_bench as load_bench
-    from harness_lab.values.redaction import redact as redact
+    from harness_lab.sweep.bench import Bench as Bench
+    from harness_lab.sweep.engine.plan import Fault as Fault
+    from harness_lab.sweep.engine.results import Results as Results
+    from harness_lab.sweep.faults.catalogue import operator as operator
 
 _HOMES = {
-    "Bench": "bench",
-    "Diagnosis": "records.diagnosis",
-    "Fault": "engine.plan",
-    "Finding": "records.finding",
-    "Results": "engine.results",
-    "Run": "records.run",
-    "UsageError": "errors",
+    "Bench": "sweep.bench",
+    "Diagnosis": "core.records.diagnosis",
+    "Fault": "sweep.engine.plan",
+    "Finding": "core.records.finding",
+    "Results": "sweep.engine.results",
+    "Run": "core.records.run",
+    "UsageError": "core.errors",
     "Violation": "runtime.recorder",
     "arun": "runtime.running",
     "attach": "adapters.attach",
     "layer": "runtime.layer",
-    "load_bench": "targets",
+    "load_bench": "analysis.targets",
     "log_bench": "adapters.conversation",
-    "log_reader": "logs.users_readers",
-    "model_proxy": "adapters.proxy.model_proxy",
+    "log_reader": "chat.logs.users_readers",
     "mcp_proxy": "adapters.proxy.mcp_proxy",
-    "operator": "faults.catalogue",
-    "record": "logs.traces",
-    "redact": "values.redaction",
+    "model_proxy": "adapters.proxy.model_proxy",
+    "operator": "sweep.faults.catalogue",
+    "record": "chat.logs.traces",
+    "redact": "core.values.redaction",
     "run": "runtime.running",
     "watch": "adapters.watching.watching",
 }

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 if TYPE_CHECKING:
-    from harness_lab.bench import Bench
-    from harness_lab.engine.results import Results
+    from harness_lab.sweep.bench import Bench
+    from harness_lab.sweep.engine.results import Results
 
 # pytest has one namespace for all options, and stops at a clash. So only this one is registered.
 UPDATE_FLAG = "--harness-lab-update"
@@ -57,12 +57,12 @@ def assert_baseline(request: pytest.FixtureRequest) -> Any:
         bench: "Bench", path: str | Path, *, noisy: bool | None = None, **options: Any
     ) -> None:
         __tracebackhide__ = True
-        from harness_lab.gate.asking import first_sweep, second_sweep
-        from harness_lab.gate.baseline import baseline_at
-        from harness_lab.gate.verdict import judge, update_baseline
-        from harness_lab.report.gate_text import gate_notes, gate_report
-        from harness_lab.report.masking import Mask
-        from harness_lab.report.warning import warn
+        from harness_lab.cli.report.gate_text import gate_notes, gate_report
+        from harness_lab.cli.report.masking import Mask
+        from harness_lab.cli.report.warning import warn
+        from harness_lab.sweep.gate.asking import first_sweep, second_sweep
+        from harness_lab.sweep.gate.baseline import baseline_at
+        from harness_lab.sweep.gate.verdict import judge, update_baseline
 
         file = request.path.parent / path
         updating = request.config.getoption(UPDATE_FLAG)
@@ -108,15 +108,15 @@ def assert_behaviour(request: pytest.FixtureRequest) -> Any:
         mode: str = "contract",
     ) -> None:
         __tracebackhide__ = True
+        from harness_lab.analysis.compare.comparison import compare_runs
+        from harness_lab.analysis.diagnose.sides import comparable
+        from harness_lab.analysis.diagnose.sources import bench_runs
+        from harness_lab.chat.logs.traces import read_traces, write_traces
         from harness_lab.chat.tasks import case_of
-        from harness_lab.compare.comparison import compare_runs
-        from harness_lab.diagnose.sides import comparable
-        from harness_lab.diagnose.sources import bench_runs
-        from harness_lab.logs.traces import read_traces, write_traces
-        from harness_lab.report.incident_text import comparison_report
-        from harness_lab.report.masking import Mask
-        from harness_lab.report.screen import next_step
-        from harness_lab.report.warning import warn
+        from harness_lab.cli.report.incident_text import comparison_report
+        from harness_lab.cli.report.masking import Mask
+        from harness_lab.cli.report.screen import next_step
+        from harness_lab.cli.report.warning import warn
         from harness_lab.runtime.modes import mode_named
 
         file, checked = request.path.parent / path, mode_named(mode)

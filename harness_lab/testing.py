@@ -7,18 +7,18 @@ from typing import Any
 
 import pytest
 
-from harness_lab.bench import Bench, definition_of
-from harness_lab.engine.options import Coverage, Names, modes_in, names_in
-from harness_lab.engine.plan import Fault, wanted_faults
-from harness_lab.engine.score import SCORED
-from harness_lab.engine.single import repeat_trial
-from harness_lab.engine.trial import TrialRun
-from harness_lab.errors import NothingToScore, unknown_name
-from harness_lab.gate.verdict import doubts_about
-from harness_lab.report import tables
-from harness_lab.report.masking import Mask
-from harness_lab.report.trial_text import boundaries, verdict_table
-from harness_lab.values.paths import format_path
+from harness_lab.cli.report import tables
+from harness_lab.cli.report.masking import Mask
+from harness_lab.cli.report.trial_text import boundaries, verdict_table
+from harness_lab.core.errors import NothingToScore, unknown_name
+from harness_lab.core.values.paths import format_path
+from harness_lab.sweep.bench import Bench, definition_of
+from harness_lab.sweep.engine.options import Coverage, Names, modes_in, names_in
+from harness_lab.sweep.engine.plan import Fault, wanted_faults
+from harness_lab.sweep.engine.score import SCORED
+from harness_lab.sweep.engine.single import repeat_trial
+from harness_lab.sweep.engine.trial import TrialRun
+from harness_lab.sweep.gate.verdict import doubts_about
 
 __all__ = ["assert_blamed", "each_point"]
 

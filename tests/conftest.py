@@ -51,7 +51,7 @@ def cli(tmp_path, monkeypatch):
 
 @pytest.fixture(autouse=True)
 def _forget_added_operators():
-    from harness_lab.faults import catalogue
+    from harness_lab.sweep.faults import catalogue
 
     before = dict(catalogue._added)
     yield
@@ -61,7 +61,7 @@ def _forget_added_operators():
 
 @pytest.fixture(autouse=True)
 def _forget_withheld_secrets(monkeypatch):
-    from harness_lab.values import secrets
+    from harness_lab.recorder.secrets import redacting as secrets
 
     monkeypatch.setattr(secrets, "_withheld", secrets.Pieces())
 

@@ -17,11 +17,11 @@ from harness_lab.adapters.attached.frameworks import (
 from harness_lab.adapters.attached.named import make_named_steps
 from harness_lab.adapters.attached.steps import Steps
 from harness_lab.adapters.function.parameters import Parameters
-from harness_lab.bench import Bench, clean_runs
 from harness_lab.checks.suites.behaviour import behaviour_checks
-from harness_lab.errors import UsageError
+from harness_lab.core.errors import UsageError
+from harness_lab.core.values.describe import brief
 from harness_lab.runtime.modes import BARE
-from harness_lab.values.describe import brief
+from harness_lab.sweep.bench import Bench, clean_runs
 
 _BENCH_KEYWORDS = (
     "faults",

@@ -30,14 +30,14 @@ from harness_lab.checks.messages import calls_paired
 from harness_lab.checks.suites.context import STAND_IN_CHECKS
 from harness_lab.checks.suites.model_wire import WIRE_REPLY
 from harness_lab.checks.suites.tool import SENT_RESULT
-from harness_lab.errors import UsageError
-from harness_lab.faults.wire_sites import Site, on_wire
-from harness_lab.records.check import Check
-from harness_lab.records.step import Body, Step
-from harness_lab.records.step_name import CUT_OFF, HISTORY, REPLY, tool_step
-from harness_lab.records.trace import Call, Trace
+from harness_lab.core.errors import UsageError
+from harness_lab.core.records.check import Check
+from harness_lab.core.records.step import Body, Step
+from harness_lab.core.records.step_name import CUT_OFF, HISTORY, REPLY, tool_step
+from harness_lab.core.records.trace import Call, Trace
+from harness_lab.core.values.compare import same
 from harness_lab.runtime.layer import declared_layers
-from harness_lab.values.compare import same
+from harness_lab.sweep.faults.wire_sites import Site, on_wire
 
 # A tool's own step is looked for among this many of the run's latest calls.
 _LATEST_CALLS = 256

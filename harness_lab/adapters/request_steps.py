@@ -11,13 +11,13 @@ from typing import Any
 
 from harness_lab.chat.request import Parts
 from harness_lab.checks.suites.prompt import REQUEST_PARTS
-from harness_lab.faults.wire_sites import Site, on_wire
-from harness_lab.records.check import Check
-from harness_lab.records.step import Step
-from harness_lab.records.step_name import Kind, StepName
+from harness_lab.core.records.check import Check
+from harness_lab.core.records.step import Step
+from harness_lab.core.records.step_name import Kind, StepName
+from harness_lab.core.values.compare import same
 from harness_lab.runtime.layer import declared_layers
 from harness_lab.runtime.scope import current_scope
-from harness_lab.values.compare import same
+from harness_lab.sweep.faults.wire_sites import Site, on_wire
 
 # Calls a step with its arguments, in some run.
 Cross = Callable[..., Any]

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from harness_lab.chat.messages import INSTRUCTION_ROLES, RawMessage, field, message_text
 from harness_lab.chat.wire.model_reply import ModelReply
 from harness_lab.chat.wire.model_request import ModelRequest
-from harness_lab.records.step_name import side_agent
+from harness_lab.core.records.step_name import side_agent
 
 # How many of a request's newest turns are looked up, and how many matches are then weighed.
 _NEWEST = 8

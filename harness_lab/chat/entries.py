@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from harness_lab.chat.messages import call_places, field, result_places
 from harness_lab.chat.model import Place
-from harness_lab.values.paths import Path
+from harness_lab.core.values.paths import Path
 
 
 class Entry(NamedTuple):

@@ -5,8 +5,8 @@ from typing import Any
 
 from harness_lab.chat.messages import calls_in, message_text, results_in, role_of
 from harness_lab.chat.model import ToolCall, ToolResult
-from harness_lab.values.lazy import cached_property
-from harness_lab.values.plain import text_key
+from harness_lab.core.values.lazy import cached_property
+from harness_lab.core.values.plain import text_key
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable
 from functools import reduce
 from typing import Any, NamedTuple
 
-from harness_lab.values.paths import Path
+from harness_lab.core.values.paths import Path
 
 RawMessage = dict[str, Any]
 

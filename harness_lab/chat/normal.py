@@ -8,7 +8,7 @@ from harness_lab.chat.messages import calls_in, continues_reply, is_message_list
 from harness_lab.chat.model import HOSTED_CALLS, RawMessage, field, text_of, tool_message
 from harness_lab.chat.registry import DIALECTS
 from harness_lab.chat.tools import each_tool
-from harness_lab.values.plain import to_plain
+from harness_lab.core.values.plain import to_plain
 
 _CONVERTERS = [dialect.to_normal for dialect in DIALECTS if dialect.to_normal]
 _TEXT_PARTS = tuple(kind for dialect in DIALECTS for kind in dialect.text_parts)

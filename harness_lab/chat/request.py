@@ -32,10 +32,10 @@ from harness_lab.chat.model import RawMessage, ToolCall, content_text
 from harness_lab.chat.normal import flat_text
 from harness_lab.chat.registry import DIALECTS
 from harness_lab.chat.tools import each_tool, name_of_tool, regrouped
-from harness_lab.values.parts import replace_part
-from harness_lab.values.paths import Path
-from harness_lab.values.plain import to_plain
-from harness_lab.values.secret_names import is_credential
+from harness_lab.core.values.parts import replace_part
+from harness_lab.core.values.paths import Path
+from harness_lab.core.values.plain import to_plain
+from harness_lab.recorder.secrets.names import is_credential
 
 Parts = dict[str, Any]
 Request = dict[str, Any]

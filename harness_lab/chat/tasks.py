@@ -12,11 +12,11 @@ from typing import Any, NamedTuple
 
 from harness_lab.chat.messages import INSTRUCTION_ROLES, RawMessage, content_of, role_of
 from harness_lab.chat.request import Parts, recorded_parts
-from harness_lab.errors import UsageError, unknown_name
-from harness_lab.records.run import Run
-from harness_lab.values.parts import fields_of
-from harness_lab.values.plain import to_plain
-from harness_lab.values.secrets import without_secrets
+from harness_lab.core.errors import UsageError, unknown_name
+from harness_lab.core.records.run import Run
+from harness_lab.core.values.parts import fields_of
+from harness_lab.core.values.plain import to_plain
+from harness_lab.recorder.secrets.redacting import without_secrets
 
 _TASK_KEYS = ("task", "customer")
 # The keys inside these count as the run's own.

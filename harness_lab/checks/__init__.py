@@ -25,7 +25,7 @@ from harness_lab.checks.residue import no_masks_left, no_template_residue
 from harness_lab.checks.storable import enter_stock_checks
 from harness_lab.checks.tool_results import items_kept, status_kept
 from harness_lab.checks.verdicts import verdict_clear, verdict_follows_judge
-from harness_lab.records.check import run_check
+from harness_lab.core.records.check import run_check
 
 enter_stock_checks()
 

@@ -9,17 +9,17 @@ from harness_lab.chat.messages import message_text, reply_in
 from harness_lab.chat.tasks import LoggedCase
 from harness_lab.checks.effects import said_no
 from harness_lab.checks.replies import calls_of, was_cut
+from harness_lab.checks.rules.requests import is_main_model_call
 from harness_lab.checks.stock import needs_arguments
 from harness_lab.checks.tool_results import failed
 from harness_lab.checks.wording import texts_in
-from harness_lab.errors import UsageError
-from harness_lab.records.check import Blame, RunCheck
-from harness_lab.records.run import Run
-from harness_lab.records.trace import Call, Trace
-from harness_lab.rules.requests import is_main_model_call
-from harness_lab.values.compare import same
-from harness_lab.values.describe import brief
-from harness_lab.values.parts import walk
+from harness_lab.core.errors import UsageError
+from harness_lab.core.records.check import Blame, RunCheck
+from harness_lab.core.records.run import Run
+from harness_lab.core.records.trace import Call, Trace
+from harness_lab.core.values.compare import same
+from harness_lab.core.values.describe import brief
+from harness_lab.core.values.parts import walk
 
 # Only deeds that need a tool, and only in the first paragraph: a later one may be a drafted letter.
 DEED_CLAIMED = re.compile(

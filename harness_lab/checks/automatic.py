@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from harness_lab.records.check import RunCheck
+from harness_lab.core.records.check import RunCheck
 
 
 class AutomaticCheck(RunCheck):

@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING, Any
 
 from harness_lab.checks.automatic import without_overridden
 from harness_lab.checks.settings import compile_settings
-from harness_lab.errors import UsageError, unknown_name
-from harness_lab.records.check import Check, RunCheck, run_check
-from harness_lab.records.run import Run
-from harness_lab.records.step import Step
-from harness_lab.values.describe import brief
+from harness_lab.core.errors import UsageError, unknown_name
+from harness_lab.core.records.check import Check, RunCheck, run_check
+from harness_lab.core.records.run import Run
+from harness_lab.core.records.step import Step
+from harness_lab.core.values.describe import brief
 
 # Rules are imported on first use, since they need pydantic and a schema validator.
 if TYPE_CHECKING:
-    from harness_lab.rules.rule_set import RuleSet
+    from harness_lab.checks.rules.rule_set import RuleSet
 
 # How alike two names are, by difflib, when one is a slip for the other.
 _MISSPELT = 0.8
@@ -135,8 +135,8 @@ def warn_of_uncalled(steps: list[str], caller: str) -> None:
 
 def checks_from(rule_set: "RuleSet", file: str | None = None) -> CheckSet:
     """Learned rules as checks. Those of a `file` may not pass in silence if they match no step."""
-    from harness_lab.rules.apply import AppliedRules
-    from harness_lab.rules.kinds.stock import stock_run_checks
+    from harness_lab.checks.rules.apply import AppliedRules
+    from harness_lab.checks.rules.kinds.stock import stock_run_checks
 
     applied = AppliedRules(rule_set, file)
     on_runs = applied.run_check, *stock_run_checks(rule_set)
@@ -146,7 +146,7 @@ def checks_from(rule_set: "RuleSet", file: str | None = None) -> CheckSet:
 
 def learned(step: str, entry: dict[str, Any], /) -> CheckSet:
     """One step's entry of a checks file, written in code, for `checks=`."""
-    from harness_lab.rules.file import from_document
+    from harness_lab.checks.rules.file import from_document
 
     checks = checks_from(from_document({"steps": {step: entry}}, "learned()"))
     return CheckSet(checks.edits, checks.run_checks, named_steps=(step,))
@@ -164,7 +164,7 @@ def _read_checks(path: str | os.PathLike[str]) -> CheckSet:
 
 @lru_cache(maxsize=16)
 def _compile(path: str, _version: tuple[int, ...]) -> CheckSet:
-    from harness_lab.rules.file import read_rules
+    from harness_lab.checks.rules.file import read_rules
 
     return checks_from(read_rules(path), path)
 

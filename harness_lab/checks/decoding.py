@@ -6,12 +6,12 @@ from typing import Any
 
 from harness_lab.checks.stock import CallInputs, on_output_and_inputs
 from harness_lab.checks.wording import texts_in
-from harness_lab.records.check import Blame
-from harness_lab.records.objection import Objection
-from harness_lab.records.run import Run
-from harness_lab.values.decoding import rightly_decoded, wrongly_decoded
-from harness_lab.values.describe import brief
-from harness_lab.values.parts import walk
+from harness_lab.core.records.check import Blame
+from harness_lab.core.records.objection import Objection
+from harness_lab.core.records.run import Run
+from harness_lab.core.values.decoding import rightly_decoded, wrongly_decoded
+from harness_lab.core.values.describe import brief
+from harness_lab.core.values.parts import walk
 
 _BINARY = re.compile(r"[\x00-\x08\x0e-\x1a]")
 

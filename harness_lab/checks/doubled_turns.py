@@ -8,13 +8,13 @@ from harness_lab.chat.messages import (
     reply_in,
 )
 from harness_lab.checks.loops import history_step_before
+from harness_lab.checks.rules.requests import history_sent, is_main_model_call
 from harness_lab.checks.stock import needs_arguments
-from harness_lab.records.check import Blame, RunCheck
-from harness_lab.records.objection import Objection
-from harness_lab.records.run import Run
-from harness_lab.records.trace import Call
-from harness_lab.rules.requests import history_sent, is_main_model_call
-from harness_lab.values.describe import brief
+from harness_lab.core.records.check import Blame, RunCheck
+from harness_lab.core.records.objection import Objection
+from harness_lab.core.records.run import Run
+from harness_lab.core.records.trace import Call
+from harness_lab.core.values.describe import brief
 
 # People repeat a greeting or a yes, and may get the same short answer.
 _SHORTEST_TELLING_TEXT = 24

@@ -4,16 +4,16 @@ import re
 from collections.abc import Callable
 from typing import Any
 
+from harness_lab.checks.rules.marks import MASK
 from harness_lab.checks.stock import needs_arguments
 from harness_lab.checks.verdicts import verdict_of
 from harness_lab.checks.wording import scalars_in
-from harness_lab.errors import UsageError
-from harness_lab.records.check import Blame, RunCheck
-from harness_lab.records.run import Run
-from harness_lab.records.trace import Call, Trace
-from harness_lab.rules.marks import MASK
-from harness_lab.values.describe import brief
-from harness_lab.values.parts import embedded_json
+from harness_lab.core.errors import UsageError
+from harness_lab.core.records.check import Blame, RunCheck
+from harness_lab.core.records.run import Run
+from harness_lab.core.records.trace import Call, Trace
+from harness_lab.core.values.describe import brief
+from harness_lab.core.values.parts import embedded_json
 
 _TOKEN = re.compile(r"""[^\s"'=:,;(){}\\]{3,}""")
 _PLAIN_WORD = re.compile(r"[A-Z]?[a-z_]+[.!?]?|[\d.]+")

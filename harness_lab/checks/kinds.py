@@ -5,9 +5,9 @@ import typing
 from collections.abc import Callable
 from typing import Any
 
-from harness_lab.records.check import Check, name_of, objection_in, require_plain_function
-from harness_lab.records.trace import Call, Trace
-from harness_lab.values.describe import brief
+from harness_lab.core.records.check import Check, name_of, objection_in, require_plain_function
+from harness_lab.core.records.trace import Call, Trace
+from harness_lab.core.values.describe import brief
 
 
 def contract_checks(declared: Any) -> tuple[Check, ...]:

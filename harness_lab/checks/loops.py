@@ -5,14 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from harness_lab.chat.messages import calls_in, is_user_turn, results_in
-from harness_lab.checks.stock import needs_arguments
-from harness_lab.errors import UsageError
-from harness_lab.records.check import Blame, RunCheck
-from harness_lab.records.objection import Objection
-from harness_lab.records.run import Run
-from harness_lab.records.step_name import tool_step
-from harness_lab.records.trace import Call
-from harness_lab.rules.requests import (
+from harness_lab.checks.rules.requests import (
     answers_the_user,
     arguments_of,
     askers_in,
@@ -21,7 +14,14 @@ from harness_lab.rules.requests import (
     messages_sent,
     same_request,
 )
-from harness_lab.values.describe import brief, shorten
+from harness_lab.checks.stock import needs_arguments
+from harness_lab.core.errors import UsageError
+from harness_lab.core.records.check import Blame, RunCheck
+from harness_lab.core.records.objection import Objection
+from harness_lab.core.records.run import Run
+from harness_lab.core.records.step_name import tool_step
+from harness_lab.core.records.trace import Call
+from harness_lab.core.values.describe import brief, shorten
 
 # By the calls in a cycle, the rounds that make it a loop. Healthy logs show two at most.
 _ROUNDS = {1: 5, 2: 4, 3: 3, 4: 3}

@@ -27,9 +27,9 @@ from harness_lab.checks.stock import (
     on_output,
     wrong_output,
 )
-from harness_lab.errors import UsageError
-from harness_lab.records.objection import Objection
-from harness_lab.values.describe import brief
+from harness_lab.core.errors import UsageError
+from harness_lab.core.records.objection import Objection
+from harness_lab.core.values.describe import brief
 
 NO_HISTORY = "found no list of messages among the step's arguments"
 

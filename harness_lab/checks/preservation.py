@@ -14,6 +14,7 @@ from harness_lab.chat.messages import (
     role_of,
 )
 from harness_lab.checks.messages import NO_HISTORY, history_in, made_anew, not_messages
+from harness_lab.checks.rules.marks import ERROR_LINE, MASK
 from harness_lab.checks.stock import (
     CallInputs,
     StockCheck,
@@ -22,11 +23,10 @@ from harness_lab.checks.stock import (
     on_output_and_inputs,
 )
 from harness_lab.checks.wording import mentions, resembles, scalars_in, survives
-from harness_lab.errors import UsageError
-from harness_lab.records.objection import Objection
-from harness_lab.rules.marks import ERROR_LINE, MASK
-from harness_lab.values.compare import same
-from harness_lab.values.describe import brief
+from harness_lab.core.errors import UsageError
+from harness_lab.core.records.objection import Objection
+from harness_lab.core.values.compare import same
+from harness_lab.core.values.describe import brief
 
 
 @on_output_and_inputs

@@ -30,10 +30,10 @@ from harness_lab.checks.stock import (
     on_output_and_inputs,
     wrong_output,
 )
-from harness_lab.errors import UsageError
-from harness_lab.records.objection import Objection
-from harness_lab.values.describe import brief
-from harness_lab.values.paths import Path
+from harness_lab.core.errors import UsageError
+from harness_lab.core.records.objection import Objection
+from harness_lab.core.values.describe import brief
+from harness_lab.core.values.paths import Path
 
 _LONGEST_REMEMBERED = 4096
 
@@ -134,7 +134,7 @@ def arguments_fit(tools: Mapping[str, Any] | Iterable[Any], /) -> StockCheck:
 
     `tools` is the list that the model is sent (OpenAI, Anthropic or MCP), or schemas by name.
     """
-    from harness_lab.rules.schema import Schema
+    from harness_lab.checks.rules.schema import Schema
 
     declared = tools if isinstance(tools, Mapping) else schemas_by_name(tools)
     schemas = {name: Schema(schema, f"tool {name!r}") for name, schema in declared.items()}

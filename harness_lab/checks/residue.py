@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from typing import Any
 
 from harness_lab.chat.messages import instructions_in, message_text, messages_in
+from harness_lab.checks.rules.marks import MASK, TEMPLATE_RESIDUE
 from harness_lab.checks.stock import CallInputs, on_output, on_output_and_inputs
 from harness_lab.checks.wording import texts_in
-from harness_lab.records.objection import Objection
-from harness_lab.rules.marks import MASK, TEMPLATE_RESIDUE
-from harness_lab.values.describe import brief
-from harness_lab.values.parts import walk
+from harness_lab.core.records.objection import Objection
+from harness_lab.core.values.describe import brief
+from harness_lab.core.values.parts import walk
 
 # Enough of a text's two ends to know that it was used whole.
 _END = 8

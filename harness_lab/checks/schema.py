@@ -3,9 +3,9 @@
 import os
 from typing import Any
 
-from harness_lab.files.reading import read_json
-from harness_lab.records.check import Check
-from harness_lab.rules.schema import Schema
+from harness_lab.checks.rules.schema import Schema
+from harness_lab.core.files.reading import read_json
+from harness_lab.core.records.check import Check
 
 
 def schema_check(declared: dict[str, Any] | str | os.PathLike[str]) -> Check:

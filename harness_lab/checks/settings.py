@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from harness_lab.checks.kinds import contract_checks, relation_checks
-from harness_lab.errors import UsageError, unknown_name
-from harness_lab.records.check import require_plain_function
+from harness_lab.core.errors import UsageError, unknown_name
+from harness_lab.core.records.check import require_plain_function
 
 
 def compile_settings(keywords: Mapping[str, Any]) -> dict[str, Any]:

@@ -7,12 +7,12 @@ from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 from harness_lab.chat.history import History
-from harness_lab.records.check import Check
-from harness_lab.records.objection import Objection
-from harness_lab.records.trace import Call, Trace, calls_around
-from harness_lab.values.describe import brief
-from harness_lab.values.paths import Path
-from harness_lab.values.snapshot import Shared
+from harness_lab.core.records.check import Check
+from harness_lab.core.records.objection import Objection
+from harness_lab.core.records.trace import Call, Trace, calls_around
+from harness_lab.core.values.describe import brief
+from harness_lab.core.values.paths import Path
+from harness_lab.core.values.snapshot import Shared
 
 F = TypeVar("F", bound=Callable[..., Any])
 Arguments = tuple[tuple[Any, ...], dict[str, Any]]

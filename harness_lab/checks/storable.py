@@ -13,15 +13,20 @@ from harness_lab.checks.past_calls import past_calls_kept
 from harness_lab.checks.preservation import instructions_kept, latest_turn_kept, no_error_as_summary
 from harness_lab.checks.replies import arguments_parse, reply_not_cut, reply_ok
 from harness_lab.checks.residue import no_masks_left, no_template_residue
+from harness_lab.checks.rules.requests import messages_sent
+from harness_lab.checks.rules.stock_checks import (
+    STEP_CHECKS,
+    WHOLE_RUN_CHECKS,
+    StepCheck,
+    WholeRunCheck,
+)
 from harness_lab.checks.stock import CallInputs, StockCheck
 from harness_lab.checks.tool_results import failed, items_kept, status_kept
 from harness_lab.checks.verdicts import verdict_clear, verdict_follows_judge
 from harness_lab.checks.wording import texts_in
-from harness_lab.records.check import RunCheck
-from harness_lab.records.run import Run
-from harness_lab.records.trace import Call, Trace, calls_around
-from harness_lab.rules.requests import messages_sent
-from harness_lab.rules.stock_checks import STEP_CHECKS, WHOLE_RUN_CHECKS, StepCheck, WholeRunCheck
+from harness_lab.core.records.check import RunCheck
+from harness_lab.core.records.run import Run
+from harness_lab.core.records.trace import Call, Trace, calls_around
 
 # Of the runs that call a tool, the share that must be stuck on it for that to be its normal use.
 _USUALLY_POLLED = 0.25

@@ -8,8 +8,8 @@ from typing import Any
 from harness_lab.chat.messages import field
 from harness_lab.checks.stock import CallInputs, on_output_and_inputs
 from harness_lab.checks.wording import mentions, scalars_in
-from harness_lab.values.describe import brief
-from harness_lab.values.parts import embedded_json, fields_of
+from harness_lab.core.values.describe import brief
+from harness_lab.core.values.parts import embedded_json, fields_of
 
 _NO_RESULT = "found no {} among the step's arguments or the outputs of the steps that it calls"
 _FAILURE_WORD = re.compile(r"error|fail", re.IGNORECASE)

@@ -8,11 +8,11 @@ from typing import Annotated, Any, get_args, get_origin
 from pydantic import PydanticUserError, ValidationError
 
 from harness_lab.checks.typed_schema import Validator
-from harness_lab.errors import UsageError
-from harness_lab.records.check import Check
-from harness_lab.records.objection import Objection
-from harness_lab.records.trace import Call, Trace
-from harness_lab.values.describe import brief, shorten
+from harness_lab.core.errors import UsageError
+from harness_lab.core.records.check import Check
+from harness_lab.core.records.objection import Objection
+from harness_lab.core.records.trace import Call, Trace
+from harness_lab.core.values.describe import brief, shorten
 
 _STREAMS = (
     *(abc.Iterable, abc.Iterator, abc.Generator),

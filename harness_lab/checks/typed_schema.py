@@ -19,8 +19,8 @@ from pydantic.dataclasses import is_pydantic_dataclass
 from pydantic_core import PydanticKnownError, SchemaValidator, ValidationError
 from pydantic_core import core_schema as core
 
-from harness_lab.values.compare import same
-from harness_lab.values.describe import describe_error
+from harness_lab.core.values.compare import same
+from harness_lab.core.values.describe import describe_error
 
 Schema = Any
 

@@ -6,8 +6,8 @@ from typing import Any, Literal
 
 from harness_lab.chat.messages import field, message_text, reply_in
 from harness_lab.checks.stock import CallInputs, on_output, on_output_and_inputs
-from harness_lab.values.describe import brief
-from harness_lab.values.parts import embedded_json
+from harness_lab.core.values.describe import brief
+from harness_lab.core.values.parts import embedded_json
 
 Verdict = Literal["pass", "fail", "undecided"]
 

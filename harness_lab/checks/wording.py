@@ -5,7 +5,7 @@ from difflib import SequenceMatcher
 from functools import lru_cache
 from typing import Any
 
-from harness_lab.values.parts import walk
+from harness_lab.core.values.parts import walk
 
 # The most words that one mask stands for; a postal address is the longest in common use.
 _WORDS_IN_A_MASK = 10

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from harness_lab.cli.exits import Exit
-from harness_lab.engine.harness import Watch
+from harness_lab.sweep.engine.harness import Watch
 
 _GRACE_SECONDS = 5.0
 

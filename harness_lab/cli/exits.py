@@ -9,8 +9,8 @@ from typing import NoReturn
 
 import click
 
-from harness_lab.errors import NothingToScore, UsageError
-from harness_lab.values.describe import shorten
+from harness_lab.core.errors import NothingToScore, UsageError
+from harness_lab.core.values.describe import shorten
 
 # click 8.1 has no such error, and prints the help by itself.
 _ASKS_FOR_HELP = getattr(click.exceptions, "NoArgsIsHelpError", ())

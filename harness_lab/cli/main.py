@@ -10,8 +10,8 @@ from harness_lab.cli.exits import one_line_errors
 from harness_lab.cli.next_steps import WORDS
 from harness_lab.cli.paths import checking_paths
 from harness_lab.cli.target_options import with_target_options
-from harness_lab.errors import unknown_name
-from harness_lab.version import __version__
+from harness_lab.core.errors import unknown_name
+from harness_lab.core.version import __version__
 
 # Each command, with its line in --help. Listing them here spares --help from importing them all.
 GROUPS = {

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 import click
 
 from harness_lab.cli.reading import source_of
-from harness_lab.files.writing import is_stream
+from harness_lab.core.files.writing import is_stream
 
 if TYPE_CHECKING:
-    from harness_lab.targets import Target
+    from harness_lab.analysis.targets import Target
 
 # Where the context keeps the command line, from the command's name on.
 WORDS = "harness_lab.words"
@@ -29,8 +29,8 @@ def again(advice: str, *flags: str, without: str | None = None) -> list[str]:
 
 def a_sweep(advice: str, target: "Target", checks: str | None, *flags: object) -> list[str]:
     """A first sweep, in one mode. For a log it takes a sample."""
-    from harness_lab.report.commands import command_on
-    from harness_lab.targets import is_log
+    from harness_lab.analysis.targets import is_log
+    from harness_lab.cli.report.commands import command_on
 
     if is_log(target):
         flags += ("--max-trials", _TRIALS_OF_A_LOG)
@@ -39,15 +39,15 @@ def a_sweep(advice: str, target: "Target", checks: str | None, *flags: object) -
 
 
 def page_or_again(advice: str, html: str | None, name: str) -> list[str]:
-    from harness_lab.report.screen import next_step
+    from harness_lab.cli.report.screen import next_step
 
     return next_step(f"open {html}") if html else again(advice, "--html", name)
 
 
 def offered(advice: str, command: str, in_words: str) -> list[str]:
     """`in_words` stands for a command that is too long, holds a secret, or reads a pipe."""
-    from harness_lab.report.screen import next_step
-    from harness_lab.report.terminal import safe_line
+    from harness_lab.cli.report.screen import next_step
+    from harness_lab.cli.report.terminal import safe_line
 
     has_pipe = any(is_stream(word) and not os.path.isdir(word) for word in shlex.split(command))
     if has_pipe or len(command) > _LONGEST or safe_line(command) != command:

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from harness_lab.cli.options import F, stacked
-from harness_lab.errors import UsageError
-from harness_lab.values.describe import shorten
+from harness_lab.core.errors import UsageError
+from harness_lab.core.values.describe import shorten
 
 if TYPE_CHECKING:
     from harness_lab.workflow.chat import ChatModel
@@ -63,7 +63,7 @@ def _request_option(setting: str) -> tuple[str, Any]:
 
 
 def say(*lines: str) -> None:
-    from harness_lab.report.terminal import show
+    from harness_lab.cli.report.terminal import show
 
     show(lines)
 
@@ -75,8 +75,8 @@ def list_rows(
     json_file: str | None = None,
 ) -> None:
     """A table of some columns on the terminal, and every column, uncut, in the JSON file."""
-    from harness_lab.files.writing import write_json
-    from harness_lab.report.terminal import table
+    from harness_lab.cli.report.terminal import table
+    from harness_lab.core.files.writing import write_json
 
     header = list(columns)
     cells = ([_cell(row[column]) for column in header] for row in rows)

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 import click
 
 from harness_lab.cli.reading import targets
-from harness_lab.values.redaction import redact
+from harness_lab.core.values.redaction import redact
 
 F = TypeVar("F", bound=Callable[..., Any])
 

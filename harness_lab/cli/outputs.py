@@ -9,15 +9,15 @@ from harness_lab.cli.options import json_option, stacked
 from harness_lab.cli.pages import page_options, write_page
 
 if TYPE_CHECKING:
-    from harness_lab.engine.results import Results
-    from harness_lab.gate.baseline import Baseline
-    from harness_lab.gate.verdict import Comparison
+    from harness_lab.sweep.engine.results import Results
+    from harness_lab.sweep.gate.baseline import Baseline
+    from harness_lab.sweep.gate.verdict import Comparison
 
 
 def _show_personal_data(context: click.Context, _option: click.Parameter, shows: bool) -> None:
     """The flag is short for the variable, for as long as the command runs."""
     if shows:
-        from harness_lab.report.masking import SHOW_VARIABLE
+        from harness_lab.cli.report.masking import SHOW_VARIABLE
 
         before = os.environ.get(SHOW_VARIABLE, "")
         os.environ[SHOW_VARIABLE] = "1"
@@ -56,15 +56,15 @@ def write_outputs(
     if options["json_file"]:
         results.save(options["json_file"])
     if options["junit"]:
-        from harness_lab.report.junit import write_junit
+        from harness_lab.cli.report.junit import write_junit
 
         write_junit(options["junit"], results, options["seconds"], baseline, comparison)
     if options["markdown"]:
-        from harness_lab.report.markdown import write_summary
+        from harness_lab.cli.report.markdown import write_summary
 
         write_summary(options["markdown"], results, comparison)
     if options["csv"]:
-        from harness_lab.report.spreadsheet import write_csv
+        from harness_lab.cli.report.spreadsheet import write_csv
 
         write_csv(options["csv"], results)
     write_page(results, options, baseline, comparison)

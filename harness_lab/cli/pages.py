@@ -7,9 +7,9 @@ import click
 from harness_lab.cli.options import stacked
 
 if TYPE_CHECKING:
-    from harness_lab.engine.results import Results, Trial
-    from harness_lab.gate.baseline import Baseline
-    from harness_lab.gate.verdict import Comparison
+    from harness_lab.sweep.engine.results import Results, Trial
+    from harness_lab.sweep.gate.baseline import Baseline
+    from harness_lab.sweep.gate.verdict import Comparison
 
 DEFAULT_TRACES = 200
 
@@ -36,8 +36,8 @@ def write_page(
     stores_traces = options["traces"] and options["json_file"]
     if not (options["html"] or stores_traces):
         return
-    from harness_lab.report.html.gate_rows import gate_rows
-    from harness_lab.report.html.sweep_page import write_sweep_page
+    from harness_lab.cli.report.html.gate_rows import gate_rows
+    from harness_lab.cli.report.html.sweep_page import write_sweep_page
     from harness_lab.sweep.trial_traces import save_with_traces
 
     gate = gate_rows(baseline, results, comparison) if baseline else None
@@ -49,13 +49,13 @@ def write_page(
 
 
 def _with_traces(results: "Results", options: dict[str, Any], worse: list["Trial"]) -> "Results":
-    from harness_lab.bench import definition_of
+    from harness_lab.analysis.targets import load_bench
     from harness_lab.cli.muting import muted
-    from harness_lab.engine.cost import Allowance
-    from harness_lab.report.html.examples import examples_in
+    from harness_lab.cli.report.html.examples import examples_in
+    from harness_lab.sweep.bench import definition_of
+    from harness_lab.sweep.engine.cost import Allowance
     from harness_lab.sweep.reruns import Reruns, can_be_rerun
     from harness_lab.sweep.trial_traces import with_traces
-    from harness_lab.targets import load_bench
 
     most = options["traces"]
     if most is None:

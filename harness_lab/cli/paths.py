@@ -13,10 +13,10 @@ from typing import Any
 
 import click
 
-from harness_lab.errors import UsageError
-from harness_lab.files.destinations import collide, require_writable
-from harness_lab.files.kinds import Kind
-from harness_lab.files.writing import is_stream
+from harness_lab.core.errors import UsageError
+from harness_lab.core.files.destinations import collide, require_writable
+from harness_lab.core.files.kinds import Kind
+from harness_lab.core.files.writing import is_stream
 
 _JOURNAL = "the journal of --json"
 _KIND_BY_FLAG = {
@@ -65,7 +65,7 @@ def checking_paths(command: click.Command, group: str = "") -> click.Command:
             _check(top_name, command.params, given)
             if not (given.get("cache") or ("resume" in given and given.get("json_file"))):
                 return callback(**given)
-            from harness_lab.engine.reuse.dependencies import loading
+            from harness_lab.sweep.engine.reuse.dependencies import loading
 
             # A cache and a journal rest on the files that the command goes on to read.
             with loading(str(given["target"])):
@@ -114,7 +114,7 @@ def _check(command: str, parameters: list[click.Parameter], given: dict[str, Any
 def _files_named_by(target: str) -> Iterator[str]:
     yield target
     if os.path.isdir(target):
-        from harness_lab.logs.log_files import log_files
+        from harness_lab.chat.logs.log_files import log_files
 
         yield from log_files([target]).logs
     head = target.rpartition(":")[0]

@@ -9,8 +9,8 @@ import click
 from harness_lab.cli.target_options import readers_in_use
 
 if TYPE_CHECKING:
-    from harness_lab.logs.tally import Tally
-    from harness_lab.targets import Target
+    from harness_lab.analysis.targets import Target
+    from harness_lab.chat.logs.tally import Tally
 
 skip_bad_option = click.option(
     "--skip-bad", is_flag=True, help="Go past the broken lines of a log, and count them."
@@ -25,7 +25,7 @@ def targets(*, required: bool = True) -> Callable[[Callable[..., Any]], Callable
         def with_target(
             target: str | None, more_logs: tuple[str, ...], skip_bad: bool, **options: Any
         ) -> Any:
-            from harness_lab.targets import Target
+            from harness_lab.analysis.targets import Target
 
             named = None if target is None else Target((target, *more_logs), skip_bad)
             return command(target=named, **options)
@@ -44,7 +44,7 @@ def read_lines(tally: "Tally | None", *, omissions: bool = True) -> list[str]:
 
 
 def show_read(tally: "Tally | None", *, omissions: bool = True) -> None:
-    from harness_lab.report.terminal import show
+    from harness_lab.cli.report.terminal import show
 
     show(read_lines(tally, omissions=omissions))
 

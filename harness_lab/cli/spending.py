@@ -12,7 +12,7 @@ from harness_lab.cli.options import stacked
 from harness_lab.cli.progress import progress_count
 
 if TYPE_CHECKING:
-    from harness_lab.bench import Bench
+    from harness_lab.sweep.bench import Bench
 
 cost_options = stacked(
     click.option("--workers", type=click.IntRange(1), metavar="N", help="Run in N processes."),
@@ -35,9 +35,9 @@ cost_options = stacked(
 @contextmanager
 def capped(bench: "Bench", terminal: TextIO | None, options: dict[str, Any]) -> Iterator["Bench"]:
     """The bench under the `cost_options`. Reaching the cap on all live calls ends the command."""
-    from harness_lab.bench import metered
-    from harness_lab.engine.cost import Allowance, CapReached, Meter
-    from harness_lab.engine.options import Execution
+    from harness_lab.sweep.bench import metered
+    from harness_lab.sweep.engine.cost import Allowance, CapReached, Meter
+    from harness_lab.sweep.engine.options import Execution
 
     how = Execution(options["workers"], cache=options["cache"])
     allowance, runs = Allowance(options["max_live_calls"]), 0

@@ -21,10 +21,10 @@ from harness_lab.cli.outputs import output_options
 from harness_lab.cli.paths import journal_beside
 from harness_lab.cli.reading import read_key, read_lines, show_read, source_of
 from harness_lab.cli.spending import cost_options
-from harness_lab.values.describe import shorten
+from harness_lab.core.values.describe import shorten
 
 if TYPE_CHECKING:
-    from harness_lab.engine.results import Results
+    from harness_lab.sweep.engine.results import Results
     from harness_lab.sweep.runner import Sweep
 
 COVERAGE_OPTIONS = ("modes", "seeds", "seed", "layers", "faults", "persistence", "changed")
@@ -83,11 +83,11 @@ sweep_options = stacked(
 
 def run_sweep(options: dict[str, Any]) -> "Results":
     """Only complete results come back. A dry run, or a sweep that was stopped, exits here."""
-    from harness_lab.bench import definition_of, sweep_of
+    from harness_lab.analysis.targets import load_bench, tally_of
     from harness_lab.cli.muting import muted
     from harness_lab.cli.progress import progress_bar
-    from harness_lab.engine.options import Execution
-    from harness_lab.targets import load_bench, tally_of
+    from harness_lab.sweep.bench import definition_of, sweep_of
+    from harness_lab.sweep.engine.options import Execution
 
     journal = _journal_for(options)
     execution = Execution(journal=journal, **{name: options[name] for name in _EXECUTION_OPTIONS})
@@ -127,7 +127,7 @@ def run_sweep(options: dict[str, Any]) -> "Results":
 
 
 def _journal_for(options: dict[str, Any]) -> Path | None:
-    from harness_lab.files.journal import owned
+    from harness_lab.core.files.journal import owned
 
     journal = journal_beside(options["json_file"])
     if journal is None:
@@ -148,7 +148,7 @@ def _journal_for(options: dict[str, Any]) -> Path | None:
 
 def _remove_once_saved(journal: Path, results_file: Path) -> None:
     """The journal stays if the command ends before it has replaced the results file."""
-    from harness_lab.files.journal import JournalInUse, owned
+    from harness_lab.core.files.journal import JournalInUse, owned
 
     def identity(file: Path) -> tuple[int, int] | None:
         return (file.stat().st_ino, file.stat().st_mtime_ns) if file.exists() else None

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from harness_lab.files.modules import READERS_VARIABLE
+from harness_lab.core.files.modules import READERS_VARIABLE
 from harness_lab.runtime.effects import ALLOW_VARIABLE
 
 _TARGET_ARGUMENTS = ("target", "targets", "good")

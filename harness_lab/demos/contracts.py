@@ -3,11 +3,11 @@
 from functools import cache
 from typing import Any
 
+from harness_lab.checks.rules.schema import Schema
 from harness_lab.checks.schema import schema_check
-from harness_lab.files.bundled import contracts_folder
-from harness_lab.files.reading import read_json
-from harness_lab.records.check import Check
-from harness_lab.rules.schema import Schema
+from harness_lab.core.files.bundled import contracts_folder
+from harness_lab.core.files.reading import read_json
+from harness_lab.core.records.check import Check
 
 
 class Contract:

@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Any
 from unicodedata import normalize
 
-from harness_lab.errors import UsageError
-from harness_lab.files.reading import read_json_values, read_text
-from harness_lab.files.writing import FilePath
-from harness_lab.values.describe import brief
+from harness_lab.core.errors import UsageError
+from harness_lab.core.files.reading import read_json_values, read_text
+from harness_lab.core.files.writing import FilePath
+from harness_lab.core.values.describe import brief
 
 LONGEST_TEXT = 100_000
 

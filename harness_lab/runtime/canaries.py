@@ -1,12 +1,12 @@
 """Canaries: inputs that a checker must reject."""
 
-from harness_lab.records.finding import Finding
+from harness_lab.core.records.finding import Finding
+from harness_lab.core.values.describe import brief
+from harness_lab.core.values.snapshot import copy_of
 from harness_lab.runtime.deadline import Overdue
 from harness_lab.runtime.recorder import Crossing, Recorder
 from harness_lab.runtime.replay import Wait, call_again
 from harness_lab.runtime.scope import Args
-from harness_lab.values.describe import brief
-from harness_lab.values.snapshot import copy_of
 
 
 async def first_passed_canary(recorder: Recorder, wait: Wait) -> Finding | None:

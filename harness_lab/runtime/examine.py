@@ -3,9 +3,9 @@
 from dataclasses import replace
 from typing import Any
 
-from harness_lab.records.finding import Finding
-from harness_lab.records.run import Run
-from harness_lab.records.run_secrets import withhold_secrets_of
+from harness_lab.core.records.finding import Finding
+from harness_lab.core.records.run import Run
+from harness_lab.core.records.run_secrets import withhold_secrets_of
 from harness_lab.runtime.canaries import first_passed_canary
 from harness_lab.runtime.failed_checks import failed_run_checks
 from harness_lab.runtime.ranking import ranked, with_turns

@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from harness_lab.records.check import Blame, RunCheck, objection_in
-from harness_lab.records.finding import Finding, finding_from
-from harness_lab.records.run import Run
-from harness_lab.records.trace import Call, FailedCheck
-from harness_lab.values.describe import describe_error, shorten
+from harness_lab.core.records.check import Blame, RunCheck, objection_in
+from harness_lab.core.records.finding import Finding, finding_from
+from harness_lab.core.records.run import Run
+from harness_lab.core.records.trace import Call, FailedCheck
+from harness_lab.core.values.describe import describe_error, shorten
 
 # These hand on the conversation so far, so one fault in it is there again on every later turn.
 _HISTORY_LAYERS = ("prompt", "context")

@@ -6,9 +6,9 @@ from functools import wraps
 from typing import Any, TypeVar, cast
 
 from harness_lab.checks.settings import compile_settings
-from harness_lab.errors import UsageError
-from harness_lab.records.check import name_of
-from harness_lab.records.step import Body, Step
+from harness_lab.core.errors import UsageError
+from harness_lab.core.records.check import name_of
+from harness_lab.core.records.step import Body, Step
 from harness_lab.runtime.scope import current_scope, outside_runs
 
 F = TypeVar("F", bound=Callable[..., Any])

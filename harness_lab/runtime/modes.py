@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from harness_lab.errors import unknown_name
+from harness_lab.core.errors import unknown_name
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,8 +6,8 @@ from collections.abc import Callable
 from types import FunctionType
 from typing import Any
 
-from harness_lab.errors import UsageError
-from harness_lab.hooks.functions import function_in, reroute, splits_of
+from harness_lab.core.errors import UsageError
+from harness_lab.recorder.functions import function_in, reroute, splits_of
 from harness_lab.runtime.layer import layer as declare
 from harness_lab.runtime.layer import step_behind
 

@@ -12,9 +12,9 @@ import math
 from collections.abc import Iterable
 from dataclasses import replace
 
-from harness_lab.records.finding import Finding
-from harness_lab.records.run import Run
-from harness_lab.records.trace import Trace, turns_in
+from harness_lab.core.records.finding import Finding
+from harness_lab.core.records.run import Run
+from harness_lab.core.records.trace import Trace, turns_in
 
 _ORDER_IN_A_TURN = {
     layer: place

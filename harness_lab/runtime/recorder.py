@@ -11,10 +11,13 @@ from functools import partial
 from typing import Any, NoReturn
 
 from harness_lab.checks.checkset import CheckSet
-from harness_lab.errors import UsageError
-from harness_lab.records.finding import Finding, is_fault
-from harness_lab.records.step import Body, Step
-from harness_lab.records.trace import NO_OUTPUT, Call, FailedCheck, Failure, Trace
+from harness_lab.core.errors import UsageError
+from harness_lab.core.records.finding import Finding, is_fault
+from harness_lab.core.records.step import Body, Step
+from harness_lab.core.records.trace import NO_OUTPUT, Call, FailedCheck, Failure, Trace
+from harness_lab.core.values.compare import same
+from harness_lab.core.values.describe import describe_error
+from harness_lab.core.values.snapshot import Shared, Snapshot, copy_of
 from harness_lab.runtime.deadline import Overdue, await_with_deadline, call_with_deadline
 from harness_lab.runtime.modes import Mode
 from harness_lab.runtime.scope import (
@@ -28,9 +31,6 @@ from harness_lab.runtime.scope import (
 from harness_lab.runtime.source_lines import error_in_hand, source_of
 from harness_lab.runtime.streams import STREAM_TYPES, Gathered, followed
 from harness_lab.runtime.untraced import Untraced
-from harness_lab.values.compare import same
-from harness_lab.values.describe import describe_error
-from harness_lab.values.snapshot import Shared, Snapshot, copy_of
 
 _NO_INPUTS = Snapshot(((), {}))
 

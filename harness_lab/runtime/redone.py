@@ -8,10 +8,10 @@ from dataclasses import dataclass, is_dataclass
 from functools import cache
 from typing import Any
 
+from harness_lab.core.values.compare import same
+from harness_lab.core.values.plain import to_plain
 from harness_lab.runtime.recorder import Crossing
 from harness_lab.runtime.source_lines import definition_of
-from harness_lab.values.compare import same
-from harness_lab.values.plain import to_plain
 
 Leaves = dict[tuple[Any, ...], Any]
 

@@ -5,17 +5,17 @@ from functools import partial
 from types import CoroutineType, GeneratorType
 from typing import Any
 
-from harness_lab.records.finding import Finding
-from harness_lab.records.step import Body, Step
-from harness_lab.records.trace import Call
+from harness_lab.core.records.finding import Finding
+from harness_lab.core.records.step import Body, Step
+from harness_lab.core.records.trace import Call
+from harness_lab.core.values.compare import Difference, first_difference, same
+from harness_lab.core.values.describe import brief
+from harness_lab.core.values.paths import format_path
+from harness_lab.core.values.snapshot import Snapshot
 from harness_lab.runtime.deadline import Overdue, await_with_deadline, call_with_deadline
 from harness_lab.runtime.recorder import Crossing, Recorder
 from harness_lab.runtime.scope import Args, Kwargs, Scope, current_scope
 from harness_lab.runtime.streams import STREAM_TYPES, collected, stream_of
-from harness_lab.values.compare import Difference, first_difference, same
-from harness_lab.values.describe import brief
-from harness_lab.values.paths import format_path
-from harness_lab.values.snapshot import Snapshot
 
 # How to wait for an async step: on the caller's event loop, or on a new one.
 Wait = Callable[[Awaitable[Any]], Awaitable[Any]]

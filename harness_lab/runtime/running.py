@@ -10,8 +10,8 @@ from types import GeneratorType
 from typing import Any, TypeVar
 
 from harness_lab.checks.checkset import CheckSet
-from harness_lab.records.finding import Finding
-from harness_lab.records.run import Run
+from harness_lab.core.records.finding import Finding
+from harness_lab.core.records.run import Run
 from harness_lab.runtime.examine import examine
 from harness_lab.runtime.layer import declared_layers
 from harness_lab.runtime.modes import Mode, mode_named

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 from contextvars import ContextVar
 from typing import Any, Protocol
 
-from harness_lab.records.step import Body, Step
+from harness_lab.core.records.step import Body, Step
 
 Args = tuple[Any, ...]
 Kwargs = dict[str, Any]

@@ -8,10 +8,10 @@ import traceback
 from functools import cache, lru_cache
 from types import FrameType
 
-from harness_lab.records.step import Step
+from harness_lab.core import PACKAGE_FOLDER
+from harness_lab.core.records.step import Step
 
-_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
-_DEMOS = _PACKAGE + "demos" + os.sep
+_DEMOS = PACKAGE_FOLDER + "demos" + os.sep
 
 
 def definition_of(step: Step) -> str | None:
@@ -74,4 +74,4 @@ def error_in_hand(last: BaseException) -> BaseException | None:
 
 
 def _is_ours(file: str) -> bool:
-    return file.startswith(_PACKAGE) and not file.startswith(_DEMOS)
+    return file.startswith(PACKAGE_FOLDER) and not file.startswith(_DEMOS)

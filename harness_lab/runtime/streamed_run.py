@@ -4,8 +4,8 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from types import GeneratorType
 from typing import Any
 
-from harness_lab.records.diagnosis import Diagnosis
-from harness_lab.records.run import Run
+from harness_lab.core.records.diagnosis import Diagnosis
+from harness_lab.core.records.run import Run
 from harness_lab.runtime.recorder import Recorder
 from harness_lab.runtime.scope import await_within, call_within
 from harness_lab.runtime.streams import followed

@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 from operator import attrgetter
 
 from harness_lab.checks.suites.refusals import blamed
-from harness_lab.records.finding import Finding
+from harness_lab.core.records.finding import Finding
+from harness_lab.core.values.describe import brief, describe_error
 from harness_lab.runtime.failed_checks import finding_at, without_repeats
 from harness_lab.runtime.recorder import Crossing, Recorder, Violation
 from harness_lab.runtime.redone import Retries
 from harness_lab.runtime.source_lines import line_that_raised
-from harness_lab.values.describe import brief, describe_error
 
 _finish_of: Callable[[Crossing], int] = attrgetter("finished")
 

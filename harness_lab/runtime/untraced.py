@@ -3,7 +3,7 @@
 from typing import Any
 
 from harness_lab.checks.checkset import CheckSet
-from harness_lab.records.step import Step
+from harness_lab.core.records.step import Step
 from harness_lab.runtime.scope import Args, BodyHook, Kwargs
 
 

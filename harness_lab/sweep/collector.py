@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from operator import attrgetter
 
-from harness_lab.engine.results import CaseRecord, Results, Trial
-from harness_lab.engine.score import SCORING
+from harness_lab.sweep.engine.results import CaseRecord, Results, Trial
+from harness_lab.sweep.engine.score import SCORING
 from harness_lab.sweep.job import (
     CaseClosed,
     CaseOpened,

@@ -7,11 +7,11 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from harness_lab.chat.tasks import LoggedCase
-from harness_lab.engine.trial import PreparedCase
-from harness_lab.files.writing import json_scrubber
+from harness_lab.core.files.writing import json_scrubber
+from harness_lab.core.values.moments import DATE, UUID
+from harness_lab.core.values.plain import to_plain
+from harness_lab.sweep.engine.trial import PreparedCase
 from harness_lab.sweep.job import Fingerprint
-from harness_lab.values.moments import DATE, UUID
-from harness_lab.values.plain import to_plain
 
 # These differ between machines or starts of a program, in what is still the same case.
 _INCIDENTAL = re.compile(

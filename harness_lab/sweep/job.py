@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from harness_lab.engine.options import Coverage
-from harness_lab.engine.plan import Fault
-from harness_lab.engine.results import CaseRecord, Trial
+from harness_lab.sweep.engine.options import Coverage
+from harness_lab.sweep.engine.plan import Fault
+from harness_lab.sweep.engine.results import CaseRecord, Trial
 
 SeedAndCase = tuple[int, int]
 

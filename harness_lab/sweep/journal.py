@@ -8,27 +8,27 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from harness_lab.engine.definition import BenchDefinition
-from harness_lab.engine.results import (
+from harness_lab.core.errors import UsageError
+from harness_lab.core.files.journal import JournalFile, recover_entries
+from harness_lab.core.files.reading import check_version
+from harness_lab.core.files.writing import Redacted, json_scrubber
+from harness_lab.core.values.describe import shorten
+from harness_lab.core.values.plain import to_outline
+from harness_lab.sweep.collector import Collector
+from harness_lab.sweep.engine.definition import BenchDefinition
+from harness_lab.sweep.engine.results import (
     case_to_dict,
     trial_redactor,
     trial_sharer,
 )
-from harness_lab.engine.reuse.dependencies import (
+from harness_lab.sweep.engine.reuse.dependencies import (
     Dependencies,
     Digests,
     Settings,
     dependencies_of_a_sweep,
 )
-from harness_lab.errors import UsageError
-from harness_lab.files.journal import JournalFile, recover_entries
-from harness_lab.files.reading import check_version
-from harness_lab.files.writing import Redacted, json_scrubber
-from harness_lab.sweep.collector import Collector
 from harness_lab.sweep.job import CaseClosed, CaseOpened, Event, Job, TrialScored, WorkerRead
 from harness_lab.sweep.location import BenchLocation
-from harness_lab.values.describe import shorten
-from harness_lab.values.plain import to_outline
 
 FORMAT = 1
 _LONGEST_HOLD = 0.005
@@ -140,7 +140,7 @@ class Journal:
 
 def _replay(path: Path, plan: Plan, collector: Collector) -> bool:
     """False for a journal that was cut before its first line ended."""
-    from harness_lab.files.validation import InvalidData, validated
+    from harness_lab.core.files.validation import InvalidData, validated
     from harness_lab.sweep.journal_format import FirstLine, dependencies_in, event_in
 
     entries = recover_entries(path)

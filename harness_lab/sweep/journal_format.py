@@ -4,8 +4,8 @@ from typing import Any, Literal, NamedTuple
 
 from pydantic import Field
 
-from harness_lab.engine.results import CaseRecord
-from harness_lab.files.validation import Stored, record_from, validated
+from harness_lab.core.files.validation import Stored, record_from, validated
+from harness_lab.sweep.engine.results import CaseRecord
 from harness_lab.sweep.job import CaseClosed, CaseOpened, Fingerprint, TrialScored
 
 

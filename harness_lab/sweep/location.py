@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-from harness_lab.engine.definition import BenchDefinition
+from harness_lab.sweep.engine.definition import BenchDefinition
 
 
 class BenchLocation(NamedTuple):

@@ -4,14 +4,14 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from harness_lab.engine.cost import Allowance, CapReached, Meter
-from harness_lab.engine.definition import BenchDefinition
-from harness_lab.engine.plan import wanted_faults
-from harness_lab.engine.results import Results, Trial
-from harness_lab.engine.timed import TimedHarness
-from harness_lab.engine.trial import PreparedCase, TrialRun
-from harness_lab.errors import UsageError
+from harness_lab.core.errors import UsageError
 from harness_lab.runtime.deadline import Overdue
+from harness_lab.sweep.engine.cost import Allowance, CapReached, Meter
+from harness_lab.sweep.engine.definition import BenchDefinition
+from harness_lab.sweep.engine.plan import wanted_faults
+from harness_lab.sweep.engine.results import Results, Trial
+from harness_lab.sweep.engine.timed import TimedHarness
+from harness_lab.sweep.engine.trial import PreparedCase, TrialRun
 
 PATIENCE_SECONDS = 60.0
 _COVERAGE = ("seeds", "seed", "modes", "layers", "faults", "persistence")

@@ -7,21 +7,21 @@ from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
 from harness_lab.checks.checkset import warn_of_uncalled
-from harness_lab.engine.calibration import CALIBRATION_RUNS
-from harness_lab.engine.cost import CAPPED, TIMES_CLEAN, Allowance, CapReached
-from harness_lab.engine.definition import BenchDefinition
-from harness_lab.engine.leaks import CONFIRMATIONS
-from harness_lab.engine.options import Coverage, Execution
-from harness_lab.engine.plan import wanted_faults
-from harness_lab.engine.results import Results
-from harness_lab.errors import UsageError
+from harness_lab.core.errors import UsageError
+from harness_lab.core.values.describe import counted
 from harness_lab.runtime.layer import declared_layers
 from harness_lab.sweep.collector import Collector
+from harness_lab.sweep.engine.calibration import CALIBRATION_RUNS
+from harness_lab.sweep.engine.cost import CAPPED, TIMES_CLEAN, Allowance, CapReached
+from harness_lab.sweep.engine.definition import BenchDefinition
+from harness_lab.sweep.engine.leaks import CONFIRMATIONS
+from harness_lab.sweep.engine.options import Coverage, Execution
+from harness_lab.sweep.engine.plan import wanted_faults
+from harness_lab.sweep.engine.results import Results
 from harness_lab.sweep.executors.inline import run_inline
 from harness_lab.sweep.job import CaseSurveyed, Event, Job, OnEvent, SeedAndCase, Stopped, Task
 from harness_lab.sweep.location import BenchLocation
 from harness_lab.sweep.sampling import Sample, cases_to_plan, draw, note_on
-from harness_lab.values.describe import counted
 
 # Takes the trials done, and an estimate of how many there are.
 Progress = Callable[[int, int], None]

@@ -7,24 +7,25 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from harness_lab.engine.calibration import is_healthy
-from harness_lab.engine.code_trial import reach_of
-from harness_lab.engine.cost import Meter, RunReplies
-from harness_lab.engine.definition import BenchDefinition
-from harness_lab.engine.harness import Watch
-from harness_lab.engine.leaks import leak_in
-from harness_lab.engine.other_case import foreign_outputs
-from harness_lab.engine.plan import plan_case
-from harness_lab.engine.results import Trial
-from harness_lab.engine.shared_trial import SharedTrials
-from harness_lab.engine.trial import PreparedCase, name_of, prepare_case
-from harness_lab.faults.injection import InjectionPoint
-from harness_lab.files.writing import json_scrubber
-from harness_lab.records.trace import Trace
+from harness_lab.core.files.writing import json_scrubber
+from harness_lab.core.records.trace import Trace
+from harness_lab.core.values.snapshot import Snapshot
 from harness_lab.runtime.layer import declared_layers
 from harness_lab.runtime.modes import BARE, Mode
 from harness_lab.runtime.recorder import steps_in
 from harness_lab.runtime.running import release
+from harness_lab.sweep.engine.calibration import is_healthy
+from harness_lab.sweep.engine.code_trial import reach_of
+from harness_lab.sweep.engine.cost import Meter, RunReplies
+from harness_lab.sweep.engine.definition import BenchDefinition
+from harness_lab.sweep.engine.harness import Watch
+from harness_lab.sweep.engine.leaks import leak_in
+from harness_lab.sweep.engine.other_case import foreign_outputs
+from harness_lab.sweep.engine.plan import plan_case
+from harness_lab.sweep.engine.results import Trial
+from harness_lab.sweep.engine.shared_trial import SharedTrials
+from harness_lab.sweep.engine.trial import PreparedCase, name_of, prepare_case
+from harness_lab.sweep.faults.injection import InjectionPoint
 from harness_lab.sweep.fingerprints import fingerprint_of
 from harness_lab.sweep.garbage import collecting_rarely
 from harness_lab.sweep.job import (
@@ -37,7 +38,6 @@ from harness_lab.sweep.job import (
     Task,
     TrialScored,
 )
-from harness_lab.values.snapshot import Snapshot
 
 Planned = tuple[int, tuple[Mode, InjectionPoint]]
 

@@ -6,19 +6,19 @@ from dataclasses import replace
 from itertools import islice
 from typing import Any, NamedTuple
 
-from harness_lab.engine.explain import explain
-from harness_lab.engine.harness import Harness
-from harness_lab.engine.results import Results, Trial
-from harness_lab.engine.score import SCORED
-from harness_lab.engine.trial import TrialRun
-from harness_lab.errors import UsageError
-from harness_lab.files.writing import FilePath
-from harness_lab.logs.traces import run_from, trace_document
-from harness_lab.records.run import Run
+from harness_lab.chat.logs.traces import run_from, trace_document
+from harness_lab.core.errors import UsageError
+from harness_lab.core.files.writing import FilePath
+from harness_lab.core.records.run import Run
+from harness_lab.core.values.differences import Change, differences, first_changes
+from harness_lab.core.values.paths import format_path
+from harness_lab.core.values.plain import to_plain
+from harness_lab.sweep.engine.explain import explain
+from harness_lab.sweep.engine.harness import Harness
+from harness_lab.sweep.engine.results import Results, Trial
+from harness_lab.sweep.engine.score import SCORED
+from harness_lab.sweep.engine.trial import TrialRun
 from harness_lab.sweep.reruns import Reruns, can_be_rerun
-from harness_lab.values.differences import Change, differences, first_changes
-from harness_lab.values.paths import format_path
-from harness_lab.values.plain import to_plain
 
 MOST_BYTES = 16 << 20
 _MOST_ANSWER_CHANGES = 3
@@ -120,8 +120,8 @@ def _row(attempt: TrialRun, run: Run, harness: Harness) -> dict[str, Any]:
 
 def stored_traces(results: Results) -> Iterator[TrialTrace]:
     """Reads back what `with_traces` added."""
-    from harness_lab.engine.results_format import StoredTrace
-    from harness_lab.files.validation import InvalidData, validated
+    from harness_lab.core.files.validation import InvalidData, validated
+    from harness_lab.sweep.engine.results_format import StoredTrace
 
     rows, place = results.extras.get("traces", ()), '"traces" in the results'
     cleans: dict[int, Run] = {}

@@ -5,10 +5,10 @@ from collections.abc import Callable, Generator, Iterable
 from multiprocessing.connection import wait
 from typing import Any, Self, TypeVar
 
-from harness_lab.engine.cost import Allowance, CapReached
-from harness_lab.engine.definition import BenchDefinition
-from harness_lab.engine.options import Coverage, Execution
-from harness_lab.errors import NothingToScore
+from harness_lab.core.errors import NothingToScore
+from harness_lab.sweep.engine.cost import Allowance, CapReached
+from harness_lab.sweep.engine.definition import BenchDefinition
+from harness_lab.sweep.engine.options import Coverage, Execution
 from harness_lab.sweep.executors import protocol
 from harness_lab.sweep.executors.isolated import worker_setup
 from harness_lab.sweep.executors.process import WorkerProcess

@@ -9,8 +9,8 @@ import json_repair
 
 from harness_lab.chat.messages import RawMessage, text_of
 from harness_lab.chat.model import CALLS, with_calls
+from harness_lab.core.values.describe import brief
 from harness_lab.runtime.layer import layer
-from harness_lab.values.describe import brief
 from harness_lab.workflow.chat import ChatModel, Model, Reply, Request
 
 SCRIPTED = "scripted"

@@ -10,8 +10,8 @@ from http.client import HTTPException
 from typing import Any
 from urllib.parse import urlsplit
 
-from harness_lab.errors import UsageError
-from harness_lab.values.describe import describe_error, shorten
+from harness_lab.core.errors import UsageError
+from harness_lab.core.values.describe import describe_error, shorten
 
 KEY_VARIABLE = "HARNESS_LAB_API_KEY"
 

@@ -5,8 +5,8 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from harness_lab.errors import UsageError, unknown_name
-from harness_lab.values.describe import brief
+from harness_lab.core.errors import UsageError, unknown_name
+from harness_lab.core.values.describe import brief
 
 Context = dict[str, Any]
 

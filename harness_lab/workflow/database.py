@@ -9,8 +9,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Self
 
-from harness_lab.errors import UsageError
-from harness_lab.files.writing import FilePath, private
+from harness_lab.core.errors import UsageError
+from harness_lab.core.files.writing import FilePath, private
 
 IN_MEMORY = ":memory:"
 Row = dict[str, Any]

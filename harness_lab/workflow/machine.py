@@ -4,11 +4,11 @@ import json
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from harness_lab.errors import UsageError, unknown_name
-from harness_lab.files.writing import FilePath
+from harness_lab.core.errors import UsageError, unknown_name
+from harness_lab.core.files.writing import FilePath
+from harness_lab.core.values.compare import first_difference
+from harness_lab.core.values.describe import brief, describe_error
 from harness_lab.runtime.layer import layer
-from harness_lab.values.compare import first_difference
-from harness_lab.values.describe import brief, describe_error
 from harness_lab.workflow.conditions import Context, filled_in, holds
 from harness_lab.workflow.parts import Tool, Transition
 from harness_lab.workflow.state import Handler, State

@@ -6,7 +6,7 @@ from dataclasses import KW_ONLY, dataclass
 from functools import lru_cache
 from typing import Any
 
-from harness_lab.rules.schema import Schema
+from harness_lab.checks.rules.schema import Schema
 from harness_lab.workflow.conditions import Context
 
 

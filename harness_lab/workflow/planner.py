@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from harness_lab.chat.messages import RawMessage
-from harness_lab.errors import UsageError
-from harness_lab.records.check import objection_in
+from harness_lab.core.errors import UsageError
+from harness_lab.core.records.check import objection_in
+from harness_lab.core.values.describe import brief, describe_error
 from harness_lab.runtime.layer import layer
-from harness_lab.values.describe import brief, describe_error
 from harness_lab.workflow.asking import (
     Unreadable,
     carries,

@@ -5,9 +5,9 @@ import sqlite3
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from harness_lab.errors import UsageError, unknown_name
-from harness_lab.files.writing import FilePath
-from harness_lab.values.secrets import without_secrets
+from harness_lab.core.errors import UsageError, unknown_name
+from harness_lab.core.files.writing import FilePath
+from harness_lab.recorder.secrets.redacting import without_secrets
 from harness_lab.workflow.conditions import Context
 from harness_lab.workflow.database import IN_MEMORY, Database, Layout, Row, now
 

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from harness_lab.errors import unknown_name
-from harness_lab.files.reading import check_version, read_json
-from harness_lab.files.writing import FilePath
+from harness_lab.core.errors import unknown_name
+from harness_lab.core.files.reading import check_version, read_json
+from harness_lab.core.files.writing import FilePath
 from harness_lab.workflow.parts import Transition
 from harness_lab.workflow.state import Handler, State
 from harness_lab.workflow.validation import located

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from harness_lab.errors import UsageError, unknown_name
-from harness_lab.files.validation import Stored, validated
+from harness_lab.core.errors import UsageError, unknown_name
+from harness_lab.core.files.validation import Stored, validated
 from harness_lab.workflow.validation import located
 
 Rows = list[dict[str, Any]]

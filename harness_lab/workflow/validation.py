@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from harness_lab.errors import UsageError, unknown_name
-from harness_lab.values.describe import brief
+from harness_lab.core.errors import UsageError, unknown_name
+from harness_lab.core.values.describe import brief
 from harness_lab.workflow.conditions import check_condition, is_reference
 from harness_lab.workflow.parts import Tool, Transition, compiled
 from harness_lab.workflow.state import State

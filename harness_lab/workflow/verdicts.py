@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from harness_lab.values.describe import brief
+from harness_lab.core.values.describe import brief
 
 Verdict = dict[str, Any]
 

@@ -9,8 +9,8 @@ import pytest
 from attach.shops import SHOPS
 
 import harness_lab as hl
-from harness_lab.bench import definition_of
-from harness_lab.engine.options import Coverage, modes_in
+from harness_lab.sweep.bench import definition_of
+from harness_lab.sweep.engine.options import Coverage, modes_in
 
 STEPS = {"tool": "price", "context": "trim", "model": "model", "guardrail": "guard"}
 every_framework = pytest.mark.parametrize("framework", SHOPS)

@@ -10,8 +10,8 @@ from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 from harness_lab.chat.entries import pairs_of
 from harness_lab.chat.messages import calls_in, ending_of, instructions_in, read_tool, results_in
 from harness_lab.chat.normal import as_chat, chat_messages
-from harness_lab.values.parts import part_at
-from harness_lab.values.plain import to_plain
+from harness_lab.core.values.parts import part_at
+from harness_lab.core.values.plain import to_plain
 
 ARGUMENTS = {"item": "ink"}
 FUNCTION = {"name": "stock", "arguments": json.dumps(ARGUMENTS)}
@@ -127,7 +127,7 @@ DIALECT = Dialect(
 )
 """
 NEW_FORMAT = """
-from harness_lab.logs.log_format import Conversation, LogFormat
+from harness_lab.chat.logs.log_format import Conversation, LogFormat
 
 FORMAT = LogFormat(
     name="said",
@@ -139,11 +139,11 @@ FORMAT = LogFormat(
 """
 PROGRAM = """
 from harness_lab.chat import dialects
-from harness_lab.logs import formats
+from harness_lab.chat.logs import formats
 dialects.__path__.append("dialects")
 formats.__path__.append("formats")
 from harness_lab.chat import messages
-from harness_lab.logs.conversations import read_log
+from harness_lab.chat.logs.conversations import read_log
 
 pieces = [{"text": "Wait."}, {"id": "a", "invoke": "stock"}]
 request = {"turns": [{"role": "bot", "pieces": pieces}]}

@@ -3,12 +3,12 @@ import json
 import pytest
 
 import harness_lab as hl
-from harness_lab.bench import clean_runs
+from harness_lab.analysis.diagnose.sources import runs_in
+from harness_lab.chat.logs.traces import as_stored, run_from, trace_document
 from harness_lab.chat.tasks import case_of, task_of
-from harness_lab.diagnose.sources import runs_in
-from harness_lab.errors import UsageError
-from harness_lab.logs.traces import as_stored, run_from, trace_document
+from harness_lab.core.errors import UsageError
 from harness_lab.runtime.modes import MODES
+from harness_lab.sweep.bench import clean_runs
 
 MODE = MODES["contract"]
 

@@ -2,10 +2,10 @@ from collections import Counter
 
 import pytest
 
-from harness_lab.advise.observation import observation_points, sweep_observation_points
+from harness_lab.analysis.advise.observation import observation_points, sweep_observation_points
+from harness_lab.cli.report import tables
 from harness_lab.demos.checkout import references, steps
 from harness_lab.demos.checkout.assembly import LAYERS, checkout_bench
-from harness_lab.report import tables
 
 SEEDS = range(7, 19)
 

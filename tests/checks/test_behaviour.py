@@ -8,7 +8,7 @@ from harness_lab import checks
 from harness_lab.adapters.proxy.watch import Standalone
 from harness_lab.checks.checkset import CheckSet
 from harness_lab.checks.suites.behaviour import behaviour_checks
-from harness_lab.records.step import Step
+from harness_lab.core.records.step import Step
 
 OPENING = [
     {"role": "system", "content": "You look after exports."},

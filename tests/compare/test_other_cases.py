@@ -4,9 +4,9 @@ import random
 import pytest
 
 import harness_lab as hl
-from harness_lab.compare.other_cases import incidents_between
-from harness_lab.diagnose.logged import logged_runs
-from harness_lab.logs.conversations import log_in
+from harness_lab.analysis.compare.other_cases import incidents_between
+from harness_lab.analysis.diagnose.logged import logged_runs
+from harness_lab.chat.logs.conversations import log_in
 from harness_lab.runtime.modes import MODES
 
 WORDS = ["sure", "done", "here", "parcel", "soon", "thanks", "today", "depot", "van", "door"]

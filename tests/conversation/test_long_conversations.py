@@ -7,19 +7,19 @@ import tracemalloc
 import pytest
 
 import harness_lab as hl
+from harness_lab.analysis.compare.held import held
+from harness_lab.analysis.compare.history import marks_in
+from harness_lab.chat.logs.packing import Packer, Unpacker
 from harness_lab.checks import messages as shape_checks
 from harness_lab.checks.checkset import CheckSet
-from harness_lab.compare.held import held
-from harness_lab.compare.history import marks_in
-from harness_lab.engine import harness
-from harness_lab.faults import damage
-from harness_lab.logs.packing import Packer, Unpacker
-from harness_lab.rules.apply import AppliedRules
-from harness_lab.rules.kinds.echo import Echo
-from harness_lab.rules.kinds.text import Text
-from harness_lab.rules.rule_set import StepRules
+from harness_lab.checks.rules.apply import AppliedRules
+from harness_lab.checks.rules.kinds.echo import Echo
+from harness_lab.checks.rules.kinds.text import Text
+from harness_lab.checks.rules.rule_set import StepRules
+from harness_lab.core.values.compare import first_difference
 from harness_lab.sweep import fingerprints
-from harness_lab.values.compare import first_difference
+from harness_lab.sweep.engine import harness
+from harness_lab.sweep.faults import damage
 
 
 def conversation(rounds):

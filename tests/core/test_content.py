@@ -11,11 +11,11 @@ import pandas as pd
 import pytest
 
 import harness_lab as hl
-from harness_lab.logs.traces import read_traces
-from harness_lab.values.compare import proven_same, same
-from harness_lab.values.differences import differences
-from harness_lab.values.plain import to_outline, to_plain
-from harness_lab.values.unknown import is_unknown, unknown_parts
+from harness_lab.chat.logs.traces import read_traces
+from harness_lab.core.values.compare import proven_same, same
+from harness_lab.core.values.differences import differences
+from harness_lab.core.values.plain import to_outline, to_plain
+from harness_lab.core.values.unknown import is_unknown, unknown_parts
 
 
 class Quote:

@@ -3,9 +3,9 @@ import json
 import pytest
 
 import harness_lab as hl
-from harness_lab.files.reading import read_json, read_json_values
-from harness_lab.files.writing import write_json, write_text
-from harness_lab.values.describe import brief
+from harness_lab.core.files.reading import read_json, read_json_values
+from harness_lab.core.files.writing import write_json, write_text
+from harness_lab.core.values.describe import brief
 
 KEY = "sk-proj-" + "Ab3dEf6hIj9k" * 4
 

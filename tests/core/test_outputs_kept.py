@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 import harness_lab as hl
-from harness_lab.files.kinds import Kind, kind_of
-from harness_lab.logs.traces import write_traces
+from harness_lab.chat.logs.traces import write_traces
+from harness_lab.core.files.kinds import Kind, kind_of
 from harness_lab.workflow.database import Database, Layout
 
 BENCH = """

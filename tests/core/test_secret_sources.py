@@ -11,9 +11,9 @@ from urllib.parse import quote
 
 import pytest
 
-from harness_lab.files.writing import json_scrubber
-from harness_lab.values.redaction import withhold_secrets_in
-from harness_lab.values.secrets import withhold, without_secrets
+from harness_lab.core.files.writing import json_scrubber
+from harness_lab.core.values.redaction import withhold_secrets_in
+from harness_lab.recorder.secrets.redacting import withhold, without_secrets
 
 _rng = random.Random(3)
 
@@ -170,7 +170,7 @@ def test_the_modules_stand_alone(root, tmp_path):
     folder.mkdir(parents=True)
     for module in (root / "harness_lab/values").glob("secret*.py"):
         shutil.copy(module, folder)
-    code = "from harness_lab.values import secrets as s; print(s.without_secrets('pwd=' + input()))"
+    code = "from harness_lab.core.values import secrets as s; print(s.without_secrets('pwd=' + input()))"
     command = [sys.executable, "-E", "-S", "-c", code]
     done = subprocess.run(command, input=KEY, cwd=tmp_path, capture_output=True, text=True)
     assert done.stdout == "pwd=[redacted]\n", done.stderr

@@ -3,7 +3,7 @@ import json
 import pytest
 
 import harness_lab as hl
-from harness_lab.gate.baseline import Baseline
+from harness_lab.sweep.gate.baseline import Baseline
 
 
 @pytest.fixture

@@ -8,10 +8,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from harness_lab.values.compare import first_difference, same
-from harness_lab.values.parts import part_at, replace_part, walk
-from harness_lab.values.paths import format_path, parse_path
-from harness_lab.values.snapshot import copy_of
+from harness_lab.core.values.compare import first_difference, same
+from harness_lab.core.values.parts import part_at, replace_part, walk
+from harness_lab.core.values.paths import format_path, parse_path
+from harness_lab.core.values.snapshot import copy_of
 
 data = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | st.text('ab .["é', max_size=4),

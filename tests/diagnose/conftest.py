@@ -27,7 +27,7 @@ def diagnose(cli):
 
 @pytest.fixture
 def no_waiting(monkeypatch):
-    monkeypatch.setattr("harness_lab.diagnose.sources.time.sleep", lambda seconds: None)
+    monkeypatch.setattr("harness_lab.analysis.diagnose.sources.time.sleep", lambda seconds: None)
 
 
 @pytest.fixture(autouse=True)

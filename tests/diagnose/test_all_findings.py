@@ -6,8 +6,8 @@ from pathlib import Path
 from diagnose.chats import openai_chat, order, save
 
 import harness_lab as hl
-from harness_lab.files import json_values
-from harness_lab.records.objection import Objection
+from harness_lab.core.files import json_values
+from harness_lab.core.records.objection import Objection
 
 
 def long_chat(rounds):

@@ -8,11 +8,11 @@ import yaml
 from diagnose.desk import BUGS, desk
 
 import harness_lab as hl
-from harness_lab.bench import clean_runs
+from harness_lab.analysis.compare.comparison import compare_runs
+from harness_lab.analysis.diagnose.sides import comparable
 from harness_lab.chat.model import tool_call
-from harness_lab.compare.comparison import compare_runs
-from harness_lab.diagnose.sides import comparable
 from harness_lab.runtime.modes import mode_named
+from harness_lab.sweep.bench import clean_runs
 
 pytest_plugins = ["pytester"]
 

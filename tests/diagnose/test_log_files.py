@@ -10,8 +10,8 @@ import pytest
 from diagnose.chats import anthropic_chat, openai_chat, save
 
 import harness_lab as hl
-from harness_lab.files.reading import read_json_values
-from harness_lab.logs.conversations import Log, read_conversations
+from harness_lab.chat.logs.conversations import Log, read_conversations
+from harness_lab.core.files.reading import read_json_values
 
 LINES = "".join(json.dumps(openai_chat(n), ensure_ascii=False) + "\n" for n in range(3))
 NARROW = ["--modes", "contract", "--layers", "tool", "--faults", "empty"]
@@ -168,7 +168,7 @@ def test_a_gzip_file_that_was_cut_gives_what_it_has_only_if_asked():
 
 @pytest.mark.parametrize("text", [LINES * 1000, '"' + "a" * (2 << 20)], ids=["lines", "one line"])
 def test_the_size_limit_holds_after_unpacking_and_before_any_run(monkeypatch, text):
-    monkeypatch.setattr("harness_lab.files.limits.LARGEST_FILE", 1 << 20)
+    monkeypatch.setattr("harness_lab.core.files.limits.LARGEST_FILE", 1 << 20)
     Path("log.gz").write_bytes(gzip.compress(text.encode()))
     with pytest.raises(hl.UsageError, match="unpacked: larger than the limit of 1 MiB"):
         next(Log("log.gz", skip_bad=True).runs())

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from diagnose.chats import anthropic_chat, openai_chat, order, save
 
-from harness_lab.logs.conversations import read_conversations
+from harness_lab.chat.logs.conversations import read_conversations
 
 
 def test_every_dialect_reads_as_the_same_chat(cli):

@@ -6,7 +6,7 @@ import re
 import pytest
 from diagnose.chats import save
 
-from harness_lab.logs.conversations import read_log
+from harness_lab.chat.logs.conversations import read_log
 
 TOOL_CALLS = {
     "any-agent-spans": 2,

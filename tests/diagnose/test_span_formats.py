@@ -21,8 +21,8 @@ from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 from opentelemetry.trace import use_span
 
+from harness_lab.chat.logs.conversations import read_log
 from harness_lab.chat.tasks import PARTS_BY_TURN
-from harness_lab.logs.conversations import read_log
 
 RULES = {"role": "system", "content": "You quote prices."}
 ASK = {"role": "user", "content": "Price of ink?"}

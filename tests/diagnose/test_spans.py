@@ -7,7 +7,7 @@ from diagnose.spans import agent_spans, export, tagged
 from pydantic_ai import ModelRetry
 from pydantic_ai.messages import ToolReturnPart
 
-from harness_lab.logs.conversations import read_conversations
+from harness_lab.chat.logs.conversations import read_conversations
 
 
 def spans_file(*runs):

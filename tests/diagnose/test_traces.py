@@ -9,9 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import harness_lab as hl
-from harness_lab.logs.packing import Packer, Unpacker
-from harness_lab.logs.traces import read_traces
-from harness_lab.values.compare import same
+from harness_lab.chat.logs.packing import Packer, Unpacker
+from harness_lab.chat.logs.traces import read_traces
+from harness_lab.core.values.compare import same
 
 SHOP = "diagnose.shop:bench"
 KEY = "sk-proj-" + "Fake0" * 8

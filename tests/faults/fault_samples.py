@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 
 from pydantic import BaseModel
 
-from harness_lab.faults.catalogue import operator_named
-from harness_lab.faults.damage import apply_operator
-from harness_lab.faults.model import FaultContext
-from harness_lab.records.step import Step
-from harness_lab.values.paths import parse_path
-from harness_lab.values.snapshot import Snapshot
+from harness_lab.core.records.step import Step
+from harness_lab.core.values.paths import parse_path
+from harness_lab.core.values.snapshot import Snapshot
+from harness_lab.sweep.faults.catalogue import operator_named
+from harness_lab.sweep.faults.damage import apply_operator
+from harness_lab.sweep.faults.model import FaultContext
 
 
 class Colour(enum.StrEnum):

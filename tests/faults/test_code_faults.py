@@ -11,9 +11,9 @@ from pathlib import Path
 import pytest
 
 import harness_lab as hl
-from harness_lab.errors import UsageError
-from harness_lab.faults.code import limits
-from harness_lab.faults.code.kinds import KINDS
+from harness_lab.core.errors import UsageError
+from harness_lab.sweep.faults.code import limits
+from harness_lab.sweep.faults.code.kinds import KINDS
 
 APP = """\
 import harness_lab as hl

@@ -13,8 +13,8 @@ from faults.fault_samples import Box, Colour, Pair, Parcel
 from hypothesis import given
 from hypothesis import strategies as st
 
-from harness_lab.hunt.literal import Unwritable, literal_of
-from harness_lab.values.compare import same
+from harness_lab.analysis.hunt.literal import Unwritable, literal_of
+from harness_lab.core.values.compare import same
 
 HEAD = """\
 import itertools, time

@@ -163,7 +163,7 @@ def test_an_operator_that_fails_is_not_taken_for_a_crash_of_the_step():
 
 
 def test_the_faults_command_shows_a_real_change_for_every_operator(cli, tmp_path):
-    from harness_lab.faults.catalogue import operators
+    from harness_lab.sweep.faults.catalogue import operators
 
     result = cli("faults", "--json", "faults.json")
     rows = json.loads((tmp_path / "faults.json").read_text())["operators"]

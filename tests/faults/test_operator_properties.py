@@ -11,8 +11,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydantic import BaseModel
 
-from harness_lab.faults.catalogue import operators
-from harness_lab.values.compare import same
+from harness_lab.core.values.compare import same
+from harness_lab.sweep.faults.catalogue import operators
 
 ON_VALUES = [
     op.name
@@ -105,7 +105,7 @@ def test_another_value_stands_in_only_where_it_has_the_same_shape(name, outputs)
 _PRINT_EVERY_FAULT = """
 import harness_lab as hl
 from faults.fault_samples import Box, Colour, openai_chat
-from harness_lab.faults.catalogue import operators
+from harness_lab.sweep.faults.catalogue import operators
 
 @hl.layer("context")
 def gather(turn):

@@ -10,7 +10,7 @@ from faults.fault_samples import damaged, openai_chat
 import harness_lab as hl
 from harness_lab.chat.request import offer
 from harness_lab.checks.messages import pairing_fault
-from harness_lab.faults.wordings import error_message, masked
+from harness_lab.sweep.faults.wordings import error_message, masked
 
 SCHEMA = {"type": "object", "properties": {"id": {}, "why": {}}, "required": ["id", "why"]}
 

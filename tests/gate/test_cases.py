@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 
 import harness_lab as hl
-from harness_lab.gate.baseline import Baseline
-from harness_lab.gate.verdict import judge
-from harness_lab.report.gate_text import gate_report
+from harness_lab.cli.report.gate_text import gate_report
+from harness_lab.sweep.gate.baseline import Baseline
+from harness_lab.sweep.gate.verdict import judge
 
 
 def bench_of(cases, answer=lambda n: n, contract=int, faults=("no_output",)):

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 import harness_lab as hl
-from harness_lab.gate.baseline import Baseline
+from harness_lab.sweep.gate.baseline import Baseline
 
 ALLOWS_NONE = "int | None"
 

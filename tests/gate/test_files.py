@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 
 import harness_lab as hl
-from harness_lab.errors import UsageError
-from harness_lab.files.journal import JournalFile
-from harness_lab.files.writing import write_json
+from harness_lab.core.errors import UsageError
+from harness_lab.core.files.journal import JournalFile
+from harness_lab.core.files.writing import write_json
 
 
 @contextmanager

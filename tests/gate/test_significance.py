@@ -3,7 +3,7 @@ from fractions import Fraction
 
 import pytest
 
-from harness_lab.gate.significance import chance_of_drop, fewest_cases, fisher_drop
+from harness_lab.core.significance import chance_of_drop, fewest_cases, fisher_drop
 
 
 def test_fishers_tea_tasting_figures():

@@ -8,9 +8,9 @@ import pytest
 from gate import stand_in_bench
 
 import harness_lab as hl
-from harness_lab.gate.baseline import Baseline
-from harness_lab.gate.verdict import judge
-from harness_lab.logs.traces import as_stored, read_traces
+from harness_lab.chat.logs.traces import as_stored, read_traces
+from harness_lab.sweep.gate.baseline import Baseline
+from harness_lab.sweep.gate.verdict import judge
 
 
 @pytest.mark.parametrize(

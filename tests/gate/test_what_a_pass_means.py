@@ -11,9 +11,9 @@ from pathlib import Path
 import pytest
 
 import harness_lab as hl
-from harness_lab.gate.asking import second_sweep
-from harness_lab.gate.baseline import Baseline
-from harness_lab.gate.verdict import judge
+from harness_lab.sweep.gate.asking import second_sweep
+from harness_lab.sweep.gate.baseline import Baseline
+from harness_lab.sweep.gate.verdict import judge
 
 
 def shop(cases=range(1, 41), blind=(), alarm=(), skipped=(), answer=str, judged=None, **more):

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
+from harness_lab.core.errors import UsageError
 from harness_lab.demos.documents import read_documents
 from harness_lab.demos.extraction.scripted import scripted_model
-from harness_lab.errors import UsageError
 
 
 def sql(statement):

@@ -3,12 +3,12 @@
 import pytest
 
 import harness_lab as hl
-from harness_lab.engine.results import CaseRecord, Results, Trial
-from harness_lab.faults.catalogue import operator_named
-from harness_lab.report.gaps import rankings
-from harness_lab.report.html.sweep_page import write_sweep_page
-from harness_lab.report.markdown import write_summary
-from harness_lab.report.remedies import STOCK_CHECKS
+from harness_lab.cli.report.gaps import rankings
+from harness_lab.cli.report.html.sweep_page import write_sweep_page
+from harness_lab.cli.report.markdown import write_summary
+from harness_lab.cli.report.remedies import STOCK_CHECKS
+from harness_lab.sweep.engine.results import CaseRecord, Results, Trial
+from harness_lab.sweep.faults.catalogue import operator_named
 
 
 def cell(step, operator, mode="full", stand_in=False, **outcomes):

@@ -260,7 +260,7 @@ def test_harm_that_cannot_be_measured_is_not_shown_as_zero(cli, visit):
 
 
 def test_a_hundred_thousand_trials_in_thousands_of_cells(cli, visit):
-    from harness_lab.report.html.sweep_page import write_sweep_page
+    from harness_lab.cli.report.html.sweep_page import write_sweep_page
 
     results = hl.Results.load(Path(__file__).parent.parent / "samples/results-with-traces-1.json")
     model = results.trials[0]
@@ -275,7 +275,7 @@ def test_a_hundred_thousand_trials_in_thousands_of_cells(cli, visit):
 
 
 def test_traces_past_the_size_limit_are_left_out(cli, visit, monkeypatch):
-    monkeypatch.setattr("harness_lab.report.html.page.MOST_TRACE_BYTES", 10_000)
+    monkeypatch.setattr("harness_lab.cli.report.html.page.MOST_TRACE_BYTES", 10_000)
     cli("sweep", "checkout", "--modes", "bare", "--html", "r.html")
     page = visit("r.html")
     assert "the traces on this page are limited" in page.inner_text("#left-out")

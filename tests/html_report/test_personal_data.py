@@ -8,10 +8,10 @@ from pathlib import Path
 
 import pytest
 
-from harness_lab.report.masking import SHOW_VARIABLE, Mask
-from harness_lab.values.compare import Difference
-from harness_lab.values.describe import shorten
-from harness_lab.values.differences import both_sides
+from harness_lab.cli.report.masking import SHOW_VARIABLE, Mask
+from harness_lab.core.values.compare import Difference
+from harness_lab.core.values.describe import shorten
+from harness_lab.core.values.differences import both_sides
 
 CARD, IBAN, SSN = "5555 5555 " + "5555 4444", "NL91ABNA" + "0417164300", "219-09-" + "9999"
 EMAIL = "mira.okafor@" + "post.example"

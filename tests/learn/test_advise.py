@@ -3,8 +3,8 @@ import runpy
 from pathlib import Path
 
 import harness_lab as hl
+from harness_lab.analysis.targets import load_bench
 from harness_lab.demos.checkout.assembly import checkout_bench
-from harness_lab.targets import load_bench
 
 
 def advice_on(cli, target, *flags):
@@ -31,7 +31,7 @@ def test_it_restores_the_checkout_bench_with_code_that_runs(cli, root):
 
 
 def test_code_too_long_to_paste_is_left_to_the_files(cli, root, monkeypatch):
-    monkeypatch.setattr("harness_lab.report.advice_text._MOST_CODE_SHOWN", 5)
+    monkeypatch.setattr("harness_lab.cli.report.advice_text._MOST_CODE_SHOWN", 5)
     target = root / "experiments" / "checkout_unchecked.py"
     printed, advice = advice_on(cli, target, "--seeds", 10, "--proof-cases", 1, "--verbose")
     assert "too many to paste" in printed and "hl.checks.learned" not in printed

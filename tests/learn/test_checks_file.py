@@ -6,7 +6,7 @@ import pytest
 
 import harness_lab as hl
 from harness_lab.checks.checkset import CheckSet
-from harness_lab.rules.file import read_rules
+from harness_lab.checks.rules.file import read_rules
 
 
 @hl.layer("tool")

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import pytest
 
-from harness_lab.bench import clean_runs
-from harness_lab.records.trace import Call
-from harness_lab.rules.call_view import CallView
-from harness_lab.rules.kinds.offers import Offers
+from harness_lab.checks.rules.call_view import CallView
+from harness_lab.checks.rules.kinds.offers import Offers
+from harness_lab.core.records.trace import Call
+from harness_lab.core.values.snapshot import Snapshot
 from harness_lab.runtime.modes import MODES
-from harness_lab.values.snapshot import Snapshot
+from harness_lab.sweep.bench import clean_runs
 
 BUGS = Path(__file__).parents[2] / "experiments" / "bugs"
 NAMED_BY = {

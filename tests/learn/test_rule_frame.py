@@ -3,12 +3,12 @@ import sys
 import pytest
 
 import harness_lab as hl
-from harness_lab.learn.mining import learn
-from harness_lab.rules import kinds
-from harness_lab.rules.registry import rule_kinds
+from harness_lab.analysis.learn.mining import learn
+from harness_lab.checks.rules import kinds
+from harness_lab.checks.rules.registry import rule_kinds
 
 EVEN = """
-from harness_lab.rules.rule import Rule
+from harness_lab.checks.rules.rule import Rule
 
 class Even(Rule):
     kind = "even"

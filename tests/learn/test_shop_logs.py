@@ -8,8 +8,8 @@ import pytest
 from click.testing import CliRunner
 from learn.test_logs import POLICY, blamed, exchange, write
 
+from harness_lab.checks.rules.retired.computes import value_of
 from harness_lab.cli.main import main
-from harness_lab.rules.retired.computes import value_of
 
 PROFILE, TRIP, SUM = 3, 5, 7
 

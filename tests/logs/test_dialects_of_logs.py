@@ -7,7 +7,7 @@ import pytest
 from langchain_core.load import dumpd
 from langchain_core.messages import convert_to_messages, messages_to_dict
 
-from harness_lab.logs.formats.messages import conversation_in
+from harness_lab.chat.logs.formats.messages import conversation_in
 
 RULES = "Answer from the order system."
 SCHEMA = {"type": "object", "properties": {"order": {"type": "integer"}}, "required": ["order"]}

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import harness_lab as hl
-from harness_lab.logs import users_readers
+from harness_lab.chat.logs import users_readers
 
 ROOT = Path(__file__).parents[2]
 # The example in the docs is the one that is tested.

@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from harness_lab.cli.main import main
-from harness_lab.faults import catalogue
+from harness_lab.sweep.faults import catalogue
 
 STORED = Path(__file__).with_name("public_interface.txt")
 MODULES = ("harness_lab", "harness_lab.checks", "harness_lab.testing", "harness_lab.workflow")

@@ -27,7 +27,7 @@ def test_the_wheel_runs_the_demo_and_a_users_bench_outside_the_checkout(
 
     monkeypatch.setenv("PYTHONPATH", str(tmp_path / "site"))
     baselines = tmp_path / "site/harness_lab/contracts"
-    find = "from harness_lab.files.bundled import contracts_folder; print(contracts_folder())"
+    find = "from harness_lab.core.files.bundled import contracts_folder; print(contracts_folder())"
     assert python("-c", find).strip() == str(baselines)
     assert "20/20" in python("-m", "harness_lab.assemble", "--write-evidence")
     python(

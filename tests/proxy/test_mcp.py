@@ -10,10 +10,10 @@ import harness_lab as hl
 from harness_lab.chat.wire.mcp_reply import McpReply
 from harness_lab.checks.checkset import CheckSet
 from harness_lab.checks.suites.tool import parts_agree
-from harness_lab.faults.catalogue import operators
-from harness_lab.faults.injection import Injection, InjectionPoint
 from harness_lab.runtime.modes import MODES
 from harness_lab.runtime.running import execute
+from harness_lab.sweep.faults.catalogue import operators
+from harness_lab.sweep.faults.injection import Injection, InjectionPoint
 
 REAL = [sys.executable, str(Path(__file__).with_name("real_server.py"))]
 PLAIN = [sys.executable, "-S", str(Path(__file__).with_name("plain_server.py"))]

@@ -9,10 +9,10 @@ from proxy.agents import ANSWER, EVERY_WAY, TASK, openai_agent
 
 import harness_lab as hl
 from harness_lab.checks.checkset import CheckSet
-from harness_lab.faults.catalogue import operators
-from harness_lab.faults.injection import Injection, InjectionPoint
 from harness_lab.runtime.modes import MODES
 from harness_lab.runtime.running import execute
+from harness_lab.sweep.faults.catalogue import operators
+from harness_lab.sweep.faults.injection import Injection, InjectionPoint
 
 WIRE = {name for name, op in operators().items() if op.family == "model reply"} - {"stall"}
 STREAMS_ONLY = {"stream_error", "stream_ends_early", "deltas_on_index_0"}

@@ -1,5 +1,5 @@
 import harness_lab as hl
-from harness_lab.records.step import Step
+from harness_lab.core.records.step import Step
 from harness_lab.runtime.layer import boundary
 
 

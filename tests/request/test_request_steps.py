@@ -8,8 +8,8 @@ from request import sources
 from request.sources import FRAMEWORKS, Shop
 
 import harness_lab as hl
+from harness_lab.chat.logs.traces import as_stored, read_traces
 from harness_lab.chat.request import new_results, parts_of, with_parts
-from harness_lab.logs.traces import as_stored, read_traces
 
 LIVE = ["proxy", *FRAMEWORKS]
 BUGS = [

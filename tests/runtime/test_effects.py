@@ -30,7 +30,7 @@ import pytest
 import requests
 
 import harness_lab as hl
-from harness_lab.errors import UsageError
+from harness_lab.core.errors import UsageError
 
 
 @pytest.fixture(autouse=True)

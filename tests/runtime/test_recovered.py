@@ -11,8 +11,8 @@ from types import SimpleNamespace
 import pytest
 
 import harness_lab as hl
-from harness_lab.logs.calls import RecordedCall
-from harness_lab.logs.genai import agent_run
+from harness_lab.chat.logs.calls import RecordedCall
+from harness_lab.chat.logs.genai import agent_run
 
 
 @hl.layer("tool")

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 import harness_lab as hl
-from harness_lab.engine import trial
+from harness_lab.sweep.engine import trial
 
 
 @hl.layer("tool", step="fresh_count", contract=int)

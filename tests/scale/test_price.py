@@ -9,11 +9,11 @@ from pathlib import Path
 import pytest
 
 import harness_lab as hl
-from harness_lab.engine.reply_cache import ReplyCache
-from harness_lab.gate.baseline import Baseline
-from harness_lab.gate.verdict import judge
-from harness_lab.targets import load_bench
-from harness_lab.values.codec import NotPlain, from_data, to_data
+from harness_lab.analysis.targets import load_bench
+from harness_lab.core.values.codec import NotPlain, from_data, to_data
+from harness_lab.sweep.engine.reply_cache import ReplyCache
+from harness_lab.sweep.gate.baseline import Baseline
+from harness_lab.sweep.gate.verdict import judge
 
 MODES = ("bare", "contract", "full", "hardened")
 

@@ -7,8 +7,8 @@ import itertools
 import pytest
 
 import harness_lab as hl
-from harness_lab.engine.calibration import CALIBRATION_RUNS
 from harness_lab.runtime.modes import Mode
+from harness_lab.sweep.engine.calibration import CALIBRATION_RUNS
 
 MODES = ["bare", "contract", "full", "hardened"]
 

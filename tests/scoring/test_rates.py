@@ -1,5 +1,5 @@
-from harness_lab.engine.results import Trial
-from harness_lab.report import tables
+from harness_lab.cli.report import tables
+from harness_lab.sweep.engine.results import Trial
 
 
 def trial(outcome, *, seed=0, case=0, layer="tool", channel=None):

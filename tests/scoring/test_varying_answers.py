@@ -4,7 +4,7 @@ import itertools
 import threading
 
 import harness_lab as hl
-from harness_lab.report import tables
+from harness_lab.cli.report import tables
 
 GREETINGS = itertools.cycle(["Hello", "Hi there", "Good day", "Welcome", "Dear customer"])
 

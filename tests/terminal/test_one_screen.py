@@ -10,10 +10,10 @@ from pathlib import Path
 import pytest
 
 from harness_lab.adapters.watching.launch import Watched
-from harness_lab.engine.results import CaseRecord, FalseAlarm, Results, Trial
-from harness_lab.report.screen import MOST_LINES, WIDTH, names_line, screen
-from harness_lab.report.sweep_text import sweep_screen
-from harness_lab.report.watch_text import watch_parts
+from harness_lab.cli.report.screen import MOST_LINES, WIDTH, names_line, screen
+from harness_lab.cli.report.sweep_text import sweep_screen
+from harness_lab.cli.report.watch_text import watch_parts
+from harness_lab.sweep.engine.results import CaseRecord, FalseAlarm, Results, Trial
 
 MODES = ["bare", "contract", "full", "hardened"]
 KEY = "sk-proj-" + "A1b2" * 12

@@ -8,9 +8,9 @@ from decimal import Decimal
 import pytest
 import yaml
 
-from harness_lab.values.decoding import wrongly_decoded
-from harness_lab.values.facts import facts_in
-from harness_lab.values.notation import read_text
+from harness_lab.core.values.decoding import wrongly_decoded
+from harness_lab.core.values.facts import facts_in
+from harness_lab.core.values.notation import read_text
 
 ROWS = [
     {"id": "007", "total": -12.5, "paid": True, "note": None, "at": "10:30", "tags": ["no", "é"]},

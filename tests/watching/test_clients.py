@@ -12,7 +12,7 @@ import pytest
 import requests
 
 import harness_lab as hl
-from harness_lab.logs.traces import read_traces
+from harness_lab.chat.logs.traces import read_traces
 
 KEY = "Zq81hTTv03mWpLx7Rk55"
 QUESTION = f"Is {KEY} my key?"

@@ -8,7 +8,7 @@ import sys
 import pytest
 from watching.shop_bugs import shop_model, write_app
 
-from harness_lab.logs.traces import read_traces
+from harness_lab.chat.logs.traces import read_traces
 
 WATCH = [sys.executable, "-m", "harness_lab", "watch", "-o", "runs.jsonl"]
 ASK = """

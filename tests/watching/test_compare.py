@@ -8,7 +8,7 @@ import pytest
 from watching.shop_bugs import BUGS, shop_model, write_app
 
 import harness_lab as hl
-from harness_lab.logs.traces import read_traces
+from harness_lab.chat.logs.traces import read_traces
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ import pytest
 from watching import small_agents as app
 
 import harness_lab as hl
-from harness_lab.logs.traces import read_traces
+from harness_lab.chat.logs.traces import read_traces
 
 BENCH = """
 import harness_lab as hl

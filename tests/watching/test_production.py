@@ -10,7 +10,7 @@ from opentelemetry.sdk.trace import TracerProvider
 
 import harness_lab as hl
 from harness_lab.adapters.watching import watcher
-from harness_lab.logs.traces import read_traces
+from harness_lab.chat.logs.traces import read_traces
 
 
 def ask(*texts, finish="stop"):

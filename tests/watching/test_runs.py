@@ -16,7 +16,7 @@ from starlette.responses import JSONResponse
 from starlette.routing import Route
 
 import harness_lab as hl
-from harness_lab.logs.traces import read_traces
+from harness_lab.chat.logs.traces import read_traces
 
 SYSTEM = {"role": "system", "content": "You answer the customers of a shop."}
 

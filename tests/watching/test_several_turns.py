@@ -9,8 +9,8 @@ import pytest
 
 import harness_lab as hl
 from harness_lab.chat.audit import Flaw, departures
+from harness_lab.chat.logs.traces import read_traces
 from harness_lab.chat.message import Message
-from harness_lab.logs.traces import read_traces
 
 HERE = sys.modules[__name__]
 STEPS = {

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import harness_lab as hl
-from harness_lab.logs.traces import read_traces
+from harness_lab.chat.logs.traces import read_traces
 
 ASK = """
 import httpx

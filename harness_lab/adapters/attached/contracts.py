@@ -9,8 +9,8 @@ from functools import lru_cache
 from typing import Any
 
 from harness_lab.checks.typed import type_check
-from harness_lab.records.check import Check
-from harness_lab.values.describe import describe_error
+from harness_lab.core.records.check import Check
+from harness_lab.core.values.describe import describe_error
 
 
 class Uncheckable(Exception):

@@ -8,10 +8,10 @@ from contextlib import contextmanager
 from importlib import metadata
 from typing import Any, NamedTuple
 
-from harness_lab.errors import UsageError, missing_extra
+from harness_lab.core.errors import UsageError, missing_extra
+from harness_lab.core.values.describe import describe_error, shorten
 from harness_lab.runtime.recorder import recorder_of
 from harness_lab.runtime.scope import current_scope
-from harness_lab.values.describe import describe_error, shorten
 
 
 class Framework(NamedTuple):

@@ -7,12 +7,12 @@ from typing import Any
 
 from harness_lab.adapters.attached.bench import AttachedBench
 from harness_lab.adapters.attached.steps import GAPS_HEADING
-from harness_lab.bench import Bench, clean_runs, harness_of
-from harness_lab.records.run import Run
-from harness_lab.records.step import Step
+from harness_lab.core.records.run import Run
+from harness_lab.core.records.step import Step
+from harness_lab.core.values.describe import describe_error
 from harness_lab.runtime.modes import BARE
 from harness_lab.runtime.recorder import steps_in
-from harness_lab.values.describe import describe_error
+from harness_lab.sweep.bench import Bench, clean_runs, harness_of
 
 _CASES_WITH_NOTHING_NEW = 20
 _MOST_GENERATED_CASES = 200

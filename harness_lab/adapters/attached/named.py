@@ -9,9 +9,9 @@ from types import FunctionType
 from typing import Any
 
 from harness_lab.adapters.attached.steps import Steps
-from harness_lab.errors import UsageError
-from harness_lab.hooks.functions import reroute
-from harness_lab.records.step_name import StepName
+from harness_lab.core.errors import UsageError
+from harness_lab.core.records.step_name import StepName
+from harness_lab.recorder.functions import reroute
 from harness_lab.runtime.layer import layer as declare
 from harness_lab.runtime.layer import step_behind
 from harness_lab.runtime.named_steps import function_named

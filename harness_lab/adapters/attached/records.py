@@ -10,15 +10,15 @@ from typing import Any
 
 from harness_lab.adapters.attached.steps import Steps
 from harness_lab.adapters.request_steps import cross_here
-from harness_lab.faults.wire_sites import on_wire
-from harness_lab.records.step import Step
+from harness_lab.core.records.step import Step
+from harness_lab.core.values.describe import shorten
+from harness_lab.core.values.parts import fields_of
+from harness_lab.core.values.plain import to_plain
+from harness_lab.recorder.secrets.names import names_a_secret
+from harness_lab.recorder.secrets.redacting import without_secrets
 from harness_lab.runtime.layer import declared_layers
 from harness_lab.runtime.scope import current_scope
-from harness_lab.values.describe import shorten
-from harness_lab.values.parts import fields_of
-from harness_lab.values.plain import to_plain
-from harness_lab.values.secret_names import names_a_secret
-from harness_lab.values.secrets import without_secrets
+from harness_lab.sweep.faults.wire_sites import on_wire
 
 _DEEPEST = 4
 _MOST_ITEMS = 30

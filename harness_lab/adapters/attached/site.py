@@ -9,13 +9,13 @@ from typing import Any
 from harness_lab.adapters.attached.flow import within
 from harness_lab.adapters.attached.ongoing import current, during
 from harness_lab.adapters.attached.views import PLAIN, Lens
-from harness_lab.records.check import Check
-from harness_lab.records.step import Step
-from harness_lab.records.trace import Call, Trace
+from harness_lab.core.records.check import Check
+from harness_lab.core.records.step import Step
+from harness_lab.core.records.trace import Call, Trace
+from harness_lab.core.values.describe import describe_error
 from harness_lab.runtime.recorder import Violation
 from harness_lab.runtime.scope import current_scope
 from harness_lab.runtime.streams import Gathered
-from harness_lab.values.describe import describe_error
 
 Work = Callable[..., Any]
 

@@ -13,12 +13,12 @@ from harness_lab.adapters.request_steps import cross_here, cross_parts
 from harness_lab.chat.request import Parts
 from harness_lab.chat.wire.model_request import HeldCalls
 from harness_lab.checks.settings import compile_settings
-from harness_lab.errors import UsageError, unknown_name
-from harness_lab.records.check import Check
-from harness_lab.records.step import Body, Step
-from harness_lab.records.trace import Origin
+from harness_lab.core.errors import UsageError, unknown_name
+from harness_lab.core.records.check import Check
+from harness_lab.core.records.step import Body, Step
+from harness_lab.core.records.trace import Origin
+from harness_lab.core.values.describe import brief
 from harness_lab.runtime.layer import declared_layers, step_behind
-from harness_lab.values.describe import brief
 
 GAPS_HEADING = "Not instrumented:"
 

@@ -13,8 +13,8 @@ from typing import Any, NamedTuple
 from harness_lab.adapters.attached.ongoing import current
 from harness_lab.chat.messages import read_call
 from harness_lab.chat.model import CALLS, listed_calls
-from harness_lab.values.compare import same
-from harness_lab.values.parts import children_of, replace_part
+from harness_lab.core.values.compare import same
+from harness_lab.core.values.parts import children_of, replace_part
 
 _DEEPEST = 8
 

@@ -10,7 +10,8 @@ from harness_lab.adapters.conversation.declared_tools import CALLS_FIT, knowing_
 from harness_lab.adapters.conversation.loop import AgentLoop
 from harness_lab.adapters.conversation.shared_case import once_for_a_case, shared
 from harness_lab.adapters.conversation.stages import checker, played, rewriter
-from harness_lab.bench import Bench
+from harness_lab.chat.logs.conversations import Log, Logged, Paths
+from harness_lab.chat.logs.tally import Tally
 from harness_lab.chat.messages import RawMessage
 from harness_lab.chat.tasks import LoggedCase
 from harness_lab.checks.checkset import CheckSet
@@ -20,14 +21,13 @@ from harness_lab.checks.suites.context import ENDS_PAIRED, WHOLE_CONTEXT, last_t
 from harness_lab.checks.suites.model import CLAIMS_BORNE_OUT, RECORDED_REPLY
 from harness_lab.checks.suites.prompt import WHOLE_PROMPT
 from harness_lab.checks.suites.tool import is_content
-from harness_lab.engine.harness import Harness
-from harness_lab.errors import NothingToScore
-from harness_lab.logs.conversations import Log, Logged, Paths
-from harness_lab.logs.tally import Tally
-from harness_lab.records.check import Check
-from harness_lab.records.step import Body
-from harness_lab.records.step_name import tool_step
-from harness_lab.values.snapshot import Snapshot
+from harness_lab.core.errors import NothingToScore
+from harness_lab.core.records.check import Check
+from harness_lab.core.records.step import Body
+from harness_lab.core.records.step_name import tool_step
+from harness_lab.core.values.snapshot import Snapshot
+from harness_lab.sweep.bench import Bench
+from harness_lab.sweep.engine.harness import Harness
 
 RECORDING_NOTE = (
     "Model replies and tool results come from the log. A recording cannot show how the model "

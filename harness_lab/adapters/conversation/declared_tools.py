@@ -11,7 +11,7 @@ from harness_lab.chat.tasks import LoggedCase
 from harness_lab.chat.tools import names_every_tool
 from harness_lab.checks.replies import arguments_fit, schemas_by_name
 from harness_lab.checks.stock import StockCheck, on_output, reason_in, reported_as
-from harness_lab.errors import UsageError
+from harness_lab.core.errors import UsageError
 
 Entry = Callable[[list[RawMessage]], Any]
 

@@ -11,7 +11,7 @@ from harness_lab.chat.messages import RawMessage, ToolCall, calls_in
 from harness_lab.chat.model import listed_calls
 from harness_lab.chat.request import Parts, instructions_text, with_instructions
 from harness_lab.chat.tasks import LoggedCase
-from harness_lab.records.step import Body
+from harness_lab.core.records.step import Body
 
 # Not an argument of the steps: no check may see what the recording says they will return.
 _recorded: ContextVar[Any] = ContextVar("recorded")

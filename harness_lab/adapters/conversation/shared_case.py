@@ -11,9 +11,9 @@ from typing import Any
 
 from harness_lab.chat.messages import RawMessage
 from harness_lab.chat.tasks import LoggedCase
-from harness_lab.records.check import Check
-from harness_lab.records.trace import Call, Trace
-from harness_lab.values.snapshot import Held, Snapshot, copy_of
+from harness_lab.core.records.check import Check
+from harness_lab.core.records.trace import Call, Trace
+from harness_lab.core.values.snapshot import Held, Snapshot, copy_of
 
 
 class SharedCase(LoggedCase):

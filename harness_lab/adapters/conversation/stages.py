@@ -9,14 +9,14 @@ from typing import Any
 from harness_lab.adapters.conversation.loop import play_recording
 from harness_lab.checks.settings import compile_settings
 from harness_lab.checks.suites.checkers import is_verdict
-from harness_lab.errors import UsageError
-from harness_lab.faults.plausible import recorded
-from harness_lab.records.check import objection_in
-from harness_lab.records.step import Body, Step
+from harness_lab.core.errors import UsageError
+from harness_lab.core.records.check import objection_in
+from harness_lab.core.records.step import Body, Step
+from harness_lab.core.values.describe import brief
+from harness_lab.core.values.snapshot import copy_of
 from harness_lab.runtime.layer import boundary, step_behind
 from harness_lab.runtime.running import block_on
-from harness_lab.values.describe import brief
-from harness_lab.values.snapshot import copy_of
+from harness_lab.sweep.faults.plausible import recorded
 
 
 def rewriter(name: str, users: Body | None, checks: list[Any]) -> Body:

@@ -20,16 +20,16 @@ from harness_lab.chat.wire.exchange import Exchange
 from harness_lab.chat.wire.model_reply import ModelReply, ends_answer
 from harness_lab.chat.wire.model_request import HeldCalls, ModelRequest, model_request
 from harness_lab.chat.wire.routes import api_at
-from harness_lab.faults.wire_sites import giving_up
-from harness_lab.hooks import calls
-from harness_lab.hooks.calls import HttpCall, HttpReply, NoAnswer, Observer, Send, SendAsync
-from harness_lab.hooks.clients import hook_clients
-from harness_lab.records.step import Body, Step
-from harness_lab.records.step_name import HISTORY, REPLY
+from harness_lab.core.records.step import Body, Step
+from harness_lab.core.records.step_name import HISTORY, REPLY
+from harness_lab.recorder import calls
+from harness_lab.recorder.calls import HttpCall, HttpReply, NoAnswer, Observer, Send, SendAsync
+from harness_lab.recorder.clients import hook_clients
 from harness_lab.runtime.recorder import Violation, recorder_of
 from harness_lab.runtime.running import block_on
 from harness_lab.runtime.scope import current_scope
 from harness_lab.runtime.streams import Gathered
+from harness_lab.sweep.faults.wire_sites import giving_up
 
 _LOSSLESS = "surrogateescape"
 

@@ -9,8 +9,8 @@ from types import SimpleNamespace, UnionType
 from typing import Any
 
 from harness_lab.adapters.attached.bench import Options
-from harness_lab.errors import UsageError
-from harness_lab.values.describe import brief
+from harness_lab.core.errors import UsageError
+from harness_lab.core.values.describe import brief
 
 
 class Parameters:

@@ -28,8 +28,8 @@ from harness_lab.adapters.langgraph.request import Asked, parts_of, with_parts
 from harness_lab.chat.messages import read_tool
 from harness_lab.checks.suites.context import STAND_IN_CHECKS
 from harness_lab.checks.suites.model import REPLY_SHAPE, reply_checks
-from harness_lab.records.check import Check
-from harness_lab.values.parts import fields_of
+from harness_lab.core.records.check import Check
+from harness_lab.core.values.parts import fields_of
 
 _PLUMBING = ("config", "run_manager", "callbacks", "tool_call_id", "messages")
 

@@ -22,15 +22,15 @@ from harness_lab.adapters.langgraph.messages import restore, show
 from harness_lab.chat.messages import field
 from harness_lab.checks.stock import on_output
 from harness_lab.checks.suites.messages import history_checks
-from harness_lab.errors import unknown_name
-from harness_lab.records.check import Check
-from harness_lab.records.diagnosis import STANDARD_LAYERS
-from harness_lab.records.objection import Objection
-from harness_lab.records.trace import Call, Trace
-from harness_lab.values.compare import ABSENT, same
-from harness_lab.values.describe import brief, describe_error
-from harness_lab.values.parts import fields_of
-from harness_lab.values.paths import format_path
+from harness_lab.core.errors import unknown_name
+from harness_lab.core.records.check import Check
+from harness_lab.core.records.diagnosis import STANDARD_LAYERS
+from harness_lab.core.records.objection import Objection
+from harness_lab.core.records.trace import Call, Trace
+from harness_lab.core.values.compare import ABSENT, same
+from harness_lab.core.values.describe import brief, describe_error
+from harness_lab.core.values.parts import fields_of
+from harness_lab.core.values.paths import format_path
 
 _REWRITING_LAYERS = ("prompt", "context")
 

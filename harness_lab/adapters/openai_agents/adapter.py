@@ -25,8 +25,8 @@ from harness_lab.chat.messages import messages_in
 from harness_lab.checks.suites.context import STAND_IN_CHECKS
 from harness_lab.checks.suites.messages import history_checks
 from harness_lab.checks.suites.prompt import is_text, is_text_or_none
-from harness_lab.errors import UsageError
-from harness_lab.records.check import name_of
+from harness_lab.core.errors import UsageError
+from harness_lab.core.records.check import name_of
 
 _SERVER_HISTORY = ("previous_response_id", "auto_previous_response_id", "conversation_id")
 

@@ -6,7 +6,7 @@ from agents import FunctionTool
 
 from harness_lab.adapters.attached.views import altered
 from harness_lab.chat.request import Parts, Request, changed_settings, offer, reoffered, settings_in
-from harness_lab.records.check import name_of
+from harness_lab.core.records.check import name_of
 
 
 def parts_of(request: Request) -> Parts:

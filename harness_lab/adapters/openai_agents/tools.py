@@ -24,7 +24,7 @@ from harness_lab.adapters.attached.steps import Steps
 from harness_lab.adapters.attached.views import PLAIN, Lens, altered
 from harness_lab.adapters.openai_agents.messages import restore_items, show_items
 from harness_lab.chat.messages import calls_in
-from harness_lab.records.check import name_of
+from harness_lab.core.records.check import name_of
 
 
 def stepped_tool(tool: Any, steps: Steps, stepped_agent: Callable[[Any], Any]) -> Any:

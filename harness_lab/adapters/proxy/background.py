@@ -8,7 +8,7 @@ from contextlib import AbstractAsyncContextManager, contextmanager, nullcontext
 from typing import TypeVar
 
 from harness_lab.adapters.proxy.watch import Watch, Watching
-from harness_lab.errors import UsageError
+from harness_lab.core.errors import UsageError
 from harness_lab.runtime.scope import current_scope
 
 T = TypeVar("T")

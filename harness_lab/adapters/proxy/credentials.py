@@ -6,9 +6,9 @@ from typing import Any
 
 from harness_lab.chat.request import history_of
 from harness_lab.chat.tools import each_tool, is_run_by_provider
-from harness_lab.values.redaction import withhold_secrets_in
-from harness_lab.values.secret_names import may_carry_credential
-from harness_lab.values.secrets import withhold
+from harness_lab.core.values.redaction import withhold_secrets_in
+from harness_lab.recorder.secrets.names import may_carry_credential
+from harness_lab.recorder.secrets.redacting import withhold
 
 _LONGEST_WORD = 15
 

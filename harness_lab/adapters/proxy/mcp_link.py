@@ -20,7 +20,7 @@ from typing import Any
 
 from harness_lab.adapters.proxy.mcp_wrapper import LONGEST_LINE, Fetch, wrap
 from harness_lab.chat.wire.mcp_reply import McpReply
-from harness_lab.errors import UsageError
+from harness_lab.core.errors import UsageError
 
 LOOPBACK = "127.0.0.1"
 FETCH = "fetch"

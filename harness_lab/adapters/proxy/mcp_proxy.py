@@ -15,7 +15,7 @@ from harness_lab.adapters.proxy.mcp_steps import judge_call
 from harness_lab.adapters.proxy.mcp_wrapper import LONGEST_LINE
 from harness_lab.adapters.proxy.watch import Watching
 from harness_lab.chat.wire.mcp_reply import McpReply
-from harness_lab.errors import UsageError
+from harness_lab.core.errors import UsageError
 
 Command = Sequence[str | os.PathLike[str]]
 

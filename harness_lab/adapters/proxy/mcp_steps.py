@@ -6,11 +6,11 @@ from harness_lab.adapters.proxy.mcp_wrapper import Fetch
 from harness_lab.adapters.proxy.watch import RunEnded, Watching
 from harness_lab.chat.wire.mcp_reply import McpReply
 from harness_lab.checks.suites.tool import MCP_RESULT
-from harness_lab.errors import UsageError
-from harness_lab.faults.wire_sites import on_wire
-from harness_lab.records.step import Step
+from harness_lab.core.errors import UsageError
+from harness_lab.core.records.step import Step
 from harness_lab.runtime.layer import declared_layers
 from harness_lab.runtime.recorder import Violation
+from harness_lab.sweep.faults.wire_sites import on_wire
 
 
 async def judge_call(

@@ -15,7 +15,7 @@ from typing import Any
 
 from harness_lab.chat.events import json_or_text
 from harness_lab.chat.wire.mcp_reply import McpReply
-from harness_lab.errors import UsageError
+from harness_lab.core.errors import UsageError
 
 Fetch = Callable[[], Awaitable[McpReply]]
 # Takes the call's `params` and a way to put it to the server; gives the reply for the client.

@@ -8,8 +8,8 @@ from harness_lab.adapters.proxy.background import beside_the_run
 from harness_lab.adapters.proxy.recording import RecordingWriter, Replay
 from harness_lab.adapters.proxy.upstream import read_upstream
 from harness_lab.adapters.proxy.watch import Watching
-from harness_lab.errors import UsageError, missing_extra
-from harness_lab.files.writing import FilePath
+from harness_lab.core.errors import UsageError, missing_extra
+from harness_lab.core.files.writing import FilePath
 
 
 def model_proxy(

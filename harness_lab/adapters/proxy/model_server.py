@@ -28,11 +28,11 @@ from harness_lab.chat.wire.exchange import Exchange
 from harness_lab.chat.wire.model_reply import ModelReply, error_reply
 from harness_lab.chat.wire.model_request import HeldCalls, ModelRequest
 from harness_lab.chat.wire.routes import api_at
-from harness_lab.errors import UsageError
-from harness_lab.faults.plausible import recorded
+from harness_lab.core.errors import UsageError
+from harness_lab.core.values.describe import describe_error
+from harness_lab.core.values.replies import Asked, Occurrences
 from harness_lab.runtime.recorder import Violation, output_may_go_ahead
-from harness_lab.values.describe import describe_error
-from harness_lab.values.replies import Asked, Occurrences
+from harness_lab.sweep.faults.plausible import recorded
 
 LARGEST_REQUEST = 128 << 20
 _ADDED_BY_AIOHTTP = ("Accept", "Accept-Encoding", "Content-Type", "User-Agent")

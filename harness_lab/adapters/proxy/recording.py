@@ -13,13 +13,18 @@ from harness_lab.chat.registry import APIS
 from harness_lab.chat.wire.model_reply import ModelReply
 from harness_lab.chat.wire.model_request import ModelRequest
 from harness_lab.chat.wire.routes import said_by_route
-from harness_lab.errors import NothingToScore, UsageError, unknown_name
-from harness_lab.files.kinds import Kind
-from harness_lab.files.reading import check_version, read_json_values
-from harness_lab.files.validation import InvalidData, validated
-from harness_lab.files.writing import FilePath, append_json_line, json_scrubber, require_addable
-from harness_lab.values.replies import Asked, NoReply, OnMiss, ReplyStore
-from harness_lab.values.secret_names import REDACTED
+from harness_lab.core.errors import NothingToScore, UsageError, unknown_name
+from harness_lab.core.files.kinds import Kind
+from harness_lab.core.files.reading import check_version, read_json_values
+from harness_lab.core.files.validation import InvalidData, validated
+from harness_lab.core.files.writing import (
+    FilePath,
+    append_json_line,
+    json_scrubber,
+    require_addable,
+)
+from harness_lab.core.values.replies import Asked, NoReply, OnMiss, ReplyStore
+from harness_lab.recorder.secrets.names import REDACTED
 
 FORMAT = 1
 KIND = "recording"

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
-from harness_lab.errors import UsageError
+from harness_lab.core.errors import UsageError
 
 Headers = list[tuple[str, str]]
 

@@ -11,18 +11,18 @@ from harness_lab.adapters.exchange_steps import Traffic
 from harness_lab.chat.wire.model_request import HeldCalls
 from harness_lab.checks.checkset import CheckSet
 from harness_lab.checks.suites.behaviour import with_behaviour
-from harness_lab.errors import UsageError
-from harness_lab.faults.injection import Injection, InjectionPoint
-from harness_lab.faults.model import Operator
-from harness_lab.faults.wire_sites import fits
-from harness_lab.records.diagnosis import Diagnosis
-from harness_lab.records.run import Run
-from harness_lab.records.step import Body, Step
-from harness_lab.records.step_name import HISTORY, REPLY
+from harness_lab.core.errors import UsageError
+from harness_lab.core.records.diagnosis import Diagnosis
+from harness_lab.core.records.run import Run
+from harness_lab.core.records.step import Body, Step
+from harness_lab.core.records.step_name import HISTORY, REPLY
 from harness_lab.runtime.examine import examine
 from harness_lab.runtime.modes import MODES
 from harness_lab.runtime.recorder import Crossing, Recorder, Violation
 from harness_lab.runtime.scope import Scope
+from harness_lab.sweep.faults.injection import Injection, InjectionPoint
+from harness_lab.sweep.faults.model import Operator
+from harness_lab.sweep.faults.wire_sites import fits
 
 
 class RunEnded(Exception):

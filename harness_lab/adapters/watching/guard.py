@@ -4,8 +4,8 @@ import threading
 from collections.abc import Callable
 from typing import Any
 
-from harness_lab.errors import UsageError
-from harness_lab.values.describe import describe_error
+from harness_lab.core.errors import UsageError
+from harness_lab.core.values.describe import describe_error
 
 Work = Callable[[], Any]
 

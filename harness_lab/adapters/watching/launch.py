@@ -13,9 +13,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from harness_lab.errors import UsageError
-from harness_lab.files.watched_file import WatchedFile
-from harness_lab.files.writing import is_added_to, is_descriptor, private
+from harness_lab.core.errors import UsageError
+from harness_lab.core.files.watched_file import WatchedFile
+from harness_lab.core.files.writing import is_added_to, is_descriptor, private
 
 _PASSED_ON = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2")
 

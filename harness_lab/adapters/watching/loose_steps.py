@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from harness_lab.adapters.watching.run import WatchedRun, WatchingRecorder
 from harness_lab.chat.messages import RawMessage
-from harness_lab.values.plain import to_outline
+from harness_lab.core.values.plain import to_outline
 
 _MOST_LOOSE = 256
 _WORD = re.compile(r"\w+")

@@ -7,9 +7,9 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from harness_lab.records.finding import Finding
-from harness_lab.values.describe import describe_error
-from harness_lab.values.secrets import without_secrets
+from harness_lab.core.records.finding import Finding
+from harness_lab.core.values.describe import describe_error
+from harness_lab.recorder.secrets.redacting import without_secrets
 
 _SPAN_FIELDS = ("layer", "step", "rule", "field", "severity", "source", "message")
 _MOST_TROUBLES = 20

@@ -15,14 +15,14 @@ from harness_lab.chat.request import Request
 from harness_lab.chat.wire.exchange import Exchange
 from harness_lab.chat.wire.model_reply import ModelReply
 from harness_lab.checks.checkset import CheckSet
-from harness_lab.records.run import Run
-from harness_lab.records.step import Step
-from harness_lab.records.trace import Trace
+from harness_lab.core.records.run import Run
+from harness_lab.core.records.step import Step
+from harness_lab.core.records.trace import Trace
+from harness_lab.core.values.snapshot import Held
 from harness_lab.runtime.modes import MODES
 from harness_lab.runtime.recorder import Crossing, Recorder
 from harness_lab.runtime.running import findings_of
 from harness_lab.runtime.scope import Args, Kwargs, current_scope
-from harness_lab.values.snapshot import Held
 
 MOST_CALLS = 2000
 _REPORTING = replace(MODES["contract"], enforces=False)

@@ -21,6 +21,7 @@ from harness_lab.chat.conversations import (
     held_marks,
 )
 from harness_lab.chat.events import json_or_text
+from harness_lab.chat.logs.traces import record
 from harness_lab.chat.messages import RawMessage
 from harness_lab.chat.request import Parts, Request, parts_of
 from harness_lab.chat.tasks import NAMED_STEP, LoggedCase
@@ -30,11 +31,10 @@ from harness_lab.chat.wire.model_request import ModelRequest, model_request
 from harness_lab.chat.wire.routes import api_at
 from harness_lab.checks.checkset import CheckSet
 from harness_lab.checks.suites.refusals import blamed
-from harness_lab.files.watched_file import drop_earlier_runs
-from harness_lab.hooks.calls import HttpCall, HttpReply, Observer
-from harness_lab.logs.traces import record
-from harness_lab.records.finding import Finding
-from harness_lab.records.step import Step
+from harness_lab.core.files.watched_file import drop_earlier_runs
+from harness_lab.core.records.finding import Finding
+from harness_lab.core.records.step import Step
+from harness_lab.recorder.calls import HttpCall, HttpReply, Observer
 from harness_lab.runtime.failed_checks import finding_at
 from harness_lab.runtime.recorder import Crossing
 from harness_lab.runtime.running import release

@@ -13,14 +13,14 @@ from harness_lab.adapters.watching.reporting import Reporter
 from harness_lab.adapters.watching.watcher import Watcher
 from harness_lab.checks.checkset import CheckSet
 from harness_lab.checks.suites.behaviour import with_behaviour
-from harness_lab.errors import UsageError
-from harness_lab.files.kinds import Kind
-from harness_lab.files.watched_file import WatchedFile
-from harness_lab.files.writing import FilePath, is_descriptor, is_stream, require_addable
-from harness_lab.hooks.calls import observers
-from harness_lab.hooks.clients import hook_clients
-from harness_lab.hooks.functions import when_defined
-from harness_lab.records.finding import Finding
+from harness_lab.core.errors import UsageError
+from harness_lab.core.files.kinds import Kind
+from harness_lab.core.files.watched_file import WatchedFile
+from harness_lab.core.files.writing import FilePath, is_descriptor, is_stream, require_addable
+from harness_lab.core.records.finding import Finding
+from harness_lab.recorder.calls import observers
+from harness_lab.recorder.clients import hook_clients
+from harness_lab.recorder.functions import when_defined
 from harness_lab.runtime.named_steps import make_step
 from harness_lab.runtime.scope import outside_runs
 

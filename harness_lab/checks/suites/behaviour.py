@@ -10,7 +10,7 @@ from harness_lab.checks.checkset import CheckSet
 from harness_lab.checks.decoding import results_decoded
 from harness_lab.checks.doubled_turns import doubled_turn
 from harness_lab.checks.loops import no_loop
-from harness_lab.records.check import RunCheck
+from harness_lab.core.records.check import RunCheck
 
 
 def behaviour_checks(without: Collection[str] = (), *, recorded: bool = False) -> list[RunCheck]:

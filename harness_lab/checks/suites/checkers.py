@@ -3,7 +3,7 @@
 from typing import Any
 
 from harness_lab.checks.verdicts import verdict_of
-from harness_lab.values.describe import brief
+from harness_lab.core.values.describe import brief
 
 
 def is_verdict(answer: Any) -> bool | str:

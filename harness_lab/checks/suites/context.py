@@ -12,7 +12,7 @@ from harness_lab.checks.suites.messages import (
     opens_well,
     unless_unchanged,
 )
-from harness_lab.records.check import RunCheck
+from harness_lab.core.records.check import RunCheck
 
 
 @reported_as("past_calls_kept")

@@ -16,11 +16,11 @@ from harness_lab.checks.stock import (
     reason_in,
     reported_as,
 )
-from harness_lab.records.check import Check
-from harness_lab.records.objection import Objection
-from harness_lab.records.trace import Call, Trace
-from harness_lab.values.describe import brief
-from harness_lab.values.snapshot import Shared
+from harness_lab.core.records.check import Check
+from harness_lab.core.records.objection import Objection
+from harness_lab.core.records.trace import Call, Trace
+from harness_lab.core.values.describe import brief
+from harness_lab.core.values.snapshot import Shared
 
 
 def unless_unchanged(*relations: StockCheck) -> Check:

@@ -13,10 +13,10 @@ from harness_lab.checks.replies import (
     reply_ok,
 )
 from harness_lab.checks.stock import StockCheck, mismatch, on_output, reason_in, reported_as
-from harness_lab.errors import UsageError
-from harness_lab.records.check import Blame, Check, RunCheck
-from harness_lab.records.run import Run
-from harness_lab.records.trace import Call
+from harness_lab.core.errors import UsageError
+from harness_lab.core.records.check import Blame, Check, RunCheck
+from harness_lab.core.records.run import Run
+from harness_lab.core.records.trace import Call
 
 
 @reported_as("reply_not_cut")

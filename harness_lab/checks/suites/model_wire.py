@@ -22,7 +22,7 @@ from harness_lab.checks.stock import (
     reported_as,
 )
 from harness_lab.checks.suites.model import arguments_check
-from harness_lab.values.describe import brief
+from harness_lab.core.values.describe import brief
 
 Request = dict[str, Any]
 _WRITTEN_CALL = re.compile(r"<tool_call>|<function[=_]|<invoke |\[TOOL_CALLS\]|<\|python_tag\|>")

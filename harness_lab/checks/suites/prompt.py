@@ -17,8 +17,8 @@ from harness_lab.checks.suites.messages import (
     opens_well,
     unless_unchanged,
 )
-from harness_lab.records.check import Check
-from harness_lab.values.describe import brief
+from harness_lab.core.records.check import Check
+from harness_lab.core.values.describe import brief
 
 
 def _unless_stored_so(check: StockCheck) -> StockCheck:

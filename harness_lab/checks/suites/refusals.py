@@ -5,7 +5,7 @@ from typing import Any
 
 from harness_lab.chat.refusals import ProviderError, error_in_body, error_in_exception
 from harness_lab.chat.wire.model_reply import ModelReply
-from harness_lab.records.finding import Finding
+from harness_lab.core.records.finding import Finding
 
 
 def blamed(finding: Finding, evidence: Any) -> Finding:

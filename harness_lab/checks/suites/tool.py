@@ -7,12 +7,12 @@ from typing import Any
 from harness_lab.chat.events import json_or_text
 from harness_lab.chat.messages import field
 from harness_lab.chat.wire.mcp_reply import McpReply
+from harness_lab.checks.rules.schema import Schema
 from harness_lab.checks.stock import on_output, reason_in, reported_as
-from harness_lab.errors import UsageError
-from harness_lab.records.objection import Objection
-from harness_lab.rules.schema import Schema
-from harness_lab.values.describe import brief
-from harness_lab.values.paths import Path
+from harness_lab.core.errors import UsageError
+from harness_lab.core.records.objection import Objection
+from harness_lab.core.values.describe import brief
+from harness_lab.core.values.paths import Path
 
 
 def is_content(content: Any) -> bool | str:

@@ -9,7 +9,7 @@ from harness_lab.cli.reading import read_key, read_lines
 from harness_lab.cli.spending import capped, cost_options
 
 if TYPE_CHECKING:
-    from harness_lab.targets import Target
+    from harness_lab.analysis.targets import Target
 
 
 @click.command("advise")
@@ -38,18 +38,18 @@ def command(
     Each is proved on other cases. -o writes them as a checks file, and --verbose prints them as
     code to paste.
     """
-    from harness_lab.advise.advice import rulebook_of
-    from harness_lab.advise.advising import advise
-    from harness_lab.bench_learning import DEFAULT_CASES
+    from harness_lab.analysis.advise.advice import rulebook_of
+    from harness_lab.analysis.advise.advising import advise
+    from harness_lab.analysis.bench_learning import DEFAULT_CASES
+    from harness_lab.analysis.targets import load_bench, tally_of
+    from harness_lab.checks.rules.file import to_document
     from harness_lab.cli.muting import muted
-    from harness_lab.engine.options import names_in
-    from harness_lab.files.writing import write_json
-    from harness_lab.report.advice_text import advice_parts, code_of
-    from harness_lab.report.screen import next_step, screen
-    from harness_lab.report.terminal import show
-    from harness_lab.rules.file import to_document
+    from harness_lab.cli.report.advice_text import advice_parts, code_of
+    from harness_lab.cli.report.screen import next_step, screen
+    from harness_lab.cli.report.terminal import show
+    from harness_lab.core.files.writing import write_json
     from harness_lab.runtime.modes import mode_named
-    from harness_lab.targets import load_bench, tally_of
+    from harness_lab.sweep.engine.options import names_in
 
     mode = mode_named(options["mode"])
     bench = load_bench(target, options["checks"])

@@ -4,14 +4,14 @@ from typing import TYPE_CHECKING
 import click
 
 from harness_lab.cli.exits import Exit, stop
-from harness_lab.errors import unknown_name
-from harness_lab.files.destinations import require_writable
-from harness_lab.files.kinds import Kind
+from harness_lab.core.errors import unknown_name
+from harness_lab.core.files.destinations import require_writable
+from harness_lab.core.files.kinds import Kind
 
 if TYPE_CHECKING:
-    from harness_lab.bench import Bench
-    from harness_lab.engine.results import Results
     from harness_lab.runtime.modes import Mode
+    from harness_lab.sweep.bench import Bench
+    from harness_lab.sweep.engine.results import Results
 
 RESULTS_FILE = Path("out/harness/L06/assemble.json")
 SHEET_FILE = Path("data/harness-l06-assemble.md")
@@ -39,11 +39,11 @@ def command(
     verbose: bool,
 ) -> None:
     """The demonstration: break each of the checkout bench's five layers in four ways."""
-    from harness_lab.advise.observation import observation_points, sweep_observation_points
+    from harness_lab.analysis.advise.observation import observation_points, sweep_observation_points
+    from harness_lab.cli.report.sweep_tables import sweep_report
+    from harness_lab.cli.report.terminal import show, table
     from harness_lab.demos.checkout.assembly import DEFAULT_ROWS, checkout_bench
-    from harness_lab.engine.options import modes_in
-    from harness_lab.report.sweep_tables import sweep_report
-    from harness_lab.report.terminal import show, table
+    from harness_lab.sweep.engine.options import modes_in
 
     bench, chosen = checkout_bench(rows), modes_in(modes)
     if layer is not None:
@@ -75,9 +75,9 @@ def command(
 def _inject(
     bench: "Bench", layer: str, fault: str, modes: tuple["Mode", ...], seed: int, verbose: bool
 ) -> None:
+    from harness_lab.cli.report.terminal import show
+    from harness_lab.cli.report.trial_text import boundaries, verdict_table
     from harness_lab.demos.checkout.assembly import LAYERS, total_of
-    from harness_lab.report.terminal import show
-    from harness_lab.report.trial_text import boundaries, verdict_table
 
     if layer not in LAYERS:
         raise unknown_name("layer", layer, LAYERS)
@@ -89,8 +89,8 @@ def _inject(
 
 
 def _write_evidence(bench: "Bench", results: "Results", rerun: str) -> list[Path]:
-    from harness_lab.report.evidence import write_evidence_sheet
-    from harness_lab.report.figures import write_outcomes_figure
+    from harness_lab.cli.report.evidence import write_evidence_sheet
+    from harness_lab.cli.report.figures import write_outcomes_figure
 
     # Only the gate reads these, and the evidence should change only when a figure does.
     for key in ("scoring", "fingerprints"):

@@ -9,7 +9,7 @@ from harness_lab.cli.outputs import write_outputs, written
 from harness_lab.cli.sweeping import run_sweep, stop_unless_scored, sweep_options
 
 if TYPE_CHECKING:
-    from harness_lab.engine.results import Results
+    from harness_lab.sweep.engine.results import Results
 
 
 @click.command("check")
@@ -30,14 +30,14 @@ def command(
     false alarms rise. It exits 3 where something could not be checked. The seeds and
     --max-trial-calls default to the baseline's.
     """
-    from harness_lab.gate.asking import first_sweep, second_sweep
-    from harness_lab.gate.baseline import baseline_at
-    from harness_lab.gate.noise import lack_of_cases
-    from harness_lab.gate.verdict import judge, update_baseline
-    from harness_lab.report.gate_text import gate_report
-    from harness_lab.report.screen import notes, screen
-    from harness_lab.report.tables import caveats
-    from harness_lab.report.terminal import show
+    from harness_lab.cli.report.gate_text import gate_report
+    from harness_lab.cli.report.screen import notes, screen
+    from harness_lab.cli.report.tables import caveats
+    from harness_lab.cli.report.terminal import show
+    from harness_lab.sweep.gate.asking import first_sweep, second_sweep
+    from harness_lab.sweep.gate.baseline import baseline_at
+    from harness_lab.sweep.gate.noise import lack_of_cases
+    from harness_lab.sweep.gate.verdict import judge, update_baseline
 
     before = baseline_at(baseline_file, required=not update, how_to_write="--update")
     options = first_sweep(options, before, update)

@@ -52,15 +52,15 @@ def command(
 
     Exits with 1 if there is an incident, and with 3 if there are too few runs to tell.
     """
+    from harness_lab.analysis.compare.comparison import compare_runs
+    from harness_lab.analysis.diagnose.sides import both_sides_of
+    from harness_lab.analysis.targets import Target
     from harness_lab.cli.muting import muted
     from harness_lab.cli.progress import progress_bar
-    from harness_lab.compare.comparison import compare_runs
-    from harness_lab.diagnose.sides import both_sides_of
-    from harness_lab.report.comparison_files import write_junit, write_markdown
-    from harness_lab.report.incident_text import comparison_report
-    from harness_lab.report.terminal import show
+    from harness_lab.cli.report.comparison_files import write_junit, write_markdown
+    from harness_lab.cli.report.incident_text import comparison_report
+    from harness_lab.cli.report.terminal import show
     from harness_lab.runtime.modes import mode_named
-    from harness_lab.targets import Target
 
     targets = Target((good, *more_good), skip_bad), Target((new, *more_new), skip_bad)
     good, new = map(str, targets)
@@ -82,7 +82,7 @@ def command(
     if path := files["markdown"]:
         write_markdown(path, result, good, new)
     if path := files["html"]:
-        from harness_lab.report.html.comparison_page import write_comparison_page
+        from harness_lab.cli.report.html.comparison_page import write_comparison_page
 
         write_comparison_page(path, result, good, new)
     read = [tally.headline() for _, tally in sorted(sides.tallies.items())]

@@ -13,7 +13,7 @@ from harness_lab.cli.reading import read_lines
 from harness_lab.cli.sources import source_options
 
 if TYPE_CHECKING:
-    from harness_lab.targets import Target
+    from harness_lab.analysis.targets import Target
 
 
 @click.command("diagnose")
@@ -53,13 +53,13 @@ def command(
     Exits with 1 if a case shows a fault, and with 3 if no case could be judged. A guardrail's no,
     a failure that a retry put right and what is merely unusual are reported, and are not faults.
     """
+    from harness_lab.analysis.diagnose.diagnoses import diagnose_all, good_runs
+    from harness_lab.analysis.diagnose.sources import runs_in
+    from harness_lab.chat.logs.entries import STORED_TRACES
     from harness_lab.cli.muting import muted
-    from harness_lab.diagnose.diagnoses import diagnose_all, good_runs
-    from harness_lab.diagnose.sources import runs_in
-    from harness_lab.logs.entries import STORED_TRACES
-    from harness_lab.report.diagnosis_text import diagnosis_parts
-    from harness_lab.report.screen import screen
-    from harness_lab.report.terminal import show
+    from harness_lab.cli.report.diagnosis_text import diagnosis_parts
+    from harness_lab.cli.report.screen import screen
+    from harness_lab.cli.report.terminal import show
     from harness_lab.runtime.modes import mode_named
 
     if ignore and not against:
@@ -73,7 +73,7 @@ def command(
     if json_file:
         diagnoses.save(json_file)
     if html:
-        from harness_lab.report.html.diagnosis_page import write_diagnosis_page
+        from harness_lab.cli.report.html.diagnosis_page import write_diagnosis_page
 
         write_diagnosis_page(html, diagnoses, str(target))
     read = [*read_lines(good_tally), *read_lines(source.tally, omissions=False)]

@@ -13,7 +13,7 @@ from harness_lab.cli.operating import (
     say,
 )
 from harness_lab.cli.options import json_option
-from harness_lab.errors import UsageError
+from harness_lab.core.errors import UsageError
 
 if TYPE_CHECKING:
     from harness_lab.demos.extraction.store import ExtractionStore

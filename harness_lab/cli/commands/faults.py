@@ -7,7 +7,7 @@ from harness_lab.cli.options import checks_option, json_option, redact_option, v
 from harness_lab.cli.reading import read_key, read_lines, targets
 
 if TYPE_CHECKING:
-    from harness_lab.targets import Target
+    from harness_lab.analysis.targets import Target
 
 
 @click.command("faults")
@@ -24,12 +24,12 @@ def command(
     With a TARGET, those that apply to its steps. --verbose shows each on an example, or on what
     the steps really return.
     """
+    from harness_lab.analysis.targets import load_bench, tally_of
     from harness_lab.cli.muting import muted
-    from harness_lab.files.writing import write_json
-    from harness_lab.report import catalogue_text
-    from harness_lab.report.screen import screen
-    from harness_lab.report.terminal import show
-    from harness_lab.targets import load_bench, tally_of
+    from harness_lab.cli.report import catalogue_text
+    from harness_lab.cli.report.screen import screen
+    from harness_lab.cli.report.terminal import show
+    from harness_lab.core.files.writing import write_json
 
     tally = None
     if target is None:

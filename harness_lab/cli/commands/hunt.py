@@ -16,7 +16,7 @@ from harness_lab.cli.reading import read_key, read_lines
 from harness_lab.cli.spending import capped, cost_options
 
 if TYPE_CHECKING:
-    from harness_lab.targets import Target
+    from harness_lab.analysis.targets import Target
 
 
 @click.command("hunt")
@@ -66,17 +66,17 @@ def command(
     It draws cases, calls, fields and sizes of damage until a trial is silently wrong or misblamed,
     and then exits with 1.
     """
+    from harness_lab.analysis.hunt.pytest_case import TargetArguments, write_pytest_case
+    from harness_lab.analysis.hunt.search import hunt
+    from harness_lab.analysis.targets import is_log, load_bench, tally_of
     from harness_lab.cli.muting import muted
-    from harness_lab.engine.options import Coverage, names_in
-    from harness_lab.files.writing import write_json
-    from harness_lab.hunt.pytest_case import TargetArguments, write_pytest_case
-    from harness_lab.hunt.search import hunt
-    from harness_lab.report.hunt_text import hunt_document, hunt_parts
-    from harness_lab.report.screen import next_step, screen
-    from harness_lab.report.terminal import show
-    from harness_lab.report.trial_text import boundaries
+    from harness_lab.cli.report.hunt_text import hunt_document, hunt_parts
+    from harness_lab.cli.report.screen import next_step, screen
+    from harness_lab.cli.report.terminal import show
+    from harness_lab.cli.report.trial_text import boundaries
+    from harness_lab.core.files.writing import write_json
     from harness_lab.runtime.modes import mode_named
-    from harness_lab.targets import is_log, load_bench, tally_of
+    from harness_lab.sweep.engine.options import Coverage, names_in
 
     coverage = Coverage((mode_named(mode),), seed, 1, names_in(layers), names_in(faults))
     with muted() as terminal:

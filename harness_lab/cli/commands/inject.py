@@ -17,10 +17,10 @@ from harness_lab.cli.options import (
 from harness_lab.cli.reading import read_key, read_lines
 
 if TYPE_CHECKING:
-    from harness_lab.bench import Bench
-    from harness_lab.engine.trial import TrialRun
+    from harness_lab.analysis.targets import Target
     from harness_lab.runtime.modes import Mode
-    from harness_lab.targets import Target
+    from harness_lab.sweep.bench import Bench
+    from harness_lab.sweep.engine.trial import TrialRun
 
 
 @click.command("inject")
@@ -63,17 +63,17 @@ def command(
 
     A sweep prints such a command for each miss. --verbose adds every call of the run.
     """
-    from harness_lab.bench import definition_of, harness_of
+    from harness_lab.analysis.targets import load_bench, tally_of
     from harness_lab.cli.deadline import leave_behind
     from harness_lab.cli.muting import muted
-    from harness_lab.engine.options import modes_in
-    from harness_lab.engine.score import SCORED
-    from harness_lab.engine.single import results_of
-    from harness_lab.report.screen import notes, screen
-    from harness_lab.report.terminal import show
-    from harness_lab.report.trial_changes import trial_parts
-    from harness_lab.report.trial_text import boundaries
-    from harness_lab.targets import load_bench, tally_of
+    from harness_lab.cli.report.screen import notes, screen
+    from harness_lab.cli.report.terminal import show
+    from harness_lab.cli.report.trial_changes import trial_parts
+    from harness_lab.cli.report.trial_text import boundaries
+    from harness_lab.sweep.bench import definition_of, harness_of
+    from harness_lab.sweep.engine.options import modes_in
+    from harness_lab.sweep.engine.score import SCORED
+    from harness_lab.sweep.engine.single import results_of
 
     chosen = modes_in(modes)
     with muted():
@@ -105,11 +105,11 @@ def _attempts(
     bench: "Bench", modes: tuple["Mode", ...], aim: dict[str, Any], timeout: float | None
 ) -> list["TrialRun"]:
     """The same fault and case in each mode."""
-    from harness_lab.bench import timed
     from harness_lab.cli.deadline import last_resort
     from harness_lab.cli.muting import muted
-    from harness_lab.errors import NothingToScore
+    from harness_lab.core.errors import NothingToScore
     from harness_lab.runtime.deadline import Overdue
+    from harness_lab.sweep.bench import timed
 
     with ExitStack() as stack:
         if timeout is not None:

@@ -8,8 +8,8 @@ from harness_lab.cli.options import verbose_option
 from harness_lab.cli.reading import read_lines, source_of
 
 if TYPE_CHECKING:
-    from harness_lab.bench import Bench
-    from harness_lab.targets import Target
+    from harness_lab.analysis.targets import Target
+    from harness_lab.sweep.bench import Bench
 
 
 @click.command("learn")
@@ -22,20 +22,24 @@ def command(target: "Target", output: str, update: bool, verbose: bool, **option
 
     TARGET may also be a file of stored traces.
     """
-    from harness_lab.bench import clean_runs
-    from harness_lab.bench_learning import DEFAULT_CASES, HealthyRunFilter, drop_unsound_canaries
+    from harness_lab.analysis.bench_learning import (
+        DEFAULT_CASES,
+        HealthyRunFilter,
+        drop_unsound_canaries,
+    )
+    from harness_lab.analysis.learn.mining import FEWEST_TASKS, learn_from
+    from harness_lab.analysis.learn.updating import updated
+    from harness_lab.analysis.targets import is_log, load_bench, tally_of
+    from harness_lab.checks.rules.file import FORMAT, from_document
+    from harness_lab.checks.rules.rule_set import notations_of
     from harness_lab.cli.muting import muted
-    from harness_lab.files.reading import read_versioned
-    from harness_lab.files.writing import write_json
-    from harness_lab.learn.mining import FEWEST_TASKS, learn_from
-    from harness_lab.learn.updating import updated
-    from harness_lab.report.learning_text import learning_parts, update_parts
-    from harness_lab.report.screen import screen
-    from harness_lab.report.terminal import show
-    from harness_lab.rules.file import FORMAT, from_document
-    from harness_lab.rules.rule_set import notations_of
+    from harness_lab.cli.report.learning_text import learning_parts, update_parts
+    from harness_lab.cli.report.screen import screen
+    from harness_lab.cli.report.terminal import show
+    from harness_lab.core.files.reading import read_versioned
+    from harness_lab.core.files.writing import write_json
     from harness_lab.runtime.modes import MODES
-    from harness_lab.targets import is_log, load_bench, tally_of
+    from harness_lab.sweep.bench import clean_runs
 
     existing = read_versioned(output, "checks", FORMAT) if update else None
     notations = notations_of(from_document(existing, output)) if existing else None
@@ -74,7 +78,7 @@ def command(target: "Target", output: str, update: bool, verbose: bool, **option
 def _trying(
     target: "Target", bench: "Bench | None", checks: str, seed: int | None, learned_from: int
 ) -> list[str]:
-    from harness_lab.report.commands import command_on
+    from harness_lab.cli.report.commands import command_on
 
     if bench is None:
         advice = "give --checks to watch or sweep, or apply them to new runs as here"

@@ -6,12 +6,12 @@ import click
 
 from harness_lab.cli.exits import Exit
 from harness_lab.cli.options import checks_option, json_option, redact_option
-from harness_lab.errors import UsageError, unknown_name
+from harness_lab.core.errors import UsageError, unknown_name
 
 if TYPE_CHECKING:
     from harness_lab.adapters.proxy.watch import Standalone
-    from harness_lab.faults.model import Operator
-    from harness_lab.records.diagnosis import Diagnosis
+    from harness_lab.core.records.diagnosis import Diagnosis
+    from harness_lab.sweep.faults.model import Operator
 
 _FAMILIES = {False: ("model reply", "message list"), True: ("MCP reply",)}
 
@@ -85,7 +85,7 @@ def _refuse_mixed_options(mcp: bool, server: tuple[str, ...], for_models: dict[s
 
 
 def _operator(name: str, mcp: bool) -> "Operator":
-    from harness_lab.faults.catalogue import operators
+    from harness_lab.sweep.faults.catalogue import operators
 
     usable = {key: op for key, op in operators().items() if op.family in _FAMILIES[mcp]}
     if name not in usable:
@@ -122,7 +122,7 @@ class _Findings:
             self.save()
 
     def save(self) -> None:
-        from harness_lab.files.writing import write_json
+        from harness_lab.core.files.writing import write_json
 
         if self._json_file and self._has_begun:
             rows = ({**d.to_dict(), "request": n} for n, d in sorted(self._diagnoses.items()))

@@ -11,7 +11,7 @@ from harness_lab.cli.reading import read_lines
 from harness_lab.cli.sources import source_options
 
 if TYPE_CHECKING:
-    from harness_lab.targets import Target
+    from harness_lab.analysis.targets import Target
 
 
 @click.command("record")
@@ -25,13 +25,13 @@ def command(target: "Target", mode: str, output: str, repeats: int | None, **opt
     `compare FILE TARGET` holds later runs against them, and learns from the repeats of a case
     what varies by itself.
     """
+    from harness_lab.analysis.diagnose.cases import status_of
+    from harness_lab.analysis.diagnose.sources import REPEATS, runs_in
+    from harness_lab.chat.logs.traces import write_traces
     from harness_lab.cli.muting import muted
-    from harness_lab.diagnose.cases import status_of
-    from harness_lab.diagnose.sources import REPEATS, runs_in
-    from harness_lab.logs.traces import write_traces
-    from harness_lab.records.run import Run
-    from harness_lab.report.screen import screen
-    from harness_lab.report.terminal import show
+    from harness_lab.cli.report.screen import screen
+    from harness_lab.cli.report.terminal import show
+    from harness_lab.core.records.run import Run
     from harness_lab.runtime.modes import mode_named
 
     source = runs_in(target, mode_named(mode), repeats=repeats or REPEATS, **options)

@@ -16,19 +16,19 @@ def command(results_file: str, html: str | None, baseline: str | None, verbose: 
 
     It never imports or runs the harness. The page has the traces that `sweep --traces N` stored.
     """
-    from harness_lab.engine.results import Results
-    from harness_lab.gate.baseline import Baseline
-    from harness_lab.gate.verdict import judge
-    from harness_lab.report.commands import command_on
-    from harness_lab.report.gate_text import gate_report
-    from harness_lab.report.screen import next_step
-    from harness_lab.report.sweep_text import sweep_screen
-    from harness_lab.report.terminal import show
+    from harness_lab.cli.report.commands import command_on
+    from harness_lab.cli.report.gate_text import gate_report
+    from harness_lab.cli.report.screen import next_step
+    from harness_lab.cli.report.sweep_text import sweep_screen
+    from harness_lab.cli.report.terminal import show
+    from harness_lab.sweep.engine.results import Results
+    from harness_lab.sweep.gate.baseline import Baseline
+    from harness_lab.sweep.gate.verdict import judge
 
     results = Results.load(results_file)
     before = Baseline.load(baseline) if baseline else None
     if html:
-        from harness_lab.report.html.sweep_page import write_sweep_page
+        from harness_lab.cli.report.html.sweep_page import write_sweep_page
 
         write_sweep_page(html, results, before)
         show([f"Wrote {html}"])

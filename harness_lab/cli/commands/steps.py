@@ -14,7 +14,7 @@ from harness_lab.cli.options import (
 from harness_lab.cli.reading import read_key, read_lines
 
 if TYPE_CHECKING:
-    from harness_lab.targets import Target
+    from harness_lab.analysis.targets import Target
 
 
 @click.command("steps")
@@ -39,12 +39,12 @@ def command(
     until 20 in a row reach no new step.
     """
     from harness_lab.adapters.attached.listing import list_steps, runs_that_reach_the_steps
+    from harness_lab.analysis.targets import load_bench, tally_of
     from harness_lab.cli.muting import muted
-    from harness_lab.files.writing import write_json
-    from harness_lab.report.screen import screen
-    from harness_lab.report.steps_text import steps_parts
-    from harness_lab.report.terminal import show
-    from harness_lab.targets import load_bench, tally_of
+    from harness_lab.cli.report.screen import screen
+    from harness_lab.cli.report.steps_text import steps_parts
+    from harness_lab.cli.report.terminal import show
+    from harness_lab.core.files.writing import write_json
 
     with muted():
         bench = load_bench(target, checks)

@@ -16,8 +16,8 @@ def command(**options: Any) -> None:
 
     It stops at the harness's first effect on the outside world, unless you pass --allow-effects.
     """
-    from harness_lab.report.sweep_text import sweep_screen
-    from harness_lab.report.terminal import show
+    from harness_lab.cli.report.sweep_text import sweep_screen
+    from harness_lab.cli.report.terminal import show
 
     results = run_sweep(options)
     write_outputs(results, options)

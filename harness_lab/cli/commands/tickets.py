@@ -151,7 +151,7 @@ def log(ticket: str | None, json_file: str | None, db: str) -> None:
 @command.command("table")
 def print_table() -> None:
     """Print the bundled transition table, to start your own from."""
+    from harness_lab.core.files.reading import read_text
     from harness_lab.demos.tickets.triage import DEFAULT_TABLE
-    from harness_lab.files.reading import read_text
 
     click.echo(read_text(DEFAULT_TABLE), nl=False)

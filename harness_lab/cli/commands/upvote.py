@@ -9,7 +9,7 @@ import click
 from harness_lab.cli.exits import Exit, stop
 from harness_lab.cli.operating import chosen_model, model_options, say
 from harness_lab.cli.options import json_option
-from harness_lab.errors import UsageError
+from harness_lab.core.errors import UsageError
 
 if TYPE_CHECKING:
     from harness_lab.demos.upvote.agent import Agent, Report
@@ -31,11 +31,11 @@ def command(story: int, logged_in: bool, json_file: str | None, **options: Any) 
     The news site is served on loopback for the length of the run. Exit code 1: the agent reports
     that it failed.
     """
+    from harness_lab.core.files.writing import write_json
+    from harness_lab.core.values.describe import describe_error
     from harness_lab.demos.upvote.site import NewsSite
     from harness_lab.demos.upvote.stories import front_page
-    from harness_lab.files.writing import write_json
     from harness_lab.runtime.running import run
-    from harness_lab.values.describe import describe_error
 
     agent, stories = _agent(**options), front_page(0)
     with NewsSite(stories) as site:

@@ -8,7 +8,7 @@ import click
 
 from harness_lab.cli.next_steps import offered
 from harness_lab.cli.options import redact_option, verbose_option
-from harness_lab.errors import UsageError
+from harness_lab.core.errors import UsageError
 
 
 @click.command("watch", context_settings={"allow_interspersed_args": False})
@@ -50,9 +50,9 @@ def command(
     """
     from harness_lab.adapters.watching.launch import run_watched
     from harness_lab.checks.checkset import CheckSet
-    from harness_lab.report.screen import screen
-    from harness_lab.report.terminal import safe_line
-    from harness_lab.report.watch_text import watch_parts
+    from harness_lab.cli.report.screen import screen
+    from harness_lab.cli.report.terminal import safe_line
+    from harness_lab.cli.report.watch_text import watch_parts
 
     named = dict(map(_name_and_layer, steps))
     try:

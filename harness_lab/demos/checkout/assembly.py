@@ -4,11 +4,11 @@ from collections.abc import Collection
 from functools import partial
 from typing import Any
 
-from harness_lab.bench import Bench
+from harness_lab.core.files.bundled import contracts_folder
 from harness_lab.demos.checkout import references, steps
 from harness_lab.demos.checkout.orders import make_order, orders
-from harness_lab.engine.plan import Fault
-from harness_lab.files.bundled import contracts_folder
+from harness_lab.sweep.bench import Bench
+from harness_lab.sweep.engine.plan import Fault
 
 LAYERS = ("prompt", "tool", "context", "guardrail", "verify")
 DEFAULT_SEED = 7

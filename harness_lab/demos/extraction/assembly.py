@@ -3,14 +3,14 @@
 import random
 from typing import Any
 
-from harness_lab.bench import Bench
+from harness_lab.core.records.check import Blame, run_check
+from harness_lab.core.records.run import Run
+from harness_lab.core.values.describe import brief
 from harness_lab.demos.extraction.generator import KINDS, make_contract
 from harness_lab.demos.extraction.job import Extraction
 from harness_lab.demos.extraction.replies import known_flag, respelled
 from harness_lab.demos.extraction.store import ExtractionStore
-from harness_lab.records.check import Blame, run_check
-from harness_lab.records.run import Run
-from harness_lab.values.describe import brief
+from harness_lab.sweep.bench import Bench
 from harness_lab.workflow.chat import Model
 
 

@@ -4,10 +4,10 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
+from harness_lab.core.errors import UsageError, unknown_name
 from harness_lab.demos.extraction.guards import check_rules
 from harness_lab.demos.extraction.replies import FIELDS, NAMES, Fields
 from harness_lab.demos.extraction.store import ExtractionStore
-from harness_lab.errors import UsageError, unknown_name
 from harness_lab.workflow.database import Row
 from harness_lab.workflow.verdicts import reasons_in, says_no
 

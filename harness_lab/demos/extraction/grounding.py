@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator
 from decimal import Decimal
 from typing import Any
 
+from harness_lab.core.values.describe import brief
 from harness_lab.demos.extraction.mentions import dates_in, names_currency, numbers_in, sums_in
-from harness_lab.values.describe import brief
 
 _LEGAL_FORM = re.compile(r"\b(?:Ltd|Limited|LLC|LLP|Inc|Corp|PLC|plc|GmbH|AG|BV|SA|Oy|AB)\b")
 _LABELLED_NUMBER = re.compile(

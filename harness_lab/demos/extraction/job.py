@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+from harness_lab.core.errors import UsageError
+from harness_lab.core.values.describe import brief, describe_error
 from harness_lab.demos.extraction.grounding import is_sentence_of, ungrounded
 from harness_lab.demos.extraction.guards import check_grounding, check_risk, check_rules
 from harness_lab.demos.extraction.prompts import fields_prompt, review_prompt
@@ -17,10 +19,8 @@ from harness_lab.demos.extraction.replies import (
 )
 from harness_lab.demos.extraction.scripted import scripted_model
 from harness_lab.demos.extraction.store import ExtractionStore
-from harness_lab.errors import UsageError
 from harness_lab.runtime.layer import layer
 from harness_lab.runtime.recorder import Violation
-from harness_lab.values.describe import brief, describe_error
 from harness_lab.workflow.asking import Unreadable, last_text, model_step, name_of_model
 from harness_lab.workflow.chat import Model, ModelError, Reply, Request
 from harness_lab.workflow.database import Row

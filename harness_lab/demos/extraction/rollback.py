@@ -3,8 +3,8 @@
 import json
 from typing import NamedTuple
 
+from harness_lab.core.errors import UsageError
 from harness_lab.demos.extraction.store import ExtractionStore, put
-from harness_lab.errors import UsageError
 from harness_lab.workflow.database import Row, now
 
 _MOST_NAMED = 5

@@ -7,10 +7,10 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
+from harness_lab.core.errors import UsageError
+from harness_lab.core.files.writing import FilePath
 from harness_lab.demos.extraction.replies import NAMES, Fields
-from harness_lab.errors import UsageError
-from harness_lab.files.writing import FilePath
-from harness_lab.values.secrets import without_secrets
+from harness_lab.recorder.secrets.redacting import without_secrets
 from harness_lab.workflow.database import IN_MEMORY, Database, Layout, Row, now
 
 LAYOUT = Layout(

@@ -3,11 +3,11 @@
 import random
 from typing import Any, NamedTuple
 
-from harness_lab.bench import Bench
+from harness_lab.core.files.reading import read_json
 from harness_lab.demos.tickets.examples import FIXED, OPEN_ENDED
 from harness_lab.demos.tickets.references import transition_chooser
 from harness_lab.demos.tickets.triage import DEFAULT_TABLE, Triage
-from harness_lab.files.reading import read_json
+from harness_lab.sweep.bench import Bench
 from harness_lab.workflow.chat import Model
 from harness_lab.workflow.store import Store
 

@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from harness_lab.errors import UsageError
+from harness_lab.core.errors import UsageError
 from harness_lab.workflow.database import Row
 from harness_lab.workflow.store import Store
 

@@ -7,7 +7,7 @@ walks the context itself. It knows the tests that the default table uses.
 from collections.abc import Callable
 from typing import Any
 
-from harness_lab.rules.schema import Schema
+from harness_lab.checks.rules.schema import Schema
 from harness_lab.workflow.conditions import Context
 
 

@@ -4,13 +4,13 @@ import json
 from pathlib import Path
 from typing import Any
 
+from harness_lab.core.errors import UsageError
+from harness_lab.core.files.reading import read_json
+from harness_lab.core.files.writing import FilePath
 from harness_lab.demos.tickets.desk import Desk, Setup
 from harness_lab.demos.tickets.handlers import handlers_for
 from harness_lab.demos.tickets.scripted import scripted_model
 from harness_lab.demos.tickets.tools import desk_tools
-from harness_lab.errors import UsageError
-from harness_lab.files.reading import read_json
-from harness_lab.files.writing import FilePath
 from harness_lab.workflow.asking import SCRIPTED, name_of_model
 from harness_lab.workflow.chat import Model, Reply, Request
 from harness_lab.workflow.machine import Workflow, from_table

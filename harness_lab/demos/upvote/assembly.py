@@ -2,11 +2,11 @@
 
 from typing import NamedTuple
 
-from harness_lab.bench import Bench
 from harness_lab.demos.upvote.agent import Agent
 from harness_lab.demos.upvote.drivers import http_driver
 from harness_lab.demos.upvote.site import NewsSite, Story
 from harness_lab.demos.upvote.stories import front_page
+from harness_lab.sweep.bench import Bench
 
 NOTE = "The sweep reaches the real site over plain HTTP; `harness-lab upvote` drives Chromium."
 

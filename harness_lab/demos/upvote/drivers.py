@@ -7,9 +7,9 @@ from http.client import HTTPConnection
 from typing import TYPE_CHECKING, Protocol
 from urllib.parse import urlencode, urlsplit
 
+from harness_lab.core.errors import UsageError, missing_extra
+from harness_lab.core.values.describe import shorten
 from harness_lab.demos.upvote.pages import Markup
-from harness_lab.errors import UsageError, missing_extra
-from harness_lab.values.describe import shorten
 
 if TYPE_CHECKING:
     from playwright.sync_api import Page, Route

@@ -6,9 +6,9 @@ from typing import Any
 from harness_lab.chat.messages import RawMessage
 from harness_lab.chat.model import CALLS, listed_calls
 from harness_lab.checks import calls_paired, well_formed
-from harness_lab.rules.schema import Schema
+from harness_lab.checks.rules.schema import Schema
+from harness_lab.core.values.describe import brief
 from harness_lab.runtime.layer import layer
-from harness_lab.values.describe import brief
 from harness_lab.workflow.asking import carries
 from harness_lab.workflow.chat import Reply, Request
 from harness_lab.workflow.verdicts import CHECKER, Verdict, verdict_on

@@ -4,12 +4,12 @@ import json
 from http.client import HTTPConnection
 from typing import Any
 
+from harness_lab.core.values.compare import first_difference
 from harness_lab.demos.contracts import contract
 from harness_lab.demos.upvote.drivers import Driver
 from harness_lab.demos.upvote.pages import Page
 from harness_lab.demos.upvote.site import USER
 from harness_lab.runtime.layer import layer
-from harness_lab.values.compare import first_difference
 
 LOGIN_PATH = "/login"
 _LOGIN_CONTROLS = ["user", "password", "log-in"]

@@ -11,7 +11,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from harness_lab.chat.wire.routes import is_for_a_model
-from harness_lab.hooks.calls import HttpCall
+from harness_lab.recorder.calls import HttpCall
 from harness_lab.runtime.effects.guard import Guard, belongings, current_guard
 
 # The client that is sending a request to a model.

@@ -23,7 +23,7 @@ FILE_TYPES = (io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom, io.FileIO)
 WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
 _LOGGERS = ("logging", "loguru", "structlog")
 # An import writes caches, and `tempfile` says by an event of its own what it makes.
-_HOUSEKEEPERS = ("harness_lab.files", "importlib", "_frozen_importlib")
+_HOUSEKEEPERS = ("harness_lab.core.files", "importlib", "_frozen_importlib")
 _NO_FOLDER = (None, -1)
 
 _watched: WeakSet[Any] = WeakSet()

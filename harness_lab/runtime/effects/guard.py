@@ -12,12 +12,12 @@ from types import FrameType
 from typing import NoReturn, Protocol, Self
 from weakref import WeakSet
 
-from harness_lab.errors import UsageError
+from harness_lab.core.errors import UsageError
+from harness_lab.recorder.secrets.redacting import without_secrets
 from harness_lab.runtime.effects import ALLOW_VARIABLE
 from harness_lab.runtime.recorder import Crossing
 from harness_lab.runtime.scope import current_scope
 from harness_lab.runtime.source_lines import is_users
-from harness_lab.values.secrets import without_secrets
 
 _WAY_ON = (
     "Point the tools at test doubles. If they are safe to call many times with damaged arguments, "

@@ -9,8 +9,8 @@ from multiprocessing.pool import Pool, ThreadPool
 from multiprocessing.process import BaseProcess
 from typing import Any
 
+from harness_lab.core.values.describe import shorten
 from harness_lab.runtime.effects.guard import Guard, current_guard, is_done_by
-from harness_lab.values.describe import shorten
 
 # These ask a program about the machine, as model SDKs do for their headers.
 _INQUIRERS = ("platform", "distro", "uuid", "ctypes.util", "importlib", "_frozen_importlib")

@@ -10,8 +10,8 @@ from contextlib import contextmanager, nullcontext
 from functools import cache
 from typing import Any, TypeVar
 
-from harness_lab.hooks import calls
-from harness_lab.hooks.clients import hook_clients
+from harness_lab.recorder import calls
+from harness_lab.recorder.clients import hook_clients
 from harness_lab.runtime.effects import connections, databases, files, processes
 from harness_lab.runtime.effects.drivers import Drivers, python_sockets
 from harness_lab.runtime.effects.guard import Guard, current_guard

@@ -11,13 +11,13 @@ from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
-from harness_lab.engine.cost import Allowance, CapReached
-from harness_lab.engine.results import trial_sharer
-from harness_lab.errors import UsageError, missing_extra
+from harness_lab.core.errors import UsageError, missing_extra
+from harness_lab.core.values.describe import describe_error
+from harness_lab.sweep.engine.cost import Allowance, CapReached
+from harness_lab.sweep.engine.results import trial_sharer
 from harness_lab.sweep.executors import pool, protocol
 from harness_lab.sweep.executors.backlog import Backlog
 from harness_lab.sweep.job import Event, OnEvent, Stopped, Task, TrialScored, WorkersQuiet
-from harness_lab.values.describe import describe_error
 
 try:
     import distributed

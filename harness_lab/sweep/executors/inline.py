@@ -5,9 +5,9 @@ import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
-from harness_lab.engine.cost import Allowance
-from harness_lab.engine.definition import BenchDefinition
-from harness_lab.engine.harness import Watch
+from harness_lab.sweep.engine.cost import Allowance
+from harness_lab.sweep.engine.definition import BenchDefinition
+from harness_lab.sweep.engine.harness import Watch
 from harness_lab.sweep.job import Job, OnEvent, Task
 from harness_lab.sweep.task_runner import TaskRunner
 

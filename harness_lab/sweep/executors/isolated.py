@@ -3,21 +3,21 @@
 import os
 from collections.abc import Iterable
 
-from harness_lab.engine.cost import Allowance
-from harness_lab.engine.definition import BenchDefinition
-from harness_lab.engine.options import Execution
-from harness_lab.errors import UsageError
-from harness_lab.files.modules import READERS_VARIABLE
+from harness_lab.core.errors import UsageError
+from harness_lab.core.files.modules import READERS_VARIABLE
+from harness_lab.core.version import __version__
+from harness_lab.recorder.secrets.redacting import PATTERNS_VARIABLE
 from harness_lab.runtime.effects.guard import allowed_by_environment
 from harness_lab.runtime.layer import declared_steps
+from harness_lab.sweep.engine.cost import Allowance
+from harness_lab.sweep.engine.definition import BenchDefinition
+from harness_lab.sweep.engine.options import Execution
 from harness_lab.sweep.executors import pool, worker
 from harness_lab.sweep.executors.backlog import Backlog
 from harness_lab.sweep.executors.protocol import WorkerSetup
 from harness_lab.sweep.garbage import collecting_rarely
 from harness_lab.sweep.job import Job, OnEvent, Task
 from harness_lab.sweep.location import BenchLocation
-from harness_lab.values.secrets import PATTERNS_VARIABLE
-from harness_lab.version import __version__
 
 
 @collecting_rarely()

@@ -6,10 +6,10 @@ from collections.abc import Callable
 from multiprocessing.connection import wait
 from typing import Any
 
-from harness_lab.engine.cost import CapReached
-from harness_lab.engine.results import CaseRecord, FalseAlarm, Trial, trial_sharer
-from harness_lab.engine.score import Outcome
-from harness_lab.errors import UsageError
+from harness_lab.core.errors import UsageError
+from harness_lab.sweep.engine.cost import CapReached
+from harness_lab.sweep.engine.results import CaseRecord, FalseAlarm, Trial, trial_sharer
+from harness_lab.sweep.engine.score import Outcome
 from harness_lab.sweep.executors import protocol
 from harness_lab.sweep.executors.backlog import Backlog
 from harness_lab.sweep.executors.process import WorkerProcess

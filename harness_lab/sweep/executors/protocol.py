@@ -8,7 +8,7 @@ import pickle
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-from harness_lab.engine.definition import BenchDefinition
+from harness_lab.sweep.engine.definition import BenchDefinition
 from harness_lab.sweep.job import Job
 from harness_lab.sweep.location import BenchLocation
 

@@ -8,19 +8,24 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import BinaryIO
 
-from harness_lab.engine.cost import Allowance, CapReached, Meter
-from harness_lab.engine.definition import BenchDefinition
-from harness_lab.engine.harness import Watch
-from harness_lab.engine.results import Trial
-from harness_lab.engine.reuse.dependencies import STATE, Digests, dependencies_of_a_sweep, loading
-from harness_lab.errors import UsageError
-from harness_lab.files.modules import READERS_VARIABLE
+from harness_lab.core.errors import UsageError
+from harness_lab.core.files.modules import READERS_VARIABLE
+from harness_lab.core.version import __version__
+from harness_lab.recorder.secrets.redacting import PATTERNS_VARIABLE
 from harness_lab.runtime.effects import ALLOW_VARIABLE
+from harness_lab.sweep.engine.cost import Allowance, CapReached, Meter
+from harness_lab.sweep.engine.definition import BenchDefinition
+from harness_lab.sweep.engine.harness import Watch
+from harness_lab.sweep.engine.results import Trial
+from harness_lab.sweep.engine.reuse.dependencies import (
+    STATE,
+    Digests,
+    dependencies_of_a_sweep,
+    loading,
+)
 from harness_lab.sweep.executors import protocol
 from harness_lab.sweep.job import Event, Job, TrialScored, WorkerRead
 from harness_lab.sweep.task_runner import TaskRunner
-from harness_lab.values.secrets import PATTERNS_VARIABLE
-from harness_lab.version import __version__
 
 # True in a worker, where a script that sweeps as it is imported would start workers without end.
 in_worker = False

@@ -1,0 +1,1 @@
+"""What the commands find out: compare, diagnose, learn, advise and hunt."""

@@ -1,0 +1,36 @@
+"""What one observation point buys, on any bench."""
+
+from harness_lab.runtime.modes import BARE, Mode
+from harness_lab.runtime.recorder import steps_in
+from harness_lab.sweep.bench import Bench, clean_runs
+from harness_lab.sweep.engine.results import Results
+
+
+def sweep_observation_points(bench: Bench, *, seed: int | None = None, seeds: int = 1) -> Results:
+    """One mode for each point.
+
+    `boundary@X` is `bare` plus the exit checks of layer X. `anchor+replay@X` is `bare` plus a
+    replay that runs only after a checker's no, where X names the layers that have checkers.
+    """
+    layers, checkers = _layers_of(bench, seed, seeds)
+    modes = [Mode(f"boundary@{layer}", checked_layers=frozenset([layer])) for layer in layers]
+    if checkers:
+        modes.append(Mode(f"anchor+replay@{'+'.join(checkers)}", replay="after_verdict"))
+    return bench.sweep(seed=seed, seeds=seeds, modes=modes)
+
+
+def observation_points(results: Results) -> dict[str, dict[str, int]]:
+    return {
+        point: {"detected": counts["detected"], "localized": counts["localized"]}
+        for point, counts in results.summary.items()
+    }
+
+
+def _layers_of(bench: Bench, seed: int | None, seeds: int) -> tuple[list[str], list[str]]:
+    steps = [
+        step
+        for run in clean_runs(bench, BARE, seed=seed, seeds=seeds)
+        for step in steps_in(run.trace).values()
+    ]
+    layers = dict.fromkeys(step.layer for step in steps)
+    return list(layers), list(dict.fromkeys(s.layer for s in steps if s.rejects is not None))

@@ -1,0 +1,37 @@
+"""Runs as plain data that is read many times and never changed."""
+
+from dataclasses import replace
+from typing import Any
+
+from harness_lab.core.records.run import Run
+from harness_lab.core.records.trace import Call, Trace
+from harness_lab.core.values.snapshot import Held
+
+
+def held(run: Run) -> Run:
+    """A stored or logged run that gives out its values, and no copies of them."""
+    trace, copies = Trace(), dict[int, Call]()
+    for call in run.trace:
+        kept = copies[id(call)] = Call(call.layer, call.step, call.index, call.inputs, call.started)
+        for name in Call.__slots__:
+            setattr(kept, name, getattr(call, name))
+        kept.stored_source = None if call.stand_in else call.source
+        kept.wire = None
+        kept.parent = copies.get(id(call.parent))
+        kept.inputs = Held(call.inputs.read())
+        kept.result = Held(call.result.read())
+        trace.append(kept)
+    return replace(run, trace=trace)
+
+
+def input_of(call: Call) -> Any:
+    """A lone argument as it is. Otherwise the arguments by position and name."""
+    args, kwargs = call.inputs.restore()
+    if len(args) == 1 and not kwargs:
+        return args[0]
+    return {**dict(enumerate(args)), **kwargs}
+
+
+def has_input(call: Call) -> bool:
+    """A step without arguments shows a value, and not what the value was made from."""
+    return any(call.inputs.restore())

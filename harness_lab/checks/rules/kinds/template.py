@@ -1,0 +1,63 @@
+"""The `template` rule: a text is fixed wording with slots, or a fixed wrapper around free text."""
+
+from typing import Annotated, ClassVar
+
+from pydantic import Field
+
+from harness_lab.checks.rules.call_view import CallView
+from harness_lab.checks.rules.rule import Rule, Selector, Verdict
+from harness_lab.checks.rules.text import texts_at
+from harness_lab.core.records.diagnosis import Channel
+from harness_lab.core.records.objection import Objection
+from harness_lab.core.values.describe import brief
+
+
+def fits(text: str, pieces: list[str]) -> bool:
+    """The text is these pieces in order, with anything between two of them."""
+    if len(pieces) == 1:
+        return text == pieces[0]
+    position, end = len(pieces[0]), len(text) - len(pieces[-1])
+    if position > end or not (text.startswith(pieces[0]) and text.endswith(pieces[-1])):
+        return False
+    for piece in pieces[1:-1]:
+        if (position := text.find(piece, position, end)) < 0:
+            return False
+        position += len(piece)
+    return True
+
+
+class Template(Rule):
+    """Each text fits one of the `templates`: lists of fixed pieces, with a slot between them."""
+
+    kind = "template"
+    order = 25
+    fewest_tasks = 8
+    tolerates_dirt = True
+    channel: ClassVar[Channel] = "contract"
+
+    at: Selector
+    templates: list[Annotated[list[str], Field(min_length=1)]] = Field(min_length=1)
+
+    def judge(self, view: CallView) -> Verdict:
+        verdict: Verdict = None
+        for path, text in texts_at(view, self.at):
+            if not any(fits(text, pieces) for pieces in self.templates):
+                reason = f"{brief(text)} does not have the form {self._due}"
+                return Objection.at(path, reason, expected=self._due, actual=brief(text))
+            verdict = True
+        return verdict
+
+    def expects_an_answer(self, view: CallView) -> bool:
+        """A text that begins as usual is the usual answer, damaged."""
+        starts = tuple(pieces[0] for pieces in self.templates if pieces[0])
+        return not (view.text or "").startswith(starts)
+
+    @property
+    def _due(self) -> str:
+        return " or ".join(brief("…".join(pieces), 80) for pieces in self.templates)
+
+    def summary(self) -> str:
+        return f"{self.at} has the form {self._due}"
+
+
+RULE = Template

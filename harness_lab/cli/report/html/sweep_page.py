@@ -1,0 +1,133 @@
+"""The page for the results of a sweep."""
+
+from collections.abc import Mapping
+from operator import attrgetter
+from typing import NamedTuple
+
+from harness_lab.cli.report import tables
+from harness_lab.cli.report.commands import command_on
+from harness_lab.cli.report.gaps import (
+    OUTCOME_WORDS,
+    Harm,
+    Harms,
+    Ranking,
+    leading_mode,
+    ranking_of,
+    severity,
+)
+from harness_lab.cli.report.gate_text import gate_notes, verdict_of
+from harness_lab.cli.report.html.examples import MOST_EXAMPLES, MOST_GAPS, examples_in, square_of
+from harness_lab.cli.report.html.gate_rows import MOST_ROWS, gate_rows
+from harness_lab.cli.report.html.page import Entry, Pool, write_page
+from harness_lab.cli.report.html.trial_entries import traces_left_out, trial_entries
+from harness_lab.cli.report.masking import Mask
+from harness_lab.core.files.writing import FilePath
+from harness_lab.sweep.engine.results import Results, Trial
+from harness_lab.sweep.gate.baseline import Baseline
+from harness_lab.sweep.gate.verdict import Comparison
+
+_MOST_GAPS_LISTED = 500
+_MOST_WORSE_OPEN = 15
+
+
+class _Mode(NamedTuple):
+    """One section in one mode. `squares` is by step or layer, and class of fault."""
+
+    trials: list[Trial]
+    ranking: Ranking
+    step_squares: dict[tuple[str, str], Harm]
+    layer_squares: dict[tuple[str, str], Harm]
+
+
+def write_sweep_page(
+    path: FilePath,
+    results: Results,
+    baseline: Baseline | None = None,
+    comparison: Comparison | None = None,
+) -> None:
+    gate = gate_rows(baseline, results, comparison) if baseline else None
+    examples, pool, harms = (
+        examples_in(results, gate.trials if gate else ()),
+        Pool(),
+        Harms(results),
+    )
+    worse = gate.worse.values() if gate else ()
+    mask = Mask.for_results(results)
+    entries = trial_entries(results, examples[:MOST_EXAMPLES], worse, pool, mask)
+    sections = {section: _modes(results, section, harms) for section in results.sections}
+    leading = {name: modes[leading_mode(modes)] for name, modes in sections.items() if modes}
+    for gap in (gap for mode in leading.values() for gap in mode.ranking.gaps):
+        if gap.example in entries:
+            entries[gap.example].remedy = gap.remedy
+    write_page(
+        path,
+        "sweep.html.j2",
+        list(entries.values()),
+        pool,
+        mask,
+        results=results,
+        sections=sections,
+        leading=leading,
+        entry_of={trial: number for number, trial in enumerate(entries)},
+        entry_of_square=_entries_of_squares(entries),
+        gate=gate,
+        verdict=gate and verdict_of(gate.comparison),
+        gate_notes=list(gate_notes(gate.comparison)) if gate else [],
+        before=_localized_in(baseline, results),
+        alarms=[(case, alarm) for case in results.cases for alarm in case.false_alarms],
+        with_trace=sum(entry.trace is not None for entry in entries.values()),
+        left_out=traces_left_out(entries.values()),
+        unlisted=sum(trial not in entries for trial in examples),
+        trace_notes=notes if isinstance(notes := results.extras.get("traces_notes"), list) else [],
+        advise=None if "rows" in results.source else command_on(results.source, "advise"),
+        tables=tables,
+        words=OUTCOME_WORDS,
+        most_gaps=MOST_GAPS,
+        most_gaps_listed=_MOST_GAPS_LISTED,
+        most_worse=_MOST_WORSE_OPEN,
+        most_rows=MOST_ROWS,
+    )
+
+
+def _modes(results: Results, section: str, harms: Harms) -> dict[str, _Mode]:
+    """Those that have a score."""
+    by_mode = tables.scored_by_mode(results, section)
+
+    def squares(trials: list[Trial], row: str) -> dict[tuple[str, str], Harm]:
+        groups = tables.group(trials, attrgetter(row, "fault"))
+        return {key: harms.of(own) for key, own in groups.items()}
+
+    return {
+        mode: _Mode(
+            trials,
+            ranking_of(section, mode, by_mode, harms),
+            squares(trials, "step"),
+            squares(trials, "layer"),
+        )
+        for mode, trials in by_mode.items()
+        if trials
+    }
+
+
+def _entries_of_squares(entries: Mapping[Trial, Entry]) -> dict[object, int]:
+    """A square opens an example of its worst outcome, and if it can, one with a trace."""
+    found: dict[object, int] = {}
+    ranks = [(severity(entry.tone), entry.trace is None) for entry in entries.values()]
+    for number, trial in sorted(enumerate(entries), key=lambda pair: ranks[pair[0]]):
+        found.setdefault(square_of(trial), number)
+    return found
+
+
+def _localized_in(
+    baseline: Baseline | None, results: Results
+) -> dict[tuple[str, str], tables.Ratio]:
+    """By section and mode. A baseline does not say which of its steps are stand-ins."""
+    stand_ins = {(t.step, t.persistence): t.section for t in results.trials if t.stand_in}
+    ratios: dict[tuple[str, str], tables.Ratio] = {}
+    for key, cell in baseline.cells.items() if baseline else ():
+        section = stand_ins.get((key.step, key.persistence), key.persistence)
+        section = "code" if key.operator.startswith("code.") else section
+        part, whole = ratios.get((section, key.mode), (0, 0))
+        total = tables.Ratio(part + cell.total.localized, whole + cell.total.scored)
+        ratios[section, key.mode] = total
+    return ratios

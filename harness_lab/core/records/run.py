@@ -1,0 +1,48 @@
+"""The result of running a harness once."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from harness_lab.core.records.diagnosis import NOTHING_NOTICED, Diagnosis, diagnosis_fields
+from harness_lab.core.records.finding import Finding
+from harness_lab.core.records.trace import Trace
+
+
+@dataclass(slots=True)
+class Run:
+    """One run of a harness on one case, as `hl.run` returns it.
+
+    trace: the calls of its steps, in the order they started.
+    error: the exception that ended the harness, if one did; `output` is then None.
+    findings: everything that was noticed, causes before consequences.
+    """
+
+    case: Any
+    mode: str
+    trace: Trace
+    output: Any = None
+    error: BaseException | None = None
+    findings: tuple[Finding, ...] = ()
+
+    @property
+    def faults(self) -> list[Finding]:
+        """The findings that count: all but the merely unusual ones."""
+        return [finding for finding in self.findings if finding.severity == "fault"]
+
+    @property
+    def diagnosis(self) -> Diagnosis:
+        """The first fault. With none, `detected` is False."""
+        faults = self.faults
+        return Diagnosis(*diagnosis_fields(faults[0])) if faults else NOTHING_NOTICED
+
+
+@dataclass(slots=True)
+class AnsweredRun(Run):
+    """A run with its bench's answer, which was read while the run's world still stood."""
+
+    answer: Any = None
+
+    @classmethod
+    def of(cls, run: Run, answer: Any) -> "AnsweredRun":
+        """The same run, with that answer."""
+        return cls(run.case, run.mode, run.trace, run.output, run.error, run.findings, answer)

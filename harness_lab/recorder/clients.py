@@ -1,0 +1,37 @@
+"""Puts the hooks on the HTTP clients that model SDKs use."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache, partial
+from typing import Any
+
+from harness_lab.recorder.aiohttp_client import hook_aiohttp
+from harness_lab.recorder.httpx_client import hook_httpx
+from harness_lab.recorder.imports import when_imported
+from harness_lab.recorder.plain_clients import hook_http_client, hook_urllib3
+from harness_lab.recorder.requests_client import hook_requests
+
+HOOKS = {
+    "httpx": hook_httpx,
+    "httpx2": hook_httpx,
+    "requests": hook_requests,
+    "aiohttp": hook_aiohttp,
+    "http.client": hook_http_client,
+    "urllib3": hook_urllib3,
+}
+_hooked: set[int] = set()
+
+
+@cache
+def hook_clients() -> None:
+    """Each client is hooked once it is imported. With nobody listening, a hook changes nothing."""
+    for name, hook in HOOKS.items():
+        when_imported(name, partial(_hook_once, hook))
+
+
+def _hook_once(hook: Callable[[Any], None], module: Any) -> None:
+    """A program may make one client an alias of another, or have a module of the same name."""
+    if id(module) not in _hooked:
+        _hooked.add(id(module))
+        with suppress(AttributeError):
+            hook(module)

@@ -1,1 +1,0 @@
-"""The rules of a checks file, and how they are applied. `harness_lab.learn` finds them."""

@@ -1,0 +1,54 @@
+"""Finds out which places each step reaches on a clean run, and picks the mutants there."""
+
+import ast
+import time
+import zlib
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+
+from harness_lab.runtime.recorder import Crossing
+from harness_lab.runtime.scope import current_scope
+from harness_lab.sweep.faults.code.changes import changed_lines
+from harness_lab.sweep.faults.code.source import Mutant
+from harness_lab.sweep.faults.code.switches import probing, users_program
+
+
+class Reach:
+    """What one clean run executed. A place belongs to the innermost step that was running."""
+
+    def __init__(self, clean_run: Callable[[], object], changed_since: str | None = None) -> None:
+        self.ticks = 0
+        self._files: set[str] = set()
+        self._places: dict[str, set[tuple[str, int]]] = defaultdict(set)
+        program = users_program()
+        with probing(program, self):
+            start = time.monotonic()
+            clean_run()
+            self.seconds = time.monotonic() - start
+        self.program = {each: found for each, found in program.items() if each.file in self._files}
+        self._sources = {source.file: source for source in self.program}
+        self._lines = None
+        if changed_since is not None:
+            files = {file for places in self._places.values() for file, _ in places}
+            self._lines = changed_lines({f: self._sources[f].text for f in files}, changed_since)
+
+    def turn(self, file: str, place: int) -> bool:
+        self._files.add(file)
+        call = current_scope.get()
+        if isinstance(call, Crossing) and not call.stand_in:
+            self._places[call.step].add((file, place))
+        return False
+
+    def tick(self) -> None:
+        self.ticks += 1
+
+    def mutants(self, step: str, kind: str, seed: int) -> Iterator[Mutant]:
+        """One for each place. The seed picks the variant, whatever line the code stands on."""
+        for file, place in sorted(self._places.get(step, ())):
+            source = self._sources[file]
+            node = source.places[place].node
+            lines = range(node.lineno, node.end_lineno + 1)
+            is_wanted = self._lines is None or not self._lines[file].isdisjoint(lines)
+            if is_wanted and (slips := source.slips_at(place, kind)):
+                draw = zlib.crc32(f"{seed}/{ast.unparse(node)}".encode())
+                yield source.mutant(place, kind, (draw >> 8) % len(slips))
