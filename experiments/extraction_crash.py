@@ -11,9 +11,9 @@ from contextlib import closing
 from pathlib import Path
 
 from harness_lab.checks.checkset import CheckSet
+from harness_lab.demos.extraction.decisions import roll_back
 from harness_lab.demos.extraction.generator import generate
 from harness_lab.demos.extraction.job import Extraction
-from harness_lab.demos.extraction.rollback import roll_back
 from harness_lab.demos.extraction.store import ExtractionStore
 from harness_lab.runtime.modes import mode_named
 from harness_lab.runtime.recorder import steps_in

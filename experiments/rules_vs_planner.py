@@ -6,7 +6,7 @@ import time
 from collections import Counter
 from typing import NamedTuple
 
-from harness_lab.demos.tickets.examples import FIXED, OPEN_ENDED, Example
+from harness_lab.demos.tickets.assembly import FIXED, OPEN_ENDED, Example
 from harness_lab.demos.tickets.triage import Triage
 from harness_lab.workflow import ChatModel, Store
 

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from harness_lab.chat.logs.traces import record as record
     from harness_lab.chat.logs.users_readers import log_reader as log_reader
     from harness_lab.core.errors import UsageError as UsageError
-    from harness_lab.core.records.diagnosis import Diagnosis as Diagnosis
+    from harness_lab.core.records.finding import Diagnosis as Diagnosis
     from harness_lab.core.records.finding import Finding as Finding
     from harness_lab.core.records.run import Run as Run
     from harness_lab.core.values.redaction import redact as redact
@@ -37,7 +37,7 @@ if TYPE_CHECKING:
 
 _HOMES = {
     "Bench": "sweep.bench",
-    "Diagnosis": "core.records.diagnosis",
+    "Diagnosis": "core.records.finding",
     "Fault": "sweep.engine.plan",
     "Finding": "core.records.finding",
     "Results": "sweep.engine.results",

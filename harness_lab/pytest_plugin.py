@@ -58,8 +58,7 @@ def assert_baseline(request: pytest.FixtureRequest) -> Any:
     ) -> None:
         __tracebackhide__ = True
         from harness_lab.cli.report.gate_text import gate_notes, gate_report
-        from harness_lab.cli.report.masking import Mask
-        from harness_lab.cli.report.warning import warn
+        from harness_lab.cli.report.masking import Mask, warn
         from harness_lab.sweep.gate.asking import first_sweep, second_sweep
         from harness_lab.sweep.gate.baseline import baseline_at
         from harness_lab.sweep.gate.verdict import judge, update_baseline
@@ -114,9 +113,8 @@ def assert_behaviour(request: pytest.FixtureRequest) -> Any:
         from harness_lab.chat.logs.traces import read_traces, write_traces
         from harness_lab.chat.tasks import case_of
         from harness_lab.cli.report.incident_text import comparison_report
-        from harness_lab.cli.report.masking import Mask
+        from harness_lab.cli.report.masking import Mask, warn
         from harness_lab.cli.report.screen import next_step
-        from harness_lab.cli.report.warning import warn
         from harness_lab.runtime.modes import mode_named
 
         file, checked = request.path.parent / path, mode_named(mode)

@@ -27,7 +27,7 @@ from harness_lab.chat.wire.exchange import Exchange, shown_history, shown_reply
 from harness_lab.chat.wire.model_reply import ModelReply
 from harness_lab.chat.wire.model_request import HeldCalls, ModelRequest
 from harness_lab.checks.messages import calls_paired
-from harness_lab.checks.suites.context import STAND_IN_CHECKS
+from harness_lab.checks.suites.messages import STAND_IN_CHECKS
 from harness_lab.checks.suites.model_wire import WIRE_REPLY
 from harness_lab.checks.suites.tool import SENT_RESULT
 from harness_lab.core.errors import UsageError

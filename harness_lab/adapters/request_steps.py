@@ -10,7 +10,7 @@ from functools import lru_cache
 from typing import Any
 
 from harness_lab.chat.request import Parts
-from harness_lab.checks.suites.prompt import REQUEST_PARTS
+from harness_lab.checks.suites.messages import REQUEST_PARTS
 from harness_lab.core.records.check import Check
 from harness_lab.core.records.step import Step
 from harness_lab.core.records.step_name import Kind, StepName

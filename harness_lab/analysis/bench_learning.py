@@ -9,9 +9,8 @@ from harness_lab.analysis.learn.samples import Corpus, gather
 from harness_lab.checks.checkset import checks_from
 from harness_lab.checks.rules.rule_set import RuleSet, StepRules
 from harness_lab.core.errors import NothingToScore
-from harness_lab.core.records.diagnosis import Diagnosis
-from harness_lab.core.records.run import Run
-from harness_lab.core.records.run_secrets import withhold_secrets_of
+from harness_lab.core.records.finding import Diagnosis
+from harness_lab.core.records.run import Run, withhold_secrets_of
 from harness_lab.runtime.modes import Mode
 from harness_lab.sweep.bench import Bench, clean_runs
 from harness_lab.sweep.engine.calibration import is_routine

@@ -1,10 +1,12 @@
 """Reads messages, requests and completions as logs keep them, and names what it cannot read."""
 
+import re
 from collections.abc import Iterator
 from itertools import pairwise
 from typing import Any, NamedTuple
 
 from harness_lab.chat.dialects import gemini, genai, openai_responses
+from harness_lab.chat.dialects.gemini import snake_case
 from harness_lab.chat.messages import (
     ending_of,
     held_by_server,
@@ -12,12 +14,120 @@ from harness_lab.chat.messages import (
     reply_in,
     role_of,
 )
-from harness_lab.chat.model import RawMessage, field
-from harness_lab.chat.normal import chat_messages
-from harness_lab.chat.normal_settings import with_normal_settings
+from harness_lab.chat.model import RawMessage, field, text_of
+from harness_lab.chat.normal import chat_messages, chat_tools
 from harness_lab.chat.registry import DIALECTS
-from harness_lab.chat.request import history_of
+from harness_lab.chat.request import SETTINGS, history_of
 from harness_lab.chat.unknown import is_unknown_item, unknown_kinds
+
+_SYNONYMS = {
+    "max_completion_tokens": "max_tokens",
+    "max_output_tokens": "max_tokens",
+    "stop_sequences": "stop",
+    "candidate_count": "n",
+    "thinking_config": "thinking",
+}
+_MODES = {"auto": "auto", "any": "required", "none": "none"}
+
+
+def with_normal_settings(keys: dict[str, Any]) -> dict[str, Any]:
+    """Keys that are neither tools nor settings stay as they are."""
+    normal = {_setting_name(key, keys): part for key, part in keys.items()}
+    if "tools" not in normal and isinstance(older := normal.get("functions"), list):
+        normal["tools"] = normal.pop("functions") if all(map(_has_name, older)) else None
+    if normal.get("tools") is not None:
+        normal["tools"] = chat_tools(normal["tools"])
+    choice = normal.get("tool_choice") or _gemini_choice(keys)
+    if field(choice, "disable_parallel_tool_use"):
+        normal["parallel_tool_calls"] = False
+    if isinstance(choice, dict):
+        named = {"type": "function", "function": {"name": choice.get("name")}}
+        mode = _MODES.get(str(choice.get("type")).lower())
+        normal["tool_choice"] = mode or (named if choice.get("name") else choice)
+    return normal
+
+
+def _has_name(definition: Any) -> bool:
+    return isinstance(field(definition, "name"), str)
+
+
+def _setting_name(key: str, keys: dict[str, Any]) -> str:
+    name = _SYNONYMS.get(snake_case(key), snake_case(key))
+    is_free = keys[key] is not None and name not in keys
+    return name if name in SETTINGS and is_free else key
+
+
+def _gemini_choice(keys: dict[str, Any]) -> dict[str, Any] | None:
+    config: Any = keys
+    for name in ("tool_config", "function_calling_config"):
+        config = _in_snake_case(config).get(name)
+    config = _in_snake_case(config)
+    mode, names = config.get("mode"), config.get("allowed_function_names")
+    if mode == "ANY" and isinstance(names, list) and len(names) == 1:
+        return {"type": "tool", "name": names[0]}
+    return {"type": mode} if mode else None
+
+
+def _in_snake_case(value: Any) -> dict[str, Any]:
+    return {snake_case(key): v for key, v in value.items()} if isinstance(value, dict) else {}
+
+
+_CALL_KEY = re.compile(r"(tool|function)s?_?(call|use|invocation|request|result)s?|actions?", re.I)
+_READ_KEYS = ("tool_calls", "function_call")
+_CALL_MARKUP = re.compile(
+    r"<(?:tool_call|tool_use|function_calls|execute_\w+)>|<function=|<invoke name=|\[TOOL_CALLS]"
+    r"|<\|python_tag\|>|^Action(?: \d+)?:",
+    re.MULTILINE,
+)
+# Code, a tag or JSON is a call only where the next turn reads as its result.
+_MAYBE_CALL = re.compile(r"```|</\w+>|\A\s*[{\[]")
+_RESULT_MARKUP = re.compile(
+    r"\s*(?:<(?:returncode|output|observation|(?:tool|function)_(?:response|result|output)s?)\b"
+    r"|\[TOOL_RESULTS]|(?:observation(?: \d+)?|exitcode|(?:tool|function) (?:result|output)):"
+    r"|execution (?:result|output))",
+    re.IGNORECASE,
+)
+
+
+def unseen_calls(chat: list[RawMessage], *, offers_tools: bool) -> list[str]:
+    """A name for each sign. A chat that has one cannot be judged by the calls that were read."""
+    found = [sign for message in chat for sign in _in_keys(message)]
+    if not any(message.get("tool_calls") for message in chat):
+        in_text = (_calls_in_text(*turns, offers_tools) for turns in pairwise(chat))
+        found += ["a tool call written in text"] * sum(in_text)
+    return found
+
+
+def _in_keys(message: RawMessage) -> Iterator[str]:
+    role, calls = message.get("role"), message.get("tool_calls")
+    if role == "tool":
+        return
+    if calls and role != "assistant":
+        yield f"tool calls in the role {role}"
+    elif calls and isinstance(calls, list):
+        for call in calls:
+            is_read = isinstance(field(call, "function"), dict) or field(call, "type") == "custom"
+            if isinstance(call, dict) and not is_read and call.keys() - {"id", "type", "function"}:
+                yield f"a tool call with the keys {', '.join(sorted(call))}"
+    elif calls:
+        yield "tool_calls that is not a list"
+    else:
+        others = (key for key, part in message.items() if part and key not in _READ_KEYS)
+        yield from (f"the key {key}" for key in others if _CALL_KEY.fullmatch(key))
+    if isinstance(message.get("content"), dict) and role != "function":
+        yield "content that is an object"
+
+
+def _calls_in_text(reply: RawMessage, after: RawMessage, offers_tools: bool) -> bool:
+    """Where tools are offered, a call in text that nothing answers is the model's own slip."""
+    if reply.get("role") != "assistant" or after.get("role") == "assistant":
+        return False
+    said = text_of(reply.get("content"))
+    has_markup = bool(_CALL_MARKUP.search(said))
+    if _RESULT_MARKUP.match(text_of(after.get("content"))):
+        return has_markup or bool(_MAYBE_CALL.search(said))
+    return has_markup and (not offers_tools or after.get("role") == "tool")
+
 
 _MESSAGES_RESTATERS = [d.restate_messages for d in DIALECTS if d.restate_messages]
 _REQUEST_RESTATERS = [d.restate_request for d in DIALECTS if d.restate_request]

@@ -7,7 +7,7 @@ from typing import Any
 from harness_lab.checks.stock import CallInputs, on_output_and_inputs
 from harness_lab.checks.wording import texts_in
 from harness_lab.core.records.check import Blame
-from harness_lab.core.records.objection import Objection
+from harness_lab.core.records.finding import Objection
 from harness_lab.core.records.run import Run
 from harness_lab.core.values.decoding import rightly_decoded, wrongly_decoded
 from harness_lab.core.values.describe import brief

@@ -11,7 +11,7 @@ from harness_lab.checks.loops import history_step_before
 from harness_lab.checks.rules.requests import history_sent, is_main_model_call
 from harness_lab.checks.stock import needs_arguments
 from harness_lab.core.records.check import Blame, RunCheck
-from harness_lab.core.records.objection import Objection
+from harness_lab.core.records.finding import Objection
 from harness_lab.core.records.run import Run
 from harness_lab.core.records.trace import Call
 from harness_lab.core.values.describe import brief

@@ -5,9 +5,20 @@ import typing
 from collections.abc import Callable
 from typing import Any
 
+from harness_lab.checks.rules.schema import Schema
+from harness_lab.core.files.reading import read_json
 from harness_lab.core.records.check import Check, name_of, objection_in, require_plain_function
 from harness_lab.core.records.trace import Call, Trace
 from harness_lab.core.values.describe import brief
+
+
+def schema_check(declared: dict[str, Any] | str | os.PathLike[str]) -> Check:
+    if isinstance(declared, dict):
+        rule, schema = "JSON Schema", Schema(declared)
+    else:
+        rule, schema = os.path.basename(declared), Schema(read_json(declared), os.fspath(declared))
+
+    return Check("contract", rule, schema.objection)
 
 
 def contract_checks(declared: Any) -> tuple[Check, ...]:
@@ -28,8 +39,6 @@ def _contract_check(declared: Any) -> Check:
     if isinstance(declared, Check):
         return declared
     if isinstance(declared, dict | str | os.PathLike):
-        from harness_lab.checks.schema import schema_check
-
         return schema_check(declared)
     if _is_type(declared):
         from harness_lab.checks.typed import type_check

@@ -17,7 +17,7 @@ from harness_lab.checks.rules.requests import (
 from harness_lab.checks.stock import needs_arguments
 from harness_lab.core.errors import UsageError
 from harness_lab.core.records.check import Blame, RunCheck
-from harness_lab.core.records.objection import Objection
+from harness_lab.core.records.finding import Objection
 from harness_lab.core.records.run import Run
 from harness_lab.core.records.step_name import tool_step
 from harness_lab.core.records.trace import Call

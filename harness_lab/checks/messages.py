@@ -28,7 +28,7 @@ from harness_lab.checks.stock import (
     wrong_output,
 )
 from harness_lab.core.errors import UsageError
-from harness_lab.core.records.objection import Objection
+from harness_lab.core.records.finding import Objection
 from harness_lab.core.values.describe import brief
 
 NO_HISTORY = "found no list of messages among the step's arguments"

@@ -9,7 +9,7 @@ from harness_lab.chat.messages import messages_in
 from harness_lab.checks.messages import history_in, made_anew, not_messages
 from harness_lab.checks.replies import unparsed_arguments
 from harness_lab.checks.stock import CallInputs, on_output_and_inputs
-from harness_lab.core.records.objection import Objection
+from harness_lab.core.records.finding import Objection
 from harness_lab.core.values.compare import same
 from harness_lab.core.values.describe import brief
 from harness_lab.core.values.parts import embedded_json

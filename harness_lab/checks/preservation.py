@@ -24,7 +24,7 @@ from harness_lab.checks.stock import (
 )
 from harness_lab.checks.wording import mentions, resembles, scalars_in, survives
 from harness_lab.core.errors import UsageError
-from harness_lab.core.records.objection import Objection
+from harness_lab.core.records.finding import Objection
 from harness_lab.core.values.compare import same
 from harness_lab.core.values.describe import brief
 

@@ -31,7 +31,7 @@ from harness_lab.checks.stock import (
     wrong_output,
 )
 from harness_lab.core.errors import UsageError
-from harness_lab.core.records.objection import Objection
+from harness_lab.core.records.finding import Objection
 from harness_lab.core.values.describe import brief
 from harness_lab.core.values.paths import Path
 

@@ -8,7 +8,7 @@ from harness_lab.chat.messages import instructions_in, message_text, messages_in
 from harness_lab.checks.rules.marks import MASK, TEMPLATE_RESIDUE
 from harness_lab.checks.stock import CallInputs, on_output, on_output_and_inputs
 from harness_lab.checks.wording import texts_in
-from harness_lab.core.records.objection import Objection
+from harness_lab.core.records.finding import Objection
 from harness_lab.core.values.describe import brief
 from harness_lab.core.values.parts import walk
 

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from harness_lab.chat.history import History
 from harness_lab.core.records.check import Check
-from harness_lab.core.records.objection import Objection
+from harness_lab.core.records.finding import Objection
 from harness_lab.core.records.trace import Call, Trace, calls_around
 from harness_lab.core.values.describe import brief
 from harness_lab.core.values.paths import Path

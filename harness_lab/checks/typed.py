@@ -10,7 +10,7 @@ from pydantic import PydanticUserError, ValidationError
 from harness_lab.checks.typed_schema import Validator
 from harness_lab.core.errors import UsageError
 from harness_lab.core.records.check import Check
-from harness_lab.core.records.objection import Objection
+from harness_lab.core.records.finding import Objection
 from harness_lab.core.records.trace import Call, Trace
 from harness_lab.core.values.describe import brief, shorten
 

@@ -50,8 +50,8 @@ def write_page(
 
 def _with_traces(results: "Results", options: dict[str, Any], worse: list["Trial"]) -> "Results":
     from harness_lab.analysis.targets import load_bench
-    from harness_lab.cli.muting import muted
     from harness_lab.cli.report.html.examples import examples_in
+    from harness_lab.cli.terminal_use import muted
     from harness_lab.sweep.bench import definition_of
     from harness_lab.sweep.engine.cost import Allowance
     from harness_lab.sweep.reruns import Reruns, can_be_rerun

@@ -9,7 +9,7 @@ import click
 
 from harness_lab.cli.exits import Exit, stop
 from harness_lab.cli.options import stacked
-from harness_lab.cli.progress import progress_count
+from harness_lab.cli.terminal_use import progress_count
 
 if TYPE_CHECKING:
     from harness_lab.sweep.bench import Bench

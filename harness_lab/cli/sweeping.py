@@ -84,8 +84,7 @@ sweep_options = stacked(
 def run_sweep(options: dict[str, Any]) -> "Results":
     """Only complete results come back. A dry run, or a sweep that was stopped, exits here."""
     from harness_lab.analysis.targets import load_bench, tally_of
-    from harness_lab.cli.muting import muted
-    from harness_lab.cli.progress import progress_bar
+    from harness_lab.cli.terminal_use import muted, progress_bar
     from harness_lab.sweep.bench import definition_of, sweep_of
     from harness_lab.sweep.engine.options import Execution
 

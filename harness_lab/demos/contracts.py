@@ -3,8 +3,8 @@
 from functools import cache
 from typing import Any
 
+from harness_lab.checks.kinds import schema_check
 from harness_lab.checks.rules.schema import Schema
-from harness_lab.checks.schema import schema_check
 from harness_lab.core.files.bundled import contracts_folder
 from harness_lab.core.files.reading import read_json
 from harness_lab.core.records.check import Check

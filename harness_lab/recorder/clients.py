@@ -2,14 +2,36 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache, partial
+from functools import cache, partial, wraps
 from typing import Any
 
 from harness_lab.recorder.aiohttp_client import hook_aiohttp
+from harness_lab.recorder.calls import going_out
 from harness_lab.recorder.httpx_client import hook_httpx
 from harness_lab.recorder.imports import when_imported
-from harness_lab.recorder.plain_clients import hook_http_client, hook_urllib3
 from harness_lab.recorder.requests_client import hook_requests
+
+
+def hook_http_client(client: Any) -> None:
+    _surround(client.HTTPConnection, "request", "http.client")
+
+
+def hook_urllib3(urllib3: Any) -> None:
+    """With TLS it connects before it hands the request to http.client."""
+    _surround(urllib3.HTTPConnectionPool, "urlopen", "urllib3")
+
+
+def _surround(owner: type, name: str, client: str) -> None:
+    plain = getattr(owner, name)
+
+    @wraps(plain)
+    def send(self: Any, method: str, url: str, body: Any = None, *args: Any, **options: Any) -> Any:
+        whole_url = f"//{self.host}:{self.port}{url}" if url.startswith("/") else url
+        with going_out(client, method, whole_url, lambda: body):
+            return plain(self, method, url, body, *args, **options)
+
+    setattr(owner, name, send)
+
 
 HOOKS = {
     "httpx": hook_httpx,

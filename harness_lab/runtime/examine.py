@@ -4,13 +4,11 @@ from dataclasses import replace
 from typing import Any
 
 from harness_lab.core.records.finding import Finding
-from harness_lab.core.records.run import Run
-from harness_lab.core.records.run_secrets import withhold_secrets_of
-from harness_lab.runtime.canaries import first_passed_canary
+from harness_lab.core.records.run import Run, withhold_secrets_of
 from harness_lab.runtime.failed_checks import failed_run_checks
 from harness_lab.runtime.ranking import ranked, with_turns
 from harness_lab.runtime.recorder import Recorder
-from harness_lab.runtime.replay import Wait, first_divergence
+from harness_lab.runtime.replay import Wait, first_divergence, first_passed_canary
 from harness_lab.runtime.scope import call_within
 from harness_lab.runtime.source_lines import source_of
 from harness_lab.runtime.symptoms import Symptoms, read_symptoms

@@ -1,4 +1,4 @@
-"""Replay: recomputes recorded calls from their recorded inputs."""
+"""Calls steps again: step replay from their recorded inputs, and canaries that they must reject."""
 
 from collections.abc import Awaitable, Callable
 from functools import partial
@@ -11,7 +11,7 @@ from harness_lab.core.records.trace import Call
 from harness_lab.core.values.compare import Difference, first_difference, same
 from harness_lab.core.values.describe import brief
 from harness_lab.core.values.paths import format_path
-from harness_lab.core.values.snapshot import Snapshot
+from harness_lab.core.values.snapshot import Snapshot, copy_of
 from harness_lab.runtime.deadline import Overdue, await_with_deadline, call_with_deadline
 from harness_lab.runtime.recorder import Crossing, Recorder
 from harness_lab.runtime.scope import Args, Kwargs, Scope, current_scope
@@ -168,3 +168,30 @@ def _recorded_result(call: Crossing) -> Any:
     if call.error is None:
         return call.as_sent.output
     raise call.error if isinstance(call.error, Exception) else _Abandon
+
+
+async def first_passed_canary(recorder: Recorder, wait: Wait) -> Finding | None:
+    first_calls: dict[str, Crossing] = {}
+    for call in recorder.crossings:
+        if call.spec.canaries:
+            first_calls.setdefault(call.step, call)
+    for call in first_calls.values():
+        for canary in call.spec.canaries:
+            if message := await _passes(call, canary, wait):
+                return Finding(
+                    True, call.layer, call.step, channel="canary", message=message, rule="canary"
+                )
+    return None
+
+
+async def _passes(call: Crossing, canary: Args, wait: Wait) -> str | None:
+    step = call.spec
+    args = (*(call.args[:1] if step.is_method else ()), *copy_of(canary))
+    body = call.recorder.body_of(step, None)
+    try:
+        output = await call_again(step, body, args, {}, call.recorder.aside, wait)
+    except (Exception, Overdue):
+        return None
+    if step.says_no(output):
+        return None
+    return f"did not reject the canary {brief(canary, 120)}: answered {brief(output)}"

@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from types import GeneratorType
 from typing import Any
 
-from harness_lab.core.records.diagnosis import Diagnosis
+from harness_lab.core.records.finding import Diagnosis
 from harness_lab.core.records.run import Run
 from harness_lab.runtime.recorder import Recorder
 from harness_lab.runtime.scope import await_within, call_within

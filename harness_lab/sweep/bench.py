@@ -18,12 +18,11 @@ from harness_lab.runtime.modes import Mode, mode_named
 from harness_lab.runtime.running import Entry, with_own_checks
 from harness_lab.sweep.engine.cost import Allowance, Meter
 from harness_lab.sweep.engine.definition import BenchDefinition
-from harness_lab.sweep.engine.harness import Harness, Watch, as_fixture
+from harness_lab.sweep.engine.harness import Harness, TimedHarness, Watch, as_fixture
 from harness_lab.sweep.engine.options import Coverage, Execution, Names
 from harness_lab.sweep.engine.plan import Fault, as_fault
 from harness_lab.sweep.engine.results import Results
 from harness_lab.sweep.engine.single import run_single
-from harness_lab.sweep.engine.timed import TimedHarness
 from harness_lab.sweep.engine.trial import TrialRun
 from harness_lab.sweep.location import BenchLocation
 from harness_lab.sweep.runner import Sweep

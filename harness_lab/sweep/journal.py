@@ -6,17 +6,21 @@ import time
 from collections.abc import Iterable
 from contextlib import closing
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
+
+from pydantic import Field
 
 from harness_lab.core.errors import UsageError
 from harness_lab.core.files.journal import JournalFile, recover_entries
 from harness_lab.core.files.reading import check_version
+from harness_lab.core.files.validation import Stored, record_from, validated
 from harness_lab.core.files.writing import Redacted, json_scrubber
 from harness_lab.core.values.describe import shorten
 from harness_lab.core.values.plain import to_outline
 from harness_lab.sweep.collector import Collector
 from harness_lab.sweep.engine.definition import BenchDefinition
 from harness_lab.sweep.engine.results import (
+    CaseRecord,
     case_to_dict,
     trial_redactor,
     trial_sharer,
@@ -27,8 +31,52 @@ from harness_lab.sweep.engine.reuse.dependencies import (
     Settings,
     dependencies_of_a_sweep,
 )
-from harness_lab.sweep.job import CaseClosed, CaseOpened, Event, Job, TrialScored, WorkerRead
+from harness_lab.sweep.job import (
+    CaseClosed,
+    CaseOpened,
+    Event,
+    Fingerprint,
+    Job,
+    TrialScored,
+    WorkerRead,
+)
 from harness_lab.sweep.location import BenchLocation
+
+
+class FirstLine(Stored):
+    plan: dict[str, Any]
+
+
+class _OpenedLine(NamedTuple):
+    opened: CaseRecord
+    planned: int
+    fingerprint: Fingerprint | None = None
+
+
+class _ResumedLine(Stored):
+    resumed: Literal[True]
+
+
+class _AnyLine(Stored):
+    rests_on: dict[str, str] = Field(default={})
+
+
+def dependencies_in(entry: Any) -> dict[str, str]:
+    return validated(_AnyLine, entry).rests_on
+
+
+def event_in(entry: Any) -> TrialScored | CaseOpened | CaseClosed | None:
+    """The event on a line after the first. None stands where a sweep was resumed."""
+    match entry:
+        case {"opened": _}:
+            return CaseOpened(*record_from(_OpenedLine, entry))
+        case {"closed": closed}:
+            return record_from(CaseClosed, closed, "closed")
+        case {"resumed": _}:
+            validated(_ResumedLine, entry)
+            return None
+    return record_from(TrialScored, entry)
+
 
 FORMAT = 1
 _LONGEST_HOLD = 0.005
@@ -141,7 +189,6 @@ class Journal:
 def _replay(path: Path, plan: Plan, collector: Collector) -> bool:
     """False for a journal that was cut before its first line ended."""
     from harness_lab.core.files.validation import InvalidData, validated
-    from harness_lab.sweep.journal_format import FirstLine, dependencies_in, event_in
 
     entries = recover_entries(path)
     if (first := next(entries, None)) is None:

@@ -8,9 +8,9 @@ from harness_lab.core.errors import UsageError
 from harness_lab.runtime.deadline import Overdue
 from harness_lab.sweep.engine.cost import Allowance, CapReached, Meter
 from harness_lab.sweep.engine.definition import BenchDefinition
+from harness_lab.sweep.engine.harness import TimedHarness
 from harness_lab.sweep.engine.plan import wanted_faults
 from harness_lab.sweep.engine.results import Results, Trial
-from harness_lab.sweep.engine.timed import TimedHarness
 from harness_lab.sweep.engine.trial import PreparedCase, TrialRun
 
 PATIENCE_SECONDS = 60.0

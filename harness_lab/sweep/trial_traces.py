@@ -13,10 +13,10 @@ from harness_lab.core.records.run import Run
 from harness_lab.core.values.differences import Change, differences, first_changes
 from harness_lab.core.values.paths import format_path
 from harness_lab.core.values.plain import to_plain
-from harness_lab.sweep.engine.explain import explain
 from harness_lab.sweep.engine.harness import Harness
 from harness_lab.sweep.engine.results import Results, Trial
 from harness_lab.sweep.engine.score import SCORED
+from harness_lab.sweep.engine.single import explain
 from harness_lab.sweep.engine.trial import TrialRun
 from harness_lab.sweep.reruns import Reruns, can_be_rerun
 

@@ -1,13 +1,37 @@
-"""The transitions and tools that a workflow is declared from."""
+"""What a workflow is declared from: states, transitions, tools, and the answers of its checkers."""
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from functools import lru_cache
-from typing import Any
+from typing import Any, Literal
 
 from harness_lab.checks.rules.schema import Schema
+from harness_lab.core.values.describe import brief
 from harness_lab.workflow.conditions import Context
+from harness_lab.workflow.tools import Toolbox
+
+Handler = Callable[[Context, Toolbox], Mapping[str, Any] | None]
+
+
+@dataclass(frozen=True, slots=True)
+class State:
+    """One state of a workflow.
+
+    handler: `f(context, tools)` changes the context, or returns the fields to change.
+    kind: a `review` state waits for a person's decision; a `final` one ends the job.
+    tools: the only tools that may be called in this state.
+    retries: further attempts after the first fails.
+    stable: a rollback may stop here. The start and review states are always stable.
+    """
+
+    name: str
+    handler: Handler | None = None
+    _: KW_ONLY
+    kind: Literal["work", "review", "final"] = "work"
+    tools: Sequence[str] = ()
+    retries: int = 0
+    stable: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,3 +76,31 @@ def compiled(schema: Any) -> Schema:
 @lru_cache(maxsize=256)
 def _compiled(text: str) -> Schema:
     return Schema(json.loads(text))
+
+
+Verdict = dict[str, Any]
+
+
+def verdict_on(problems: Iterable[str | None]) -> Verdict:
+    found = [problem for problem in problems if problem]
+    return {"ok": not found, "problems": found}
+
+
+def reasons_in(verdict: Verdict) -> str:
+    return "; ".join(verdict["problems"])
+
+
+def says_no(verdict: Verdict) -> bool:
+    return not verdict["ok"]
+
+
+def is_verdict(verdict: Any) -> bool | str:
+    """A no comes with reasons, and a yes with none."""
+    problems = verdict.get("problems") if isinstance(verdict, dict) else None
+    if not isinstance(problems, list) or not all(p and isinstance(p, str) for p in problems):
+        return f"expected a verdict with a list of problems, got {brief(verdict)}"
+    return verdict.get("ok") is (not problems) or f"ok and problems disagree: {brief(verdict)}"
+
+
+# The keywords of `hl.layer` for a step that answers with a verdict.
+CHECKER: dict[str, Any] = {"contract": is_verdict, "rejects": says_no, "pure": True}

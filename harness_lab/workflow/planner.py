@@ -20,9 +20,16 @@ from harness_lab.workflow.asking import (
 )
 from harness_lab.workflow.chat import Model, Reply, Request
 from harness_lab.workflow.conditions import Context, lookup
-from harness_lab.workflow.parts import Tool, compiled
+from harness_lab.workflow.parts import (
+    CHECKER,
+    Tool,
+    Verdict,
+    compiled,
+    reasons_in,
+    says_no,
+    verdict_on,
+)
 from harness_lab.workflow.tools import Toolbox
-from harness_lab.workflow.verdicts import CHECKER, Verdict, reasons_in, says_no, verdict_on
 
 Actions = list[dict[str, Any]]
 

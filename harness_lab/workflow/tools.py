@@ -5,9 +5,16 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from harness_lab.runtime.layer import layer, step_behind
-from harness_lab.workflow.parts import Tool, compiled
+from harness_lab.workflow.parts import (
+    CHECKER,
+    Tool,
+    Verdict,
+    compiled,
+    reasons_in,
+    says_no,
+    verdict_on,
+)
 from harness_lab.workflow.store import Job, Store
-from harness_lab.workflow.verdicts import CHECKER, Verdict, reasons_in, says_no, verdict_on
 
 
 class ToolRefused(Exception):

@@ -14,8 +14,7 @@ import harness_lab as hl
 from harness_lab.chat.logs.traces import read_traces
 from harness_lab.core.values.compare import proven_same, same
 from harness_lab.core.values.differences import differences
-from harness_lab.core.values.plain import to_outline, to_plain
-from harness_lab.core.values.unknown import is_unknown, unknown_parts
+from harness_lab.core.values.plain import is_unknown, to_outline, to_plain, unknown_parts
 
 
 class Quote:

@@ -166,11 +166,9 @@ def test_a_phrase_is_known_where_it_was_cut_and_a_short_password_where_it_is_who
 
 
 def test_the_modules_stand_alone(root, tmp_path):
-    folder = tmp_path / "harness_lab/values"
-    folder.mkdir(parents=True)
-    for module in (root / "harness_lab/values").glob("secret*.py"):
-        shutil.copy(module, folder)
-    code = "from harness_lab.core.values import secrets as s; print(s.without_secrets('pwd=' + input()))"
+    shutil.copytree(root / "harness_lab/recorder", tmp_path / "harness_lab/recorder")
+    code = "from harness_lab.recorder.secrets.redacting import without_secrets as clean; "
+    code += "print(clean('pwd=' + input()))"
     command = [sys.executable, "-E", "-S", "-c", code]
     done = subprocess.run(command, input=KEY, cwd=tmp_path, capture_output=True, text=True)
     assert done.stdout == "pwd=[redacted]\n", done.stderr

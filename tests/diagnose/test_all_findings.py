@@ -7,7 +7,7 @@ from diagnose.chats import openai_chat, order, save
 
 import harness_lab as hl
 from harness_lab.core.files import json_values
-from harness_lab.core.records.objection import Objection
+from harness_lab.core.records.finding import Objection
 
 
 def long_chat(rounds):

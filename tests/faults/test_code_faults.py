@@ -12,7 +12,7 @@ import pytest
 
 import harness_lab as hl
 from harness_lab.core.errors import UsageError
-from harness_lab.sweep.faults.code import limits
+from harness_lab.sweep.faults.code import mutation as limits
 from harness_lab.sweep.faults.code.kinds import KINDS
 
 APP = """\

@@ -5,7 +5,7 @@ import pytest
 import harness_lab as hl
 from harness_lab.analysis.learn.mining import learn
 from harness_lab.checks.rules import kinds
-from harness_lab.checks.rules.registry import rule_kinds
+from harness_lab.checks.rules.file import rule_kinds
 
 EVEN = """
 from harness_lab.checks.rules.rule import Rule

@@ -8,7 +8,7 @@ import pytest
 
 import harness_lab as hl
 from harness_lab.checks.checkset import CheckSet
-from harness_lab.core.records.objection import Objection
+from harness_lab.core.records.finding import Objection
 from harness_lab.runtime.modes import MODES
 from harness_lab.runtime.running import execute
 

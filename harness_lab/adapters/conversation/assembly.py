@@ -1,33 +1,80 @@
 """`hl.log_bench`: the loop's steps, with the stock checks for each layer."""
 
+import json
 import os
 from collections.abc import Callable, Iterable
+from contextvars import ContextVar
 from dataclasses import replace
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
-from harness_lab.adapters.conversation.declared_tools import CALLS_FIT, knowing_its_tools
 from harness_lab.adapters.conversation.loop import AgentLoop
 from harness_lab.adapters.conversation.shared_case import once_for_a_case, shared
 from harness_lab.adapters.conversation.stages import checker, played, rewriter
 from harness_lab.chat.logs.conversations import Log, Logged, Paths
 from harness_lab.chat.logs.tally import Tally
-from harness_lab.chat.messages import RawMessage
+from harness_lab.chat.messages import RawMessage, calls_in
 from harness_lab.chat.tasks import LoggedCase
+from harness_lab.chat.tools import names_every_tool
 from harness_lab.checks.checkset import CheckSet
-from harness_lab.checks.replies import arguments_parse
+from harness_lab.checks.replies import arguments_fit, arguments_parse, schemas_by_name
+from harness_lab.checks.stock import StockCheck, on_output, reason_in, reported_as
 from harness_lab.checks.suites.behaviour import behaviour_checks
-from harness_lab.checks.suites.context import ENDS_PAIRED, WHOLE_CONTEXT, last_turn_paired
+from harness_lab.checks.suites.messages import (
+    ENDS_PAIRED,
+    WHOLE_CONTEXT,
+    WHOLE_PROMPT,
+    last_turn_paired,
+)
 from harness_lab.checks.suites.model import CLAIMS_BORNE_OUT, RECORDED_REPLY
-from harness_lab.checks.suites.prompt import WHOLE_PROMPT
 from harness_lab.checks.suites.tool import is_content
-from harness_lab.core.errors import NothingToScore
+from harness_lab.core.errors import NothingToScore, UsageError
 from harness_lab.core.records.check import Check
 from harness_lab.core.records.step import Body
 from harness_lab.core.records.step_name import tool_step
 from harness_lab.core.values.snapshot import Snapshot
 from harness_lab.sweep.bench import Bench
 from harness_lab.sweep.engine.harness import Harness
+
+Entry = Callable[[list[RawMessage]], Any]
+
+# Not read from the trace: a fault in the request's tools would then be blamed on the model.
+_conversation: ContextVar[LoggedCase | None] = ContextVar("conversation", default=None)
+
+
+def knowing_its_tools(loop: Entry, usual: LoggedCase | None) -> Entry:
+    """The loop, with `CALLS_FIT` told of each case. `usual` stands in for a plain list."""
+
+    def reenact(recording: list[RawMessage]) -> Any:
+        token = _conversation.set(recording if isinstance(recording, LoggedCase) else usual)
+        try:
+            return loop(recording)
+        finally:
+            _conversation.reset(token)
+
+    return reenact
+
+
+@reported_as("arguments_fit")
+@on_output
+def _calls_fit(reply: Any) -> str | None:
+    case = _conversation.get()
+    if case is None or not case.tools or not calls_in(reply) or not names_every_tool(case.tools):
+        return None
+    check = _check_for(json.dumps(case.tools, default=str), frozenset(case.tools_that_vary()))
+    return None if check is None else reason_in(check(reply))
+
+
+@lru_cache(maxsize=64)
+def _check_for(tools: str, varying: frozenset[str]) -> StockCheck | None:
+    try:
+        return arguments_fit(schemas_by_name(json.loads(tools)) | dict.fromkeys(varying, True))
+    except UsageError:
+        return None  # The log's own schemas are extra evidence; it can be re-enacted without them.
+
+
+CALLS_FIT = {"model": {"contract": _calls_fit}}
+
 
 RECORDING_NOTE = (
     "Model replies and tool results come from the log. A recording cannot show how the model "

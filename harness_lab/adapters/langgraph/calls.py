@@ -26,7 +26,7 @@ from harness_lab.adapters.attached.views import Lens, altered
 from harness_lab.adapters.langgraph.messages import CHAT_RESULT, CHUNKS, MESSAGES, restore
 from harness_lab.adapters.langgraph.request import Asked, parts_of, with_parts
 from harness_lab.chat.messages import read_tool
-from harness_lab.checks.suites.context import STAND_IN_CHECKS
+from harness_lab.checks.suites.messages import STAND_IN_CHECKS
 from harness_lab.checks.suites.model import REPLY_SHAPE, reply_checks
 from harness_lab.core.records.check import Check
 from harness_lab.core.values.parts import fields_of

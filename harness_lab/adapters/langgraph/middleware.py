@@ -11,13 +11,11 @@ from langchain.agents.middleware import AgentMiddleware
 from langchain_core.messages import SystemMessage
 from langgraph.errors import GraphBubbleUp
 
-from harness_lab.adapters.attached.closures import enclosed, enclosing
 from harness_lab.adapters.attached.site import Site
-from harness_lab.adapters.attached.steps import Steps, layer_by_name
+from harness_lab.adapters.attached.steps import Steps, enclosed, enclosing, layer_by_name
 from harness_lab.adapters.attached.views import Lens, altered
 from harness_lab.adapters.langgraph.messages import restore, show
-from harness_lab.checks.suites.messages import history_checks
-from harness_lab.checks.suites.prompt import is_text
+from harness_lab.checks.suites.messages import history_checks, is_text
 
 Hook = Callable[[Any, Any], Any]
 

@@ -24,8 +24,7 @@ from harness_lab.checks.stock import on_output
 from harness_lab.checks.suites.messages import history_checks
 from harness_lab.core.errors import unknown_name
 from harness_lab.core.records.check import Check
-from harness_lab.core.records.diagnosis import STANDARD_LAYERS
-from harness_lab.core.records.objection import Objection
+from harness_lab.core.records.finding import STANDARD_LAYERS, Objection
 from harness_lab.core.records.trace import Call, Trace
 from harness_lab.core.values.compare import ABSENT, same
 from harness_lab.core.values.describe import brief, describe_error

@@ -22,9 +22,12 @@ from harness_lab.adapters.openai_agents.tools import (
     stepped_tool,
 )
 from harness_lab.chat.messages import messages_in
-from harness_lab.checks.suites.context import STAND_IN_CHECKS
-from harness_lab.checks.suites.messages import history_checks
-from harness_lab.checks.suites.prompt import is_text, is_text_or_none
+from harness_lab.checks.suites.messages import (
+    STAND_IN_CHECKS,
+    history_checks,
+    is_text,
+    is_text_or_none,
+)
 from harness_lab.core.errors import UsageError
 from harness_lab.core.records.check import name_of
 

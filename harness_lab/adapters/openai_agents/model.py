@@ -19,7 +19,7 @@ from harness_lab.chat.messages import calls_in
 from harness_lab.checks.stock import on_output
 from harness_lab.checks.suites.model import REPLY_SHAPE, reply_checks
 from harness_lab.core.records.check import Check
-from harness_lab.core.records.objection import Objection
+from harness_lab.core.records.finding import Objection
 from harness_lab.core.values.describe import describe_error
 
 _POSITIONAL = (

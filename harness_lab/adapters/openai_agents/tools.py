@@ -16,11 +16,10 @@ from agents import (
 )
 from agents.tool import _FailureHandlingFunctionToolInvoker
 
-from harness_lab.adapters.attached.closures import enclosed, enclosing
 from harness_lab.adapters.attached.contracts import check_of_type
 from harness_lab.adapters.attached.records import context_recorded, record_approval
 from harness_lab.adapters.attached.site import Site, settled
-from harness_lab.adapters.attached.steps import Steps
+from harness_lab.adapters.attached.steps import Steps, enclosed, enclosing
 from harness_lab.adapters.attached.views import PLAIN, Lens, altered
 from harness_lab.adapters.openai_agents.messages import restore_items, show_items
 from harness_lab.chat.messages import calls_in

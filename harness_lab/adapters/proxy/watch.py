@@ -12,7 +12,7 @@ from harness_lab.chat.wire.model_request import HeldCalls
 from harness_lab.checks.checkset import CheckSet
 from harness_lab.checks.suites.behaviour import with_behaviour
 from harness_lab.core.errors import UsageError
-from harness_lab.core.records.diagnosis import Diagnosis
+from harness_lab.core.records.finding import Diagnosis
 from harness_lab.core.records.run import Run
 from harness_lab.core.records.step import Body, Step
 from harness_lab.core.records.step_name import HISTORY, REPLY

@@ -20,7 +20,7 @@ from harness_lab.adapters.attached.views import Call, altered, replaced_within
 from harness_lab.adapters.pydantic_ai.calls import SteppedCalls, model_site, tool_site
 from harness_lab.adapters.pydantic_ai.hooks import stand_in, stepped_capability
 from harness_lab.adapters.pydantic_ai.messages import show_history
-from harness_lab.checks.suites.prompt import is_text, is_text_or_none
+from harness_lab.checks.suites.messages import is_text, is_text_or_none
 from harness_lab.core.records.check import name_of
 
 

@@ -16,8 +16,7 @@ from harness_lab.adapters.attached.steps import Steps, layer_by_name
 from harness_lab.adapters.attached.views import Lens, altered
 from harness_lab.adapters.pydantic_ai.calls import CONTROL_FLOW
 from harness_lab.adapters.pydantic_ai.messages import HISTORY, restore_history, show_history
-from harness_lab.checks.suites.context import STAND_IN_CHECKS
-from harness_lab.checks.suites.messages import history_checks
+from harness_lab.checks.suites.messages import STAND_IN_CHECKS, history_checks
 from harness_lab.core.records.check import name_of
 
 _STEPPED_HOOKS = ("process_history", "before_model_request")

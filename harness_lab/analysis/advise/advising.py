@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 from harness_lab.analysis.advise.advice import Advice, Gap, Proof, Remedy, own, rulebook_of
 from harness_lab.analysis.advise.candidates import Candidate, candidates_for
 from harness_lab.analysis.advise.idle import idle_checks, untried_classes
-from harness_lab.analysis.advise.observation import observation_points, sweep_observation_points
 from harness_lab.analysis.advise.trial_set import Aim, TrialSet
 from harness_lab.analysis.bench_learning import HealthyRunFilter, drop_unsound_canaries
 from harness_lab.analysis.learn.budget import DEFAULT_BUDGET
@@ -19,11 +18,43 @@ from harness_lab.checks.checkset import CheckSet, checks_from
 from harness_lab.checks.rules.file import from_document, to_document
 from harness_lab.checks.rules.rule_set import RuleSet, StepRules
 from harness_lab.core.errors import NothingToScore, UsageError
-from harness_lab.runtime.modes import MODES, Mode
+from harness_lab.runtime.modes import BARE, MODES, Mode
+from harness_lab.runtime.recorder import steps_in
 from harness_lab.sweep.bench import Bench, case_of, clean_runs, workers_of
 from harness_lab.sweep.engine.plan import wanted_faults
 from harness_lab.sweep.engine.results import Results, tally
 from harness_lab.sweep.faults.catalogue import operator_named
+
+
+def sweep_observation_points(bench: Bench, *, seed: int | None = None, seeds: int = 1) -> Results:
+    """One mode for each point.
+
+    `boundary@X` is `bare` plus the exit checks of layer X. `anchor+replay@X` is `bare` plus a
+    replay that runs only after a checker's no, where X names the layers that have checkers.
+    """
+    layers, checkers = _layers_of(bench, seed, seeds)
+    modes = [Mode(f"boundary@{layer}", checked_layers=frozenset([layer])) for layer in layers]
+    if checkers:
+        modes.append(Mode(f"anchor+replay@{'+'.join(checkers)}", replay="after_verdict"))
+    return bench.sweep(seed=seed, seeds=seeds, modes=modes)
+
+
+def observation_points(results: Results) -> dict[str, dict[str, int]]:
+    return {
+        point: {"detected": counts["detected"], "localized": counts["localized"]}
+        for point, counts in results.summary.items()
+    }
+
+
+def _layers_of(bench: Bench, seed: int | None, seeds: int) -> tuple[list[str], list[str]]:
+    steps = [
+        step
+        for run in clean_runs(bench, BARE, seed=seed, seeds=seeds)
+        for step in steps_in(run.trace).values()
+    ]
+    layers = dict.fromkeys(step.layer for step in steps)
+    return list(layers), list(dict.fromkeys(s.layer for s in steps if s.rejects is not None))
+
 
 _CASES_TO_CHOOSE_ON = 40
 _HELD_BACK_ONE_IN = 4

@@ -7,11 +7,11 @@ from itertools import count
 
 from harness_lab.analysis.compare.cases import as_first_given, named_on_one_side, with_like_cases
 from harness_lab.analysis.compare.habits import Habits
+from harness_lab.analysis.compare.held import unreadable_steps
 from harness_lab.analysis.compare.incident import Incident
 from harness_lab.analysis.compare.incidents import incidents_in
 from harness_lab.analysis.compare.lost_history import lost_history
 from harness_lab.analysis.compare.same_cases import SameCases
-from harness_lab.analysis.compare.unreadable import unreadable_steps
 from harness_lab.chat.tasks import LoggedCase, case_of, task_of
 from harness_lab.core.files.writing import FilePath, write_json
 from harness_lab.core.records.run import Run

@@ -1,10 +1,13 @@
 """Runs as plain data that is read many times and never changed."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
+from harness_lab.analysis.compare.habits import answer_of
 from harness_lab.core.records.run import Run
 from harness_lab.core.records.trace import Call, Trace
+from harness_lab.core.values.plain import is_unknown, unknown_parts
 from harness_lab.core.values.snapshot import Held
 
 
@@ -35,3 +38,14 @@ def input_of(call: Call) -> Any:
 def has_input(call: Call) -> bool:
     """A step without arguments shows a value, and not what the value was made from."""
     return any(call.inputs.restore())
+
+
+def unreadable_steps(run: Run, ignored: frozenset[str]) -> Iterator[str]:
+    """A stand-in is left out: it shows a request, or an outline that names clients on purpose."""
+    for call in run.trace:
+        if call.stand_in or "<" not in str(call.output):
+            continue
+        if any(map(ignored.isdisjoint, unknown_parts(call.output))):
+            yield call.step
+    if is_unknown(answer_of(run)) and not (run.trace and is_unknown(run.trace[-1].output)):
+        yield "the harness"

@@ -8,8 +8,7 @@ from typing import Any, Literal, NamedTuple
 from harness_lab.analysis.diagnose.case_runs import CaseRun
 from harness_lab.analysis.diagnose.good_runs import Against
 from harness_lab.chat.logs.tally import counted_names
-from harness_lab.core.records.diagnosis import Diagnosis
-from harness_lab.core.records.finding import Finding
+from harness_lab.core.records.finding import Diagnosis, Finding
 from harness_lab.core.records.run import Run
 from harness_lab.core.records.trace import Call
 from harness_lab.core.values.describe import brief

@@ -1,16 +1,16 @@
 """Diagnoses every case of a TARGET."""
 
-from collections import Counter
-from collections.abc import Iterable
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from harness_lab.analysis.compare.incident import Incident
+from harness_lab.analysis.compare.incident import Example, Incident
+from harness_lab.analysis.compare.incidents import MOST_EXAMPLES
 from harness_lab.analysis.diagnose.case_runs import CaseRuns
 from harness_lab.analysis.diagnose.cases import CaseReport, Status, report_on, status_of
-from harness_lab.analysis.diagnose.good_runs import compared_with
-from harness_lab.analysis.diagnose.incidents import incidents_of
+from harness_lab.analysis.diagnose.good_runs import RULE, compared_with
 from harness_lab.analysis.diagnose.sides import comparable
 from harness_lab.analysis.diagnose.sources import REPEATS, runs_in
 from harness_lab.analysis.diagnose.stored import step_without_code
@@ -19,9 +19,33 @@ from harness_lab.chat.logs.tally import Tally
 from harness_lab.checks.checkset import CheckSet
 from harness_lab.core.errors import UsageError
 from harness_lab.core.files.writing import FilePath, write_json
+from harness_lab.core.records.finding import Finding
 from harness_lab.core.records.run import Run
 from harness_lab.runtime.modes import mode_named
 from harness_lab.sweep.garbage import collecting_rarely
+
+
+def incidents_of(reports: Sequence[CaseReport], compared: Sequence[Incident]) -> list[Incident]:
+    """The commonest first. `compared` has a better sentence for what a comparison found."""
+    groups: dict[object, list[tuple[CaseReport, Finding]]] = defaultdict(list)
+    for report in reports:
+        if report.status == "fault" and (fault := report.first_fault):
+            groups[fault.layer, fault.step, fault.check, fault.rule].append((report, fault))
+    known = {(incident.layer, incident.step): incident for incident in compared}
+    incidents = []
+    for seen in sorted(groups.values(), key=len, reverse=True):
+        report, fault = seen[0]
+        examples = tuple(
+            Example(r.case, f.expected, f.actual, f.call, field=r.field)
+            for r, f in seen[:MOST_EXAMPLES]
+        )
+        where = fault.layer, fault.step, report.field
+        incident = Incident(*where, fault.message, len(seen), len(reports), fault.source, examples)
+        if fault.rule == RULE and (twin := known.get(where[:2])):
+            incident = replace(twin, runs=len(seen), of=len(reports))
+        incidents.append(incident)
+    return incidents
+
 
 FORMAT = 1
 

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 from harness_lab.analysis.compare.changes import Change, is_reply
 from harness_lab.analysis.compare.comparison import align
+from harness_lab.analysis.compare.held import unreadable_steps
 from harness_lab.analysis.compare.incident import Incident
 from harness_lab.analysis.compare.incidents import incidents_in
 from harness_lab.analysis.compare.other_inputs import KnownInputs
 from harness_lab.analysis.compare.replies import keeps_its_facts
-from harness_lab.analysis.compare.unreadable import unreadable_steps
 from harness_lab.analysis.compare.wording import field_of, sentence_for
 from harness_lab.core.records.finding import Finding
 from harness_lab.core.records.run import Run

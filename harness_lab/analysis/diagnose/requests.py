@@ -7,7 +7,7 @@ from itertools import takewhile
 from harness_lab.chat.audit import departures
 from harness_lab.chat.history import History
 from harness_lab.chat.messages import INSTRUCTION_ROLES, RawMessage, instructions_in, message_text
-from harness_lab.core.records.objection import Objection
+from harness_lab.core.records.finding import Objection
 from harness_lab.core.values.compare import ABSENT, Difference
 from harness_lab.core.values.differences import both_sides, differences
 from harness_lab.core.values.parts import embedded_json

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from harness_lab.analysis.hunt.escapes import Escape, Hunt
 from harness_lab.analysis.hunt.literal import Unwritable, literal_of, quoted
+from harness_lab.analysis.hunt.space import Escape, Hunt
 from harness_lab.analysis.targets import Target
 from harness_lab.core.errors import UsageError
 from harness_lab.core.files.writing import write_text

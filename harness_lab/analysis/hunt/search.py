@@ -15,8 +15,7 @@ from hypothesis import configuration
 from hypothesis import strategies as st
 from hypothesis.errors import Flaky, HypothesisWarning
 
-from harness_lab.analysis.hunt.escapes import Escape, Hunt
-from harness_lab.analysis.hunt.space import Aim, Case, aims_of, cases_of, points_in
+from harness_lab.analysis.hunt.space import Aim, Case, Escape, Hunt, aims_of, cases_of, points_in
 from harness_lab.core.errors import NothingToScore
 from harness_lab.core.values.compare import same
 from harness_lab.core.values.describe import brief
@@ -25,10 +24,10 @@ from harness_lab.runtime.deadline import Overdue
 from harness_lab.sweep.bench import Bench, definition_of, workers_of
 from harness_lab.sweep.engine.cost import CapReached
 from harness_lab.sweep.engine.definition import BenchDefinition
+from harness_lab.sweep.engine.harness import TimedHarness
 from harness_lab.sweep.engine.options import Coverage
 from harness_lab.sweep.engine.plan import Fault, plan_case
 from harness_lab.sweep.engine.score import SCORED
-from harness_lab.sweep.engine.timed import TimedHarness
 from harness_lab.sweep.engine.trial import PreparedCase, TrialRun, prepare_case
 from harness_lab.sweep.faults.injection import InjectionPoint
 

@@ -1,5 +1,6 @@
-"""What a hunt draws from: cases, and the calls, paths and magnitudes to aim at."""
+"""What a hunt may try, and what it did and found."""
 
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from hypothesis import strategies as st
@@ -12,6 +13,7 @@ from harness_lab.core.values.places import users_code
 from harness_lab.sweep.engine.definition import BenchDefinition
 from harness_lab.sweep.engine.options import Coverage
 from harness_lab.sweep.engine.plan import Fault, plan_case, wanted_faults
+from harness_lab.sweep.engine.trial import TrialRun
 from harness_lab.sweep.faults.damage import sites_of
 from harness_lab.sweep.faults.injection import InjectionPoint
 from harness_lab.sweep.faults.model import FAULT_CLASSES
@@ -91,3 +93,42 @@ def points_in(trace: Trace, coverage: Coverage) -> list[InjectionPoint]:
     """Each step with each operator that can act on it. Corrupt ones first: they escape most."""
     points = plan_case(trace, wanted_faults(None, coverage.faults), coverage, coverage.seed, 0)
     return sorted(points, key=lambda point: -FAULT_CLASSES.index(point.operator.fault))
+
+
+_COUNTS = ("trials", "scored", "hung", "cases", "false_alarms", "noisy_cases", "unmeasurable_cases")
+
+
+class Escape(NamedTuple):
+    """`from_strategy` tells a case that was made up from one of the bench's own."""
+
+    case: Any
+    from_strategy: bool
+    attempt: TrialRun
+    answer: Any
+    clean_answer: Any
+
+
+@dataclass
+class Hunt:
+    """What a hunt did. `shrunk` is false where the budget or an unsteady harness cut that short."""
+
+    coverage: Coverage
+    budget: int
+    trials: int = 0
+    scored: int = 0
+    hung: int = 0
+    cases: int = 0
+    false_alarms: int = 0
+    first_alarm: str | None = None
+    noisy_cases: int = 0
+    unmeasurable_cases: int = 0
+    escape: Escape | None = None
+    found_at: int | None = None
+    shrunk: bool = False
+    steady: bool = True
+
+    def add(self, other: "Hunt") -> None:
+        """Takes over the counts of a hunt that found nothing."""
+        for name in _COUNTS:
+            setattr(self, name, getattr(self, name) + getattr(other, name))
+        self.first_alarm = self.first_alarm or other.first_alarm

@@ -7,8 +7,7 @@ from harness_lab.analysis.learn.columns import Column
 from harness_lab.analysis.learn.subjects import Subject
 from harness_lab.checks.rules.conditions import Test
 from harness_lab.checks.rules.kinds.keeps import Keeps
-from harness_lab.checks.rules.numbers import is_number
-from harness_lab.checks.rules.relations import strays
+from harness_lab.checks.rules.relations import is_number, strays
 from harness_lab.checks.rules.rule import Rule
 from harness_lab.checks.rules.selectors import EACH
 

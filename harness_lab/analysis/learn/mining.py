@@ -29,11 +29,10 @@ from harness_lab.analysis.learn.texts import FOR_BORROWING, borrowed_rule, text_
 from harness_lab.analysis.learn.values import value_rules
 from harness_lab.analysis.learn.verdicts import canaries_of, trigger_rules
 from harness_lab.checks.rules.call_view import is_converted
-from harness_lab.checks.rules.file import to_document
+from harness_lab.checks.rules.file import rule_kinds, to_document
 from harness_lab.checks.rules.kinds.notation import WrittenIn
 from harness_lab.checks.rules.kinds.shape import Shape
 from harness_lab.checks.rules.kinds.stock import Stock
-from harness_lab.checks.rules.registry import rule_kinds
 from harness_lab.checks.rules.rule import Rule
 from harness_lab.checks.rules.rule_set import Refusals, RuleSet, StepRules
 from harness_lab.checks.rules.selectors import LINES, opened

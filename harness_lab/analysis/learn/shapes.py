@@ -10,8 +10,8 @@ from harness_lab.analysis.learn.names import holds_a_secret, is_token, names_an_
 from harness_lab.analysis.learn.subjects import Pools
 from harness_lab.chat.model import CALLS
 from harness_lab.checks.rules.call_view import Chat
+from harness_lab.checks.rules.schema import type_name
 from harness_lab.checks.rules.selectors import EACH
-from harness_lab.checks.rules.widening import type_name
 
 # How many independent cases each kind of claim needs.
 FOR_KEYS = 2

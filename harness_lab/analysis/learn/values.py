@@ -9,7 +9,7 @@ from harness_lab.analysis.learn.evidence import backed_by
 from harness_lab.analysis.learn.names import names_an_id
 from harness_lab.analysis.learn.subjects import Pools
 from harness_lab.checks.rules.kinds.shape import Shape
-from harness_lab.checks.rules.numbers import is_number
+from harness_lab.checks.rules.relations import is_number
 from harness_lab.checks.rules.rule import Rule
 from harness_lab.checks.rules.selectors import EACH, LINES
 

@@ -14,7 +14,7 @@ from harness_lab.analysis.learn.subjects import Subject
 from harness_lab.checks.rules.call_view import as_rules_see
 from harness_lab.checks.rules.conditions import is_set
 from harness_lab.checks.rules.kinds.trigger import Trigger
-from harness_lab.checks.rules.numbers import is_number
+from harness_lab.checks.rules.relations import is_number
 from harness_lab.checks.rules.rule import Rule
 from harness_lab.checks.rules.selectors import LINES
 from harness_lab.core.values.compare import same

@@ -4,12 +4,17 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from harness_lab.chat.logs.entries import STORED_TRACES, entries_in, is_trace, refusal_of
 from harness_lab.chat.logs.genai import AgentRun
-from harness_lab.chat.logs.log_files import log_files
+from harness_lab.chat.logs.log_files import (
+    STORED_TRACES,
+    entries_in,
+    is_trace,
+    known_formats,
+    log_files,
+    refusal_of,
+)
 from harness_lab.chat.logs.log_format import Conversation as Conversation
 from harness_lab.chat.logs.log_format import LogEntry, LogFormat
-from harness_lab.chat.logs.registry import known_formats
 from harness_lab.chat.logs.tally import Tally, first_few
 from harness_lab.chat.logs.traces import calls_made, run_from
 from harness_lab.chat.messages import calls_in

@@ -1,15 +1,65 @@
-"""Finds the files of a log among the files and folders that the user named."""
+"""Finds the files of a log, and tells which format each of their values is in."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from harness_lab.chat.logs.entries import entries_in, is_trace
-from harness_lab.chat.logs.registry import known_formats
+from harness_lab.chat.logs import formats
+from harness_lab.chat.logs.log_format import LogEntry, LogFormat
+from harness_lab.chat.logs.tally import first_few
+from harness_lab.chat.logs.users_readers import users_formats
 from harness_lab.core.errors import UsageError
 from harness_lab.core.files.reading import read_json_values
+from harness_lab.core.values.describe import brief
+from harness_lab.core.values.discovery import declared_in
+
+_BUILT_IN: list[LogFormat] = declared_in(formats, "FORMAT")
+
+
+def known_formats() -> list[LogFormat]:
+    """In the order in which they are asked."""
+    return sorted([*users_formats(), *_BUILT_IN], key=lambda log_format: log_format.rank)
+
+
+STORED_TRACES = "stored traces"
+_MOST_KEYS = 12
+
+
+def entries_in(
+    value: Any, place: str, formats: Sequence[LogFormat]
+) -> Iterator[tuple[LogEntry, LogFormat | None]]:
+    """The value with its format, or else each item of a list with its own."""
+    whole = None if value == [] else _format_of(value, formats)
+    if whole is None and isinstance(value, list):
+        for number, item in enumerate(value, 1):
+            yield LogEntry(item, f"{place}, item {number}"), _format_of(item, formats)
+    else:
+        yield LogEntry(value, place), whole
+
+
+def is_trace(value: Any) -> bool:
+    """Whether a value is one of our own stored traces, of whatever version."""
+    if not isinstance(value, dict) or "messages" in value or "format" not in value:
+        return False
+    return value.get("kind") == "trace" or "calls" in value
+
+
+def refusal_of(entry: LogEntry, formats: Sequence[LogFormat]) -> UsageError:
+    """For an entry that no format recognizes."""
+    value, place = entry
+    if isinstance(value, dict) and value:
+        has = f"it has the keys {first_few([brief(key) for key in value], _MOST_KEYS)}"
+    else:
+        has = f"it is {brief(value)}"
+    names = "; ".join(dict.fromkeys([*(each.name for each in formats), STORED_TRACES]))
+    return UsageError(f"{place}: not in a known log format: {has}. The known formats: {names}")
+
+
+def _format_of(value: Any, formats: Sequence[LogFormat]) -> LogFormat | None:
+    return None if is_trace(value) else next((f for f in formats if f.recognizes(value)), None)
+
 
 JSON_SUFFIXES = (".jsonl", ".json", ".ndjson")
 

@@ -15,8 +15,7 @@ from harness_lab.core.files.limits import refuse_deep_nesting
 from harness_lab.core.files.reading import check_version, read_json_values
 from harness_lab.core.files.writing import FilePath, Redacted, append_json_line, write_json_lines
 from harness_lab.core.records.finding import Finding
-from harness_lab.core.records.run import AnsweredRun, Run
-from harness_lab.core.records.run_secrets import withhold_secrets_of
+from harness_lab.core.records.run import AnsweredRun, Run, withhold_secrets_of
 from harness_lab.core.records.trace import Call, Failure, Trace
 from harness_lab.core.values.describe import brief, describe_error
 from harness_lab.core.values.snapshot import Held, Shared

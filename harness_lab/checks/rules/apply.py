@@ -17,8 +17,7 @@ from harness_lab.checks.rules.call_view import (
 from harness_lab.checks.rules.rule import Rule
 from harness_lab.checks.rules.rule_set import RuleSet, StepRules, notations_of
 from harness_lab.core.records.check import Blame, Check, RunCheck
-from harness_lab.core.records.diagnosis import Channel
-from harness_lab.core.records.objection import Objection
+from harness_lab.core.records.finding import Channel, Objection
 from harness_lab.core.records.run import Run
 from harness_lab.core.records.step import Step
 from harness_lab.core.records.trace import Call, Trace

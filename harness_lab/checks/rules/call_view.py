@@ -6,7 +6,9 @@ from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from operator import attrgetter
-from typing import Any
+from typing import Annotated, Any
+
+from pydantic import Field
 
 from harness_lab.chat.history import History
 from harness_lab.chat.messages import INSTRUCTION_ROLES, message_text
@@ -14,11 +16,11 @@ from harness_lab.chat.normal import as_chat
 from harness_lab.chat.records import tool_calls_in
 from harness_lab.checks.rules.requests import arguments_of
 from harness_lab.checks.rules.selectors import Found, opened, parse_selector, select
-from harness_lab.core.records.trace import Call
+from harness_lab.core.records.trace import Call, calls_around
 from harness_lab.core.values.lazy import cached_property
 from harness_lab.core.values.notation import Notation, read_text
 from harness_lab.core.values.parts import walk
-from harness_lab.core.values.paths import Path
+from harness_lab.core.values.paths import Path, format_path
 from harness_lab.core.values.plain import is_flat_json, to_outline
 from harness_lab.core.values.snapshot import Held, Shared, Snapshot
 
@@ -315,3 +317,39 @@ def _as_addressed(value: Any, pattern: Path = ()) -> Any:
     if not isinstance(value, Chat) or value.original is None:
         return value
     return value if pattern and pattern[0] in value else value.original
+
+
+# As `input[0]`, `input.rows` or `output of search`.
+Handed = Annotated[str, Field(pattern=r"^(input[.\[]|output of ).+")]
+
+
+def handed_to(view: CallView) -> dict[str, Any]:
+    """Each value by its name in a rule. Of a step that was called often, the last output."""
+    handed = {"input" + format_path((key,))[1:]: value for key, value in view.input.items()}
+    for call in calls_around(view.call, view.trace):
+        if call.parent is view.call and call.succeeded:
+            handed[f"output of {call.step}"] = as_rules_see(call.output)
+    return handed
+
+
+def texts_at(view: CallView, selector: str) -> Iterator[tuple[Any, str]]:
+    for path, value in view.find(selector):
+        if isinstance(value, str) and opened(value) is value:
+            yield path, value
+
+
+def texts_in(value: Any) -> Iterator[str]:
+    value = opened(value["turns"] if isinstance(value, Chat) else value)
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for part in value.values() if isinstance(value, dict) else value:
+            yield from texts_in(part)
+
+
+def was_handed(sign: str, view: CallView) -> bool:
+    """Whether the call's input has it. A lone symbol or a few letters are in any long input."""
+    core = sign.strip()
+    return any(
+        text == sign or (len(core) > 6 and core in text) for text in texts_in(view.original_input())
+    )

@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from harness_lab.checks.rules.numbers import is_number
+from harness_lab.checks.rules.relations import is_number
 from harness_lab.checks.rules.rule import Rule, Selector
 from harness_lab.checks.rules.selectors import opened
 

@@ -1,19 +1,32 @@
 """The checks file, which `harness-lab learn` writes. It is data, and is never run as code."""
 
 from collections.abc import Iterator
+from functools import cache
 from typing import Any
 
 from pydantic import Field
 
+from harness_lab.checks.rules import kinds, retired
 from harness_lab.checks.rules.identity import digest
-from harness_lab.checks.rules.registry import rule_kinds
 from harness_lab.checks.rules.rule import Rule
 from harness_lab.checks.rules.rule_set import Refusals, RuleSet, StepRules
 from harness_lab.core.errors import UsageError, unknown_name
 from harness_lab.core.files.limits import LARGEST_CHECKS_FILE, refuse_deep_nesting
 from harness_lab.core.files.reading import read_versioned
 from harness_lab.core.files.validation import InvalidData, Stored, refuse_misspelt_keys, validated
+from harness_lab.core.values.discovery import declared_in
 from harness_lab.core.values.notation import Notation
+
+
+@cache
+def rule_kinds() -> dict[str, type[Rule]]:
+    """Each kind by its name in a checks file, in the order in which they are applied."""
+    found: list[type[Rule]] = declared_in(kinds, "RULE") + declared_in(retired, "RULE")
+    by_name = {kind.kind: kind for kind in sorted(found, key=lambda kind: kind.order)}
+    if len(by_name) < len(found):
+        raise TypeError(f"two kinds of rule share a name: {sorted(kind.kind for kind in found)}")
+    return by_name
+
 
 FORMAT = 3
 

@@ -8,8 +8,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict
 from harness_lab.checks.rules.call_view import CallView
 from harness_lab.checks.rules.selectors import parse_selector
 from harness_lab.checks.rules.turned_down import was_turned_down
-from harness_lab.core.records.diagnosis import Channel
-from harness_lab.core.records.objection import Objection, Severity
+from harness_lab.core.records.finding import Channel, Objection, Severity
 
 # True where the rule holds, a reason where it is broken, None where it has nothing to judge.
 Verdict = Literal[True] | str | None

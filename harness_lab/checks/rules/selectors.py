@@ -11,7 +11,7 @@ from functools import lru_cache
 from typing import Any
 
 from harness_lab.core.errors import UsageError
-from harness_lab.core.records.objection import Objection
+from harness_lab.core.records.finding import Objection
 from harness_lab.core.values.parts import embedded_json
 from harness_lab.core.values.paths import Path, format_path, parse_path
 

@@ -1,23 +1,32 @@
-"""What the prompt and context suites share, since both layers hand on a list of messages."""
+"""The stock checks of the prompt and context layers, which both hand on a list of messages."""
 
 from dataclasses import replace
 from typing import Any
 
 from harness_lab.chat.history import History
-from harness_lab.chat.messages import INSTRUCTION_ROLES, is_only_words, messages_in
+from harness_lab.chat.messages import (
+    INSTRUCTION_ROLES,
+    RawMessage,
+    is_only_words,
+    messages_in,
+    role_of,
+)
 from harness_lab.checks.messages import calls_paired, pairing_fault, well_formed
+from harness_lab.checks.past_calls import changed_call, past_calls_kept
 from harness_lab.checks.preservation import instructions_kept, latest_turn_kept, no_error_as_summary
 from harness_lab.checks.residue import no_template_residue
 from harness_lab.checks.stock import (
     CallInputs,
     StockCheck,
+    from_what_is_new,
+    mismatch,
     on_output,
     on_output_and_inputs,
     reason_in,
     reported_as,
 )
-from harness_lab.core.records.check import Check
-from harness_lab.core.records.objection import Objection
+from harness_lab.core.records.check import Check, RunCheck
+from harness_lab.core.records.finding import Objection
 from harness_lab.core.records.trace import Call, Trace
 from harness_lab.core.values.describe import brief
 from harness_lab.core.values.snapshot import Shared
@@ -108,3 +117,86 @@ def history_checks(layer: str) -> list[Check]:
     """
     of_trimmers = [instructions_kept, no_error_as_summary]
     return [well_formed, pairs_kept, *(of_trimmers if layer == "context" else [])]
+
+
+def _unless_stored_so(check: StockCheck) -> StockCheck:
+    """A history that fails the check on the way in was stored that way: no fault of the prompt."""
+
+    def judge(output: Any, inputs: CallInputs) -> str | None:
+        reason = check.judge(output, inputs)
+        return reason if reason and check(inputs.values[-1]) is True else None
+
+    return reported_as(check.rule)(on_output_and_inputs(judge))
+
+
+# For a step that is given the whole conversation so far, as in a log.
+WHOLE_PROMPT = [
+    opens_well,
+    unless_unchanged(*map(_unless_stored_so, MESSAGE_SHAPE), *PRESERVATION, past_calls_kept),
+]
+
+
+@on_output
+def is_text(output: Any) -> str | None:
+    return None if output and isinstance(output, str) else f"expected text, got {brief(output)}"
+
+
+@on_output
+def is_text_or_none(output: Any) -> str | None:
+    fits = output is None or isinstance(output, str)
+    return None if fits else f"expected text or None, got {brief(output)}"
+
+
+@on_output
+def tools_well_formed(offered: Any) -> str | None:
+    """Providers take the schema of a tool's arguments only as an object."""
+    if not isinstance(offered, dict):
+        return mismatch((), "tools by name", offered)
+    for name, entry in offered.items():
+        schema = entry.get("parameters") if isinstance(entry, dict) else None
+        if not isinstance(schema, dict):
+            return mismatch((name, "parameters"), "a JSON Schema", schema)
+    return None
+
+
+# For the parts of a request. Any text and any setting may be meant: only good runs can tell.
+REQUEST_PARTS: dict[str, tuple[Check, ...]] = {
+    "instructions": (),
+    "tools": (tools_well_formed,),
+    "handoffs": (tools_well_formed,),
+    "settings": (),
+}
+
+
+@reported_as("past_calls_kept")
+@on_output_and_inputs
+def _past_calls_kept_or_cleared(output: Any, inputs: CallInputs) -> str | None:
+    return changed_call(output, inputs, may_clear=True)
+
+
+# For a step that is given the whole conversation so far, as in a log.
+WHOLE_CONTEXT = [
+    opens_well,
+    *map(from_what_is_new, MESSAGE_SHAPE),
+    unless_unchanged(*PRESERVATION, _past_calls_kept_or_cleared),
+]
+
+
+def last_turn_paired(conversation: list[RawMessage]) -> bool | str:
+    """No request holds the last reply and what follows it. The log may end on a waiting call."""
+    places = reversed(range(len(conversation)))
+    start = next((at for at in places if role_of(conversation[at]) == "assistant"), 0)
+    if pairing_fault(conversation[start:], open_end=True) is None:
+        return True
+    # Padding keeps the positions in the reason those of the whole conversation.
+    return pairing_fault([{"role": "user"}] * start + conversation[start:], open_end=True) or True
+
+
+# For a run whose case is a recorded conversation.
+ENDS_PAIRED = RunCheck(
+    "context", "calls_paired", lambda run: last_turn_paired(run.case), "contract"
+)
+
+
+# For a stand-in step or a request on the wire, which has no input to be held against.
+STAND_IN_CHECKS = [well_formed, calls_paired]

@@ -10,7 +10,7 @@ from harness_lab.chat.wire.mcp_reply import McpReply
 from harness_lab.checks.rules.schema import Schema
 from harness_lab.checks.stock import on_output, reason_in, reported_as
 from harness_lab.core.errors import UsageError
-from harness_lab.core.records.objection import Objection
+from harness_lab.core.records.finding import Objection
 from harness_lab.core.values.describe import brief
 from harness_lab.core.values.paths import Path
 

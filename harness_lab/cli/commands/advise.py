@@ -2,9 +2,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from harness_lab.cli.learning import learning_options
 from harness_lab.cli.next_steps import a_sweep, again
-from harness_lab.cli.options import checks_option, json_option, verbose_option
+from harness_lab.cli.options import checks_option, json_option, learning_options, verbose_option
 from harness_lab.cli.reading import read_key, read_lines
 from harness_lab.cli.spending import capped, cost_options
 
@@ -43,10 +42,10 @@ def command(
     from harness_lab.analysis.bench_learning import DEFAULT_CASES
     from harness_lab.analysis.targets import load_bench, tally_of
     from harness_lab.checks.rules.file import to_document
-    from harness_lab.cli.muting import muted
     from harness_lab.cli.report.advice_text import advice_parts, code_of
     from harness_lab.cli.report.screen import next_step, screen
     from harness_lab.cli.report.terminal import show
+    from harness_lab.cli.terminal_use import muted
     from harness_lab.core.files.writing import write_json
     from harness_lab.runtime.modes import mode_named
     from harness_lab.sweep.engine.options import names_in

@@ -39,7 +39,7 @@ def command(
     verbose: bool,
 ) -> None:
     """The demonstration: break each of the checkout bench's five layers in four ways."""
-    from harness_lab.analysis.advise.observation import observation_points, sweep_observation_points
+    from harness_lab.analysis.advise.advising import observation_points, sweep_observation_points
     from harness_lab.cli.report.sweep_tables import sweep_report
     from harness_lab.cli.report.terminal import show, table
     from harness_lab.demos.checkout.assembly import DEFAULT_ROWS, checkout_bench
@@ -89,8 +89,8 @@ def _inject(
 
 
 def _write_evidence(bench: "Bench", results: "Results", rerun: str) -> list[Path]:
-    from harness_lab.cli.report.evidence import write_evidence_sheet
     from harness_lab.cli.report.figures import write_outcomes_figure
+    from harness_lab.cli.report.markdown import write_evidence_sheet
 
     # Only the gate reads these, and the evidence should change only when a figure does.
     for key in ("scoring", "fingerprints"):

@@ -55,11 +55,10 @@ def command(
     from harness_lab.analysis.compare.comparison import compare_runs
     from harness_lab.analysis.diagnose.sides import both_sides_of
     from harness_lab.analysis.targets import Target
-    from harness_lab.cli.muting import muted
-    from harness_lab.cli.progress import progress_bar
     from harness_lab.cli.report.comparison_files import write_junit, write_markdown
     from harness_lab.cli.report.incident_text import comparison_report
     from harness_lab.cli.report.terminal import show
+    from harness_lab.cli.terminal_use import muted, progress_bar
     from harness_lab.runtime.modes import mode_named
 
     targets = Target((good, *more_good), skip_bad), Target((new, *more_new), skip_bad)

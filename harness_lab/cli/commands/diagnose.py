@@ -6,11 +6,10 @@ import click
 
 from harness_lab.cli.exits import Exit
 from harness_lab.cli.next_steps import a_sweep, page_or_again
-from harness_lab.cli.options import json_option, redact_option, verbose_option
+from harness_lab.cli.options import json_option, redact_option, source_options, verbose_option
 from harness_lab.cli.outputs import personal_data_option
 from harness_lab.cli.pages import html_option
 from harness_lab.cli.reading import read_lines
-from harness_lab.cli.sources import source_options
 
 if TYPE_CHECKING:
     from harness_lab.analysis.targets import Target
@@ -55,11 +54,11 @@ def command(
     """
     from harness_lab.analysis.diagnose.diagnoses import diagnose_all, good_runs
     from harness_lab.analysis.diagnose.sources import runs_in
-    from harness_lab.chat.logs.entries import STORED_TRACES
-    from harness_lab.cli.muting import muted
+    from harness_lab.chat.logs.log_files import STORED_TRACES
     from harness_lab.cli.report.diagnosis_text import diagnosis_parts
     from harness_lab.cli.report.screen import screen
     from harness_lab.cli.report.terminal import show
+    from harness_lab.cli.terminal_use import muted
     from harness_lab.runtime.modes import mode_named
 
     if ignore and not against:

@@ -184,7 +184,7 @@ def _change(before: dict[str, Any] | None, after: dict[str, Any] | None) -> str:
 @_db_option
 def rollback(batch: int | None, force: bool, by: str, db: str) -> None:
     """Restore a batch's records to the snapshot taken before it."""
-    from harness_lab.demos.extraction.rollback import roll_back
+    from harness_lab.demos.extraction.decisions import roll_back
 
     with _open_store(db) as store:
         done = roll_back(store, batch, by=by, force=force)

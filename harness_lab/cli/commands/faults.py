@@ -25,10 +25,10 @@ def command(
     the steps really return.
     """
     from harness_lab.analysis.targets import load_bench, tally_of
-    from harness_lab.cli.muting import muted
     from harness_lab.cli.report import catalogue_text
     from harness_lab.cli.report.screen import screen
     from harness_lab.cli.report.terminal import show
+    from harness_lab.cli.terminal_use import muted
     from harness_lab.core.files.writing import write_json
 
     tally = None

@@ -69,11 +69,11 @@ def command(
     from harness_lab.analysis.hunt.pytest_case import TargetArguments, write_pytest_case
     from harness_lab.analysis.hunt.search import hunt
     from harness_lab.analysis.targets import is_log, load_bench, tally_of
-    from harness_lab.cli.muting import muted
     from harness_lab.cli.report.hunt_text import hunt_document, hunt_parts
     from harness_lab.cli.report.screen import next_step, screen
     from harness_lab.cli.report.terminal import show
     from harness_lab.cli.report.trial_text import boundaries
+    from harness_lab.cli.terminal_use import muted
     from harness_lab.core.files.writing import write_json
     from harness_lab.runtime.modes import mode_named
     from harness_lab.sweep.engine.options import Coverage, names_in

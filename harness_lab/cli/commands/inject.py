@@ -64,12 +64,12 @@ def command(
     A sweep prints such a command for each miss. --verbose adds every call of the run.
     """
     from harness_lab.analysis.targets import load_bench, tally_of
-    from harness_lab.cli.deadline import leave_behind
-    from harness_lab.cli.muting import muted
+    from harness_lab.cli.exits import leave_behind
     from harness_lab.cli.report.screen import notes, screen
     from harness_lab.cli.report.terminal import show
     from harness_lab.cli.report.trial_changes import trial_parts
     from harness_lab.cli.report.trial_text import boundaries
+    from harness_lab.cli.terminal_use import muted
     from harness_lab.sweep.bench import definition_of, harness_of
     from harness_lab.sweep.engine.options import modes_in
     from harness_lab.sweep.engine.score import SCORED
@@ -105,8 +105,8 @@ def _attempts(
     bench: "Bench", modes: tuple["Mode", ...], aim: dict[str, Any], timeout: float | None
 ) -> list["TrialRun"]:
     """The same fault and case in each mode."""
-    from harness_lab.cli.deadline import last_resort
-    from harness_lab.cli.muting import muted
+    from harness_lab.cli.exits import last_resort
+    from harness_lab.cli.terminal_use import muted
     from harness_lab.core.errors import NothingToScore
     from harness_lab.runtime.deadline import Overdue
     from harness_lab.sweep.bench import timed

@@ -2,9 +2,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from harness_lab.cli.learning import learning_options
 from harness_lab.cli.next_steps import a_sweep, offered
-from harness_lab.cli.options import verbose_option
+from harness_lab.cli.options import learning_options, verbose_option
 from harness_lab.cli.reading import read_lines, source_of
 
 if TYPE_CHECKING:
@@ -32,10 +31,10 @@ def command(target: "Target", output: str, update: bool, verbose: bool, **option
     from harness_lab.analysis.targets import is_log, load_bench, tally_of
     from harness_lab.checks.rules.file import FORMAT, from_document
     from harness_lab.checks.rules.rule_set import notations_of
-    from harness_lab.cli.muting import muted
     from harness_lab.cli.report.learning_text import learning_parts, update_parts
     from harness_lab.cli.report.screen import screen
     from harness_lab.cli.report.terminal import show
+    from harness_lab.cli.terminal_use import muted
     from harness_lab.core.files.reading import read_versioned
     from harness_lab.core.files.writing import write_json
     from harness_lab.runtime.modes import MODES

@@ -10,7 +10,7 @@ from harness_lab.core.errors import UsageError, unknown_name
 
 if TYPE_CHECKING:
     from harness_lab.adapters.proxy.watch import Standalone
-    from harness_lab.core.records.diagnosis import Diagnosis
+    from harness_lab.core.records.finding import Diagnosis
     from harness_lab.sweep.faults.model import Operator
 
 _FAMILIES = {False: ("model reply", "message list"), True: ("MCP reply",)}
@@ -133,7 +133,7 @@ def _wrap_server(server: tuple[str, ...], watching: "Standalone") -> int:
     import asyncio
     from functools import partial
 
-    from harness_lab.adapters.proxy.mcp_steps import judge_call
+    from harness_lab.adapters.proxy.mcp_proxy import judge_call
     from harness_lab.adapters.proxy.mcp_wrapper import wrap
 
     return asyncio.run(wrap(server, partial(judge_call, "mcp", watching)))

@@ -6,9 +6,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from harness_lab.cli.next_steps import offered
-from harness_lab.cli.options import redact_option
+from harness_lab.cli.options import redact_option, source_options
 from harness_lab.cli.reading import read_lines
-from harness_lab.cli.sources import source_options
 
 if TYPE_CHECKING:
     from harness_lab.analysis.targets import Target
@@ -28,9 +27,9 @@ def command(target: "Target", mode: str, output: str, repeats: int | None, **opt
     from harness_lab.analysis.diagnose.cases import status_of
     from harness_lab.analysis.diagnose.sources import REPEATS, runs_in
     from harness_lab.chat.logs.traces import write_traces
-    from harness_lab.cli.muting import muted
     from harness_lab.cli.report.screen import screen
     from harness_lab.cli.report.terminal import show
+    from harness_lab.cli.terminal_use import muted
     from harness_lab.core.records.run import Run
     from harness_lab.runtime.modes import mode_named
 

@@ -40,10 +40,10 @@ def command(
     """
     from harness_lab.adapters.attached.listing import list_steps, runs_that_reach_the_steps
     from harness_lab.analysis.targets import load_bench, tally_of
-    from harness_lab.cli.muting import muted
     from harness_lab.cli.report.screen import screen
     from harness_lab.cli.report.steps_text import steps_parts
     from harness_lab.cli.report.terminal import show
+    from harness_lab.cli.terminal_use import muted
     from harness_lab.core.files.writing import write_json
 
     with muted():

@@ -33,8 +33,8 @@ def command(story: int, logged_in: bool, json_file: str | None, **options: Any) 
     """
     from harness_lab.core.files.writing import write_json
     from harness_lab.core.values.describe import describe_error
+    from harness_lab.demos.upvote.assembly import front_page
     from harness_lab.demos.upvote.site import NewsSite
-    from harness_lab.demos.upvote.stories import front_page
     from harness_lab.runtime.running import run
 
     agent, stories = _agent(**options), front_page(0)

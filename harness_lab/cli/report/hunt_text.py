@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from harness_lab.analysis.hunt.escapes import Hunt
+from harness_lab.analysis.hunt.space import Hunt
 from harness_lab.cli.report.screen import Part, notes
 from harness_lab.cli.report.trial_changes import trial_parts
 from harness_lab.core.values.describe import brief

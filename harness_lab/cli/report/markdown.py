@@ -1,6 +1,8 @@
-"""Markdown from jinja2 templates, and the summary for pull requests."""
+"""Markdown from jinja2 templates: the summary for pull requests, and the evidence sheet."""
 
+import os
 import re
+from pathlib import Path
 from typing import Any
 
 import jinja2
@@ -11,7 +13,9 @@ from harness_lab.cli.report.gaps import Harms, ranking_of
 from harness_lab.cli.report.gate_text import gate_notes, verdict_of
 from harness_lab.cli.report.masking import Mask
 from harness_lab.core.files.writing import FilePath, write_text
+from harness_lab.sweep.bench import Bench, definition_of
 from harness_lab.sweep.engine.results import Results
+from harness_lab.sweep.engine.single import why_missed
 from harness_lab.sweep.gate.verdict import Comparison
 
 # With these two limits a summary stays far below the 1 MiB that GitHub takes.
@@ -59,5 +63,32 @@ def write_summary(path: FilePath, results: Results, comparison: Comparison | Non
         ranking_of=ranking_of,
         inject_command=inject_command,
         most_rows=_MOST_ROWS,
+    )
+    write_text(path, text)
+
+
+def write_evidence_sheet(
+    path: Path, bench: Bench, results: Results, *, title: str, command: str, figure: Path
+) -> None:
+    seed = results.options["seed"]
+    by_mode = tables.scored_by_mode(results, "persistent")
+    of_seed = {mode: [t for t in trials if t.seed == seed] for mode, trials in by_mode.items()}
+    reasons = {
+        trial: why_missed(definition_of(bench), trial)
+        for trials in of_seed.values()
+        for trial in trials
+        if trial.outcome != "localized"
+    }
+    text = render_markdown(
+        "evidence.md.j2",
+        Mask.for_results(results),
+        title=title,
+        command=command,
+        figure=Path(os.path.relpath(figure, path.parent)).as_posix(),
+        results=results,
+        section="persistent",
+        by_mode={mode: trials for mode, trials in by_mode.items() if trials},
+        of_seed=of_seed,
+        reasons=reasons,
     )
     write_text(path, text)

@@ -1,6 +1,7 @@
 """The one way by which users' values get into a file that is made to be shared."""
 
 import os
+import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -164,3 +165,10 @@ class Mask:
             self._counts[kind] += 1
             self._stand_ins[value] = f"[{kind} {self._counts[kind]}]"
         return self._stand_ins[value]
+
+
+def warn(message: str) -> None:
+    """It stays a warning also in a project that turns warnings into errors."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("always")
+        warnings.warn(Mask().text(message), stacklevel=3)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from harness_lab.core.errors import UsageError
-from harness_lab.core.records.diagnosis import Channel
+from harness_lab.core.records.finding import Channel
 from harness_lab.core.records.run import Run
 from harness_lab.core.records.trace import Call, FailedCheck, Trace
 from harness_lab.core.values.describe import brief, describe_error

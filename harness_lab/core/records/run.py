@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Any
 
-from harness_lab.core.records.diagnosis import NOTHING_NOTICED, Diagnosis, diagnosis_fields
-from harness_lab.core.records.finding import Finding
+from harness_lab.core.records.finding import NOTHING_NOTICED, Diagnosis, Finding, diagnosis_fields
 from harness_lab.core.records.trace import Trace
+from harness_lab.core.values.redaction import withhold_secrets_in
 
 
 @dataclass(slots=True)
@@ -46,3 +46,9 @@ class AnsweredRun(Run):
     def of(cls, run: Run, answer: Any) -> "AnsweredRun":
         """The same run, with that answer."""
         return cls(run.case, run.mode, run.trace, run.output, run.error, run.findings, answer)
+
+
+def withhold_secrets_of(run: Run, *, healthy: bool = False) -> None:
+    """A message may quote one apart from its name, and a fault may cut one out of its shape."""
+    calls = [(call.inputs.read(), call.result.read()) for call in run.trace]
+    withhold_secrets_in([run.case, run.output, calls], healthy=healthy)

@@ -6,7 +6,7 @@ from itertools import accumulate
 from operator import attrgetter
 from typing import Any, Literal, NamedTuple
 
-from harness_lab.core.records.diagnosis import Channel
+from harness_lab.core.records.finding import Channel
 from harness_lab.core.records.step_name import StepName
 from harness_lab.core.values.describe import brief, shorten
 from harness_lab.core.values.snapshot import Snapshot

@@ -12,7 +12,7 @@ from harness_lab.core.values.describe import brief
 from harness_lab.core.values.parts import embedded_json
 from harness_lab.core.values.paths import Path, format_path
 from harness_lab.core.values.personal import safe_cut
-from harness_lab.core.values.unknown import comparable_forms
+from harness_lab.core.values.plain import comparable_forms
 from harness_lab.recorder.secrets.redacting import is_secret_header, without_secrets
 
 _DEEPEST = 128

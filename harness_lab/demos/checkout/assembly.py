@@ -6,7 +6,7 @@ from typing import Any
 
 from harness_lab.core.files.bundled import contracts_folder
 from harness_lab.demos.checkout import references, steps
-from harness_lab.demos.checkout.orders import make_order, orders
+from harness_lab.demos.checkout.steps import make_order, orders
 from harness_lab.sweep.bench import Bench
 from harness_lab.sweep.engine.plan import Fault
 

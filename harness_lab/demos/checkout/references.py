@@ -3,8 +3,7 @@
 import re
 from typing import Any
 
-from harness_lab.demos.checkout.orders import Order
-from harness_lab.demos.checkout.steps import MOST_PER_ROW, SPENDING_LIMIT, TAX_RATE, Rows
+from harness_lab.demos.checkout.steps import MOST_PER_ROW, SPENDING_LIMIT, TAX_RATE, Order, Rows
 
 _ROW = re.compile(r'"qty": ([^,]+), "price": ([^}]+)')
 

@@ -8,7 +8,7 @@ from harness_lab.demos.extraction.grounding import ungrounded
 from harness_lab.demos.extraction.references import AMOUNT_RULE, DATE_RULE, EMPTY_RULE, FLAG_RULE
 from harness_lab.demos.extraction.replies import NAMES, Fields
 from harness_lab.runtime.layer import layer
-from harness_lab.workflow.verdicts import CHECKER, Verdict, verdict_on
+from harness_lab.workflow.parts import CHECKER, Verdict, verdict_on
 
 _BLANK = {**dict.fromkeys(NAMES), "exception": 0}
 

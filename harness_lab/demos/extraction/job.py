@@ -24,7 +24,7 @@ from harness_lab.runtime.recorder import Violation
 from harness_lab.workflow.asking import Unreadable, last_text, model_step, name_of_model
 from harness_lab.workflow.chat import Model, ModelError, Reply, Request
 from harness_lab.workflow.database import Row
-from harness_lab.workflow.verdicts import reasons_in, says_no
+from harness_lab.workflow.parts import reasons_in, says_no
 
 MOST_REPAIRS = 2
 DEFAULT_THRESHOLD = 0.6

@@ -23,7 +23,7 @@ from harness_lab.demos.upvote.steps import (
 from harness_lab.demos.upvote.tools import LOGIN_PATH, SiteTools
 from harness_lab.workflow.asking import model_step
 from harness_lab.workflow.chat import Model
-from harness_lab.workflow.verdicts import reasons_in, says_no
+from harness_lab.workflow.parts import reasons_in, says_no
 
 
 @dataclass(slots=True)

@@ -1,12 +1,31 @@
 """The browser agent as a bench."""
 
+import random
 from typing import NamedTuple
 
 from harness_lab.demos.upvote.agent import Agent
 from harness_lab.demos.upvote.drivers import http_driver
 from harness_lab.demos.upvote.site import NewsSite, Story
-from harness_lab.demos.upvote.stories import front_page
 from harness_lab.sweep.bench import Bench
+
+_TITLES = (
+    "A garden shed that compiles itself",
+    "Why our queue isn't a database",
+    "Notes on tides & timestamps",
+    "Sorting socks in linear time",
+    "The lighthouse keeper's build system",
+    "Counting sheep with 128-bit integers",
+    "Bread, <yeast> and backpressure",
+    "Paper maps as a cache",
+)
+
+
+def front_page(seed: int) -> list[Story]:
+    """Four stories, the top one first."""
+    rng = random.Random(seed)
+    points = sorted(rng.sample(range(2, 400), 4), reverse=True)
+    return list(map(Story, rng.sample(range(100, 1000), 4), rng.sample(_TITLES, 4), points))
+
 
 NOTE = "The sweep reaches the real site over plain HTTP; `harness-lab upvote` drives Chromium."
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from harness_lab.demos.contracts import contract
 from harness_lab.runtime.layer import layer
-from harness_lab.workflow.verdicts import says_no
+from harness_lab.workflow.parts import says_no
 
 Claim = dict[str, Any]
 State = dict[str, Any]

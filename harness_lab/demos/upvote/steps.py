@@ -11,7 +11,7 @@ from harness_lab.core.values.describe import brief
 from harness_lab.runtime.layer import layer
 from harness_lab.workflow.asking import carries
 from harness_lab.workflow.chat import Reply, Request
-from harness_lab.workflow.verdicts import CHECKER, Verdict, verdict_on
+from harness_lab.workflow.parts import CHECKER, Verdict, verdict_on
 
 KEPT_TURNS = 3
 

@@ -6,17 +6,15 @@ from dataclasses import dataclass
 from typing import Any
 
 from harness_lab.core.errors import UsageError
-from harness_lab.core.records.diagnosis import Diagnosis
-from harness_lab.core.records.run import Run
-from harness_lab.core.records.run_secrets import withhold_secrets_of
+from harness_lab.core.records.finding import Diagnosis
+from harness_lab.core.records.run import Run, withhold_secrets_of
 from harness_lab.core.records.trace import Trace
 from harness_lab.core.values.compare import proven_same, same
 from harness_lab.core.values.snapshot import Held, Snapshot, copy_of
 from harness_lab.runtime.modes import BARE, Mode
-from harness_lab.sweep.engine.clock import Clock
 from harness_lab.sweep.engine.cost import RunReplies
 from harness_lab.sweep.engine.harness import Harness, Unreadable
-from harness_lab.sweep.engine.steady import Steady
+from harness_lab.sweep.engine.steady import Clock, Steady
 
 CALIBRATION_RUNS = 3
 

@@ -2,20 +2,20 @@
 
 import inspect
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from functools import partial
 from typing import Any, NamedTuple
 
 from harness_lab.chat.tasks import LoggedCase
 from harness_lab.checks.checkset import CheckSet
 from harness_lab.core.errors import UsageError
-from harness_lab.core.records.diagnosis import Channel
-from harness_lab.core.records.finding import Finding
+from harness_lab.core.records.finding import Channel, Finding
 from harness_lab.core.records.run import AnsweredRun, Run
 from harness_lab.core.records.trace import Trace
 from harness_lab.core.values.describe import brief, describe_error
 from harness_lab.core.values.places import users_code
 from harness_lab.core.values.snapshot import Snapshot, copy_of
+from harness_lab.runtime.deadline import call_with_deadline
 from harness_lab.runtime.effects.guard import (
     Guard,
     RunRefused,
@@ -205,3 +205,18 @@ def as_fixture(name: str, function: Callable[..., Any] | None) -> Fixture | None
     except (TypeError, ValueError):
         return lambda _case: function()
     return function
+
+
+@dataclass(frozen=True, kw_only=True)
+class TimedHarness(Harness):
+    seconds: float
+
+    @classmethod
+    def of(cls, harness: Harness, seconds: float, **changes: Any) -> "TimedHarness":
+        own = {field.name: getattr(harness, field.name) for field in fields(Harness)}
+        return cls(**own | changes, seconds=seconds)
+
+    def run(self, *args: Any, **kwargs: Any) -> Run:
+        """Raises `Overdue`."""
+        run: Run = call_with_deadline(self, self.seconds, partial(super().run, *args, **kwargs))
+        return run

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
-from harness_lab.core.records.diagnosis import Diagnosis
+from harness_lab.core.records.finding import Diagnosis
 from harness_lab.core.records.run import Run
 from harness_lab.core.records.trace import Call, by_finish
 from harness_lab.core.values.compare import same

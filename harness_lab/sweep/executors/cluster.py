@@ -16,7 +16,7 @@ from harness_lab.core.values.describe import describe_error
 from harness_lab.sweep.engine.cost import Allowance, CapReached
 from harness_lab.sweep.engine.results import trial_sharer
 from harness_lab.sweep.executors import pool, protocol
-from harness_lab.sweep.executors.backlog import Backlog
+from harness_lab.sweep.executors.pool import Backlog
 from harness_lab.sweep.job import Event, OnEvent, Stopped, Task, TrialScored, WorkersQuiet
 
 try:

@@ -13,7 +13,7 @@ from harness_lab.sweep.engine.cost import Allowance
 from harness_lab.sweep.engine.definition import BenchDefinition
 from harness_lab.sweep.engine.options import Execution
 from harness_lab.sweep.executors import pool, worker
-from harness_lab.sweep.executors.backlog import Backlog
+from harness_lab.sweep.executors.pool import Backlog
 from harness_lab.sweep.executors.protocol import WorkerSetup
 from harness_lab.sweep.garbage import collecting_rarely
 from harness_lab.sweep.job import Job, OnEvent, Task

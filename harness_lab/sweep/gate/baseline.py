@@ -5,17 +5,65 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
+
+from pydantic import AfterValidator, Field, PositiveInt
 
 from harness_lab.core.errors import UsageError
 from harness_lab.core.files.reading import check_version, read_versioned
-from harness_lab.core.files.validation import InvalidData, record_from, validated
+from harness_lab.core.files.validation import InvalidData, Stored, record_from, validated
 from harness_lab.core.files.writing import FilePath, write_json
 from harness_lab.sweep.engine.results import FORMAT as RESULTS_FORMAT
 from harness_lab.sweep.engine.results import Results, Trial, results_from, tally
 from harness_lab.sweep.engine.score import SCORED
-from harness_lab.sweep.gate.baseline_format import StoredBaseline, StoredCell, StoredExtras
 from harness_lab.sweep.job import Fingerprint
+
+
+def _has_a_scored_trial(row: list[int]) -> list[int]:
+    if row[0] < 1:
+        raise ValueError("it has no scored trial")
+    return row
+
+
+# The six counts, then the number of cases that had them.
+_CaseCounts = Annotated[
+    list[int], Field(min_length=7, max_length=7), AfterValidator(_has_a_scored_trial)
+]
+
+
+class StoredCell(Stored):
+    """What a cell's row holds beside its `CellKey` and its `Counts`."""
+
+    scored: PositiveInt
+    by_case: list[_CaseCounts]
+    case_rows: str = ""
+    first_case: int = 0
+
+
+class _Options(Stored):
+    modes: list[str] = []
+    seed: int = 0
+    seeds: PositiveInt = 1
+    max_trials: PositiveInt | None = None
+    max_trial_calls: int | None = None
+
+
+class StoredExtras(Stored):
+    """What the gate reads from a results file, besides its trials and cases."""
+
+    scoring: PositiveInt | None = None
+    oldest_scoring: PositiveInt | None = None
+    fingerprints: list[Any] = []
+
+
+class StoredBaseline(Stored):
+    cells: list[Any]
+    clean: dict[str, Any]
+    options: _Options
+    noisy: bool
+    scoring: PositiveInt | None = None
+    cases: list[Any] = []
+
 
 FORMAT = 2
 _ROW_NAMES = string.digits + string.ascii_letters

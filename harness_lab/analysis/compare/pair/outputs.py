@@ -18,7 +18,7 @@ from harness_lab.analysis.compare.replies import decision_of
 from harness_lab.chat.history import chat_in
 from harness_lab.core.records.trace import Call
 from harness_lab.core.values.compare import Difference
-from harness_lab.core.values.unknown import is_unread_stream
+from harness_lab.core.values.plain import is_unread_stream
 
 _OF_STRUCTURE = ("lost", "gained", "emptied", "filled", "retyped")
 _OF_VERDICTS = ("true", "false", "emptied", "filled")

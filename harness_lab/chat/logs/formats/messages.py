@@ -13,12 +13,12 @@ from harness_lab.chat.logged import (
     logged_reply,
     logged_request,
     restated,
+    unseen_calls,
     was_sent,
 )
 from harness_lab.chat.logs.log_format import Conversation, LogEntry, LogFormat
 from harness_lab.chat.messages import calls_in, field, role_of
 from harness_lab.chat.model import ROLES, RawMessage
-from harness_lab.chat.unseen_calls import unseen_calls
 from harness_lab.core.errors import UsageError, unknown_name
 from harness_lab.core.files.limits import refuse_deep_nesting
 

@@ -8,7 +8,7 @@ from harness_lab.checks.rules.call_view import CallView
 from harness_lab.checks.rules.relations import Values, changed, equal, spelt, strays, unquoted
 from harness_lab.checks.rules.rule import Rule, Selector, Verdict
 from harness_lab.checks.rules.selectors import objection_to
-from harness_lab.core.records.objection import Objection
+from harness_lab.core.records.finding import Objection
 from harness_lab.core.values.describe import brief
 
 How = Literal[

@@ -6,11 +6,10 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from harness_lab.chat.messages import message_text, reply_in
-from harness_lab.checks.rules.call_view import CallView
-from harness_lab.checks.rules.handed import Handed, handed_to
-from harness_lab.checks.rules.numbers import is_number
+from harness_lab.checks.rules.call_view import CallView, Handed, handed_to
+from harness_lab.checks.rules.relations import is_number
 from harness_lab.checks.rules.rule import Rule, Verdict
-from harness_lab.core.records.objection import Objection
+from harness_lab.core.records.finding import Objection
 from harness_lab.core.records.trace import Call
 from harness_lab.core.values.describe import brief
 from harness_lab.core.values.notation import data_in

@@ -3,7 +3,7 @@
 from harness_lab.checks.rules.call_view import CallView
 from harness_lab.checks.rules.rule import Rule, Verdict
 from harness_lab.checks.rules.selectors import opened
-from harness_lab.core.records.objection import Objection
+from harness_lab.core.records.finding import Objection
 
 
 class Fresh(Rule):

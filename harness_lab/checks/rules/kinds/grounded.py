@@ -5,7 +5,7 @@ import re
 from harness_lab.checks.rules.call_view import CallView
 from harness_lab.checks.rules.identity import is_key
 from harness_lab.checks.rules.rule import Rule, Selector, Verdict
-from harness_lab.core.records.objection import Objection
+from harness_lab.core.records.finding import Objection
 from harness_lab.core.values.describe import brief
 
 _LONG_NUMBER = re.compile(r"\d{5,}")

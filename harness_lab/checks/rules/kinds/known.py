@@ -8,7 +8,7 @@ from harness_lab.checks.rules.identity import digest, is_key, namesakes
 from harness_lab.checks.rules.relations import changed, equal
 from harness_lab.checks.rules.rule import Rule, Selector, Verdict
 from harness_lab.checks.rules.selectors import parse_selector
-from harness_lab.core.records.objection import Objection
+from harness_lab.core.records.finding import Objection
 from harness_lab.core.values.describe import brief
 
 

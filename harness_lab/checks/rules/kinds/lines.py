@@ -4,12 +4,10 @@ from difflib import SequenceMatcher
 from functools import lru_cache
 from typing import ClassVar
 
-from harness_lab.checks.rules.call_view import CallView, Chat
+from harness_lab.checks.rules.call_view import CallView, Chat, texts_at
 from harness_lab.checks.rules.rule import Rule, Selector, Verdict
 from harness_lab.checks.rules.selectors import lines_of
-from harness_lab.checks.rules.text import texts_at
-from harness_lab.core.records.diagnosis import Channel
-from harness_lab.core.records.objection import Objection
+from harness_lab.core.records.finding import Channel, Objection
 from harness_lab.core.values.describe import brief
 
 _MOST_EDITED_WORDS = 3

@@ -4,8 +4,7 @@ from typing import ClassVar
 
 from harness_lab.checks.rules.call_view import CallView
 from harness_lab.checks.rules.rule import Rule, Verdict
-from harness_lab.core.records.diagnosis import Channel
-from harness_lab.core.records.objection import Objection
+from harness_lab.core.records.finding import Channel, Objection
 from harness_lab.core.values.describe import brief
 from harness_lab.core.values.notation import Notation, read_text
 

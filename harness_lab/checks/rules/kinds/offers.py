@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from harness_lab.checks.rules.call_view import CallView
 from harness_lab.checks.rules.identity import digest
 from harness_lab.checks.rules.rule import Rule, Verdict
-from harness_lab.core.records.objection import Objection
+from harness_lab.core.records.finding import Objection
 from harness_lab.core.values.describe import brief
 
 

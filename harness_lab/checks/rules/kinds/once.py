@@ -11,7 +11,7 @@ from harness_lab.checks.rules.requests import (
     same_request,
 )
 from harness_lab.checks.rules.rule import Rule, Verdict
-from harness_lab.core.records.objection import Objection
+from harness_lab.core.records.finding import Objection
 from harness_lab.core.records.trace import Call
 from harness_lab.core.values.describe import shorten
 from harness_lab.core.values.facts import facts_in

@@ -10,8 +10,7 @@ from harness_lab.checks.rules.call_view import CallView, Chat
 from harness_lab.checks.rules.kinds.template import fits
 from harness_lab.checks.rules.marks import TEMPLATE_RESIDUE
 from harness_lab.checks.rules.rule import Rule, Verdict
-from harness_lab.core.records.diagnosis import Channel
-from harness_lab.core.records.objection import Objection
+from harness_lab.core.records.finding import Channel, Objection
 from harness_lab.core.values.describe import brief
 
 _MOST_EDITED_WORDS = 3

@@ -5,11 +5,10 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from harness_lab.checks.rules.call_view import CallView, Chat
-from harness_lab.checks.rules.numbers import is_number
-from harness_lab.checks.rules.relations import out_of_order
+from harness_lab.checks.rules.relations import is_number, out_of_order
 from harness_lab.checks.rules.rule import Rule, Selector, Verdict
 from harness_lab.checks.rules.selectors import EACH, format_selector, opened
-from harness_lab.core.records.objection import Objection
+from harness_lab.core.records.finding import Objection
 from harness_lab.core.values.describe import brief
 
 _BEYOND_LUCK = math.log(1e6)

@@ -6,13 +6,11 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise, product
 from typing import Any, Literal, NamedTuple
 
-from harness_lab.checks.rules.call_view import CallView, Chat
-from harness_lab.checks.rules.handed import Handed, handed_to
-from harness_lab.checks.rules.numbers import is_number
+from harness_lab.checks.rules.call_view import CallView, Chat, Handed, handed_to, texts_in
+from harness_lab.checks.rules.relations import is_number
 from harness_lab.checks.rules.rule import Rule, Verdict
 from harness_lab.checks.rules.selectors import opened
-from harness_lab.checks.rules.text import texts_in
-from harness_lab.core.records.objection import Objection
+from harness_lab.core.records.finding import Objection
 from harness_lab.core.values.describe import brief
 
 # The natural logarithm of the odds against the healthy calls having ranked so by chance.

@@ -8,11 +8,9 @@ from pydantic import Field, model_validator
 
 from harness_lab.checks.rules.call_view import CallView, Chat
 from harness_lab.checks.rules.rule import Rule, Selector, Verdict
-from harness_lab.checks.rules.schema import Schema
+from harness_lab.checks.rules.schema import Schema, widened
 from harness_lab.checks.rules.selectors import EACH, opened, select
-from harness_lab.checks.rules.widening import widened
-from harness_lab.core.records.diagnosis import Channel
-from harness_lab.core.records.objection import Objection
+from harness_lab.core.records.finding import Channel, Objection
 from harness_lab.core.values.describe import brief
 from harness_lab.core.values.paths import Path
 

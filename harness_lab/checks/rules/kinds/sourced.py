@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from harness_lab.checks.rules.call_view import LOOKBACK, CallView, Chat
-from harness_lab.checks.rules.fact_forms import facts_by_form, facts_of
+from harness_lab.checks.rules.relations import facts_by_form, facts_of
 from harness_lab.checks.rules.rule import Rule, Verdict
-from harness_lab.core.records.objection import Objection
+from harness_lab.core.records.finding import Objection
 from harness_lab.core.values.describe import brief
 
 _FEWEST_FACTS = 10

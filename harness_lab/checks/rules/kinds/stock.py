@@ -14,7 +14,7 @@ from harness_lab.checks.rules.rule_set import RuleSet
 from harness_lab.checks.rules.stock_checks import STEP_CHECKS, WHOLE_RUN_CHECKS
 from harness_lab.core.errors import unknown_name
 from harness_lab.core.records.check import Blame, RunCheck
-from harness_lab.core.records.objection import Objection
+from harness_lab.core.records.finding import Objection
 from harness_lab.core.records.run import Run
 from harness_lab.core.records.trace import Trace
 

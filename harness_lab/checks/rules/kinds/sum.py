@@ -4,9 +4,9 @@ import math
 from typing import Any, Literal
 
 from harness_lab.checks.rules.call_view import CallView
-from harness_lab.checks.rules.numbers import is_number
+from harness_lab.checks.rules.relations import is_number
 from harness_lab.checks.rules.rule import Rule, Selector, Verdict
-from harness_lab.core.records.objection import Objection
+from harness_lab.core.records.finding import Objection
 
 How = Literal["total", "each", "count"]
 

@@ -4,12 +4,10 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from harness_lab.checks.rules.call_view import CallView
-from harness_lab.checks.rules.fact_forms import facts_by_form, facts_of
-from harness_lab.checks.rules.handed import Handed, handed_to
-from harness_lab.checks.rules.relations import lost_facts
+from harness_lab.checks.rules.call_view import CallView, Handed, handed_to
+from harness_lab.checks.rules.relations import facts_by_form, facts_of, lost_facts
 from harness_lab.checks.rules.rule import Rule, Verdict
-from harness_lab.core.records.objection import Objection
+from harness_lab.core.records.finding import Objection
 from harness_lab.core.values.describe import brief
 
 

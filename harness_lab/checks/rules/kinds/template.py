@@ -4,11 +4,9 @@ from typing import Annotated, ClassVar
 
 from pydantic import Field
 
-from harness_lab.checks.rules.call_view import CallView
+from harness_lab.checks.rules.call_view import CallView, texts_at
 from harness_lab.checks.rules.rule import Rule, Selector, Verdict
-from harness_lab.checks.rules.text import texts_at
-from harness_lab.core.records.diagnosis import Channel
-from harness_lab.core.records.objection import Objection
+from harness_lab.core.records.finding import Channel, Objection
 from harness_lab.core.values.describe import brief
 
 

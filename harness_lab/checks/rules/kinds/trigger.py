@@ -3,7 +3,7 @@
 from harness_lab.checks.rules.call_view import CallView
 from harness_lab.checks.rules.conditions import ConditionalRule, is_set, state_in_words
 from harness_lab.checks.rules.rule import Selector, Verdict
-from harness_lab.core.records.objection import Objection
+from harness_lab.core.records.finding import Objection
 from harness_lab.core.values.describe import brief
 
 

@@ -14,8 +14,7 @@ from harness_lab.chat.messages import (
 from harness_lab.checks.rules.call_view import CallView, Chat
 from harness_lab.checks.rules.marks import ESCAPED, MARKS, blot_in, breaks_off
 from harness_lab.checks.rules.rule import Rule, Verdict
-from harness_lab.core.records.diagnosis import Channel
-from harness_lab.core.records.objection import Objection
+from harness_lab.core.records.finding import Channel, Objection
 from harness_lab.core.values.decoding import wrongly_decoded
 from harness_lab.core.values.describe import brief
 

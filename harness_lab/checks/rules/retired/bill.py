@@ -3,7 +3,7 @@
 from pydantic import Field
 
 from harness_lab.checks.rules.call_view import CallView
-from harness_lab.checks.rules.numbers import CENT, is_number
+from harness_lab.checks.rules.relations import CENT, is_number
 from harness_lab.checks.rules.rule import Rule, Selector, Verdict
 from harness_lab.checks.rules.selectors import objection_to
 

@@ -4,13 +4,11 @@ from typing import ClassVar
 
 from pydantic import field_validator
 
-from harness_lab.checks.rules.call_view import CallView
+from harness_lab.checks.rules.call_view import CallView, texts_at, was_handed
 from harness_lab.checks.rules.marks import MARKS, marks_in
 from harness_lab.checks.rules.rule import Rule, Selector, Verdict
-from harness_lab.checks.rules.text import texts_at, was_handed
 from harness_lab.core.errors import unknown_name
-from harness_lab.core.records.diagnosis import Channel
-from harness_lab.core.records.objection import Objection
+from harness_lab.core.records.finding import Channel, Objection
 from harness_lab.core.values.describe import brief
 
 

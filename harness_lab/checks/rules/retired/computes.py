@@ -8,10 +8,10 @@ import re
 from typing import Any
 
 from harness_lab.checks.rules.call_view import CallView
-from harness_lab.checks.rules.numbers import CENT
+from harness_lab.checks.rules.relations import CENT
 from harness_lab.checks.rules.rule import Rule, Selector, Verdict
 from harness_lab.checks.rules.selectors import objection_to
-from harness_lab.core.records.objection import Objection
+from harness_lab.core.records.finding import Objection
 from harness_lab.core.values.describe import brief
 
 _ARITHMETIC = re.compile(r"[\d\s.+\-*/()]{1,400}")

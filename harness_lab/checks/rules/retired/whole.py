@@ -4,10 +4,9 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from harness_lab.checks.rules.call_view import CallView
+from harness_lab.checks.rules.call_view import CallView, texts_in
 from harness_lab.checks.rules.rule import Rule, Selector, Verdict
-from harness_lab.checks.rules.text import texts_in
-from harness_lab.core.records.objection import Objection
+from harness_lab.core.records.finding import Objection
 from harness_lab.core.values.describe import brief
 
 

@@ -9,8 +9,8 @@ from harness_lab.analysis.compare.alignment import aligned
 from harness_lab.analysis.compare.comparison import Comparison
 from harness_lab.analysis.compare.held import has_input, input_of
 from harness_lab.analysis.compare.incident import Incident
-from harness_lab.cli.report.html.excerpts import pieces
 from harness_lab.cli.report.html.page import Pool, write_page
+from harness_lab.cli.report.html.value_view import pieces
 from harness_lab.cli.report.incident_text import details, headline, verdict_of
 from harness_lab.cli.report.masking import Mask
 from harness_lab.core.files.writing import FilePath
