@@ -13,7 +13,7 @@ from harness_lab.chat.request import Parts
 from harness_lab.checks.suites.messages import REQUEST_PARTS
 from harness_lab.core.records.check import Check
 from harness_lab.core.records.step import Step
-from harness_lab.core.records.step_name import Kind, StepName
+from harness_lab.core.records.step_name import StepKind, StepName
 from harness_lab.core.values.compare import same
 from harness_lab.runtime.layer import declared_layers
 from harness_lab.runtime.scope import current_scope
@@ -34,7 +34,7 @@ def cross_parts(parts: Parts, cross: Cross = cross_here, agent: str = "") -> Par
     changed = {}
     for part, value in parts.items():
         make = _text_step if type(value) is str else stand_in
-        name = str(StepName(part, Kind.REQUEST, agent))
+        name = str(StepName(part, StepKind.REQUEST, agent))
         sent = cross(make("prompt", name, value, REQUEST_PARTS[part]))
         if sent is not value and not same(sent, value):
             changed[part] = sent

@@ -23,6 +23,8 @@ from harness_lab.chat.unknown import is_unknown_item
 
 
 class Flaw(StrEnum):
+    """The kinds of mark."""
+
     # Within one history.
     UNANSWERED = "unanswered"
     UNASKED = "unasked"

@@ -12,7 +12,10 @@ _DECODER = json.JSONDecoder()
 
 
 class Event(NamedTuple):
-    """`data` is parsed where it is JSON, and text otherwise."""
+    """One event of a streamed reply.
+
+    `data` is parsed where it is JSON, and text otherwise.
+    """
 
     data: Any
     name: str | None = None

@@ -22,7 +22,10 @@ HOSTED_CALLS = "hosted_calls"
 
 
 class ToolCall(NamedTuple):
-    """`arguments` is as the message has it: JSON text where `encoded`, else an object."""
+    """A model's request to run a tool.
+
+    `arguments` is as the message has it: JSON text where `encoded`, else an object.
+    """
 
     id: Any
     name: Any

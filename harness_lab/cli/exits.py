@@ -13,13 +13,15 @@ import click
 
 from harness_lab.core.errors import NothingToScore, UsageError
 from harness_lab.core.values.describe import shorten
-from harness_lab.sweep.engine.harness import Watch
+from harness_lab.sweep.engine.harness import RunListener
 
 # click 8.1 has no such error, and prints the help by itself.
 _ASKS_FOR_HELP = getattr(click.exceptions, "NoArgsIsHelpError", ())
 
 
 class Exit(IntEnum):
+    """The exit codes of every command."""
+
     FINE = 0
     FOUND = 1
     BAD_INPUT = 2
@@ -55,7 +57,7 @@ def one_line_errors() -> Iterator[None]:
 _GRACE_SECONDS = 5.0
 
 
-class LastResort(Watch):
+class LastResort(RunListener):
     """Ends the process when a run goes on after its deadline has passed and been raised in it."""
 
     has_deadline = True

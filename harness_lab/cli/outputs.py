@@ -11,7 +11,7 @@ from harness_lab.cli.pages import page_options, write_page
 if TYPE_CHECKING:
     from harness_lab.sweep.engine.results import Results
     from harness_lab.sweep.gate.baseline import Baseline
-    from harness_lab.sweep.gate.verdict import Comparison
+    from harness_lab.sweep.gate.verdict import GateVerdict
 
 
 def _show_personal_data(context: click.Context, _option: click.Parameter, shows: bool) -> None:
@@ -51,7 +51,7 @@ def write_outputs(
     results: "Results",
     options: dict[str, Any],
     baseline: "Baseline | None" = None,
-    comparison: "Comparison | None" = None,
+    comparison: "GateVerdict | None" = None,
 ) -> None:
     if options["json_file"]:
         results.save(options["json_file"])

@@ -9,7 +9,7 @@ from harness_lab.cli.options import stacked
 if TYPE_CHECKING:
     from harness_lab.sweep.engine.results import Results, Trial
     from harness_lab.sweep.gate.baseline import Baseline
-    from harness_lab.sweep.gate.verdict import Comparison
+    from harness_lab.sweep.gate.verdict import GateVerdict
 
 DEFAULT_TRACES = 200
 
@@ -30,7 +30,7 @@ def write_page(
     results: "Results",
     options: dict[str, Any],
     baseline: "Baseline | None" = None,
-    comparison: "Comparison | None" = None,
+    comparison: "GateVerdict | None" = None,
 ) -> None:
     """Comes after the other files, which must stand even if a re-run goes wrong."""
     stores_traces = options["traces"] and options["json_file"]

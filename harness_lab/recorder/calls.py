@@ -11,7 +11,10 @@ from typing import Any, NamedTuple, Protocol
 
 
 class HttpCall(NamedTuple):
-    """`url` and `headers` hold credentials. `timeout` is how long the client waits for a reply."""
+    """A request that an HTTP client is about to send.
+
+    `url` and `headers` hold credentials. `timeout` is how long the client waits for a reply.
+    """
 
     url: str
     path: str
@@ -25,7 +28,10 @@ class NoAnswer(Exception):
 
 
 class HttpReply(NamedTuple):
-    """`body` is no longer compressed. `whole` is False if the program stopped reading it."""
+    """What an HTTP client got back.
+
+    `body` is no longer compressed. `whole` is False if the program stopped reading it.
+    """
 
     status: int
     headers: Mapping[str, str]

@@ -82,7 +82,7 @@ def _replay_is_due(policy: str, symptoms: Symptoms, check_failed: bool) -> bool:
 
 
 def _with_sources(findings: list[Finding], recorder: Recorder) -> list[Finding]:
-    steps = {call.step: call.spec for call in recorder.crossings}
+    steps = {call.step: call.spec for call in recorder.live_calls}
     return [
         replace(f, source=source_of(steps[f.step])) if f.step in steps and not f.source else f
         for f in findings

@@ -8,7 +8,9 @@ from harness_lab.core.errors import unknown_name
 
 @dataclass(frozen=True, slots=True)
 class Mode:
-    """`observes` False leaves only what the harness surfaces by itself.
+    """How much of its checks a harness applies in a run.
+
+    `observes` False leaves only what the harness surfaces by itself.
 
     `checked_layers` then names layers whose exit checks apply all the same. `explains` False
     spares what only people read: the wording of a verdict or a difference, turns and sources.

@@ -103,7 +103,7 @@ class Recorder:
         return step.body if self.hook is None else self.hook(step, index)
 
     def cross(
-        self, declared: Step, args: Args, kwargs: Kwargs, parent: "Crossing | None" = None
+        self, declared: Step, args: Args, kwargs: Kwargs, parent: "LiveCall | None" = None
     ) -> Any:
         if not self.open:
             return self._after_the_end(declared, args, kwargs)
@@ -127,7 +127,7 @@ class Recorder:
         return self._leave(call, output, args, kwargs)
 
     async def cross_async(
-        self, declared: Step, args: Args, kwargs: Kwargs, parent: "Crossing | None" = None
+        self, declared: Step, args: Args, kwargs: Kwargs, parent: "LiveCall | None" = None
     ) -> Any:
         if not self.open:
             return await self._after_the_end(declared, args, kwargs)
@@ -157,8 +157,8 @@ class Recorder:
         return self.aside.cross(declared, args, kwargs)
 
     def _enter(
-        self, declared: Step, args: Args, kwargs: Kwargs, parent: "Crossing | None"
-    ) -> "Crossing":
+        self, declared: Step, args: Args, kwargs: Kwargs, parent: "LiveCall | None"
+    ) -> "LiveCall":
         if len(self.trace) >= self.budget:
             self.overran = True
             raise OutOfSteps
@@ -171,7 +171,7 @@ class Recorder:
         inputs = _NO_INPUTS
         if args or kwargs:
             inputs = (Shared if step.shares_values else Snapshot)((args, kwargs))
-        call = Crossing(step.layer, step.name, index, inputs, next(self.clock), parent)
+        call = LiveCall(step.layer, step.name, index, inputs, next(self.clock), parent)
         call.spec = step
         if index and type(inputs) is not Shared and inputs is not _NO_INPUTS:
             self._share_with_last(step.name, "inputs", inputs)
@@ -188,7 +188,7 @@ class Recorder:
         self.trace.append(call)
         return call
 
-    def _leave(self, call: "Crossing", output: Any, args: Args, kwargs: Kwargs) -> Any:
+    def _leave(self, call: "LiveCall", output: Any, args: Args, kwargs: Kwargs) -> Any:
         if type(output) in STREAM_TYPES:
             call.stream = type(output)
             self.streams += (follower := _StepStream(call, args, kwargs),)
@@ -230,7 +230,7 @@ class Recorder:
         snapshot.share_with(self.last_snapshots.get((step, side), NO_OUTPUT))
         self.last_snapshots[step, side] = snapshot
 
-    def _leave_by_error(self, call: "Crossing", error: BaseException) -> None:
+    def _leave_by_error(self, call: "LiveCall", error: BaseException) -> None:
         if isinstance(error, Overdue) and error.owner is call:
             self._violate(call, _timed_out(call))
         call.error = self.last_error = error
@@ -240,16 +240,16 @@ class Recorder:
             call.failure = Failure("traceback", f"raised {detail}")
         call.finished = next(self.clock)
 
-    def _is_control_flow(self, call: "Crossing", error: Exception) -> bool:
+    def _is_control_flow(self, call: "LiveCall", error: Exception) -> bool:
         """It stays control flow on its way out through the steps that enclose its source."""
         if isinstance(error, call.spec.raises):
             return True
         return self.trace[-1] is not call and any(
             inner.parent is call and inner.error is error and inner.failure is None
-            for inner in self.crossings
+            for inner in self.live_calls
         )
 
-    def _violate(self, call: "Crossing", failed: FailedCheck) -> NoReturn:
+    def _violate(self, call: "LiveCall", failed: FailedCheck) -> NoReturn:
         call.failed_checks += (failed,)
         failure = call.failure = Failure(failed.channel, failed.message)
         call.error = self.last_error = Violation(
@@ -262,11 +262,11 @@ class Recorder:
         raise call.error from None
 
     @property
-    def crossings(self) -> "list[Crossing]":
+    def live_calls(self) -> "list[LiveCall]":
         return self.trace  # type: ignore[return-value]
 
 
-class Crossing(Call):
+class LiveCall(Call):
     """A call of a live run, and the scope of the steps nested in it."""
 
     __slots__ = (
@@ -306,7 +306,7 @@ class _StepStream:
     """The rest of a call that returned a generator. Its timeout counts only the stream's time."""
 
     def __init__(
-        self, call: Crossing, args: Args, kwargs: Kwargs, gather: Body | None = None
+        self, call: LiveCall, args: Args, kwargs: Kwargs, gather: Body | None = None
     ) -> None:
         self._gather = gather
         self._call, self._recorder, self._inputs = call, call.recorder, (args, kwargs)
@@ -379,7 +379,7 @@ class _StepStream:
 
 def recorder_of(scope: object) -> Recorder | None:
     """The run that a scope records into, if it records."""
-    if isinstance(scope, Crossing):
+    if isinstance(scope, LiveCall):
         return scope.recorder
     return scope if isinstance(scope, Recorder) else None
 
@@ -387,7 +387,7 @@ def recorder_of(scope: object) -> Recorder | None:
 def output_may_go_ahead() -> bool:
     """Asked inside a step's body: whether its caller will get the very output that it gives."""
     call = current_scope.get()
-    if not isinstance(call, Crossing):
+    if not isinstance(call, LiveCall):
         return call is None
     body = call.recorder.body_of(call.spec, call.index)
     return bool(inspect.unwrap(body) is inspect.unwrap(call.spec.body))
@@ -397,7 +397,7 @@ def steps_in(trace: Trace) -> dict[str, Step]:
     """The steps that a live run called, by name, in the order of their first calls."""
     steps: dict[str, Step] = {}
     for call in trace:
-        if isinstance(call, Crossing):
+        if isinstance(call, LiveCall):
             first = steps.setdefault(call.step, call.spec)
             if first is not call.spec and first.identity != call.spec.identity:
                 raise UsageError(
@@ -407,12 +407,12 @@ def steps_in(trace: Trace) -> dict[str, Step]:
     return steps
 
 
-def _timed_out(call: Crossing) -> FailedCheck:
+def _timed_out(call: LiveCall) -> FailedCheck:
     return FailedCheck("timeout", "timeout", f"no result within {call.spec.timeout:g} s")
 
 
 @contextmanager
-def _noting_lateness(call: Crossing, seconds: float) -> Iterator[None]:
+def _noting_lateness(call: LiveCall, seconds: float) -> Iterator[None]:
     due = time.monotonic() + seconds
     yield
     if time.monotonic() > due:

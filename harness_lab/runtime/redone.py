@@ -10,7 +10,7 @@ from typing import Any
 
 from harness_lab.core.values.compare import same
 from harness_lab.core.values.plain import to_plain
-from harness_lab.runtime.recorder import Crossing
+from harness_lab.runtime.recorder import LiveCall
 from harness_lab.runtime.source_lines import definition_of
 
 Leaves = dict[tuple[Any, ...], Any]
@@ -28,9 +28,9 @@ _WORDS_OF_A_REPAIR = 2
 class Retries:
     """Reads one finished run. `finished` holds its calls in the order they finished."""
 
-    def __init__(self, finished: list[Crossing]) -> None:
+    def __init__(self, finished: list[LiveCall]) -> None:
         self._calls = finished
-        self._successes: dict[str, list[Crossing]] = {}
+        self._successes: dict[str, list[LiveCall]] = {}
         for call in finished:
             if call.succeeded or call.closed_early:
                 self._successes.setdefault(call.step, []).append(call)
@@ -38,12 +38,12 @@ class Retries:
         self._text = cache(_input_text)
         self._words = cache(lambda call: _words_in(self._leaves(call)))
 
-    def successes_after(self, failed: Crossing) -> list[Crossing]:
+    def successes_after(self, failed: LiveCall) -> list[LiveCall]:
         """The calls of the same step that began once it had failed, and went well."""
         ended = failed.finished or 0
         return [call for call in self._successes.get(failed.step, ()) if call.started > ended]
 
-    def was_redone(self, failed: Crossing) -> bool:
+    def was_redone(self, failed: LiveCall) -> bool:
         """By a retry, a repair, or an input that was made anew."""
         later = self.successes_after(failed)
         if not later or self._was_answered(failed, later[0]):
@@ -53,15 +53,15 @@ class Retries:
         if self._has_unseen_author(failed) or self._input_was_remade(failed, later[-1]):
             return True
         outer = failed.parent
-        return isinstance(outer, Crossing) and outer.failure is not None and self.was_redone(outer)
+        return isinstance(outer, LiveCall) and outer.failure is not None and self.was_redone(outer)
 
-    def same_work(self, first: Crossing, second: Crossing) -> bool:
+    def same_work(self, first: LiveCall, second: LiveCall) -> bool:
         """Whether two calls had one input, apart from such settings as a timeout."""
         if first.inputs.identical_to(second.inputs):
             return True
         return self._extends(first, second) and self._extends(second, first)
 
-    def _was_answered(self, failed: Crossing, next_success: Crossing) -> bool:
+    def _was_answered(self, failed: LiveCall, next_success: LiveCall) -> bool:
         """A bad request whose reply stands is not put right by the next turn's request."""
         if not failed.stand_in or failed.layer not in ("prompt", "context"):
             return False
@@ -69,13 +69,13 @@ class Retries:
         reply = next((call for call in between if call.layer == "model"), None)
         return reply is not None and (reply.succeeded or not self.was_redone(reply))
 
-    def _stands_in_for(self, failed: Crossing, later: Crossing) -> bool:
+    def _stands_in_for(self, failed: LiveCall, later: LiveCall) -> bool:
         in_its_handler = later.handling is not None and later.handling is failed.error
         if in_its_handler or self._asks_again(failed, later):
             return True
         return self._tells_of(failed, later, besides=failed)
 
-    def _asks_again(self, first: Crossing, second: Crossing) -> bool:
+    def _asks_again(self, first: LiveCall, second: LiveCall) -> bool:
         if first.inputs.identical_to(second.inputs) or self._extends(first, second):
             return True
         if first.layer == "tool":
@@ -84,31 +84,31 @@ class Retries:
         trimmed = first.layer == "model" and _grows_into(after, before)
         return trimmed or _grows_into(before, after)
 
-    def _extends(self, first: Crossing, second: Crossing) -> bool:
+    def _extends(self, first: LiveCall, second: LiveCall) -> bool:
         before, after = self._leaves(first), self._leaves(second)
         if not before:
             return not after
         return all(path in after and _same_leaf(leaf, after[path]) for path, leaf in before.items())
 
-    def _tells_of(self, failed: Crossing, call: Crossing, besides: Crossing | None) -> bool:
+    def _tells_of(self, failed: LiveCall, call: LiveCall, besides: LiveCall | None) -> bool:
         """Whether the call's input quotes the error, more often than that of `besides` did."""
         said = ""
         with suppress(Exception):
             said = str(failed.error or "")
 
-        def quotes(reader: Crossing | None) -> int:
+        def quotes(reader: LiveCall | None) -> int:
             return 0 if reader is None else self._text(reader).count(said)
 
         # A short message, such as a missing key, turns up in other inputs by chance.
         return (" " in said or said.startswith("'")) and quotes(call) > quotes(besides)
 
-    def _has_unseen_author(self, failed: Crossing) -> bool:
+    def _has_unseen_author(self, failed: LiveCall) -> bool:
         """In bare traffic, such as a tool server's, whoever corrected the call is out of sight."""
         if definition_of(failed.spec) is not None or failed.layer == "model":
             return False
         return failed.layer != "tool" or all(call.layer != "model" for call in self._calls)
 
-    def _input_was_remade(self, failed: Crossing, last_success: Crossing) -> bool:
+    def _input_was_remade(self, failed: LiveCall, last_success: LiveCall) -> bool:
         """The step that made the input, as a model makes a tool's arguments, had another go."""
         ended = failed.finished or 0
         between = [c for c in self._calls if ended < c.started < last_success.started]
@@ -122,7 +122,7 @@ class Retries:
                 return True
         return False
 
-    def _maker_of(self, failed: Crossing, step: str) -> Crossing | None:
+    def _maker_of(self, failed: LiveCall, step: str) -> LiveCall | None:
         earlier = [c for c in self._calls if c.step == step and c.started < failed.started][::-1]
         if earlier and earlier[0].layer == "model":
             needed = set(self._words(failed))
@@ -134,13 +134,13 @@ class Retries:
         return next((c for c in sources if same(c.output, given[0])), None)
 
 
-def _input_text(call: Crossing) -> str:
+def _input_text(call: LiveCall) -> str:
     args, kwargs = call.inputs.read()
     errors = [str(each) for each in (*args, *kwargs.values()) if isinstance(each, Exception)]
     return " ".join([*errors, *map(str, _leaves_of([args, kwargs]).values())])
 
 
-def _input_leaves(call: Crossing) -> Leaves:
+def _input_leaves(call: LiveCall) -> Leaves:
     args, kwargs = call.inputs.read()
     names: list[str] = []
     with suppress(TypeError, ValueError):

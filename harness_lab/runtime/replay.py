@@ -13,7 +13,7 @@ from harness_lab.core.values.describe import brief
 from harness_lab.core.values.paths import format_path
 from harness_lab.core.values.snapshot import Snapshot, copy_of
 from harness_lab.runtime.deadline import Overdue, await_with_deadline, call_with_deadline
-from harness_lab.runtime.recorder import Crossing, Recorder
+from harness_lab.runtime.recorder import LiveCall, Recorder
 from harness_lab.runtime.scope import Args, Kwargs, Scope, current_scope
 from harness_lab.runtime.streams import STREAM_TYPES, collected, stream_of
 
@@ -52,10 +52,10 @@ async def call_again(
 
 
 async def first_divergence(
-    recorder: Recorder, calls: list[Crossing], surfaced_in: str | None, wait: Wait
+    recorder: Recorder, calls: list[LiveCall], surfaced_in: str | None, wait: Wait
 ) -> Finding | None:
-    nested: dict[Call, list[Crossing]] = {}
-    for call in recorder.crossings:
+    nested: dict[Call, list[LiveCall]] = {}
+    for call in recorder.live_calls:
         if call.parent is not None:
             nested.setdefault(call.parent, []).append(call)
     for call in calls:
@@ -71,7 +71,7 @@ async def first_divergence(
     return None
 
 
-def _finding(call: Crossing, difference: Difference, surfaced_in: str | None) -> Finding:
+def _finding(call: LiveCall, difference: Difference, surfaced_in: str | None) -> Finding:
     has_reference = call.spec.reference is not None
     rule = "reference" if has_reference else "re-run"
     message, field, actual, expected = "", None, None, None
@@ -95,7 +95,7 @@ def _finding(call: Crossing, difference: Difference, surfaced_in: str | None) ->
     )
 
 
-async def _divergence(call: Crossing, nested: list[Crossing], wait: Wait) -> Difference | None:
+async def _divergence(call: LiveCall, nested: list[LiveCall], wait: Wait) -> Difference | None:
     again = await _recompute(call, nested, wait)
     if again is _NO_EVIDENCE or (call.spec.shares_values and again is call.result.read()):
         return None
@@ -108,7 +108,7 @@ async def _divergence(call: Crossing, nested: list[Crossing], wait: Wait) -> Dif
     return difference if same(first_rerun.restore(), await _recompute(call, nested, wait)) else None
 
 
-async def _recompute(call: Crossing, nested: list[Crossing], wait: Wait) -> Any:
+async def _recompute(call: LiveCall, nested: list[LiveCall], wait: Wait) -> Any:
     step = call.spec
     # A reference is the user's code, which may change what it is given.
     args, kwargs = call.inputs.restore() if step.reference else call.inputs.read()
@@ -128,7 +128,7 @@ class _Replaying:
 
     __slots__ = ("_unused", "abandoned", "recorder")
 
-    def __init__(self, recorder: Recorder, nested: list[Crossing]) -> None:
+    def __init__(self, recorder: Recorder, nested: list[LiveCall]) -> None:
         self.recorder = recorder
         self._unused = list(nested)
         self.abandoned = False
@@ -143,7 +143,7 @@ class _Replaying:
             return _recorded_result(recorded)
         return await self._new_call(declared)(*args, **kwargs)
 
-    def _take(self, step: str, args: Args, kwargs: Kwargs) -> Crossing | None:
+    def _take(self, step: str, args: Args, kwargs: Kwargs) -> LiveCall | None:
         for call in list(self._unused):
             # A record cannot stand in for a call that worked by changing its arguments.
             usable = call.finished is not None and call.result.faithful and not call.changed_inputs
@@ -160,7 +160,7 @@ class _Replaying:
         return self.recorder.body_of(step, None)
 
 
-def _recorded_result(call: Crossing) -> Any:
+def _recorded_result(call: LiveCall) -> Any:
     if call.stream is not None:
         if call.steered or not call.succeeded:
             raise _Abandon
@@ -171,8 +171,8 @@ def _recorded_result(call: Crossing) -> Any:
 
 
 async def first_passed_canary(recorder: Recorder, wait: Wait) -> Finding | None:
-    first_calls: dict[str, Crossing] = {}
-    for call in recorder.crossings:
+    first_calls: dict[str, LiveCall] = {}
+    for call in recorder.live_calls:
         if call.spec.canaries:
             first_calls.setdefault(call.step, call)
     for call in first_calls.values():
@@ -184,7 +184,7 @@ async def first_passed_canary(recorder: Recorder, wait: Wait) -> Finding | None:
     return None
 
 
-async def _passes(call: Crossing, canary: Args, wait: Wait) -> str | None:
+async def _passes(call: LiveCall, canary: Args, wait: Wait) -> str | None:
     step = call.spec
     args = (*(call.args[:1] if step.is_method else ()), *copy_of(canary))
     body = call.recorder.body_of(step, None)

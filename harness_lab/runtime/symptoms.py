@@ -8,18 +8,18 @@ from harness_lab.checks.suites.refusals import blamed
 from harness_lab.core.records.finding import Finding
 from harness_lab.core.values.describe import brief, describe_error
 from harness_lab.runtime.failed_checks import finding_at, without_repeats
-from harness_lab.runtime.recorder import Crossing, Recorder, Violation
+from harness_lab.runtime.recorder import LiveCall, Recorder, Violation
 from harness_lab.runtime.redone import Retries
 from harness_lab.runtime.source_lines import line_that_raised
 
-_finish_of: Callable[[Crossing], int] = attrgetter("finished")
+_finish_of: Callable[[LiveCall], int] = attrgetter("finished")
 
 
 @dataclass(slots=True)
 class Symptoms:
     """The calls in the order they finished, and the findings that they hold."""
 
-    finished: list[Crossing]
+    finished: list[LiveCall]
     # Failures that stand, or an exception from outside every step. An enforced run has one at most.
     failures: list[Finding] = field(default_factory=list)
     # When the first of them was seen at a step.
@@ -34,7 +34,7 @@ class Symptoms:
 def read_symptoms(recorder: Recorder, escaped: BaseException | None) -> Symptoms:
     """`escaped` is the exception that ended the harness, if one did."""
     mode = recorder.mode
-    finished = [call for call in recorder.crossings if call.finished is not None]
+    finished = [call for call in recorder.live_calls if call.finished is not None]
     finished.sort(key=_finish_of)
     symptoms = Symptoms(finished)
     failed, let_through = [], []
@@ -78,7 +78,7 @@ def read_symptoms(recorder: Recorder, escaped: BaseException | None) -> Symptoms
 
 
 def _add_checks_that_did_not_raise(
-    symptoms: Symptoms, let_through: list[tuple[Crossing, Finding]]
+    symptoms: Symptoms, let_through: list[tuple[LiveCall, Finding]]
 ) -> None:
     for finding in without_repeats(finding for _, finding in let_through):
         (symptoms.failures if finding.detected else symptoms.unusual).append(finding)
@@ -86,7 +86,7 @@ def _add_checks_that_did_not_raise(
     symptoms.failed_at = min((at for at in moments if at is not None), default=None)
 
 
-def _is_control_flow(escaped: BaseException, finished: list[Crossing]) -> bool:
+def _is_control_flow(escaped: BaseException, finished: list[LiveCall]) -> bool:
     """An error that merely wraps it, as when retries run out, is the harness giving up."""
     if any(call.error is escaped for call in finished):
         return True
@@ -95,13 +95,13 @@ def _is_control_flow(escaped: BaseException, finished: list[Crossing]) -> bool:
 
 
 def _split_failures(
-    finished: list[Crossing], failed: list[Crossing], fatal: Crossing | None
-) -> tuple[list[Crossing], list[Crossing]]:
+    finished: list[LiveCall], failed: list[LiveCall], fatal: LiveCall | None
+) -> tuple[list[LiveCall], list[LiveCall]]:
     """The observed failures that stand, and those whose work was redone."""
     retries = Retries(finished)
     # The work that was lost is that of the outermost step that the exception left.
     outermost = {id(call.error): call for call in failed}
-    origins: dict[int, Crossing] = {}
+    origins: dict[int, LiveCall] = {}
     standing = []
     for call in failed:
         # An exception that passes through enclosing steps belongs to the step it came from.
@@ -113,7 +113,7 @@ def _split_failures(
     return standing, [call for call in origins.values() if call not in standing]
 
 
-def _source_of(escaped: BaseException, finished: list[Crossing]) -> Crossing | None:
+def _source_of(escaped: BaseException, finished: list[LiveCall]) -> LiveCall | None:
     """The innermost step that the exception, or the one it wraps, came from."""
     raisers = {id(call.error): call for call in reversed(finished) if call.error is not None}
     source = raisers.get(id(escaped))
@@ -139,31 +139,31 @@ def _wrapped_by(error: BaseException, seen: set[int]) -> Iterator[tuple[BaseExce
             yield from _wrapped_by(inner, seen)
 
 
-def _encloses(outer: Crossing, inner: Crossing) -> bool:
+def _encloses(outer: LiveCall, inner: LiveCall) -> bool:
     call = inner.parent
     while call is not None and call is not outer:
         call = call.parent
     return call is outer and inner.failure is not None
 
 
-def _surfaced_in(culprit: Crossing, source: Crossing | None, finished: list[Crossing]) -> str:
+def _surfaced_in(culprit: LiveCall, source: LiveCall | None, finished: list[LiveCall]) -> str:
     if source is not None and source.failure is not None:
         return source.layer
     later_no = (c for c in finished if c.rejected and _finish_of(c) > _finish_of(culprit))
     return next(later_no, culprit).layer
 
 
-def _blame(call: Crossing, surfaced_in: str, *, recovered: bool = False) -> Finding:
+def _blame(call: LiveCall, surfaced_in: str, *, recovered: bool = False) -> Finding:
     return _with_providers_word(_finding_of(call, surfaced_in, recovered), call)
 
 
-def _with_providers_word(finding: Finding, call: Crossing) -> Finding:
+def _with_providers_word(finding: Finding, call: LiveCall) -> Finding:
     if call.layer != "model":
         return finding
     return blamed(finding, call.error if call.failure and not call.failed_checks else call.output)
 
 
-def _finding_of(call: Crossing, surfaced_in: str, recovered: bool) -> Finding:
+def _finding_of(call: LiveCall, surfaced_in: str, recovered: bool) -> Finding:
     if call.failed_checks:
         return finding_at(call, call.failed_checks[-1], surfaced_in, recovered=recovered)
     explains = call.recorder.mode.explains
@@ -182,7 +182,7 @@ def _finding_of(call: Crossing, surfaced_in: str, recovered: bool) -> Finding:
     )
 
 
-def _verdict(call: Crossing) -> Finding:
+def _verdict(call: LiveCall) -> Finding:
     message = f"{call.step} said no"
     if call.recorder.mode.explains:
         message += f": {brief(call.output, 160)}"

@@ -41,6 +41,8 @@ class _OpenCase:
 
 
 class Collector:
+    """Gathers a sweep's events, in any order, into its results."""
+
     def __init__(self) -> None:
         self.trials_done = 0
         self.not_kept: dict[str, str] = {}

@@ -10,7 +10,9 @@ from harness_lab.sweep.engine.definition import BenchDefinition
 
 
 class BenchLocation(NamedTuple):
-    """`file` is where this process found `target`, and `checks` are the files added since.
+    """Where a bench came from, so that a worker can load it again.
+
+    `file` is where this process found `target`, and `checks` are the files added since.
 
     A log may be in several files.
 

@@ -32,7 +32,10 @@ class _NamesKnown(Exception):
 
 
 class Sweep:
-    """After `run`, also one that Ctrl-C ended, `results` holds all that was finished."""
+    """Runs all the trials of a bench, and gathers their results.
+
+    After `run`, also one that Ctrl-C ended, `results` holds all that was finished.
+    """
 
     def __init__(
         self,

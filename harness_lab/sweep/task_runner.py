@@ -18,7 +18,7 @@ from harness_lab.sweep.engine.calibration import is_healthy
 from harness_lab.sweep.engine.code_trial import reach_of
 from harness_lab.sweep.engine.cost import Meter, RunReplies
 from harness_lab.sweep.engine.definition import BenchDefinition
-from harness_lab.sweep.engine.harness import Watch
+from harness_lab.sweep.engine.harness import RunListener
 from harness_lab.sweep.engine.leaks import leak_in
 from harness_lab.sweep.engine.other_case import foreign_outputs
 from harness_lab.sweep.engine.plan import plan_case
@@ -54,7 +54,7 @@ class TaskRunner:
         job: Job,
         on_event: OnEvent,
         permit: Callable[[], bool],
-        watch: Watch | None = None,
+        watch: RunListener | None = None,
         announce: Callable[[Trial, int, str | None], None] | None = None,
     ) -> None:
         self._bench = bench
@@ -70,7 +70,7 @@ class TaskRunner:
             job.cache or bench.harness.meter.cache_folder,
             is_capped=job.is_capped or bench.harness.meter.is_capped,
         )
-        self._harness = replace(bench.harness, meter=self._meter, watch=watch or Watch())
+        self._harness = replace(bench.harness, meter=self._meter, watch=watch or RunListener())
         for step, layer in job.declared_layers.items():
             declared_layers.setdefault(step, layer)
 

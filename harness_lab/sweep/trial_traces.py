@@ -10,7 +10,7 @@ from harness_lab.chat.logs.traces import run_from, trace_document
 from harness_lab.core.errors import UsageError
 from harness_lab.core.files.writing import FilePath
 from harness_lab.core.records.run import Run
-from harness_lab.core.values.differences import Change, differences, first_changes
+from harness_lab.core.values.differences import FieldChange, differences, first_changes
 from harness_lab.core.values.paths import format_path
 from harness_lab.core.values.plain import to_plain
 from harness_lab.sweep.engine.harness import Harness
@@ -27,14 +27,17 @@ _Case = tuple[str, int, int]
 
 
 class TrialTrace(NamedTuple):
-    """`outcome` and `blamed` are those of the re-run. `hits` maps a damaged call to the part."""
+    """A trial that was run again for its trace.
+
+    `outcome` and `blamed` are those of the re-run. `hits` maps a damaged call to the part.
+    """
 
     trial: Trial
     outcome: str
     blamed: str | None
     hits: dict[int, str]
     why: str
-    answer_changes: tuple[Change, ...]
+    answer_changes: tuple[FieldChange, ...]
     run: Run
     clean: Run
 
@@ -104,7 +107,7 @@ def save_with_traces(results: Results, path: FilePath) -> None:
 def _row(attempt: TrialRun, run: Run, harness: Harness) -> dict[str, Any]:
     trial = attempt.trial
     is_miss = trial.outcome in SCORED and trial.outcome != "localized" and can_be_rerun(trial)
-    changes: tuple[Change, ...] = ()
+    changes: tuple[FieldChange, ...] = ()
     if trial.outcome == "silent_wrong":
         clean, wrong = (to_plain(harness.answer_of(each)) for each in (attempt.clean, run))
         changes = first_changes(islice(differences(clean, wrong), _MOST_ANSWER_CHANGES))
@@ -137,7 +140,7 @@ def stored_traces(results: Results) -> Iterator[TrialTrace]:
                 row.blamed,
                 dict(row.hits),
                 row.why,
-                tuple(Change(*change) for change in row.answer_changes),
+                tuple(FieldChange(*change) for change in row.answer_changes),
                 run_from(row.run, place),
                 cleans[holder],
             )

@@ -10,7 +10,8 @@ from harness_lab.core.values.compare import first_difference
 from harness_lab.core.values.describe import brief, describe_error
 from harness_lab.runtime.layer import layer
 from harness_lab.workflow.conditions import Context, filled_in, holds
-from harness_lab.workflow.parts import Handler, State, Tool, Transition
+from harness_lab.workflow.parts import Tool, Transition
+from harness_lab.workflow.state import Handler, State
 from harness_lab.workflow.store import DECISION, Checkpoint, Job, Store
 from harness_lab.workflow.table import Table, read_table
 from harness_lab.workflow.tools import GuardedTools, Toolbox

@@ -7,7 +7,8 @@ from harness_lab.core.errors import UsageError, unknown_name
 from harness_lab.core.files.reading import check_version, read_json
 from harness_lab.core.files.validation import Stored, validated
 from harness_lab.core.files.writing import FilePath
-from harness_lab.workflow.parts import Handler, State, Transition
+from harness_lab.workflow.parts import Transition
+from harness_lab.workflow.state import Handler, State
 from harness_lab.workflow.validation import located
 
 Rows = list[dict[str, Any]]

@@ -8,7 +8,8 @@ from typing import Any
 from harness_lab.core.errors import UsageError, unknown_name
 from harness_lab.core.values.describe import brief
 from harness_lab.workflow.conditions import check_condition, is_reference
-from harness_lab.workflow.parts import State, Tool, Transition, compiled
+from harness_lab.workflow.parts import Tool, Transition, compiled
+from harness_lab.workflow.state import State
 
 _KINDS = ("work", "review", "final")
 MOST_RETRIES = 100

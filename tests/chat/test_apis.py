@@ -10,7 +10,7 @@ from openai.types.responses.response_input_item import ResponseInputItem
 
 import harness_lab as hl
 from harness_lab.adapters.exchange_steps import reply_step
-from harness_lab.adapters.proxy.watch import Watch
+from harness_lab.adapters.proxy.watch import ProxiedRun
 from harness_lab.chat.dialects import openai_chat
 from harness_lab.chat.events import Event, write_events
 from harness_lab.chat.normal import chat_messages, with_results_from_text
@@ -187,7 +187,7 @@ def judged(request, reply):
         return ModelReply(200, EVENT_STREAM if streamed else JSON, body)
 
     async def entry(_):
-        watch = Watch(current_scope.get())
+        watch = ProxiedRun(current_scope.get())
         asked = ModelRequest(openai_chat.API, "", request)
         exchange = watch.traffic(HeldCalls()).begin(asked, watch.cross_now)
         await watch.cross(reply_step(exchange, fetch), request)

@@ -127,13 +127,13 @@ DIALECT = Dialect(
 )
 """
 NEW_FORMAT = """
-from harness_lab.chat.logs.log_format import Conversation, LogFormat
+from harness_lab.chat.logs.log_format import LoggedChat, LogFormat
 
 FORMAT = LogFormat(
     name="said",
     recognizes=lambda value: "said" in value,
     read=lambda entries: [
-        Conversation([{"role": "user", "content": entry.value["said"]}], {}) for entry in entries
+        LoggedChat([{"role": "user", "content": entry.value["said"]}], {}) for entry in entries
     ],
 )
 """

@@ -40,7 +40,9 @@ class Refusal:
 
 @dataclass(frozen=True, slots=True)
 class Site:
-    """`step` is None where the user's function is a step already.
+    """A place in a framework's agent at which a step is called.
+
+    `step` is None where the user's function is a step already.
 
     sees, shows: how the step views its positional arguments, and its output.
     refuses, is_refusal: the exceptions by which a checker says no, and the outputs.

@@ -60,7 +60,7 @@ _WORDS_OF_LAYERS = {
 }
 
 
-class Gap(NamedTuple):
+class Uninstrumented(NamedTuple):
     """A part of the agent in which no fault is injected, or on which no check is made."""
 
     name: str
@@ -68,6 +68,8 @@ class Gap(NamedTuple):
 
 
 class Steps:
+    """The steps found in one attached agent, and what could not be made a step."""
+
     def __init__(
         self,
         layers: Mapping[str, str] | None,
@@ -83,7 +85,7 @@ class Steps:
                 f"layers maps a step to its layer, as in {{'trim': 'context'}}, not {brief(layers)}"
             )
         self.found: dict[str, Step] = {}
-        self.gaps: dict[Gap, None] = {}
+        self.gaps: dict[Uninstrumented, None] = {}
         self.notes: dict[str, None] = {}
         # Each function that `layers` names, and what its calls go through in this bench's runs.
         self.named: dict[Any, Body] = {}
@@ -198,7 +200,7 @@ class Steps:
             return None
 
     def skip(self, name: str, reason: str) -> None:
-        self.gaps[Gap(name, reason)] = None
+        self.gaps[Uninstrumented(name, reason)] = None
 
     def skip_inner_agent(self, step: str) -> None:
         self.skip(f"the agent that {step} calls", "the step's own code runs it; attach it as well")

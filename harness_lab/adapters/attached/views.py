@@ -20,7 +20,10 @@ _DEEPEST = 8
 
 
 class Lens(NamedTuple):
-    """`restore(view, native)` gets the value that was shown, or None if the body never ran."""
+    """Shows a framework's value as plain data, and writes damage back into it.
+
+    `restore(view, native)` gets the value that was shown, or None if the body never ran.
+    """
 
     show: Callable[[Any], Any]
     restore: Callable[[Any, Any], Any]
@@ -59,7 +62,7 @@ class MessageView(dict[str, Any]):
 
     @property
     def calls(self) -> list[Any]:
-        """Each is a `Call`, or whatever stands in the place of one."""
+        """Each is a `ShownCall`, or whatever stands in the place of one."""
         listed = listed_calls(self) or []
         return [_read_call(call) for call in (listed if isinstance(listed, list) else [listed])]
 
@@ -68,7 +71,9 @@ class MessageView(dict[str, Any]):
         return current().ids.real(self.get("tool_call_id"))
 
 
-class Call(NamedTuple):
+class ShownCall(NamedTuple):
+    """A tool call of a framework's, as checks and operators see it."""
+
     id: Any
     name: Any
     arguments: Any
@@ -82,7 +87,7 @@ def _read_call(call: Any) -> Any:
     if not isinstance(call, dict):
         return call
     shown_id, name, arguments, _ = read_call(call)
-    return Call(current().ids.real(shown_id), name, arguments)
+    return ShownCall(current().ids.real(shown_id), name, arguments)
 
 
 def tool_result(native: Any, call_id: Any, content: Any, failed: bool = False) -> MessageView:
@@ -96,7 +101,7 @@ def assistant_turn(native: Any, texts: list[Any], calls: list[Any], others: Iter
     content = ("".join(texts) if plain else texts[0]) if texts else None
     if content is None and not calls:
         content = ""
-    shown_calls = [call.shown() if isinstance(call, Call) else call for call in calls]
+    shown_calls = [call.shown() if isinstance(call, ShownCall) else call for call in calls]
     holds = None if content or calls else list(others)
     return MessageView.of(native, "assistant", content, tool_calls=shown_calls, holds=holds)
 

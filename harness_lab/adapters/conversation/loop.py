@@ -5,7 +5,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
 
-from harness_lab.adapters.conversation.shared_case import History, SharedCase, running
+from harness_lab.adapters.conversation.shared_case import SharedCase, Transcript, running
 from harness_lab.adapters.request_steps import cross_parts
 from harness_lab.chat.messages import RawMessage, ToolCall, calls_in
 from harness_lab.chat.model import listed_calls
@@ -26,7 +26,10 @@ def play_recording(_request: Any) -> Any:
 
 @dataclass(frozen=True, slots=True)
 class AgentLoop:
-    """No stage changes its argument. `guardrail` and `verify` give a reason to refuse, or None."""
+    """Re-enacts a logged conversation, stage by stage.
+
+    No stage changes its argument. `guardrail` and `verify` give a reason to refuse, or None.
+    """
 
     prompt: Body
     context: Body
@@ -43,7 +46,7 @@ class AgentLoop:
             running.reset(token)
 
     def _reenact(self, recording: list[RawMessage]) -> dict[str, Any]:
-        history = History(recording)
+        history = Transcript(recording)
         requests: list[Any] = []
         dispatched: list[RawMessage] = []
         changes: dict[int, Parts] = {}

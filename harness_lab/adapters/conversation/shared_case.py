@@ -58,7 +58,7 @@ def once_for_a_case(check: Check) -> Check:
     return replace(check, objection=objection)
 
 
-class History:
+class Transcript:
     """The conversation of one run. While it is as recorded, a shared case gives its own lists."""
 
     def __init__(self, recording: list[RawMessage]) -> None:

@@ -14,7 +14,7 @@ from harness_lab.adapters.exchange_steps import reply_step
 from harness_lab.adapters.proxy.credentials import withhold_credentials
 from harness_lab.adapters.proxy.recording import as_recorded
 from harness_lab.adapters.proxy.upstream import RETRY_HEADERS
-from harness_lab.adapters.proxy.watch import RunEnded, Watch
+from harness_lab.adapters.proxy.watch import ProxiedRun, RunEnded
 from harness_lab.chat.events import json_or_text
 from harness_lab.chat.wire.exchange import Exchange
 from harness_lab.chat.wire.model_reply import ModelReply, ends_answer
@@ -65,7 +65,7 @@ def _model_call(call: HttpCall) -> "_ModelCall | None":
     return _ModelCall(steps, steps.held_calls, call, request)
 
 
-class _AsAttached(Watch):
+class _AsAttached(ProxiedRun):
     """Applies the `layers` and `without` that were given to `hl.attach`."""
 
     def __init__(self, steps: Steps) -> None:

@@ -24,7 +24,7 @@ from harness_lab.adapters.attached.site import Site
 from harness_lab.adapters.attached.steps import Steps
 from harness_lab.adapters.attached.views import Lens, altered
 from harness_lab.adapters.langgraph.messages import CHAT_RESULT, CHUNKS, MESSAGES, restore
-from harness_lab.adapters.langgraph.request import Asked, parts_of, with_parts
+from harness_lab.adapters.langgraph.request import ModelInput, parts_of, with_parts
 from harness_lab.chat.messages import read_tool
 from harness_lab.checks.suites.messages import STAND_IN_CHECKS
 from harness_lab.checks.suites.model import REPLY_SHAPE, reply_checks
@@ -35,7 +35,7 @@ _PLUMBING = ("config", "run_manager", "callbacks", "tool_call_id", "messages")
 
 
 @dataclass(frozen=True, slots=True)
-class Place:
+class GraphPosition:
     """The node or tool that is running. `prefix` begins the names of its model's steps."""
 
     steps: Steps
@@ -109,25 +109,29 @@ def follow_models_and_tools() -> None:
         _run_on_a_copy(BaseTool, method, _stepped_tool)
 
 
-def _run_on_a_copy(base: type, method: str, stepped: Callable[[Any, Place], Any]) -> None:
+def _run_on_a_copy(base: type, method: str, stepped: Callable[[Any, GraphPosition], Any]) -> None:
     original = getattr(base, method)
 
     @wraps(original)
     def wrapper(self: Any, /, *args: Any, **kwargs: Any) -> Any:
         run = ongoing.get()
-        if run is not None and isinstance(run.place, Place) and "_is_stepped" not in vars(self):
+        if (
+            run is not None
+            and isinstance(run.place, GraphPosition)
+            and "_is_stepped" not in vars(self)
+        ):
             self = altered(self, _is_stepped=True, **stepped(self, run.place))
         return original(self, *args, **kwargs)
 
     setattr(base, method, wrapper)
 
 
-def _stepped_model(model: BaseChatModel, place: Place) -> dict[str, Any]:
+def _stepped_model(model: BaseChatModel, place: GraphPosition) -> dict[str, Any]:
     """The steps call the model itself, not its copy, so its own state moves on as ever."""
 
     def prepared(method: str, messages: Any, a: Any, k: Any) -> tuple[Any, Any, Any]:
         """The parts come before the history, which holds the instructions too."""
-        asked = Asked(model, messages, k)
+        asked = ModelInput(model, messages, k)
         if changed := place.steps.cross_request(parts := parts_of(asked), place.prefix):
             asked = with_parts(asked, changed)
 
@@ -139,7 +143,7 @@ def _stepped_model(model: BaseChatModel, place: Place) -> dict[str, Any]:
     def whole(method: str, shows: Lens, gather: Any, messages: Any, /, *a: Any, **k: Any) -> Any:
         ask, messages, request = prepared(method, messages, a, k)
         sent = place.history_site().call(list, messages)
-        with Place(place.steps, f"{place.prefix}model:").entered():
+        with GraphPosition(place.steps, f"{place.prefix}model:").entered():
             site = place.model_site(k.get("tools"), shows).asking(*request)
             return site.call(lambda given: gather(ask(given)), sent)
 
@@ -148,7 +152,7 @@ def _stepped_model(model: BaseChatModel, place: Place) -> dict[str, Any]:
     ) -> Any:
         ask, messages, request = prepared(method, messages, a, k)
         sent = await place.history_site().call_async(list, messages)
-        with Place(place.steps, f"{place.prefix}model:").entered():
+        with GraphPosition(place.steps, f"{place.prefix}model:").entered():
             site = place.model_site(k.get("tools"), shows).asking(*request)
             return await site.call_async(lambda given: gather(ask(given)), sent)
 
@@ -182,9 +186,9 @@ def _as_it_is(value: Any) -> Any:
     return value
 
 
-def _stepped_tool(tool: BaseTool, place: Place) -> dict[str, Any]:
+def _stepped_tool(tool: BaseTool, place: GraphPosition) -> dict[str, Any]:
     site = place.tool_site(tool)
-    inside = Place(place.steps, f"{tool.name}:")
+    inside = GraphPosition(place.steps, f"{tool.name}:")
 
     def split(method: Any, kwargs: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
         """The step sees the model's arguments, not the state and runtime that are injected."""

@@ -20,7 +20,7 @@ from harness_lab.adapters.attached.records import record_approval
 from harness_lab.adapters.attached.site import Site
 from harness_lab.adapters.attached.steps import Steps, layer_by_name
 from harness_lab.adapters.langgraph import middleware
-from harness_lab.adapters.langgraph.calls import Place
+from harness_lab.adapters.langgraph.calls import GraphPosition
 from harness_lab.adapters.langgraph.messages import MESSAGES
 from harness_lab.adapters.langgraph.routers import stepped_writers
 from harness_lab.adapters.langgraph.updates import State
@@ -94,7 +94,9 @@ class SteppedGraph:
 
     def _tool_node(self, name: str, node: ToolNode) -> "_Node":
         """The tools are the steps. The node's own error handling stays outside them."""
-        place = Place(self._steps, f"{self._prefix}{name}:", self._layer_of(name, default="tool"))
+        place = GraphPosition(
+            self._steps, f"{self._prefix}{name}:", self._layer_of(name, default="tool")
+        )
         for tool in node.tools_by_name.values():
             place.tool_site(tool)
             schema = tool.tool_call_schema
@@ -111,7 +113,7 @@ class SteppedGraph:
     def _model_node(self, node: Any) -> "_Node":
         self.needs_event_loop |= middleware.needs_event_loop(middleware.model_hooks_of(node))
         stepped = middleware.stepped_model_node(node, self._steps, self._prefix)
-        self._speakers.append(_Node(stepped, Place(self._steps, self._prefix)))
+        self._speakers.append(_Node(stepped, GraphPosition(self._steps, self._prefix)))
         return self._speakers[-1]
 
     def _own_node(self, name: str, runnable: Any, function: Any) -> "_Node":
@@ -132,7 +134,7 @@ class SteppedGraph:
             sees=MESSAGES,
             shows=MESSAGES,
         )
-        place = Place(self._steps, f"{self._prefix}{name}:")
+        place = GraphPosition(self._steps, f"{self._prefix}{name}:")
         node = _Node(runnable, place, site, self._state and partial(self._state.lens, layer))
         if not is_hook and layer not in ("context", "guardrail", "verify"):
             self._speakers.append(node)
@@ -159,7 +161,7 @@ def _json_schema(model: Any) -> Any:
 
 class _Node(Runnable[Any, Any]):
     def __init__(
-        self, runnable: Any, place: Place, site: Site | None = None, lens_for: Any = None
+        self, runnable: Any, place: GraphPosition, site: Site | None = None, lens_for: Any = None
     ) -> None:
         self.name = runnable.get_name()
         self.place = place

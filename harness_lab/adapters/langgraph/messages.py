@@ -16,9 +16,9 @@ from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, ChatResu
 from langgraph.types import Send
 
 from harness_lab.adapters.attached.views import (
-    Call,
     Lens,
     MessageView,
+    ShownCall,
     altered,
     assistant_turn,
     replaced_within,
@@ -53,7 +53,9 @@ def _calls_of(reply: AIMessage) -> list[Any]:
     # A chunk's `tool_calls` have had their cut JSON repaired.
     calls = getattr(reply, "tool_call_chunks", None) or reply.tool_calls + reply.invalid_tool_calls
     return [
-        Call(call.get("id"), call.get("name"), call.get("args")) if isinstance(call, dict) else call
+        ShownCall(call.get("id"), call.get("name"), call.get("args"))
+        if isinstance(call, dict)
+        else call
         for call in calls
     ]
 
@@ -81,7 +83,7 @@ def _call_fields(calls: list[Any], native: AIMessage) -> dict[str, Any]:
     """Sorted as the model clients do: arguments that do not parse make an invalid call."""
     valid, invalid = [], []
     for call in calls:
-        if not isinstance(call, Call):
+        if not isinstance(call, ShownCall):
             valid.append(call)
         elif (args := _parsed(call.arguments)) is not None:
             valid.append({"id": call.id, "name": call.name, "args": args, "type": "tool_call"})
@@ -151,7 +153,7 @@ def _restore_chunks(view: Any, _native: Any) -> list[Any]:
     if not isinstance(view, dict):
         return []
     message = MessageView.around(view)
-    calls = [call for call in message.calls if isinstance(call, Call)]
+    calls = [call for call in message.calls if isinstance(call, ShownCall)]
     chunk = AIMessageChunk(
         content=_text(message.get("content")),
         tool_call_chunks=[

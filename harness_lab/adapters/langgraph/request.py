@@ -18,7 +18,7 @@ from harness_lab.chat.request import (
 )
 
 
-class Asked(NamedTuple):
+class ModelInput(NamedTuple):
     """A model with the arguments of one call. Settings may be in the model or in `keywords`."""
 
     model: Any
@@ -26,7 +26,7 @@ class Asked(NamedTuple):
     keywords: dict[str, Any]
 
 
-def parts_of(asked: Asked) -> Parts:
+def parts_of(asked: ModelInput) -> Parts:
     """What was bound to the model wins over the model's own fields, as in a real request."""
     own = vars(asked.model)
     bound = {key: value for key, value in asked.keywords.items() if value is not None}
@@ -37,7 +37,7 @@ def parts_of(asked: Asked) -> Parts:
     }
 
 
-def with_parts(asked: Asked, changed: Parts) -> Asked:
+def with_parts(asked: ModelInput, changed: Parts) -> ModelInput:
     """The call that sends the model the changed parts."""
     model, messages, keywords = asked.model, asked.messages, dict(asked.keywords)
     if "instructions" in changed:
@@ -54,10 +54,10 @@ def with_parts(asked: Asked, changed: Parts) -> Asked:
         model = altered(model, **fields) if fields else model
         keywords = {key: value for key, value in keywords.items() if key not in edits}
         keywords |= {k: v for k, v in edits.items() if v is not None and k not in fields}
-    return Asked(model, messages, keywords)
+    return ModelInput(model, messages, keywords)
 
 
-def _definitions(asked: Asked) -> list[Any]:
+def _definitions(asked: ModelInput) -> list[Any]:
     """A provider's model is bound to definitions, and a scripted one may be bound to tools."""
     bound = asked.keywords.get("tools")
     listed = bound if isinstance(bound, list | tuple) else ()

@@ -14,9 +14,9 @@ from openai.types.responses import (
 )
 
 from harness_lab.adapters.attached.views import (
-    Call,
     Lens,
     MessageView,
+    ShownCall,
     altered,
     assistant_turn,
     tool_result,
@@ -61,7 +61,7 @@ def _text(content: Any) -> Any:
 
 def _show_reply(items: list[Any]) -> Any:
     texts, found, others = reply_contents(items)
-    calls = [Call(c.id, c.name, c.arguments) if isinstance(c, ToolCall) else c for c in found]
+    calls = [ShownCall(c.id, c.name, c.arguments) if isinstance(c, ToolCall) else c for c in found]
     return assistant_turn(items, texts, calls, others)
 
 
@@ -96,7 +96,7 @@ def _reply_items(message: MessageView, as_input: bool) -> list[Any]:
         has_words = content is not None or role != "assistant"
         said = [_said(role, content or "", as_input)] if has_words else []
     if message.has_other_calls:
-        calls = [_called(c, as_input) if isinstance(c, Call) else c for c in message.calls]
+        calls = [_called(c, as_input) if isinstance(c, ShownCall) else c for c in message.calls]
     return [*others, *said, *calls]
 
 
@@ -110,7 +110,7 @@ def _said(role: Any, text: Any, as_input: bool) -> Any:
     return altered(message, role=role, content=[altered(part, text=text)])
 
 
-def _called(call: Call, as_input: bool) -> Any:
+def _called(call: ShownCall, as_input: bool) -> Any:
     item = call_item(*call)
     return item if as_input else altered(ResponseFunctionToolCall(**call_item("", "", "")), **item)
 

@@ -7,7 +7,7 @@ from concurrent.futures import Future
 from contextlib import AbstractAsyncContextManager, contextmanager, nullcontext
 from typing import TypeVar
 
-from harness_lab.adapters.proxy.watch import Watch, Watching
+from harness_lab.adapters.proxy.watch import ProxiedRun, Watching
 from harness_lab.core.errors import UsageError
 from harness_lab.runtime.scope import current_scope
 
@@ -17,7 +17,7 @@ T = TypeVar("T")
 @contextmanager
 def beside_the_run(server: Callable[[Watching], AbstractAsyncContextManager[T]]) -> Iterator[T]:
     """The server has its own thread and loop, so the harness may block or be async itself."""
-    watch = Watch(current_scope.get())
+    watch = ProxiedRun(current_scope.get())
     started: Future[T] = Future()
     stop: Future[None] = Future()
 

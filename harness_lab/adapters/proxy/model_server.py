@@ -22,7 +22,7 @@ from harness_lab.adapters.proxy.recording import (
     request_key,
 )
 from harness_lab.adapters.proxy.upstream import BODY_HEADERS, Headers, Upstream, passed_on
-from harness_lab.adapters.proxy.watch import RunEnded, Watch, Watching
+from harness_lab.adapters.proxy.watch import ProxiedRun, RunEnded, Watching
 from harness_lab.chat.events import json_or_text
 from harness_lab.chat.wire.exchange import Exchange
 from harness_lab.chat.wire.model_reply import ModelReply, error_reply
@@ -41,7 +41,10 @@ _GRACE = 2.0
 
 
 class ModelServer:
-    """`source` answers the requests. A replay has no upstream, so it cannot fall back on one."""
+    """The HTTP server of the model proxy.
+
+    `source` answers the requests. A replay has no upstream, so it cannot fall back on one.
+    """
 
     def __init__(
         self, source: Upstream | Replay, recording: RecordingWriter | None, watching: Watching
@@ -125,7 +128,7 @@ class ModelServer:
                 return await delivery.fail(_upstream_failed(error))
 
     async def _ask(
-        self, watch: Watch, exchange: Exchange, raw: bytes, delivery: Delivery
+        self, watch: ProxiedRun, exchange: Exchange, raw: bytes, delivery: Delivery
     ) -> ModelReply:
         body = as_recorded(asking := exchange.request)
         if isinstance(self._source, Replay):

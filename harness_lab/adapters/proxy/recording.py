@@ -23,7 +23,7 @@ from harness_lab.core.files.writing import (
     json_scrubber,
     require_addable,
 )
-from harness_lab.core.values.replies import Asked, NoReply, OnMiss, ReplyStore
+from harness_lab.core.values.replies import Asked, NotRecorded, OnMiss, ReplyStore
 from harness_lab.recorder.secrets.names import REDACTED
 
 FORMAT = 1
@@ -147,7 +147,7 @@ class Replay:
     def reply_to(self, asked: Asked) -> ModelReply:
         try:
             return cast(_Reply, self._replies.reply_to(asked)).on_the_wire()
-        except NoReply as miss:
+        except NotRecorded as miss:
             later = f"reply to occurrence {asked.occurrence + 1} of this request"
             lacking = later if miss.is_known else "request with this body"
             raise NothingToScore(f"{self._path} has no {lacking}") from None

@@ -18,7 +18,7 @@ from harness_lab.core.records.step import Body, Step
 from harness_lab.core.records.step_name import HISTORY, REPLY
 from harness_lab.runtime.examine import examine
 from harness_lab.runtime.modes import MODES
-from harness_lab.runtime.recorder import Crossing, Recorder, Violation
+from harness_lab.runtime.recorder import LiveCall, Recorder, Violation
 from harness_lab.runtime.scope import Scope
 from harness_lab.sweep.faults.injection import Injection, InjectionPoint
 from harness_lab.sweep.faults.model import Operator
@@ -29,12 +29,12 @@ class RunEnded(Exception):
     """The bench has ended the run, so the proxy serves it no further."""
 
 
-class Watch:
+class ProxiedRun:
     """The run that a proxy reports to. Without one, steps are plain calls."""
 
     def __init__(self, scope: Scope | None) -> None:
         self._scope = scope
-        recorder = scope.recorder if isinstance(scope, Crossing) else scope
+        recorder = scope.recorder if isinstance(scope, LiveCall) else scope
         self._recorder = recorder if isinstance(recorder, Recorder) else None
         if self._recorder is not None:
             self._recorder.checks = with_behaviour(self._recorder.checks)
@@ -74,7 +74,7 @@ class Watch:
         except Violation as violation:
             if violation.channel == "timeout" or self._recorder is None:
                 raise
-            calls = reversed(self._recorder.crossings)
+            calls = reversed(self._recorder.live_calls)
             despite.append(next(call for call in calls if call.error is violation).as_sent.output)
         except (Exception, asyncio.CancelledError):
             raise
@@ -89,7 +89,7 @@ class Watch:
 
 
 # Gives the watch for one request and its reply.
-Watching = Callable[[], AbstractAsyncContextManager[Watch]]
+Watching = Callable[[], AbstractAsyncContextManager[ProxiedRun]]
 
 
 @dataclass
@@ -108,7 +108,7 @@ class Standalone:
     _numbers: "itertools.count[int]" = field(default_factory=itertools.count)
 
     @asynccontextmanager
-    async def __call__(self) -> AsyncIterator[Watch]:
+    async def __call__(self) -> AsyncIterator[ProxiedRun]:
         number = next(self._numbers)
         fault = self.fault if number in self.calls or not self.calls else None
         injections: list[Injection] = []
@@ -123,7 +123,7 @@ class Standalone:
 
         recorder = Recorder(MODES["contract"], self.checks, hook)
         try:
-            yield Watch(recorder)
+            yield ProxiedRun(recorder)
         finally:
             injected = next((i.point.operator.name for i in injections if i.hits), None)
             self.report(number, await _diagnosis(recorder), injected)

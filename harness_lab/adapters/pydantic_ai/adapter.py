@@ -16,7 +16,7 @@ from pydantic_ai.toolsets import FunctionToolset
 from harness_lab.adapters.attached.bench import Options, Turn, keywords_of, split_keywords
 from harness_lab.adapters.attached.contracts import check_of_type
 from harness_lab.adapters.attached.steps import Steps
-from harness_lab.adapters.attached.views import Call, altered, replaced_within
+from harness_lab.adapters.attached.views import ShownCall, altered, replaced_within
 from harness_lab.adapters.pydantic_ai.calls import SteppedCalls, model_site, tool_site
 from harness_lab.adapters.pydantic_ai.hooks import stand_in, stepped_capability
 from harness_lab.adapters.pydantic_ai.messages import show_history
@@ -151,7 +151,7 @@ def _steady_part(part: Any) -> Any:
     if isinstance(part, DeferredToolRequests):
         return {"waiting": [_steady_part(call) for call in (*part.calls, *part.approvals)]}
     if isinstance(part, ToolCallPart):
-        return Call(part.tool_call_id, part.tool_name, part.args).shown()
+        return ShownCall(part.tool_call_id, part.tool_name, part.args).shown()
     return show_history([part]) if isinstance(part, ModelRequest | ModelResponse) else part
 
 

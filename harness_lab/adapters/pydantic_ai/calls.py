@@ -24,7 +24,7 @@ from harness_lab.adapters.attached.site import Site
 from harness_lab.adapters.attached.steps import Steps
 from harness_lab.adapters.attached.views import Lens, MessageView, altered
 from harness_lab.adapters.pydantic_ai.messages import REPLY, is_part, restore_reply, show_history
-from harness_lab.adapters.pydantic_ai.request import Asked, parts_of, with_parts
+from harness_lab.adapters.pydantic_ai.request import ModelInput, parts_of, with_parts
 from harness_lab.chat.events import json_or_text
 from harness_lab.chat.messages import field
 from harness_lab.checks.suites.model import REPLY_SHAPE, reply_checks
@@ -140,13 +140,15 @@ class _SteppedModel(WrapperModel):
     async def request(
         self, messages: Any, model_settings: Any, model_request_parameters: Any
     ) -> Any:
-        site, asked = self._sent(Asked(messages, model_settings, model_request_parameters), REPLY)
+        site, asked = self._sent(
+            ModelInput(messages, model_settings, model_request_parameters), REPLY
+        )
         return await site.call_async(
             lambda sent: self.wrapped.request(sent, asked.settings, asked.parameters),
             asked.messages,
         )
 
-    def _sent(self, asked: Asked, shows: Lens) -> tuple[Site, Asked]:
+    def _sent(self, asked: ModelInput, shows: Lens) -> tuple[Site, ModelInput]:
         """The model's step, and the request as it is after the steps of its parts."""
         defaults = self.wrapped.settings
         site = model_site(self._steps, asked.parameters, shows)
@@ -180,7 +182,9 @@ class _SteppedModel(WrapperModel):
                 return stream.get()
 
         shows = REPLY._replace(restore=_restore_streamed)
-        site, asked = self._sent(Asked(messages, model_settings, model_request_parameters), shows)
+        site, asked = self._sent(
+            ModelInput(messages, model_settings, model_request_parameters), shows
+        )
         async with AsyncExitStack() as until_the_end:
             reply = await site.call_async(ask, asked.messages)
             if opened:

@@ -14,9 +14,9 @@ from pydantic_ai.messages import (
 )
 
 from harness_lab.adapters.attached.views import (
-    Call,
     Lens,
     MessageView,
+    ShownCall,
     altered,
     assistant_turn,
     tool_result,
@@ -88,7 +88,7 @@ def show_reply(reply: Any) -> Any:
         return reply
     texts = [part.content for part in reply.parts if isinstance(part, TextPart)]
     calls = [
-        Call(p.tool_call_id, p.tool_name, p.args or "{}") if isinstance(p, ToolCallPart) else p
+        ShownCall(p.tool_call_id, p.tool_name, p.args or "{}") if isinstance(p, ToolCallPart) else p
         for p in reply.parts
         if isinstance(p, ToolCallPart) or not is_part(p)
     ]
@@ -141,12 +141,14 @@ def restore_reply(view: Any, _native: Any = None) -> Any:
         content = message.get("content")
         texts = [] if content is None else [altered(TextPart(""), content=content)]
     if message.has_other_calls:
-        calls = [_call_part(call) if isinstance(call, Call) else call for call in message.calls]
+        calls = [
+            _call_part(call) if isinstance(call, ShownCall) else call for call in message.calls
+        ]
     kind = "response" if message.get("role") == "assistant" else message.get("role")
     return altered(native, parts=[*others, *texts, *calls], kind=kind)
 
 
-def _call_part(call: Call) -> Any:
+def _call_part(call: ShownCall) -> Any:
     return altered(ToolCallPart(""), tool_name=call.name, args=call.arguments, tool_call_id=call.id)
 
 

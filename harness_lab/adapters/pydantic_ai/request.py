@@ -9,7 +9,7 @@ from harness_lab.adapters.attached.views import altered
 from harness_lab.chat.request import Parts, changed_settings, offer, reoffered, settings_in
 
 
-class Asked(NamedTuple):
+class ModelInput(NamedTuple):
     """The arguments of a model's `request`."""
 
     messages: Any
@@ -17,7 +17,7 @@ class Asked(NamedTuple):
     parameters: Any
 
 
-def parts_of(asked: Asked, defaults: Any) -> Parts:
+def parts_of(asked: ModelInput, defaults: Any) -> Parts:
     """`defaults` are the settings of the model itself."""
     prompts = [part.content for m in _requests(asked) for part in m.parts if _is_prompt(part)]
     texts = [*prompts, InstructionPart.join(asked.parameters.instruction_parts or [])]
@@ -31,7 +31,7 @@ def parts_of(asked: Asked, defaults: Any) -> Parts:
     }
 
 
-def with_parts(asked: Asked, defaults: Any, changed: Parts) -> Asked:
+def with_parts(asked: ModelInput, defaults: Any, changed: Parts) -> ModelInput:
     """The arguments that send the model the changed parts."""
     before, (messages, settings, parameters) = parts_of(asked, defaults), asked
     if "instructions" in changed:
@@ -50,10 +50,10 @@ def with_parts(asked: Asked, defaults: Any, changed: Parts) -> Asked:
         merged = {**(settings or {}), **changed_settings(before["settings"], changed["settings"])}
         # Only None can take back a setting of the model's own.
         settings = {k: v for k, v in merged.items() if v is not None or k in (defaults or ())}
-    return Asked(messages, settings, parameters)
+    return ModelInput(messages, settings, parameters)
 
 
-def _requests(asked: Asked) -> list[Any]:
+def _requests(asked: ModelInput) -> list[Any]:
     listed = asked.messages if isinstance(asked.messages, list) else []
     return [m for m in listed if isinstance(m, ModelRequest) and isinstance(m.parts, list | tuple)]
 

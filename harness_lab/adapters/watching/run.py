@@ -20,7 +20,7 @@ from harness_lab.core.records.step import Step
 from harness_lab.core.records.trace import Trace
 from harness_lab.core.values.snapshot import Held
 from harness_lab.runtime.modes import MODES
-from harness_lab.runtime.recorder import Crossing, Recorder
+from harness_lab.runtime.recorder import LiveCall, Recorder
 from harness_lab.runtime.running import findings_of
 from harness_lab.runtime.scope import Args, Kwargs, current_scope
 
@@ -43,14 +43,14 @@ class NoReply(Exception):
 class WatchingRecorder(Recorder):
     """Never stops the program, and tells `ended` of each call as it ends."""
 
-    def __init__(self, checks: CheckSet, ended: Callable[[Crossing], None]) -> None:
+    def __init__(self, checks: CheckSet, ended: Callable[[LiveCall], None]) -> None:
         super().__init__(_REPORTING, checks, None)
         self.clock = _clock
         self.ended = ended
         self.run: WatchedRun | None = None
         self.reported: set[tuple[Any, ...]] = set()
 
-    def record(self, step: Step, args: Args, source: str | None, parent: Crossing | None) -> Any:
+    def record(self, step: Step, args: Args, source: str | None, parent: LiveCall | None) -> Any:
         """Crosses one of our own steps. Their values never change, so the trace needs no copy."""
         call = self._enter(step, (), {}, parent)
         call.as_sent.inputs, call.stored_source = Held((args, {})), source
@@ -74,18 +74,18 @@ class WatchingRecorder(Recorder):
         return output
 
     def _enter(
-        self, declared: Step, args: Args, kwargs: Kwargs, parent: Crossing | None
-    ) -> Crossing:
+        self, declared: Step, args: Args, kwargs: Kwargs, parent: LiveCall | None
+    ) -> LiveCall:
         self.open = self.open and len(self.trace) < 2 * MOST_CALLS
         return super()._enter(declared, args, kwargs, parent)
 
-    def _leave(self, call: Crossing, output: Any, args: Args, kwargs: Kwargs) -> Any:
+    def _leave(self, call: LiveCall, output: Any, args: Args, kwargs: Kwargs) -> Any:
         output = super()._leave(call, output, args, kwargs)
         if call.finished is not None:
             self.ended(call)
         return output
 
-    def _leave_by_error(self, call: Crossing, error: BaseException) -> None:
+    def _leave_by_error(self, call: LiveCall, error: BaseException) -> None:
         super()._leave_by_error(call, error)
         self.ended(call)
 
@@ -138,7 +138,7 @@ class WatchedRun:
         other.reported = self.recorder.reported
         self._recorders.append(other)
 
-    def record_request(self, exchange: Exchange, parent: Crossing | None) -> None:
+    def record_request(self, exchange: Exchange, parent: LiveCall | None) -> None:
         cross = partial(self._cross, exchange.conversation.source, parent)
         cross_exchange(exchange, cross, self.recorder.trace if self.recorder else Trace())
 
@@ -146,7 +146,7 @@ class WatchedRun:
         self,
         exchange: Exchange,
         source: str | None,
-        parent: Crossing | None,
+        parent: LiveCall | None,
         reply: ModelReply | BaseException | None,
     ) -> None:
         """`reply` is None where the program stopped reading before the answer was complete."""
@@ -164,7 +164,7 @@ class WatchedRun:
         except (NoReply, GeneratorExit) as error:
             error.__traceback__ = None
 
-    def _cross(self, source: str | None, parent: Crossing | None, step: Step, *args: Any) -> Any:
+    def _cross(self, source: str | None, parent: LiveCall | None, step: Step, *args: Any) -> Any:
         if self.recorder is None:
             return step.body(*args)
         return self.recorder.record(step, args, source, parent)

@@ -36,7 +36,7 @@ from harness_lab.core.records.finding import Finding
 from harness_lab.core.records.step import Step
 from harness_lab.recorder.calls import HttpCall, HttpReply, Observer
 from harness_lab.runtime.failed_checks import finding_at
-from harness_lab.runtime.recorder import Crossing
+from harness_lab.runtime.recorder import LiveCall
 from harness_lab.runtime.running import release
 from harness_lab.runtime.scope import Args, Kwargs, current_scope
 from harness_lab.runtime.source_lines import line_that_called
@@ -54,7 +54,7 @@ class _Waiting:
 
     exchange: Exchange
     digest: int
-    parent: Crossing | None
+    parent: LiveCall | None
     source: str | None
 
 
@@ -122,7 +122,7 @@ class Watcher:
         self._withhold(call)
         self._reporter.counts[f"api {request.api.name}"] += 1
         scope, digest = current_scope.get(), hash(call.body)
-        ours = isinstance(scope, Crossing) and isinstance(scope.recorder, WatchingRecorder)
+        ours = isinstance(scope, LiveCall) and isinstance(scope.recorder, WatchingRecorder)
         parent: Any = scope if ours else None
         near = run.conversations[-8:] if (run := self._runs.near) else []
 
@@ -255,14 +255,14 @@ class Watcher:
         self._runs.touch(run := WatchedRun(case, recorder), 0)
         return run
 
-    def _call_ended(self, call: Crossing) -> None:
+    def _call_ended(self, call: LiveCall) -> None:
         if call.failed_checks or call.failure:
             if self._guard.is_busy:
                 self._report_call(call)
             else:
                 self._guard.do(partial(self._report_call, call))
 
-    def _report_call(self, call: Crossing) -> None:
+    def _report_call(self, call: LiveCall) -> None:
         """A crash waits for the end of its run, which shows whether the harness recovered."""
         recorder: Any = call.recorder
         for failed in call.failed_checks:
@@ -304,7 +304,7 @@ class Watcher:
             drop_earlier_runs(path)
 
 
-def _within(parent: Any, run: WatchedRun) -> Crossing | None:
+def _within(parent: Any, run: WatchedRun) -> LiveCall | None:
     return parent if parent is not None and parent.recorder.run is run else None
 
 

@@ -52,7 +52,9 @@ class Gap(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Advice:
-    """`after` is the summary of one whole sweep of the proof cases, with all the advice taken.
+    """The checks that close a sweep's misses, with their proof.
+
+    `after` is the summary of one whole sweep of the proof cases, with all the advice taken.
 
     It counts the user's own steps. `idle` is empty while there are `untried_classes`.
     """

@@ -15,7 +15,7 @@ from harness_lab.core.values.paths import Path
 
 Kind = Literal["output", "input", "history", "calls", "crash", "answer"]
 # firm: nothing earlier explains it. loose: chance might. follows: an earlier change does.
-Footing = Literal["firm", "loose", "follows"]
+Certainty = Literal["firm", "loose", "follows"]
 
 _WORD = re.compile(r"\w+")
 _PAIRS = [
@@ -46,7 +46,7 @@ class Change:
     """`call` and `good_call` are where it shows. `after_step` ran last before a changed input."""
 
     signature: Signature
-    footing: Footing
+    certainty: Certainty
     difference: Difference | None = None
     call: Call | None = None
     good_call: Call | None = None

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from itertools import count
 
 from harness_lab.analysis.compare.cases import as_first_given, named_on_one_side, with_like_cases
-from harness_lab.analysis.compare.habits import Habits
+from harness_lab.analysis.compare.good_run_stats import GoodRunStats
 from harness_lab.analysis.compare.held import unreadable_steps
 from harness_lab.analysis.compare.incident import Incident
 from harness_lab.analysis.compare.incidents import incidents_in
@@ -23,7 +23,9 @@ _Cases = dict[str, list[int]]
 
 @dataclass(slots=True)
 class Comparison:
-    """`aligned` and `tested` count new runs: those beside a good run of their case, and the rest.
+    """What `compare` found between good runs and new ones.
+
+    `aligned` and `tested` count new runs: those beside a good run of their case, and the rest.
 
     `conclusive` is False where no incident was found, and some or all could not have been.
     `unreadable` says that some output of a new run could not be stored.
@@ -106,13 +108,13 @@ def align(
     progress: Progress | None = None,
 ) -> SameCases:
     """Judges the new runs whose case the good runs have too."""
-    habits = Habits(good, ignored)
-    habits.unrecorded = _unrecorded(good, new) | _unrecorded(new, good)
-    habits.unrecorded |= named_on_one_side(good, new)
+    stats = GoodRunStats(good, ignored)
+    stats.unrecorded = _unrecorded(good, new) | _unrecorded(new, good)
+    stats.unrecorded |= named_on_one_side(good, new)
     good_cases, new_cases = _shared_cases(good, new, group_by)
     total, done = sum(map(len, new_cases.values())), count(1)
     return SameCases(
-        habits,
+        stats,
         new,
         good_cases,
         new_cases,

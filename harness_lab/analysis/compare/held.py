@@ -4,8 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from harness_lab.analysis.compare.habits import answer_of
-from harness_lab.core.records.run import Run
+from harness_lab.core.records.run import AnsweredRun, Run
 from harness_lab.core.records.trace import Call, Trace
 from harness_lab.core.values.plain import is_unknown, unknown_parts
 from harness_lab.core.values.snapshot import Held
@@ -38,6 +37,11 @@ def input_of(call: Call) -> Any:
 def has_input(call: Call) -> bool:
     """A step without arguments shows a value, and not what the value was made from."""
     return any(call.inputs.restore())
+
+
+def answer_of(run: Run) -> Any:
+    """What the bench picks from the output, where that is known."""
+    return run.answer if isinstance(run, AnsweredRun) else run.output
 
 
 def unreadable_steps(run: Run, ignored: frozenset[str]) -> Iterator[str]:

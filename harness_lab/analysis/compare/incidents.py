@@ -93,7 +93,7 @@ def _incident(
     shown.reverse()
     first, of = shown[0].change, len(same.judged)
     variation = same.variation
-    good_of = len(same.habits.runs)
+    good_of = len(same.stats.runs)
     return Incident(
         signature.layer,
         signature.step,

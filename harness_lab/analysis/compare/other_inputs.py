@@ -18,7 +18,7 @@ class KnownInputs:
     """A step without arguments has no input to go by, so it is never judged here."""
 
     def __init__(self, same: SameCases) -> None:
-        self._habits, self._model_varies = same.habits, same.variation.model_varies
+        self._habits, self._model_varies = same.stats, same.variation.model_varies
 
     @cached_property
     def _calls(self) -> dict[tuple[str, str], list[Call]]:
@@ -45,4 +45,4 @@ class KnownInputs:
     def _changes(self, good: Call, call: Call) -> list[Change]:
         before, now = (Run(None, "", Trace([each])) for each in (good, call))
         found = changes_between(before, now, self._habits)
-        return [c for c in found if c.footing == "firm" and not self._habits.varies(c.signature)]
+        return [c for c in found if c.certainty == "firm" and not self._habits.varies(c.signature)]

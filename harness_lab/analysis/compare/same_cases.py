@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from harness_lab.analysis.compare.changes import OPPOSITE, Change, Signature, is_reply
-from harness_lab.analysis.compare.habits import Habits
+from harness_lab.analysis.compare.good_run_stats import GoodRunStats
 from harness_lab.analysis.compare.pair.walk import changes_between
 from harness_lab.analysis.compare.replies import ChangedReply, seems_fixed
 from harness_lab.core.records.run import Run
@@ -50,22 +50,22 @@ class SameCases:
 
     def __init__(
         self,
-        habits: Habits,
+        stats: GoodRunStats,
         new: Sequence[Run],
         good_cases: Mapping[str, list[int]],
         new_cases: Mapping[str, list[int]],
         tick: Callable[[], None],
     ) -> None:
-        self.habits, self.variation = habits, Variation()
+        self.stats, self.variation = stats, Variation()
         self._cases = list(new_cases.values())
-        self.repeated = self._measure(habits.runs, good_cases.values())
+        self.repeated = self._measure(stats.runs, good_cases.values())
         if not self.repeated:
             self._measure(new, self._cases)
-        habits.repeated = self.variation.pairs > 0
+        stats.repeated = self.variation.pairs > 0
         self._closest: dict[int, tuple[int, list[Change]]] = {}
         for case, positions in new_cases.items():
             for at in positions:
-                self._closest[at] = self._beside(new[at], habits.runs, good_cases[case])
+                self._closest[at] = self._beside(new[at], stats.runs, good_cases[case])
                 tick()
         self.changed_replies = {} if self.variation.pairs else self._changed_replies(new)
         self._model_varies = self.variation.model_varies and not self._model_seems_fixed(new)
@@ -88,7 +88,7 @@ class SameCases:
     ) -> tuple[int, list[Change]]:
         tried = []
         for twin in twins[:_MOST_TWINS]:
-            changes = changes_between(good[twin], run, self.habits, repeats=repeats)
+            changes = changes_between(good[twin], run, self.stats, repeats=repeats)
             if not changes and not repeats:
                 return twin, changes
             tried.append((twin, changes))
@@ -97,10 +97,10 @@ class SameCases:
     def _changed_replies(self, new: Sequence[Run]) -> dict[int, ChangedReply]:
         found = {}
         for at, (twin, changes) in self._closest.items():
-            firm = (c for c in changes if c.footing == "firm" and is_reply(c.signature))
+            firm = (c for c in changes if c.certainty == "firm" and is_reply(c.signature))
             if (first := next(firm, None)) and first.good_call and first.call:
                 found[at] = ChangedReply(
-                    first.good_call, first.call, self.habits.runs[twin], new[at]
+                    first.good_call, first.call, self.stats.runs[twin], new[at]
                 )
         return found
 
@@ -115,7 +115,7 @@ class SameCases:
         signature = change.signature
         if is_reply(signature):
             return self._model_varies
-        return change.footing == "loose" or self.habits.varies(signature)
+        return change.certainty == "loose" or self.stats.varies(signature)
 
     def _beyond_chance(self) -> set[Signature]:
         """The unit is the case: one that was run several times counts by its share of runs."""
@@ -123,9 +123,11 @@ class SameCases:
         sure = set()
         for positions in self._cases:
             for at in positions:
-                changes = [c for c in self._closest[at][1] if c.footing != "follows"]
+                changes = [c for c in self._closest[at][1] if c.certainty != "follows"]
                 sure |= {
-                    c.signature for c in changes if c.footing == "firm" and not self._needs_test(c)
+                    c.signature
+                    for c in changes
+                    if c.certainty == "firm" and not self._needs_test(c)
                 }
                 for signature in {change.signature for change in changes}:
                     shown[signature] += 1 / len(positions)
@@ -152,8 +154,8 @@ class SameCases:
         judged = Judged(good_run, [], [])
         for change in changes:
             signature = change.signature
-            counts = change.footing != "follows" and signature in self._accepted
-            is_own = change.footing == "firm" and not self._needs_test(change)
+            counts = change.certainty != "follows" and signature in self._accepted
+            is_own = change.certainty == "firm" and not self._needs_test(change)
             if counts and (is_own or not judged.causes or _at_one_place(judged, change)):
                 judged.causes.append((change, []))
             elif not judged.causes:
@@ -171,7 +173,7 @@ def _at_one_place(judged: Judged, change: Change) -> bool:
 
 def _agreement(changes: list[Change]) -> tuple[float, int]:
     """Fewest causes first, then the longest way before the two runs part."""
-    causes = sum(c.footing == "firm" and not is_reply(c.signature) for c in changes)
+    causes = sum(c.certainty == "firm" and not is_reply(c.signature) for c in changes)
     parting = next((_moment_of(c.call, c) for c in changes if c.call), float("inf"))
     return (float("inf"), 0) if not changes else (parting, -causes)
 

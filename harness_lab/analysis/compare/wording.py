@@ -1,7 +1,7 @@
 """Says a change in a sentence."""
 
 from harness_lab.analysis.compare.changes import Change
-from harness_lab.core.records.step_name import Kind, StepName
+from harness_lab.core.records.step_name import StepKind, StepName
 from harness_lab.core.values.describe import brief
 from harness_lab.core.values.paths import format_path
 
@@ -84,7 +84,9 @@ def _subject(change: Change) -> str:
         since = f"between {change.after_step} and {step}" if change.after_step else f"before {step}"
         return f"{since}, the input"
     name = StepName.of(str(step))
-    return (name.kind is Kind.REQUEST and _REQUEST_PARTS.get(name.name)) or f"the output of {step}"
+    return (
+        name.kind is StepKind.REQUEST and _REQUEST_PARTS.get(name.name)
+    ) or f"the output of {step}"
 
 
 def field_of(change: Change) -> str | None:

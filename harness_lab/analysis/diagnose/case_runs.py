@@ -9,7 +9,10 @@ from harness_lab.core.records.run import Run
 
 
 class CaseRun(NamedTuple):
-    """`tool_calls` says how many were read. `label` is the file's own name for the case."""
+    """One run of a TARGET, with what its source says about it.
+
+    `tool_calls` says how many were read. `label` is the file's own name for the case.
+    """
 
     run: Run
     tool_calls: int

@@ -14,7 +14,7 @@ from harness_lab.core.records.trace import Call
 from harness_lab.core.values.describe import brief
 from harness_lab.core.values.differences import (
     CHANGE_WIDTH,
-    Change,
+    FieldChange,
     differences,
     first_changes,
 )
@@ -31,7 +31,7 @@ class Diff(NamedTuple):
     """`expected_by` says where the expected side comes from."""
 
     expected_by: str | None = None
-    changes: tuple[Change, ...] = ()
+    changes: tuple[FieldChange, ...] = ()
 
 
 _NO_DIFF = Diff()
@@ -125,7 +125,7 @@ def _own_diff(fault: Finding, call: Call | None) -> Diff:
         return _NO_DIFF
     path = fault.field or "$"
     if fault.channel == "replay" and fault.expected is not None and fault.actual is not None:
-        return Diff(f"the {fault.rule}", (Change(path, fault.expected, fault.actual),))
+        return Diff(f"the {fault.rule}", (FieldChange(path, fault.expected, fault.actual),))
     output, given = to_plain(call.output), to_plain(call.args[-1:])
     rewrites = call.layer in ("prompt", "context") and given and _alike(given[0], output)
     if rewrites and (changes := first_changes(differences(given[0], output))):
@@ -133,7 +133,7 @@ def _own_diff(fault: Finding, call: Call | None) -> Diff:
     kind = "run check" if fault.whole_run else fault.channel
     wanted = f"passes {kind} {fault.check}" if fault.check else "passes the check"
     path, part = nearest_part(output, path)
-    return Diff("the check", (Change(path, wanted, brief(part, CHANGE_WIDTH)),))
+    return Diff("the check", (FieldChange(path, wanted, brief(part, CHANGE_WIDTH)),))
 
 
 def _alike(given: Any, output: Any) -> bool:

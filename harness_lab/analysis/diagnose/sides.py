@@ -13,7 +13,7 @@ from harness_lab.chat.tasks import LoggedCase, case_of
 from harness_lab.core.errors import UsageError
 from harness_lab.core.records.run import Run
 from harness_lab.runtime.modes import BARE, Mode
-from harness_lab.runtime.recorder import Crossing
+from harness_lab.runtime.recorder import LiveCall
 
 _MOST_CASES_UNASKED = 200
 
@@ -29,7 +29,7 @@ class Sides(NamedTuple):
 def comparable(run: Run) -> Run:
     """A live run as it would come back from a file, so that either can stand on each side."""
     is_live = not isinstance(run.case, LoggedCase) and any(
-        type(c) is Crossing for c in run.trace[:1]
+        type(c) is LiveCall for c in run.trace[:1]
     )
     return held(as_stored(run) if is_live or not run.trace else run)
 

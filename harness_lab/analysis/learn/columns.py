@@ -24,7 +24,10 @@ Cell = tuple[int, Any]
 
 @dataclass(eq=False)
 class Column:
-    """`values` are as they crossed; `contents` have the JSON in strings opened."""
+    """Every value that healthy calls had at one address.
+
+    `values` are as they crossed; `contents` have the JSON in strings opened.
+    """
 
     pattern: Path
     cells: list[Cell]

@@ -20,6 +20,8 @@ _MOST_RELATED = 200
 
 @dataclass(eq=False)
 class Subject:
+    """The healthy calls of one step, from which its rules are mined."""
+
     step: StepSamples
     samples: list[CallView]
     tool: str | None = None

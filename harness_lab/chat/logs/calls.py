@@ -13,7 +13,10 @@ Kind = Literal["model", "tool", "agent", "workflow"]
 
 @dataclass(slots=True, eq=False)
 class RecordedCall:
-    """None stands for what was not recorded."""
+    """A call of a model, a tool or an agent, as a span recorded it.
+
+    None stands for what was not recorded.
+    """
 
     kind: Kind
     span: Span

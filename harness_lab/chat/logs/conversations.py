@@ -13,8 +13,8 @@ from harness_lab.chat.logs.log_files import (
     log_files,
     refusal_of,
 )
-from harness_lab.chat.logs.log_format import Conversation as Conversation
 from harness_lab.chat.logs.log_format import LogEntry, LogFormat
+from harness_lab.chat.logs.log_format import LoggedChat as LoggedChat
 from harness_lab.chat.logs.tally import Tally, first_few
 from harness_lab.chat.logs.traces import calls_made, run_from
 from harness_lab.chat.messages import calls_in
@@ -25,7 +25,7 @@ from harness_lab.core.files.writing import FilePath
 from harness_lab.core.records.run import Run
 from harness_lab.core.values.describe import brief, describe_error
 
-Logged = Conversation | AgentRun
+Logged = LoggedChat | AgentRun
 Paths = FilePath | Iterable[FilePath]
 
 
@@ -177,9 +177,9 @@ def read_log(paths: Paths) -> list[Logged]:
     return list(Log(paths).conversations())
 
 
-def read_conversations(paths: Paths) -> list[Conversation]:
+def read_conversations(paths: Paths) -> list[LoggedChat]:
     """As `read_log`, without what spans know beyond the messages."""
-    return [Conversation(run.messages, run.metadata, run.unknown) for run in read_log(paths)]
+    return [LoggedChat(run.messages, run.metadata, run.unknown) for run in read_log(paths)]
 
 
 def log_in(values: Iterable[tuple[int, Any]], name: str) -> list[Logged]:

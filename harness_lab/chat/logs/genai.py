@@ -43,7 +43,9 @@ class Crash(NamedTuple):
 
 @dataclass(slots=True)
 class AgentRun:
-    """`requests` holds, for each assistant message, what the model was sent, where that is known.
+    """One run of an agent, put together from its spans.
+
+    `requests` holds, for each assistant message, what the model was sent, where that is known.
 
     `witnessed` names the layers whose own output is in the spans.
     """

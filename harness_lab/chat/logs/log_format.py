@@ -8,7 +8,7 @@ from harness_lab.chat.logs.genai import AgentRun
 from harness_lab.chat.model import RawMessage
 
 
-class Conversation(NamedTuple):
+class LoggedChat(NamedTuple):
     """Messages in the normal form, and the other keys of the object that held them.
 
     `unknown` names each block or call that could not be read, as often as it occurs. `read_as`
@@ -39,6 +39,6 @@ class LogFormat:
 
     name: str
     recognizes: Callable[[Any], bool]
-    read: Callable[[Sequence[LogEntry]], Iterable[Conversation | AgentRun]]
+    read: Callable[[Sequence[LogEntry]], Iterable[LoggedChat | AgentRun]]
     scope: Literal["entry", "file", "log"] = "log"
     rank: int = 0

@@ -34,7 +34,10 @@ _Packed = Any
 
 
 class Packer:
-    """It redacts first: a secret that two stretches shared would no longer look like one."""
+    """Writes the values of a trace as a table in which nothing repeats.
+
+    It redacts first: a secret that two stretches shared would no longer look like one.
+    """
 
     def __init__(self) -> None:
         self.entries: list[dict[str, Any]] = []

@@ -12,7 +12,10 @@ _MOST_NAMED = 5
 
 @dataclass(slots=True)
 class Tally:
-    """It is complete once the log has been read to its end. `formats` counts runs."""
+    """What was read of a log, and what was not.
+
+    It is complete once the log has been read to its end. `formats` counts runs.
+    """
 
     source: str
     files: int = 0

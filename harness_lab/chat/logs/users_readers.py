@@ -8,7 +8,7 @@ from importlib.metadata import entry_points
 from typing import Any, TypeVar, overload
 
 from harness_lab.chat.logs.formats.messages import conversation_in
-from harness_lab.chat.logs.log_format import Conversation, LogEntry, LogFormat
+from harness_lab.chat.logs.log_format import LogEntry, LogFormat, LoggedChat
 from harness_lab.core.errors import UsageError
 from harness_lab.core.files.modules import READERS_VARIABLE, import_users_module
 from harness_lab.core.values.describe import brief
@@ -89,7 +89,7 @@ class _Reader:
             return True
         return bool(self._last[1])
 
-    def read(self, entries: Sequence[LogEntry]) -> Iterator[Conversation]:
+    def read(self, entries: Sequence[LogEntry]) -> Iterator[LoggedChat]:
         for value, place in entries:
             last, self._last = self._last, None
             yielded = last[1] if last and last[0] is value else self._yielded(value, place)

@@ -35,7 +35,10 @@ EVENT_STREAM = "text/event-stream"
 
 @dataclass(frozen=True, slots=True)
 class ModelReply:
-    """`retry_headers` are the headers that tell an SDK whether and when to try again."""
+    """A model's reply as it crosses the wire, in any API, streamed or not.
+
+    `retry_headers` are the headers that tell an SDK whether and when to try again.
+    """
 
     status: int
     content_type: str

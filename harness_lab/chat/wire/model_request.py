@@ -17,7 +17,10 @@ _MOST_HELD_CALLS = 4096
 
 @dataclass(frozen=True, slots=True)
 class ModelRequest:
-    """`url` may hold a key in its query, so it is not for storing."""
+    """A request to a model as it crosses the wire, in any API.
+
+    `url` may hold a key in its query, so it is not for storing.
+    """
 
     api: Api
     url: str

@@ -70,7 +70,10 @@ class _Reading:
 
 
 class CallView:
-    """`input` maps each argument's position or keyword to its value."""
+    """One call as a rule sees it: plain data, and the calls before it.
+
+    `input` maps each argument's position or keyword to its value.
+    """
 
     # While learning: the number of the call's task, and of its run.
     task = 0

@@ -34,7 +34,7 @@ from harness_lab.sweep.engine.plan import Fault, first_effect, plan_case
 from harness_lab.sweep.faults.catalogue import operators
 from harness_lab.sweep.faults.injection import InjectionPoint
 from harness_lab.sweep.faults.model import FaultContext, Operator
-from harness_lab.sweep.faults.showing import Change, Ending, in_place_of_body, on_its_example
+from harness_lab.sweep.faults.showing import Demonstration, Ending, in_place_of_body, on_its_example
 
 FORMAT = 1
 CASES_LOOKED_AT = 10
@@ -64,7 +64,7 @@ def catalogue_rows() -> list[Row]:
 def bench_rows(bench: Bench) -> list[Row]:
     """An operator that has nothing to act on in the first cases has no steps."""
     steps: dict[Operator, dict[str, None]] = {op: {} for op in operators().values()}
-    shown: dict[Operator, tuple[Change | None, Path]] = {}
+    shown: dict[Operator, tuple[Demonstration | None, Path]] = {}
     asked = [Fault(None, name) for name in operators()]
     foreign: Outputs = {}
     for run in islice(clean_runs(bench, BARE, seeds=CASES_LOOKED_AT), CASES_LOOKED_AT):
@@ -81,13 +81,13 @@ def bench_rows(bench: Bench) -> list[Row]:
     return [_row(op, list(names), *shown.get(op, (None, ()))) for op, names in steps.items()]
 
 
-def _on_real_output(point: InjectionPoint, trace: Trace) -> tuple[Change, Path] | None:
+def _on_real_output(point: InjectionPoint, trace: Trace) -> tuple[Demonstration, Path] | None:
     step, calls = steps_in(trace)[point.step], trace.of_step(point.step)
     if point.operator.skips_body:
         context = FaultContext(
             replace(step, is_async=True), point.seed, calls[0].args, calls[0].kwargs
         )
-        return Change(calls[0].output, in_place_of_body(point.operator, context)), ()
+        return Demonstration(calls[0].output, in_place_of_body(point.operator, context)), ()
     # Not planned as scored regardless: only a real change can be shown.
     visible = replace(point, operator=replace(point.operator, scored_when_run=False))
     effect = first_effect(visible, step, calls, calls)
@@ -95,11 +95,13 @@ def _on_real_output(point: InjectionPoint, trace: Trace) -> tuple[Change, Path] 
         return None
     # A dropped key is seen in the dict that held it.
     path = effect.damage.path[:-1] if point.operator.on_fields else effect.damage.path
-    return Change(part_at(effect.call.output, path), part_at(effect.damage.value, path)), path
+    return Demonstration(
+        part_at(effect.call.output, path), part_at(effect.damage.value, path)
+    ), path
 
 
 def _row(
-    operator: Operator, steps: list[str] | None, change: Change | None, path: Path = ()
+    operator: Operator, steps: list[str] | None, change: Demonstration | None, path: Path = ()
 ) -> Row:
     facts = operator.name, operator.fault, operator.family, operator.summary, operator.by_request
     if change is None:

@@ -8,7 +8,7 @@ from harness_lab.cli.report.gaps import severity
 from harness_lab.cli.report.screen import Listing, Part, Whole, notes, screen
 from harness_lab.sweep.engine.results import Results
 from harness_lab.sweep.gate.baseline import Baseline, CellKey
-from harness_lab.sweep.gate.verdict import CASES, UPDATE, Comparison
+from harness_lab.sweep.gate.verdict import CASES, UPDATE, GateVerdict
 from harness_lab.sweep.gate.worse_trials import worse_trials
 
 _MOST_LISTED = 2
@@ -16,7 +16,7 @@ _MOST_WORSE = 5
 
 
 def gate_report(
-    comparison: Comparison,
+    comparison: GateVerdict,
     results: Results,
     baseline: Baseline,
     *,
@@ -38,7 +38,7 @@ def gate_report(
     return screen([*parts, "", notes(remarks), *end], verbose=verbose)
 
 
-def _worse(comparison: Comparison, results: Results, baseline: Baseline, verbose: bool) -> Listing:
+def _worse(comparison: GateVerdict, results: Results, baseline: Baseline, verbose: bool) -> Listing:
     """False alarms and lost cases first, then the cells by harm, then those that are gone."""
     worse = worse_trials(baseline, results, comparison)
 
@@ -70,7 +70,7 @@ def _once(lines: dict[CellKey | str, str], verbose: bool) -> dict[CellKey | str,
     return merged
 
 
-def gate_notes(comparison: Comparison) -> Iterator[str]:
+def gate_notes(comparison: GateVerdict) -> Iterator[str]:
     """What to do about the changes that are no worse cell."""
     if CASES in comparison.regressions:
         yield f"If you meant to change the cases, run again with {UPDATE}."
@@ -81,7 +81,7 @@ def gate_notes(comparison: Comparison) -> Iterator[str]:
         )
 
 
-def verdict_of(comparison: Comparison) -> str:
+def verdict_of(comparison: GateVerdict) -> str:
     method = " (noisy harness: exact test over cases)" if comparison.noisy else ""
     if comparison.regressions:
         return f"FAILED: {len(comparison.regressions)} worse than the baseline{method}"

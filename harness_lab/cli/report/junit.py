@@ -13,7 +13,7 @@ from harness_lab.core.files.writing import FilePath, write_text
 from harness_lab.sweep.engine.results import Results, Trial
 from harness_lab.sweep.engine.score import SCORED
 from harness_lab.sweep.gate.baseline import Baseline, CellKey
-from harness_lab.sweep.gate.verdict import CASES, Comparison, doubts_about
+from harness_lab.sweep.gate.verdict import CASES, GateVerdict, doubts_about
 from harness_lab.sweep.gate.worse_trials import worse_trials
 
 # The element that holds the message, and the message.
@@ -43,7 +43,7 @@ def write_junit(
     results: Results,
     seconds: float,
     baseline: Baseline | None = None,
-    comparison: Comparison | None = None,
+    comparison: GateVerdict | None = None,
 ) -> None:
     """For a sweep every miss is a failure; for the gate only a regression is."""
     statuses = dict(_sweep_cases(results))

@@ -16,7 +16,7 @@ from harness_lab.core.files.writing import FilePath, write_text
 from harness_lab.sweep.bench import Bench, definition_of
 from harness_lab.sweep.engine.results import Results
 from harness_lab.sweep.engine.single import why_missed
-from harness_lab.sweep.gate.verdict import Comparison
+from harness_lab.sweep.gate.verdict import GateVerdict
 
 # With these two limits a summary stays far below the 1 MiB that GitHub takes.
 _MOST_ROWS = 40
@@ -51,7 +51,7 @@ def render_markdown(template: str, mask: Mask, **values: Any) -> str:
     return environment.get_template(template).render(tables=tables, **values)
 
 
-def write_summary(path: FilePath, results: Results, comparison: Comparison | None = None) -> None:
+def write_summary(path: FilePath, results: Results, comparison: GateVerdict | None = None) -> None:
     text = render_markdown(
         "summary.md.j2",
         Mask.for_results(results),

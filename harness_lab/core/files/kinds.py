@@ -15,6 +15,8 @@ GZIP_MAGIC = b"\x1f\x8b"
 
 
 class Kind(Enum):
+    """The kinds of file that we write. One never replaces another."""
+
     TRACES = "a file of traces"
     RECORDING = "a recording"
     RESULTS = "a results file"

@@ -6,13 +6,15 @@ from functools import lru_cache
 from typing import NamedTuple
 
 
-class Kind(StrEnum):
+class StepKind(StrEnum):
     REQUEST = "request"
     MODEL = "model"
     TOOL = "tool"
 
 
-_WRITTEN = re.compile(rf"(?:(?P<agent>.+?):)??(?P<kind>{'|'.join(Kind)}):(?P<name>.+)", re.DOTALL)
+_WRITTEN = re.compile(
+    rf"(?:(?P<agent>.+?):)??(?P<kind>{'|'.join(StepKind)}):(?P<name>.+)", re.DOTALL
+)
 
 
 class StepName(NamedTuple):
@@ -22,7 +24,7 @@ class StepName(NamedTuple):
     """
 
     name: str
-    kind: Kind | None = None
+    kind: StepKind | None = None
     agent: str = ""
 
     @staticmethod
@@ -30,7 +32,7 @@ class StepName(NamedTuple):
     def of(written: str) -> "StepName":
         if (found := _WRITTEN.fullmatch(written)) is None:
             return StepName(written)
-        return StepName(found["name"], Kind(found["kind"]), found["agent"] or "")
+        return StepName(found["name"], StepKind(found["kind"]), found["agent"] or "")
 
     def of_agent(self, agent: str) -> "StepName":
         return self._replace(agent=agent)
@@ -54,14 +56,14 @@ class StepName(NamedTuple):
 
 
 _SIDE = "side"
-INSTRUCTIONS = StepName("instructions", Kind.REQUEST)
-CUT_OFF = StepName("cut_off", Kind.REQUEST)
-HISTORY = StepName("history", Kind.REQUEST)
-REPLY = StepName("reply", Kind.MODEL)
+INSTRUCTIONS = StepName("instructions", StepKind.REQUEST)
+CUT_OFF = StepName("cut_off", StepKind.REQUEST)
+HISTORY = StepName("history", StepKind.REQUEST)
+REPLY = StepName("reply", StepKind.MODEL)
 
 
 def tool_step(tool: str, agent: str = "") -> str:
-    return str(StepName(tool, Kind.TOOL, agent))
+    return str(StepName(tool, StepKind.TOOL, agent))
 
 
 def side_agent(number: int) -> str:

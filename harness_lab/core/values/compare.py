@@ -41,6 +41,8 @@ ABSENT = _Absent()
 
 
 class Difference(NamedTuple):
+    """Where two values first differ, and what each has there."""
+
     path: Path
     left: Any
     right: Any

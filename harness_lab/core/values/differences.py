@@ -20,7 +20,7 @@ _MOST_CHANGES = 8
 CHANGE_WIDTH = 160
 
 
-class Change(NamedTuple):
+class FieldChange(NamedTuple):
     """A difference as text."""
 
     path: str
@@ -80,6 +80,6 @@ def both_sides(difference: Difference, width: int) -> tuple[str, str]:
     return brief(left, width), brief(right, width)
 
 
-def first_changes(found: Iterable[Difference]) -> tuple[Change, ...]:
-    changes = (Change(format_path(d.path), *both_sides(d, CHANGE_WIDTH)) for d in found)
+def first_changes(found: Iterable[Difference]) -> tuple[FieldChange, ...]:
+    changes = (FieldChange(format_path(d.path), *both_sides(d, CHANGE_WIDTH)) for d in found)
     return tuple(islice(changes, _MOST_CHANGES))

@@ -40,11 +40,11 @@ class OnMiss(Enum):
     GO_LIVE = auto()
     # As `GO_LIVE`, but a request that was made only once gets that reply again.
     REPEAT = auto()
-    # `NoReply` is raised.
+    # `NotRecorded` is raised.
     REFUSE = auto()
 
 
-class NoReply(LookupError):
+class NotRecorded(LookupError):
     """`is_known` says that the request was recorded, though not so often."""
 
     def __init__(self, is_known: bool) -> None:
@@ -72,5 +72,5 @@ class ReplyStore(Generic[R]):
             return reply
         first = self._stored(asked._replace(occurrence=0))
         if self._on_miss is OnMiss.REFUSE:
-            raise NoReply(first is not None)
+            raise NotRecorded(first is not None)
         return None if asked._replace(occurrence=1) in self._replies else first

@@ -5,7 +5,7 @@ from typing import Any
 
 from harness_lab.core.values.describe import brief
 from harness_lab.demos.contracts import contract
-from harness_lab.demos.extraction import guards as references
+from harness_lab.demos.extraction import references
 from harness_lab.demos.extraction.grounding import is_sentence_of
 from harness_lab.runtime.layer import layer
 from harness_lab.workflow.asking import Unreadable, object_in

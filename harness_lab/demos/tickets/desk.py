@@ -23,6 +23,8 @@ class Setup(NamedTuple):
 
 
 class Desk:
+    """The tickets workflow with its store, as the commands use it."""
+
     def __init__(self, store: Store) -> None:
         self.store = store
         with store.transaction() as connection:

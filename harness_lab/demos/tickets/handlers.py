@@ -17,8 +17,9 @@ from harness_lab.workflow.asking import (
 from harness_lab.workflow.chat import Model, Reply, Request
 from harness_lab.workflow.conditions import Context
 from harness_lab.workflow.database import Row
-from harness_lab.workflow.parts import CHECKER, Handler, Verdict, reasons_in, says_no, verdict_on
+from harness_lab.workflow.parts import CHECKER, Verdict, reasons_in, says_no, verdict_on
 from harness_lab.workflow.planner import Actions, Planner
+from harness_lab.workflow.state import Handler
 from harness_lab.workflow.tools import Toolbox
 
 _JUDGEMENT = contract("tickets", "judgement")

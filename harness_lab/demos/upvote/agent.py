@@ -39,7 +39,10 @@ class Report:
 
 @dataclass(frozen=True, slots=True)
 class Agent:
-    """Without `verify` it takes the model's word. `login` lets the harness log in and finish."""
+    """Upvotes a story by letting a model drive a browser.
+
+    Without `verify` it takes the model's word. `login` lets the harness log in and finish.
+    """
 
     model: Model = scripted_model
     driver: Callable[[str], AbstractContextManager[Driver]] = chromium_driver

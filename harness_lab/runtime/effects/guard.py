@@ -15,7 +15,7 @@ from weakref import WeakSet
 from harness_lab.core.errors import UsageError
 from harness_lab.recorder.secrets.redacting import without_secrets
 from harness_lab.runtime.effects import ALLOW_VARIABLE
-from harness_lab.runtime.recorder import Crossing
+from harness_lab.runtime.recorder import LiveCall
 from harness_lab.runtime.scope import current_scope
 from harness_lab.runtime.source_lines import is_users
 
@@ -140,7 +140,7 @@ class Guard:
 
 def _culprit(outer_frame: FrameType | None) -> str:
     scope = current_scope.get()
-    who = f"step {scope.step!r}" if isinstance(scope, Crossing) else "the harness"
+    who = f"step {scope.step!r}" if isinstance(scope, LiveCall) else "the harness"
     # The frames above the run are those of whoever started the sweep.
     for frame in takewhile(lambda each: each is not outer_frame, callers()):
         if is_users(file := frame.f_code.co_filename):

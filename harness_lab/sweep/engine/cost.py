@@ -18,7 +18,7 @@ from harness_lab.core.values.compare import same
 from harness_lab.core.values.replies import Asked, Occurrences, OnMiss, ReplyStore
 from harness_lab.core.values.snapshot import Snapshot
 from harness_lab.runtime.effects.watching import asking_a_model
-from harness_lab.runtime.recorder import Crossing, OutOfSteps, recorder_of
+from harness_lab.runtime.recorder import LiveCall, OutOfSteps, recorder_of
 from harness_lab.runtime.scope import BodyHook, current_scope
 from harness_lab.runtime.streams import STREAM_TYPES, Gathered
 from harness_lab.sweep.faults.plausible import is_recorded
@@ -114,7 +114,7 @@ class Meter:
                 yield
         finally:
             # A call's own scope lasts while its stream is read. Others are shared.
-            if not isinstance(scope, Crossing):
+            if not isinstance(scope, LiveCall):
                 self._paid.pop(scope, None)
 
     def _note_live_call(self) -> None:
@@ -170,7 +170,7 @@ class RunReplies:
         replies, occurrences = cls(varying_steps), Occurrences()
         callers = {call.parent for call in trace}
         for call in trace:
-            if isinstance(call, Crossing) and call.spec.costly and call.inputs.faithful:
+            if isinstance(call, LiveCall) and call.spec.costly and call.inputs.faithful:
                 request = replies.request_of(call.step, call.as_sent.inputs.restore(), add=True)
                 # Calling other steps and changing an argument are effects, whatever was declared.
                 has_effects, result = call in callers or call.changed_inputs, call.as_sent.result
@@ -208,7 +208,7 @@ class CallCap(NamedTuple):
         """The user's `chosen` cap, or a few times what the longest clean run took."""
         if chosen is not None:
             return cls(chosen, chosen)
-        runs = [[c.spec for c in trace if isinstance(c, Crossing)] for trace in clean]
+        runs = [[c.spec for c in trace if isinstance(c, LiveCall)] for trace in clean]
         costly = max(sum(step.costly for step in run) for run in runs)
         models = max(sum(step.layer == "model" for step in run) for run in runs)
         unmarked = sys.maxsize if has_max_steps else TIMES_CLEAN * models + _SPARE_UNMARKED
@@ -239,7 +239,10 @@ _inner_steps: ContextVar[list[str] | None] = ContextVar("harness_lab_inner_steps
 
 
 class Metering:
-    """`body_of` is the hook of one run. A fault damages a reused output as it would a live one."""
+    """Counts the live calls of one run, and spares those whose reply is known.
+
+    `body_of` is the hook of one run. A fault damages a reused output as it would a live one.
+    """
 
     __slots__ = ("_counts", "_inner", "_meter", "_occurrences", "_terms", "capped")
 

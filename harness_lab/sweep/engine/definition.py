@@ -19,7 +19,10 @@ from harness_lab.sweep.engine.trial import PreparedCase, prepare_case
 
 @dataclass(frozen=True, slots=True)
 class BenchDefinition:
-    """`cases` is a list, or a function from seed to case. No `faults` means the default ones."""
+    """What a bench is made of, as a plain value.
+
+    `cases` is a list, or a function from seed to case. No `faults` means the default ones.
+    """
 
     harness: Harness
     cases: Sequence[Any] | Callable[[int], Any]

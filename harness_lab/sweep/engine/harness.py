@@ -56,7 +56,7 @@ class Unreadable(NamedTuple):
     reason: str
 
 
-class Watch:
+class RunListener:
     """Told when the user's code starts and stops, so that a deadline covers nothing else."""
 
     has_deadline = False
@@ -70,6 +70,8 @@ class Watch:
 
 @dataclass(frozen=True, slots=True)
 class Harness:
+    """The user's program with its checks and fixtures. Every run of a bench goes through it."""
+
     entry: Entry
     checks: CheckSet
     answer: Callable[[Any], Any] | None = None
@@ -77,7 +79,7 @@ class Harness:
     teardown: Fixture | None = None
     max_steps: int | None = None
     meter: Meter = field(default_factory=Meter)
-    watch: Watch = field(default_factory=Watch)
+    watch: RunListener = field(default_factory=RunListener)
     # For a command that runs several sweeps: the live calls of them all, and who counts its runs.
     allowance: Allowance | None = None
     on_run: Callable[[], None] | None = None

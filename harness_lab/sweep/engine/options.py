@@ -19,7 +19,10 @@ Names = str | Iterable[str] | None
 
 @dataclass(frozen=True, slots=True)
 class Coverage:
-    """An empty `layers` or `faults` means no restriction."""
+    """Which trials a sweep runs.
+
+    An empty `layers` or `faults` means no restriction.
+    """
 
     modes: tuple[Mode, ...]
     seed: int = 0

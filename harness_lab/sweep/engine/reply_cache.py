@@ -40,7 +40,9 @@ _BROKEN = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, 
 
 
 class ReplyCache(ReplyStore[Snapshot]):
-    """Each occurrence of a request has its own reply, so a model varies as much as it did live.
+    """Keeps the replies of costly steps in a folder, for later sweeps.
+
+    Each occurrence of a request has its own reply, so a model varies as much as it did live.
 
     Cases, seeds and trials share no reply. That also keeps workers out of each other's files.
     A reply names a file of what it rests on, and is used only while all of that is unchanged.

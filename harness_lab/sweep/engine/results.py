@@ -30,6 +30,8 @@ SECTIONS = {
 
 
 class Trial(NamedTuple):
+    """One fault in one case and mode, with its outcome."""
+
     mode: str
     seed: int
     case: int

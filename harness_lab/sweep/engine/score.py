@@ -9,7 +9,7 @@ from harness_lab.core.records.finding import Diagnosis
 from harness_lab.core.records.run import Run
 from harness_lab.core.records.trace import Call, by_finish
 from harness_lab.core.values.compare import same
-from harness_lab.runtime.recorder import Crossing
+from harness_lab.runtime.recorder import LiveCall
 from harness_lab.runtime.redone import Retries
 from harness_lab.sweep.engine.calibration import CleanRun, equal_snapshots, event_of
 from harness_lab.sweep.engine.harness import Harness
@@ -72,7 +72,7 @@ def score(
 
 def _noise_in(run: Run, injection: Injection, clean: CleanRun) -> list[Diagnosis]:
     """Retries that the fault did not cause, even if no clean run happened to show them."""
-    calls = {(call.step, call.index): call for call in run.trace if isinstance(call, Crossing)}
+    calls = {(call.step, call.index): call for call in run.trace if isinstance(call, LiveCall)}
     damaged = [calls[injection.point.step, index] for index, _ in injection.hits]
     first_damage = min((call.started for call in damaged), default=math.inf)
     touched = {outer for call in damaged for outer in _with_callers(call)}

@@ -52,6 +52,8 @@ class TrialRun(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class PreparedCase:
+    """A case that has had its clean runs, with the trials that are planned for it."""
+
     harness: Harness
     seed: int
     index: int

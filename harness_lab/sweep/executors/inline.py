@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 from harness_lab.sweep.engine.cost import Allowance
 from harness_lab.sweep.engine.definition import BenchDefinition
-from harness_lab.sweep.engine.harness import Watch
+from harness_lab.sweep.engine.harness import RunListener
 from harness_lab.sweep.job import Job, OnEvent, Task
 from harness_lab.sweep.task_runner import TaskRunner
 
@@ -21,7 +21,7 @@ def run_inline(
             task_runner.do(task)
 
 
-class _CtrlC(Watch):
+class _CtrlC(RunListener):
     """A harness may swallow Ctrl-C. The run that it hit must still not be scored."""
 
     pressed = False
@@ -36,7 +36,7 @@ class _CtrlC(Watch):
 
 
 @contextmanager
-def _hearing_ctrl_c() -> Iterator[Watch]:
+def _hearing_ctrl_c() -> Iterator[RunListener]:
     watch = _CtrlC()
     on_main = threading.current_thread() is threading.main_thread()
     if not on_main or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:

@@ -74,6 +74,8 @@ _PAUSE_SECONDS = 0.01
 
 
 class Pool:
+    """Hands a sweep's tasks to worker processes, and passes their events on."""
+
     def __init__(
         self,
         setup: protocol.WorkerSetup,

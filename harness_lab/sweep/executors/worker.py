@@ -15,7 +15,7 @@ from harness_lab.recorder.secrets.redacting import PATTERNS_VARIABLE
 from harness_lab.runtime.effects import ALLOW_VARIABLE
 from harness_lab.sweep.engine.cost import Allowance, CapReached, Meter
 from harness_lab.sweep.engine.definition import BenchDefinition
-from harness_lab.sweep.engine.harness import Watch
+from harness_lab.sweep.engine.harness import RunListener
 from harness_lab.sweep.engine.results import Trial
 from harness_lab.sweep.engine.reuse.dependencies import (
     STATE,
@@ -108,7 +108,7 @@ class _LentAllowance(Allowance):
         return self._permit()
 
 
-class _SweepConnection(Watch):
+class _SweepConnection(RunListener):
     """Holds messages back until a run starts, so that a trial costs one write."""
 
     def __init__(self, messages: int, permits: int, setup: protocol.WorkerSetup) -> None:

@@ -62,7 +62,10 @@ def _always(_: Any) -> bool:
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Operator:
-    """`damage(part, context)` returns the damaged part, or the part as it was for no effect."""
+    """One way to break a step.
+
+    `damage(part, context)` returns the damaged part, or the part as it was for no effect.
+    """
 
     name: str
     fault: str

@@ -25,12 +25,12 @@ class Ending(NamedTuple):
     how: str
 
 
-class Change(NamedTuple):
+class Demonstration(NamedTuple):
     before: Any
     after: Any
 
 
-def on_its_example(operator: Operator) -> Change | None:
+def on_its_example(operator: Operator) -> Demonstration | None:
     example = operator.example
     if example is None:
         return None
@@ -39,14 +39,14 @@ def on_its_example(operator: Operator) -> Change | None:
     foreign = [Snapshot(output) for output in example.foreign]
     context = FaultContext(step, _SEED, example.args, {}, earlier, foreign=foreign)
     if operator.skips_body:
-        return Change(example.output, in_place_of_body(operator, context))
+        return Demonstration(example.output, in_place_of_body(operator, context))
     if operator.repeats_body:
-        return Change(example.output, example.repeated)
+        return Demonstration(example.output, example.repeated)
     damage = users_code(
         lambda: apply_operator(operator, example.output, context),
         f"operator {operator.name!r} fails on its example",
     )
-    return Change(example.output, example.output if damage is None else damage.value)
+    return Demonstration(example.output, example.output if damage is None else damage.value)
 
 
 def in_place_of_body(operator: Operator, context: FaultContext) -> Any:

@@ -70,6 +70,8 @@ _ROW_NAMES = string.digits + string.ascii_letters
 
 
 class CellKey(NamedTuple):
+    """What the trials that the gate counts together have in common."""
+
     mode: str
     step: str
     operator: str
@@ -95,6 +97,8 @@ class Counts(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Cell:
+    """The counts of one mode, step, operator and persistence, in all and case by case."""
+
     total: Counts
     # How many cases had each set of counts. The test for noisy harnesses works on cases.
     cases: Counter[Counts]
@@ -122,6 +126,8 @@ class Alarms(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Baseline:
+    """The counts of an earlier sweep, which the gate holds a new one against."""
+
     options: dict[str, Any]
     cells: dict[CellKey, Cell]
     alarms: dict[str, Alarms]

@@ -58,7 +58,10 @@ def _level_of(baseline: Baseline) -> float:
 
 
 class Noise:
-    """`varying` is what a second sweep showed. Without one, any count of any cell may vary."""
+    """What is known of how a harness's outcomes vary by themselves.
+
+    `varying` is what a second sweep showed. Without one, any count of any cell may vary.
+    """
 
     def __init__(
         self, before: Baseline, now: Baseline, varying: dict[CellKey | str, set[str]] | None

@@ -19,7 +19,7 @@ UPDATE = "--update (in pytest, --harness-lab-update)"
 
 
 @dataclass(slots=True)
-class Comparison:
+class GateVerdict:
     """A sentence for each cell concerned. A mode's name stands for its false alarms."""
 
     noisy: bool
@@ -40,13 +40,13 @@ def judge(
     *,
     noisy: bool | None = None,
     sweep_again: Callable[[], Results | None] | None = None,
-) -> Comparison:
+) -> GateVerdict:
     """Any drop fails, unless outcomes vary by themselves. `sweep_again` measures whether they do.
 
     Where `noisy` is given, it is believed. A comparison with no regression and no doubt passes.
     """
     now = Baseline.of(results)
-    comparison = Comparison(noisy=False, doubts=doubts_about(results))
+    comparison = GateVerdict(noisy=False, doubts=doubts_about(results))
     if not results.complete:
         return comparison
     if reason := _why_not_comparable(before, now):
@@ -134,7 +134,7 @@ def _why_not_comparable(before: Baseline, now: Baseline) -> str | None:
 
 
 def _list_gains(
-    comparison: Comparison, before: Baseline, now: Baseline, drops: list[Drop], *, same_plan: bool
+    comparison: GateVerdict, before: Baseline, now: Baseline, drops: list[Drop], *, same_plan: bool
 ) -> None:
     dropped = {drop.key for drop in drops}
     for key, new in now.cells.items():

@@ -9,7 +9,7 @@ from harness_lab.sweep.engine.results import Results, Trial
 from harness_lab.sweep.engine.score import SCORED
 from harness_lab.sweep.gate.baseline import Baseline, Cell, CellKey
 from harness_lab.sweep.gate.counts import is_worse, outcomes_in
-from harness_lab.sweep.gate.verdict import Comparison
+from harness_lab.sweep.gate.verdict import GateVerdict
 
 
 class WorseTrial(NamedTuple):
@@ -27,7 +27,7 @@ class WorseTrial(NamedTuple):
 
 
 def worse_trials(
-    baseline: Baseline, results: Results, comparison: Comparison
+    baseline: Baseline, results: Results, comparison: GateVerdict
 ) -> dict[CellKey, WorseTrial]:
     """A cell that disappeared, or only lost cases, has none."""
     cells: dict[CellKey, list[Trial]] = defaultdict(list)

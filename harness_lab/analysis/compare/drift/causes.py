@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from harness_lab.analysis.compare.drift.features import Change, changes_in
+from harness_lab.analysis.compare.drift.features import ShiftedFeature, changes_in
 from harness_lab.analysis.compare.drift.permutation import LEVEL, Units
 from harness_lab.analysis.compare.drift.survey import Survey
-from harness_lab.analysis.compare.drift.vocabulary import ARGUMENTS, Grade, Place
+from harness_lab.analysis.compare.drift.vocabulary import ARGUMENTS, Grade, RunPart
 
 # With enough runs, any two weeks differ a little in what they are about.
 _LEAST_SHIFT_OF_CONTENT = 0.5
@@ -27,7 +27,7 @@ class ChangedStep:
 
     layer: str
     step: str | None
-    changes: list[Change]
+    changes: list[ShiftedFeature]
     consequences: list["ChangedStep"] = field(default_factory=list)
 
     @property
@@ -39,7 +39,7 @@ class ChangedStep:
 def causes_in(survey: Survey, units: Units) -> list[ChangedStep]:
     """The likeliest first. Nothing here adds a change, so the error rate of the test holds."""
 
-    def changes(*parts: str) -> list[Change]:
+    def changes(*parts: str) -> list[ShiftedFeature]:
         return changes_in(survey, units, [p for p in survey.tallies if p.part in parts])
 
     found = changes("output", "input", "request", "opening", "run")
@@ -48,7 +48,7 @@ def causes_in(survey: Survey, units: Units) -> list[ChangedStep]:
         return []
     other_users = any(change.verdict.chance <= LEVEL for change in changes("case"))
     questions = changes("question")
-    by_step: defaultdict[tuple[str, str | None], list[Change]] = defaultdict(list)
+    by_step: defaultdict[tuple[str, str | None], list[ShiftedFeature]] = defaultdict(list)
     for change in found:
         if _counts(change, survey, questions, other_users=other_users):
             by_step[owner_of(change)].append(change)
@@ -66,7 +66,7 @@ def causes_in(survey: Survey, units: Units) -> list[ChangedStep]:
     return causes
 
 
-def owner_of(change: Change) -> tuple[str, str | None]:
+def owner_of(change: ShiftedFeature) -> tuple[str, str | None]:
     """The layer and step. What is said of a whole run names them in its detail."""
     place, trait = change.feature.place, change.feature.trait
     if place.part == "run" and trait is not None:
@@ -75,7 +75,9 @@ def owner_of(change: Change) -> tuple[str, str | None]:
     return place.layer, place.step
 
 
-def _counts(change: Change, survey: Survey, questions: list[Change], *, other_users: bool) -> bool:
+def _counts(
+    change: ShiftedFeature, survey: Survey, questions: list[ShiftedFeature], *, other_users: bool
+) -> bool:
     """Users asking other things, or a model choosing other tools, is no fault of a step."""
     place, trait = change.feature.place, change.feature.trait
     is_defect = change.grade == Grade.DEFECT
@@ -104,11 +106,11 @@ def _counts(change: Change, survey: Survey, questions: list[Change], *, other_us
     )
 
 
-def _is_large(change: Change) -> bool:
+def _is_large(change: ShiftedFeature) -> bool:
     return abs(change.new_share - change.good_share) >= _LEAST_SHIFT_OF_CONTENT
 
 
-def _is_cap(change: Change, survey: Survey) -> bool:
+def _is_cap(change: ShiftedFeature, survey: Survey) -> bool:
     """A round length is no limit if new texts are longer. Ids that gain a digit also reach one."""
     place, trait = change.feature.place, change.feature.trait
     kept = survey.tallies[place].examples[True].kept
@@ -117,7 +119,7 @@ def _is_cap(change: Change, survey: Survey) -> bool:
     return change.commoner and not any(len(str(seen.value)) > length for _, seen in kept)
 
 
-def _is_codes_doing(change: Change) -> bool:
+def _is_codes_doing(change: ShiftedFeature) -> bool:
     feature = change.feature
     if change.grade == Grade.DEFECT:
         return True
@@ -125,7 +127,7 @@ def _is_codes_doing(change: Change) -> bool:
     return is_own and feature.trait is not None and feature.trait[0] in _DECIDED_BY_CODE
 
 
-def _holds_tool_by_tool(change: Change, survey: Survey) -> bool:
+def _holds_tool_by_tool(change: ShiftedFeature, survey: Survey) -> bool:
     """Another mix of tools moves what is counted over all tools, and changes none of them."""
     trait, is_new = change.feature.trait, np.array(survey.is_new)
     topic = change.feature.place.topic
@@ -154,7 +156,7 @@ def _holds_tool_by_tool(change: Change, survey: Survey) -> bool:
     return unexplained > moved / 2
 
 
-def _telling(change: Change) -> tuple[object, ...]:
+def _telling(change: ShiftedFeature) -> tuple[object, ...]:
     feature = change.feature
     is_vague = feature.trait is not None and feature.trait[0] in _VAGUE
     return (
@@ -184,7 +186,7 @@ def _precedence(step: ChangedStep, survey: Survey) -> tuple[int, float]:
 def _precedes_model(step: ChangedStep, survey: Survey) -> bool:
     """Whether a sweeping change is in a step that runs before the model has said anything."""
 
-    def lateness(place: Place) -> float:
+    def lateness(place: RunPart) -> float:
         return survey.tallies[place].lateness / len(survey.tallies[place].runs)
 
     replies = (p for p in survey.tallies if p.layer == "model" and p.part == "output")
@@ -193,7 +195,7 @@ def _precedes_model(step: ChangedStep, survey: Survey) -> bool:
     return any(place.part == "output" and lateness(place) < first_reply for place in sweeping)
 
 
-def _is_clear(change: Change) -> bool:
+def _is_clear(change: ShiftedFeature) -> bool:
     """Whether another model could not have brought it about."""
     is_sweeping = change.grade == Grade.DEFECT or _is_large(change)
     return change.is_unheard_of and is_sweeping and _is_codes_doing(change)
@@ -207,11 +209,11 @@ def _makes_up_arguments(step: ChangedStep) -> bool:
     return any(c.commoner and c.feature.place.field == ARGUMENTS for c in step.changes)
 
 
-def _is_echo(change: Change) -> bool:
+def _is_echo(change: ShiftedFeature) -> bool:
     return change.feature.trait is not None and change.feature.trait[0] == "echo"
 
 
-def _is_new_form(change: Change) -> bool:
+def _is_new_form(change: ShiftedFeature) -> bool:
     """No good task had it and nearly every new one does, whatever the tool was asked."""
     is_total = change.is_unheard_of and abs(change.new_share - change.good_share) >= _NEARLY_ALL
     return is_total and change.grade == Grade.FORM and not _is_echo(change)
@@ -236,20 +238,20 @@ def _explains(cause: ChangedStep, step: ChangedStep) -> bool:
     return not any(_stands_alone(change, is_fed=is_fed) for change in own)
 
 
-def _is_models_own(change: Change) -> bool:
+def _is_models_own(change: ShiftedFeature) -> bool:
     is_reply = change.feature.place.part != "request"
     is_defect = change.grade == Grade.DEFECT and change.is_unheard_of
     return is_reply and (is_defect or _is_reply_limit(change))
 
 
-def _is_reply_limit(change: Change) -> bool:
+def _is_reply_limit(change: ShiftedFeature) -> bool:
     """Nothing that a model is told makes its replies end at one length."""
     place, trait = change.feature.place, change.feature.trait
     is_length = trait is not None and trait[0] == "exact length"
     return place.layer == "model" and is_length and _is_new_form(change)
 
 
-def _stands_alone(change: Change, *, is_fed: bool) -> bool:
+def _stands_alone(change: ShiftedFeature, *, is_fed: bool) -> bool:
     if change.grade == Grade.DEFECT:
         return change.is_unheard_of
     is_form = change.grade == Grade.FORM and change.feature.place.part != "run"

@@ -16,8 +16,8 @@ from harness_lab.analysis.compare.drift.permutation import (
     Verdict,
     judge,
 )
-from harness_lab.analysis.compare.drift.survey import Survey, Tally
-from harness_lab.analysis.compare.drift.vocabulary import KINDS, Grade, Place, Trait
+from harness_lab.analysis.compare.drift.survey import Survey, TraitCounts
+from harness_lab.analysis.compare.drift.vocabulary import KINDS, Grade, RunPart, Trait
 
 if TYPE_CHECKING:
     from array import array
@@ -33,7 +33,7 @@ _MODEL_FORM = ("type", "key", "notation", "invents", "chat form", "pattern", "ex
 class Feature(NamedTuple):
     """A trait in some or in every value of a run, or else a measure above a cut."""
 
-    place: Place
+    place: RunPart
     trait: Trait | None
     # None where no run has it in only some of its values.
     every: bool | None = None
@@ -51,7 +51,7 @@ class Feature(NamedTuple):
         return Grade.CONTENT if self.place.layer == "model" and kind not in _MODEL_FORM else grade
 
 
-class Change(NamedTuple):
+class ShiftedFeature(NamedTuple):
     """A feature with its verdict, and the runs that it applies to and holds in."""
 
     feature: Feature
@@ -85,7 +85,7 @@ class _Candidate(NamedTuple):
     holds: Numbers
 
 
-def changes_in(survey: Survey, units: Units, places: list[Place]) -> list[Change]:
+def changes_in(survey: Survey, units: Units, places: list[RunPart]) -> list[ShiftedFeature]:
     """The features at these places that lean to one side, tested as one family."""
     candidates = [c for place in places for c in _candidates(place, survey.tallies[place], units)]
     verdicts = judge([candidate.column for candidate in candidates], units)
@@ -94,11 +94,11 @@ def changes_in(survey: Survey, units: Units, places: list[Place]) -> list[Change
         if verdict.surprise > math.log(20):
             scope, held = (_unpacked(bits, units) for bits in column[:2])
             shares = (float(held[scope & (units.is_new == new)].mean()) for new in (False, True))
-            changes.append(Change(feature, verdict, applies, holds, *shares))
+            changes.append(ShiftedFeature(feature, verdict, applies, holds, *shares))
     return changes
 
 
-def _candidates(place: Place, tally: Tally, units: Units) -> Iterator[_Candidate]:
+def _candidates(place: RunPart, tally: TraitCounts, units: Units) -> Iterator[_Candidate]:
     if len(tally.runs) < 2 * _FEWEST_TASKS:
         return
     runs = np.array(tally.runs, dtype=np.int64)
@@ -119,7 +119,7 @@ def _candidates(place: Place, tally: Tally, units: Units) -> Iterator[_Candidate
             yield from _columns(feature, reached > 0, (above,), runs, runs[scaled > cut])
 
 
-def _runs_by_trait(tally: Tally) -> Iterator[tuple[tuple[Trait, bool | None], Numbers]]:
+def _runs_by_trait(tally: TraitCounts) -> Iterator[tuple[tuple[Trait, bool | None], Numbers]]:
     groups: defaultdict[tuple[Trait, bool], list[array[int]]] = defaultdict(list)
     for (some, every), runs in tally.showing.items():
         for trait in some:

@@ -5,8 +5,8 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from harness_lab.analysis.compare.drift.sightings import sightings_in
-from harness_lab.analysis.compare.drift.vocabulary import Place, Sighting, Trait
+from harness_lab.analysis.compare.drift.observations import observations_in
+from harness_lab.analysis.compare.drift.vocabulary import Observation, RunPart, Trait
 from harness_lab.chat.tasks import task_of
 from harness_lab.core.records.run import Run
 
@@ -18,26 +18,26 @@ class Summary(NamedTuple):
     every: frozenset[Trait]
     sizes: dict[str, float]
     # Those that it takes to show each trait once present and once absent.
-    sightings: list[Sighting]
+    sightings: list[Observation]
 
 
 class Description(NamedTuple):
     """One run. Its places stand in the order in which the run reached them."""
 
     task: str
-    places: dict[Place, Summary]
+    places: dict[RunPart, Summary]
 
 
 def describe(run: Run, group_by: str | None, ignored: frozenset[str]) -> Description:
     """All that the comparison needs of a run."""
-    by_place: defaultdict[Place, list[Sighting]] = defaultdict(list)
-    for sighting in sightings_in(run, ignored):
+    by_place: defaultdict[RunPart, list[Observation]] = defaultdict(list)
+    for sighting in observations_in(run, ignored):
         by_place[sighting.place].append(sighting)
     places = {place: _summary(sightings) for place, sightings in by_place.items()}
     return Description(task_of(run, group_by), places)
 
 
-def _summary(sightings: list[Sighting]) -> Summary:
+def _summary(sightings: list[Observation]) -> Summary:
     first = sightings[0]
     some = every = first.traits
     if len(sightings) == 1:
@@ -64,11 +64,11 @@ class Examples:
 
     some: set[Trait]
     every: frozenset[Trait]
-    kept: list[tuple[int, Sighting]]
+    kept: list[tuple[int, Observation]]
 
 
 @dataclass(slots=True)
-class Tally:
+class TraitCounts:
     """The runs that reach one place, by their numbers, and what they show there."""
 
     runs: "array[int]" = field(default_factory=_numbers)
@@ -87,7 +87,7 @@ class Survey:
     """The runs of both sides, numbered in the order in which they were added."""
 
     def __init__(self) -> None:
-        self.tallies: defaultdict[Place, Tally] = defaultdict(Tally)
+        self.tallies: defaultdict[RunPart, TraitCounts] = defaultdict(TraitCounts)
         self.tasks: list[str] = []
         self.is_new: list[bool] = []
         self._on_side = [0, 0]

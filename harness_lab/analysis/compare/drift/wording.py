@@ -3,10 +3,10 @@
 import numpy as np
 
 from harness_lab.analysis.compare.drift.causes import ChangedStep
-from harness_lab.analysis.compare.drift.features import Change
-from harness_lab.analysis.compare.drift.sightings import shown_for
+from harness_lab.analysis.compare.drift.features import ShiftedFeature
+from harness_lab.analysis.compare.drift.observations import shown_for
 from harness_lab.analysis.compare.drift.survey import Survey
-from harness_lab.analysis.compare.drift.vocabulary import EVENT_KINDS, KINDS, Grade, Sighting
+from harness_lab.analysis.compare.drift.vocabulary import EVENT_KINDS, KINDS, Grade, Observation
 from harness_lab.analysis.compare.incident import Example, Incident
 from harness_lab.core.values.describe import brief, shorten
 
@@ -34,7 +34,7 @@ def incident_of(step: ChangedStep, survey: Survey) -> Incident:
     )
 
 
-def _sentence(change: Change) -> str:
+def _sentence(change: ShiftedFeature) -> str:
     place, trait, every, measure, cut = change.feature
     whole = "the input" if place.part == "input" else "the output"
     if place.step is None:
@@ -55,7 +55,7 @@ def _sentence(change: Change) -> str:
     return f"{sentence} at every call" if every == change.commoner else sentence
 
 
-def _examples(change: Change, survey: Survey) -> tuple[Example, ...]:
+def _examples(change: ShiftedFeature, survey: Survey) -> tuple[Example, ...]:
     before, after = (_example(change, survey, new=new) for new in (False, True))
     if before is None or after is None:
         return ()
@@ -67,17 +67,19 @@ def _examples(change: Change, survey: Survey) -> tuple[Example, ...]:
     return (Example(run, texts[0], texts[1], seen.call, good_run, good.call, place.field),)
 
 
-def _example(change: Change, survey: Survey, *, new: bool) -> tuple[int, Sighting] | None:
+def _example(
+    change: ShiftedFeature, survey: Survey, *, new: bool
+) -> tuple[int, Observation] | None:
     """A sighting that is as its side typically is."""
     feature = change.feature
     examples = survey.tallies[feature.place].examples
 
-    def holds(sighting: Sighting) -> bool:
+    def holds(sighting: Observation) -> bool:
         if feature.trait is None:
             return sighting.size is not None and sighting.size[1] > feature.cut
         return feature.trait in sighting.traits
 
-    def is_novel(sighting: Sighting) -> bool:
+    def is_novel(sighting: Observation) -> bool:
         unseen = sighting.traits - examples[False].some
         return any(KINDS[kind].grade < Grade.CONTENT for kind, _ in unseen)
 

@@ -5,7 +5,7 @@ from harness_lab.analysis.compare.changes import (
     Signature,
     words_in,
 )
-from harness_lab.analysis.compare.habits import CHECKERS
+from harness_lab.analysis.compare.good_run_stats import CHECKERS
 from harness_lab.analysis.compare.held import input_of
 from harness_lab.analysis.compare.pair.state import Pair
 from harness_lab.core.records.trace import Call
@@ -22,7 +22,7 @@ def judge_order(pair: Pair, old: Call, call: Call) -> None:
         if is_alone and not pair.other_effects and not pair.logged:
             sides = (f"{word} {pair.last_step}" for word in ("before", "after"))
             signature = Signature(call.layer, call.step, "calls", (), "late")
-            pair.add(signature, pair.footing, Difference((), *sides), call, old)
+            pair.add(signature, pair.certainty, Difference((), *sides), call, old)
     if call.layer in ("tool", "model") and call.parent is None:
         pair.last_good_end = max(pair.last_good_end, old.started)
 
@@ -48,32 +48,34 @@ def note_replay(pair: Pair, failed: Call, repeat: Call) -> None:
 def judge_unpaired(pair: Pair, event: Event) -> None:
     """Notes a call that only one of the runs has."""
     own, old, call = event.call, event.good, event.new
-    if own.step in pair.habits.unrecorded or (pair.logged and own.stand_in):
+    if own.step in pair.stats.unrecorded or (pair.logged and own.stand_in):
         if own.layer == "tool":
             pair.other_effects = True
         return
     manner = "vanished" if call is None else "twice" if is_repeat(pair, call) else "appeared"
-    footing = pair.footing
+    certainty = pair.certainty
     if _is_lone_side_call(pair, own):
         # Traffic does not show whether it was a judge, a summarizer or the next agent.
-        footing = "loose" if footing == "firm" else footing
-        pair.add(Signature(None, own.step, "calls", (), manner), footing, _sides(event), call, old)
+        certainty = "loose" if certainty == "firm" else certainty
+        pair.add(
+            Signature(None, own.step, "calls", (), manner), certainty, _sides(event), call, old
+        )
         return
     if own.layer == "tool":
         pair.other_effects = True
         name = own.name.name
         if name in pair.asked_alike and not pair.logged and pair.new.error is None:
-            footing = "follows" if pair.causes & {"tool", "guardrail"} else "firm"
+            certainty = "follows" if pair.causes & {"tool", "guardrail"} else "firm"
     elif call is None and _is_skipped(pair, own) and own.layer not in pair.causes:
-        footing = "firm"
+        certainty = "firm"
     if pair.logged and own.layer == "model" and _is_inside_a_checker(pair, own):
         # The checker's code decides whether it asks a model. It may have a cache, so test it.
-        footing = "follows" if pair.causes else "loose"
+        certainty = "follows" if pair.causes else "loose"
     elif pair.logged and not (call is None and _was_due(pair, own)):
         # A log has a call because the model or the user went on, which is no fault.
-        footing, pair.diverged = footing if pair.causes else None, True
+        certainty, pair.diverged = certainty if pair.causes else None, True
     layer = own.parent.layer if own.parent and own.layer == "model" else own.layer
-    pair.add(Signature(layer, own.step, "calls", (), manner), footing, _sides(event), call, old)
+    pair.add(Signature(layer, own.step, "calls", (), manner), certainty, _sides(event), call, old)
     pair.changed_words |= words_in(own.output)
     if call is not None:
         pair.inside_differs(call)

@@ -3,7 +3,8 @@
 from harness_lab.analysis.compare.changes import (
     Signature,
 )
-from harness_lab.analysis.compare.habits import answer_of, passes_on_reply
+from harness_lab.analysis.compare.good_run_stats import passes_on_reply
+from harness_lab.analysis.compare.held import answer_of
 from harness_lab.analysis.compare.pair.state import Pair
 from harness_lab.core.records.run import AnsweredRun
 from harness_lab.core.values.compare import Difference
@@ -18,16 +19,16 @@ def judge_ending(pair: Pair) -> None:
         if good.error is None:
             crash = Difference((), answer_of(good), str(new.error))
             is_sure = not pair.causes and not any(c.raised for c in new.trace[-1:])
-            footing = "firm" if is_sure and not pair.diverged else pair.footing
-            pair.add(Signature(None, None, "crash", (), "raises"), footing, crash)
+            certainty = "firm" if is_sure and not pair.diverged else pair.certainty
+            pair.add(Signature(None, None, "crash", (), "raises"), certainty, crash)
         return
     if isinstance(good, AnsweredRun) != isinstance(new, AnsweredRun):
         return  # An older trace has no answer.
     sides = answer_of(good), answer_of(new)
     parts = pair.parts(*sides, None, "answer")
-    is_unclear = parts and pair.footing not in ("firm", "follows")
-    if is_unclear and not passes_on_reply(new) and pair.habits.answers_with_last_reply:
+    is_unclear = parts and pair.certainty not in ("firm", "follows")
+    if is_unclear and not passes_on_reply(new) and pair.stats.answers_with_last_reply:
         signature = Signature(None, None, "answer", (), "undelivered")
         pair.add(signature, "firm", Difference((), *sides))
     else:
-        pair.report(parts, (None, None, "answer"), pair.footing)
+        pair.report(parts, (None, None, "answer"), pair.certainty)

@@ -27,17 +27,17 @@ def judge_input(pair: Pair, old: Call, call: Call) -> None:
     if not parts:
         return
     pair.given_other[id(call)] = parts
-    footing = pair.footing
+    certainty = pair.certainty
     if call.layer == "tool":
         pair.other_effects = True
         if call.name.name in pair.asked_alike and not pair.logged:
             # The model asked for the same, whatever else it said.
-            footing, pair.changed_words = "firm", set()
+            certainty, pair.changed_words = "firm", set()
     if call.parent is not None:
         place = call.parent.layer, call.step
     else:
         place = _layer_of_input(pair, old, parts[0]), call.step
-    pair.report(parts, (*place, "input"), footing, call, old)
+    pair.report(parts, (*place, "input"), certainty, call, old)
     pair.inside_differs(call)
 
 

@@ -3,13 +3,13 @@
 from typing import Any
 
 from harness_lab.analysis.compare.changes import (
-    Footing,
+    Certainty,
     Signature,
     general,
     manner_of,
     words_in,
 )
-from harness_lab.analysis.compare.habits import CHECKERS
+from harness_lab.analysis.compare.good_run_stats import CHECKERS
 from harness_lab.analysis.compare.held import has_input
 from harness_lab.analysis.compare.history import replies_of
 from harness_lab.analysis.compare.pair.requests import judge_request
@@ -29,30 +29,32 @@ def judge_output(pair: Pair, old: Call, call: Call) -> None:
     """Notes how the ending differs from that of the good call."""
     if call.closed_early and is_unread_stream(old.output):
         return
-    footing = pair.footing_of_output(call)
+    certainty = pair.certainty_of_output(call)
     place = call.layer, call.step
     crashed = [c.failure is not None and c.failure.channel in _CRASHES for c in (old, call)]
     if (old.raised is None) != (call.raised is None) and (any(crashed) or not call.failure):
         sides = [_ending_of(old), _ending_of(call)]
         manner = "raises" if call.raised else "returns"
-        pair.add(Signature(*place, "crash", (), manner), footing, Difference((), *sides), call, old)
+        pair.add(
+            Signature(*place, "crash", (), manner), certainty, Difference((), *sides), call, old
+        )
         pair.changed_words |= words_in(sides)
         pair.other_effects |= call.layer == "guardrail"
     elif call.layer != "model" and all(chat_in(c.output) for c in (old, call)):
         if not judge_request(pair, old, call, "output"):
             return
     elif parts := pair.parts(old.output, call.output, call.step, "output"):
-        if footing != "firm" and _breaks_habit(pair, old, call):
-            footing, pair.changed_words = "firm", set()
+        if certainty != "firm" and _breaks_habit(pair, old, call):
+            certainty, pair.changed_words = "firm", set()
         if call.layer in CHECKERS and any(manner_of(part) in _OF_VERDICTS for part in parts):
             # Chance turns a verdict as often one way as the other, so it can always be tested.
-            footing = footing or "loose"
+            certainty = certainty or "loose"
             # A refusal stands where the tool's result would.
             pair.other_effects |= call.layer == "guardrail"
         if call.layer == "model":
-            _reply(pair, old, call, parts, footing)
+            _reply(pair, old, call, parts, certainty)
         else:
-            pair.report(parts, (*place, "output"), footing, call, old)
+            pair.report(parts, (*place, "output"), certainty, call, old)
             pair.request_changed |= not has_input(call) and bool(pair.causes)
     else:
         if call.layer == "model":
@@ -65,21 +67,21 @@ def _breaks_habit(pair: Pair, old: Call, call: Call) -> bool:
     """A step that is given other values of the same shape should do what it always did."""
     given = pair.given_other.get(id(call))
     if call.layer in CHECKERS and not given and not pair.causes:
-        return pair.habits.breaks_verdict(old, call, pair.new.trace)
+        return pair.stats.breaks_verdict(old, call, pair.new.trace)
     if call.layer not in ("prompt", "context") or not given or call.layer in pair.causes:
         return False
     if any(manner_of(part) in _OF_STRUCTURE for part in given):
         return False
-    return pair.habits.breaks_length(call) or pair.habits.breaks_template(call)
+    return pair.stats.breaks_length(call) or pair.stats.breaks_template(call)
 
 
 def _reply(
-    pair: Pair, old: Call, call: Call, parts: list[Difference], footing: Footing | None
+    pair: Pair, old: Call, call: Call, parts: list[Difference], certainty: Certainty | None
 ) -> None:
     _note_asked(pair, old, call)
     for part in parts[:MOST_PER_CALL]:
         signature = Signature("model", call.step, "output", general(part.path), manner_of(part))
-        pair.add(signature, footing or "loose", part, call, old)
+        pair.add(signature, certainty or "loose", part, call, old)
     pair.varied = True
     pair.diverged |= decision_of(old) != decision_of(call)
     pair.changed_words |= words_in([side for part in parts for side in part[1:]])

@@ -3,7 +3,7 @@
 from typing import Any
 
 from harness_lab.analysis.compare.changes import (
-    Footing,
+    Certainty,
     Kind,
     Signature,
     manner_of,
@@ -31,9 +31,9 @@ def judge_request(pair: Pair, old: Call, call: Call, side: Kind) -> bool:
     owner = call.layer if side == "output" and has_input(call) and not call.stand_in else None
     if side == "input" and call.parent is not None and call.parent.layer != "model":
         owner = call.parent.layer
-    footing = pair.footing_of_output(call) if side == "output" else pair.footing
+    certainty = pair.certainty_of_output(call) if side == "output" else pair.certainty
     if side == "output" and not has_input(call):
-        footing = pair.footing
+        certainty = pair.certainty
     is_marked = _new_marks(pair, old, call, side, owner)
     if (id(before), id(now)) in pair.compared:
         differs = bool(pair.found) or (id(before), id(now)) in pair.unlike
@@ -41,7 +41,7 @@ def judge_request(pair: Pair, old: Call, call: Call, side: Kind) -> bool:
         pair.compared.add((id(before), id(now)))
         differs = _instructions(pair, old, call, side, owner, before, now)
         if not (is_marked or pair.diverged or pair.causes - {"prompt"}):
-            differs |= _turns(pair, old, call, side, owner, footing)
+            differs |= _turns(pair, old, call, side, owner, certainty)
         else:
             differs = True
         if differs:
@@ -60,18 +60,18 @@ def _new_marks(pair: Pair, old: Call, call: Call, side: Kind, owner: str | None)
         own = {(m.manner, m.role) for m in pair.good_marks.get((id(old), side), ())}
         if (mark.manner, mark.role) in own:
             continue
-        footing = pair.footing
-        if footing != "firm" and (call.step, side, *mark[:2]) not in pair.habits.marks:
-            is_sure = mark.manner != "dropped" or pair.habits.has_room_for(mark)
+        certainty = pair.certainty
+        if certainty != "firm" and (call.step, side, *mark[:2]) not in pair.stats.marks:
+            is_sure = mark.manner != "dropped" or pair.stats.has_room_for(mark)
             if is_marked or not (pair.causes & {"context", owner or "context"} or pair.replayed):
-                footing = "firm" if is_sure or is_marked else footing or "loose"
-        elif footing != "firm" and is_marked:
+                certainty = "firm" if is_sure or is_marked else certainty or "loose"
+        elif certainty != "firm" and is_marked:
             continue
         pair.marked.add((mark.manner, mark.role))
         layer = owner or ("prompt" if mark.role == "system" else "context")
         signature = Signature(layer, call.step, "history", (mark.role,), mark.manner)
-        pair.add(signature, footing, mark.difference, call, old)
-        is_marked |= footing == "firm"
+        pair.add(signature, certainty, mark.difference, call, old)
+        is_marked |= certainty == "firm"
     return is_marked
 
 
@@ -79,21 +79,21 @@ def _instructions(
     pair: Pair, old: Call, call: Call, side: Kind, owner: str | None, before: Any, now: Any
 ) -> bool:
     texts = ["\n".join(instructions_in(value)) for value in (before, now)]
-    if texts[0] == texts[1] or "instructions" in pair.habits.ignored:
+    if texts[0] == texts[1] or "instructions" in pair.stats.ignored:
         return False
     found = pair.parts(texts[0], texts[1], call.step, side)
     parts = [part._replace(path=("instructions",)) for part in found]
-    footing: Footing | None = "firm"
+    certainty: Certainty | None = "firm"
     if "prompt" in pair.causes or (
-        pair.diverged and texts[1] and pair.habits.instructions.issuperset(instructions_in(now))
+        pair.diverged and texts[1] and pair.stats.instructions.issuperset(instructions_in(now))
     ):
-        footing = pair.footing
-    pair.report(parts, (owner or "prompt", call.step, side), footing, call, old)
+        certainty = pair.certainty
+    pair.report(parts, (owner or "prompt", call.step, side), certainty, call, old)
     return bool(parts)
 
 
 def _turns(
-    pair: Pair, old: Call, call: Call, side: Kind, owner: str | None, footing: Footing | None
+    pair: Pair, old: Call, call: Call, side: Kind, owner: str | None, certainty: Certainty | None
 ) -> bool:
     values = [input_of(c) if side == "input" else c.output for c in (old, call)]
     chats = [chat_in(value) or () for value in values]
@@ -105,13 +105,13 @@ def _turns(
             for value, chat in zip(values, chats, strict=True)
         ]
         beside = pair.parts(rest[0], rest[1], call.step, side)
-        pair.report(beside, place, footing, call, old)
+        pair.report(beside, place, certainty, call, old)
     else:
         beside = []
     if len(before) != len(now):
         whole = Difference((), *([message_text(m) for m in chat] for chat in (before, now)))
         part = next(iter(changed_parts(whole.left, whole.right, frozenset())), whole)
-        pair.add(Signature(*place, (), manner_of(whole)), footing, part, call, old)
+        pair.add(Signature(*place, (), manner_of(whole)), certainty, part, call, old)
         return True
     differs, good = bool(beside), pair.good.trace
     for position in unlike:
@@ -121,7 +121,7 @@ def _turns(
         if (id(one), id(other)) in pair.compared or not parts:
             continue
         pair.compared.add((id(one), id(other)))
-        own = footing
+        own = certainty
         if owner is None and (
             (at and brings_result(chats[1][at - 1], one))
             or (Message.of(one).role == "user" and differ_in_added_result(good, old, one, other))

@@ -6,8 +6,8 @@ from functools import cached_property
 from typing import Any
 
 from harness_lab.analysis.compare.changes import (
+    Certainty,
     Change,
-    Footing,
     Kind,
     Signature,
     general,
@@ -17,7 +17,7 @@ from harness_lab.analysis.compare.changes import (
     words_moved,
 )
 from harness_lab.analysis.compare.fresh import is_clock, is_known_id, looks_generated, makes_things
-from harness_lab.analysis.compare.habits import Habits
+from harness_lab.analysis.compare.good_run_stats import GoodRunStats
 from harness_lab.analysis.compare.held import has_input
 from harness_lab.analysis.compare.history import marks_in
 from harness_lab.analysis.compare.pair.side_by_side import TurnsSideBySide
@@ -36,8 +36,8 @@ _NOT_OF_WORDING = ("unparsed", "parsed", "retyped", "lower", "higher")
 class Pair:
     """The changes found, and what they could explain further on."""
 
-    def __init__(self, good: Run, new: Run, habits: Habits, repeats: bool) -> None:
-        self.good, self.new, self.habits, self.repeats = good, new, habits, repeats
+    def __init__(self, good: Run, new: Run, stats: GoodRunStats, repeats: bool) -> None:
+        self.good, self.new, self.stats, self.repeats = good, new, stats, repeats
         self.logged = isinstance(new.case, LoggedCase) or isinstance(good.case, LoggedCase)
         self.found: list[Change] = []
         # The layers in which a cause was found so far, and whether one is hidden from the model.
@@ -60,24 +60,24 @@ class Pair:
         self.turns = TurnsSideBySide()
 
     @property
-    def footing(self) -> Footing | None:
+    def certainty(self) -> Certainty | None:
         """For a difference that anything earlier could explain. None where chance does."""
         if self.causes:
             return "follows"
         return None if self.diverged else "loose" if self.varied else "firm"
 
-    def add(self, signature: Signature, footing: Footing | None, *where: Any) -> None:
+    def add(self, signature: Signature, certainty: Certainty | None, *where: Any) -> None:
         """Notes a change. `where` is its difference, its call and the good call."""
-        if footing is None:
+        if certainty is None:
             return
         between = self.last_step if signature.kind in ("input", "answer") else None
         difference, call, old = (*where, None, None, None)[:3]
-        self.found.append(Change(signature, footing, difference, call, old, between))
-        if footing != "firm":
+        self.found.append(Change(signature, certainty, difference, call, old, between))
+        if certainty != "firm":
             return
         if self.repeats:
-            self.habits.note_varying(signature)
-        if is_reply(signature) or self.habits.varies(signature):
+            self.stats.note_varying(signature)
+        if is_reply(signature) or self.stats.varies(signature):
             self.varied = True
         else:
             self.causes.add(signature.layer)
@@ -85,30 +85,30 @@ class Pair:
     def parts(self, old: Any, new: Any, step: str | None, kind: Kind) -> list[Difference]:
         """The differences, but for ids, times and orders that differ by themselves."""
         parts = []
-        for part in changed_parts(old, new, self.habits.ignored):
+        for part in changed_parts(old, new, self.stats.ignored):
             if self.harmless_words and frozenset() < words_moved(part) <= self.harmless_words:
                 continue
             signature = Signature(None, step, kind, general(part.path), manner_of(part))
-            varies = self.repeats or self.habits.varies(signature)
+            varies = self.repeats or self.stats.varies(signature)
             if is_clock(part) or self._is_fresh(part, step, varies):
                 self.harmless_words |= words_moved(part)
             elif not (varies and signature.manner == "reordered" and CALLS not in part.path):
                 parts.append(part)
                 continue
             if self.repeats:
-                self.habits.note_varying(signature)
+                self.stats.note_varying(signature)
         return parts
 
     def report(
         self,
         parts: Sequence[Difference],
         place: tuple[str | None, str | None, Kind],
-        footing: Footing | None,
+        certainty: Certainty | None,
         *calls: Call,
     ) -> None:
         """Notes each part as a change. One made of what differed earlier follows from that."""
-        carried = self.footing if self.causes else None
-        footings = [carried if self._is_carried(part) else footing for part in parts]
+        carried = self.certainty if self.causes else None
+        footings = [carried if self._is_carried(part) else certainty for part in parts]
         for part, own in list(zip(parts, footings, strict=True))[:MOST_PER_CALL]:
             self.add(Signature(*place, general(part.path), manner_of(part)), own, part, *calls)
         for part in parts:
@@ -124,11 +124,11 @@ class Pair:
     def _is_fresh(self, part: Difference, step: str | None, varies: bool) -> bool:
         if varies:
             return looks_generated(part, self.given_words, short_ids=True)
-        if self.habits.repeated:
+        if self.stats.repeated:
             return False
         # With no repeats to tell, only a step that makes things may hand out a short id.
         is_new = looks_generated(part, self.given_words, short_ids=makes_things(step))
-        return is_new and not is_known_id(part, lambda: self.habits.ids)
+        return is_new and not is_known_id(part, lambda: self.stats.ids)
 
     @cached_property
     def given_words(self) -> frozenset[str]:
@@ -158,19 +158,19 @@ class Pair:
         """The same for the good run."""
         return marks_in(self.good.trace)
 
-    def footing_of_output(self, call: Call) -> Footing | None:
+    def certainty_of_output(self, call: Call) -> Certainty | None:
         """An output is a cause of its own only if the input was the same."""
         if id(call) in self.given_other:
-            return self.footing
+            return self.certainty
         if call.layer == "model":
             is_explained = self.request_changed or not has_input(call)
-            return self.footing if is_explained else "firm"
+            return self.certainty if is_explained else "firm"
         if call.layer == "tool" and self.other_effects:
             return "follows" if self.causes & {"tool", "guardrail"} else "loose"
         if has_input(call) or not self.diverged:
             return "firm"
-        is_new = call.layer == "prompt" and not self.habits.has_returned(call)
-        return "firm" if is_new and not self.causes else self.footing
+        is_new = call.layer == "prompt" and not self.stats.has_returned(call)
+        return "firm" if is_new and not self.causes else self.certainty
 
     @cached_property
     def good_makers(self) -> dict[str, list[int]]:

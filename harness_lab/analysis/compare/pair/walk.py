@@ -4,7 +4,7 @@ from harness_lab.analysis.compare.alignment import aligned
 from harness_lab.analysis.compare.changes import (
     Change,
 )
-from harness_lab.analysis.compare.habits import Habits
+from harness_lab.analysis.compare.good_run_stats import GoodRunStats
 from harness_lab.analysis.compare.pair.calls import (
     is_repeat,
     judge_order,
@@ -18,9 +18,11 @@ from harness_lab.analysis.compare.pair.state import Pair
 from harness_lab.core.records.run import Run
 
 
-def changes_between(good: Run, new: Run, habits: Habits, *, repeats: bool = False) -> list[Change]:
+def changes_between(
+    good: Run, new: Run, stats: GoodRunStats, *, repeats: bool = False
+) -> list[Change]:
     """In the order of the new run. With `repeats`, both are healthy and nothing is a cause."""
-    pair = Pair(good, new, habits, repeats)
+    pair = Pair(good, new, stats, repeats)
     events = aligned(pair.good.trace, pair.new.trace)
     surplus = [e.new for e in events if e.good is None and e.new and is_repeat(pair, e.new)]
     for event in events:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from harness_lab.chat.logs.formats.messages import conversation_in
-from harness_lab.chat.logs.log_format import Conversation, LogEntry, LogFormat
+from harness_lab.chat.logs.log_format import LogEntry, LogFormat, LoggedChat
 from harness_lab.chat.model import RawMessage, ToolCall, content_text, field, tool_message
 from harness_lab.chat.request import tools_in
 from harness_lab.chat.tasks import PARTS_BY_TURN, PartsByTurn
@@ -17,12 +17,12 @@ def _recognizes(value: Any) -> bool:
     return isinstance(value, dict) and str(value.get("schema_version")).startswith("ATIF-v1")
 
 
-def _read(entries: Sequence[LogEntry]) -> Iterator[Conversation]:
+def _read(entries: Sequence[LogEntry]) -> Iterator[LoggedChat]:
     for value, place in entries:
         yield from _trajectories(value, place)
 
 
-def _trajectories(trajectory: Any, place: str) -> Iterator[Conversation]:
+def _trajectories(trajectory: Any, place: str) -> Iterator[LoggedChat]:
     """A sub-agent's trajectory is a run of its own."""
     messages: list[RawMessage] = []
     unknown: list[str] = []

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from harness_lab.chat.logs.formats.messages import conversation_in
-from harness_lab.chat.logs.log_format import Conversation, LogEntry, LogFormat
+from harness_lab.chat.logs.log_format import LogEntry, LogFormat, LoggedChat
 from harness_lab.chat.model import field
 from harness_lab.core.errors import UsageError
 
@@ -19,7 +19,7 @@ def _recognizes(value: Any) -> bool:
     return _is_sample(value) or (field(field(value, "eval"), "task") is not None)
 
 
-def _read(entries: Sequence[LogEntry]) -> Iterator[Conversation]:
+def _read(entries: Sequence[LogEntry]) -> Iterator[LoggedChat]:
     for log, place in entries:
         samples = [log] if _is_sample(log) else log.get("samples")
         if not samples or not isinstance(samples, list):
@@ -31,7 +31,7 @@ def _read(entries: Sequence[LogEntry]) -> Iterator[Conversation]:
             yield _sample(sample, log.get("eval"), f"{place}, sample {number}")
 
 
-def _sample(sample: Any, evaluation: Any, place: str) -> Conversation:
+def _sample(sample: Any, evaluation: Any, place: str) -> LoggedChat:
     if not isinstance(field(sample, "messages"), list):
         raise UsageError(f'{place}: expected an object with "messages"')
     events = listed if isinstance(listed := sample.get("events"), list) else []

@@ -16,7 +16,7 @@ from harness_lab.chat.logged import (
     unseen_calls,
     was_sent,
 )
-from harness_lab.chat.logs.log_format import Conversation, LogEntry, LogFormat
+from harness_lab.chat.logs.log_format import LogEntry, LogFormat, LoggedChat
 from harness_lab.chat.messages import calls_in, field, role_of
 from harness_lab.chat.model import ROLES, RawMessage
 from harness_lab.core.errors import UsageError, unknown_name
@@ -28,7 +28,7 @@ _RESPONSE_KEYS = ("response", "response_body", "responseBody", "output")
 _BODY_KEYS = ("body", "inputBodyJson", "outputBodyJson")
 
 
-def conversation_in(value: Any, place: str) -> Conversation:
+def conversation_in(value: Any, place: str) -> LoggedChat:
     """Reads a list of messages, or an object with a request's keys, for any format."""
     body = {"messages": value} if isinstance(value, list) else _request_in(value)
     if body is None:
@@ -57,7 +57,7 @@ def conversation_in(value: Any, place: str) -> Conversation:
         elif is_pair or "messages" not in body:
             unknown.append("an error response" if field(response, "error") else f"the key {key}")
     unknown += unseen_calls(chat, offers_tools=bool(keys.get("tools")))
-    return Conversation(chat, keys, tuple(unknown), f"{dialect_name(body)} messages")
+    return LoggedChat(chat, keys, tuple(unknown), f"{dialect_name(body)} messages")
 
 
 def _ends_waiting(chat: list[RawMessage]) -> bool:
@@ -96,7 +96,7 @@ def _recognizes(value: Any) -> bool:
     return _request_in(value) is not None
 
 
-def _read(entries: Sequence[LogEntry]) -> Iterator[Conversation]:
+def _read(entries: Sequence[LogEntry]) -> Iterator[LoggedChat]:
     return (conversation_in(value, place) for value, place in entries)
 
 

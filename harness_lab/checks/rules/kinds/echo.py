@@ -45,7 +45,9 @@ _WORDS = {
 
 
 class Echo(Rule):
-    """`plus` is how many more items a `count` has than its source, such as a line of headings.
+    """Values in the output follow from other values of the same call.
+
+    `plus` is how many more items a `count` has than its source, such as a line of headings.
     `up_to` is where the count stops, for a step that keeps the best few.
     """
 

@@ -30,7 +30,10 @@ def computed(terms: list[list[list[Any]]], how: How) -> list[float] | None:
 
 
 class Sum(Rule):
-    """`factor` times the sum of the `terms`: over all rows, for each row, or a count of items."""
+    """A number is a sum, a product or a count of others.
+
+    `factor` times the sum of the `terms`: over all rows, for each row, or a count of items.
+    """
 
     kind = "sum"
     order = 60

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from harness_lab.cli.report.gaps import leading_mode, severity
 from harness_lab.sweep.engine.results import Results, Trial
 from harness_lab.sweep.gate.baseline import Baseline, CellKey
-from harness_lab.sweep.gate.verdict import Comparison, judge
+from harness_lab.sweep.gate.verdict import GateVerdict, judge
 from harness_lab.sweep.gate.worse_trials import WorseTrial, worse_trials
 
 MOST_ROWS = 200
@@ -23,7 +23,7 @@ class WorseRow(NamedTuple):
 class GateRows(NamedTuple):
     """`others` are the failures that are no cell: false alarms that rose, or lost cases."""
 
-    comparison: Comparison
+    comparison: GateVerdict
     rows: list[WorseRow]
     others: list[str]
     worse: Mapping[CellKey, WorseTrial]
@@ -36,7 +36,7 @@ class GateRows(NamedTuple):
         return [self.worse[key].trial for key in cells if key in self.worse]
 
 
-def gate_rows(baseline: Baseline, results: Results, comparison: Comparison | None) -> GateRows:
+def gate_rows(baseline: Baseline, results: Results, comparison: GateVerdict | None) -> GateRows:
     """The user's own steps first, and the most harmful of them."""
     comparison = comparison or judge(baseline, results)
     worse, others = worse_trials(baseline, results, comparison), []

@@ -12,7 +12,7 @@ from markupsafe import Markup
 from harness_lab.cli.report.masking import Mask
 from harness_lab.core.files.writing import Encoded, FilePath, write_text
 from harness_lab.core.values.describe import shorten
-from harness_lab.core.values.differences import Change
+from harness_lab.core.values.differences import FieldChange
 from harness_lab.core.version import __version__
 
 # What the traces of one page may take, so that it opens quickly and can be sent by mail.
@@ -66,9 +66,9 @@ class Entry:
     facts: list[tuple[str, str]] = field(default_factory=list)
     warning: str = ""
     notes: list[str] = field(default_factory=list)
-    code_diff: Sequence[Change] = ()
+    code_diff: Sequence[FieldChange] = ()
     diff_title: str = ""
-    diff: Sequence[Change] = ()
+    diff: Sequence[FieldChange] = ()
     remedy: str = ""
     command: str = ""
     trace: int | None = None

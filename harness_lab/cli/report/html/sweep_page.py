@@ -24,7 +24,7 @@ from harness_lab.cli.report.masking import Mask
 from harness_lab.core.files.writing import FilePath
 from harness_lab.sweep.engine.results import Results, Trial
 from harness_lab.sweep.gate.baseline import Baseline
-from harness_lab.sweep.gate.verdict import Comparison
+from harness_lab.sweep.gate.verdict import GateVerdict
 
 _MOST_GAPS_LISTED = 500
 _MOST_WORSE_OPEN = 15
@@ -43,7 +43,7 @@ def write_sweep_page(
     path: FilePath,
     results: Results,
     baseline: Baseline | None = None,
-    comparison: Comparison | None = None,
+    comparison: GateVerdict | None = None,
 ) -> None:
     gate = gate_rows(baseline, results, comparison) if baseline else None
     examples, pool, harms = (

@@ -11,7 +11,7 @@ from harness_lab.cli.report.html.page import MOST_TRACE_BYTES, Entry, Pool
 from harness_lab.cli.report.html.trace_view import TraceViews
 from harness_lab.cli.report.masking import Mask
 from harness_lab.cli.report.remedies import remedy_for
-from harness_lab.core.values.differences import Change
+from harness_lab.core.values.differences import FieldChange
 from harness_lab.sweep.engine.results import Results, Trial
 from harness_lab.sweep.engine.score import DETECTED, SCORED
 from harness_lab.sweep.gate.worse_trials import WorseTrial
@@ -90,10 +90,10 @@ def _add_baseline(entry: Entry, worse: WorseTrial) -> None:
         )
 
 
-def _code_diff(trial: Trial) -> list[Change]:
+def _code_diff(trial: Trial) -> list[FieldChange]:
     lines = (trial.diff or "").splitlines()
     before, after = ("\n".join(line[2:] for line in lines if line[0] == sign) for sign in "-+")
-    return [Change(trial.mutant, before, after)] if trial.mutant else []
+    return [FieldChange(trial.mutant, before, after)] if trial.mutant else []
 
 
 def _place(layer: str, step: str, call: int | None) -> str:

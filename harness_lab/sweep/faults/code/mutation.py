@@ -11,7 +11,7 @@ from typing import Any
 
 from harness_lab.core.records.step import Body, Step
 from harness_lab.runtime.deadline import Overdue
-from harness_lab.runtime.recorder import Crossing, Recorder, recorder_of
+from harness_lab.runtime.recorder import LiveCall, Recorder, recorder_of
 from harness_lab.runtime.scope import Args, Kwargs, await_within, call_within, current_scope
 from harness_lab.runtime.streams import STREAM_TYPES, followed
 from harness_lab.sweep.faults.code.reach import Reach
@@ -84,7 +84,7 @@ class Mutation(Injection):
 
     def turn(self, file: str, place: int) -> bool:
         call = current_scope.get()
-        if not isinstance(call, Crossing):
+        if not isinstance(call, LiveCall):
             return isinstance(call, _ExtraCall)
         if call.step != self.point.step or call.recorder is not self._recorder:
             return False

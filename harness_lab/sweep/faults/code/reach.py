@@ -11,7 +11,7 @@ from importlib.util import decode_source
 from pathlib import Path
 
 from harness_lab.core.errors import UsageError
-from harness_lab.runtime.recorder import Crossing
+from harness_lab.runtime.recorder import LiveCall
 from harness_lab.runtime.scope import current_scope
 from harness_lab.sweep.faults.code.source import Mutant
 from harness_lab.sweep.faults.code.switches import probing, users_program
@@ -74,7 +74,7 @@ class Reach:
     def turn(self, file: str, place: int) -> bool:
         self._files.add(file)
         call = current_scope.get()
-        if isinstance(call, Crossing) and not call.stand_in:
+        if isinstance(call, LiveCall) and not call.stand_in:
             self._places[call.step].add((file, place))
         return False
 

@@ -37,7 +37,7 @@ class Mutant(NamedTuple):
     diff: str
 
 
-class Place(NamedTuple):
+class SourceSpan(NamedTuple):
     node: Any
     parent: ast.AST
     # The parent's field that holds the node.
@@ -103,7 +103,7 @@ class Source:
         return self._with_switches(tree, places, blanks, switches)
 
     def _with_switches(
-        self, tree: ast.Module, places: list[Place], slips: Mapping[int, Any], switches: object
+        self, tree: ast.Module, places: list[SourceSpan], slips: Mapping[int, Any], switches: object
     ) -> dict[CodeType, CodeType]:
         for at, slip in slips.items():
             node, parent, field = places[at]
@@ -150,7 +150,7 @@ def _source(file: str, text: str) -> Source:
     return Source(file, text)
 
 
-def _places_in(parent: ast.AST, in_function: bool = False) -> Iterator[Place]:
+def _places_in(parent: ast.AST, in_function: bool = False) -> Iterator[SourceSpan]:
     """Those inside the bodies of functions, in the order of the text."""
     for field, held in ast.iter_fields(parent):
         is_function = isinstance(parent, _FUNCTIONS)
@@ -162,7 +162,7 @@ def _places_in(parent: ast.AST, in_function: bool = False) -> Iterator[Place]:
             is_target = isinstance(getattr(node, "ctx", None), ast.Store | ast.Del)
             may_slip = (in_function or is_function) and not is_target
             if may_slip and any(next(kind(node, parent), None) for kind in KINDS.values()):
-                yield Place(node, parent, field)
+                yield SourceSpan(node, parent, field)
             yield from _places_in(node, in_function or is_function)
 
 

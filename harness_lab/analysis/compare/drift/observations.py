@@ -8,7 +8,13 @@ from typing import Any
 from harness_lab.analysis.compare.drift import chats, relations
 from harness_lab.analysis.compare.drift.shapes import Describer
 from harness_lab.analysis.compare.drift.texts import instruction_traits, words_in
-from harness_lab.analysis.compare.drift.vocabulary import ARGUMENTS, Part, Place, Sighting, Trait
+from harness_lab.analysis.compare.drift.vocabulary import (
+    ARGUMENTS,
+    Observation,
+    Part,
+    RunPart,
+    Trait,
+)
 from harness_lab.chat.history import History
 from harness_lab.chat.message import Message
 from harness_lab.chat.messages import (
@@ -38,7 +44,7 @@ _POOLED_AT_TOP = frozenset({"type", "notation", "empty", "begins", "ends", "exac
 _POOLED = frozenset({"mark", "error", "broken", "wrapped", "twice", "key style"})
 
 
-def sightings_in(run: Run, ignored: frozenset[str]) -> Iterator[Sighting]:
+def observations_in(run: Run, ignored: frozenset[str]) -> Iterator[Observation]:
     """In the order in which the calls ended."""
     logged = isinstance(run.case, LoggedCase)
     opening = to_plain(opening_of(run))
@@ -46,7 +52,7 @@ def sightings_in(run: Run, ignored: frozenset[str]) -> Iterator[Sighting]:
         # A turn that the harness sent twice does not make it another user's.
         opening = [words for words, _ in groupby(opening)]
     words = frozenset(("word", word) for word in words_in(str(opening)))
-    yield Sighting(Place("", None, "case"), words, None, size=("length", len(str(opening))))
+    yield Observation(RunPart("", None, "case"), words, None, size=("length", len(str(opening))))
     reader = _RunReader(ignored)
     for call in by_finish(run.trace):
         if not (logged and call.step in _LOOP_STEPS):
@@ -58,7 +64,7 @@ def sightings_in(run: Run, ignored: frozenset[str]) -> Iterator[Sighting]:
         for fault in run.faults
         if fault.layer and fault.channel not in ("verdict", "traceback")
     }
-    yield Sighting(Place("", None, "run"), frozenset(events), None)
+    yield Observation(RunPart("", None, "run"), frozenset(events), None)
 
 
 class _RunReader:
@@ -74,9 +80,9 @@ class _RunReader:
         self._results: dict[tuple[str, str], str] = {}
         self._conversation: list[Message] = []
         self._answered: set[tuple[Message, ...]] = set()
-        self._requests: dict[Place, tuple[list[RawMessage], list[Message], int]] = {}
+        self._requests: dict[RunPart, tuple[list[RawMessage], list[Message], int]] = {}
 
-    def read(self, call: Call) -> Iterator[Sighting]:
+    def read(self, call: Call) -> Iterator[Observation]:
         args, kwargs = call.inputs.restore()
         arguments = {**{f"arg{at}": value for at, value in enumerate(args)}, **kwargs}
         chat = next(filter(None, map(_chat_in, arguments.values())), None)
@@ -89,7 +95,7 @@ class _RunReader:
         if is_programs:
             self._latest_step[call.layer] = call.step
         raised = [("raises", call.raised)] if call.raised else []
-        yield _sighting(call, "output", "call", raised, call.failure and call.failure.message)
+        yield _observation(call, "output", "call", raised, call.failure and call.failure.message)
         if call.raised:
             return
         output = call.output
@@ -106,14 +112,14 @@ class _RunReader:
         if call.parent is not None:
             self._results[call.parent.step, "inner"] = str(output)
 
-    def _shapes(self, call: Call, part: Part, value: Any, field: str = "$") -> list[Sighting]:
+    def _shapes(self, call: Call, part: Part, value: Any, field: str = "$") -> list[Observation]:
         describer = Describer(self.ignored, exact=call.layer == "prompt" and part == "output")
         return [
-            Sighting(Place(call.layer, call.step, part, at), traits, seen, call.index, size)
+            Observation(RunPart(call.layer, call.step, part, at), traits, seen, call.index, size)
             for at, traits, seen, size in describer.shapes(value, field)
         ]
 
-    def _step(self, call: Call, given: dict[str, Any] | None, output: Any) -> Iterator[Sighting]:
+    def _step(self, call: Call, given: dict[str, Any] | None, output: Any) -> Iterator[Observation]:
         yield from self._shapes(call, "output", output)
         if not given:
             return
@@ -124,9 +130,11 @@ class _RunReader:
         yield from _related(call, [*found, *relations.picks(given, output)], output)
         key = call.step, repr(given)
         self._inputs[key] += 1
-        yield _sighting(call, "output", "again", [("again", "")] * (self._inputs[key] > 1), given)
+        yield _observation(
+            call, "output", "again", [("again", "")] * (self._inputs[key] > 1), given
+        )
 
-    def _result(self, call: Call, arguments: dict[str, Any], output: Any) -> Iterator[Sighting]:
+    def _result(self, call: Call, arguments: dict[str, Any], output: Any) -> Iterator[Observation]:
         shapes = self._shapes(call, "output", output)
         yield from shapes
         if call.index == 0:
@@ -143,30 +151,32 @@ class _RunReader:
         yield from _related(call, [*found, ("again", events)], output)
         pooled = {trait for shape in shapes for trait in shape.traits if trait[0] in _POOLED}
         pooled |= {trait for trait in shapes[0].traits if trait[0] in _POOLED_AT_TOP}
-        everywhere = Place("tool", None, "output", "$")
-        yield Sighting(everywhere, frozenset(pooled | set(events)), output, call.index)
+        everywhere = RunPart("tool", None, "output", "$")
+        yield Observation(everywhere, frozenset(pooled | set(events)), output, call.index)
         for _, echoed in found:
             if ("error", "") not in pooled:
                 traits = frozenset({("echo", "an argument")} if echoed else ())
-                yield Sighting(everywhere._replace(topic="echo"), traits, output, call.index)
+                yield Observation(everywhere._replace(topic="echo"), traits, output, call.index)
 
-    def _verdict(self, call: Call, arguments: dict[str, Any], output: Any) -> Iterator[Sighting]:
+    def _verdict(self, call: Call, arguments: dict[str, Any], output: Any) -> Iterator[Observation]:
         """Users may ask for more that is forbidden, so verdicts are also counted word by word."""
-        yield _sighting(call, "output", "verdict", [("rejects", "")] * bool(call.rejected), output)
+        yield _observation(
+            call, "output", "verdict", [("rejects", "")] * bool(call.rejected), output
+        )
         judged = " ".join(str(to_plain(value))[-200:] for value in arguments.values())
         for text in (judged, self._results.pop((call.step, "inner"), "")):
             for word in sorted(words_in(text)):
                 traits = [("rejects word", f"text with {word!r}")] * bool(call.rejected)
-                yield _sighting(call, "output", f"verdict {word}", traits, (text, output))
+                yield _observation(call, "output", f"verdict {word}", traits, (text, output))
 
     def _rewrite(
         self, call: Call, given: list[RawMessage] | None, sent: list[RawMessage]
-    ) -> Iterator[Sighting]:
+    ) -> Iterator[Observation]:
         if given is None:
             return
         if given is sent or given == sent:
             for name in ("turns", "an id in", "a number in"):
-                yield _sighting(call, "output", name, (), "the messages unchanged")
+                yield _observation(call, "output", name, (), "the messages unchanged")
             return
         before, after = History.of(given).messages, History.of(sent).messages
         yield from _evidence(_place(call, "output", "turns"), chats.departures(before, after), call)
@@ -175,15 +185,15 @@ class _RunReader:
         for name, had, has in zip(("an id", "a number"), facts, kept, strict=True):
             lost = sorted(map(str, lost_facts(had, has)))
             shown = f"lost: {', '.join(lost)}" if lost else "none is lost"
-            yield _sighting(call, "output", f"{name} in", [("loses", name)] * bool(lost), shown)
+            yield _observation(call, "output", f"{name} in", [("loses", name)] * bool(lost), shown)
 
-    def _request(self, call: Call, chat: list[RawMessage]) -> Iterator[Sighting]:
+    def _request(self, call: Call, chat: list[RawMessage]) -> Iterator[Observation]:
         """A request is judged by its parts, whichever code put them there."""
-        history = Place("context", self._latest_step.get("context", call.step), "request")
+        history = RunPart("context", self._latest_step.get("context", call.step), "request")
         turns = History.of(chat).messages
         starts_over = tuple(turns) in self._answered
         again = [("chat", "a request that was answered is sent again")] * starts_over
-        yield _sighting(call, "request", "again", again, turns[-2:])
+        yield _observation(call, "request", "again", again, turns[-2:])
         if self._conversation and not starts_over:
             departures = chats.departures(self._conversation, turns)
             yield from _evidence(history._replace(topic="kept"), departures, call)
@@ -193,18 +203,18 @@ class _RunReader:
         step = self._latest_step.get("prompt", call.step)
         if self._results.get((step, "instructions")) != text:
             self._results[step, "instructions"] = text
-            place = Place("prompt", step, "request", "instructions")
-            yield Sighting(place, instruction_traits(text), text, call.index)
+            place = RunPart("prompt", step, "request", "instructions")
+            yield Observation(place, instruction_traits(text), text, call.index)
 
-    def last_requests(self) -> Iterator[Sighting]:
+    def last_requests(self) -> Iterator[Observation]:
         """The last request holds the arrangement of all before it."""
         for place, (chat, turns, index) in self._requests.items():
             found = chats.arrangement(chat, turns)
-            yield Sighting(place, frozenset(found), _Shown(found, turns[1:]), index)
+            yield Observation(place, frozenset(found), _Shown(found, turns[1:]), index)
 
     def _reply(
         self, call: Call, reply: RawMessage, ending: Any, chat: list[RawMessage] | None
-    ) -> Iterator[Sighting]:
+    ) -> Iterator[Observation]:
         text, calls = message_text(reply), calls_in(reply)
         traits = list(chats.reply_traits(text, calls, self._asked))
         if ending == "length":
@@ -215,7 +225,7 @@ class _RunReader:
             self._answered.add(tuple(self._conversation))
             self._conversation = [*self._conversation, Message.of(reply)]
         shown = [f"{each.name}({each.arguments})" for each in calls] or text
-        own = [_sighting(call, "output", "reply", traits, shown)]
+        own = [_observation(call, "output", "reply", traits, shown)]
         own += self._shapes(call, "output", text, "$.content") if text else []
         known = [turn.text for turn in self._conversation[:-1]] if chat else []
         for each in calls:
@@ -242,34 +252,36 @@ def shown_for(trait: Trait | None, value: Any) -> Any:
     return value.get(trait, value[None]) if isinstance(value, _Shown) else value
 
 
-def _unmeasured_if_copied(seen: Sighting, known: list[str]) -> Sighting:
+def _unmeasured_if_copied(seen: Observation, known: list[str]) -> Observation:
     """The length of an id that the model was given is not its choice."""
     is_copied = isinstance(seen.value, str) and any(seen.value in text for text in reversed(known))
     return seen._replace(size=None) if is_copied else seen
 
 
-def _grounding(call: Call, field: str, said: Any, known: list[str]) -> Iterator[Sighting]:
+def _grounding(call: Call, field: str, said: Any, known: list[str]) -> Iterator[Observation]:
     if known and (ids := facts_in(said).ids):
         unknown = [each for each in ids if not any(each in text for text in reversed(known))]
         traits = frozenset([("invents", "an id")] if unknown else [])
-        place = Place(call.layer, call.step, "output", field, "ids")
-        yield Sighting(place, traits, sorted(unknown or ids), call.index)
+        place = RunPart(call.layer, call.step, "output", field, "ids")
+        yield Observation(place, traits, sorted(unknown or ids), call.index)
 
 
-def _evidence(place: Place, found: chats.Evidence, call: Call) -> Iterator[Sighting]:
-    yield Sighting(place, frozenset(found), _Shown(found, "every turn is kept"), call.index)
+def _evidence(place: RunPart, found: chats.Evidence, call: Call) -> Iterator[Observation]:
+    yield Observation(place, frozenset(found), _Shown(found, "every turn is kept"), call.index)
 
 
-def _related(call: Call, found: Iterable[relations.Relation], output: Any) -> Iterator[Sighting]:
-    return (_sighting(call, "output", name, traits, output) for name, traits in found)
+def _related(call: Call, found: Iterable[relations.Relation], output: Any) -> Iterator[Observation]:
+    return (_observation(call, "output", name, traits, output) for name, traits in found)
 
 
-def _place(call: Call, part: Part, name: str) -> Place:
-    return Place(call.layer, call.step, part, None, name)
+def _place(call: Call, part: Part, name: str) -> RunPart:
+    return RunPart(call.layer, call.step, part, None, name)
 
 
-def _sighting(call: Call, part: Part, name: str, traits: Iterable[Trait], value: Any) -> Sighting:
-    return Sighting(_place(call, part, name), frozenset(traits), value, call.index)
+def _observation(
+    call: Call, part: Part, name: str, traits: Iterable[Trait], value: Any
+) -> Observation:
+    return Observation(_place(call, part, name), frozenset(traits), value, call.index)
 
 
 def _chat_in(value: Any) -> list[RawMessage] | None:

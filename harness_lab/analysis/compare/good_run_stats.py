@@ -7,12 +7,12 @@ from itertools import islice
 from typing import Any
 
 from harness_lab.analysis.compare.changes import Signature, words_in
-from harness_lab.analysis.compare.held import input_of
+from harness_lab.analysis.compare.held import answer_of, input_of
 from harness_lab.analysis.compare.history import Oddity, marks_in, replies_of
 from harness_lab.chat.history import chat_in
 from harness_lab.chat.message import Message
 from harness_lab.chat.messages import instructions_in
-from harness_lab.core.records.run import AnsweredRun, Run
+from harness_lab.core.records.run import Run
 from harness_lab.core.records.trace import Call, Trace
 from harness_lab.core.values.facts import facts_in
 from harness_lab.core.values.paths import Path
@@ -24,7 +24,7 @@ _FEWEST_NEW_WORDS = 3
 _MOST_CALLS_READ = 2000
 
 
-class Habits:
+class GoodRunStats:
     """Each is worked out when it is first asked for.
 
     `varying` is filled by whoever compares repeats: the parts that differ by themselves.
@@ -180,11 +180,6 @@ def _lengths(call: Call) -> tuple[int, int] | None:
     if given is None or not isinstance(call.output, list):
         return None
     return len(given), len(call.output)
-
-
-def answer_of(run: Run) -> Any:
-    """What the bench picks from the output, where that is known."""
-    return run.answer if isinstance(run, AnsweredRun) else run.output
 
 
 def passes_on_reply(run: Run) -> bool:
