@@ -1,7 +1,7 @@
 """What a trial, a log and a step cost in CPU time, as ratios from one run.
 
 A shared machine's speed drifts, so the two sides of each ratio take turns, and the median of the
-rounds is given. The first release comes from git.
+rounds is given. The last release comes from git.
 """
 
 import argparse
@@ -21,7 +21,7 @@ from typing import NamedTuple
 import harness_lab as hl
 
 ROOT = Path(__file__).resolve().parent.parent
-RELEASE = "1d11285"
+RELEASE = "fb1f63b"
 TABLES = ("trial", "logs", "length", "start", "step")
 TRIALS_PER_SEED = 60
 FEW, MANY = 10, 260

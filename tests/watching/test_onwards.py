@@ -63,6 +63,35 @@ def test_checks_from_watched_runs_hold_the_attached_function(cli, watched, monke
         assert "model:reply" in learned_faults()
 
 
+@pytest.mark.parametrize("learned_by_watching", [False, True])
+def test_checks_name_a_context_bug_however_they_were_learned(
+    cli, watched, tmp_path, monkeypatch, learned_by_watching
+):
+    (tmp_path / "learned_from.py").write_text(BENCH.format(24))
+    source = watched("good.jsonl", count=24) if learned_by_watching else "learned_from.py:bench"
+    assert cli("learn", source, "-o", "checks.json").exit_code == 0
+
+    def blamed():
+        if learned_by_watching:
+            entry = hl.attach(app.with_calls, cases=app.QUESTIONS).entry
+            found = hl.run(entry, app.QUESTIONS[-1], checks="checks.json", enforce=False).findings
+        else:
+            with hl.watch(checks="checks.json", on_finding=(found := []).append):
+                app.with_calls(app.QUESTIONS[-1])
+        return {(each.layer, each.step) for each in found if each.check == "learned"}
+
+    assert not blamed()
+    monkeypatch.setattr(app, "remembered", lambda history: history[:1] + history)
+    assert blamed() == {("context", "request:history")}
+
+
+def test_a_tool_that_is_a_named_step_is_one_step():
+    name = "watching.small_agents.price"
+    bench = hl.attach(app.with_calls, cases=app.QUESTIONS[:1], layers={name: "tool"})
+    run = hl.run(bench.entry, app.QUESTIONS[0])
+    assert [call.step for call in run.trace.of_layer("tool")] == [name]
+
+
 def _with_a_number(value):
     return {"item": 7} if value == {"item": "item29"} else value
 
