@@ -5,7 +5,7 @@ from functools import partial, wraps
 from typing import Any
 from urllib.parse import urlencode, urlsplit
 
-from harness_lab.recorder.calls import HttpCall, Tap, going_out, is_wanted
+from .calls import HttpCall, Tap, going_out, is_wanted
 
 _READS = ("read", "readany", "readchunk", "readexactly", "readline", "readuntil")
 _ITERATORS = ("iter_any", "iter_chunked", "iter_chunks")

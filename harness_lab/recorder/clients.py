@@ -5,11 +5,11 @@ from contextlib import suppress
 from functools import cache, partial, wraps
 from typing import Any
 
-from harness_lab.recorder.aiohttp_client import hook_aiohttp
-from harness_lab.recorder.calls import going_out
-from harness_lab.recorder.httpx_client import hook_httpx
-from harness_lab.recorder.imports import when_imported
-from harness_lab.recorder.requests_client import hook_requests
+from .aiohttp_client import hook_aiohttp
+from .calls import going_out
+from .httpx_client import hook_httpx
+from .imports import when_imported
+from .requests_client import hook_requests
 
 
 def hook_http_client(client: Any) -> None:

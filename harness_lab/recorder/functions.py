@@ -13,7 +13,7 @@ from functools import partial, update_wrapper
 from types import CodeType, FrameType, FunctionType, ModuleType
 from typing import Any
 
-from harness_lab.recorder.imports import when_imported
+from .imports import when_imported
 
 Found = Callable[[FunctionType], None]
 

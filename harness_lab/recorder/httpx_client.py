@@ -6,7 +6,7 @@ from datetime import timedelta
 from functools import partial, wraps
 from typing import Any
 
-from harness_lab.recorder.calls import (
+from .calls import (
     HttpCall,
     HttpReply,
     NoAnswer,

@@ -6,7 +6,7 @@ from functools import wraps
 from typing import Any
 from urllib.parse import urlsplit
 
-from harness_lab.recorder.calls import (
+from .calls import (
     HttpCall,
     HttpReply,
     NoAnswer,

@@ -56,11 +56,11 @@ def test_model_calls_and_named_functions_are_steps(app, way):
         TOOL,
         TRIM,
         "request:tools",
-        "tool:stock",
         "request:history",
         "model:reply",
     ):
         assert steps.count(step) == 2
+    assert "tool:stock" not in steps
 
 
 @pytest.mark.parametrize("way", WAYS)

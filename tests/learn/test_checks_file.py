@@ -68,7 +68,7 @@ def test_in_production_it_is_a_warning(cli):
 @pytest.mark.parametrize(
     ("rules", "more", "said"),
     [
-        ([], {"format": 3}, "newer"),
+        ([], {"format": 4}, "newer"),
         ([], {"steps": []}, 'not a checks file: "steps" cannot be'),
         ([], {"steps": {}}, "names no step"),
         ([{"rule": "ecko"}], {}, "rule 1: unknown rule 'ecko'; did you mean 'echo'"),

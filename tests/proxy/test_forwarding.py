@@ -45,8 +45,9 @@ def test_real_clients_work_through_the_proxy_and_raise_no_alarm(model, agent, st
     run = watched(model, lambda url: agent(url, stream))
     assert (run.output, run.diagnosis.detected) == (ANSWER, False)
     turn = [*["prompt"] * 3, "context", "model"]
-    assert [call.layer for call in run.trace] == [*turn, "tool", "tool", *turn]
-    assert run.trace[-1].output.text == ANSWER
+    layers = [call.layer for call in run.trace if call.step != "request:cut_off"]
+    assert layers == [*turn, "tool", "tool", *turn]
+    assert run.trace[-1].as_sent.output.text == ANSWER
     direct, proxied = model.seen[:2], model.seen[2:]
     assert [raw for *_, raw in direct] == [raw for *_, raw in proxied]
 
@@ -186,7 +187,7 @@ def test_concurrent_async_runs_keep_their_own_traces(model):
 
     for run in asyncio.run(both()):
         [request] = run.trace.of_step("request:history")
-        assert request.output["messages"][0]["content"] == run.case
+        assert request.output[0]["content"] == run.case
 
 
 def test_a_users_relation_gets_the_reply_and_the_request(model):

@@ -10,7 +10,9 @@ import pytest
 
 import harness_lab as hl
 from harness_lab.analysis.targets import load_bench
+from harness_lab.core.migrations import cached_reply
 from harness_lab.core.values.codec import NotPlain, from_data, to_data
+from harness_lab.core.values.replies import Asked
 from harness_lab.sweep.engine.reply_cache import ReplyCache
 from harness_lab.sweep.gate.baseline import Baseline
 from harness_lab.sweep.gate.verdict import judge
@@ -229,14 +231,17 @@ def test_an_sdks_reply_is_rebuilt_and_other_classes_are_not():
 
 
 def test_the_sample_of_a_cached_reply_opens(tmp_path):
-    file = shutil.copy(Path(__file__).parent.parent / "samples/cached-reply-1.json", tmp_path)
+    cache, asked = ReplyCache(tmp_path), Asked("digest", 0)
+    file = cache._file_of(asked)
+    file.parent.mkdir(exist_ok=True)
+    shutil.copy(Path(__file__).parent.parent / "samples/cached-reply-1.json", file)
     # It does not say what it rests on, so it is asked for again.
-    assert ReplyCache(tmp_path).read(Path(file)) is None
-    reply = from_data(json.loads(Path(file).read_text())["reply"])
+    assert cache.reply_to(asked) is None
+    reply = from_data(cached_reply(json.loads(file.read_text())["reply"]))
     assert (reply.status, reply.text) == (200, "4.5")
-    Path(file).write_text('{"format": 2}')
+    file.write_text('{"format": 2}')
     with pytest.raises(hl.UsageError):
-        ReplyCache(tmp_path).read(Path(file))
+        cache.reply_to(asked)
 
 
 def test_a_sample_is_even_repeatable_and_part_of_the_whole():

@@ -5,7 +5,7 @@ import re
 from bisect import bisect
 from collections.abc import Iterator
 
-from harness_lab.recorder.secrets.looks import Span, compiled
+from .looks import Span, compiled
 
 MOST_LAYERS = 5
 

@@ -7,7 +7,7 @@ Most prefixes and lengths are facts from the default rules of gitleaks, as of it
 from collections.abc import Iterator
 from functools import cache
 
-from harness_lab.recorder.secrets.looks import Span, compiled, looks_random
+from .looks import Span, compiled, looks_random
 
 SHORTEST_KEY = 16
 

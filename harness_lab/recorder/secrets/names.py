@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
-from harness_lab.recorder.secrets.looks import compiled, looks_generated, looks_random
+from .looks import compiled, looks_generated, looks_random
 
 REDACTED = "[redacted]"
 

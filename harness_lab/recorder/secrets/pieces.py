@@ -4,7 +4,7 @@ import threading
 from collections.abc import Iterator
 from itertools import compress, count
 
-from harness_lab.recorder.secrets.looks import Span, compiled, is_speakable, random_spans
+from .looks import Span, compiled, is_speakable, random_spans
 
 PIECE = 8
 # Any eight characters hold four that begin at a multiple of four, so most text needs only those.

@@ -15,17 +15,17 @@ from functools import cache, lru_cache
 from operator import is_
 from typing import Any
 
-from harness_lab.recorder.secrets.encodings import is_a_file, unescaped
-from harness_lab.recorder.secrets.looks import compiled
-from harness_lab.recorder.secrets.names import REDACTED as REDACTED
-from harness_lab.recorder.secrets.names import (
+from .encodings import is_a_file, unescaped
+from .looks import compiled
+from .names import REDACTED as REDACTED
+from .names import (
     credentials_in,
     is_secret_variable,
     with_credentials_hidden,
 )
-from harness_lab.recorder.secrets.names import is_secret_header as is_secret_header
-from harness_lab.recorder.secrets.pieces import PIECE, Pieces
-from harness_lab.recorder.secrets.shapes import secret_spans
+from .names import is_secret_header as is_secret_header
+from .pieces import PIECE, Pieces
+from .shapes import secret_spans
 
 PATTERNS_VARIABLE = "HARNESS_LAB_REDACT"
 

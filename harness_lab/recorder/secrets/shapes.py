@@ -7,7 +7,7 @@ secret. Every repetition that can fail is bounded, so the time is linear in the 
 import re
 from collections.abc import Callable, Iterable, Iterator
 
-from harness_lab.recorder.secrets.encodings import (
+from .encodings import (
     MOST_LAYERS,
     base64_texts,
     in_the_escaped,
@@ -15,9 +15,9 @@ from harness_lab.recorder.secrets.encodings import (
     runs_in,
     unescaped,
 )
-from harness_lab.recorder.secrets.keys import SHORTEST_KEY, keys_in
-from harness_lab.recorder.secrets.looks import Span, compiled, looks_generated, looks_random
-from harness_lab.recorder.secrets.names import (
+from .keys import SHORTEST_KEY, keys_in
+from .looks import Span, compiled, looks_generated, looks_random
+from .names import (
     REDACTED,
     is_credential,
     is_secret_cookie,
