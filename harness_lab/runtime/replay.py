@@ -12,10 +12,10 @@ from harness_lab.core.values.compare import Difference, first_difference, same
 from harness_lab.core.values.describe import brief
 from harness_lab.core.values.paths import format_path
 from harness_lab.core.values.snapshot import Snapshot, copy_of
+from harness_lab.recorder.streams import STREAM_TYPES, collected, stream_of
 from harness_lab.runtime.deadline import Overdue, await_with_deadline, call_with_deadline
 from harness_lab.runtime.recorder import LiveCall, Recorder
 from harness_lab.runtime.scope import Args, Kwargs, Scope, current_scope
-from harness_lab.runtime.streams import STREAM_TYPES, collected, stream_of
 
 # How to wait for an async step: on the caller's event loop, or on a new one.
 Wait = Callable[[Awaitable[Any]], Awaitable[Any]]

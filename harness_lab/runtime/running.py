@@ -12,13 +12,13 @@ from typing import Any, TypeVar
 from harness_lab.checks.checkset import CheckSet
 from harness_lab.core.records.finding import Finding
 from harness_lab.core.records.run import Run
+from harness_lab.recorder.streams import STREAM_TYPES, collected
 from harness_lab.runtime.examine import examine
 from harness_lab.runtime.layer import declared_layers
 from harness_lab.runtime.modes import Mode, mode_named
 from harness_lab.runtime.recorder import OutOfSteps, Recorder, recorder_of
 from harness_lab.runtime.scope import BodyHook, current_scope
 from harness_lab.runtime.streamed_run import EntryStream
-from harness_lab.runtime.streams import STREAM_TYPES, collected
 from harness_lab.runtime.threads import follow_threads
 
 T = TypeVar("T")

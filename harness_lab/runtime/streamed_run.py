@@ -6,9 +6,9 @@ from typing import Any
 
 from harness_lab.core.records.finding import Diagnosis
 from harness_lab.core.records.run import Run
+from harness_lab.recorder.streams import followed
 from harness_lab.runtime.recorder import Recorder
 from harness_lab.runtime.scope import await_within, call_within
-from harness_lab.runtime.streams import followed
 
 _UNFINISHED = Diagnosis(None, message="cannot judge yet: the output has not been read to its end")
 

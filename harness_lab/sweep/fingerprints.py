@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from harness_lab.chat.tasks import LoggedCase
-from harness_lab.core.files.writing import json_scrubber
 from harness_lab.core.values.moments import DATE, UUID
 from harness_lab.core.values.plain import to_plain
+from harness_lab.recorder.secrets.scrubbing import json_scrubber
 from harness_lab.sweep.engine.trial import PreparedCase
 from harness_lab.sweep.job import Fingerprint
 

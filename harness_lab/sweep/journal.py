@@ -14,9 +14,9 @@ from harness_lab.core.errors import UsageError
 from harness_lab.core.files.journal import JournalFile, recover_entries
 from harness_lab.core.files.reading import check_version
 from harness_lab.core.files.validation import Stored, record_from, validated
-from harness_lab.core.files.writing import Redacted, json_scrubber
 from harness_lab.core.values.describe import shorten
 from harness_lab.core.values.plain import to_outline
+from harness_lab.recorder.secrets.scrubbing import Redacted, json_scrubber
 from harness_lab.sweep.collector import Collector
 from harness_lab.sweep.engine.definition import BenchDefinition
 from harness_lab.sweep.engine.results import (

@@ -7,9 +7,9 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from harness_lab.core.files.writing import json_scrubber
 from harness_lab.core.records.trace import Trace
 from harness_lab.core.values.snapshot import Snapshot
+from harness_lab.recorder.secrets.scrubbing import json_scrubber
 from harness_lab.runtime.layer import declared_layers
 from harness_lab.runtime.modes import BARE, Mode
 from harness_lab.runtime.recorder import steps_in

@@ -11,9 +11,9 @@ from urllib.parse import quote
 
 import pytest
 
-from harness_lab.core.files.writing import json_scrubber
 from harness_lab.core.values.redaction import withhold_secrets_in
 from harness_lab.recorder.secrets.redacting import withhold, without_secrets
+from harness_lab.recorder.secrets.scrubbing import json_scrubber
 
 _rng = random.Random(3)
 

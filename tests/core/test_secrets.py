@@ -8,10 +8,10 @@ import pydantic
 import pytest
 
 import harness_lab as hl
-from harness_lab.core.files.writing import json_scrubber
 from harness_lab.core.values.describe import describe_error
 from harness_lab.core.values.redaction import withhold_secrets_in
 from harness_lab.recorder.secrets.redacting import withhold, without_secrets
+from harness_lab.recorder.secrets.scrubbing import json_scrubber
 
 TAIL = "Zq7Lm2Xv9Rt4Bn6Kc8Wd3Hy5Fj1Gs0Pa"
 TEXTS = [

@@ -7,11 +7,11 @@ from pathlib import Path
 
 import pytest
 
-from harness_lab.core.files.writing import json_scrubber
 from harness_lab.core.records.step import Step
 from harness_lab.core.values.describe import brief
 from harness_lab.core.values.plain import to_plain
 from harness_lab.recorder.secrets import redacting as secrets
+from harness_lab.recorder.secrets.scrubbing import json_scrubber
 from harness_lab.sweep.faults.catalogue import operators
 from harness_lab.sweep.faults.damage import apply_operator
 from harness_lab.sweep.faults.model import FaultContext

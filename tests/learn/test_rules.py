@@ -13,7 +13,7 @@ import harness_lab as hl
 from harness_lab.analysis.learn.mining import learn
 from harness_lab.checks.checkset import checks_from
 from harness_lab.checks.rules.file import from_document
-from harness_lab.core.files.writing import json_scrubber
+from harness_lab.recorder.secrets.scrubbing import json_scrubber
 
 CATALOGUE = {f"SKU-{number:03}": round(3 + number * 1.37, 2) for number in range(20)}
 

@@ -3,19 +3,22 @@
 import ast
 import re
 from graphlib import TopologicalSorter
+from importlib.util import resolve_name
 
 MODULE_IN_TEXT = re.compile(r"\bharness_lab(?:\.\w+)+")
 
 
-def named_in(tree):
+def named_in(tree, package):
     """Also inside functions, under TYPE_CHECKING, and in strings other than docstrings."""
     docstrings = {id(node.value) for node in ast.walk(tree) if isinstance(node, ast.Expr)}
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
-            assert node.level == 0, "a relative import"
-            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+            # The recorder is lent to programs under another name.
+            assert bool(node.level) <= package.startswith("harness_lab.recorder")
+            module = resolve_name("." * node.level + (node.module or ""), package)
+            yield from (f"{module}.{alias.name}" for alias in node.names)
         elif isinstance(node, ast.Constant) and id(node) not in docstrings:
             yield from MODULE_IN_TEXT.findall(str(node.value))
 
@@ -29,7 +32,8 @@ def test_no_files_import_each_other_in_a_circle(root):
     del files["harness_lab"]
     imports = {}
     for module, file in files.items():
-        names = named_in(ast.parse(file.read_text(encoding="utf-8")))
+        package = ".".join(file.parent.relative_to(root).parts)
+        names = named_in(ast.parse(file.read_text(encoding="utf-8")), package)
         homes = (name if name in files else name.rpartition(".")[0] for name in names)
         imports[module] = {home for home in homes if home in files} - {module}
     assert len(list(TopologicalSorter(imports).static_order())) == len(files)

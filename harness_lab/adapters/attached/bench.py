@@ -12,8 +12,8 @@ from harness_lab.adapters.attached.steps import Steps
 from harness_lab.core.errors import UsageError, unknown_name
 from harness_lab.core.values.describe import brief
 from harness_lab.core.values.snapshot import copy_of
+from harness_lab.recorder.streams import STREAM_TYPES, collected
 from harness_lab.runtime.event_loop import loop_is_running, run_to_end
-from harness_lab.runtime.streams import STREAM_TYPES, collected
 from harness_lab.sweep.bench import Bench
 
 Driver = Callable[..., Any]

@@ -12,8 +12,8 @@ from contextlib import aclosing, closing
 from typing import Any
 
 from harness_lab.adapters.attached.ongoing import Ongoing, during
+from harness_lab.recorder.streams import Gathered
 from harness_lab.runtime.recorder import Violation, output_may_go_ahead
-from harness_lab.runtime.streams import Gathered
 
 
 def flowing(items: Iterator[Any]) -> Any:

@@ -13,9 +13,9 @@ from harness_lab.core.records.check import Check
 from harness_lab.core.records.step import Step
 from harness_lab.core.records.trace import Call, Trace
 from harness_lab.core.values.describe import describe_error
+from harness_lab.recorder.streams import Gathered
 from harness_lab.runtime.recorder import Violation
 from harness_lab.runtime.scope import current_scope
-from harness_lab.runtime.streams import Gathered
 
 Work = Callable[..., Any]
 

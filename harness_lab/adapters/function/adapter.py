@@ -10,7 +10,7 @@ from harness_lab.adapters.attached.steps import Steps
 from harness_lab.adapters.function.model_calls import follow_model_calls
 from harness_lab.adapters.function.parameters import Parameters
 from harness_lab.core.values.snapshot import copy_of
-from harness_lab.runtime.streams import STREAM_TYPES
+from harness_lab.recorder.streams import STREAM_TYPES
 
 
 class Adapter:

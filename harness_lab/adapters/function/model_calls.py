@@ -25,10 +25,10 @@ from harness_lab.core.records.step_name import HISTORY, REPLY
 from harness_lab.recorder import calls
 from harness_lab.recorder.calls import HttpCall, HttpReply, NoAnswer, Observer, Send, SendAsync
 from harness_lab.recorder.clients import hook_clients
+from harness_lab.recorder.streams import Gathered
 from harness_lab.runtime.recorder import Violation, recorder_of
 from harness_lab.runtime.running import block_on
 from harness_lab.runtime.scope import current_scope
-from harness_lab.runtime.streams import Gathered
 from harness_lab.sweep.faults.wire_sites import giving_up
 
 _LOSSLESS = "surrogateescape"

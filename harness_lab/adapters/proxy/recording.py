@@ -17,14 +17,10 @@ from harness_lab.core.errors import NothingToScore, UsageError, unknown_name
 from harness_lab.core.files.kinds import Kind
 from harness_lab.core.files.reading import check_version, read_json_values
 from harness_lab.core.files.validation import InvalidData, validated
-from harness_lab.core.files.writing import (
-    FilePath,
-    append_json_line,
-    json_scrubber,
-    require_addable,
-)
+from harness_lab.core.files.writing import FilePath, append_json_line, require_addable
 from harness_lab.core.values.replies import Asked, NotRecorded, OnMiss, ReplyStore
 from harness_lab.recorder.secrets.names import REDACTED
+from harness_lab.recorder.secrets.scrubbing import json_scrubber
 
 FORMAT = 1
 KIND = "recording"

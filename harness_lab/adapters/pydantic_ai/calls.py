@@ -28,8 +28,8 @@ from harness_lab.adapters.pydantic_ai.request import ModelInput, parts_of, with_
 from harness_lab.chat.events import json_or_text
 from harness_lab.chat.messages import field
 from harness_lab.checks.suites.model import REPLY_SHAPE, reply_checks
+from harness_lab.recorder.streams import Gathered
 from harness_lab.runtime.recorder import output_may_go_ahead
-from harness_lab.runtime.streams import Gathered
 
 CONTROL_FLOW = (
     exceptions.ModelRetry,

@@ -8,11 +8,11 @@ from keyword import iskeyword
 from typing import Any
 
 from harness_lab.chat.tasks import LoggedCase
-from harness_lab.core.files.writing import json_scrubber
 from harness_lab.core.values.codec import NotPlain, class_named, from_data, to_data
 from harness_lab.core.values.parts import fields_of
 from harness_lab.core.values.plain import to_plain
 from harness_lab.recorder.secrets.redacting import REDACTED
+from harness_lab.recorder.secrets.scrubbing import json_scrubber
 
 # For each kind of the codec's that is made from a text, what makes it.
 _MAKERS = {

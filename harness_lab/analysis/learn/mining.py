@@ -37,9 +37,9 @@ from harness_lab.checks.rules.rule import Rule
 from harness_lab.checks.rules.rule_set import Refusals, RuleSet, StepRules
 from harness_lab.checks.rules.selectors import LINES, opened
 from harness_lab.core.errors import UsageError
-from harness_lab.core.files.writing import json_scrubber
 from harness_lab.core.records.run import Run
 from harness_lab.core.values.notation import read_text
+from harness_lab.recorder.secrets.scrubbing import json_scrubber
 
 FEWEST_TASKS = 5
 

@@ -13,12 +13,13 @@ from harness_lab.core.files.destinations import require_writable
 from harness_lab.core.files.kinds import Kind
 from harness_lab.core.files.limits import refuse_deep_nesting
 from harness_lab.core.files.reading import check_version, read_json_values
-from harness_lab.core.files.writing import FilePath, Redacted, append_json_line, write_json_lines
+from harness_lab.core.files.writing import FilePath, append_json_line, write_json_lines
 from harness_lab.core.records.finding import Finding
 from harness_lab.core.records.run import AnsweredRun, Run, withhold_secrets_of
 from harness_lab.core.records.trace import Call, Failure, Trace
 from harness_lab.core.values.describe import brief, describe_error
 from harness_lab.core.values.snapshot import Held, Shared
+from harness_lab.recorder.secrets.scrubbing import Redacted
 
 if TYPE_CHECKING:
     from harness_lab.chat.logs.trace_rows import TraceRow

@@ -8,13 +8,13 @@ from typing import Any
 
 from harness_lab.analysis.compare.comparison import Comparison
 from harness_lab.cli.report.terminal import safe_line
-from harness_lab.core.files.writing import json_scrubber
 from harness_lab.core.records.run import Run
 from harness_lab.core.values.personal import EMAIL, Found, personal_data_in
 from harness_lab.core.values.plain import to_plain
 from harness_lab.recorder.secrets.encodings import MOST_LAYERS, in_the_escaped, unescaped
 from harness_lab.recorder.secrets.looks import compiled
 from harness_lab.recorder.secrets.redacting import without_secrets
+from harness_lab.recorder.secrets.scrubbing import json_scrubber
 from harness_lab.sweep.engine.results import Results
 
 SHOW_VARIABLE = "HARNESS_LAB_SHOW_PERSONAL_DATA"

@@ -11,15 +11,14 @@ import portalocker
 from harness_lab.core.errors import UsageError
 from harness_lab.core.files.kinds import Kind, refuse_other_kind
 from harness_lab.core.files.writing import (
-    Redacted,
     append_whole,
     explaining_failure,
     is_at,
-    json_scrubber,
     make_parents,
     private,
     to_json,
 )
+from harness_lab.recorder.secrets.scrubbing import Redacted, json_scrubber
 
 
 class JournalInUse(UsageError):

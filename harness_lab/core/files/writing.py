@@ -4,22 +4,21 @@ A new file is its owner's alone, since it may hold users' conversations.
 """
 
 import json
-import math
 import os
 import re
 import stat
 import uuid
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from functools import lru_cache, partial
+from functools import partial
 from io import FileIO
 from pathlib import Path
 from typing import IO, Any
 
 from harness_lab.core.errors import UsageError
 from harness_lab.core.files.kinds import GZIP_MAGIC, Kind, is_blank, kind_of, refuse_other_kind
-from harness_lab.recorder.secrets.names import with_credentials_hidden
-from harness_lab.recorder.secrets.redacting import REDACTED, is_secret_header, without_secrets
+from harness_lab.recorder.secrets.redacting import without_secrets
+from harness_lab.recorder.secrets.scrubbing import json_scrubber
 
 FilePath = str | os.PathLike[str]
 _DESCRIPTOR = re.compile(r"/dev/(stdout|stderr)|/(?:dev|proc/self)/fd/(\d+)")
@@ -28,10 +27,6 @@ to_json = json.JSONEncoder(ensure_ascii=False).encode
 
 class Encoded(str):
     """Text whose values were redacted before they were encoded. It is written as it is."""
-
-
-class Redacted(dict[str, Any]):
-    """A JSON object that holds no secrets any more, and need not be searched again."""
 
 
 def write_text(path: FilePath, text: str) -> None:
@@ -175,26 +170,6 @@ def json_chunks(document: Mapping[str, Any]) -> Iterator[str]:
         else:
             yield json.dumps(scrub(value), indent=2, ensure_ascii=False).replace("\n", "\n  ")
     yield "\n}\n"
-
-
-def json_scrubber() -> Callable[[Any], Any]:
-    """A function that redacts the strings in JSON data, so no pattern can break the syntax."""
-    clean_text = lru_cache(maxsize=4096)(without_secrets)
-
-    def scrub(value: Any) -> Any:
-        if isinstance(value, str):
-            return clean_text(value)
-        if isinstance(value, Redacted):
-            return value
-        if isinstance(value, dict):
-            return {scrub(key): scrub(part) for key, part in with_credentials_hidden(value).items()}
-        if isinstance(value, list | tuple):
-            return [value[0], REDACTED] if is_secret_header(value) else list(map(scrub, value))
-        if isinstance(value, float) and not math.isfinite(value):
-            return str(value)
-        return value
-
-    return scrub
 
 
 def _encode(text: str) -> bytes:

@@ -12,11 +12,11 @@ from itertools import compress, count
 from operator import is_not
 from typing import Any, NamedTuple
 
-from harness_lab.core.values.content import content_of, is_table
 from harness_lab.core.values.describe import brief
 from harness_lab.core.values.parts import embedded_json, fields_of
 from harness_lab.core.values.paths import Path, format_path
 from harness_lab.core.values.plain import to_plain
+from harness_lab.recorder.content import content_of, is_table
 from harness_lab.recorder.secrets.names import REDACTED, is_credential
 
 RELATIVE_TOLERANCE = 1e-9

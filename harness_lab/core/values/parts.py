@@ -4,16 +4,15 @@ Dicts, lists, tuples, dataclasses, pydantic models and JSON held in a string all
 """
 
 import copy
-import dataclasses
 import json
 from collections.abc import Hashable, Iterator, Mapping
 from functools import lru_cache
 from typing import Any
 
 from harness_lab.core.values.paths import Path
+from harness_lab.recorder.content import fields_of as fields_of
 
 _LEAVES = frozenset({int, float, bool, type(None)})
-_NO_FIELDS = _LEAVES | {str, list, tuple}
 _DEEPEST = 64
 _LONGEST_REMEMBERED = 1 << 14
 _LAYOUTS: tuple[dict[str, Any], ...] = ({}, {"separators": (",", ":")}, {"indent": 2})
@@ -52,23 +51,6 @@ def dump_like(original: str, value: Any) -> str:
 def _encoder_like(original: str) -> json.JSONEncoder:
     parsed = json.loads(original)
     return next((e for e in _JSON_ENCODERS if e.encode(parsed) == original), _JSON_ENCODERS[0])
-
-
-def fields_of(value: Any) -> Mapping[Any, Any] | None:
-    """The named parts of a mapping, dataclass or pydantic model."""
-    if type(value) is dict:
-        return value
-    if type(value) in _NO_FIELDS:
-        return None
-    if isinstance(value, Mapping):
-        return value
-    if isinstance(value, type):
-        return None
-    if hasattr(type(value), "__pydantic_fields_set__"):
-        return {**vars(value), **(value.__pydantic_extra__ or {})}
-    if dataclasses.is_dataclass(value):
-        return {f.name: getattr(value, f.name, None) for f in dataclasses.fields(value)}
-    return None
 
 
 def children_of(value: Any) -> list[tuple[Hashable, Any]]:

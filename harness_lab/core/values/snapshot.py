@@ -3,21 +3,17 @@
 Pickle is used in memory only, because it is several times faster than `deepcopy`.
 """
 
-import dataclasses
 import io
 import pickle
-import sys
-import sysconfig
 from collections.abc import Iterator
-from functools import cache
-from pathlib import Path
 from types import FunctionType, ModuleType, SimpleNamespace
 from typing import Any
+
+from harness_lab.recorder.content import is_copied_in_parts
 
 _ATOMS = frozenset({str, int, float, bool, bytes, type(None)})
 _BLOCK = 2048
 _CONTAINERS = (dict, list, tuple, set, frozenset, SimpleNamespace)
-_LIBRARY_FOLDERS = tuple({sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")})
 
 
 class Snapshot:
@@ -158,26 +154,3 @@ def _can_enter(obj: Any) -> bool:
     except Exception:
         return False
     return True
-
-
-@cache
-def is_copied_in_parts(cls: type) -> bool:
-    """Records and the user's own classes are. Half a copy of a library's client is a hazard."""
-    if hasattr(cls, "__del__"):
-        return False
-    if dataclasses.is_dataclass(cls) or hasattr(cls, "__pydantic_fields__"):
-        return True
-    return not _is_standard(cls) and not is_installed(cls)
-
-
-@cache
-def is_installed(cls: type) -> bool:
-    """Whether the class comes from a library other than the standard one."""
-    source = getattr(sys.modules.get(cls.__module__), "__file__", None) or ""
-    # A .pth file or --system-site-packages brings in the libraries of another environment.
-    is_in_library = source.startswith(_LIBRARY_FOLDERS) or "site-packages" in Path(source).parts
-    return is_in_library and not _is_standard(cls)
-
-
-def _is_standard(cls: type) -> bool:
-    return cls.__module__.partition(".")[0] in sys.stdlib_module_names

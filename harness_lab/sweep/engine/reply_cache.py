@@ -13,13 +13,7 @@ from harness_lab.chat.messages import field
 from harness_lab.chat.wire.model_reply import ModelReply
 from harness_lab.core.errors import UsageError
 from harness_lab.core.files.reading import check_version
-from harness_lab.core.files.writing import (
-    FilePath,
-    Redacted,
-    explaining_failure,
-    json_scrubber,
-    write_cached,
-)
+from harness_lab.core.files.writing import FilePath, explaining_failure, write_cached
 from harness_lab.core.migrations import cached_reply
 from harness_lab.core.records.step import Step
 from harness_lab.core.values.codec import NotPlain, from_data, to_data
@@ -27,6 +21,7 @@ from harness_lab.core.values.plain import to_plain
 from harness_lab.core.values.replies import Asked, Occurrences, ReplyStore
 from harness_lab.core.values.snapshot import Snapshot
 from harness_lab.recorder.secrets.redacting import without_secrets
+from harness_lab.recorder.secrets.scrubbing import Redacted, json_scrubber
 from harness_lab.runtime.source_lines import is_users
 from harness_lab.sweep.engine.reuse.dependencies import Settings, dependencies_of_a_sweep, digest_of
 from harness_lab.sweep.engine.reuse.reads import unheard

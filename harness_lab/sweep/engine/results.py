@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from harness_lab.core.errors import UsageError
 from harness_lab.core.files.reading import read_versioned
-from harness_lab.core.files.writing import FilePath, Redacted, json_scrubber, write_json
+from harness_lab.core.files.writing import FilePath, write_json
+from harness_lab.recorder.secrets.scrubbing import Redacted, json_scrubber
 from harness_lab.sweep.engine.score import DETECTED, SCORED, UNSCORED, Outcome
 from harness_lab.sweep.faults.model import CODE
 

@@ -10,8 +10,8 @@ from typing import Any
 from harness_lab.core.records.step import Body, Step
 from harness_lab.core.values.paths import Path
 from harness_lab.core.values.snapshot import Snapshot, copy_of
+from harness_lab.recorder.streams import STREAM_TYPES, collected
 from harness_lab.runtime.scope import Args, Kwargs
-from harness_lab.runtime.streams import STREAM_TYPES, collected
 from harness_lab.sweep.faults.code.source import Mutant
 from harness_lab.sweep.faults.damage import (
     Damage,

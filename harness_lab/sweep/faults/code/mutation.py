@@ -10,10 +10,10 @@ from types import CoroutineType
 from typing import Any
 
 from harness_lab.core.records.step import Body, Step
+from harness_lab.recorder.streams import STREAM_TYPES, followed
 from harness_lab.runtime.deadline import Overdue
 from harness_lab.runtime.recorder import LiveCall, Recorder, recorder_of
 from harness_lab.runtime.scope import Args, Kwargs, await_within, call_within, current_scope
-from harness_lab.runtime.streams import STREAM_TYPES, followed
 from harness_lab.sweep.faults.code.reach import Reach
 from harness_lab.sweep.faults.code.source import Mutant
 from harness_lab.sweep.faults.code.switches import mutating

@@ -1,18 +1,65 @@
-"""What an object holds when it is not a record or a list: a table, a deque, a plain object."""
+"""What an object holds: a record's fields, or the parts of a table, a deque or a plain object."""
 
 import copyreg
+import dataclasses
 import pickle
+import sys
+import sysconfig
 from collections import deque
-from collections.abc import AsyncIterator, Awaitable, Iterator
+from collections.abc import AsyncIterator, Awaitable, Iterator, Mapping
+from functools import cache
 from inspect import isroutine
+from pathlib import Path
 from types import ModuleType
 from typing import Any
-
-from harness_lab.core.values.snapshot import is_copied_in_parts
 
 # Their arguments are the class and nothing of the object.
 _BLANK_MAKERS = (getattr(copyreg, "__newobj__"), getattr(copyreg, "__newobj_ex__"))  # noqa: B009
 _UNREADABLE = (Iterator, AsyncIterator, Awaitable, type, ModuleType)
+
+
+_LIBRARY_FOLDERS = tuple({sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")})
+_NO_FIELDS = frozenset({int, float, bool, type(None), str, list, tuple})
+
+
+def fields_of(value: Any) -> Mapping[Any, Any] | None:
+    """The named parts of a mapping, dataclass or pydantic model."""
+    if type(value) is dict:
+        return value
+    if type(value) in _NO_FIELDS:
+        return None
+    if isinstance(value, Mapping):
+        return value
+    if isinstance(value, type):
+        return None
+    if hasattr(type(value), "__pydantic_fields_set__"):
+        return {**vars(value), **(value.__pydantic_extra__ or {})}
+    if dataclasses.is_dataclass(value):
+        return {f.name: getattr(value, f.name, None) for f in dataclasses.fields(value)}
+    return None
+
+
+@cache
+def is_copied_in_parts(cls: type) -> bool:
+    """Records and the user's own classes are. Half a copy of a library's client is a hazard."""
+    if hasattr(cls, "__del__"):
+        return False
+    if dataclasses.is_dataclass(cls) or hasattr(cls, "__pydantic_fields__"):
+        return True
+    return not _is_standard(cls) and not is_installed(cls)
+
+
+@cache
+def is_installed(cls: type) -> bool:
+    """Whether the class comes from a library other than the standard one."""
+    source = getattr(sys.modules.get(cls.__module__), "__file__", None) or ""
+    # A .pth file or --system-site-packages brings in the libraries of another environment.
+    is_in_library = source.startswith(_LIBRARY_FOLDERS) or "site-packages" in Path(source).parts
+    return is_in_library and not _is_standard(cls)
+
+
+def _is_standard(cls: type) -> bool:
+    return cls.__module__.partition(".")[0] in sys.stdlib_module_names
 
 
 def is_table(value: Any) -> bool:
