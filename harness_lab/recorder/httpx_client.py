@@ -1,109 +1,159 @@
-"""The hook on httpx and on httpx2, which have one interface."""
+"""The hook on httpx and on httpx2, which have one interface.
 
-from collections.abc import AsyncIterator, Iterator
-from contextlib import contextmanager, suppress
-from datetime import timedelta
-from functools import partial, wraps
+It sits at the transport, so that redirects, cookies, event hooks and timing are the client's own.
+"""
+
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import suppress
+from functools import cache, partial, wraps
+from types import SimpleNamespace
 from typing import Any
 
-from .calls import (
-    HttpCall,
-    HttpReply,
-    NoAnswer,
-    Tap,
-    going_out,
-    handing_on,
-    interceptor_of,
-    is_wanted,
-    unframed,
-)
+from .calls import HttpCall, HungUp, NoAnswer, NoConnection, Tap
+from .framing import Headers, Served, call_of, unframed
+from .offering import WithMethod, carry, carry_async, is_wanted
 
 
-def hook_httpx(httpx: Any) -> None:
-    """Wraps `send`, through which every request of either client goes."""
-    bare, bare_async = httpx.Client.send, httpx.AsyncClient.send
+def hook(httpx: Any) -> None:
+    _hook_sync(httpx)
+    _hook_async(httpx)
 
-    @wraps(bare)
-    def plain(client: Any, request: Any, **options: Any) -> Any:
-        with going_out("httpx", request.method, request.url, lambda: request.content):
-            return bare(client, request, **options)
 
-    @wraps(bare_async)
-    async def plain_async(client: Any, request: Any, **options: Any) -> Any:
-        with going_out("httpx", request.method, request.url, lambda: request.content):
-            return await bare_async(client, request, **options)
+def _hook_sync(httpx: Any) -> None:
+    plain_handle, plain_send = httpx.HTTPTransport.handle_request, httpx.Client._send_single_request
 
-    copied = type("CopiedStream", (_Copied, httpx.SyncByteStream, httpx.AsyncByteStream), {})
+    @wraps(plain_handle)
+    def handle(transport: Any, request: Any) -> Any:
+        if not is_wanted():
+            return plain_handle(transport, request)
+        return carry(_Hop(httpx, partial(plain_handle, transport), request, in_process=False))
 
-    def tapped(response: Any, tap: Tap) -> Any:
-        with suppress(Exception):
-            if response.is_stream_consumed:
-                tap.begin(response.status_code, response.headers)
-                tap.feed(response.content)
-                tap.end(whole=True)
-            else:
-                decode = partial(_decoded, httpx, response.headers)
-                tap.begin(response.status_code, response.headers, decode)
-                response.stream = copied(response.stream, tap)
+    @wraps(plain_send)
+    def send(client: Any, request: Any, *args: Any, **options: Any) -> Any:
+        if is_wanted():
+            own = client._transport_for_url(request.url).handle_request
+            if getattr(own, "__func__", None) is not handle:
+                client = _through(client, lambda r: carry(_Hop(httpx, own, r, in_process=True)))
+        return plain_send(client, request, *args, **options)
+
+    httpx.HTTPTransport.handle_request, httpx.Client._send_single_request = handle, send
+
+
+def _hook_async(httpx: Any) -> None:
+    plain_handle = httpx.AsyncHTTPTransport.handle_async_request
+    plain_send = httpx.AsyncClient._send_single_request
+
+    @wraps(plain_handle)
+    async def handle(transport: Any, request: Any) -> Any:
+        if not is_wanted():
+            return await plain_handle(transport, request)
+        own = partial(plain_handle, transport)
+        return await carry_async(_AsyncHop(httpx, own, request, in_process=False))
+
+    @wraps(plain_send)
+    async def send(client: Any, request: Any, *args: Any, **options: Any) -> Any:
+        if is_wanted():
+            own = client._transport_for_url(request.url).handle_async_request
+            if getattr(own, "__func__", None) is not handle:
+                hop = partial(_AsyncHop, httpx, own, in_process=True)
+                client = _through(client, lambda r: carry_async(hop(r)))
+        return await plain_send(client, request, *args, **options)
+
+    httpx.AsyncHTTPTransport.handle_async_request = handle
+    httpx.AsyncClient._send_single_request = send
+
+
+def _through(client: Any, handle: Callable[[Any], Any]) -> WithMethod:
+    transport = SimpleNamespace(handle_request=handle, handle_async_request=handle)
+    return WithMethod(client, "_transport_for_url", lambda _url: transport)
+
+
+class _Hop:
+    def __init__(
+        self, httpx: Any, handle: Callable[[Any], Any], request: Any, *, in_process: bool
+    ) -> None:
+        self._httpx, self._handle, self._request = httpx, handle, request
+        self._in_process = in_process
+
+    def call(self) -> HttpCall:
+        request, body = self._request, self._request.stream
+        if isinstance(body, self._httpx.ByteStream):
+            body = b"".join(body)
+        headers = Headers(request.headers.raw)
+        timeout = request.extensions.get("timeout", {}).get("read")
+        url = str(request.url)
+        return call_of(request.method, url, headers, body, timeout, in_process=self._in_process)
+
+    def send(self, tap: Tap) -> Any:
+        return self._tapped(self._handle(self._request), tap)
+
+    def fetch(self, tap: Tap, body: bytes | None) -> Any:
+        response = self._tapped(self._handle(self._with_body(body)), tap)
+        try:
+            response.read()
+        finally:
+            response.close()
+
+    def serve(self, reply: Served) -> Any:
+        cut = "peer closed connection without sending complete message body"
+        error = self._httpx.RemoteProtocolError(cut) if reply.breaks else None
+        return self._httpx.Response(
+            reply.status,
+            headers=[(name, value.encode("latin-1", "replace")) for name, value in reply.headers],
+            stream=_as_stream(self._httpx, _Pieces)(reply.pieces, error),
+            extensions={"http_version": b"HTTP/1.1", "reason_phrase": reply.reason.encode()},
+        )
+
+    def error_for(self, failure: NoAnswer | NoConnection) -> Any:
+        if isinstance(failure, HungUp):
+            return self._httpx.RemoteProtocolError(
+                "Server disconnected without sending a response."
+            )
+        if isinstance(failure, NoConnection):
+            return self._httpx.ConnectError(str(failure) or "Connection refused")
+        return self._httpx.ReadTimeout("timed out")
+
+    def _with_body(self, body: bytes | None) -> Any:
+        request = self._request
+        if body is None:
+            return request
+        lines = unframed(Headers(request.headers.raw))
+        headers = [(name, value.encode("latin-1")) for name, value in lines]
+        return self._httpx.Request(
+            request.method,
+            request.url,
+            headers=headers,
+            content=body,
+            extensions=request.extensions,
+        )
+
+    def _tapped(self, response: Any, tap: Tap) -> Any:
+        if not tap.observers:
+            return response
+        headers = Headers(response.headers.raw)
+        if hasattr(response, "_content"):
+            tap.begin(response.status_code, headers)
+            tap.feed(response.content)
+            tap.end(whole=True)
+        else:
+            tap.begin(response.status_code, headers, partial(_decoded, self._httpx, headers))
+            response.stream = _as_stream(self._httpx, _Copied)(response.stream, tap)
         return response
 
-    @wraps(plain)
-    def send(client: Any, request: Any, **options: Any) -> Any:
-        if (call := _call_in(request)) is None:
-            return plain(client, request, **options)
-        if (interceptor := interceptor_of(call)) is not None:
 
-            def fetch(body: bytes) -> HttpReply:
-                changed = _with_body(httpx, request, body)
-                with handing_on():
-                    return _reply_in(plain(client, changed, **{**options, "stream": False}))
+class _AsyncHop(_Hop):
+    async def send(self, tap: Tap) -> Any:
+        return self._tapped(await self._handle(self._request), tap)
 
-            with _timing_out(httpx, request):
-                return _response_for(httpx, interceptor.answer(fetch), request)
-        if not (tap := Tap(call)).observers:
-            return plain(client, request, **options)
-        with tap.sending():
-            return tapped(plain(client, request, **options), tap)
-
-    @wraps(plain_async)
-    async def send_async(client: Any, request: Any, **options: Any) -> Any:
-        if (call := _call_in(request)) is None:
-            return await plain_async(client, request, **options)
-        if (interceptor := interceptor_of(call)) is not None:
-
-            async def fetch(body: bytes) -> HttpReply:
-                changed, whole = _with_body(httpx, request, body), {**options, "stream": False}
-                with handing_on():
-                    return _reply_in(await plain_async(client, changed, **whole))
-
-            with _timing_out(httpx, request):
-                return _response_for(httpx, await interceptor.answer_async(fetch), request)
-        if not (tap := Tap(call)).observers:
-            return await plain_async(client, request, **options)
-        with tap.sending():
-            return tapped(await plain_async(client, request, **options), tap)
-
-    httpx.Client.send, httpx.AsyncClient.send = send, send_async
+    async def fetch(self, tap: Tap, body: bytes | None) -> None:
+        response = self._tapped(await self._handle(self._with_body(body)), tap)
+        try:
+            await response.aread()
+        finally:
+            await response.aclose()
 
 
-def _call_in(request: Any) -> HttpCall | None:
-    """An upload that is streamed has no content to read, and is no model call."""
-    with suppress(Exception):
-        if is_wanted(request.method):
-            url, timeout = request.url, request.extensions.get("timeout", {}).get("read")
-            return HttpCall(str(url), url.path, request.headers, request.content, timeout)
-    return None
-
-
-@contextmanager
-def _timing_out(httpx: Any, request: Any) -> Iterator[None]:
-    try:
-        yield
-    except NoAnswer as error:
-        raise httpx.ReadTimeout("timed out", request=request) from error
-
-
-def _decoded(httpx: Any, headers: Any, raw: bytes) -> bytes:
+def _decoded(httpx: Any, headers: Headers, raw: bytes) -> bytes:
     if (encoding := headers.get("content-encoding")) is None:
         return raw
     pieces: list[bytes] = []
@@ -114,22 +164,25 @@ def _decoded(httpx: Any, headers: Any, raw: bytes) -> bytes:
     return b"".join(pieces)
 
 
-def _with_body(httpx: Any, request: Any, body: bytes) -> Any:
-    if body == request.content:
-        return request
-    headers, extensions = unframed(request.headers), request.extensions
-    return httpx.Request("POST", request.url, headers=headers, content=body, extensions=extensions)
+@cache
+def _as_stream(httpx: Any, kind: type) -> Any:
+    return type(kind.__name__, (kind, httpx.SyncByteStream, httpx.AsyncByteStream), {})
 
 
-def _reply_in(response: Any) -> HttpReply:
-    return HttpReply(response.status_code, response.headers, response.content)
+class _Pieces:
+    """The stream of a response that is served."""
 
+    def __init__(self, pieces: list[bytes], error: Exception | None) -> None:
+        self._pieces, self._error = pieces, error
 
-def _response_for(httpx: Any, reply: HttpReply, request: Any) -> Any:
-    headers = unframed(reply.headers)
-    response = httpx.Response(reply.status, headers=headers, content=reply.body, request=request)
-    response.elapsed = timedelta()
-    return response
+    def __iter__(self) -> Iterator[bytes]:
+        yield from self._pieces
+        if self._error is not None:
+            raise self._error
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        for piece in self:
+            yield piece
 
 
 class _Copied:
@@ -144,15 +197,8 @@ class _Copied:
     def __iter__(self) -> Iterator[bytes]:
         return self._tap.copying(self._stream)
 
-    async def __aiter__(self) -> AsyncIterator[bytes]:
-        try:
-            async for chunk in self._stream:
-                self._tap.feed(chunk)
-                yield chunk
-        except BaseException as error:
-            self._tap.fail(error)
-            raise
-        self._tap.end(whole=True)
+    def __aiter__(self) -> AsyncIterator[bytes]:
+        return self._tap.copying_async(self._stream)
 
     def close(self) -> None:
         self._tap.end(whole=False)

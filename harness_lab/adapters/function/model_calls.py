@@ -56,7 +56,9 @@ def _look_on(call: HttpCall) -> Observer | None:
 
 def _model_call(call: HttpCall) -> "_ModelCall | None":
     steps = attached_steps()
-    if steps is None or steps.held_calls is None or api_at(call.url) is None:
+    if steps is None or steps.held_calls is None:
+        return None
+    if call.method != "POST" or api_at(call.url) is None:
         return None
     if not (request := model_request(call.url, json_or_text(call.body.decode(errors=_LOSSLESS)))):
         return None
@@ -114,6 +116,8 @@ class _ModelCall:
         rest_of_the_step = await self._cross_reply(exchange, fetch)
 
         def ended(live: HttpReply | BaseException) -> None:
+            if isinstance(live, HttpReply) and live.error is not None:
+                live = live.error
             if isinstance(live, BaseException):
                 endings.append(live)
                 with suppress(type(live)):
@@ -136,7 +140,9 @@ class _ModelCall:
             sent = exchange.request.body
             intact = sent is self._request.body
             body = self._call.body if intact else json.dumps(sent, default=str).encode()
-            return self._read(await send(body))
+            if (live := await send(body)).error is not None:
+                raise live.error
+            return self._read(live)
 
         try:
             exchange = self._traffic.begin(self._request, self._watch.cross_now)
@@ -157,4 +163,4 @@ class _ModelCall:
         headers = {name.lower(): value for name, value in live.headers.items()}
         retry = tuple((name, headers.pop(name)) for name in RETRY_HEADERS if name in headers)
         kind, self._headers = headers.pop("content-type", ""), headers
-        return ModelReply(live.status, kind, live.body.decode(errors=_LOSSLESS), retry)
+        return replace(ModelReply.of_bytes(live.status, kind, live.body), retry_headers=retry)

@@ -45,6 +45,11 @@ class ModelReply:
     body: str
     retry_headers: tuple[tuple[str, str], ...] = ()
 
+    @classmethod
+    def of_bytes(cls, status: int, content_type: str, body: bytes) -> "ModelReply":
+        """No byte is lost, whether or not the body is text."""
+        return cls(status, content_type, body.decode(errors="surrogateescape"))
+
     @property
     def has_event_frames(self) -> bool:
         return self.content_type.startswith(EVENT_STREAM)

@@ -10,37 +10,34 @@ from functools import wraps
 from typing import Any
 from urllib.parse import urlsplit
 
-from harness_lab.chat.wire.routes import is_for_a_model
 from harness_lab.recorder.calls import HttpCall
+from harness_lab.recorder.routes import asks_a_model
 from harness_lab.runtime.effects.guard import Guard, belongings, current_guard
 
-# The client that is sending a request to a model.
-_asking_by: ContextVar[str | None] = ContextVar("harness_lab_asking_a_model", default=None)
+_is_asking: ContextVar[bool] = ContextVar("harness_lab_asking_a_model", default=False)
 _TLS_RECORDS = tuple(bytes([kind, 3]) for kind in range(20, 24))
 
 
 @contextmanager
-def sending(client: str, call: HttpCall) -> Iterator[None]:
+def sending(call: HttpCall) -> Iterator[None]:
     """Counts a request to a model, and lets its connection through."""
     guard = current_guard()
-    # One client may hand its request on to another, and retry by calling itself.
-    is_handed_on = _asking_by.get() not in (None, client)
-    if guard is None or is_handed_on or not is_for_a_model(call.url, call.body):
+    if guard is None or not asks_a_model(call):
         yield
         return
     address = urlsplit(call.url)
     # Our own proxy counts what it sends on.
     if not _is_own_server((address.hostname, address.port)):
         guard.calls.note_request()
-    token = _asking_by.set(client)
+    token = _is_asking.set(True)
     try:
         yield
     finally:
-        _asking_by.reset(token)
+        _is_asking.reset(token)
 
 
 def is_for_the_model(guard: Guard) -> bool:
-    return _asking_by.get() is not None or guard.calls.in_model_step
+    return _is_asking.get() or guard.calls.in_model_step
 
 
 def _reaching(guard: Guard, verb: str, peer: Any) -> None:
