@@ -146,7 +146,8 @@ def _existing(followed: list[tuple[_Role, type]]) -> Iterator[tuple[_Role, Any]]
 
 def _with_subclasses(kind: type) -> Iterator[type]:
     yield kind
-    for subclass in kind.__subclasses__():
+    subclasses: list[type] = type.__subclasses__(kind)
+    for subclass in subclasses:
         yield from _with_subclasses(subclass)
 
 
