@@ -7,7 +7,6 @@
 - settings: those that are set and steer the reply, under the provider's names in snake case.
 """
 
-import re
 from collections.abc import Callable, Iterable, Mapping
 from itertools import dropwhile
 from typing import Any, NamedTuple
@@ -59,8 +58,8 @@ _BY_MESSAGES_KEY = {
     # It reads a Chat Completions request as well, and knows one key more.
     "messages": anthropic.DIALECT,
 }
-# On the wire every key is a setting, but for these: the other parts, what names the caller or one
-# request, and how the reply is delivered.
+# On the wire every key is a setting, but for those that the APIs define as something else: the
+# other parts, what names the caller or one request, and how the reply is delivered.
 _NO_SETTINGS = frozenset(
     snake_case(str(key))
     for key in (
@@ -69,7 +68,6 @@ _NO_SETTINGS = frozenset(
         *("seed", "prediction", "stream", "stream_options"),
     )
 )
-_OF_ONE_REQUEST = re.compile(r"(?:^|_)(?:id|ids|uuid|timestamp|nonce|salt|key|token|metadata)$")
 
 
 def _dialect_of(request: Request) -> Dialect:
@@ -121,8 +119,7 @@ def _settings_sent(request: Request) -> dict[str, Any]:
         is_group = key in gathered and isinstance(part, dict)
         for written, value in part.items() if is_group else [(key, part)]:
             name = snake_case(written)
-            is_other = name in _NO_SETTINGS or _OF_ONE_REQUEST.search(name)
-            if value is not None and not is_other and not is_credential(name, value):
+            if value is not None and name not in _NO_SETTINGS and not is_credential(name, value):
                 found[name] = value
     return found
 

@@ -20,6 +20,7 @@ from harness_lab.core.values.describe import describe_error
 from harness_lab.core.values.snapshot import Shared, Snapshot, copy_of
 from harness_lab.recorder.streams import STREAM_TYPES, Gathered, followed
 from harness_lab.runtime.deadline import Overdue, await_with_deadline, call_with_deadline
+from harness_lab.runtime.fallbacks import error_in_hand
 from harness_lab.runtime.modes import Mode
 from harness_lab.runtime.scope import (
     Args,
@@ -29,7 +30,7 @@ from harness_lab.runtime.scope import (
     call_within,
     current_scope,
 )
-from harness_lab.runtime.source_lines import error_in_hand, source_of
+from harness_lab.runtime.source_lines import source_of
 from harness_lab.runtime.untraced import Untraced
 
 _NO_INPUTS = Snapshot(((), {}))

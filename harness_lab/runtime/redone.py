@@ -15,12 +15,6 @@ from harness_lab.runtime.source_lines import definition_of
 
 Leaves = dict[tuple[Any, ...], Any]
 
-# Arguments that say how to try, and not what to work on.
-_HOW_TO_TRY = re.compile(
-    r"(?:^|_)(?:attempts?|retry|retries|tries|try|timeout|deadline|backoff|delay|temperature|"
-    r"feedback|hint|errors?|max_tokens|request_id)(?:_|$)"
-)
-_MODEL_SETTINGS = ("model", "model_name", "provider", "seed")
 # One word more or less is as likely another item: "paper", "paper clips".
 _WORDS_OF_A_REPAIR = 2
 
@@ -34,6 +28,7 @@ class Retries:
         for call in finished:
             if call.succeeded or call.closed_early:
                 self._successes.setdefault(call.step, []).append(call)
+        self._failures = {(c.step, id(c.error)): c for c in finished if c.error is not None}
         self._leaves = cache(_input_leaves)
         self._text = cache(_input_text)
         self._words = cache(lambda call: _words_in(self._leaves(call)))
@@ -56,10 +51,24 @@ class Retries:
         return isinstance(outer, LiveCall) and outer.failure is not None and self.was_redone(outer)
 
     def same_work(self, first: LiveCall, second: LiveCall) -> bool:
-        """Whether two calls had one input, apart from such settings as a timeout."""
+        """Whether two calls had one input, apart from the numbers that a retry counts up."""
         if first.inputs.identical_to(second.inputs):
             return True
-        return self._extends(first, second) and self._extends(second, first)
+        if self._extends(first, second) and self._extends(second, first):
+            return True
+        before, after = self._leaves(first), self._leaves(second)
+        changed = [p for p in before if p not in after or not _same_leaf(before[p], after[p])]
+        only_numbers = all(type(before[path]) in (int, float) for path in changed)
+        return only_numbers and len(changed) < len(before) and self._led_to(first, second)
+
+    def _led_to(self, failed: LiveCall, later: LiveCall) -> bool:
+        """Whether only this failure led to the call, perhaps by way of other failed tries."""
+        while later.handling is not None and later.handling is not failed.error:
+            before = self._failures.get((later.step, id(later.handling)))
+            if before is None or before.started >= later.started:
+                return False
+            later = before
+        return later.handling is not None
 
     def _was_answered(self, failed: LiveCall, next_success: LiveCall) -> bool:
         """A bad request whose reply stands is not put right by the next turn's request."""
@@ -70,8 +79,7 @@ class Retries:
         return reply is not None and (reply.succeeded or not self.was_redone(reply))
 
     def _stands_in_for(self, failed: LiveCall, later: LiveCall) -> bool:
-        in_its_handler = later.handling is not None and later.handling is failed.error
-        if in_its_handler or self._asks_again(failed, later):
+        if self._led_to(failed, later) or self._asks_again(failed, later):
             return True
         return self._tells_of(failed, later, besides=failed)
 
@@ -149,12 +157,18 @@ def _input_leaves(call: LiveCall) -> Leaves:
     given = {names[at] if at < len(names) else str(at): value for at, value in enumerate(args)}
     originals = dict(zip(given, call.given, strict=False))
     leaves: Leaves = {}
+    receiver = next(iter(given)) if args and _is_method_of(args[0], call.spec.body) else None
     for name, value in {**given, **kwargs}.items():
-        if value is None or (name != "self" and _is_data(value)):
+        if value is None or (name != receiver and _is_data(value)):
             leaves.update(_walk(to_plain(value), (name,)))
         else:
             leaves[name,] = _Object(originals.get(name, value), value)
-    return {path: leaf for path, leaf in leaves.items() if not _is_setting(path, call.layer)}
+    return leaves
+
+
+def _is_method_of(value: Any, body: Any) -> bool:
+    method: Any = inspect.getattr_static(type(value), getattr(body, "__name__", ""), None)
+    return inspect.isfunction(method) and inspect.unwrap(method) is inspect.unwrap(body)
 
 
 def _is_data(value: Any) -> bool:
@@ -174,12 +188,6 @@ def _same_leaf(first: Any, second: Any) -> bool:
     if isinstance(first, _Object) and isinstance(second, _Object):
         return first.itself is second.itself or same(first.state, second.state)
     return same(first, second)
-
-
-def _is_setting(path: tuple[Any, ...], layer: str) -> bool:
-    if layer == "model" and path[-1] in _MODEL_SETTINGS:
-        return True
-    return any(isinstance(name, str) and _HOW_TO_TRY.search(name) for name in path[:2])
 
 
 def _leaves_of(value: Any) -> Leaves:

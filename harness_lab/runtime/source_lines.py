@@ -1,6 +1,5 @@
 """Where in the user's code a finding points, as `file:line`."""
 
-import linecache
 import os
 import sys
 import sysconfig
@@ -57,20 +56,6 @@ def is_users(file: str) -> bool:
 def _not_the_users() -> tuple[str, ...]:
     folders = (sysconfig.get_path(name) + os.sep for name in ("stdlib", "purelib", "scripts"))
     return *folders, "<frozen ", "<harn"
-
-
-def error_in_hand(last: BaseException) -> BaseException | None:
-    """The exception that the caller is handling, or `last` if it is trying the next candidate.
-
-    A loop that runs one `return` statement again wants one result, not one for each item.
-    """
-    if (handled := sys.exception()) is not None or (caught := last.__traceback__) is None:
-        return handled
-    frame, line = caught.tb_frame, caught.tb_lineno
-    if frame.f_lineno != line or not any(f is frame for f, _ in traceback.walk_stack(None)):
-        return None
-    statement = linecache.getline(frame.f_code.co_filename, line).lstrip()
-    return last if statement.startswith("return ") else None
 
 
 def _is_ours(file: str) -> bool:

@@ -13,6 +13,7 @@ from langchain.agents.middleware import (
     SummarizationMiddleware,
     ToolRetryMiddleware,
     before_agent,
+    before_model,
     dynamic_prompt,
     wrap_model_call,
 )
@@ -447,3 +448,21 @@ def test_what_is_out_of_reach_is_listed():
     assert "delegate calls" in hl.attach(chain(Order, delegate), cases=[{}]).notes[-1]
     assert "tasks" in hl.attach(workflow, cases=["a"]).notes[-1]
     assert run(workflow, "a").output == "A"
+
+
+@pytest.mark.parametrize("name", ["PromptInjectionGuard", "Trimmer", "CachedSearch", "Plain"])
+def test_the_layer_of_middleware_comes_from_its_place_and_not_its_name(name):
+    middleware = [
+        before_model(name=f"{name}1")(lambda state, runtime: None),
+        before_model(name=f"{name}2", can_jump_to=["end"])(lambda state, runtime: None),
+        wrap_model_call(name=f"{name}3")(lambda request, handler: handler(request)),
+        before_agent(name=f"{name}4")(lambda state, runtime: None),
+        type(name, (PIIMiddleware,), {})("email"),
+    ]
+    result = run(create_agent(Chat(script=quote), [price], middleware=middleware), "ink")
+    layers = dict(calls(result))
+    assert layers[f"{name}1.before_model"] == "context"
+    assert layers[f"{name}2.before_model"] == "guardrail"
+    assert layers[f"{name}3.wrap_model_call"] == "context"
+    assert layers[f"{name}4.before_agent"] == "guardrail"
+    assert layers[f"{name}[email].before_model"] == "guardrail"

@@ -194,7 +194,7 @@ def test_hooks_and_capabilities_of_your_own():
 
     bench = hl.attach(quoting(capabilities=[hooks, Window(9)]), cases=["ink"])
     assert "audit" in bench.notes[-1]
-    assert bench.inject("block_jam", "orphan_result_head").trial.blamed == "guardrail"
+    assert bench.inject("block_jam", "orphan_result_head").trial.blamed == "context"
     assert bench.inject(window, "raise").trial.blamed == "context"
     assert run(quoting(capabilities=[Window(1)])).diagnosis.layer == "context"
 

@@ -166,8 +166,8 @@ def test_changed_parts_are_written_back_where_the_api_has_them(url):
 
 
 def test_a_providers_own_setting_is_seen_and_a_key_is_not():
-    body = {"messages": [], "enable_thinking": False, "api_key": "x", "session_id": "s"}
-    assert parts_of(body)["settings"] == {"enable_thinking": False}
+    body = {"messages": [], "enable_thinking": False, "api_key": "x", "eos_token_id": 2}
+    assert parts_of(body)["settings"] == {"enable_thinking": False, "eos_token_id": 2}
 
 
 def response(*items, **more):

@@ -100,6 +100,7 @@ def test_a_retry_recovers_though_the_client_and_the_attempt_count_up():
         for attempt in range(2):
             with contextlib.suppress(ZeroDivisionError):
                 client.get(url, attempt)
+                break
 
     assert hl.run(agent, "a").diagnosis.recovered
 

@@ -53,12 +53,6 @@ def enclosing(function: Any, **values: Any) -> Any:
 
 GAPS_HEADING = "Not instrumented:"
 
-_WORDS_OF_LAYERS = {
-    "context": "trim summar context history compact prun delet window",
-    "prompt": "prompt instruct todo",
-    "guardrail": "guard pii limit human approv moderat safe filter block valid polic redact",
-}
-
 
 class Uninstrumented(NamedTuple):
     """A part of the agent in which no fault is injected, or on which no check is made."""
@@ -217,14 +211,6 @@ class Steps:
             "Steps named history stand where a trimmer would: they pass on what the model is about "
             "to be sent, and hold none of the agent's code."
         )
-
-
-def layer_by_name(name: str, default: str) -> str:
-    """A hook may serve any layer, and only its name says which."""
-    for layer, words in _WORDS_OF_LAYERS.items():
-        if any(word in name.lower() for word in words.split()):
-            return layer
-    return default
 
 
 def _is_refused(output: Any) -> bool:

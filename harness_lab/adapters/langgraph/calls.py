@@ -11,8 +11,14 @@ from functools import cache, partial, wraps
 from typing import Any
 
 from langchain_core.language_models import BaseChatModel
-from langchain_core.tools import BaseTool, ToolException
-from langchain_core.tools.base import _get_runnable_config_param
+from langchain_core.messages import BaseMessage
+from langchain_core.tools import BaseTool, InjectedToolCallId, ToolException
+from langchain_core.tools.base import (
+    FILTERED_ARGS,
+    _get_runnable_config_param,
+    _is_injected_arg_type,
+    get_all_basemodel_annotations,
+)
 from langgraph.errors import GraphBubbleUp
 from langgraph.prebuilt import ToolRuntime
 from langgraph.store.memory import InMemoryStore
@@ -30,8 +36,6 @@ from harness_lab.checks.suites.messages import STAND_IN_CHECKS
 from harness_lab.checks.suites.model import REPLY_SHAPE, reply_checks
 from harness_lab.core.records.check import Check
 from harness_lab.core.values.parts import fields_of
-
-_PLUMBING = ("config", "run_manager", "callbacks", "tool_call_id", "messages")
 
 
 @dataclass(frozen=True, slots=True)
@@ -197,7 +201,7 @@ def _stepped_tool(tool: BaseTool, place: GraphPosition) -> dict[str, Any]:
         return partial(method, **{k: v for k, v in kwargs.items() if k not in own}), own
 
     def recorded(work: Any) -> AbstractContextManager[None]:
-        return context_recorded(place.steps, tool.name, partial(_injected, work.keywords))
+        return context_recorded(place.steps, tool.name, partial(_injected, tool, work.keywords))
 
     @wraps(tool._run)
     def run(*args: Any, **kwargs: Any) -> Any:
@@ -214,15 +218,30 @@ def _stepped_tool(tool: BaseTool, place: GraphPosition) -> dict[str, Any]:
     return {"_run": run, "_arun": arun}
 
 
-def _injected(arguments: dict[str, Any]) -> dict[str, Any]:
+def _injected(tool: BaseTool, arguments: dict[str, Any]) -> dict[str, Any]:
     """What a tool is given beside the model's arguments. Messages have steps of their own."""
     given: dict[str, Any] = {}
+    plumbing = _plumbing_of(tool) if arguments else ()
     for name, value in arguments.items():
         if isinstance(value, ToolRuntime):
             given |= {"state": value.state, "context": value.context, "store": value.store}
-        elif name not in _PLUMBING:
+        elif name not in plumbing and not _are_messages(value):
             given[name] = value
     return {name: _held_by(value) for name, value in given.items() if value is not None}
+
+
+def _plumbing_of(tool: BaseTool) -> set[str | None]:
+    """The parameters by which LangChain passes its config, its callbacks and the call's id."""
+    schema = tool.args_schema
+    declared = get_all_basemodel_annotations(schema) if isinstance(schema, type) else {}
+    call_ids = (
+        n for n, kind in declared.items() if _is_injected_arg_type(kind, InjectedToolCallId)
+    )
+    return {*FILTERED_ARGS, _get_runnable_config_param(tool._run), *call_ids}
+
+
+def _are_messages(value: Any) -> bool:
+    return isinstance(value, list) and any(isinstance(each, BaseMessage) for each in value)
 
 
 def _held_by(value: Any) -> Any:

@@ -18,7 +18,7 @@ from langgraph.pregel import Pregel
 
 from harness_lab.adapters.attached.records import record_approval
 from harness_lab.adapters.attached.site import Site
-from harness_lab.adapters.attached.steps import Steps, layer_by_name
+from harness_lab.adapters.attached.steps import Steps
 from harness_lab.adapters.langgraph import middleware
 from harness_lab.adapters.langgraph.calls import GraphPosition
 from harness_lab.adapters.langgraph.messages import MESSAGES
@@ -119,7 +119,9 @@ class SteppedGraph:
     def _own_node(self, name: str, runnable: Any, function: Any) -> "_Node":
         owner, _, hook = name.rpartition(".")
         is_hook = hook in _LAYER_OF_HOOK and (self._is_agent or not owner)
-        default = layer_by_name(owner, _LAYER_OF_HOOK[hook]) if is_hook else self._layer or name
+        default = self._layer or name
+        if is_hook:
+            default = middleware.layer_of_hook(function, _LAYER_OF_HOOK[hook])
         layer = self._layer_of(name, *([owner] if is_hook and owner else []), default=default)
         judges = self._is_agent and layer == "guardrail"
         site = self._steps.declare(

@@ -7,20 +7,47 @@ from functools import partial
 from typing import Any, NoReturn
 
 from langchain.agents import factory
-from langchain.agents.middleware import AgentMiddleware
+from langchain.agents.middleware import AgentMiddleware, dynamic_prompt
 from langchain_core.messages import SystemMessage
 from langgraph.errors import GraphBubbleUp
 
 from harness_lab.adapters.attached.site import Site
-from harness_lab.adapters.attached.steps import Steps, enclosed, enclosing, layer_by_name
+from harness_lab.adapters.attached.steps import Steps, enclosed, enclosing
 from harness_lab.adapters.attached.views import Lens, altered
 from harness_lab.adapters.langgraph.messages import restore, show
 from harness_lab.checks.suites.messages import history_checks, is_text
 
 Hook = Callable[[Any, Any], Any]
 
+# LangChain's own middleware, by its module. Any other has the layer of the place where it runs.
+_STOCK = "langchain.agents.middleware."
+_LAYER_OF_STOCK = {"pii": "guardrail", "model_call_limit": "guardrail", "todo": "prompt"}
 # These choose a model or tools, or try again; they leave the messages alone.
-_STEERING = ("retry", "fallback", "router", "select", "search", "cach", "refusal")
+_STEERING_STOCK = frozenset(
+    (
+        *("model_retry", "model_fallback", "model_router", "model_refusal"),
+        *("tool_selection", "tool_search", "provider_tool_search"),
+    )
+)
+
+
+def layer_of_hook(method: Any, of_its_place: str) -> str:
+    """A hook that declares that it may end the run is a guardrail, wherever it runs."""
+    for module in _stock_modules_of(method):
+        if module in _LAYER_OF_STOCK:
+            return _LAYER_OF_STOCK[module]
+    return "guardrail" if "end" in getattr(method, "__can_jump_to__", ()) else of_its_place
+
+
+def _stock_modules_of(method: Any) -> list[str]:
+    modules = (kind.__module__ for kind in type(getattr(method, "__self__", None)).__mro__)
+    return [module.removeprefix(_STOCK) for module in modules if module.startswith(_STOCK)]
+
+
+def _is_dynamic_prompt(method: Any) -> bool:
+    code = getattr(method, "__code__", None)
+    is_langchains = code is not None and code.co_filename == dynamic_prompt.__code__.co_filename
+    return is_langchains and method.__code__.co_qualname.startswith("dynamic_prompt.")
 
 
 def is_agents_model_node(runnable: Any) -> bool:
@@ -83,13 +110,11 @@ def _with_system_prompt(site: Site, request: Any, handler: Any) -> Any:
 
 def _stepped(hook: Any, steps: Steps, prefix: str, is_async: bool) -> Hook:
     name, method = name_of_hook(hook), _method_behind(hook)
-    function = getattr(method, "__func__", method)
-    if "dynamic_prompt" in function.__qualname__:
+    if _is_dynamic_prompt(method):
         return _stepped_prompt(method, steps, prefix + name, steps.layer_of(name, default="prompt"))
-    steers = any(word in name.lower() for word in _STEERING)
-    if not (
-        layer := steps.layer_of(name, default="" if steers else layer_by_name(name, "context"))
-    ):
+    steers = not _STEERING_STOCK.isdisjoint(_stock_modules_of(method))
+    default = "" if steers else layer_of_hook(method, "context")
+    if not (layer := steps.layer_of(name, default=default)):
         steps.skip(f"middleware {name}", "it steers the model call; name it in layers to add it")
         return hook  # type: ignore[no-any-return]
     site = steps.declare(

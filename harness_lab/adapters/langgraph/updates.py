@@ -177,7 +177,8 @@ def _reducer_of(channel: Any) -> Any:
 
 
 def _adds_messages(reducer: Any) -> bool:
-    return getattr(getattr(reducer, "func", reducer), "__name__", "").endswith("add_messages")
+    module = getattr(getattr(reducer, "func", reducer), "__module__", None)
+    return module == add_messages.__module__
 
 
 def _is_model(schema: Any) -> bool:

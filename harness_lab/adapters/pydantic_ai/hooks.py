@@ -12,7 +12,7 @@ from pydantic_ai.capabilities import AbstractCapability, Hooks, ProcessHistory, 
 from pydantic_ai.capabilities.hooks import _call_func
 
 from harness_lab.adapters.attached.site import Site
-from harness_lab.adapters.attached.steps import Steps, layer_by_name
+from harness_lab.adapters.attached.steps import Steps
 from harness_lab.adapters.attached.views import Lens, altered
 from harness_lab.adapters.pydantic_ai.calls import CONTROL_FLOW
 from harness_lab.adapters.pydantic_ai.messages import HISTORY, restore_history, show_history
@@ -27,7 +27,7 @@ _NO_OUTPUT = "only hooks that see the history before a model request become step
 def stepped_capability(steps: Steps, capability: Any) -> Any:
     if isinstance(capability, ProcessHistory):
         processor = capability.processor
-        site = _site(steps, name_of(processor), "context", processor)
+        site = _site(steps, name_of(processor), processor)
         if not hasattr(capability, "process_history"):
             return altered(capability, processor=_stepped_processor(site, processor))
         process = partial(_through, site, capability.process_history)
@@ -63,8 +63,8 @@ def stand_in(steps: Steps) -> Any:
     return ProcessHistory(history)
 
 
-def _site(steps: Steps, name: str, layer: str, function: Any) -> Site:
-    layer = steps.layer_of(name, default=layer)
+def _site(steps: Steps, name: str, function: Any) -> Site:
+    layer = steps.layer_of(name, default="context")
     return steps.declare(
         "hook",
         name,
@@ -78,10 +78,8 @@ def _site(steps: Steps, name: str, layer: str, function: Any) -> Site:
 
 
 def _stepped_hook(steps: Steps, hook: str, name: str, function: Any, call: Any) -> Any:
-    if hook == "process_history":
-        return partial(_through, _site(steps, name, "context", function), call)
-    site = _site(steps, name, layer_by_name(name, "context"), function)
-    return partial(_through_request, site, call)
+    through = _through if hook == "process_history" else _through_request
+    return partial(through, _site(steps, name, function), call)
 
 
 async def _through(site: Site, process: Callable[..., Any], ctx: Any, messages: Any) -> Any:
