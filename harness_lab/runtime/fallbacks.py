@@ -18,7 +18,7 @@ _NEVER_GO_ON = frozenset(
     )
 )
 _AWAITING = ("SEND", "YIELD_VALUE", "RESUME", "JUMP_BACKWARD_NO_INTERRUPT", "END_SEND")
-_PASSING_ON = ("POP_TOP", "POP_EXCEPT", "SWAP", "NOP", *_NEVER_GO_ON)
+_PASSING_ON = ("END_SEND", "POP_TOP", "POP_EXCEPT", "SWAP", "NOP", *_NEVER_GO_ON)
 
 
 def error_in_hand(last: BaseException) -> BaseException | None:
