@@ -5,7 +5,6 @@ a chat is in. Each function is offered a value, and returns None or nothing unle
 dialect's shape. It reads dicts and the library's own objects alike, and never raises.
 """
 
-import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -34,12 +33,8 @@ class CallsSoFar:
 class Api:
     """A dialect over HTTP. A completion is the body of a reply that is not streamed."""
 
-    # As recordings store it.
+    # As recordings store it, and as `recorder.routes` gives it.
     name: str
-    # Found in the path of a request. It may have the groups `model` and `stream`.
-    route: re.Pattern[str]
-    # A request's body has one of these. Another service may have the same route.
-    request_keys: tuple[str, ...] = ("messages",)
     # Whether a completion, or the data of a stream's first event, is of this API. What no API
     # recognizes is read as OpenAI Chat, which most servers imitate.
     recognizes: Callable[[Any], bool] | None = None

@@ -92,8 +92,8 @@ LARGEST_REPLY = 32 << 20
 class Tap:
     """Copies a reply as it comes in. No error of an observer reaches the program."""
 
-    def __init__(self, told: Iterable[Observer]) -> None:
-        self.observers = list(told)
+    def __init__(self, told: Iterable[Observer], largest: float = LARGEST_REPLY) -> None:
+        self.observers, self._largest = list(told), largest
         # What stopped the last read. It ends the reply only if the program reads no further.
         self.interruption: BaseException | None = None
         self._chunks: list[bytes] = []
@@ -111,7 +111,7 @@ class Tap:
     def feed(self, chunk: bytes) -> None:
         self.interruption = None
         self._size += len(chunk)
-        if self.observers and self._size <= LARGEST_REPLY:
+        if self.observers and self._size <= self._largest:
             self._chunks.append(chunk)
 
     def end(self, *, whole: bool) -> None:
@@ -126,7 +126,7 @@ class Tap:
             body = self._decode(body)
         except Exception:
             body, whole = b"", False
-        self.tell(HttpReply(*self._head, body, whole and self._size <= LARGEST_REPLY, error))
+        self.tell(HttpReply(*self._head, body, whole and self._size <= self._largest, error))
 
     def fail(self, error: BaseException) -> None:
         if not isinstance(error, GeneratorExit):

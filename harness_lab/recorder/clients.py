@@ -14,6 +14,10 @@ HOOKS = {
     "aiohttp": ".aiohttp_client",
     "http.client": ".stdlib_client",
     "urllib3": ".urllib3_client",
+    "lm15.transports": ".lm15_client",
+    "dspy._vendor.lm15.transports": ".lm15_client",
+    "websockets.asyncio.client": ".websockets_client",
+    "websockets.sync.client": ".websockets_client",
 }
 _hooked: set[int] = set()
 

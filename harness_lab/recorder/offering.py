@@ -133,7 +133,7 @@ class _Fetched:
     def __init__(self, changed_body: bytes | None) -> None:
         self.changed_body = changed_body
         self._endings: list[HttpReply | BaseException] = []
-        self.tap = Tap([self._endings.append])
+        self.tap = Tap([self._endings.append], largest=float("inf"))
 
     def reply(self) -> HttpReply:
         self.tap.end(whole=False)

@@ -13,36 +13,28 @@ class Route(NamedTuple):
     """`pattern` ends a path, and may have the groups `model` and `stream`.
 
     Other services have routes like these, so a request's body must have one of the `keys` too.
-    `api` is None where we cannot read what is said.
+    `api` is None where we cannot read what is said. Only a `writable` call can be given faults.
     """
 
     api: str | None
     pattern: str
     keys: tuple[str, ...]
+    writable: bool = False
 
 
 _BEDROCK = r"/model/(?P<model>[^/]+(?:/[^/]+)*)"
+_CLAUDE_ON_BEDROCK = r"/model/(?P<model>(?:arn:[^/]*/)?[^/]*anthropic\.[^/]*)"
 _INVOKE = r"/invoke(?P<stream>-with-response-stream)?"
+_VERTEX = r"/anthropic/models/(?P<model>(?!count-tokens)[^/]+):(?:rawPredict|streamRawPredict)"
+_GEMINI = r"/(?P<model>[^/:]+):(?:generate|(?P<stream>stream)Generate)Content"
 _ROUTES = (
-    Route("openai", r"/chat/completions", ("messages",)),
-    Route("responses", r"/responses", ("input", "previous_response_id", "model")),
-    Route("anthropic", r"/v1/messages", ("messages",)),
-    Route(
-        "anthropic",
-        r"/anthropic/models/(?P<model>(?!count-tokens)[^/]+):(?:rawPredict|streamRawPredict)",
-        ("messages",),
-    ),
-    Route(
-        "anthropic",
-        r"/model/(?P<model>(?:arn:[^/]*/)?[^/]*anthropic\.[^/]*)" + _INVOKE,
-        ("messages",),
-    ),
+    Route("openai", r"/chat/completions", ("messages",), writable=True),
+    Route("responses", r"/responses", ("input", "previous_response_id", "model"), writable=True),
+    Route("anthropic", r"/v1/messages", ("messages",), writable=True),
+    Route("anthropic", _VERTEX, ("messages",), writable=True),
+    Route("anthropic", _CLAUDE_ON_BEDROCK + "/invoke", ("messages",), writable=True),
+    Route("gemini", _GEMINI, ("contents",), writable=True),
     Route("anthropic", _BEDROCK + _INVOKE, ("anthropic_version",)),
-    Route(
-        "gemini",
-        r"/(?P<model>[^/:]+):(?:generate|(?P<stream>stream)Generate)Content",
-        ("contents",),
-    ),
     Route("converse", _BEDROCK + r"/converse(?P<stream>-stream)?", ("messages", "promptVariables")),
     Route("ollama", r"/api/chat", ("model",)),
     Route("interactions", r"/interactions", ("model", "agent", "input")),

@@ -20,7 +20,10 @@ import httpx
 import pytest
 import requests
 import urllib3
+from websockets.sync.client import connect
+from websockets.sync.server import serve
 
+import harness_lab as hl
 from harness_lab.recorder import calls
 from harness_lab.recorder.calls import HttpCall, HttpReply, HungUp, NoAnswer, NoConnection
 from harness_lab.recorder.clients import hook_clients
@@ -42,6 +45,12 @@ class Handler(BaseHTTPRequestHandler):
         route = self.path.partition("?")[0]
         if route == "/moved":
             self.whole(307, b"", Location="/echo", **{"Set-Cookie": "visit=1"})
+        elif route == "/old/chat/completions":
+            self.whole(307, b"", Location="/v1/chat/completions")
+        elif route == "/v1/chat/completions":
+            message = {"role": "assistant", "content": "Hello there."}
+            completion = {"choices": [{"message": message, "finish_reason": "stop"}]}
+            self.whole(200, json.dumps(completion).encode(), **{"Content-Type": "application/json"})
         elif route == "/busy" and len(self.server.seen) < 3:
             self.whole(503, b"busy")
         elif route == "/gzip":
@@ -505,3 +514,47 @@ def test_a_model_call_is_known_by_its_route_or_its_body(path, body, asks):
     call = HttpCall(f"http://host{path}", path, {}, json.dumps(body).encode())
     assert asks_a_model(call) is asks
     assert not asks_a_model(call._replace(method="PUT"))
+
+
+def test_each_response_on_a_websocket_is_a_call(told):
+    def respond(connection):
+        asked = [json.loads(connection.recv()) for _ in range(2)]
+        for kind in ("response.created", "response.completed"):
+            for event in reversed(asked):
+                fields = {"stream_id": event["stream_id"], "response": {"id": event["input"]}}
+                connection.send(json.dumps({"type": kind, **fields}))
+
+    with serve(respond, "127.0.0.1", 0) as listener:
+        threading.Thread(target=listener.serve_forever, daemon=True).start()
+        address = f"127.0.0.1:{listener.socket.getsockname()[1]}/v1/responses"
+        with connect(f"ws://{address}") as connection:
+            for lane in "ab":
+                create = {"type": "response.create", "stream_id": lane, "input": lane * 3}
+                connection.send(json.dumps(create))
+            assert len(list(connection)) == 4
+    assert len(told) == 2
+    for lane, (call, [reply]) in zip("ab", told, strict=True):
+        assert call.url == f"http://{address}"
+        assert json.loads(call.body) == {"input": lane * 3, "stream": True}
+        assert reply.whole
+        assert reply.body.count(lane.encode() * 3) == reply.body.count(b"data: ") == 2
+
+
+@pytest.mark.parametrize("name", ["httpx", "requests", "urllib", "aiohttp"])
+def test_an_attached_function_is_reached_through_any_client(server, name):
+    def ask(question):
+        CLIENTS[name]("POST", f"{server.url}/v1/chat/completions", CHAT, got := [])
+        return json.loads(b"".join(got))["choices"][0]["message"]["content"]
+
+    bench = hl.attach(ask, cases=["Hi"])
+    run = hl.run(bench.entry, "Hi")
+    assert (run.output, run.findings) == ("Hello there.", ())
+    assert bench.inject("model:reply", "http_500").trial.blamed == "model"
+
+
+def test_a_redirect_is_no_fault_of_the_model(server):
+    def ask(question):
+        return by_requests("POST", f"{server.url}/old/chat/completions", CHAT, [])
+
+    run = hl.run(hl.attach(ask, cases=["Hi"]).entry, "Hi")
+    assert (run.output, run.findings) == (200, ())

@@ -163,4 +163,4 @@ class _ModelCall:
         headers = {name.lower(): value for name, value in live.headers.items()}
         retry = tuple((name, headers.pop(name)) for name in RETRY_HEADERS if name in headers)
         kind, self._headers = headers.pop("content-type", ""), headers
-        return replace(ModelReply.of_bytes(live.status, kind, live.body), retry_headers=retry)
+        return ModelReply(live.status, kind, live.body.decode(errors=_LOSSLESS), retry)

@@ -1,6 +1,5 @@
 """Anthropic Messages: calls and results are content blocks, and results have the user's role."""
 
-import re
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import Any
@@ -228,11 +227,6 @@ DIALECT = Dialect(
     endings=_ENDINGS,
     api=Api(
         name="anthropic",
-        # Its own route, and those of Vertex and Bedrock.
-        route=re.compile(
-            r"/v1/messages$|/(?:anthropic/models|model(?=/[^/]*anthropic\.))"
-            r"/(?P<model>(?!count-tokens)[^/]+)(?::rawPredict|:streamRawPredict|/invoke)$"
-        ),
         recognizes=lambda data: (
             field(data, "type") in ("message", "message_start", "ping", "error")
         ),

@@ -19,7 +19,8 @@ def _is_block(block: Any) -> bool:
     return isinstance(block, dict) and len(block) == 1 and "type" not in block
 
 
-def _restated(message: Any) -> Any:
+def typed_message(message: Any) -> Any:
+    """A turn with Anthropic's blocks. Any other value stays as it is."""
     content = field(message, "content")
     is_turn = field(message, "role") in ("system", "user", "assistant")
     if not is_turn or not isinstance(content, list) or not any(map(_is_block, content)):
@@ -65,7 +66,8 @@ def _text_in(kind: str, body: Any) -> Any:
     return body if kind == "text" else None
 
 
-def _restate_request(request: RawMessage) -> RawMessage:
+def flat_request(request: RawMessage) -> RawMessage:
+    """The request with its instructions, tools and settings where Anthropic has them."""
     if "messages" not in request:
         return request
     flat = dict(request)
@@ -105,7 +107,7 @@ def _restate_completion(completion: RawMessage) -> RawMessage:
 DIALECT = Dialect(
     other_parts=("image", "document", "video", "audio"),
     endings=dict.fromkeys(_FAILURES, "failed"),
-    restate_messages=lambda messages: list(map(_restated, messages)),
-    restate_request=_restate_request,
+    restate_messages=lambda messages: list(map(typed_message, messages)),
+    restate_request=flat_request,
     restate_completion=_restate_completion,
 )

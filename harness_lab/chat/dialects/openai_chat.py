@@ -1,6 +1,5 @@
 """OpenAI Chat Completions, whose messages are the normal form."""
 
-import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -171,7 +170,6 @@ def _on_one_index(events: Sequence[Event]) -> Sequence[Event]:
 
 API = Api(
     name="openai",
-    route=re.compile(r"/chat/completions$"),
     assemble=_assemble,
     spread=_spread,
     ends_answer=_ends_answer,

@@ -1,6 +1,5 @@
 """OpenAI Responses: a list of items, in which calls, results and reasoning have no role."""
 
-import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -332,8 +331,6 @@ DIALECT = Dialect(
     endings={"completed": "stop", "max_output_tokens": "length"},
     api=Api(
         name="responses",
-        route=re.compile(r"/responses$"),
-        request_keys=("input", "previous_response_id", "model"),
         recognizes=_recognizes,
         assemble=_assemble,
         spread=_spread,

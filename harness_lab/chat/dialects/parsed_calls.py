@@ -23,7 +23,8 @@ def _parsed_call(entry: Any) -> ToolCall | None:
     return ToolCall(field(entry, "id"), name, arguments, False)
 
 
-def _restate_messages(messages: list[Any]) -> list[Any]:
+def with_normal_calls(messages: list[Any]) -> list[Any]:
+    """The messages with an id on each call and on its result."""
     restated = []
     waiting: list[ToolCall] = []
     for message in messages:
@@ -79,5 +80,5 @@ DIALECT = Dialect(
     # After LangChain, whose calls are of this kind once they are out of their envelopes.
     precedence=3,
     other_parts=("data", "video_url", "audio_url"),
-    restate_messages=_restate_messages,
+    restate_messages=with_normal_calls,
 )

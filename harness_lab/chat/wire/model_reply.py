@@ -28,6 +28,7 @@ from harness_lab.chat.messages import (
 )
 from harness_lab.chat.normal import chat_messages
 from harness_lab.chat.registry import APIS
+from harness_lab.chat.wire.translations.translating import translated_reply
 
 JSON = "application/json"
 EVENT_STREAM = "text/event-stream"
@@ -47,8 +48,8 @@ class ModelReply:
 
     @classmethod
     def of_bytes(cls, status: int, content_type: str, body: bytes) -> "ModelReply":
-        """No byte is lost, whether or not the body is text."""
-        return cls(status, content_type, body.decode(errors="surrogateescape"))
+        """For reading, not for serving: an API that we only read is put into another's terms."""
+        return cls(status, *translated_reply(content_type, body))
 
     @property
     def has_event_frames(self) -> bool:

@@ -1,16 +1,20 @@
 """A request to a model as it crosses the wire, in any API."""
 
 from collections import OrderedDict
+from contextlib import suppress
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 from harness_lab.chat.dialect import Api
 from harness_lab.chat.messages import RawMessage, ToolCall, held_by_server, messages_in
 from harness_lab.chat.normal import chat_messages
-from harness_lab.chat.request import Parts, Request, listed, parts_of
+from harness_lab.chat.request import Parts, Request, history_of, listed, parts_of
 from harness_lab.chat.unknown import is_unknown_item, unknown_kinds
 from harness_lab.chat.wire.model_reply import ModelReply
-from harness_lab.chat.wire.routes import api_at, said_by_route
+from harness_lab.chat.wire.routes import API_NAMED, said_by_route
+from harness_lab.chat.wire.translations.translating import MALFORMED, TRANSLATIONS
+from harness_lab.recorder.routes import routes_at
 
 _MOST_HELD_CALLS = 4096
 
@@ -19,12 +23,14 @@ _MOST_HELD_CALLS = 4096
 class ModelRequest:
     """A request to a model as it crosses the wire, in any API.
 
-    `url` may hold a key in its query, so it is not for storing.
+    `url` may hold a key in its query, so it is not for storing. A request in an API that we only
+    read has that API's name as `translated_from`. Its `api` and `body` are what it is read as.
     """
 
     api: Api
     url: str
     body: Request
+    translated_from: str | None = None
 
     @property
     def model(self) -> Any:
@@ -32,12 +38,16 @@ class ModelRequest:
 
     @property
     def streamed(self) -> bool:
-        return bool(self.body.get("stream")) or "stream" in said_by_route(self.api, self.url)
+        return bool(self.body.get("stream")) or self._path_says_stream
 
     @property
     def streamed_as_array(self) -> bool:
         """Gemini streams one JSON array, unless it is asked for events."""
-        return "stream" in said_by_route(self.api, self.url) and "alt=sse" not in self.url
+        return self.api.name == "gemini" and self._path_says_stream and "alt=sse" not in self.url
+
+    @property
+    def _path_says_stream(self) -> bool:
+        return "stream" in said_by_route(self.api, self.url)
 
     @property
     def messages(self) -> list[RawMessage]:
@@ -56,15 +66,27 @@ class ModelRequest:
     @property
     def unknown(self) -> list[str]:
         """The kind of each item or block that cannot be read."""
-        return unknown_kinds(messages_in(listed(self.body)) or ())
+        lists = (part for part in history_of(self.body).values() if isinstance(part, list))
+        # A list of nothing but unknown items is not taken for messages.
+        return unknown_kinds(
+            messages_in(listed(self.body)) or filter(is_unknown_item, chain(*lists))
+        )
 
 
 def model_request(url: str, body: Any) -> ModelRequest | None:
-    """None unless a POST of this parsed body to this URL asks a model."""
-    api = api_at(url)
-    if api is None or not isinstance(body, dict) or body.keys().isdisjoint(api.request_keys):
+    """None unless a POST of this parsed body to this URL asks a model, in an API that we read."""
+    if not isinstance(body, dict):
         return None
-    return ModelRequest(api, url, body)
+    for route, said in routes_at(url):
+        if route.api is None or body.keys().isdisjoint(route.keys):
+            continue
+        if (translation := TRANSLATIONS.get(route.api)) is None:
+            return ModelRequest(API_NAMED[route.api], url, body)
+        in_path = {**said, "stream": True} if "stream" in said else said
+        with suppress(*MALFORMED):
+            read = translation.request({**in_path, **body})
+            return ModelRequest(API_NAMED[translation.read_as], url, read, translation.name)
+    return None
 
 
 def normal_history(body: Request) -> list[RawMessage]:

@@ -39,6 +39,9 @@ def _with_request(judge: Callable[[ModelReply, Request], str | None]) -> StockCh
 @reported_as("reply_ok")
 @on_output
 def _response_ok(reply: ModelReply) -> str | None:
+    # The client sends the request again to the new address, and that reply is judged.
+    if reply.status in (307, 308):
+        return None
     if reply.status != 200:
         return f"status {reply.status}: {brief(reply.body, 200)}"
     if isinstance(completion := reply.completion, str):

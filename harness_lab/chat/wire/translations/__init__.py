@@ -1,0 +1,1 @@
+"""APIs that we read but do not write, each put into the terms of its nearest relative."""
