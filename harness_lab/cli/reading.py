@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from harness_lab.core.files.modules import READERS_VARIABLE
-from harness_lab.runtime.effects import ALLOW_VARIABLE
+from harness_lab.recorder.effects import ALLOW_VARIABLE
 
 _TARGET_ARGUMENTS = ("target", "targets", "good")
 

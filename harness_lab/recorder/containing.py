@@ -14,7 +14,10 @@ def start(folder: str) -> None:
     sys._harness_lab_contained = True  # type: ignore[attr-defined]
     notes = Notes(folder)
     if notes.all("settings")[0]["stops"]:
-        raise SystemExit("harness-lab: this command needs Linux's user namespaces")
-    from .effects.noting import note_attempts
+        from .effects.command import CommandGuard
 
-    note_attempts(notes)
+        CommandGuard(notes).take_over_the_process()
+    else:
+        from .effects.noting import note_attempts
+
+        note_attempts(notes)

@@ -10,7 +10,7 @@ from functools import cache, partial, wraps
 from multiprocessing.pool import ThreadPool
 from typing import Any, NamedTuple
 
-from harness_lab.runtime.effects.guard import Guard, carried_guard
+from harness_lab.recorder.effects.guard import Guard, carried_guard
 from harness_lab.runtime.recorder import recorder_of
 from harness_lab.runtime.scope import Scope, call_within, current_scope
 
@@ -132,7 +132,7 @@ def _may_serve(jobs: Any) -> bool:
 def _work_under(guard: Guard | None) -> None:
     carried_guard.set(guard)
     if guard is not None:
-        from harness_lab.runtime.effects.databases import arm_connections
+        from harness_lab.recorder.effects.databases import arm_connections
 
         arm_connections()
 

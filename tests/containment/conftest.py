@@ -53,9 +53,9 @@ class Site:
     def run(self, program, **options):
         with tempfile.TemporaryFile("w+") as output:
             with self.start(program, output.fileno(), **options) as box:
-                status, effects = box.wait(60), box.effects()
+                status = box.wait(60)
             output.seek(0)
-            return Ran(status, output.read(), effects, box.stopped_at)
+            return Ran(status, output.read(), box.effects(), box.stopped_at)
 
 
 @pytest.fixture

@@ -15,11 +15,11 @@ from harness_lab.adapters.containment.changes import Changes
 from harness_lab.adapters.containment.supervised import Supervised
 from harness_lab.adapters.containment.view import View, with_consequences
 from harness_lab.core.errors import UsageError
+from harness_lab.core.values.describe import shorten
 from harness_lab.recorder.effects import GUARD_VARIABLE
 from harness_lab.recorder.effects.notes import Notes
 from harness_lab.recorder.effects.places import Places
 from harness_lab.recorder.effects.programs import WAY_ON, why_unguarded
-from harness_lab.recorder.secrets.redacting import without_secrets
 from harness_lab.runtime.effects.guard import allowed_by_environment
 
 Way = Literal["namespaces", "guard", "none"]
@@ -36,22 +36,31 @@ class Box:
         self.stopped_at: str | None = None
         self._command, self._notes, self._places = command, notes, places
         self._view: View | None = None
+        self._effects: dict[str, Any] | None = None
         self._replaced: Mapping[str, bytes | None] = {}
 
     def wait(self, timeout: float | None = None) -> int:
         """The command's status, negative for a signal. What it left running is ended with it."""
         status = self._command.wait(timeout)
-        if stops := self._notes.all("stopped"):
-            self.stopped_at = without_secrets(stops[0])
+        own_ports = self._notes.all("bound")
+        in_vain = [sentence for sentence, port in self._notes.all("early") if port not in own_ports]
+        if stops := self._notes.all("stopped") or in_vain:
+            self.stopped_at = f"{shorten(stops[0], 500)} {WAY_ON}"
         elif self.how == "guard" and not self._notes.all("guarded"):
             self.stopped_at = f"the command never loaded the guard, so it ran uncontained. {WAY_ON}"
         return status
 
     def effects(self) -> dict[str, Any]:
-        """What it tried to change. Only namespaces can tell, after `wait` and inside the block."""
+        """What it tried to change, after `wait`. Only namespaces can tell."""
+        if self._effects is None:
+            if self._command.status is None:
+                raise RuntimeError("the command has not been waited for")
+            self._effects = self._read_effects()
+        return self._effects
+
+    def _read_effects(self) -> dict[str, Any]:
         if self._view is None:
             return {}
-        self._command.wait(0)
         store = f"/proc/self/fd/{self._command.descriptors[0]}"
         changes = Changes(store, self._view, self._replaced, self._places)
         own_ports = self._notes.all("bound")
@@ -161,6 +170,9 @@ def _running(
         except OSError as error:
             raise UsageError(f"cannot run {command[0]}: {error}") from error
         yield box
+        if supervised.status is not None:
+            # They can be asked for later, when the view is gone.
+            box.effects()
 
 
 def _paths_in_use(places: Places, command: Sequence[str], env: Mapping[str, str]) -> list[str]:

@@ -15,7 +15,7 @@ class Supervised:
     def __init__(self, stdin: int | None, stdout: int | None, stderr: int | None) -> None:
         self.descriptors: list[int] = []
         self._heard = b""
-        self._status: int | None = None
+        self.status: int | None = None
         self._control, theirs = socket.socketpair()
         self._control.settimeout(None)
         script = Path(__file__).with_name("supervisor.py")
@@ -43,13 +43,13 @@ class Supervised:
         self._hear()
 
     def wait(self, timeout: float | None) -> int:
-        if self._status is None:
+        if self.status is None:
             own_status = self._process.wait(timeout)
             try:
-                self._status = int(self._hear()["status"])
+                self.status = int(self._hear()["status"])
             except OSError:
-                self._status = own_status or 1
-        return self._status
+                self.status = own_status or 1
+        return self.status
 
     def end(self) -> None:
         if self._process.poll() is None:

@@ -1,6 +1,1 @@
-"""Stops a run at its first effect on the world outside it.
-
-It guards against accidents, and is no sandbox for hostile code.
-"""
-
-ALLOW_VARIABLE = "HARNESS_LAB_ALLOW_EFFECTS"
+"""Stops a bench's run at its first effect, with the hooks of `recorder/effects/`."""

@@ -1,23 +1,34 @@
-"""The guard of a run: what the run owns, and what happens when it reaches for anything else."""
+"""The guard of a bench's run: what it owns, and what happens when it reaches for more."""
 
+import ipaddress
 import os
 import signal
 import socket
 import sys
 import threading
-from collections.abc import Collection, Iterator
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from contextvars import ContextVar
 from itertools import takewhile
 from types import FrameType
-from typing import NoReturn, Protocol, Self
+from typing import Any, NoReturn, Protocol, Self
 from weakref import WeakSet
 
 from harness_lab.core.errors import UsageError
+from harness_lab.core.values.describe import shorten
+from harness_lab.recorder.effects import ALLOW_VARIABLE
+from harness_lab.recorder.effects.connections import described
+from harness_lab.recorder.effects.guard import (
+    Guard,
+    Halt,
+    carried_guard,
+    open_guards,
+    temporary_files,
+)
+from harness_lab.recorder.effects.stack import callers, is_users
 from harness_lab.recorder.secrets.redacting import without_secrets
-from harness_lab.runtime.effects import ALLOW_VARIABLE
 from harness_lab.runtime.recorder import LiveCall
 from harness_lab.runtime.scope import current_scope
-from harness_lab.runtime.source_lines import is_users
 
 _WAY_ON = (
     "Point the tools at test doubles. If they are safe to call many times with damaged arguments, "
@@ -35,10 +46,6 @@ class RunRefused(UsageError):
     """A run tried something that it may not do, so the command ends."""
 
 
-class Halt(BaseException):
-    """Raised in place of the effect. Not an `Exception`, so that the harness does not retry."""
-
-
 class ModelCalls(Protocol):
     """What a guard needs to know of the run's calls to models."""
 
@@ -52,33 +59,22 @@ class ModelCalls(Protocol):
         """Counts a request to a model, and raises if the cap forbids it."""
 
 
-class Belongings:
-    """The temporary files, folders and servers that runs in this process have made."""
-
-    def __init__(self) -> None:
-        self.paths: set[str] = set()
-        self.servers: WeakSet[socket.socket] = WeakSet()
-
-    def holds_path(self, path: str) -> bool:
-        while path not in self.paths:
-            path, name = os.path.split(path)
-            if not name:
-                return False
-        return True
-
-    def forget_what_is_gone(self) -> None:
-        self.paths -= {path for path in tuple(self.paths) if not os.path.lexists(path)}
+# Whether a client is sending a request to a model.
+is_asking: ContextVar[bool] = ContextVar("harness_lab_asking_a_model", default=False)
+# The servers that runs in this process have made.
+_servers: WeakSet[socket.socket] = WeakSet()
+_closing = threading.Lock()
 
 
-belongings = Belongings()
-
-
-class Guard:
+class RunGuard(Guard):
     """Watches one run with its set-up and tear-down, in every thread that works for it.
 
     Leaving its `with` block raises `RunRefused` if it stopped the run. While `stops` is false it
     only takes note: in a set-up or tear-down, and where effects are allowed.
     """
+
+    # An import writes caches.
+    housekeepers = ("harness_lab.core.files", "importlib", "_frozen_importlib")
 
     def __init__(self, calls: ModelCalls, *, allows_effects: bool) -> None:
         self.calls = calls
@@ -94,32 +90,74 @@ class Guard:
     def stops(self) -> bool:
         return not (self.allows_effects or self.in_fixture)
 
+    @property
+    def in_model_step(self) -> bool:
+        return self.calls.in_model_step
+
+    @property
+    def is_for_the_model(self) -> bool:
+        return is_asking.get() or self.in_model_step
+
     def __enter__(self) -> Self:
         self.is_open, self.thread = True, threading.current_thread()
         self._outer_frame: FrameType | None = sys._getframe(1)
         self._token = carried_guard.set(self)
-        _open_guards.append(self)
+        open_guards.append(self)
         return self
 
     def __exit__(self, *_: object) -> None:
         with _closing:
             self.is_open, self._outer_frame = False, None
-        _open_guards.remove(self)
+        open_guards.remove(self)
         carried_guard.reset(self._token)
-        if belongings.paths:
-            belongings.forget_what_is_gone()
+        if temporary_files.paths:
+            temporary_files.forget_what_is_gone()
         if self.refusal is not None:
             raise self.refusal from None
 
     def effect(self, what: str) -> None:
-        """Called before an effect. It returns only if the run may go on."""
         if self.stops:
             self.refuse(f"tried to {what}", f"It was stopped first. {_WAY_ON}")
 
     def past_effect(self, what: str) -> None:
-        """For an effect that could not be seen coming."""
         if self.stops:
             self.refuse(what, f"That may have had an effect, so no more runs are made. {_WAY_ON}")
+
+    def is_own_server(self, address: Any) -> bool:
+        """Whether the run itself, or its set-up, listens there."""
+        if not isinstance(address, tuple):
+            return isinstance(address, str) and self.holds_path(address)
+        host, port = address[:2]
+        try:
+            is_here = host == "localhost" or (ip := ipaddress.ip_address(host)).is_loopback
+            is_here = is_here or ip.is_unspecified
+        except ValueError:
+            return False
+        return is_here and any(_port_of(each) == port for each in tuple(_servers))
+
+    def binding(self, listener: socket.socket) -> None:
+        self.has_own_server = True
+        with suppress(TypeError):
+            _servers.add(listener)
+
+    def reaching(self, verb: str, peer: Any) -> None:
+        self.other_connection = self.other_connection or described(peer)
+        self.effect(f"{verb} {described(peer)}")
+
+    def looking_up(self, host: str) -> None:
+        """An async client does it in a thread that knows of no model. The connection is judged."""
+
+    def starting(
+        self, what: str, words: Sequence[str] | None, env: Mapping[Any, Any] | None, cwd: Any
+    ) -> None:
+        self.effect(what := shorten(what))
+        # A process that is given one of our proxies has its calls counted there.
+        if self.calls.is_capped and not self.in_fixture and not self.has_own_server:
+            self.refuse(
+                f"tried to {what}, whose calls to a model --max-live-calls could not count",
+                "Send them through hl.model_proxy, start the process in a step of the layer model, "
+                "or leave the cap out",
+            )
 
     def refuse(self, what: str, advice: str) -> NoReturn:
         if self.refusal is None:
@@ -134,7 +172,7 @@ class Guard:
 
     def _interrupt(self) -> None:
         with _closing:
-            if self.is_open and self.thread.ident is not None:
+            if self.is_open and self.thread is not None and self.thread.ident is not None:
                 signal.pthread_kill(self.thread.ident, signal.SIGINT)
 
 
@@ -148,30 +186,8 @@ def _culprit(outer_frame: FrameType | None) -> str:
     return who
 
 
-carried_guard: ContextVar[Guard | None] = ContextVar("harness_lab_guard", default=None)
-_open_guards: list[Guard] = []
-_closing = threading.Lock()
-
-
-def current_guard() -> Guard | None:
-    """A thread that an earlier run left behind stays guarded, and serves the present run."""
-    guard = carried_guard.get()
-    return guard if guard is None or guard.is_open else next(reversed(_open_guards), guard)
-
-
-def callers() -> Iterator[FrameType]:
-    frame: FrameType | None = sys._getframe(1)
-    while frame is not None:
-        yield frame
-        frame = frame.f_back
-
-
-def is_done_by(packages: Collection[str], *, through_users_code: bool = False) -> bool:
-    """Whether one of these modules or packages is on the stack, below the user's last line."""
-    for frame in callers():
-        module = frame.f_globals.get("__name__") or ""
-        if any(module == name or module.startswith(f"{name}.") for name in packages):
-            return True
-        if not through_users_code and is_users(frame.f_code.co_filename):
-            return False
-    return False
+def _port_of(listener: socket.socket) -> int | None:
+    with suppress(OSError):
+        if isinstance(address := listener.getsockname(), tuple):
+            return int(address[1])
+    return None

@@ -17,8 +17,8 @@ from harness_lab.core.records.trace import Trace
 from harness_lab.core.values.compare import same
 from harness_lab.core.values.replies import Asked, Occurrences, OnMiss, ReplyStore
 from harness_lab.core.values.snapshot import Snapshot
+from harness_lab.recorder.effects.watching import asking_a_model
 from harness_lab.recorder.streams import STREAM_TYPES, Gathered
-from harness_lab.runtime.effects.watching import asking_a_model
 from harness_lab.runtime.recorder import LiveCall, OutOfSteps, recorder_of
 from harness_lab.runtime.scope import BodyHook, current_scope
 from harness_lab.sweep.faults.plausible import is_recorded

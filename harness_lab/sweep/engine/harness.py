@@ -15,13 +15,14 @@ from harness_lab.core.records.trace import Trace
 from harness_lab.core.values.describe import brief, describe_error
 from harness_lab.core.values.places import users_code
 from harness_lab.core.values.snapshot import Snapshot, copy_of
+from harness_lab.recorder.effects.watching import listen_for_effects, stopping_effects
 from harness_lab.runtime.deadline import call_with_deadline
 from harness_lab.runtime.effects.guard import (
-    Guard,
+    RunGuard,
     RunRefused,
     allowed_by_environment,
 )
-from harness_lab.runtime.effects.watching import listen_for_effects, stopping_effects
+from harness_lab.runtime.effects.model_calls import listen_for_model_calls
 from harness_lab.runtime.modes import BARE, Mode
 from harness_lab.runtime.recorder import OutOfSteps
 from harness_lab.runtime.running import Entry, block_on, execute
@@ -108,7 +109,8 @@ class Harness:
         is_first = mode is BARE and not self.meter.runs_of_case
         self.meter.start_run()
         listen_for_effects()
-        with Guard(
+        listen_for_model_calls()
+        with RunGuard(
             self.meter, allows_effects=self.allows_effects or allowed_by_environment()
         ) as guard:
             self._call_fixture("setup", self.setup, own_case, guard)
@@ -163,7 +165,7 @@ class Harness:
             _raise_alarm(run, "timeout", f"made more than {step_budget} calls of steps; {advice}")
         return run
 
-    def _call_fixture(self, name: str, fixture: Fixture | None, case: Any, guard: Guard) -> None:
+    def _call_fixture(self, name: str, fixture: Fixture | None, case: Any, guard: RunGuard) -> None:
         """To reset the world is what a fixture is for, so its effects are not stopped."""
         if fixture is not None:
             guard.in_fixture = True

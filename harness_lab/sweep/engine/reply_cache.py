@@ -20,9 +20,9 @@ from harness_lab.core.values.codec import NotPlain, from_data, to_data
 from harness_lab.core.values.plain import to_plain
 from harness_lab.core.values.replies import Asked, Occurrences, ReplyStore
 from harness_lab.core.values.snapshot import Snapshot
+from harness_lab.recorder.effects.stack import is_users
 from harness_lab.recorder.secrets.redacting import without_secrets
 from harness_lab.recorder.secrets.scrubbing import Redacted, json_scrubber
-from harness_lab.runtime.source_lines import is_users
 from harness_lab.sweep.engine.reuse.dependencies import Settings, dependencies_of_a_sweep, digest_of
 from harness_lab.sweep.engine.reuse.reads import unheard
 from harness_lab.sweep.engine.reuse.settings import with_inner

@@ -11,8 +11,8 @@ from typing import BinaryIO
 from harness_lab.core.errors import UsageError
 from harness_lab.core.files.modules import READERS_VARIABLE
 from harness_lab.core.version import __version__
+from harness_lab.recorder.effects import ALLOW_VARIABLE
 from harness_lab.recorder.secrets.redacting import PATTERNS_VARIABLE
-from harness_lab.runtime.effects import ALLOW_VARIABLE
 from harness_lab.sweep.engine.cost import Allowance, CapReached, Meter
 from harness_lab.sweep.engine.definition import BenchDefinition
 from harness_lab.sweep.engine.harness import RunListener

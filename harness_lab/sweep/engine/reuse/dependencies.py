@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from harness_lab.core.files.kinds import Kind, kind_of
-from harness_lab.runtime.source_lines import is_users
+from harness_lab.recorder.effects.stack import is_users
 from harness_lab.sweep.engine.reuse import reads
 from harness_lab.sweep.engine.reuse.settings import settings_of
 

@@ -14,7 +14,7 @@ from typing import Any, Protocol
 from weakref import WeakSet
 
 from harness_lab.core import PACKAGE_FOLDER
-from harness_lab.runtime.source_lines import is_users
+from harness_lab.recorder.effects.stack import is_users
 
 _ADAPTERS = PACKAGE_FOLDER + "adapters" + os.sep
 _STANDARD_LIBRARY = sysconfig.get_path("stdlib") + os.sep

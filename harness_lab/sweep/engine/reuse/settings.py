@@ -15,7 +15,7 @@ from pathlib import PurePath
 from types import CodeType, FunctionType, MemberDescriptorType, MethodType, ModuleType
 from typing import Any
 
-from harness_lab.runtime.source_lines import is_users
+from harness_lab.recorder.effects.stack import is_users
 
 _PLAIN = (str, bytes, Number, Enum, PurePath, re.Pattern, type(None))
 _MACHINERY = (logging.Logger, threading.Thread)

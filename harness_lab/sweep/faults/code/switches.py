@@ -9,7 +9,7 @@ from functools import lru_cache
 from types import CodeType, FunctionType
 from typing import Protocol
 
-from harness_lab.runtime.source_lines import is_users
+from harness_lab.recorder.effects.stack import is_users
 from harness_lab.sweep.faults.code.source import Mutant, Source, source_of
 
 # Functions belong to the whole process, so threads that sweep take turns.

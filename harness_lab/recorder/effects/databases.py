@@ -9,8 +9,8 @@ from types import FrameType
 from typing import Any
 from urllib.parse import parse_qs, unquote, urlsplit
 
-from harness_lab.runtime.effects.files import changing, is_housekeeping, note_judged
-from harness_lab.runtime.effects.guard import Guard, Halt, belongings, current_guard
+from .files import changing, is_housekeeping, note_judged
+from .guard import Guard, Halt, current_guard
 
 _ROW_ACTIONS = {
     sqlite3.SQLITE_INSERT: "insert into",
@@ -148,14 +148,14 @@ def _connecting(guard: Guard, database: Any) -> None:
 
 def _connected(guard: Guard, connection: sqlite3.Connection) -> None:
     """The connection is not usable yet. The profiler's next event comes before its first use."""
-    if is_housekeeping():
+    if is_housekeeping(guard):
         return
     profiler = sys.getprofile()
 
     def at_the_next_call(_frame: FrameType, _event: str, _argument: Any) -> None:
         sys.setprofile(profiler)
         watch_connection(connection)
-        if (database := _open.get(id(connection))) and _is_all_temporary(database):
+        if (database := _open.get(id(connection))) and _is_all_temporary(guard, database):
             # To hold it would keep its locks after the harness has dropped it.
             del _open[id(connection)]
 
@@ -163,9 +163,9 @@ def _connected(guard: Guard, connection: sqlite3.Connection) -> None:
         sys.setprofile(at_the_next_call)
 
 
-def _is_all_temporary(database: _Database) -> bool:
+def _is_all_temporary(guard: Guard, database: _Database) -> bool:
     files = database.authorizer.files.values() if database.authorizer else ()
-    return all(belongings.holds_path(os.path.realpath(file)) for file in files)
+    return all(guard.holds_path(os.path.realpath(file)) for file in files)
 
 
 EVENTS: dict[str, Callable[..., None]] = {

@@ -11,27 +11,19 @@ from functools import partial, wraps
 from typing import Any
 from weakref import WeakSet, ref
 
-from harness_lab.runtime.effects.guard import (
-    Guard,
-    belongings,
-    carried_guard,
-    current_guard,
-    is_done_by,
-)
+from .guard import Guard, carried_guard, current_guard
+from .stack import LOGGERS, is_done_by
 
 FILE_TYPES = (io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom, io.FileIO)
 WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
-_LOGGERS = ("logging", "loguru", "structlog")
-# An import writes caches, and `tempfile` says by an event of its own what it makes.
-_HOUSEKEEPERS = ("harness_lab.core.files", "importlib", "_frozen_importlib")
 _NO_FOLDER = (None, -1)
 
 _watched: WeakSet[Any] = WeakSet()
 _judged: deque[Any] = deque(maxlen=64)
 
 
-def is_housekeeping() -> bool:
-    return is_done_by(_HOUSEKEEPERS) or is_done_by(_LOGGERS, through_users_code=True)
+def is_housekeeping(guard: Guard) -> bool:
+    return is_done_by(guard.housekeepers) or is_done_by(LOGGERS, through_users_code=True)
 
 
 def _resolved(path: Any, folder: int | None = None, *, follow: bool = False) -> str:
@@ -52,7 +44,7 @@ def _name_of(descriptor: int) -> str:
 
 
 def changing(guard: Guard, verb: str, path: str) -> None:
-    if guard.stops and not belongings.holds_path(path) and not is_housekeeping():
+    if guard.stops and not guard.may_change(path) and not is_housekeeping(guard):
         guard.effect(f"{verb} {path}")
 
 
@@ -64,6 +56,9 @@ def _opening(guard: Guard, path: Any, _mode: Any, flags: int) -> None:
             return
     if not is_done_by(("tempfile",)):
         changing(guard, "write to", _resolved(path, follow=True))
+    elif not os.path.lexists(path):
+        # It finds the temporary folder by writing a file there, with no event of its own.
+        _making_temporary(guard, path)
 
 
 def _is_no_store(status: os.stat_result) -> bool:
@@ -86,7 +81,7 @@ def _removing(guard: Guard, path: Any, folder: int | None = None) -> None:
 
 
 def _making_folder(guard: Guard, path: Any, _mode: int, folder: int | None) -> None:
-    if not os.path.lexists(name := _resolved(path, folder)):
+    if not os.path.lexists(name := _resolved(path, folder)) and not guard.may_make_folder(name):
         changing(guard, "make the folder", name)
 
 
@@ -105,7 +100,7 @@ def _altering(guard: Guard, path: Any, *_: Any) -> None:
 
 
 def _making_temporary(guard: Guard, path: Any) -> None:
-    belongings.paths.add(_resolved(path))
+    guard.making_temporary(_resolved(path))
 
 
 EVENTS: dict[str, Callable[..., None]] = {

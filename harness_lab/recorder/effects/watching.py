@@ -5,21 +5,22 @@ import os
 import socket
 import sqlite3
 import sys
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from functools import cache
 from typing import Any, TypeVar
 
-from harness_lab.recorder import calls
-from harness_lab.recorder.clients import hook_clients
-from harness_lab.runtime.effects import connections, databases, files, processes
-from harness_lab.runtime.effects.drivers import Drivers, python_sockets
-from harness_lab.runtime.effects.guard import Guard, current_guard
+from . import connections, databases, files, processes
+from .drivers import Drivers, python_sockets
+from .guard import Guard, current_guard
 
 T = TypeVar("T")
 
 _EVENTS = {**files.EVENTS, **databases.EVENTS, **connections.EVENTS, **processes.EVENTS}
 _drivers = Drivers()
+# A few seconds in all, in a command that runs long loops of its own.
+_MOST_LOOKS_IN_A_COMMAND = 200_000
 
 
 class _Handles:
@@ -84,8 +85,21 @@ def listen_for_effects() -> None:
     files.watch_descriptors()
     connections.watch_sends()
     processes.watch_pools()
-    hook_clients()
-    calls.surroundings.append(connections.sending)
+
+
+def watch_from_now_on(guard: Guard) -> None:
+    """For a guard that lasts as long as the process, which has opened nothing of its own yet."""
+    _drivers.take_stock()
+    if tracer := _drivers.tracer(guard, _MOST_LOOKS_IN_A_COMMAND):
+        threading.settrace(tracer)
+        sys.settrace(tracer)
+
+
+def look_back(guard: Guard) -> None:
+    """Finds the effects that could not be seen coming."""
+    files.flush_open_files()
+    databases.check_connections(guard)
+    _drivers.check(guard)
 
 
 def stopping_effects(guard: Guard, work: Callable[[], T], *, look_closely: bool) -> T:
@@ -99,9 +113,7 @@ def stopping_effects(guard: Guard, work: Callable[[], T], *, look_closely: bool)
     try:
         with _drivers.looking_closely(guard) if look_closely else nullcontext():
             result = work()
-        files.flush_open_files()
-        databases.check_connections(guard)
-        _drivers.check(guard)
+        look_back(guard)
     finally:
         databases.let_go_of_connections()
     return result

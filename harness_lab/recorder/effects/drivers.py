@@ -5,17 +5,18 @@ import select
 import socket
 import struct
 import sys
-from collections.abc import Iterable, Iterator
+import threading
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import count
 from types import FrameType
 from typing import Any, NamedTuple
 from weakref import WeakSet
 
-from harness_lab.runtime.effects.connections import is_for_the_model
-from harness_lab.runtime.effects.files import is_judged_already
-from harness_lab.runtime.effects.guard import Guard, belongings
-from harness_lab.runtime.source_lines import is_users
+from .connections import described
+from .files import is_judged_already
+from .guard import Guard
+from .stack import is_users
 
 _WRITABLE = getattr(select, "EPOLLOUT", 0)
 _DESCRIPTORS = "/proc/self/fd"
@@ -32,7 +33,7 @@ class _Connection(NamedTuple):
     """With no `peer`, a socket that is not connected yet."""
 
     descriptor: int
-    peer: str = ""
+    peer: Any = ""
     segments_sent: int | None = 0
 
 
@@ -45,6 +46,7 @@ class Drivers:
         self._known: dict[str, _Connection | None] = {}
         self._files: dict[str, tuple[int, int] | None] = {}
         self._first_free = -1
+        self._looking = threading.Lock()
         self._taken_data: select.epoll | None = None
 
     def take_stock(self) -> None:
@@ -58,17 +60,25 @@ class Drivers:
         self._known |= dict.fromkeys(self._changes())
 
     def check(self, guard: Guard) -> None:
-        for change in self._changes().values():
-            guard.past_effect(f"{change}, through a driver written in C")
-        for path in self._changed_files():
-            guard.past_effect(f"changed {path}, through a driver written in C")
+        # One look at a time is enough, whichever thread takes it.
+        if not self._looking.acquire(blocking=False):
+            return
+        try:
+            for verb, peer in self._changes().values():
+                if not guard.is_own_server(peer):
+                    guard.past_effect(f"{verb} to {described(peer)}, through a driver written in C")
+            for path in self._changed_files():
+                if not guard.holds_path(path):
+                    guard.past_effect(f"changed {path}, through a driver written in C")
+        finally:
+            self._looking.release()
 
     def _changed_files(self) -> list[str]:
         before, self._files = self._files, {path: _state_of(path) for path in self._files}
         return [path for path, state in before.items() if self._files[path] != state]
 
-    def _changes(self) -> dict[str, str]:
-        changes: dict[str, str] = {}
+    def _changes(self) -> dict[str, tuple[str, Any]]:
+        changes: dict[str, tuple[str, Any]] = {}
         if not self.is_possible:
             return changes
         if (first_free := _first_free_descriptor()) != self._first_free:
@@ -81,7 +91,7 @@ class Drivers:
                 if now is not None and now.segments_sent is None and not before.peer:
                     self._listen_to(now.descriptor)
                 if now is not None and (now != before or used.get(now.descriptor) == _WRITABLE):
-                    changes[name] = f"{'sent data' if before.peer else 'connected'} to {now.peer}"
+                    changes[name] = ("sent data" if before.peer else "connected", now.peer)
         return changes
 
     def _listen_to(self, descriptor: int) -> None:
@@ -109,15 +119,14 @@ class Drivers:
             else:
                 self._known[name] = _Connection(descriptor)
 
-    @contextmanager
-    def looking_closely(self, guard: Guard) -> Iterator[None]:
+    def tracer(self, guard: Guard, most_looks: int) -> Callable[..., Any] | None:
         """Looks after each line of the user's, before a new connection can be used and closed."""
         looks = count()
 
         def look(_frame: FrameType, _event: str, _argument: Any) -> Any:
-            if next(looks) > _MOST_LOOKS:
+            if next(looks) > most_looks:
                 sys.settrace(None)
-            elif is_for_the_model(guard):
+            elif guard.is_for_the_model:
                 self.leave_to_the_model()
             else:
                 self.check(guard)
@@ -131,10 +140,14 @@ class Drivers:
             return look if caller is not None and is_users(caller.f_code.co_filename) else None
 
         # A debugger or a coverage tool keeps its place.
-        if not self.is_possible or sys.gettrace() is not None:
+        return on_call if self.is_possible and sys.gettrace() is None else None
+
+    @contextmanager
+    def looking_closely(self, guard: Guard) -> Iterator[None]:
+        if (tracer := self.tracer(guard, _MOST_LOOKS)) is None:
             yield
             return
-        sys.settrace(on_call)
+        sys.settrace(tracer)
         try:
             yield
         finally:
@@ -160,7 +173,7 @@ def _is_a_drivers_file(path: str, descriptor: int) -> bool:
 
     with suppress(OSError):
         if os.path.isfile(path) and fcntl.fcntl(descriptor, fcntl.F_GETFL) & os.O_RDWR:
-            return not (belongings.holds_path(path) or is_judged_already(path))
+            return not is_judged_already(path)
     return False
 
 
@@ -198,7 +211,7 @@ def _connection_at(descriptor: int) -> _Connection | None:
         if view.family == socket.AF_UNIX:
             return _Connection(descriptor, os.fsdecode(peer), None)
         info = view.getsockopt(socket.IPPROTO_TCP, socket.TCP_INFO, _SEGMENTS_SENT.size)
-        return _Connection(descriptor, f"{peer[0]} port {peer[1]}", *_SEGMENTS_SENT.unpack(info))
+        return _Connection(descriptor, peer, *_SEGMENTS_SENT.unpack(info))
     return None
 
 
