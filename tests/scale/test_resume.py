@@ -4,6 +4,7 @@ import pty
 import shutil
 import signal
 from contextlib import suppress
+from itertools import accumulate, pairwise
 from pathlib import Path
 
 import pytest
@@ -54,7 +55,10 @@ def test_a_journal_may_be_cut_anywhere(tmp_path):
     journal, options = tmp_path / "journal", {"seeds": 2, "modes": "full", "layers": "tool"}
     whole = checkout.sweep(journal=journal, **options)
     text = journal.read_bytes()
-    for length in [*range(0, len(text), 97), len(text)]:
+    # By line, since the first grows with every module that the tests before this one loaded.
+    ends = [0, *accumulate(map(len, text.splitlines(keepends=True)))]
+    inside = [cut for a, b in pairwise(ends) for cut in (a + 1, (a + b) // 2, b - 2, b - 1)]
+    for length in sorted({*ends, *inside}):
         journal.write_bytes(text[:length])
         assert checkout.sweep(journal=journal, resume=True, **options) == whole
         assert checkout.sweep(journal=journal, resume=True, **options) == whole
