@@ -61,8 +61,8 @@ class Box:
     def _read_effects(self) -> dict[str, Any]:
         if self._view is None:
             return {}
-        store = f"/proc/self/fd/{self._command.descriptors[0]}"
-        changes = Changes(store, self._view, self._replaced, self._places)
+        upper, front = (f"/proc/self/fd/{each}" for each in self._command.descriptors)
+        changes = Changes(upper, front, self._view, self._replaced, self._places)
         own_ports = self._notes.all("bound")
         connections = {
             f"connection {address}": {"tried": True}

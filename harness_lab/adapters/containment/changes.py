@@ -20,16 +20,21 @@ _LONGEST_TEXT = 256 << 10
 
 
 class Changes:
-    """`store` is where the view's folders can be read, now that the command has ended."""
+    """`upper` and `front` are where the view's folders can be read after the command."""
 
     def __init__(
-        self, store: str, view: View, replaced: Mapping[str, bytes | None], places: Places
+        self,
+        upper: str,
+        front: str,
+        view: View,
+        replaced: Mapping[str, bytes | None],
+        places: Places,
     ) -> None:
-        self._store, self._view, self._replaced, self._places = store, view, replaced, places
+        self._front, self._view, self._replaced, self._places = front, view, replaced, places
         # Where the new file is, or None for one that was deleted.
         self._touched: dict[str, str | None] = {}
         for number, folder in enumerate(view.overlays):
-            self._touched.update(self._walk(f"{store}/upper/{number}", folder, is_new=False))
+            self._touched.update(self._walk(f"{upper}/{number}", folder, is_new=False))
 
     def effects(self, logs: Collection[str]) -> dict[str, Any]:
         found = {}
@@ -70,7 +75,7 @@ class Changes:
         """Where the file is as the command found it."""
         if path in self._replaced and self._replaced[path] is None:
             return None
-        place = f"{self._store}/front{path}" if path in self._view.front else path
+        place = f"{self._front}{path}" if path in self._view.front else path
         return place if os.path.lexists(place) else None
 
     def _new(self, path: str) -> str | None:

@@ -56,11 +56,15 @@ def raise_loopback() -> None:
         fcntl.ioctl(any_socket, _SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", _IFF_UP))
 
 
-def enter_view(plan: dict[str, Any]) -> int:
-    """Makes the view this process's root. Returns a descriptor of the store, which outlives it."""
+def enter_view(plan: dict[str, Any]) -> list[int]:
+    """Makes the view this process's root. The descriptors of `upper` and `front` outlive it."""
     _mount("none", "/", flags=_MS_REC | _MS_PRIVATE)
     _open_store(plan["store"])
-    store = os.open(".", os.O_RDONLY)
+    for folder in ("upper", "front", "view"):
+        os.mkdir(folder)
+    # One lower layer may not lie inside another, as it would in a store on disk.
+    _mount("tmpfs", "front", "tmpfs")
+    descriptors = [os.open(folder, os.O_RDONLY) for folder in ("upper", "front")]
     for path, entry in sorted(plan["front"].items()):
         _make(f"front{path}", path, entry)
     # A folder gets its time last, since each entry changes it.
@@ -68,7 +72,6 @@ def enter_view(plan: dict[str, Any]) -> int:
         if entry["times"] is not None:
             with suppress(OSError):
                 os.utime(f"front{path}", ns=tuple(entry["times"]), follow_symlinks=False)
-    os.mkdir("view")
     for number, folder in enumerate(plan["overlays"]):
         try:
             _overlay(number, folder, plan["front"][folder])
@@ -87,7 +90,7 @@ def enter_view(plan: dict[str, Any]) -> int:
     _call("pivot_root", ".", ".")
     _call("umount2", ".", _MNT_DETACH)
     os.chdir("/")
-    return store
+    return descriptors
 
 
 def _open_store(folder: str) -> None:
@@ -110,7 +113,7 @@ def _make(place: str, real: str, entry: dict[str, Any]) -> None:
         os.symlink(entry["content"], place)
         return
     if kind == "folder":
-        os.mkdir(place)
+        os.makedirs(place, exist_ok=True)
     else:
         with open(place, "wb") as file:
             if kind == "copy":

@@ -31,7 +31,7 @@ class Supervised:
             )
 
     def prepare(self, job: dict[str, Any]) -> None:
-        """With a view, `descriptors` then has its store, and the listener if one was asked for."""
+        """With a view, `descriptors` then has its two folders, and the listener if there is one."""
         self._control.sendall(json.dumps(job).encode() + b"\n")
         if job["view"] is not None:
             self._hear()
@@ -64,7 +64,7 @@ class Supervised:
 
     def _hear(self) -> dict[str, Any]:
         while b"\n" not in self._heard:
-            data, descriptors, _, _ = socket.recv_fds(self._control, 4096, 2)
+            data, descriptors, _, _ = socket.recv_fds(self._control, 4096, 3)
             for descriptor in descriptors:
                 os.set_inheritable(descriptor, False)
             self.descriptors += descriptors

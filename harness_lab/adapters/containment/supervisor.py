@@ -32,7 +32,7 @@ def _enter_namespaces(control: socket.socket, job: dict[str, Any]) -> None:
     if first := os.fork():
         os.waitpid(first, 0)
         os._exit(0)
-    descriptors = [kernel.enter_view(job["view"])]
+    descriptors = kernel.enter_view(job["view"])
     kernel.raise_loopback()
     if job["listen"] is not None:
         descriptors.append(socket.create_server(("127.0.0.1", job["listen"]), backlog=512).detach())
