@@ -100,7 +100,7 @@ class Dialect:
     # The part of a reply that holds the finish reason, and its key there.
     find_metadata: Callable[[Any], Any] | None = None
     finish_key: str | None = None
-    # The normal finish reason (`stop`, `length`, `tool_calls`, `failed`) for each of its own.
+    # The normal finish reason for each of its own, as `ending_of` gives it.
     endings: Mapping[str, str] = field(default_factory=dict)
     # Whether a finish reason, in the reply to a request, says that the reply holds no call.
     rules_out_calls: Callable[[Any, Any], bool] | None = None

@@ -14,7 +14,7 @@ from harness_lab.chat.messages import (
     reply_in,
     role_of,
 )
-from harness_lab.chat.model import RawMessage, field, text_of
+from harness_lab.chat.model import EARLY_ENDINGS, RawMessage, field, text_of
 from harness_lab.chat.normal import chat_messages, chat_tools
 from harness_lab.chat.registry import DIALECTS
 from harness_lab.chat.request import SETTINGS, history_of
@@ -132,9 +132,9 @@ def _calls_in_text(reply: RawMessage, after: RawMessage, offers_tools: bool) -> 
 _MESSAGES_RESTATERS = [d.restate_messages for d in DIALECTS if d.restate_messages]
 _REQUEST_RESTATERS = [d.restate_request for d in DIALECTS if d.restate_request]
 _COMPLETION_RESTATERS = [d.restate_completion for d in DIALECTS if d.restate_completion]
+HELD_CALL = "a result for a call that the server holds"
 _MESSAGES_KEYS = ("messages", "contents", "input")
 _ONLY_IN_BODIES = ("stream", "toolConfig", "inferenceConfig", "generationConfig")
-_GENAI_PARTS = ("text", "tool_call", "tool_call_response", "reasoning", "blob", "file", "uri")
 _NAME_OF_PART = {
     **dict.fromkeys(("tool_use", "tool_result"), "Anthropic"),
     **dict.fromkeys(("tool-call", "tool-result"), "Vercel AI SDK"),
@@ -242,13 +242,15 @@ def logged_reply(completion: Any) -> list[Any] | None:
         return None
     for restate in _COMPLETION_RESTATERS:
         completion = restate(completion)
+    reply = reply_in(completion)
     if is_logged_message(completion):
-        kept = ("role", "content", "stop_reason") if "stop_reason" in completion else completion
-        return [{key: completion.get(key) for key in kept}]
-    if not isinstance(reply := reply_in(completion), dict):
+        # LangSmith's wrapper moves the calls of an Anthropic reply to `tool_calls`.
+        kept = ("role", "content", "tool_calls") if "stop_reason" in completion else completion
+        reply = {key: completion[key] for key in kept if key in completion}
+    if not isinstance(reply, dict):
         return None
     ending = ending_of(completion)
-    reply = {**reply, "finish_reason": ending} if ending in ("length", "failed") else reply
+    reply = {**reply, "finish_reason": ending} if ending in EARLY_ENDINGS else reply
     # These are left out of the reply, and must still be named.
     items = output if isinstance(output := completion.get("output"), list) else []
     return [*filter(is_unknown_item, items), reply]
@@ -271,7 +273,7 @@ def logged_chat(
             reply["content"] = ""
     if continues_held_turns or any(map(openai_responses.stands_for_earlier, messages)):
         shown = list(_without_answers_to_unseen(chat))
-        unknown += ["a result for a call that the server holds"] * (len(chat) - len(shown))
+        unknown += [HELD_CALL] * (len(chat) - len(shown))
         chat = shown
     return chat, unknown
 
@@ -284,7 +286,7 @@ def _unknown_parts(message: RawMessage) -> list[str]:
     if "content" in message:
         return [kind for kind in kinds if "tool" in kind]
     if genai.parts_have_content(message):
-        return [kind for kind in kinds if kind not in _GENAI_PARTS]
+        return [kind for kind in kinds if kind not in genai.PART_TYPES]
     return [f"a part of the type {kind}" for kind in kinds]
 
 

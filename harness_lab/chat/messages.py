@@ -10,9 +10,9 @@ from contextlib import suppress
 from itertools import repeat
 from typing import Any
 
-from harness_lab.chat.dialects.openai_chat import OTHER_ANSWERS
+from harness_lab.chat.dialects.openai_chat import OTHER_ANSWERS, THOUGHTS
+from harness_lab.chat.model import HOLDS, HOSTED_CALLS, ROLES, Place, Tool
 from harness_lab.chat.model import INSTRUCTION_ROLES as INSTRUCTION_ROLES
-from harness_lab.chat.model import ROLES, Place, Tool
 from harness_lab.chat.model import RawMessage as RawMessage
 from harness_lab.chat.model import ToolCall as ToolCall
 from harness_lab.chat.model import ToolResult as ToolResult
@@ -111,7 +111,7 @@ def read_call(call: Any) -> ToolCall:
     """One call in any dialect, or a bare record with a `name` and `arguments`."""
     if _is_bare(call) and call.get("type") == "function" and type(call.get("function")) is dict:
         function = call["function"]
-        return ToolCall(call.get("id"), function.get("name"), function.get("arguments"), True)
+        return ToolCall(call.get("id"), function.get("name"), function.get("arguments", ""), True)
     for read in _CALL_READERS:
         if (found := read(call)) is not None:
             return found
@@ -223,7 +223,19 @@ def is_reply(value: Any) -> bool:
 
 def answers_otherwise(reply: Any) -> bool:
     """Whether a reply holds something in place of content, such as a refusal."""
-    return any(field(reply, key) for key in OTHER_ANSWERS)
+    return any(field(reply, key) for key in (*OTHER_ANSWERS, HOLDS, HOSTED_CALLS))
+
+
+def is_empty_reply(reply: Any, ending: Any) -> bool:
+    """For the normal form. Thinking is lawful alone, unless it used up the limit on tokens."""
+    content = field(reply, "content")
+    said = content.strip() if isinstance(content, str) else content
+    if said or calls_in(reply) or ending == "content_filter":
+        return False
+    held = [*(key for key in OTHER_ANSWERS if field(reply, key)), *(field(reply, HOLDS) or ())]
+    if ending == "length":
+        held = [kind for kind in held if kind not in (*THOUGHTS, "thinking")]
+    return not held and not field(reply, HOSTED_CALLS)
 
 
 def finish_reason_of(reply: Any) -> Any:
@@ -241,7 +253,7 @@ def finish_reason_of(reply: Any) -> Any:
 
 
 def ending_of(reply: Any) -> Any:
-    """The finish reason as `stop`, `length`, `tool_calls` or `failed`, where it means that."""
+    """The finish reason as `stop`, `length`, `tool_calls`, `content_filter` or `failed`."""
     reason = finish_reason_of(reply)
     return _ENDINGS.get(reason, reason) if isinstance(reason, str) else reason
 

@@ -19,6 +19,10 @@ ROLES = (*INSTRUCTION_ROLES, "user", "assistant", "tool", "function")
 CALLS = "tool_calls"
 # The key under which a normal reply names the tools that the provider ran for it, searches aside.
 HOSTED_CALLS = "hosted_calls"
+# The key under which a normal reply with no text and no call names what it has, such as thinking.
+HOLDS = "holds"
+# The endings that a normal reply keeps as its `finish_reason`.
+EARLY_ENDINGS = ("length", "failed", "content_filter")
 
 
 class ToolCall(NamedTuple):
@@ -127,6 +131,13 @@ def tool_call(call_id: Any, name: Any, arguments: str) -> RawMessage:
 def tool_message(call_id: Any, name: Any, content: Any) -> RawMessage:
     """A result in the normal form."""
     return {"role": "tool", "tool_call_id": call_id, "name": name, "content": content}
+
+
+def holding(reply: RawMessage, kinds: Iterable[Any]) -> RawMessage:
+    """The normal reply. One that would seem empty names the kinds of part that it has lost."""
+    is_bare = not reply.get("content") and not reply.get(CALLS)
+    held = sorted(set(map(str, kinds))) if is_bare else []
+    return {**reply, HOLDS: held} if held else reply
 
 
 def listed_calls(reply: Any) -> Any:

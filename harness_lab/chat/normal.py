@@ -5,7 +5,7 @@ from typing import Any
 
 from harness_lab.chat.dialect import CallsSoFar
 from harness_lab.chat.messages import calls_in, continues_reply, is_message_list, read_tool
-from harness_lab.chat.model import HOSTED_CALLS, RawMessage, field, text_of, tool_message
+from harness_lab.chat.model import HOLDS, HOSTED_CALLS, RawMessage, field, text_of, tool_message
 from harness_lab.chat.registry import DIALECTS
 from harness_lab.chat.tools import each_tool
 from harness_lab.core.values.plain import to_plain
@@ -61,6 +61,8 @@ def joined_replies(reply: RawMessage, piece: RawMessage) -> RawMessage:
         joined["content"] = [part for each in parts for part in each]
     elif said:
         joined["content"] = "".join(said)
+    if said or joined.get("tool_calls"):
+        joined.pop(HOLDS, None)
     return joined
 
 

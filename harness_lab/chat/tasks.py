@@ -11,9 +11,11 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from harness_lab.chat.messages import INSTRUCTION_ROLES, RawMessage, content_of, role_of
+from harness_lab.chat.model import content_text
 from harness_lab.chat.request import Parts, recorded_parts
 from harness_lab.core.errors import UsageError, unknown_name
 from harness_lab.core.records.run import Run
+from harness_lab.core.values.describe import shorten
 from harness_lab.core.values.parts import fields_of
 from harness_lab.core.values.plain import to_plain
 from harness_lab.recorder.secrets.redacting import without_secrets
@@ -25,6 +27,10 @@ _LONGEST_LABEL = 200
 _DEEPEST_LABEL = 3
 # The key under which a reader gives the parts of each request, where the log has them by turn.
 PARTS_BY_TURN = "parts_by_turn"
+# The key under which a reader says how far the `tools` of a logged request reach.
+REACH_OF_TOOLS = "reach_of_tools"
+# Where a log says what ended a run.
+ERROR_KEYS = ("error.message", "error", "exception")
 # A watched run has a label that begins so for each function that it was told to record.
 NAMED_STEP = "step "
 
@@ -35,6 +41,13 @@ class PartsByTurn(NamedTuple):
     parts: list[Parts]
 
 
+class ReachOfTools(NamedTuple):
+    """The replies before `first_turn` answered other requests, which may have had other tools."""
+
+    first_turn: int = 0
+    are_all_listed: bool = True
+
+
 class LoggedCase(list[RawMessage]):
     """The messages of a logged run, with the keys that the log gave it as `labels`."""
 
@@ -42,14 +55,15 @@ class LoggedCase(list[RawMessage]):
         super().__init__(messages)
         own = dict(keys or {})
         by_turn = own.pop(PARTS_BY_TURN, None)
+        reach = own.pop(REACH_OF_TOOLS, None)
+        self.reach = reach if isinstance(reach, ReachOfTools) else ReachOfTools()
         self._parts = by_turn.parts if isinstance(by_turn, PartsByTurn) else [recorded_parts(own)]
         self.labels = _labels_in(own)
         self.tools = own.get("tools")
 
-    def tools_that_vary(self) -> set[str]:
-        """The names of the tools that not every request offers alike."""
-        first, *later = [parts["tools"] for parts in self._parts if "tools" in parts] or [{}]
-        return {name for tools in later for name in tools if tools[name] != first.get(name)}
+    def tools_at(self, turn: int) -> dict[str, Any] | None:
+        """The part `tools` of the request that this turn answered. None where it was not kept."""
+        return self.parts_at(turn).get("tools") if turn >= self.reach.first_turn else None
 
     def parts_at(self, turn: int) -> Parts:
         """What the log kept of a request beside its messages. Turns count from 0."""
@@ -119,8 +133,17 @@ def _labels_in(keys: Mapping[Any, Any], prefix: str = "", depth: int = 0) -> dic
             and value is not None
             and not (isinstance(value, str) and not value)
         ):
-            own[name.removeprefix("metadata.")] = _label(value)
+            own[name.removeprefix("metadata.")] = (
+                _error_label(value) if name in ERROR_KEYS else _label(value)
+            )
     return held | own
+
+
+def _error_label(value: Any) -> str:
+    """People read this one, so it is shortened and not digested."""
+    if isinstance(value, dict) and not any(value.values()):
+        value = {}
+    return shorten(without_secrets(content_text(to_plain(value))), _LONGEST_LABEL)
 
 
 def _label(value: Any) -> str:

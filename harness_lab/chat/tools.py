@@ -64,12 +64,15 @@ def names_every_tool(entries: Any) -> bool:
 
 def lists_every_tool(request: dict[str, Any]) -> bool:
     """As `names_every_tool`, where neither the messages nor a stored prompt add any."""
-    if not names_every_tool(request.get("tools")):
-        return False
+    return names_every_tool(request.get("tools")) and not adds_tools(request)
+
+
+def adds_tools(request: dict[str, Any]) -> bool:
+    """Whether its messages, or a stored prompt, offer tools beside those under `tools`."""
     if request.get("prompt") and held_by_server(request):
-        return False
+        return True
     for message in messages_in(request) or ():
         blocks = content if isinstance(content := field(message, "content"), list) else []
         if any(field(each, "type") in _ADDITIONS for each in (message, *blocks)):
-            return False
-    return True
+            return True
+    return False

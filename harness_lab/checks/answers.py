@@ -5,12 +5,14 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
+from harness_lab.chat.events import json_or_text
 from harness_lab.chat.messages import message_text, reply_in
-from harness_lab.chat.tasks import LoggedCase
+from harness_lab.chat.tasks import ERROR_KEYS, LoggedCase
 from harness_lab.checks.effects import said_no
 from harness_lab.checks.replies import calls_of, was_cut
+from harness_lab.checks.rules.marks import ERROR_LINE
 from harness_lab.checks.rules.requests import is_main_model_call
-from harness_lab.checks.stock import needs_arguments
+from harness_lab.checks.stock import as_note, needs_arguments
 from harness_lab.checks.tool_results import failed
 from harness_lab.checks.wording import texts_in
 from harness_lab.core.errors import UsageError
@@ -30,13 +32,8 @@ DEED_CLAIMED = re.compile(
     r"(?! (?:attention|(?:you )?(?:\w+ ){0,3}(?:above|below)))",
     re.DOTALL,
 )
-_ERROR_KEYS = ("error.message", "error", "exception")
-# An exception or a status as a program prints it. A model may well begin with "Error:" itself.
-_RAISED = re.compile(
-    r"(?:Traceback \(most recent call last\):\n.*"
-    r"|(?:Error: )?(?:[\w.]+(?:Error|Exception): |(?:API )?Error(?: code)?:? [45]\d\d\b)[^\n]*)\Z",
-    re.DOTALL,
-)
+# How exports write a null.
+_NO_ERROR = ("none", "nil", "nan", "n/a", "na", "-", "{}")
 
 
 @needs_arguments
@@ -134,21 +131,19 @@ def _tools_after_replies(trace: Trace) -> Iterator[tuple[Call, Call]]:
 
 
 def ended_well(run: Run) -> Blame | bool | str:
-    """The log gives the run no error, and its last reply is no error message of its own."""
+    """The log gives the run no error. A last reply that reads like one is only noted."""
     labels = run.case.labels if isinstance(run.case, LoggedCase) else {}
-    for key in _ERROR_KEYS:
-        # A sentence or an exception's name, and not a count, a flag or a score.
-        if re.match(
-            r"[\w .:-]*?(?:[A-Za-z]{2}:? \w|[a-z](?:Error|Exception))", labels.get(key, "")
-        ):
-            return f"the run ended in an error: {brief(labels[key], 160)}"
+    for said in filter(None, map(labels.get, ERROR_KEYS)):
+        # A count, a flag or a score under such a key is no error.
+        if said.lower() not in _NO_ERROR and isinstance(json_or_text(said.lower()), str | dict):
+            return f"the run ended in an error: {brief(said, 160)}"
     last = next(filter(is_main_model_call, reversed(run.trace)), None)
     if last is None or not last.succeeded or calls_of(output := last.output):
         return True
     text = (output if isinstance(output, str) else message_text(reply_in(output))).strip()
-    if not _RAISED.match(text) or any(text[-24:] in t for t in texts_in(last.inputs.read())):
+    if not ERROR_LINE.match(text) or any(text[-24:] in t for t in texts_in(last.inputs.read())):
         return True
-    return Blame(f"the run ended in an error: {brief(text, 160)}", last)
+    return Blame(as_note(f"the last reply reads like an error: {brief(text, 160)}"), last)
 
 
 @needs_arguments

@@ -37,7 +37,7 @@ def doubled_turn(run: Run, *, recorded: bool) -> Blame | bool | str:
         if not (repeated := list(repeats(messages))):
             continue
         if recorded or len(replies) == 1:
-            at = _replayed_exchange(messages, repeated)
+            at = _replayed_exchange(messages, repeated) or _replayed_call(messages, repeated)
         else:
             at = _surplus_reply(messages, replies)
         if (at := at or _said_twice(messages, repeated)) is not None:
@@ -80,6 +80,22 @@ def _replayed_exchange(messages: list[Message], repeated: list[Mark]) -> int | N
     return None
 
 
+def _replayed_call(messages: list[Message], repeated: list[Mark]) -> int | None:
+    """Where a call comes again with its id and its result. A model would have given a new id."""
+    for mark in repeated:
+        at, reply = mark.at or 0, mark.message
+        # An id that holds its tool's name was made from that and a count.
+        is_drawn = any(
+            len(str(call.id)) > _LONGEST_COUNTED_ID and str(call.name) not in str(call.id)
+            for call in reply.calls
+        )
+        before = mark.earlier[-1]
+        follows_results = at > before + 1 and all(m.results for m in messages[before + 1 : at])
+        if is_drawn and follows_results and messages[at + 1 : at + 2] == [messages[before + 1]]:
+            return at
+    return None
+
+
 def _is_exchange(messages: list[Message], at: int) -> bool:
     return messages[at].role == "assistant" and messages[at - 1].is_user_turn
 
@@ -90,8 +106,6 @@ def _said_twice(messages: list[Message], repeated: list[Mark]) -> int | None:
     of_user = sum(mark.message.is_user_turn for mark in doubled)
     is_habit = of_user > 1 or sum(message.is_user_turn for message in messages) == 2 * of_user
     for mark in doubled:
-        message = mark.message
-        is_long = len(message.text) >= _SHORTEST_TELLING_TEXT
-        if (message.is_user_turn and is_habit) or (message.role == "assistant" and is_long):
+        if mark.message.role == "assistant" or (mark.message.is_user_turn and is_habit):
             return mark.at
     return None

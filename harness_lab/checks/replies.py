@@ -67,7 +67,8 @@ def reply_ok(output: Any) -> str | None:
     if role_of(reply) != "assistant":
         return wrong_output("a reply with an assistant message", output)
     content, calls = field(reply, "content"), calls_in(reply)
-    if content is None and not calls and not answers_otherwise(reply):
+    is_withheld = ending_of(output) == "content_filter"
+    if content is None and not calls and not answers_otherwise(reply) and not is_withheld:
         return Objection.at(("content",), "the reply has neither content nor calls")
     if not isinstance(content, str | list | None):
         return mismatch(("content",), "text or parts", content)

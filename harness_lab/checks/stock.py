@@ -134,6 +134,21 @@ def reported_as(rule: str) -> Callable[[StockCheck], StockCheck]:
     return lambda variant: replace(variant, rule=rule)
 
 
+def as_note(reason: str) -> Objection:
+    """The reason as one that is listed, and is no fault: a phrase alone proves nothing."""
+    return Objection.reworded(reason, reason, severity="unusual")
+
+
+def only_noted(check: StockCheck) -> StockCheck:
+    """For a check that goes by a phrase, where the user has not asked for it."""
+
+    def judge(output: Any, inputs: CallInputs) -> str | None:
+        reason = check.judge(output, inputs)
+        return reason and as_note(reason)
+
+    return replace(on_output_and_inputs(judge), rule=check.rule)
+
+
 def reason_in(answer: bool | str) -> str | None:
     """A stock check's answer as a judge gives it: the reason, or None to pass."""
     return answer if isinstance(answer, str) else None

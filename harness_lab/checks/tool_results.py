@@ -1,18 +1,17 @@
 """Stock checks on an adapter that converts a tool's result, such as one from an MCP server."""
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
 from harness_lab.chat.messages import field
-from harness_lab.checks.stock import CallInputs, on_output_and_inputs
-from harness_lab.checks.wording import mentions, scalars_in
+from harness_lab.checks.rules.marks import ERROR_LINE
+from harness_lab.checks.stock import CallInputs, as_note, on_output_and_inputs
+from harness_lab.checks.wording import mentions, scalars_in, words_in
 from harness_lab.core.values.describe import brief
 from harness_lab.core.values.parts import embedded_json, fields_of
 
 _NO_RESULT = "found no {} among the step's arguments or the outputs of the steps that it calls"
-_FAILURE_WORD = re.compile(r"error|fail", re.IGNORECASE)
 _FAILED_STATUSES = {"error": True, "failed": True, "failure": True}
 _STATUSES = _FAILED_STATUSES | dict.fromkeys(("ok", "success", "completed"), False)
 
@@ -46,10 +45,11 @@ def status_kept(output: Any, inputs: CallInputs) -> str | None:
     if not results:
         return _NO_RESULT.format("tool result")
     failed_in, failed_out = bool(failed(results[0])), failed(output)
-    if failed_out is None:
+    if failed_in and failed_out is None and _adds_words(output, _payload(results[0])):
         # With no flag to carry it, the step must say so itself: a success can begin "Error:" too.
-        failed_out = failed_in and _failure_words(output) > _failure_words(_payload(results[0]))
-    if failed_in == failed_out:
+        is_plain = any(ERROR_LINE.search(text.replace(". ", "\n")) for text in scalars_in(output))
+        return None if is_plain else as_note(f"a failure came out with no flag: {brief(output)}")
+    if failed_in == bool(failed_out):
         return None
     change = "a failure came out as a success" if failed_in else "a success came out as a failure"
     return f"{change}: {brief(output)}"
@@ -62,9 +62,13 @@ def _payload(result: Any) -> Any:
     return [part for key, part in (fields_of(result) or {}).items() if key != "status"]
 
 
-def _failure_words(value: Any) -> int:
-    texts = [value] if isinstance(value, str) else dict.fromkeys(scalars_in(value))
-    return sum(len(_FAILURE_WORD.findall(text)) for text in texts)
+def _adds_words(output: Any, payload: Any) -> bool:
+    """The same text twice, as in an MCP result's two copies, adds nothing."""
+    said, given = (
+        Counter(word for text in set(scalars_in(value)) for word in words_in(text))
+        for value in (output, payload)
+    )
+    return bool(said - given)
 
 
 @on_output_and_inputs

@@ -23,6 +23,11 @@ def scalars_in(value: Any) -> list[str]:
     return [text for part in parts if (text := str(part).strip())]
 
 
+def words_in(text: str) -> list[str]:
+    """In lower case."""
+    return _WORD.findall(text.lower())
+
+
 def mentions(text: str, wanted: str) -> bool:
     """As `in`, but `2` is not found in `12`."""
     start = r"(?<!\w)" if _WORD.match(wanted) else ""
@@ -51,5 +56,5 @@ def survives(wanted: str, text: str) -> bool:
 
 def resembles(one: str, other: str) -> bool:
     """At least half the words of the shorter text are in the longer."""
-    shorter, longer = sorted((set(_WORD.findall(t.lower())) for t in (one, other)), key=len)
+    shorter, longer = sorted((set(words_in(text)) for text in (one, other)), key=len)
     return bool(shorter) and 2 * len(shorter & longer) >= len(shorter)

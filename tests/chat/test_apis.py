@@ -215,11 +215,11 @@ DONE = candidate({"text": "3"})
 OPTIONAL = {"type": "OBJECT", "properties": {"item": {"type": "STRING", "nullable": True}}}
 LAWFUL = {
     "text as input": ({"input": "Ink?"}, response(CALL)),
-    "a result alone": ({"input": [RESULT], "previous_response_id": "r"}, response()),
+    "a result alone": ({"input": [RESULT], "previous_response_id": "r"}, response(SENT)),
     "a conversation": ({"conversation": {"id": "c"}}, response(SENT)),
-    "a reference": ({"input": [{"type": "item_reference", "id": "fc"}, RESULT]}, response()),
-    "a new kind of item": ({"input": [USER, CALL, {"type": "dream"}, RESULT]}, response()),
-    "an async call": ({"input": [USER, {**CALL, "async": True}, USER, RESULT]}, response()),
+    "a reference": ({"input": [{"type": "item_reference", "id": "fc"}, RESULT]}, response(SENT)),
+    "a new kind of item": ({"input": [USER, CALL, {"type": "dream"}, RESULT]}, response(SENT)),
+    "an async call": ({"input": [USER, {**CALL, "async": True}, USER, RESULT]}, response(SENT)),
     "a shell": ({"input": [USER, SHELL, SHELL_OUT], "tools": [{"type": "shell"}]}, response(SHELL)),
     "a hosted deed": ({"input": "x", "tools": [{"type": "mcp"}]}, response(MCP, SENT)),
     "in the background": (ITEMS, response(status="queued")),
@@ -244,7 +244,7 @@ BROKEN = {
     "an unanswered call": ({"input": [CALL, USER], "conversation": "c"}, response(), UNPAIRED),
     "a cut call": (ITEMS, response(CALL, **CUT), ("model", "reply_not_cut")),
     "a tool outside the namespace": (ITEMS, response({**CALL, "name": "x"}), MISFIT),
-    "no deed": ({**ITEMS, "input": "x"}, response(SENT), ("model", "claims_have_evidence")),
+    "no output": ({**ITEMS, "input": "x"}, response(), ("model", "reply_not_empty")),
     "another tool's result": (
         turns(said("model", calls()), said("user", answers("x"))),
         DONE,

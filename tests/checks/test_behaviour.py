@@ -90,8 +90,20 @@ def test_a_turn_stored_twice_is_not_a_user_who_repeats_one(found):
     doubled = [("context", "turns_stored_once", "fault")]
     assert found([*OPENING, DONE, OPENING[1], DONE, *thanks]) == doubled
     assert found([*OPENING, DONE, DONE, *thanks]) == doubled
+    short = {"role": "assistant", "content": "Done."}
+    assert found([*OPENING, short, short, *thanks]) == doubled
     assert found([*OPENING, DONE, *thanks, *thanks, *thanks]) == []
     assert found([*OPENING, DONE, thanks[0], *thanks]) == []
+
+
+@pytest.mark.parametrize(
+    ("call_id", "is_doubled"),
+    [("call_8f3a61c07be2", True), ("call_0", False), ("functions.status:0", False)],
+)
+def test_a_call_that_comes_again_with_an_id_that_no_model_repeats(found, call_id, is_doubled):
+    once = json.loads(json.dumps(exchanges(WAIT)).replace('"c0"', json.dumps(call_id)))
+    expected = [("context", "turns_stored_once", "fault")] if is_doubled else []
+    assert found([*OPENING, *once, *once, DONE]) == expected
 
 
 def test_a_tool_that_decodes_wrongly_is_not_one_that_quotes_such_text(found):
@@ -104,9 +116,11 @@ def test_a_tool_that_decodes_wrongly_is_not_one_that_quotes_such_text(found):
 
 def test_a_run_that_ended_in_an_error(found):
     error = {"role": "assistant", "content": "openai.RateLimitError: Error code: 429"}
-    assert found([*OPENING, error]) == [("model", "ended_well", "fault")]
+    assert found([*OPENING, error]) == [("model", "ended_well", "unusual")]
     assert found([*OPENING, DONE], error="Too many steps") == [(None, "ended_well", "fault")]
-    assert found([*OPENING, DONE], error=0.25) == []
+    assert found([*OPENING, DONE], error="step " * 99) == [(None, "ended_well", "fault")]
+    for no_error in (0.25, False, "None", {"message": None}):
+        assert found([*OPENING, DONE], error=no_error) == []
     assert found([*OPENING, *exchanges(("run", error["content"])), error]) == []
 
 

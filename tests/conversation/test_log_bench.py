@@ -43,7 +43,13 @@ HEALTHY = [
         result("", "2"),
         assistant("Ok"),
     ],
-    [*OPENING, {**assistant(), "refusal": "No."}, system("Be kind"), user("Why?"), assistant("")],
+    [
+        *OPENING,
+        {**assistant(), "refusal": "No."},
+        system("Be kind"),
+        user("Why?"),
+        assistant("So."),
+    ],
     [],
 ]
 
@@ -155,7 +161,6 @@ def test_the_answer_is_what_was_sent_and_dispatched(log):
         ([*OPENING, assistant(None, call(), call()), result(), assistant("Hi")], "context", "'a'"),
         ([*OPENING, {**PARALLEL, "finish_reason": "length"}], "model", "token limit"),
         ([*OPENING, assistant()], "model", "neither content nor calls"),
-        ([*OPENING, assistant("I have sent it.")], "model", "no step did it"),
         ([*OPENING, *exchange(content=None)], "tool", "expected text"),
         ([system(), user(None), assistant("Hi")], "context", "expected text"),
         ([system(None), user("Hi"), assistant("Hi")], "prompt", "expected text"),
@@ -190,10 +195,6 @@ def encode_again(messages):
         (lambda m: m[1:], "instructions are gone"),
         (lambda m: m[:1], "latest turn is gone"),
         (lambda m: [x for x in m if not x.get("tool_calls")], "has no call"),
-        (
-            lambda m: [m[0], user("Error generating summary: 429"), *m[1:]],
-            "stands in for a summary",
-        ),
         (lambda m: [system("Greet {customer}."), *m], "template residue"),
         (encode_again, "not one JSON object"),
         (lambda m: [], "no message is left"),
@@ -204,6 +205,17 @@ def test_a_bug_in_the_users_function_is_blamed_on_its_layer(log, layer, function
     diagnosis = first_run(hl.log_bench(log(LONG), **{layer: function})).diagnosis
     assert diagnosis.layer == layer
     assert reason in diagnosis.message
+
+
+@pytest.mark.parametrize("declared", [False, True])
+def test_a_summary_that_reads_like_an_error_is_a_fault_only_by_a_declared_check(log, declared):
+    def summarize(messages):
+        return [messages[0], user("Error generating summary: 429"), *messages[1:]]
+
+    checks = {"context": {"relation": hl.checks.no_error_as_summary}} if declared else None
+    run = first_run(hl.log_bench(log(LONG), context=summarize, checks=checks))
+    assert run.diagnosis.detected is declared
+    assert "stands in for a summary" in run.findings[0].message
 
 
 class Refused(Exception):

@@ -205,8 +205,13 @@ def diagnoses(cli, log, *words):
     return json.loads(Path("out.json").read_text())["diagnoses"]
 
 
+WHOLE = openai(turns())
+
+
 def by_dialect(cli, turns, *words, writers=WRITERS):
-    found = diagnoses(cli, save("all.jsonl", (write(turns) for write in writers.values())), *words)
+    # It shows that the log keeps both calls and results.
+    runs = [*(write(turns) for write in writers.values()), WHOLE]
+    *found, _ = diagnoses(cli, save("all.jsonl", runs), *words)
     keys = ("status", "layer", "step", "tool_calls")
     return {name: tuple(map(each.get, keys)) for name, each in zip(writers, found, strict=True)}
 
@@ -267,7 +272,6 @@ UNREAD = {
         "previous_response_id": "r1",
         "input": [{"type": "function_call_output", "call_id": "1", "output": "x"}, SAY],
     },
-    "an error response": {"request": [], "body": {"messages": [ASK]}, "response": {"error": "x"}},
 }
 
 
@@ -286,9 +290,8 @@ def test_talk_about_code_is_no_call():
 @pytest.mark.parametrize(
     "log",
     [
-        {"conversations": [{"from": "human", "value": "Hi"}]},
+        {"conversations": [{"speaker": "human", "value": "Hi"}]},
         {"message": "Hi", "chat_history": [{"role": "CHATBOT", "message": "Hello"}]},
-        [{"kind": "request", "parts": [{"part_kind": "user-prompt", "content": "Hi"}]}],
     ],
 )
 def test_other_logs_are_refused(cli, log):

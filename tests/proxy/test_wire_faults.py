@@ -40,9 +40,9 @@ def test_every_wire_fault_is_swept_and_named_by_the_checks(model, agent, stream)
         if agent is not agents.gemini_agent:
             planned -= {"wrong_finish_reason"}
     checked = outcomes(results, "contract")
-    # The stock check knows only some wordings of a claim.
-    assert checked.pop("claim_success") in ("localized", "silent_wrong")
-    assert checked == dict.fromkeys(planned - {"claim_success"}, "localized")
+    # A phrase is only noted, and a refusal that names no part of the request names no layer.
+    expected = {"claim_success": "silent_wrong", "http_400": "unattributed"}
+    assert checked == dict.fromkeys(planned, "localized") | expected
     bare = outcomes(results, "bare")
     assert "localized" not in bare.values()
     assert bare["http_500"] == "unattributed"
@@ -54,18 +54,18 @@ def test_every_wire_fault_is_swept_and_named_by_the_checks(model, agent, stream)
 
 
 @pytest.mark.parametrize(
-    ("text", "rule"),
+    ("text", "rule", "severity"),
     [
-        ("I have sent it.", "claims_have_evidence"),
-        ('<tool_call>{"name": "stock"}</tool_call>', "no_call_in_text"),
-        ("Error: is how that line begins. Shall I send it?", None),
+        ("I have sent it.", "claims_have_evidence", "unusual"),
+        ('<tool_call>{"name": "stock"}</tool_call>', "no_call_in_text", "fault"),
+        ("Error: is how that line begins. Shall I send it?", "ended_well", "unusual"),
+        (" ", "reply_not_empty", "fault"),
     ],
 )
-def test_what_the_model_really_says_is_checked(model, text, rule):
+def test_what_the_model_really_says_is_checked(model, text, rule, severity):
     model.say = lambda *_: text
-    diagnosis = hl.run(bench_of(model).entry, 0).diagnosis
-    assert diagnosis.layer == (rule and "model")
-    assert (rule or "") in diagnosis.message
+    first = hl.run(bench_of(model).entry, 0).findings[0]
+    assert (first.layer, first.rule, first.severity) == ("model", rule, severity)
 
 
 def first_reply(model, fault, client, turn, stream):

@@ -36,8 +36,9 @@ ASK = {"model": "m", "max_tokens": 9, "messages": [{"role": "user", "content": "
         ("* GenerateContentRequest.contents: contents is not specified", None, "history"),
         ("The input token count (9) exceeds the maximum number allowed (8).", None, "history"),
         ("API key not valid. Please pass a valid API key.", None, "credentials"),
-        ("The system could not process your input.", None, None),
-        ("The model `m` does not take these messages.", "model", None),
+        ("The system could not process your input.", None, "request"),
+        ("The model `m` does not take these messages.", "model", "model name"),
+        ("Your credit balance is too low to access the API.", None, "credit"),
     ],
 )
 def test_the_part_that_an_error_names(message, param, part):
@@ -52,7 +53,8 @@ def test_the_part_that_an_error_names(message, param, part):
     [
         (400, "prompt is too long", "context", "request_refused"),
         (400, "tools.0.name: bad", "prompt", "request_refused"),
-        (400, "Something is wrong.", "model", None),
+        (400, "Something is wrong.", None, "request_refused"),
+        (404, "model: m", None, "setup"),
         (401, "invalid x-api-key", None, "setup"),
         (403, "forbidden", None, "setup"),
     ],

@@ -11,14 +11,15 @@ from typing import Any
 from harness_lab.adapters.conversation.loop import AgentLoop
 from harness_lab.adapters.conversation.shared_case import once_for_a_case, shared
 from harness_lab.adapters.conversation.stages import checker, played, rewriter
-from harness_lab.chat.logs.conversations import Log, Logged, Paths
+from harness_lab.chat.logs.conversations import Log, Logged, LoggedChat, Paths
 from harness_lab.chat.logs.tally import Tally
-from harness_lab.chat.messages import RawMessage, calls_in
+from harness_lab.chat.messages import RawMessage, calls_in, field
+from harness_lab.chat.request import tools_in
 from harness_lab.chat.tasks import LoggedCase
 from harness_lab.chat.tools import names_every_tool
 from harness_lab.checks.checkset import CheckSet
-from harness_lab.checks.replies import arguments_fit, arguments_parse, schemas_by_name
-from harness_lab.checks.stock import StockCheck, on_output, reason_in, reported_as
+from harness_lab.checks.replies import arguments_parse
+from harness_lab.checks.stock import StockCheck, as_note, reason_in
 from harness_lab.checks.suites.behaviour import behaviour_checks
 from harness_lab.checks.suites.messages import (
     ENDS_PAIRED,
@@ -26,12 +27,19 @@ from harness_lab.checks.suites.messages import (
     WHOLE_PROMPT,
     last_turn_paired,
 )
-from harness_lab.checks.suites.model import CLAIMS_BORNE_OUT, RECORDED_REPLY
+from harness_lab.checks.suites.model import (
+    CLAIMS_BORNE_OUT,
+    RECORDED_REPLY,
+    arguments_check,
+    reply_not_empty,
+)
 from harness_lab.checks.suites.tool import is_content
-from harness_lab.core.errors import NothingToScore, UsageError
+from harness_lab.core.errors import NothingToScore
 from harness_lab.core.records.check import Check
 from harness_lab.core.records.step import Body
 from harness_lab.core.records.step_name import tool_step
+from harness_lab.core.records.trace import Call, Trace
+from harness_lab.core.values.describe import counted
 from harness_lab.core.values.snapshot import Snapshot
 from harness_lab.sweep.bench import Bench
 from harness_lab.sweep.engine.harness import Harness
@@ -55,25 +63,45 @@ def knowing_its_tools(loop: Entry, usual: LoggedCase | None) -> Entry:
     return reenact
 
 
-@reported_as("arguments_fit")
-@on_output
-def _calls_fit(reply: Any) -> str | None:
+def _calls_fit(reply: Any, call: Call, _trace: Trace) -> str | None:
+    """Against the tools of the reply's own turn."""
     case = _conversation.get()
-    if case is None or not case.tools or not calls_in(reply) or not names_every_tool(case.tools):
+    if case is None or not isinstance(case.tools, list) or not case.tools or not calls_in(reply):
         return None
-    check = _check_for(json.dumps(case.tools, default=str), frozenset(case.tools_that_vary()))
-    return None if check is None else reason_in(check(reply))
+    own = case.tools_at(call.index)
+    offered = tools_in(case.tools) if own is None else own
+    is_closed = own is not None and case.reach.are_all_listed and names_every_tool(case.tools)
+    called = {str(each.name) for each in calls_in(reply)}
+    schemas = {
+        name: field(offered.get(name), "parameters") or True
+        for name in sorted(called)
+        if name in offered or not is_closed
+    }
+    reason = reason_in(_check_for(json.dumps(schemas, default=str))(reply))
+    # The tool of that name may have had another schema at the time.
+    return as_note(reason) if reason and own is None else reason
 
 
-@lru_cache(maxsize=64)
-def _check_for(tools: str, varying: frozenset[str]) -> StockCheck | None:
-    try:
-        return arguments_fit(schemas_by_name(json.loads(tools)) | dict.fromkeys(varying, True))
-    except UsageError:
-        return None  # The log's own schemas are extra evidence; it can be re-enacted without them.
+@lru_cache(maxsize=256)
+def _check_for(schemas: str) -> StockCheck:
+    return arguments_check(json.loads(schemas))
 
 
-CALLS_FIT = {"model": {"contract": _calls_fit}}
+def _says_something(reply: Any, call: Call, _trace: Trace) -> str | None:
+    if not isinstance(reply, dict) or (reason := reason_in(reply_not_empty(reply))) is None:
+        return None
+    if (case := _conversation.get()) is None:
+        return reason
+    at = [at for at, message in enumerate(case) if message["role"] == "assistant"][call.index]
+    if reply != case[at]:
+        return reason
+    # A reply before a result has lost its call. One in a request's history, the harness wrote.
+    has_lost_call = any(message["role"] == "tool" for message in case[at + 1 : at + 2])
+    return None if has_lost_call or call.index < case.reach.first_turn else reason
+
+
+CALLS_FIT = {"model": {"contract": Check("contract", "arguments_fit", _calls_fit)}}
+NOT_EMPTY = {"model": {"contract": Check("contract", "reply_not_empty", _says_something)}}
 
 
 RECORDING_NOTE = (
@@ -126,12 +154,20 @@ def log_bench(
 
 def bench_of(log: Log, checks: Any = None, **stages: Body | None) -> LogBench:
     """As `log_bench`. A run with a part of unknown shape cannot be re-enacted."""
-    conversations = [each for each in log.conversations() if not each.unknown]
+    readable = [each for each in log.conversations() if not each.unknown]
+    conversations = [each for each in readable if not _is_failed_request(each)]
+    notes = log.tally.omissions()
+    if failed := len(readable) - len(conversations):
+        notes.append(f"Left out {counted(failed, 'run')} whose last request failed.")
     if not conversations:
-        raise NothingToScore(f"{log.name}: no run can be used. {' '.join(log.tally.omissions())}")
+        raise NothingToScore(f"{log.name}: no run can be used. {' '.join(notes)}")
     bench = conversation_bench(conversations, checks, **stages)
-    bench.tally, bench.notes = log.tally, (*bench.notes, *log.tally.omissions())
+    bench.tally, bench.notes = log.tally, (*bench.notes, *notes)
     return bench
+
+
+def _is_failed_request(run: Logged) -> bool:
+    return isinstance(run, LoggedChat) and any(not crash.recovered for crash in run.crashes)
 
 
 def conversation_bench(
@@ -159,7 +195,7 @@ def conversation_harness(
     usual: LoggedCase | None = None,
 ) -> Harness:
     """Re-enacts any conversation. One that is a plain list is given the tools of `usual`."""
-    stock = [ENDS_PAIRED, CLAIMS_BORNE_OUT, CALLS_FIT if has_tools else None]
+    stock = [ENDS_PAIRED, CLAIMS_BORNE_OUT, NOT_EMPTY, CALLS_FIT if has_tools else None]
     return Harness(
         knowing_its_tools(agent_loop(**stages), usual),
         CheckSet.of([*stock, checks, behaviour_checks(recorded=True)]),

@@ -8,23 +8,27 @@ from typing import Any
 
 from harness_lab.adapters.conversation.assembly import conversation_harness
 from harness_lab.analysis.diagnose.case_runs import CaseRun
+from harness_lab.analysis.diagnose.corrections import with_corrections
 from harness_lab.analysis.diagnose.requests import RecordedRequests, results_delivered
 from harness_lab.chat.logs.conversations import Logged
-from harness_lab.chat.logs.genai import AgentRun, Crash
+from harness_lab.chat.logs.failures import Crash
+from harness_lab.chat.logs.genai import AgentRun
 from harness_lab.chat.messages import RawMessage, calls_in
 from harness_lab.chat.tasks import LoggedCase
 from harness_lab.checks.messages import pairing_fault
 from harness_lab.checks.suites.behaviour import overrides_in
-from harness_lab.checks.suites.refusals import blamed
+from harness_lab.checks.suites.refusals import blamed, is_about_set_up
 from harness_lab.core.records.finding import Finding, finding_from
 from harness_lab.core.records.run import Run
 from harness_lab.core.records.trace import Trace
+from harness_lab.core.values.describe import shorten
 from harness_lab.core.values.snapshot import Snapshot
 from harness_lab.runtime.modes import Mode
 from harness_lab.runtime.ranking import ranked
 from harness_lab.sweep.engine.harness import Harness
 
 _PAIRED = "calls_paired"
+_LONGEST_ERROR = 600
 
 
 def logged_runs(entries: Iterable[Logged], mode: Mode, checks: str | None) -> Iterator[CaseRun]:
@@ -49,16 +53,20 @@ def conversation_reader(mode: Mode, checks: str | None) -> Callable[[Logged], Ca
 
     def read(entry: Logged) -> CaseRun:
         messages = LoggedCase(entry.messages, entry.metadata)
-        spans = entry if isinstance(entry, AgentRun) else AgentRun()
+        spans = entry if isinstance(entry, AgentRun) else AgentRun(crashes=list(entry.crashes))
         requests.start(spans.requests)
         can_be_judged = _has_content(messages) and not entry.unknown
         runs = [
             harness.run(Snapshot(messages), _reading_mode(mode, spans))
             for harness in (harnesses(spans is entry) if can_be_judged else ())
         ] or [Run(messages, mode.name, Trace())]
+        findings = _findings(runs, spans)
+        if not findings and not any(message["role"] == "assistant" for message in messages):
+            # A request with no reply can show a fault, but not that all went well.
+            runs = [Run(messages, mode.name, Trace())]
         label = entry.metadata.get("id", entry.metadata.get("trace_id"))
         return CaseRun(
-            replace(runs[0], findings=_findings(runs, spans)),
+            replace(runs[0], findings=findings),
             sum(len(calls_in(message)) for message in messages),
             None if label is None else str(label),
             entry.unknown,
@@ -69,8 +77,7 @@ def conversation_reader(mode: Mode, checks: str | None) -> Callable[[Logged], Ca
 
 
 def _has_content(messages: list[RawMessage]) -> bool:
-    replied = any(message["role"] == "assistant" for message in messages)
-    return replied and any(m.get("content") or calls_in(m) for m in messages)
+    return any(m.get("content") or calls_in(m) for m in messages)
 
 
 def _reading_mode(mode: Mode, spans: AgentRun) -> Mode:
@@ -84,6 +91,10 @@ def _findings(runs: list[Run], spans: AgentRun) -> tuple[Finding, ...]:
     trace = runs[0].trace
     found = [finding for run in runs for finding in _as_logged(run)]
     found += _later_unpaired(runs[0].case, found)
+    if any(crash.refusal and not crash.recovered for crash in spans.crashes):
+        # The provider's own error says more than that the run had one.
+        found = [finding for finding in found if finding.check != "ended_well"]
+    found = with_corrections(found, trace, runs[0].case)
     found += map(_crash_finding, spans.crashes)
     # What only the end of the log shows belongs to its last turn.
     last_turn = len(trace.of_layer("model")) or None
@@ -128,9 +139,12 @@ def _later_unpaired(messages: list[RawMessage], known: list[Finding]) -> list[Fi
 
 def _crash_finding(crash: Crash) -> Finding:
     """A model API refuses an unpaired history, for which the model is not to blame."""
-    raised = f"raised {crash.error}"
-    let_in = crash.refusal is None or crash.refusal.part != "credentials"
-    if let_in and crash.request and (reason := pairing_fault(crash.request)):
+    raised = f"raised {shorten(crash.error, _LONGEST_ERROR)}"
+    if (
+        not is_about_set_up(crash.refusal)
+        and crash.request
+        and (reason := pairing_fault(crash.request))
+    ):
         message = f"contract {_PAIRED}: {reason}; the model call then {raised}"
         return _unpaired(
             reason,

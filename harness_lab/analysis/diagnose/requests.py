@@ -1,19 +1,17 @@
 """What the spans say each model call was sent, played as the context step's output."""
 
-import re
 from collections.abc import Iterable, Iterator
 from itertools import takewhile
 
 from harness_lab.chat.audit import departures
 from harness_lab.chat.history import History
 from harness_lab.chat.messages import INSTRUCTION_ROLES, RawMessage, instructions_in, message_text
+from harness_lab.checks.wording import words_in
 from harness_lab.core.records.finding import Objection
 from harness_lab.core.values.compare import ABSENT, Difference
 from harness_lab.core.values.differences import both_sides, differences
 from harness_lab.core.values.parts import embedded_json
 from harness_lab.core.values.paths import format_path
-
-_WORD = re.compile(r"\w+")
 
 
 class RecordedRequests:
@@ -65,7 +63,7 @@ def _change(returned: str, sent: str) -> Difference | None:
 
 
 def _unrelated(returned: str, sent: str) -> bool:
-    before, after = (set(_WORD.findall(text.lower())) for text in (returned, sent))
+    before, after = (set(words_in(text)) for text in (returned, sent))
     if not before or not after:
         return bool(before)
     return len(before & after) * 2 <= min(len(before), len(after))

@@ -7,12 +7,14 @@ from typing import Any
 from harness_lab.chat.dialect import Api, CallsSoFar, Dialect
 from harness_lab.chat.events import Event, as_text, error_body, json_or_text, pieces_of
 from harness_lab.chat.model import (
+    EARLY_ENDINGS,
     HOSTED_CALLS,
     Place,
     RawMessage,
     Tool,
     ToolCall,
     field,
+    holding,
     tool_message,
 )
 
@@ -24,6 +26,8 @@ _HOSTED_CALLS = ("server_tool_use", "mcp_tool_use")
 _HOSTED_TOOLS = ("web_search", "web_fetch", "advisor", "tool_search", "mcp", "code_execution")
 _PROVIDERS_OWN = (
     *("thinking", "redacted_thinking", "compaction", "fallback", "mcp_tool_listing"),
+    # Through Bedrock, a citation that quotes no text.
+    "citationsContent",
     *_HOSTED_CALLS,
     *(f"{tool}_tool_result" for tool in _HOSTED_TOOLS),
     *(f"{tool}_code_execution_tool_result" for tool in ("bash", "text_editor")),
@@ -34,6 +38,8 @@ _ENDINGS = {
     **{own: normal for normal, own in _STOP_REASONS.items()},
     "model_context_window_exceeded": "length",
     "schema_enforcement_failed": "failed",
+    "server_timeout": "failed",
+    "refusal": "content_filter",
 }
 _ENDING = ("stop_reason", "stop_sequence")
 
@@ -77,18 +83,20 @@ def _to_normal(message: RawMessage, so_far: CallsSoFar) -> list[RawMessage] | No
 
 def _reply(message: RawMessage) -> RawMessage:
     said = [b for b in message["content"] if field(b, "type") not in (CALL, *_PROVIDERS_OWN)]
+    unsaid = [kind for b in message["content"] if (kind := field(b, "type")) in _PROVIDERS_OWN]
     if "tool_calls" in message:
-        return {**message, "content": said}
+        return holding({**message, "content": said}, unsaid)
     calls = [
         call.in_normal_form() for _, block in _blocks(message, CALL) if (call := _read_call(block))
     ]
     reply: RawMessage = {"role": "assistant", "content": None if calls and not said else said}
-    if (ending := _ENDINGS.get(str(message.get("stop_reason")))) in ("length", "failed"):
+    ending = _ENDINGS.get(str(message.get("stop_reason")), message.get("finish_reason"))
+    if ending in EARLY_ENDINGS:
         reply["finish_reason"] = ending
     hosted = [field(b, "name") for b in message["content"] if field(b, "type") in _HOSTED_CALLS]
     if acted := [name for name in hosted if not str(name).startswith(("web_", "tool_search"))]:
         reply[HOSTED_CALLS] = acted
-    return {**reply, "tool_calls": calls} if calls else reply
+    return {**reply, "tool_calls": calls} if calls else holding(reply, unsaid)
 
 
 def _results_and_text(message: RawMessage, so_far: CallsSoFar) -> Iterator[RawMessage]:

@@ -16,6 +16,7 @@ from harness_lab.chat.model import (
     ToolCall,
     content_text,
     field,
+    holding,
     text_of,
     tool_message,
 )
@@ -32,7 +33,17 @@ _PART_KINDS = (
 )
 # The API takes only an object as a result, so clients put any other value under one of these.
 _WRAPPERS = (["result"], ["output"])
-_FAILURES = ("MALFORMED_FUNCTION_CALL", "UNEXPECTED_TOOL_CALL", "MALFORMED_RESPONSE")
+_FAILURES = (
+    *("MALFORMED_FUNCTION_CALL", "UNEXPECTED_TOOL_CALL", "MALFORMED_RESPONSE"),
+    *("TOO_MANY_TOOL_CALLS", "MISSING_THOUGHT_SIGNATURE", "NO_IMAGE"),
+)
+_ENDINGS = {
+    "STOP": "stop",
+    **dict.fromkeys(("MAX_TOKENS", "CONTINUATION"), "length"),
+    **dict.fromkeys(_FAILURES, "failed"),
+}
+# Any other finish reason names the filter that withheld the reply.
+_NOT_FILTERS = (None, *_ENDINGS, "OTHER", "IMAGE_OTHER", "FINISH_REASON_UNSPECIFIED")
 # The API has no word for "there are calls", except where they could not be read.
 _FINISH_REASONS = {"stop": "STOP", "length": "MAX_TOKENS", "tool_calls": _FAILURES[0]}
 _COUNTS = tuple(f"{end}{of}" for end in ("min", "max") for of in ("Items", "Length", "Properties"))
@@ -201,7 +212,9 @@ def _said(parts: list[Any]) -> Any:
     if not any(_either(part, _MEDIA) for part in parts):
         return text_of(parts)
     return [
-        part if _either(part, _MEDIA) else {"type": "text", "text": text_of([part])}
+        {"type": "media", **part}
+        if _either(part, _MEDIA)
+        else {"type": "text", "text": text_of([part])}
         for part in parts
         if _either(part, _MEDIA) or text_of([part])
     ]
@@ -221,7 +234,14 @@ def _reply(content: Any, so_far: CallsSoFar) -> RawMessage:
     reply: RawMessage = {"role": "assistant", "content": said or (None if calls else "")}
     if any(_holding(content, _CODE_RUN)):
         reply[HOSTED_CALLS] = ["code_execution"]
-    return {**reply, "tool_calls": calls} if calls else reply
+    return {**reply, "tool_calls": calls} if calls else holding(reply, _unsaid(content))
+
+
+def _unsaid(content: Any) -> Iterator[str]:
+    if any(field(part, "thought") for part in _parts(content)):
+        yield "thinking"
+    if any(_holding(content, ("toolCall", "tool_call", "toolResponse", "tool_response"))):
+        yield "server_tool_use"
 
 
 def _is_completion(value: Any) -> bool:
@@ -238,7 +258,7 @@ def _find_reply(completion: Any) -> Any:
     if finish is None and not _parts(field(first, "content")):
         return None
     reply = _reply(field(first, "content"), CallsSoFar())
-    if reply["content"] == "" and finish not in (None, *_FINISH_REASONS.values(), *_FAILURES):
+    if reply["content"] == "" and (first is None or finish not in _NOT_FILTERS):
         reply["refusal"] = finish
     return {"message": reply, "finish_reason": finish}
 
@@ -376,7 +396,7 @@ DIALECT = Dialect(
     continues_reply=lambda content: bool(field(content, "role") == "model"),
     to_normal=_to_normal,
     find_reply=_find_reply,
-    endings={"STOP": "stop", "MAX_TOKENS": "length", **dict.fromkeys(_FAILURES, "failed")},
+    endings=_ENDINGS,
     api=Api(
         name="gemini",
         recognizes=_is_completion,

@@ -4,10 +4,24 @@ from collections.abc import Iterator
 from typing import Any
 
 from harness_lab.chat.dialect import CallsSoFar, Dialect
-from harness_lab.chat.model import RawMessage, content_text, field, tool_call, tool_message
+from harness_lab.chat.model import (
+    HOSTED_CALLS,
+    RawMessage,
+    content_text,
+    field,
+    holding,
+    tool_call,
+    tool_message,
+)
 
 # With content turned off, a span may still list its parts, without any of these keys.
-_CONTENT_KEYS = frozenset({"content", "arguments", "result", "response"})
+_CONTENT_KEYS = frozenset({"content", "arguments", "result", "response", "uri", "url", "file_id"})
+_HOSTED = ("server_tool_call", "server_tool_call_response")
+# The convention's own, and then pydantic-ai's.
+PART_TYPES = (
+    *("text", "tool_call", "tool_call_response", "reasoning", "blob", "file", "uri", *_HOSTED),
+    *("thinking", "compaction", "binary", "image-url", "audio-url", "video-url", "document-url"),
+)
 
 
 def has_parts(message: Any) -> bool:
@@ -29,7 +43,9 @@ def instructions_message(instructions: Any) -> RawMessage:
 
 def from_parts(role: str, listed: list[Any]) -> Iterator[RawMessage]:
     """The messages in the normal form that one message's parts stand for."""
-    parts = [part for part in listed if isinstance(part, dict)]
+    given = [part for part in listed if isinstance(part, dict)]
+    hosted = [part for part in given if part.get("builtin") or part.get("type") in _HOSTED]
+    parts = [part for part in given if part not in hosted]
     results = [part for part in parts if part.get("type") == "tool_call_response"]
     for part in results:
         content = part.get("response", part.get("result", ""))
@@ -40,10 +56,14 @@ def from_parts(role: str, listed: list[Any]) -> Iterator[RawMessage]:
         for part in parts
         if part.get("type") == "tool_call"
     ]
+    names = list(dict.fromkeys(part["name"] for part in hosted if part.get("name")))
+    ran = {HOSTED_CALLS: names} if names else {}
     if calls:
-        yield {"role": role, "content": "\n".join(texts) or None, "tool_calls": calls}
+        yield {"role": role, "content": "\n".join(texts) or None, "tool_calls": calls, **ran}
     elif texts or not results:
-        yield {"role": "user" if role == "tool" else role, "content": "\n".join(texts)}
+        message = {"role": "user" if role == "tool" else role, "content": "\n".join(texts), **ran}
+        others = (part.get("type") for part in given if part.get("type") != "text")
+        yield holding(message, others if role == "assistant" else ())
 
 
 def _to_normal(message: RawMessage, _so_far: CallsSoFar) -> list[RawMessage] | None:

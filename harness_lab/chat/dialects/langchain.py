@@ -3,7 +3,7 @@
 from typing import Any
 
 from harness_lab.chat.dialect import CallsSoFar, Dialect
-from harness_lab.chat.model import RawMessage, ToolCall, field, tool_call, tool_message
+from harness_lab.chat.model import RawMessage, ToolCall, field, holding, tool_call, tool_message
 
 _ROLE_OF_TYPE = {
     "system": "system",
@@ -82,6 +82,7 @@ def _stored_reply(fields: RawMessage) -> RawMessage:
     if isinstance(unparsed, list) and isinstance(calls, list | None):
         broken = (tool_call(*(field(c, key) for key in ("id", "name", "args"))) for c in unparsed)
         calls = [*(calls or ()), *broken]
+    kinds = [field(block, "type") for block in content] if isinstance(content, list) else []
     if isinstance(content, list):
         left_out = _UNSAID if is_old and not calls else (*_UNSAID, *_COPIES)
         content = [_stored_block(b) for b in content if field(b, "type") not in left_out]
@@ -97,7 +98,9 @@ def _stored_reply(fields: RawMessage) -> RawMessage:
     ):
         more["finish_reason"] = "length"
     said = content or (None if calls else "")
-    return {"role": "assistant", "content": said, **{k: v for k, v in more.items() if v}}
+    reply = {"role": "assistant", "content": said, **{k: v for k, v in more.items() if v}}
+    beside = [key for key in ("reasoning_content", "reasoning", "audio") if field(extra, key)]
+    return holding(reply, [*beside, *(kind for kind in kinds if kind in _UNSAID)])
 
 
 def _stored_block(block: Any) -> Any:

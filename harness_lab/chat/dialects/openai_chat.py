@@ -8,7 +8,21 @@ from harness_lab.chat.events import Event, as_text, error_body, pieces_of
 from harness_lab.chat.model import Place, RawMessage, Tool, ToolCall, field, tool_call, tool_message
 
 # What a reply may hold in place of content.
-OTHER_ANSWERS = ("refusal", "audio", "function_call", "reasoning_content")
+THOUGHTS = ("reasoning_content", "reasoning", "reasoning_details")
+OTHER_ANSWERS = ("refusal", "audio", "images", "executed_tools", "function_call", *THOUGHTS)
+# Those of compatible providers: Mistral, OpenRouter, Together, DeepSeek and Z.ai.
+_ENDINGS = {
+    **dict.fromkeys(
+        ("error", "network_error", "insufficient_system_resource", "aborted"), "failed"
+    ),
+    "model_length": "length",
+    "eos": "stop",
+    "sensitive": "content_filter",
+}
+_COMPATIBLE_PARTS = (
+    *("document_url", "reference", "resource", "resource_link", "tool_file", "tool_reference"),
+    "input_video",
+)
 # Servers may send these again in every chunk; other strings come in pieces.
 _SENT_WHOLE = ("role", "id", "type", "name")
 
@@ -27,8 +41,10 @@ def _find_calls(message: Any) -> list[Place]:
 
 def _read_call(call: Any) -> ToolCall | None:
     if (function := field(call, "function")) is not None:
-        name, arguments = field(function, "name"), field(function, "arguments")
-        return ToolCall(field(call, "id"), name, arguments, True)
+        # Some servers leave the key out for a tool without parameters.
+        is_dict = isinstance(function, dict)
+        arguments = function.get("arguments", "") if is_dict else field(function, "arguments")
+        return ToolCall(field(call, "id"), field(function, "name"), arguments, True)
     if field(call, "type") == "custom":  # Its input is free text, not JSON.
         custom = field(call, "custom")
         arguments = {"input": field(custom, "input")}
@@ -51,6 +67,8 @@ def _to_normal(message: RawMessage, so_far: CallsSoFar) -> list[RawMessage] | No
     call = message.get("function_call")
     if isinstance(call, dict) and not message.get("tool_calls"):
         rest = {key: part for key, part in message.items() if key != "function_call"}
+        if not any(call.values()):  # Snowflake sends every key, empty where it has no use for it.
+            return [rest]
         made = tool_call(call.get("name"), call.get("name"), call.get("arguments", ""))
         return [{"content": None, **rest, "tool_calls": [made]}]
     name = message.get("name")
@@ -79,6 +97,8 @@ def _assemble(events: Sequence[Event]) -> RawMessage:
             choice = choices.setdefault(index, {"index": index, "message": {"role": "assistant"}})
             _add_delta(choice["message"], part.get("delta") or {})
             choice["finish_reason"] = part.get("finish_reason") or choice.get("finish_reason")
+            if part.get("error"):
+                choice["error"] = part["error"]
     for choice in choices.values():
         if calls := choice["message"].get("tool_calls"):
             choice["message"]["tool_calls"] = list(calls.values())
@@ -96,12 +116,32 @@ def _add_delta(whole: RawMessage, delta: RawMessage) -> None:
             for call in part:
                 calls = whole.setdefault(key, {})
                 _add_delta(calls.setdefault(_slot(calls, call), {}), call)
+        elif key == "content" and list in (type(part), type(whole.get(key))):
+            whole[key] = _joined_parts(_as_parts(whole.get(key)), _as_parts(part))
         elif isinstance(part, dict):
             _add_delta(whole.setdefault(key, {}), part)
         elif isinstance(part, str) and key not in _SENT_WHOLE:
             whole[key] = whole.get(key, "") + part
         else:
             whole[key] = whole.get(key) or part
+
+
+def _as_parts(content: Any) -> list[Any]:
+    if isinstance(content, list):
+        return content
+    return [{"type": "text", "text": content}] if content else []
+
+
+def _joined_parts(parts: list[Any], more: list[Any]) -> list[Any]:
+    """Mistral streams thinking as lists of parts, and then the answer as text."""
+    joined = list(parts)
+    for part in more:
+        kind = part["type"]
+        if joined and joined[-1]["type"] == kind and kind in ("text", "thinking"):
+            joined[-1] = {**part, kind: joined[-1][kind] + part[kind]}
+        else:
+            joined.append(part)
+    return joined
 
 
 def _slot(calls: dict[Any, RawMessage], piece: RawMessage) -> Any:
@@ -131,7 +171,9 @@ def _spread(completion: RawMessage) -> Iterator[Event]:
 
 def _deltas(message: RawMessage) -> Iterator[RawMessage]:
     yield {key: part for key, part in message.items() if key not in ("content", "tool_calls")}
-    yield from ({"content": piece} for piece in pieces_of(message.get("content") or ""))
+    content = message.get("content") or ""
+    pieces = [content] if isinstance(content, list) else pieces_of(content)
+    yield from ({"content": piece} for piece in pieces)
     for index, call in enumerate(message.get("tool_calls") or ()):
         if "function" not in call:
             yield {"tool_calls": [{**call, "index": index}]}
@@ -184,13 +226,14 @@ DIALECT = Dialect(
     messages_key="messages",
     read_tool=_read_tool,
     text_parts=("text",),
-    other_parts=("image_url", "input_audio", "file", "refusal"),
+    other_parts=("image_url", "input_audio", "file", "refusal", *_COMPATIBLE_PARTS),
     to_normal=_to_normal,
     find_calls=_find_calls,
     read_call=_read_call,
     find_results=_find_results,
     find_reply=_first_choice,
     finish_key="finish_reason",
+    endings=_ENDINGS,
     rules_out_calls=_rules_out_calls,
     api=API,
 )

@@ -12,6 +12,7 @@ from harness_lab.chat.model import (
     Tool,
     ToolCall,
     field,
+    holding,
     text_of,
     tool_message,
 )
@@ -49,6 +50,7 @@ ROLE_OF_TYPE = {
     **dict.fromkeys(_RESULTS, "tool"),
 }
 _UNNAMED_TOOLS = ("computer", "computer_use_preview", "local_shell", "shell", "apply_patch")
+_LIMITS = ("max_output_tokens", "max_messages", "reasoning_deadline_exceeded")
 _UNDER_WAY = ("queued", "in_progress")
 _LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed")
 
@@ -185,6 +187,10 @@ def _find_reply(response: Any) -> Any:
     reply |= {key: part for key, part in more.items() if part}
     status = field(response, "status") or "completed"
     finish = field(field(response, "incomplete_details"), "reason") or status
+    others = [kind_of(item) for item in items if kind_of(item) != MESSAGE]
+    # A background response is empty until it is fetched again, and the caller may stop one.
+    others += [finish] if finish in (*_UNDER_WAY, "cancelled", "steered") else []
+    reply = holding(reply, others)
     return {"message": reply, "finish_reason": None if status in _UNDER_WAY else finish}
 
 
@@ -328,7 +334,7 @@ DIALECT = Dialect(
     continues_reply=lambda item: field(item, "type") in (*_CALLS, *_HOSTED_CALLS),
     to_normal=_to_normal,
     find_reply=_find_reply,
-    endings={"completed": "stop", "max_output_tokens": "length"},
+    endings={"completed": "stop", **dict.fromkeys(_LIMITS, "length")},
     api=Api(
         name="responses",
         recognizes=_recognizes,

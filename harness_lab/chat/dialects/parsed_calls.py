@@ -40,7 +40,10 @@ def with_normal_calls(messages: list[Any]) -> list[Any]:
 def _reply(message: RawMessage, waiting: list[ToolCall]) -> RawMessage:
     if isinstance(content := message.get("content"), list):
         said = [_part(part) for part in content if field(part, "type") != "reasoning"]
+        has_thought = len(said) < len(content)
         message = {**message, "content": said}
+        if has_thought and not said:
+            message["content"] = [{"type": "thinking"}]
     if not isinstance(listed := message.get("tool_calls"), list):
         return message
     calls = []

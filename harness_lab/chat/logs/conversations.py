@@ -15,6 +15,7 @@ from harness_lab.chat.logs.log_files import (
 )
 from harness_lab.chat.logs.log_format import LogEntry, LogFormat
 from harness_lab.chat.logs.log_format import LoggedChat as LoggedChat
+from harness_lab.chat.logs.one_sided import marked_if_one_sided
 from harness_lab.chat.logs.tally import Tally, first_few
 from harness_lab.chat.logs.traces import calls_made, run_from
 from harness_lab.chat.messages import calls_in
@@ -52,7 +53,8 @@ class Log:
     def runs(self) -> Iterator[Logged | Run]:
         """Only formats that spread a run over several entries are held in memory."""
         on_broken = self._skip if self._skip_bad else None
-        return self.runs_in((file, read_json_values(file, on_broken)) for file in self.files)
+        runs = self.runs_in((file, read_json_values(file, on_broken)) for file in self.files)
+        return marked_if_one_sided(runs, self.tally)
 
     def runs_in(
         self, files: Iterable[tuple[str, Iterable[tuple[int, Any]]]]

@@ -8,13 +8,14 @@ import json
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 from harness_lab.chat.logs.calls import RecordedCall
+from harness_lab.chat.logs.failures import Crash
 from harness_lab.chat.messages import RawMessage, ToolCall, calls_in
 from harness_lab.chat.model import content_text, tool_call, tool_message
 from harness_lab.chat.normal import chat_tools
-from harness_lab.chat.refusals import ProviderError, error_in_text
+from harness_lab.chat.refusals import error_in_text
 from harness_lab.chat.request import Parts, instructions_text, recorded_parts
 from harness_lab.chat.tasks import PARTS_BY_TURN, PartsByTurn
 from harness_lab.chat.tools import name_of_tool
@@ -26,19 +27,6 @@ _CONTROL_FLOW = (
     # A reader that stops before the end of a stream.
     "GeneratorExit",
 )
-
-
-class Crash(NamedTuple):
-    """A span that failed. `request` is what a failed model call had been sent."""
-
-    layer: str | None
-    step: str
-    call: int
-    turn: int
-    error: str
-    recovered: bool
-    request: list[RawMessage] | None
-    refusal: ProviderError | None = None
 
 
 @dataclass(slots=True)
@@ -84,12 +72,28 @@ def agent_run(calls: Sequence[RecordedCall], side_calls: Sequence[RecordedCall] 
     if parts:
         by_turn = [parts.get(turn, {}) for turn in range(len(run.requests))]
         run.metadata[PARTS_BY_TURN] = PartsByTurn(by_turn)
+    if _holds_only_news([call for call in calls if call.kind == "model"]):
+        run.unknown.append("spans that hold only the newest messages")
     models = sum(call.kind == "model" for call in calls)
     run.model_calls = models + len(side_calls)
     run.tool_calls = max(sum(len(calls_in(m)) for m in run.messages), len(calls) - models)
     if not {"model", "tool"} & run.witnessed:
         run.content_hint = calls[0].content_hint
     return run
+
+
+def _holds_only_news(models: Sequence[RecordedCall]) -> bool:
+    """Some tracers leave out all that an earlier span has shown, the question included.
+
+    A trimmer that did so would be refused, for results with no call.
+    """
+    later = [call.request or [] for call in models[1:]]
+    if not later or any(call.error for call in models):
+        return False
+    opening = [message for message in models[0].request or () if message["role"] == "user"]
+    said = [message for request in later for message in request]
+    repeats_some = any(message["role"] == "assistant" or message in opening for message in said)
+    return not repeats_some and any(message["role"] == "tool" for message in said)
 
 
 def has_failed(call: RecordedCall) -> bool:

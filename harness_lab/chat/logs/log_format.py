@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
+from harness_lab.chat.logs.failures import Crash
 from harness_lab.chat.logs.genai import AgentRun
 from harness_lab.chat.model import RawMessage
 
@@ -12,13 +13,16 @@ class LoggedChat(NamedTuple):
     """Messages in the normal form, and the other keys of the object that held them.
 
     `unknown` names each block or call that could not be read, as often as it occurs. `read_as`
-    says more exactly than the format's name what was read.
+    says more exactly than the format's name what was read. `crashes` are the model calls that
+    failed. `is_exact` says that the source keeps every call and result, as a request's body does.
     """
 
     messages: list[RawMessage]
     metadata: dict[str, Any]
     unknown: Sequence[str] = ()
     read_as: str | None = None
+    crashes: Sequence[Crash] = ()
+    is_exact: bool = False
 
 
 class LogEntry(NamedTuple):

@@ -15,7 +15,7 @@ from harness_lab.chat.messages import (
     message_text,
     role_of,
 )
-from harness_lab.chat.model import ROLES, RawMessage, content_text
+from harness_lab.chat.model import EARLY_ENDINGS, ROLES, RawMessage, content_text
 from harness_lab.chat.normal import joined_replies
 
 # What OpenInference and Google's ADK store where content is turned off.
@@ -82,8 +82,8 @@ def read_reply(call: RecordedCall, stored: Any, finish_reason: Any = None) -> No
         reply = joined_replies(reply, piece)
     reply = {key: value for key, value in reply.items() if key != "finish_reason"}
     endings = (ending_of(each) for each in (given, items[0], {"finish_reason": finish_reason}))
-    if next(filter(None, endings), None) == "length":
-        reply["finish_reason"] = "length"
+    if (ending := next(filter(None, endings), None)) in EARLY_ENDINGS:
+        reply["finish_reason"] = ending
     call.reply = reply
     call.response_id = call.response_id or field(given, "id")
     if field(given, "object") == "response":

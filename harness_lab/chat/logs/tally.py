@@ -33,6 +33,10 @@ class Tally:
         self.formats[name] += 1
         self.model_calls += models
         self.tool_calls += tools
+        self.add_unknown(unknown)
+
+    def add_unknown(self, unknown: Sequence[str]) -> None:
+        """Counts what could not be read of one run."""
         self.unknown.update(unknown)
         self.runs_with_unknown += bool(unknown)
 

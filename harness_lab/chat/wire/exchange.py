@@ -31,5 +31,6 @@ def shown_history(request: Any) -> Any:
 
 
 def shown_reply(reply: Any) -> Any:
-    """The message in the normal form. A reply that holds none stays as it is."""
-    return (isinstance(reply, ModelReply) and reply.status == 200 and reply.normal) or reply
+    """The message in the normal form. A reply that holds none, or an error, stays as it is."""
+    is_answer = isinstance(reply, ModelReply) and reply.status == 200 and not reply.error
+    return (is_answer and reply.normal) or reply

@@ -27,6 +27,7 @@ from harness_lab.chat.messages import (
     reply_in,
 )
 from harness_lab.chat.normal import chat_messages
+from harness_lab.chat.refusals import ProviderError, error_in_body
 from harness_lab.chat.registry import APIS
 from harness_lab.chat.wire.translations.translating import translated_reply
 
@@ -111,6 +112,22 @@ class ModelReply:
     @property
     def finish_reason(self) -> Any:
         return _read(self).finish_reason
+
+    @property
+    def broke_off(self) -> bool:
+        """Whether a stream ended early. Some servers give no finish reason, only the last event."""
+        if not self.streamed or self.finish_reason is not None:
+            return False
+        return not any(map(ends_stream, self.events[-1:]))
+
+    @property
+    def error(self) -> ProviderError | None:
+        """What the provider sent in place of an answer, also inside a stream that began well."""
+        if self.status >= 400:
+            return error_in_body(self.status, self.body)
+        completion, choices = self.completion, field(self.completion, "choices")
+        holders = (completion, *(choices if isinstance(choices, list) else ()))
+        return next((error_in_body(None, each) for each in holders if field(each, "error")), None)
 
     def with_events(self, events: Iterable[Event]) -> "ModelReply":
         return replace(self, body=(write_events if self.has_event_frames else write_array)(events))

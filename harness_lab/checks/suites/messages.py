@@ -22,6 +22,7 @@ from harness_lab.checks.stock import (
     mismatch,
     on_output,
     on_output_and_inputs,
+    only_noted,
     reason_in,
     reported_as,
 )
@@ -93,10 +94,11 @@ def not_emptied(output: Any, inputs: CallInputs) -> str | None:
 PRESERVATION = (
     not_emptied,
     instructions_kept,
-    no_error_as_summary,
     latest_turn_kept,
     no_template_residue,
 )
+# It comes last, since only the first reason is given.
+_ERROR_NOTED = only_noted(no_error_as_summary)
 MESSAGE_SHAPE = (_well_formed_or_empty, calls_paired)
 
 
@@ -115,7 +117,7 @@ def history_checks(layer: str) -> list[Check]:
 
     Only a trimmer must keep the instructions; other layers may rewrite them.
     """
-    of_trimmers = [instructions_kept, no_error_as_summary]
+    of_trimmers = [instructions_kept, _ERROR_NOTED]
     return [well_formed, pairs_kept, *(of_trimmers if layer == "context" else [])]
 
 
@@ -132,7 +134,9 @@ def _unless_stored_so(check: StockCheck) -> StockCheck:
 # For a step that is given the whole conversation so far, as in a log.
 WHOLE_PROMPT = [
     opens_well,
-    unless_unchanged(*map(_unless_stored_so, MESSAGE_SHAPE), *PRESERVATION, past_calls_kept),
+    unless_unchanged(
+        *map(_unless_stored_so, MESSAGE_SHAPE), *PRESERVATION, past_calls_kept, _ERROR_NOTED
+    ),
 ]
 
 
@@ -178,7 +182,7 @@ def _past_calls_kept_or_cleared(output: Any, inputs: CallInputs) -> str | None:
 WHOLE_CONTEXT = [
     opens_well,
     *map(from_what_is_new, MESSAGE_SHAPE),
-    unless_unchanged(*PRESERVATION, _past_calls_kept_or_cleared),
+    unless_unchanged(*PRESERVATION, _past_calls_kept_or_cleared, _ERROR_NOTED),
 ]
 
 

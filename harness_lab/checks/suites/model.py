@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from harness_lab.chat.messages import calls_in, finish_reason_of
+from harness_lab.chat.messages import calls_in, ending_of, finish_reason_of, is_empty_reply
 from harness_lab.chat.model import CALLS, HOSTED_CALLS, field, listed_calls, with_calls
 from harness_lab.checks.answers import DEED_CLAIMED, unfounded_claim
 from harness_lab.checks.replies import (
@@ -12,11 +12,20 @@ from harness_lab.checks.replies import (
     reply_not_cut,
     reply_ok,
 )
-from harness_lab.checks.stock import StockCheck, mismatch, on_output, reason_in, reported_as
+from harness_lab.checks.stock import (
+    StockCheck,
+    as_note,
+    mismatch,
+    on_output,
+    reason_in,
+    reported_as,
+)
 from harness_lab.core.errors import UsageError
 from harness_lab.core.records.check import Blame, Check, RunCheck
 from harness_lab.core.records.run import Run
 from harness_lab.core.records.trace import Call
+
+EMPTY_REPLY = "the reply has no text and no tool call"
 
 
 @reported_as("reply_not_cut")
@@ -51,7 +60,10 @@ def _claims_have_evidence(run: Run) -> Blame | bool | str:
     if isinstance(run.case, list) and any(field(message, HOSTED_CALLS) for message in run.case):
         return True
 
-    return unfounded_claim(run, DEED_CLAIMED, is_evidence) or True
+    claim = unfounded_claim(run, DEED_CLAIMED, is_evidence)
+    if isinstance(claim, Blame):
+        return Blame(as_note(claim.reason), claim.call)
+    return as_note(claim) if claim else True
 
 
 # For a run that re-enacts a recorded conversation.
@@ -75,8 +87,7 @@ REPLY_SHAPE = [reply_ok, reply_is_text]
 
 @on_output
 def reply_not_empty(reply: Any) -> str | None:
-    said = reply.get("content") or listed_calls(reply) or reply.get("holds")
-    return None if said else "the reply has no text and no tool call"
+    return EMPTY_REPLY if is_empty_reply(reply, ending_of(reply)) else None
 
 
 def reply_checks(tools: Mapping[str, Any], *, all_known: bool = True) -> tuple[Check, ...]:

@@ -6,7 +6,13 @@ from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
-from harness_lab.chat.messages import ending_of, field, held_by_server, rules_out_calls
+from harness_lab.chat.messages import (
+    ending_of,
+    field,
+    held_by_server,
+    is_empty_reply,
+    rules_out_calls,
+)
 from harness_lab.chat.model import CALLS, HOSTED_CALLS
 from harness_lab.chat.tools import lists_every_tool
 from harness_lab.chat.wire.model_reply import ModelReply
@@ -16,12 +22,13 @@ from harness_lab.checks.replies import arguments_parse, reply_not_cut, reply_ok
 from harness_lab.checks.stock import (
     CallInputs,
     StockCheck,
+    as_note,
     on_output,
     on_output_and_inputs,
     reason_in,
     reported_as,
 )
-from harness_lab.checks.suites.model import arguments_check
+from harness_lab.checks.suites.model import EMPTY_REPLY, arguments_check
 from harness_lab.core.values.describe import brief
 
 Request = dict[str, Any]
@@ -51,8 +58,13 @@ def _response_ok(reply: ModelReply) -> str | None:
 
 @on_output
 def stream_finished(reply: ModelReply) -> str | None:
-    unfinished = reply.streamed and reply.finish_reason is None
-    return "the stream ended with no finish reason" if unfinished else None
+    return "the stream ended with no finish reason" if reply.broke_off else None
+
+
+@on_output
+def reply_not_empty(reply: ModelReply) -> str | None:
+    normal, ending = reply.normal, ending_of(reply.completion)
+    return EMPTY_REPLY if normal is not None and is_empty_reply(normal, ending) else None
 
 
 @reported_as("reply_not_cut")
@@ -114,7 +126,8 @@ def claims_have_evidence(reply: ModelReply, request: Request) -> str | None:
         field(message, "role") in ("tool", "function") or field(message, HOSTED_CALLS)
         for message in seen
     )
-    return None if a_tool_ran else f"the model said {brief(reply.text)}, and no tool has run"
+    said = f"the model said {brief(reply.text)}, and no tool has run"
+    return None if a_tool_ran else as_note(said)
 
 
 WIRE_REPLY = (
@@ -123,6 +136,7 @@ WIRE_REPLY = (
     _response_not_cut,
     _offered_tools_fit,
     finish_reason_fits,
+    reply_not_empty,
     no_call_in_text,
     no_call_repeated,
     claims_have_evidence,

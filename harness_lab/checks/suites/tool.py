@@ -74,8 +74,13 @@ def parts_agree(reply: McpReply) -> str | None:
     said = list(map(json_or_text, texts))
     # Servers wrap a value that is no object, and give each item of a list a block of its own.
     is_wrapped = isinstance(structured, dict) and list(structured) == ["result"]
+    if is_wrapped and texts == [structured["result"]]:
+        return None
     if is_wrapped and field(said[0], "result") is None:
         structured = structured["result"]
+    if isinstance(structured, list) and len(said) < len(structured):
+        # They make no block for a null.
+        structured = [item for item in structured if item is not None]
     if isinstance(structured, list) and said == structured:
         return None
     if isinstance(structured, list) and (len(said) > 1 or not isinstance(said[0], list)):

@@ -16,7 +16,7 @@ from harness_lab.sweep.engine.harness import Harness
 from harness_lab.sweep.faults.injection import Injection
 
 # Raise it when the same harness can get other outcomes, so that the gate asks for a new baseline.
-SCORING = 2
+SCORING = 3
 
 Outcome = Literal[
     "localized",

@@ -1,10 +1,13 @@
 """A list of messages in any dialect, a request body, or a request with its response."""
 
+import json
+import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 from harness_lab.chat.events import json_or_text
 from harness_lab.chat.logged import (
+    HELD_CALL,
     dialect_name,
     is_item,
     is_logged_message,
@@ -16,9 +19,19 @@ from harness_lab.chat.logged import (
     unseen_calls,
     was_sent,
 )
+from harness_lab.chat.logs.failures import (
+    error_of_exchange,
+    failed_call,
+    is_about_exchange,
+    refusal_of_run,
+)
 from harness_lab.chat.logs.log_format import LogEntry, LogFormat, LoggedChat
 from harness_lab.chat.messages import calls_in, field, role_of
 from harness_lab.chat.model import ROLES, RawMessage
+from harness_lab.chat.refusals import ProviderError
+from harness_lab.chat.tasks import REACH_OF_TOOLS, ReachOfTools
+from harness_lab.chat.tools import adds_tools
+from harness_lab.chat.wire.model_reply import EVENT_STREAM, JSON, ModelReply
 from harness_lab.core.errors import UsageError, unknown_name
 from harness_lab.core.files.limits import refuse_deep_nesting
 
@@ -26,6 +39,7 @@ from harness_lab.core.files.limits import refuse_deep_nesting
 _REQUEST_KEYS = ("request", "request_body", "requestBody", "body", "input")
 _RESPONSE_KEYS = ("response", "response_body", "responseBody", "output")
 _BODY_KEYS = ("body", "inputBodyJson", "outputBodyJson")
+_FIRST_FRAME = re.compile(r"^data:", re.MULTILINE)
 
 
 def conversation_in(value: Any, place: str) -> LoggedChat:
@@ -45,19 +59,58 @@ def conversation_in(value: Any, place: str) -> LoggedChat:
     beside = {k: part for k, part in value.items() if k not in _REQUEST_KEYS} if is_pair else {}
     keys = {**beside, **request.keys}
     key = next((key for key in _RESPONSE_KEYS if keys.get(key)), None)
-    if _ends_waiting(chat) and (is_pair or (was_sent(body) and not key)):
+    is_sent = is_pair or (was_sent(body) and not key)
+    if is_sent and _ends_waiting(chat):
         # A stored history may end on a waiting call. A request must go on to its result.
         chat.append({"role": "user", "content": ""})
-    if key and (is_pair or not chat or chat[-1].get("role") != "assistant"):
-        response = _body_of(keys[key])
-        if reply := logged_reply(response):
-            del keys[key]
-            replied, unread = logged_chat(reply)
-            chat, unknown = [*chat, *replied], [*unknown, *unread]
-        elif is_pair or "messages" not in body:
-            unknown.append("an error response" if field(response, "error") else f"the key {key}")
+    awaits_reply = is_pair or not chat or chat[-1].get("role") != "assistant"
+    reply, error = _answer(keys, key) if awaits_reply else (None, None)
+    if error and not is_pair and not is_about_exchange(keys, _body_of(keys.get(str(key)))):
+        error = None
+    if awaits_reply and not reply and not error:
+        error = refusal_of_run(keys)
+    past_turns = sum(message.get("role") == "assistant" for message in chat)
+    was_asked = is_sent or bool(reply) or (awaits_reply and "model" in body)
+    reach = ReachOfTools(past_turns if was_asked else 0, not adds_tools(body))
+    if reach != ReachOfTools():
+        keys[REACH_OF_TOOLS] = reach
+    crashes = [failed_call(chat, error)] if error else []
+    if reply:
+        del keys[str(key)]
+        replied, unread = logged_chat(reply)
+        # The server that answered has paired these results with their calls.
+        unknown = [kind for kind in unknown if kind != HELD_CALL]
+        chat, unknown = [*chat, *replied], [*unknown, *unread]
+    elif key and awaits_reply and not error and (is_pair or "messages" not in body):
+        unknown.append(f"the key {key}")
     unknown += unseen_calls(chat, offers_tools=bool(keys.get("tools")))
-    return LoggedChat(chat, keys, tuple(unknown), f"{dialect_name(body)} messages")
+    name = f"{dialect_name(body)} messages"
+    return LoggedChat(chat, keys, tuple(unknown), name, crashes, is_exact=is_sent)
+
+
+def _answer(keys: dict[str, Any], key: str | None) -> tuple[list[Any] | None, ProviderError | None]:
+    """The reply under `key` as messages, or else the error that came in its place."""
+    held = keys[key] if key else None
+    body = _body_of(held)
+    if stream := _stream_in(body):
+        if stream.error or stream.broke_off:
+            return None, stream.error or ProviderError(
+                None, "the stream ended with no finish reason"
+            )
+        body = stream.completion
+    reply = None if field(body, "error") else logged_reply(body)
+    return (reply, None) if reply else (None, error_of_exchange(keys, held, body))
+
+
+def _stream_in(body: Any) -> ModelReply | None:
+    """A streamed reply is kept as the text of its events, or as a list of their data."""
+    if isinstance(body, str) and _FIRST_FRAME.search(body):
+        # A log may have trimmed the blank line that ends the last event.
+        return ModelReply(200, EVENT_STREAM, f"{body}\n\n")
+    if isinstance(body, list) and body and not any(map(is_logged_message, body)):
+        chunks = ModelReply(200, JSON, json.dumps(body))
+        return chunks if chunks.message else None
+    return None
 
 
 def _ends_waiting(chat: list[RawMessage]) -> bool:
