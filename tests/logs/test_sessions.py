@@ -193,6 +193,17 @@ def test_a_lost_result_shows(verdict, write):
     assert verdict(*write(answered=["c2"])) == ("fault", "context")
 
 
+def test_the_lines_of_a_session_may_be_saved_as_one_list(verdict):
+    assert verdict(claude_code(answered=["c2"])) == ("fault", "context")
+
+
+def test_a_message_of_a_new_type_is_not_passed_over(verdict):
+    lines, (whole,) = claude_code(), gemini_cli()
+    lines[1]["type"] = whole["messages"][1]["type"] = "oracle"
+    assert verdict(*lines) == ("cannot_judge", None)
+    assert verdict(whole) == ("cannot_judge", None)
+
+
 def test_claude_code_leaves_an_abandoned_branch_and_keeps_a_sub_agent_apart(diagnosed):
     lines = claude_code()
     call = [{"type": "tool_use", "id": "never", "name": "read", "input": {}}]

@@ -32,6 +32,9 @@ def entries_in(
 ) -> Iterator[tuple[LogEntry, LogFormat | None]]:
     """The value with its format, or else each item of a list with its own."""
     whole = None if value == [] else _format_of(value, formats)
+    # The lines of a session may be saved as one list, and some of them look like messages.
+    first = _format_of(value[0], formats) if whole and isinstance(value, list) else None
+    whole = None if first and first.scope == "file" else whole
     if whole is None and isinstance(value, list):
         for number, item in enumerate(value, 1):
             yield LogEntry(item, f"{place}, item {number}"), _format_of(item, formats)

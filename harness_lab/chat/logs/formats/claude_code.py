@@ -11,6 +11,7 @@ from harness_lab.chat.refusals import error_in_body
 
 Line = dict[str, Any]
 
+_SPEAKERS = ("user", "assistant")
 # Lines of bookkeeping come in many types, and each has one of these.
 _OWN_KEYS = ("parentUuid", "leafUuid", "isSnapshotUpdate")
 
@@ -30,7 +31,7 @@ def _read(entries: Sequence[LogEntry]) -> Iterator[LoggedChat]:
     trees: dict[str, list[Line]] = defaultdict(list)
     for uuid, line in lines.items():
         roots[uuid] = roots[parent] if (parent := parents[uuid]) else uuid
-        if line["type"] in ("user", "assistant"):
+        if line["type"] in _SPEAKERS or field(line.get("message"), "role"):
             trees[roots[uuid]].append(line)
     for tree in trees.values():
         # After a rewind, the branch that was written last is the conversation.
@@ -39,7 +40,9 @@ def _read(entries: Sequence[LogEntry]) -> Iterator[LoggedChat]:
             branch.add(uuid)
             uuid = parents[uuid]
         keys = {"id": tree[0].get("agentId") or tree[0].get("sessionId")}
-        yield session(_happenings(_with_parallel_calls(branch, tree)), keys, entries[0].place)
+        unknown = [line["type"] for line in tree if line["type"] not in _SPEAKERS]
+        happened = _happenings(_with_parallel_calls(branch, tree))
+        yield session(happened, keys, entries[0].place, unknown)
 
 
 def _parents(lines: dict[str, Line]) -> dict[str, Any]:

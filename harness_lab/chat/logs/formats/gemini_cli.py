@@ -29,7 +29,9 @@ def _read(entries: Sequence[LogEntry]) -> Iterator[LoggedChat]:
         session_id = line["sessionId"] if "projectHash" in line else session_id
         _apply(line, sessions.setdefault(session_id, {}))
     for session_id, records in sessions.items():
-        yield session(_happenings(list(records.values())), {"id": session_id}, entries[0].place)
+        listed = list(records.values())
+        unknown = [str(record["type"]) for record in listed if record["type"] not in _TYPES]
+        yield session(_happenings(listed), {"id": session_id}, entries[0].place, unknown)
 
 
 def _apply(line: Record, records: dict[Any, Record]) -> None:

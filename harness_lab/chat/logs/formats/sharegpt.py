@@ -44,7 +44,7 @@ def _messages(turns: list[dict[str, Any]]) -> Iterator[RawMessage]:
                 content = content_text(each[at]) if is_split else said
                 yield tool_message(call["id"], call["function"]["name"], content)
         else:
-            yield {"role": role, "content": said}
+            yield {"role": role, "content": None if turn["value"] is None else said}
         waiting = []
 
 
