@@ -20,7 +20,7 @@ from harness_lab.adapters.conversation.assembly import conversation_bench
 from harness_lab.analysis.bench_learning import HealthyRunFilter
 from harness_lab.analysis.diagnose.logged import logged_runs
 from harness_lab.analysis.learn.mining import learn_from
-from harness_lab.chat.logs.conversations import Conversation
+from harness_lab.chat.logs.log_format import LoggedChat
 from harness_lab.core.files.writing import write_json
 from harness_lab.core.records.step import Step
 from harness_lab.core.values.notation import read_text
@@ -158,7 +158,7 @@ def in_yaml(row):
 
 
 def conversations(rows):
-    return [Conversation(row["messages"], {"task": task_of(row)}) for row in rows]
+    return [LoggedChat(row["messages"], {"task": task_of(row)}) for row in rows]
 
 
 def task_of(row):
@@ -242,7 +242,9 @@ def after_a_change_of_model(rows, options, checks: Path):
                 )
 
 
-def print_row(name: str, healthy, trials, last: str) -> None:
+def print_row(name: str, healthy, trials, changed, said) -> None:
+    last = rate(said["dirty"] or (d.detected for d in changed))
+    last += f" | {rate(said['clean'])} | {fmean(said['expected']):.1%}"
     counted = [trial for trial in trials if not trial.is_apart]
     in_traffic = [trial for trial in counted if trial.layer in ("model", "tool")]
     columns = (
@@ -289,6 +291,7 @@ def main() -> None:
     last += " | Clean runs listed | Expected alarms"
     classes = "Missing, malformed | Corrupt | The first in results and arguments | The second"
     print(f"| Set | False alarms | {classes} | Structure | Prompt | {last} |")
+    pooled = [], [], [], defaultdict(list)
     with tempfile.TemporaryDirectory() as folder:
         checks = Path(folder, "checks.json")
         for log in options.logs:
@@ -296,11 +299,14 @@ def main() -> None:
             rows = list(map(in_yaml, rows)) if options.yaml else rows
             healthy, trials, said = measure(rows, options, checks, options.dirt)
             changed = [] if options.dirt else list(after_a_change_of_model(rows, options, checks))
-            last = rate(said["dirty"] or (d.detected for d in changed))
-            last += f" | {rate(said['clean'])} | {fmean(said['expected']):.1%}"
-            print_row(log.stem, healthy, trials, last)
+            print_row(log.stem, healthy, trials, changed, said)
             if options.details:
                 print_details(healthy + changed, trials)
+            for pool, own in zip(pooled, (healthy, trials, changed), strict=False):
+                pool.extend(own)
+            for key, values in said.items():
+                pooled[-1][key] += values
+    print_row("All", *pooled)
 
 
 if __name__ == "__main__":

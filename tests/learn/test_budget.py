@@ -53,7 +53,7 @@ def test_data_is_read_in_its_notation_and_a_change_of_it_is_a_fault(cli, written
 
 @pytest.mark.parametrize("text", [shell, lambda n: f"Parcel {n} waits at {WORDS[n % 9]} for you."])
 def test_fixed_wording_is_learned_and_its_slots_are_free(cli, text):
-    learn(cli, [chat(n, text(n)) for n in range(12)])
+    learn(cli, [chat(n, text(n)) for n in range(24)])
     results = [text(70).replace(WORDS[70 % 9], "Zürich"), text(70)[:-4], "the depot is closed"]
     assert blamed(cli, "c.json", [chat(70, r) for r in results]) == ["quiet", "tool", "tool"]
 
@@ -82,14 +82,14 @@ def test_a_step_that_keeps_surprising_is_only_unusual(cli):
 
     chats, new = [chat(n, result(n)) for n in range(9)], chat(40, json.dumps(parcel(40)))
     said = learn(cli, chats)
-    # Three tasks broke this rule, so each is foreseen by the other two.
-    assert "0 of 9 raised an alarm" in said
+    assert "3 of 9 runs broke a rule, and 0 broke one" in said
     assert "9 tasks can vouch for no less than 10.0%" in said
     assert {finding.severity for finding in findings(new)} == {"unusual"}
+    assert blamed(cli, "c.json", [chat(40, result(40)[:-9])]) == ["tool"]
     assert "no share of runs" in cli("learn", "known.jsonl", "-o", "x", "--false-alarms", 5).stderr
 
 
-def test_dirt_is_listed_and_not_learned(cli):
+def test_odd_runs_are_listed_and_count_against_the_budget(cli):
     chats = [chat(n, json.dumps(parcel(n))) for n in range(40)]
     chats[4][3]["content"] = chats[4][3]["content"][:-9]
     chats[20][0]["content"] = POLICY[:20]
@@ -97,6 +97,9 @@ def test_dirt_is_listed_and_not_learned(cli):
     assert "run 5: " in said
     assert "run 21: " in said
     new = [chat(60, json.dumps(parcel(n))) for n in (60, 61)]
+    assert blamed(cli, "c.json", [chats[4], chats[20]]) == ["quiet", "quiet"]
+    assert {finding.severity for finding in findings(chats[20])} == {"unusual"}
+    learn(cli, chats, "--false-alarms", "50%")
     assert blamed(cli, "c.json", [*new, chats[4], chats[20]]) == ["quiet", "tool", "tool", "prompt"]
 
 
@@ -140,12 +143,95 @@ def test_update_accepts_an_alarm_and_keeps_edits(cli):
     assert blamed(cli, "c.json", [new, retyped]) == ["quiet", "tool"]
 
 
-def test_an_alarm_that_no_other_task_foretold_counts_in_the_expected_rate(cli):
-    chats = [chat(n, json.dumps(parcel(n) | ({} if n else {"depot": None}))) for n in range(9)]
-    said = learn(cli, chats)
-    assert "1 of 9 raised an alarm" in said
-    assert "about 15.0% of runs, or 5.0% if the odd runs below are damaged" in said
-    assert "run 1: " in said
+def test_a_surprise_costs_only_rules_of_its_own_sort(cli):
+    chats = [chat(n, json.dumps(parcel(n) | ({} if n else {"depot": None}))) for n in range(40)]
+    assert "run 1: " in learn(cli, chats)
+    changes = [{"kilos": None}, {"kilos": "3"}, {"id": parcel(51)["id"]}]
+    new = [chat(50, json.dumps(parcel(50) | change)) for change in changes]
+    assert blamed(cli, "c.json", new) == ["quiet", "tool", "tool"]
+
+
+@pytest.mark.parametrize("budget", [0.01, 0.05])
+def test_the_budget_holds_where_each_surprise_is_in_a_new_field(cli, budget):
+    def sparse(n):
+        rng = random.Random(n)
+        messages = chat(n, "ok")
+        for tool in WORDS:
+            record = {f"{tool}_{w}": rng.random() for w in WORDS if rng.random() > 0.005}
+            messages[-1:-1] = exchange(rng, tool, {}, json.dumps({"id": "x"} | record))
+        return messages
+
+    learn(cli, list(map(sparse, range(30))), "--false-alarms", f"{budget:.0%}")
+    assert json.loads(Path("c.json").read_text())["false_alarms"]["expected"] <= budget
+    found = blamed(cli, "c.json", list(map(sparse, range(100, 140))))
+    assert found.count("quiet") >= (1 - budget) * len(found)
+
+
+def test_keys_that_the_call_asked_for_are_not_required(cli):
+    def rating(n, names):
+        return chat(n, json.dumps(dict.fromkeys(names, n)), {"names": names})
+
+    learn(cli, [rating(n, WORDS[:3]) for n in range(30)])
+    assert blamed(cli, "c.json", [rating(50, WORDS[2:5])]) == ["quiet"]
+
+
+def test_numbered_arguments_are_parameters_like_any_other(cli):
+    def both(n):
+        return {"file1": f"a{n}.txt", "file2": f"b{n}.txt"}
+
+    learn(cli, [chat(n, "ok", both(n)) for n in range(20)])
+    chats = [chat(50, "ok", both(50)), chat(50, "ok", {"file2": "b50.txt"})]
+    assert blamed(cli, "c.json", chats) == ["quiet", "model"]
+
+
+def test_an_option_that_one_model_always_gives_is_not_required(cli):
+    def arguments(n):
+        return {"id": parcel(n)["id"], "sort": "newest", "why": f"About {WORDS[n % 9]} {n}"}
+
+    learn(cli, [chat(n, "ok", arguments(n)) for n in range(30)])
+    assert blamed(cli, "c.json", [chat(50, "ok")]) == ["quiet"]
+
+
+def test_another_machine_raises_no_alarm(cli):
+    def on(n, host, folder):
+        messages = chat(n, json.dumps(parcel(n) | {"host": host}))
+        said = f"The label was saved under {folder} on {host}, as copy {n} of the day."
+        messages[-1:-1] = exchange(random.Random(n + 99), "save", {}, said)
+        return messages
+
+    learn(cli, [on(n, "larch", "/home/ana") for n in range(40)])
+    cut = on(50, "larch", "/home/ana")
+    cut[-2]["content"] = cut[-2]["content"][:30]
+    assert blamed(cli, "c.json", [on(50, "runner", "/srv/ci/work"), cut]) == ["quiet", "tool"]
+
+
+def in_mcp(body):
+    text = body if isinstance(body, str) else json.dumps(body)
+    return json.dumps([{"type": "text", "text": text}])
+
+
+@pytest.mark.parametrize("written", [json.dumps, in_mcp])
+def test_a_refusal_is_known_by_its_form_in_any_words(cli, written):
+    learn(cli, [chat(n, written(parcel(n))) for n in range(40)])
+    flagged = {"isError": True, "content": [{"type": "text", "text": "Kein Zugriff"}]}
+    refusals = [written({"grund": "Kein Zugriff"}), json.dumps(flagged), in_mcp("P5950 ist weg")]
+    damaged = [in_mcp("Dienst nicht erreichbar"), written({"id": "P5950", "depot": "amber"})]
+    layers = blamed(cli, "c.json", [chat(50, result) for result in refusals + damaged])
+    assert layers == ["quiet"] * 3 + ["tool"] * 2
+
+
+def test_refusals_while_learning_cost_no_rule_about_the_data(cli):
+    results = [parcel(n) if n % 8 else {"grund": f"Kein Zugriff {n}"} for n in range(40)]
+    assert "tool:find: 5 of 40 calls" in learn(
+        cli, [chat(n, in_mcp(result)) for n, result in enumerate(results)]
+    )
+    assert blamed(cli, "c.json", [chat(50, in_mcp({"id": "P5950", "kilos": 1}))]) == ["tool"]
+
+
+def test_learned_checks_leave_a_doubled_history_a_fault(cli):
+    learn(cli, [chat(n, json.dumps(parcel(n))) for n in range(12)])
+    messages = chat(50, json.dumps(parcel(50)))
+    assert blamed(cli, "c.json", [[*messages, *messages[1:]]]) == ["context"]
 
 
 def test_update_accepts_a_loop(cli):
@@ -237,7 +323,7 @@ def test_code_that_was_one_word_while_learning_gets_no_format(cli):
 def test_the_same_damage_in_two_runs_is_listed_and_not_learned(cli):
     chats = [chat(n, json.dumps(parcel(n))) for n in range(40)]
     del chats[4][0], chats[20][0]
-    said = learn(cli, chats)
+    said = learn(cli, chats, "--false-alarms", "50%")
     assert "run 5: " in said
     assert "run 21: " in said
     assert blamed(cli, "c.json", [chats[0], chats[4]]) == ["quiet", "prompt"]
@@ -258,6 +344,6 @@ def test_an_empty_history_while_learning_costs_no_rule(cli):
 
 @pytest.mark.parametrize("filled", [0, 3])
 def test_an_empty_list_says_nothing_of_the_notation(cli, filled):
-    learn(cli, [chat(n, yaml.dump([parcel(n)]) if n < filled else "[]") for n in range(12)])
+    learn(cli, [chat(n, yaml.dump([parcel(n)]) if n < filled else "[]") for n in range(30)])
     results = [yaml.dump([parcel(50)]), "The depot cannot be reached"]
     assert blamed(cli, "c.json", [chat(50, result) for result in results]) == ["quiet", "tool"]

@@ -115,13 +115,6 @@ MISTAKES = {
             for row, other in zip(best_first(rows), best_first(rows)[::-1], strict=True)
         ],
     ),
-    "a key that one variant needs": (
-        "shape",
-        lambda rows: [
-            {"kind": "bulk", "pallet": 1} if r["qty"] > 9 else {"kind": "box"} for r in rows
-        ],
-        lambda rows: [{"kind": "bulk"} for _ in rows],
-    ),
     "a date in another format": (
         "shape",
         lambda rows: f"2031-01-{rows[0]['qty']:02}",

@@ -111,6 +111,6 @@ def _closers(
     for position, (step, rule) in enumerate(options):
         if rule.blames == aim.layer or (step == aim.step and not rule.blames):
             entry = StepRules([rule], rule_set[step].refusals)
-            judged = (view for view in views[step] if entry.applying_to(view.output))
+            judged = (view for view in views[step] if entry.applying_to(view, entry.rules))
             if any(isinstance(rule.verdict(view), str) for view in judged):
                 yield position

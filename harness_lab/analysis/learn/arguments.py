@@ -18,13 +18,13 @@ FOR_GROUNDED_WORD = 15
 
 
 def argument_rules(subjects: list[Subject], pools: Pools) -> Iterator[tuple[Subject, Rule]]:
-    """Formats, choices, characters and ids. A model may pass any number."""
+    """Formats, characters and ids. A model may pass any number, choice or length."""
     fields = [(subject, c) for subject in subjects for c in _model_made(subject)]
     rules = {c: Grounded(at=c.selector, blames="model", whole=True) for _, c in fields}
     judged = {column: holds_on(rules[column], subject.samples) for subject, column in fields}
     for subject, column in fields:
         for rule in (*value_rules(column, pools), *field_rules(column, pools)):
-            if rule.claim != "range":
+            if rule.claim in ("format", "text"):
                 yield subject, rule.model_copy(update={"blames": "model"})
         # A value that the model composes for one tool, it may compose for any.
         pool = [judged[member] for member in pools.of(column) if member in judged]

@@ -1,54 +1,50 @@
-"""Spends the budget for false alarms: which rules are faults, and which are only unusual."""
+"""Spends the budget for false alarms: which rules are faults, and which are only unusual.
 
-from collections import defaultdict
+A demand that held on all tasks so far costs about the same however many tasks tried it: one that
+few tried is likelier to fail, and is tried less often. So alarms are priced by the demand, at the
+rate that its family showed on tasks held back, and the rules that catch most for their price are
+bought first.
+"""
+
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
-from functools import partial
 from typing import NamedTuple
 
-from harness_lab.analysis.learn.evidence import SET_BY_CODE, Breach, breaches_of, most_dirty
+from harness_lab.analysis.learn.evidence import Breach, breaches_of
+from harness_lab.analysis.learn.records import Record, record_of, sort_of
 from harness_lab.analysis.learn.samples import Corpus
 from harness_lab.checks.rules.rule import Rule
 from harness_lab.checks.rules.rule_set import RuleSet
 
 DEFAULT_BUDGET = 0.01
 # The budget is a ceiling, and an estimate from a few dozen tasks is rough.
-_AIM = 1 / 3
+_AIM = 0.4
 _FOLDS = 3
-# A rule that so many tasks bear out, and one run alone breaks, says more about the run.
-_FOR_DIRT = 12
-# Instructions and the order of turns come from code, and vary less with the task than data does.
-_FOR_DIRT_IN_A_CHAT = 6
-_OF_A_CHAT = (*SET_BY_CODE, "text")
-_MOST_DIRT = 0.1
-# One of these that fails says little about the same claim in other places.
-_LOCAL_CLAIMS = ("type", "notation", "structure", "echo", "lines", "turns")
+# What other harnesses showed weighs as much as so many surprises in this one. Harnesses differ
+# widely in how tidy they are, and less in which of their rules are the riskier.
+_WEIGHT_FOR_A_HARNESS = 0.25
+_WEIGHT_FOR_A_FAMILY = 2
+# Of the surprises to come, the share that is expected where the last ones were.
+_IN_THE_SAME_PLACE = 0.5
 
-Family = tuple[object, ...]
+# A sort of rule in one layer, and one such rule of one step, however it was fitted.
+Family = tuple[str, str]
+Place = tuple[object, ...]
 
 
 class Estimate(NamedTuple):
-    """Of `runs`, `alarms` raised one. Neither the rules nor their severities knew the run's task.
+    """What the faults are expected to cost, as a `rate` of healthy runs.
 
-    `odd` are the runs that broke a rule as hardly any other did. They may be dirt, and
-    `odd_alarms` of the `alarms` are theirs.
+    Each of the `runs` was judged by rules that were learned without its task. `breaches` are all
+    that they found, and in `alarms` of the runs such a rule is still a fault.
     """
 
     budget: float
+    rate: float
     runs: int
     tasks: int
     alarms: int
-    odd_alarms: int
-    odd: list[Breach]
-
-    @property
-    def rate(self) -> float:
-        """Never zero, since a finite sample cannot show that (Jeffreys' estimate)."""
-        return (self.alarms + 0.5) / (self.runs + 1)
-
-    @property
-    def rate_if_odd_is_dirt(self) -> float:
-        """The rate, if the alarms in the odd runs were true."""
-        return self.rate - self.odd_alarms / (self.runs + 1)
+    breaches: list[Breach]
 
     @property
     def least_vouched_for(self) -> float:
@@ -61,96 +57,88 @@ def spend(
 ) -> Estimate:
     """Marks as unusual the rules of `rule_set` that the budget cannot afford.
 
-    A rule that failed on a task held back has been loosened since. So it is its family that pays,
-    up to as much support as it had: the next false alarm would come from there.
+    Every run counts as healthy. Nothing in the runs can tell a damaged one from a rare one.
     """
-    layers = {step.name: step.layer for step in corpus.steps}
-    runs, allowed = len(corpus.tasks), _AIM * budget * len(corpus.tasks)
-    held_back = list(_held_back_alarms(corpus, mine, budget))
-    odd = _seldom(held_back, max(1, most_dirty(len(set(corpus.tasks)), runs)))
-    # Damage is different each time. What healthy runs do, they do again.
-    dirty = {breach.run for breach in _seldom(odd, 1) if _is_dirt(breach, layers[breach.step])}
-    if len(dirty) > max(1, _MOST_DIRT * runs):
-        dirty, odd = set(), []
-    # A rule that outlasted some runs is a bet that they are dirt, and it is not made to pay twice.
-    dirty |= {b.run for b in breaches_of(rule_set, corpus) if b.rule.claim in SET_BY_CODE}
-    alarms = sorted((a for a in held_back if a.run not in dirty), key=lambda a: a.rule.tasks)
-    demotions = _Demotions(layers, alarms, allowed)
-    for step, entry in rule_set.items():
-        for rule in entry.rules:
-            is_affordable = demotions.spare(step, rule, _FOLDS / (_FOLDS - 1))
-            if not (is_affordable and _is_proven(rule, budget)):
-                rule.severity = "unusual"
-    task_of = {view.run: view.task for step in corpus.steps for view in step.samples}
-    raised = _unforeseen(held_back, alarms, task_of, partial(_Demotions, layers, allowed=allowed))
-    odd_alarms = len(raised & {breach.run for breach in odd})
-    return Estimate(budget, runs, len(set(corpus.tasks)), len(raised), odd_alarms, odd)
+    breaches = list(_held_back_breaches(corpus, mine))
+    _demote_thin(rule_set)
+    offers = [
+        (s, r)
+        for s, entry in rule_set.items()
+        for r in entry.rules
+        if r.severity == "fault" and r.demands
+    ]
+    breaches += breaches_of(rule_set, corpus)
+    prices = _Prices(corpus, offers, breaches)
+    runs, spent, alarmed = len(corpus.tasks), 0.0, set[int]()
+    for step, rule in sorted(offers, key=lambda offer: -prices.bargain(*offer)):
+        price, raised = prices.of(step, rule), alarmed | prices.broken_in(step, rule)
+        if spent + price <= _AIM * budget and len(raised) <= budget * runs:
+            spent, alarmed = spent + price, raised
+        else:
+            rule.severity = "unusual"
+    return Estimate(budget, spent, runs, len(set(corpus.tasks)), len(alarmed), breaches)
 
 
-class _Demotions:
-    """For each family, the support up to which it is unusual. `alarms` go from thin to strong."""
+class _Prices:
+    """The share of healthy runs in which each rule is expected to raise an alarm."""
 
-    def __init__(self, layers: dict[str, str], alarms: list[Breach], allowed: float) -> None:
-        self._layers = layers
-        self._too_thin: dict[Family, float] = {}
-        while len({alarm.run for alarm in alarms}) > allowed:
-            step, rule = alarms[0].step, alarms[0].rule
-            self._too_thin[_family(step, layers[step], rule)] = rule.tasks
-            alarms = [alarm for alarm in alarms[1:] if self.spare(alarm.step, alarm.rule)]
+    def __init__(
+        self, corpus: Corpus, offers: list[tuple[str, Rule]], breaches: list[Breach]
+    ) -> None:
+        self._layers = {step.name: step.layer for step in corpus.steps}
+        self._runs, self._tasks = len(corpus.tasks), len(set(corpus.tasks))
+        self._demands = Counter[Family]()
+        for step, rule in offers:
+            self._demands[self._family(step, rule)] += rule.demands
+        self._broken: dict[Family | Place, set[int]] = defaultdict(set)
+        for run, step, rule, _ in breaches:
+            self._broken[self._family(step, rule)].add(run)
+            self._broken[_place(step, rule)].add(run)
+        # A harness that kept more demands than most do is likely to be tidy in other ways too.
+        foretold = sum(self._record(step, rule).risk * rule.demands for step, rule in offers)
+        seen = self._in_tasks({breach.run for breach in breaches})
+        weight = _WEIGHT_FOR_A_HARNESS
+        self._untidiness = min(1, (seen + weight) / (foretold + weight))
 
-    def spare(self, step: str, rule: Rule, scale: float = 1) -> bool:
-        """Whether the rule stays a fault."""
-        return rule.tasks > scale * self._too_thin.get(_family(step, self._layers[step], rule), 0)
+    def of(self, step: str, rule: Rule) -> float:
+        family = self._family(step, rule)
+        surprises = self._in_tasks(self._broken[family])
+        elsewhere = (1 - _IN_THE_SAME_PLACE) * surprises + _WEIGHT_FOR_A_FAMILY
+        risk = self._untidiness * self._record(step, rule).risk
+        tried = self._demands[family] + _WEIGHT_FOR_A_FAMILY / risk
+        here = _IN_THE_SAME_PLACE * len(self.broken_in(step, rule)) / self._runs
+        return rule.demands * elsewhere / tried / self._tasks + here
+
+    def bargain(self, step: str, rule: Rule) -> float:
+        """The damage that it catches for its price. The more calls it judges, the more damage."""
+        return self._record(step, rule).worth * rule.support.get("calls", 1) / self.of(step, rule)
+
+    def broken_in(self, step: str, rule: Rule) -> set[int]:
+        return self._broken[_place(step, rule)]
+
+    def _in_tasks(self, runs: set[int]) -> float:
+        return len(runs) * self._tasks / self._runs
+
+    def _family(self, step: str, rule: Rule) -> Family:
+        return sort_of(rule), self._layers[step]
+
+    def _record(self, step: str, rule: Rule) -> Record:
+        return record_of(rule, self._layers[step])
 
 
-def _unforeseen(
-    held_back: list[Breach],
-    alarms: list[Breach],
-    task_of: dict[int, int],
-    demote: Callable[[list[Breach]], _Demotions],
-) -> set[int]:
-    """The runs with an alarm that the other tasks would not have silenced.
-
-    An alarm that is silenced only because it was seen would come again, in another family.
-    """
-    by_task = {
-        task: demote([alarm for alarm in alarms if task_of[alarm.run] != task])
-        for task in {task_of[breach.run] for breach in held_back}
-    }
-    return {b.run for b in held_back if by_task[task_of[b.run]].spare(b.step, b.rule)}
+def _place(step: str, rule: Rule) -> Place:
+    return sort_of(rule), step, rule.tool, getattr(rule, "at", None)
 
 
-def _is_proven(rule: Rule, budget: float) -> bool:
-    """By its kind's record in other domains, or by its own tasks."""
-    return rule.tasks >= rule.fewest_tasks or 1 / (rule.tasks + 1) <= budget
+def _demote_thin(rule_set: RuleSet) -> None:
+    for rule in (rule for entry in rule_set.values() for rule in entry.rules):
+        if rule.tasks < rule.fewest_tasks:
+            rule.severity = "unusual"
 
 
-def _family(step: str, layer: str, rule: Rule) -> Family:
-    if rule.claim in _LOCAL_CLAIMS:
-        return rule.claim, step, rule.tool, getattr(rule, "at", None)
-    return rule.claim, layer, rule.blames
-
-
-def _held_back_alarms(
-    corpus: Corpus, mine: Callable[[Corpus], RuleSet], budget: float
-) -> Iterator[Breach]:
+def _held_back_breaches(corpus: Corpus, mine: Callable[[Corpus], RuleSet]) -> Iterator[Breach]:
     tasks = sorted(set(corpus.tasks))
     for fold in range(_FOLDS):
         held_back = set(tasks[fold::_FOLDS])
-        rule_set = mine(corpus.without(held_back))
-        for entry in rule_set.values():
-            entry.rules = [rule for rule in entry.rules if _is_proven(rule, budget)]
+        _demote_thin(rule_set := mine(corpus.without(held_back)))
         yield from breaches_of(rule_set, corpus.without(set(tasks) - held_back))
-
-
-def _is_dirt(lone: Breach, layer: str) -> bool:
-    is_framing = layer in ("prompt", "context") and lone.rule.claim in _OF_A_CHAT
-    return lone.rule.tasks >= (_FOR_DIRT_IN_A_CHAT if is_framing else _FOR_DIRT)
-
-
-def _seldom(alarms: list[Breach], most: int) -> list[Breach]:
-    """The alarms that at most so many runs raised in the same way."""
-    alike: dict[object, set[int]] = defaultdict(set)
-    for alarm in alarms:
-        alike[alarm.step, alarm.reason].add(alarm.run)
-    return [alarm for alarm in alarms if len(alike[alarm.step, alarm.reason]) <= most]

@@ -70,7 +70,9 @@ def chat_rules(subject: Subject) -> Iterator[Rule]:
     # Instructions that only pass through are judged once, in the layer that owns them.
     if subject.step.layer == "prompt" or not instructions_pass_through:
         yield from _instruction_rules(subject, user_opens and subject.step.layer == "prompt")
-    yield turns
+    # Apart, since people surprise more often than the order of turns does.
+    yield Turns(never=turns.never)
+    yield Turns(marks=turns.marks)
     # A step with code of its own is given the first turn, and only has to keep it.
     if subject.step.layer == "context" and subject.samples[0].call.stand_in:
         openings: dict[int, set[str]] = defaultdict(set)

@@ -130,7 +130,7 @@ def _divide(column: Column) -> None:
     parts: dict[Hashable, list[Cell]] = defaultdict(list)
     records = [record for _, record in dicts]
     if dicts:
-        is_map = column.pattern != ("input",) and _is_map(records)
+        is_map = not _holds_arguments(column) and (_is_map(records) or _keys_were_asked(column))
         column.form = "map" if is_map else "record"
     elif lists and _is_tuple([items for _, items in lists]):
         column.form = "tuple"
@@ -165,6 +165,27 @@ def _cargo_keys(records: list[dict[str, Any]]) -> set[str]:
     return {key for record in records for key in payload_keys(record)}
 
 
+def _holds_arguments(column: Column) -> bool:
+    """A signature is written in code, whatever its parameters are called."""
+    if column.pattern == ("input",):
+        return True
+    is_one_call = column.pattern[0] == "input" or column.samples[0].call.layer == "model"
+    return is_one_call and column.pattern[-1] == "arguments"
+
+
+def _keys_were_asked(column: Column) -> bool:
+    """Most keys of a tool's answer were values in its call, as in ratings by hotel name."""
+    if column.pattern[0] != "output" or column.samples[0].call.layer != "tool":
+        return False
+    asked = [
+        key in column.samples[position].argument_values
+        for position, content in column.contents
+        if isinstance(content, dict)
+        for key in content
+    ]
+    return sum(asked) > len(asked) / 2
+
+
 def _is_map(records: list[dict[Any, Any]]) -> bool:
     """A record's keys are chosen by code. A map's are data: ids, or few of them in any one."""
     seen = Counter(key for record in records for key in record)
@@ -177,8 +198,8 @@ def _is_map(records: list[dict[Any, Any]]) -> bool:
     kinds = {_kind_of(part) for record in records for part in record.values()}
     if looks_like_data:
         return len(kinds) == 1 or not is_stable
-    is_sparse = seen.total() < 0.6 * len(seen) * len(records) and max(seen.values()) < len(records)
-    return len(kinds) == 1 and is_sparse and len(seen) > 3
+    varying = sum(count < len(records) for count in seen.values())
+    return len(kinds) == 1 and varying > max(1, 0.6 * len(seen))
 
 
 def _is_tuple(lists: list[list[Any]]) -> bool:

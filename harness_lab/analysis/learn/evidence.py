@@ -11,7 +11,7 @@ from harness_lab.checks.rules.rule_set import RuleSet
 AnyRule = TypeVar("AnyRule", bound=Rule)
 
 # Claims about how a chat is framed, which varies less with the task than data does.
-SET_BY_CODE = ("lines", "turns", "opening")
+SET_BY_CODE = ("lines", "turns", "marks", "opening")
 
 _MOST_MISMATCHED = 40
 _BY_LUCK = 1e-3
@@ -57,7 +57,7 @@ def breaches_of(rule_set: RuleSet, corpus: Corpus) -> Iterator[Breach]:
         entry = rule_set[step.name]
         faults = [rule for rule in entry.rules if rule.severity == "fault"]
         for view in step.samples:
-            for rule in entry.applying_to(view.output, faults):
+            for rule in entry.applying_to(view, faults):
                 if (reason := rule.objection(view)) and reason.severity == "fault":
                     yield Breach(view.run, step.name, rule, reason)
 

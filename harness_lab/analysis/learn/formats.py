@@ -32,11 +32,14 @@ Texts = Mapping[int, set[str]]
 
 
 def choices_of(texts: Texts) -> list[str] | None:
-    """A closed set: few values, none of them rare, none of them an id or a date."""
+    """A closed set: few values, none of them rare, none of them an id or a date.
+
+    One value alone is as likely a setting of the machine, or a habit of the model.
+    """
     seen_in = Counter(text for task in texts.values() for text in task)
     if len(texts) < FOR_CHOICES:
         return None
-    if len(seen_in) > _MOST_CHOICES or min(seen_in.values()) < max(3, len(texts) / 5):
+    if not 1 < len(seen_in) <= _MOST_CHOICES or min(seen_in.values()) < max(3, len(texts) / 5):
         return None
     if any(len(text) > 60 or re.search(r"\d", text) for text in seen_in):
         return None

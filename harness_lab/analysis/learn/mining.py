@@ -1,6 +1,6 @@
 """From healthy runs to a rule set."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import Any, NamedTuple
@@ -14,15 +14,19 @@ from harness_lab.analysis.learn.evidence import (
     SET_BY_CODE,
     Breach,
     backed_by,
-    breaches_of,
     holds_on,
     most_dirty,
     with_support,
 )
 from harness_lab.analysis.learn.filters import filter_rules
-from harness_lab.analysis.learn.refusals import Fruitless, fruitless_tools, refusals_of
+from harness_lab.analysis.learn.refusals import (
+    Fruitless,
+    answers_rule,
+    fruitless_tools,
+    refusals_of,
+)
 from harness_lab.analysis.learn.samples import Corpus, gather, tasks_in
-from harness_lab.analysis.learn.shapes import ShapeMiner
+from harness_lab.analysis.learn.shapes import ShapeMiner, shape_rules
 from harness_lab.analysis.learn.subjects import Pools, Subject, subjects_of
 from harness_lab.analysis.learn.sums import sum_rules
 from harness_lab.analysis.learn.texts import FOR_BORROWING, borrowed_rule, text_rules
@@ -84,8 +88,8 @@ def learn(runs: Iterable[Run], *, memorize: bool = True, budget: float = DEFAULT
 def learn_from(corpus: Corpus, *, memorize: bool = True, budget: float = DEFAULT_BUDGET) -> Learned:
     """Mines rules, and makes faults of those that `budget`, a share of runs, can afford."""
     _require_enough(corpus)
-    rule_set = _mined(corpus, memorize)
-    estimate = spend(rule_set, corpus, partial(_mined, memorize=memorize), budget)
+    rule_set = mined(corpus, memorize)
+    estimate = spend(rule_set, corpus, partial(mined, memorize=memorize), budget)
     scrub = json_scrubber()
     for step in corpus.steps:
         entry = rule_set[step.name]
@@ -96,9 +100,18 @@ def learn_from(corpus: Corpus, *, memorize: bool = True, budget: float = DEFAULT
         {name: entry for name, entry in rule_set.items() if entry.rules or entry.canaries},
         estimate,
         {step.name: (len(step.samples), tasks_in(step.samples)) for step in corpus.steps},
-        [*breaches_of(rule_set, corpus), *estimate.odd],
+        _seldom(estimate.breaches, most_dirty(estimate.tasks, estimate.runs)),
         sorted(fruitless_tools(corpus.steps), key=lambda tool: -(tool.empty**2) / tool.calls),
     )
+
+
+def _seldom(breaches: list[Breach], most: int) -> list[Breach]:
+    """Those that at most so many runs share, the best supported first: they may be damage."""
+    alike: dict[object, set[int]] = defaultdict(set)
+    for breach in breaches:
+        alike[breach.step, breach.reason].add(breach.run)
+    seldom = [b for b in breaches if len(alike[b.step, b.reason]) <= max(1, most)]
+    return sorted(seldom, key=lambda breach: -breach.rule.tasks)
 
 
 def _require_enough(corpus: Corpus) -> None:
@@ -113,7 +126,8 @@ def _require_enough(corpus: Corpus) -> None:
         )
 
 
-def _mined(corpus: Corpus, memorize: bool) -> RuleSet:
+def mined(corpus: Corpus, memorize: bool = True) -> RuleSet:
+    """Every rule that holds, before the budget is spent."""
     refusals = refusals_of(corpus.steps)
     rule_set = {
         step.name: StepRules([], refusals.get(step.name, Refusals()), reads=step.reads)
@@ -148,10 +162,12 @@ def _proposals(subjects: list[Subject], memorize: bool) -> Iterator[tuple[Subjec
     yield from identities.agreement_rules(coded, "input")
     for mine in (filter_rules, sum_rules, trigger_rules):
         yield from ((subject, rule) for subject in coded for rule in mine(subject))
-    omits = any(map(_omits_arguments, subjects))
+    for subject in tools:
+        if subject.answers_a_model:
+            yield from ((subject, rule) for rule in answers_rule(subject.samples))
     for subject in subjects:
         if _can_be_held_back(subject, pools):
-            miner = ShapeMiner(pools, subject.is_reply, omits and subject.tool is not None)
+            miner = ShapeMiner(pools, subject.is_reply, subject.tool is not None)
             yield from ((subject, rule) for rule in _own_rules(subject, miner))
         elif subject in tools:
             yield from ((subject, rule) for rule in _borrowed_rules(subject, tools, pools))
@@ -171,16 +187,6 @@ def _is_declared(rule: Rule, subject: Subject) -> bool:
     return isinstance(rule, Stock) and any(check.rule == rule.check for check in checks)
 
 
-def _omits_arguments(subject: Subject) -> bool:
-    """Whether one of the tool's arguments is absent in some tasks, and given in others."""
-    arguments = subject.output.children.get("arguments") if subject.tool else None
-    for argument in arguments.children.values() if arguments else ():
-        without = [v for at, v in enumerate(subject.samples) if at not in argument.by_sample]
-        if len({view.run for view in without}) > 1:
-            return True
-    return False
-
-
 def _can_be_held_back(subject: Subject, pools: Pools) -> bool:
     """One task is enough only where other tasks, of other steps, have all the same fields."""
     fields = [column for column in subject.output.walk() if column.name]
@@ -192,12 +198,12 @@ def _own_rules(subject: Subject, miner: ShapeMiner) -> Iterator[Rule]:
     schema = miner.schema(subject.output)
     if any(is_converted(view.output) for view in subject.samples):
         yield Shape(schema={"type": "array", "items": {"type": "object"}})
-        yield Shape(schema=schema, at="output.messages")
+        yield from shape_rules(schema, "output.messages")
     else:
         # Apart, so that the type is still a fault where the rest is too thin to be one.
         if subject.tool is None and len(schema) > 1:
             yield Shape(schema={"type": schema["type"]})
-        yield Shape(schema=schema)
+        yield from shape_rules(schema, "output")
     if subject.is_chat:
         yield from chat_rules(subject)
     if subject.relays_a_chat:

@@ -1,38 +1,40 @@
 """Mines the structure of a column, as a JSON Schema of types and keys."""
 
 import re
-from collections import defaultdict
+from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from harness_lab.analysis.learn.columns import Cell, Column
-from harness_lab.analysis.learn.names import holds_a_secret, is_token, names_an_id
+from harness_lab.analysis.learn.names import is_token
 from harness_lab.analysis.learn.subjects import Pools
 from harness_lab.chat.model import CALLS
 from harness_lab.checks.rules.call_view import Chat
-from harness_lab.checks.rules.schema import type_name
+from harness_lab.checks.rules.kinds.shape import Shape
+from harness_lab.checks.rules.schema import inner_schemas, type_name
 from harness_lab.checks.rules.selectors import EACH
 
 # How many independent cases each kind of claim needs.
 FOR_KEYS = 2
-FOR_VARIANT = 3
-FOR_FILLED = 5
-FOR_REQUIRED_ARGUMENT = 8
+FOR_REQUIRED_ARGUMENT = 4
+FOR_LATER_ARGUMENT = 8
 FOR_FILLED_PROSE = 12
 
-_MOST_VARIANTS = 8
 _TOOL_NAME = r"^[\w-]+([.:/][\w-]+)*$"
+
+_TYPES = ("type", "contentMediaType", "minItems", "pattern")
 
 Schema = dict[str, Any]
 
 
 @dataclass(frozen=True, slots=True)
 class ShapeMiner:
-    """`of_reply`: a model chose the values. `omits_arguments`: it was seen to leave some out."""
+    """`of_reply`: a model chose the values. `of_call`: they are one call of a tool."""
 
     pools: Pools
     of_reply: bool = False
-    omits_arguments: bool = False
+    of_call: bool = False
 
     def schema(self, column: Column) -> Schema:
         """Nothing is known of a field that was always null, or of a provider's call ids."""
@@ -66,7 +68,7 @@ class ShapeMiner:
         is_prose = any(" " in text for text in distinct) and len(column.pattern) > 1
         if "" in distinct or len(texts) < (FOR_FILLED_PROSE if is_prose else FOR_KEYS):
             return {}
-        may_be_unset = self.omits_arguments or (self.of_reply and "arguments" not in column.pattern)
+        may_be_unset = self.of_reply
         return {} if may_be_unset and not all(map(is_token, distinct)) else {"minLength": 1}
 
     def _inside(self, column: Column) -> Schema:
@@ -84,33 +86,66 @@ class ShapeMiner:
         fields = {key: child for key, child in column.children.items() if isinstance(key, str)}
         schema: Schema = {"properties": {key: self.schema(c) for key, c in fields.items()}}
         pool = self.pools.of(column)
+        are_arguments = self.of_call and column.pattern == ("output", "arguments")
         # With few cases a map looks like a record. Another step may have shown what it is.
-        if any(c.form == "map" for c in pool) or (len(pool) == 1 and len(column.tasks) < FOR_KEYS):
+        is_map = not are_arguments and any(c.form == "map" for c in pool)
+        if is_map or (len(pool) == 1 and len(column.tasks) < FOR_KEYS):
             return schema
         always = _keys_in_all(records)
         if "role" in always and "content" in fields:
             return _message(schema["properties"], always, self.of_reply)
-        if self.omits_arguments and column.pattern == ("output", "arguments"):
+        if are_arguments:
             # Optional parameters follow the others, so the first is the least likely to be one.
             firsts = {next(iter(record), None) for _, record in records}
-            first = always[:1] if len(firsts) == 1 and len(always) == len(fields) else []
+            first = always[:1] if len(firsts) == 1 else []
             always = [key for key in always if _is_needed(fields[key], key in first)]
             for key in fields.keys() - always:
-                _allow(schema["properties"][key], "null")
+                _allow(schema["properties"][key], "null", "string")
             for key in (key for key in always if all(fields[key].values) and fields[key].texts):
                 schema["properties"][key]["minLength"] = 1
         schema["required"] = [key for key in always if key != "call_id"]
-        if not self.of_reply:
-            schema["dependentRequired"] = _companions(column, records, always)
-            schema["allOf"] = _variants(column, records, always)
         return {keyword: value for keyword, value in schema.items() if value}
 
 
+def shape_rules(schema: Schema, at: str) -> Iterator[Shape]:
+    """One rule for each claim. Healthy data often lacks a key, and seldom changes a type."""
+    types = _only(schema, _TYPES)
+    lenient = _only(schema, _TYPES)
+    for inner in inner_schemas(lenient):
+        _allow(inner, "null")
+    yield Shape(schema=lenient, at=at)
+    if types != lenient:
+        yield Shape(schema=types, at=at)
+    for keyword in ("required", "minLength"):
+        if part := _only(schema, (keyword,)):
+            yield Shape(schema=part, at=at)
+
+
+def _only(schema: Schema, keywords: tuple[str, ...]) -> Schema:
+    """A copy with these keywords, and with what leads to them."""
+    kept = {keyword: schema[keyword] for keyword in keywords if keyword in schema}
+    for keyword in ("items", "additionalProperties", "contentSchema"):
+        kept[keyword] = _only(schema.get(keyword, {}), keywords) if keyword in schema else {}
+    fields = {key: _only(inner, keywords) for key, inner in schema.get("properties", {}).items()}
+    kept["properties"] = {key: inner for key, inner in fields.items() if inner}
+    items = [_only(inner, keywords) for inner in schema.get("prefixItems", ())]
+    kept["prefixItems"] = items if any(items) else []
+    return {keyword: value for keyword, value in kept.items() if value}
+
+
 def _is_needed(argument: Column, is_first: bool) -> bool:
-    """A number or a flag that one model always gives, the next leaves to its default."""
+    """What one model always gives, the next leaves to its default. A value that changes from task
+    to task can have none."""
+    values = Counter(map(repr, argument.values))
+    commonest = max(values.values()) / values.total()
+    if argument.holds_only(int):
+        # Unlike an id, a count or a limit comes in a few round sizes.
+        return is_first and len(values) > FOR_REQUIRED_ARGUMENT and commonest <= 1 / 3
     needed = FOR_KEYS if is_first else FOR_REQUIRED_ARGUMENT
-    kinds = (str, list, dict, *[int] * (is_first and names_an_id(argument.name)))
-    return len(argument.tasks) >= needed and argument.holds_only(*kinds)
+    is_varied = min(len(values), len(argument.tasks)) >= needed and commonest <= 0.75
+    # Words after the first argument may be a remark, which only some models care to make.
+    is_exact = argument.holds_only(list, dict, int, float) or all(map(is_token, argument.values))
+    return is_varied and (is_first or (is_exact and len(argument.tasks) >= FOR_LATER_ARGUMENT))
 
 
 def _message(properties: Schema, always: list[str], is_reply: bool) -> Schema:
@@ -137,50 +172,3 @@ def _types_of(values: list[Any]) -> Schema:
 
 def _keys_in_all(records: list[Cell]) -> list[str]:
     return [key for key in records[0][1] if all(key in record for _, record in records)]
-
-
-def _is_supported(column: Column, records: list[Cell], needed: int) -> bool:
-    return len({column.samples[position].task for position, _ in records}) >= needed
-
-
-def _companions(column: Column, records: list[Cell], always: list[str]) -> Schema:
-    """Optional keys that are only ever seen together."""
-    by_presence: dict[tuple[int, ...], list[str]] = defaultdict(list)
-    for key, child in column.children.items():
-        if isinstance(key, str) and key not in always and len(child.tasks) >= FOR_VARIANT:
-            by_presence[tuple(n for n, (_, r) in enumerate(records) if key in r)].append(key)
-    sets = [keys for keys in by_presence.values() if len(keys) > 1]
-    return {key: [other for other in keys if other != key] for keys in sets for key in keys}
-
-
-def _variants(column: Column, records: list[Cell], always: list[str]) -> list[Schema]:
-    """Keys that a record has whenever one field, such as its `type`, has a certain value."""
-    if all(len(record) == len(always) for _, record in records):
-        return []
-    variants = []
-    for key in always:
-        by_value: dict[str | None, list[Cell]] = defaultdict(list)
-        for position, record in records:
-            if record[key] is None or isinstance(record[key], str):
-                by_value[record[key]].append((position, record))
-        is_tag = 1 < len(by_value) <= _MOST_VARIANTS and not column.children[key].has_secret_name
-        for value, alike in by_value.items():
-            if value is not None and (not is_tag or is_token(value) or holds_a_secret(value)):
-                continue
-            extra = [k for k in _keys_in_all(alike) if _marks_out(k, alike, records)]
-            if extra and _is_supported(column, alike, FOR_FILLED):
-                condition = {"properties": {key: {"const": value}}}
-                then = {"required": extra, "properties": _filled(extra, alike)}
-                variants.append({"if": condition, "then": {k: v for k, v in then.items() if v}})
-    return variants
-
-
-def _marks_out(key: str, alike: list[Cell], records: list[Cell]) -> bool:
-    """Many records that have the key are of this variant, and some records do not have it."""
-    holders = sum(record.get(key) is not None for _, record in records)
-    has_it = all(record[key] is not None for _, record in alike)
-    return has_it and holders < len(records) and len(alike) > holders / 4
-
-
-def _filled(keys: list[str], records: list[Cell]) -> Schema:
-    return {key: _types_of([record[key] for _, record in records]) for key in keys}

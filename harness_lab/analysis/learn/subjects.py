@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from harness_lab.analysis.learn.columns import Column, lay_out
+from harness_lab.analysis.learn.refusals import is_refusal
 from harness_lab.analysis.learn.samples import StepSamples, tasks_in
 from harness_lab.chat.messages import is_reply
 from harness_lab.checks.rules.call_view import CallView, Chat
@@ -87,7 +88,7 @@ def _related(top: Column) -> list[Column]:
 
 def subjects_of(step: StepSamples, refusals: Refusals, spared: int) -> Iterator[Subject]:
     """The step's answers, and for a model its calls of each tool."""
-    answers = [view for view in step.samples if not refusals.include(view.output)]
+    answers = [view for view in step.samples if not is_refusal(view, refusals)]
     if empty := _empty_chats(answers):
         yield Subject(step, [view for view in answers if view.output != []], empty=empty)
     elif answers:

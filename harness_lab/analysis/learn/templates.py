@@ -28,7 +28,9 @@ _ENDING = 8
 _LONGEST_CONSTANT = 80
 # Of a longer text only the two ends are searched for fixed wording.
 _END = 160
-_NUMBER_OR_TOKEN = re.compile(r"(-?\w*\d(?:[\w.:/-]*\w)?)|(\w+|\s+|.)", re.DOTALL)
+_NUMBER_OR_TOKEN = re.compile(
+    r"(-?\w*\d(?:[\w.:/-]*\w)?|(?<![\w<])(?:[/\\]+[\w.~-]*\w){2,})|(\w+|\s+|.)", re.DOTALL
+)
 _LABEL_OR_TAG = re.compile(r"\w[:>\]=]")
 # A date that stood still while the runs were made will move.
 _DATE = re.compile(DATE)
@@ -105,7 +107,7 @@ def _without_dirt(texts: Texts) -> Texts:
 
 @lru_cache(maxsize=8192)
 def _tokens(text: str) -> Tokens:
-    """A word with a digit in it is data, however often it is the same."""
+    """A word with a digit in it, or a path, is data, however often it is the same."""
     if len(text) > 2 * _END:
         return (*_tokens(text[:_END])[:-1], None, *_tokens(text[-_END:])[1:])
     return tuple(token or None for _, token in _NUMBER_OR_TOKEN.findall(text)) or ("",)

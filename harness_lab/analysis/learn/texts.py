@@ -52,7 +52,7 @@ def field_rules(column: Column, pools: Pools, for_prose: int = FOR_PROSE) -> Ite
         yield from own
         yield from borrowed_rule(column, pools, own)
     if not column.is_derived:
-        yield from _length_rule(column.selector, pools.texts(column), column.pattern[0] == "input")
+        yield from _length_rule(column.selector, pools.texts(column))
 
 
 def _wording(subject: Subject, column: Column) -> Iterator[Rule]:
@@ -65,7 +65,8 @@ def _wording(subject: Subject, column: Column) -> Iterator[Rule]:
     if lines or column.is_sensitive:
         yield from lines
     elif not (subject.step.layer == "prompt" and LINES in column.pattern):
-        yield from template_rule(column)
+        for template in template_rule(column):
+            yield template.model_copy(update={"allows_edits": subject.step.layer == "tool"})
 
 
 def _character_rule(column: Column, texts: Texts, for_prose: int) -> Iterator[Text]:
@@ -117,13 +118,11 @@ def _is_label(text: str) -> bool:
     return len(text) <= _SHORT and len(text.split()) <= _FEW_WORDS and bool(_LABEL.fullmatch(text))
 
 
-def _length_rule(selector: str, texts: Texts, by_model: bool) -> Iterator[Rule]:
+def _length_rule(selector: str, texts: Texts) -> Iterator[Rule]:
     distinct = set().union(*texts.values())
     if len(texts) < FOR_LENGTH or not any(distinct):
         return
-    words, shortest = max(len(text.split()) for text in distinct), min(map(len, distinct))
-    if all(map(_is_label, distinct)) and (words == 1 or not by_model):
+    words = max(len(text.split()) for text in distinct)
+    if all(map(_is_label, distinct)):
         most = 2 * words + (len(distinct) < _VARIED)
         yield backed_by(Text(at=selector, most_words=most), len(texts))
-    elif shortest > _SHORT and len(distinct) >= FOR_PROSE:
-        yield backed_by(Text(at=selector, shortest=shortest // 3), len(texts))

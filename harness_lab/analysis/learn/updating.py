@@ -71,7 +71,7 @@ def _loosen(
             continue
         rule, reasons = original, []
         for view in step.samples:
-            if entry.applying_to(view.output, [rule]) and (reason := rule.objection(view)):
+            if entry.applying_to(view, [rule]) and (reason := rule.objection(view)):
                 looser = _accepting(rule, view)
                 reasons += [reason] * (looser != rule)
                 rule = looser

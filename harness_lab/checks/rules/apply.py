@@ -73,7 +73,7 @@ class _Due:
         rules = self._general
         for tool in dict(view.tool_calls) if self._by_tool else ():
             rules = rules + self._by_tool.get(tool, [])
-        return self._entry.applying_to(view.output, rules)
+        return self._entry.applying_to(view, rules)
 
 
 def _is_settled(rule: Rule, alone: OutputView) -> bool:
@@ -152,7 +152,7 @@ class AppliedRules:
         """Judged only once the step has answered: a guess that a tool turns down is healthy."""
         entry = self._rule_set[view.call.step]
         for layer, rules in self._on_inputs[view.call.step].items():
-            reason = _gravest(entry.applying_to(view.output, rules), view, entry)
+            reason = _gravest(entry.applying_to(view, rules), view, entry)
             if reason and (maker := next(view.earlier(layer), None)):
                 sentence = f"{reason}, in the input of {view.call.step}"
                 return Blame(Objection.reworded(reason, sentence), maker.call)

@@ -74,6 +74,11 @@ class Rule(BaseModel):
         return self.kind
 
     @property
+    def demands(self) -> int:
+        """In how many places, such as fields, a healthy run might break it."""
+        return 1
+
+    @property
     def tasks(self) -> int:
         """How many independent tasks bear it out."""
         return self.support.get("cases", 0)
@@ -93,6 +98,10 @@ class Rule(BaseModel):
     def loosened(self, view: CallView) -> "Rule":
         """A weaker rule, nearer to accepting a call that this one objects to."""
         return self.model_copy(update={"severity": "unusual"})
+
+    def judges_alone(self, view: CallView) -> bool:
+        """Whether the output is no answer of the usual sort, so that other rules do not apply."""
+        return False
 
     def expects_an_answer(self, view: CallView) -> bool:
         """Whether a tool that rightly turned the call down would break the rule."""

@@ -1,5 +1,6 @@
 """A compiled JSON Schema, for contracts and learned rules alike, and how to loosen one."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import jsonschema_rs
@@ -57,6 +58,17 @@ def type_name(value: Any) -> str:
     if isinstance(value, list):
         return "array"
     return next((name for kind, name in _TYPES.items() if isinstance(value, kind)), "object")
+
+
+def inner_schemas(schema: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    """The schemas of all fields and items, at any depth, JSON inside strings included."""
+    if isinstance(content := schema.get("contentSchema"), dict):
+        yield from inner_schemas(content)
+    rest = (schema.get("items"), schema.get("additionalProperties"))
+    for inner in (*schema.get("properties", {}).values(), *schema.get("prefixItems", ()), *rest):
+        if isinstance(inner, dict):
+            yield inner
+            yield from inner_schemas(inner)
 
 
 def widened(schema: Any, value: Any) -> Any:

@@ -27,7 +27,7 @@ def learning_parts(
         f"({learned.cases} independent tasks)."
     )
     if unusual:
-        yield f"{unusual} of them have thin support. They report as unusual, and fail nothing."
+        yield f"The budget cannot afford {unusual} of them. They are unusual, and fail nothing."
     yield from [*_expectation(learned.estimate), *read, ""]
     by_calls = sorted(learned.rule_set.items(), key=lambda pair: -learned.calls[pair[0]][0])
     rows = [[name, *learned.calls[name], _kinds(entry)] for name, entry in by_calls]
@@ -62,14 +62,14 @@ def update_parts(
 
 
 def _expectation(estimate: Estimate) -> Iterator[str]:
-    if_dirt = f", or {estimate.rate_if_odd_is_dirt:.1%} if the odd runs below are damaged"
     yield (
-        f"Expected false alarms: about {estimate.rate:.1%} of runs"
-        f"{if_dirt if estimate.odd_alarms else ''}. The budget is {100 * estimate.budget:g}%."
+        f"Expected false alarms: about {estimate.rate:.1%} of runs. "
+        f"The budget is {100 * estimate.budget:g}%."
     )
+    broken = len({breach.run for breach in estimate.breaches})
     yield (
-        "  Each run was judged by rules learned without its task: "
-        f"{estimate.alarms} of {estimate.runs} raised an alarm."
+        f"  With their task held back, {broken} of {estimate.runs} runs broke "
+        f"a rule, and {estimate.alarms} broke one that is still a fault."
     )
     if estimate.least_vouched_for > estimate.budget:
         yield (
@@ -82,6 +82,8 @@ def _doubtful_runs(runs: HealthyRunFilter, odd: dict[int, str]) -> Listing:
     left_out = runs.faulty
     counts = [f"Left out {counted(len(left_out), 'run')} with a fault."] * bool(left_out)
     counts += [f"{counted(len(odd), 'odd run')} broke a rule that the others keep."] * bool(odd)
+    if odd:
+        counts.append("Remove any that is damaged and learn again, and more rules will be faults.")
     counts += [f"{counted(len(runs.looping), 'run')} repeated a call."] * bool(runs.looping)
     lines = odd | {at: found.message for at, found in runs.looping.items()}
     lines |= {at: f"(left out) {found.message}" for at, found in left_out.items()}

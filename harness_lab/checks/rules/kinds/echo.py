@@ -62,6 +62,10 @@ class Echo(Rule):
     plus: int = 0
     up_to: int | None = None
 
+    @property
+    def claim(self) -> str:
+        return "echo" if self.how == "equal" else "loose echo"
+
     def judge(self, view: CallView) -> Verdict:
         sources = view.values(self.source)
         if not sources:

@@ -8,7 +8,7 @@ from pydantic import Field, model_validator
 
 from harness_lab.checks.rules.call_view import CallView, Chat
 from harness_lab.checks.rules.rule import Rule, Selector, Verdict
-from harness_lab.checks.rules.schema import Schema, widened
+from harness_lab.checks.rules.schema import Schema, inner_schemas, widened
 from harness_lab.checks.rules.selectors import EACH, opened, select
 from harness_lab.core.records.finding import Channel, Objection
 from harness_lab.core.values.describe import brief
@@ -16,6 +16,12 @@ from harness_lab.core.values.paths import Path
 
 _NESTED = ("items", "additionalProperties", "contentSchema")
 _CLAIMS = {"pattern": "format", "enum": "choices", "minItems": "filled", "minProperties": "filled"}
+_SUMMARIES = {
+    "type": "has these types",
+    "null": "has these types, and no null",
+    "keys": "has these keys",
+    "blank": "has no empty text in these fields",
+}
 _STRUCTURE = ("type", "required", "contentMediaType")
 
 
@@ -42,10 +48,27 @@ class Shape(Rule):
 
     @property
     def claim(self) -> str:
-        keywords = {*self.json_schema, *self.json_schema.get("contentSchema", ())}
-        if "type" in keywords:
-            return "structure" if keywords - {"type"} else "type"
-        return next((claim for word, claim in _CLAIMS.items() if word in keywords), "range")
+        return self._claim[0]
+
+    @property
+    def demands(self) -> int:
+        return self._claim[1]
+
+    @cached_property
+    def _claim(self) -> tuple[str, int]:
+        """Its riskiest sort of demand, and how many of those it makes."""
+        inner = list(inner_schemas(self.json_schema))
+        every = [self.json_schema, *inner]
+        every += [s["contentSchema"] for s in every if isinstance(s.get("contentSchema"), dict)]
+        typed = [schema["type"] for schema in inner if "type" in schema]
+        counts = {
+            "keys": sum(len(schema.get("required", ())) for schema in every),
+            "blank": sum("minLength" in schema for schema in every),
+            "null": sum("null" not in types for types in typed),
+            "type": len(typed) + ("type" in self.json_schema),
+        }
+        counts |= {claim: 1 for word, claim in _CLAIMS.items() if any(word in s for s in every)}
+        return next(((claim, count) for claim, count in counts.items() if count), ("range", 1))
 
     def loosened(self, view: CallView) -> Rule:
         schema = self.json_schema
@@ -64,13 +87,11 @@ class Shape(Rule):
     def summary(self) -> str:
         if set(self.json_schema) == {"type"}:
             return f"{self.at} has the type {self.json_schema['type']}"
-        if self.json_schema == _structure_of(self.json_schema):
-            return f"{self.at} has these types and keys"
-        return f"{self.at} fits this schema"
+        return f"{self.at} {_SUMMARIES.get(self.claim, 'fits this schema')}"
 
     def parts(self) -> Iterator[Rule]:
-        if self.claim == "structure":
-            schema = _structure_of(self.json_schema)
+        schema = _structure_of(self.json_schema)
+        if self.claim in ("type", "null") and schema != self.json_schema:
             yield Shape(schema=schema, at=self.at, tool=self.tool, blames=self.blames)
 
 

@@ -50,6 +50,11 @@ class Stock(Rule):
             if layer == whole.layer and (allowed := whole.allowed_by(traces)) is not None:
                 yield cls(check=name, allowing=allowed)
 
+    @property
+    def demands(self) -> int:
+        """None for a check on the whole run: made unusual, it would mute the automatic one."""
+        return int(self.check in STEP_CHECKS)
+
     def judge(self, view: CallView) -> Verdict:
         if self.check not in STEP_CHECKS:
             return True
@@ -69,15 +74,19 @@ def stock_run_checks(rule_set: RuleSet) -> Iterator[RunCheck]:
     for name, whole in WHOLE_RUN_CHECKS.items():
         if rules := [rule for rule in stored if rule.check == name]:
             check = whole.make(*(step for rule in rules for step in rule.allowing))
+            # Under its own name it would replace the automatic check, which on a log sees more.
+            if name == "turns_stored_once":
+                check = replace(check, rule="learned", judge=partial(_reworded, check, rule=name))
             is_fault = any(rule.severity == "fault" for rule in rules)
-            yield check if is_fault else replace(check, judge=partial(_as_unusual, check))
+            as_unusual = partial(_reworded, check, severity="unusual")
+            yield check if is_fault else replace(check, judge=as_unusual)
 
 
-def _as_unusual(check: RunCheck, run: Run) -> Any:
+def _reworded(check: RunCheck, run: Run, **changes: Any) -> Any:
     answer = check.judge(run)
     reason = answer.reason if isinstance(answer, Blame) else answer
     if isinstance(reason, str):
-        reason = Objection.reworded(reason, reason, severity="unusual")
+        reason = Objection.reworded(reason, reason, **changes)
     return Blame(reason, answer.call) if isinstance(answer, Blame) else reason
 
 

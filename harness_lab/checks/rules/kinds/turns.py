@@ -61,6 +61,10 @@ class Turns(Rule):
     never: list[str] = Field(default=[])
     marks: list[TurnMark] = Field(default=[])
 
+    @property
+    def claim(self) -> str:
+        return "turns" if self.never else "marks"
+
     def judge(self, view: CallView) -> Verdict:
         if not isinstance(view.output, Chat):
             is_lost = view.output == [] and view.call.layer == "context"
@@ -91,7 +95,8 @@ class Turns(Rule):
         return self.model_copy(update={"never": never, "marks": marks})
 
     def summary(self) -> str:
-        return "the speakers take turns, and the user's words are whole"
+        claims = {"the speakers take turns": self.never, "the user's words are whole": self.marks}
+        return ", and ".join(claim for claim, signs in claims.items() if signs)
 
 
 def first_new_message(view: CallView) -> int:
