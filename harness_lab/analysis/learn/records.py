@@ -48,7 +48,7 @@ _RECORDS = {
 }
 _UNMEASURED = Record(0.002, 1)
 # No rule of another layer raised a false alarm.
-_RISK_INSIDE = 0.0005
+_RISK_INSIDE = 0.0001
 
 
 def sort_of(rule: Rule) -> str:
