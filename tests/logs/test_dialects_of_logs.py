@@ -298,6 +298,16 @@ def test_other_logs_are_refused(cli, log):
     assert cli("diagnose", save("log.jsonl", [log])).exit_code == 2
 
 
+@pytest.mark.parametrize(
+    ("name", "kind"), [("a.CSV", "CSV"), ("a.yml", "YAML"), ("a.parquet", "Parquet")]
+)
+def test_a_kind_of_file_that_is_not_read_is_refused_by_name(cli, name, kind):
+    Path(name).write_text('"role","content"\n')
+    done = cli("diagnose", name)
+    assert done.exit_code == 2
+    assert f"{kind} is not read" in done.output
+
+
 EXPORTED_CALLS = {
     "anthropic-api": 4,
     "bedrock-converse": 1,

@@ -12,6 +12,7 @@ from harness_lab.chat.logs.log_files import (
     known_formats,
     log_files,
     refusal_of,
+    refuse_unread_kind,
 )
 from harness_lab.chat.logs.log_format import LogEntry, LogFormat
 from harness_lab.chat.logs.log_format import LoggedChat as LoggedChat
@@ -44,9 +45,8 @@ class Log:
         self._skip_bad = skip_bad
         self._last_skipped: str | None = None
         self._formats = known_formats()
-        if archives := [file for file in names if file.endswith(".eval")]:
-            command = f"inspect log convert --to json --output-dir DIR {archives[0]}"
-            raise UsageError(f"{archives[0]}: an archive of Inspect AI; first run `{command}`")
+        for name in names:
+            refuse_unread_kind(name)
         if others and not self.files:
             raise UsageError(f"{self.name}: found no log among {first_few(others)}")
 

@@ -65,6 +65,23 @@ def _format_of(value: Any, formats: Sequence[LogFormat]) -> LogFormat | None:
 
 
 JSON_SUFFIXES = (".jsonl", ".json", ".ndjson")
+_UNREAD_KINDS = {
+    ".csv": "CSV",
+    ".tsv": "TSV",
+    ".yaml": "YAML",
+    ".yml": "YAML",
+    ".parquet": "Parquet",
+}
+
+
+def refuse_unread_kind(path: str) -> None:
+    """Names a kind of file that people keep logs in, and that would only fail as JSON."""
+    suffix = Path(path.lower().removesuffix(".gz")).suffix
+    if suffix == ".eval":
+        command = f"inspect log convert --to json --output-dir DIR {path}"
+        raise UsageError(f"{path}: an archive of Inspect AI; first run `{command}`")
+    if suffix in _UNREAD_KINDS and os.path.isfile(path):
+        raise UsageError(f"{path}: {_UNREAD_KINDS[suffix]} is not read; export it as JSON Lines")
 
 
 class LogFiles(NamedTuple):
