@@ -211,6 +211,8 @@ def measure(rows, options, checks: Path, dirt: float = 0):
     for seed, (known, unseen) in enumerate(folds_of(rows, options)):
         dirty, known = with_dirt(known, dirt, random.Random(seed))
         named, expected = learn(known, checks)
+        if options.remove_listed:
+            _, expected = learn([row for at, row in enumerate(known) if at not in named], checks)
         said["expected"].append(expected)
         for at in range(len(known)):
             said["dirty" if at in dirty else "clean"].append(at in named)
@@ -285,6 +287,7 @@ def main() -> None:
     parser.add_argument("--tasks", type=int, help="learn from at most so many tasks")
     parser.add_argument("--yaml", action="store_true", help="write JSON results as YAML")
     parser.add_argument("--dirt", type=float, default=0, help="damage this share of the known runs")
+    parser.add_argument("--remove-listed", action="store_true", help="learn again without odd runs")
     parser.add_argument("--details", action="store_true", help="list alarms and weak operators")
     options = parser.parse_args()
     last = "Dirty runs listed" if options.dirt else "False alarms, other model"

@@ -107,7 +107,9 @@ class _Prices:
         risk = self._untidiness * self._record(step, rule).risk
         tried = self._demands[family] + _WEIGHT_FOR_A_FAMILY / risk
         here = _IN_THE_SAME_PLACE * len(self.broken_in(step, rule)) / self._runs
-        return rule.demands * elsewhere / tried / self._tasks + here
+        # Surprises that come again are this harness's way, whatever the record says.
+        rate = max(elsewhere / tried, (surprises - 1) / self._demands[family])
+        return rule.demands * rate / self._tasks + here
 
     def bargain(self, step: str, rule: Rule) -> float:
         """The damage that it catches for its price. The more calls it judges, the more damage."""
