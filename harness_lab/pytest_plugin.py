@@ -111,7 +111,6 @@ def assert_behaviour(request: pytest.FixtureRequest) -> Any:
         from harness_lab.analysis.diagnose.sides import comparable
         from harness_lab.analysis.diagnose.sources import bench_runs
         from harness_lab.chat.logs.traces import read_traces, write_traces
-        from harness_lab.chat.tasks import case_of
         from harness_lab.cli.report.incident_text import comparison_report
         from harness_lab.cli.report.masking import Mask, warn
         from harness_lab.cli.report.screen import next_step
@@ -126,11 +125,6 @@ def assert_behaviour(request: pytest.FixtureRequest) -> Any:
         sides = read_traces(file), bench_runs(bench, checked, seed, seeds, 1)
         good, new = (list(map(comparable, runs)) for runs in sides)
         result = compare_runs(good, new, ignored=[ignore] if isinstance(ignore, str) else ignore)
-        if not result.incidents and (gone := len(set(map(case_of, good))) - len(new)) > 0:
-            advice = f"if this is meant, run pytest {UPDATE_FLAG}"
-            pytest.fail(f"{gone} of the recorded cases did not run; {advice}", pytrace=False)
-        if result.aligned + result.tested < len(new) and not result.incidents:
-            result.conclusive = False
         if result.incidents or not result.conclusive:
             meant = next_step(f"if this is meant, run pytest {UPDATE_FLAG}")
             lines = comparison_report(result, end=meant if result.incidents else ())

@@ -19,6 +19,7 @@ from harness_lab.core.records.step_name import side_agent
 # How many of a request's newest turns are looked up, and how many matches are then weighed.
 _NEWEST = 8
 _MOST_WEIGHED = 64
+_MOST_COUNTED = 512
 # A reply shorter than this, such as "Done.", may be in anyone's history.
 TELLING = 40
 _WORD = re.compile(r"[^\W\d]+")
@@ -232,7 +233,8 @@ class Conversations:
             return None
         hits = Counter[Conversation]()
         for mark in set(turns.marks()):
-            hits.update(self._marked.get(mark, {}).keys())
+            # Thousands of open conversations may all have been told "Done."
+            hits.update(itertools.islice(reversed(self._marked.get(mark, {})), _MOST_COUNTED))
         candidates = {*near, *(c for c, _ in hits.most_common(_MOST_WEIGHED))}
         earlier = set(turns.earlier)
         fits = {

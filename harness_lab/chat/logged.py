@@ -118,12 +118,17 @@ def _in_keys(message: RawMessage) -> Iterator[str]:
         yield "content that is an object"
 
 
+def writes_a_call(text: str) -> bool:
+    """Whether it has a call in one of the published notations, such as ReAct's or Hermes's."""
+    return bool(_CALL_MARKUP.search(text))
+
+
 def _calls_in_text(reply: RawMessage, after: RawMessage, offers_tools: bool) -> bool:
     """Where tools are offered, a call in text that nothing answers is the model's own slip."""
     if reply.get("role") != "assistant" or after.get("role") == "assistant":
         return False
     said = text_of(reply.get("content"))
-    has_markup = bool(_CALL_MARKUP.search(said))
+    has_markup = writes_a_call(said)
     if _RESULT_MARKUP.match(text_of(after.get("content"))):
         return has_markup or bool(_MAYBE_CALL.search(said))
     return has_markup and (not offers_tools or after.get("role") == "tool")

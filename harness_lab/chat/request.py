@@ -124,6 +124,12 @@ def _settings_sent(request: Request) -> dict[str, Any]:
     return found
 
 
+def unread_keys(request: Request) -> dict[str, Any]:
+    """Those that are in no part and not in the history, such as the model's name."""
+    read = {*history_of(request), "tools"}
+    return {k: v for k, v in request.items() if k not in read and snake_case(k) in _NO_SETTINGS}
+
+
 def _with_settings(request: Request, changed: Mapping[str, Any]) -> Request:
     """The edits for these settings, each in the place and the spelling that the request has."""
     gathered = _dialect_of(request).settings_keys

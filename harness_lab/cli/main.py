@@ -16,7 +16,8 @@ from harness_lab.core.version import __version__
 # Each command, with its line in --help. Listing them here spares --help from importing them all.
 GROUPS = {
     "Which layer did my change break?": {
-        "watch": "Record the model calls of a Python program, with no edit",
+        "watch": "Record a program, with no edit",
+        "replay": "Gate a pull request: replay a recording, with no key and no effects",
         "record": "Run a bench, and store its traces as good runs",
         "compare": "Name the layer that changed between good runs and new ones",
         "diagnose": "Find the faults in runs or logs, and name their layer",

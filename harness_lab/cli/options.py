@@ -29,6 +29,12 @@ target_argument = targets()
 checks_option = click.option("--checks", metavar="FILE", help="Add the checks in this file.")
 seed_option = click.option("--seed", type=int, help="The first seed. Default: the bench's own.")
 json_option = click.option("--json", "json_file", metavar="FILE", help="Write the result as JSON.")
+ignore_option = click.option(
+    "--ignore",
+    metavar="FIELD",
+    multiple=True,
+    help="A field or step that may vary. May be repeated.",
+)
 verbose_option = click.option(
     "-v", "--verbose", is_flag=True, help="Show everything. Default: at most 40 lines."
 )

@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from harness_lab.cli.options import json_option, stacked
-from harness_lab.cli.pages import page_options, write_page
+from harness_lab.cli.pages import html_option, page_options, write_page
 
 if TYPE_CHECKING:
+    from harness_lab.analysis.compare.comparison import Comparison
     from harness_lab.sweep.engine.results import Results
     from harness_lab.sweep.gate.baseline import Baseline
     from harness_lab.sweep.gate.verdict import GateVerdict
@@ -39,6 +40,35 @@ output_options = stacked(
     click.option("--csv", metavar="FILE", help="Write the trials as a table."),
     personal_data_option,
 )
+
+
+comparison_options = stacked(
+    json_option,
+    html_option,
+    click.option("--junit", metavar="FILE", help="Write JUnit XML, a failure for each incident."),
+    click.option("--markdown", metavar="FILE", help="Write a summary for a pull request."),
+    personal_data_option,
+)
+
+
+def write_comparison(
+    result: "Comparison", files: dict[str, str | None], good: str, new: str, seconds: float
+) -> None:
+    """The files of `compare` and `replay`."""
+    if path := files["json_file"]:
+        result.save(path)
+    if path := files["junit"]:
+        from harness_lab.cli.report.comparison_files import write_junit
+
+        write_junit(path, result, new, seconds)
+    if path := files["markdown"]:
+        from harness_lab.cli.report.comparison_files import write_markdown
+
+        write_markdown(path, result, good, new)
+    if path := files["html"]:
+        from harness_lab.cli.report.html.comparison_page import write_comparison_page
+
+        write_comparison_page(path, result, good, new)
 
 
 def written(options: dict[str, Any]) -> list[str]:

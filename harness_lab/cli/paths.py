@@ -30,7 +30,7 @@ _KIND_BY_FLAG = {
 }
 _KIND_BY_COMMAND = {
     "--output": {
-        "watch": Kind.TRACES,
+        "watch": Kind.RECORDING,
         "record": Kind.TRACES,
         "learn": Kind.CHECKS,
         "advise": Kind.CHECKS,
@@ -41,6 +41,7 @@ _KIND_BY_COMMAND = {
         "check": Kind.RESULTS,
         "inject": Kind.RESULTS,
         "compare": Kind.COMPARISON,
+        "replay": Kind.COMPARISON,
         "diagnose": Kind.DIAGNOSES,
         "proxy": Kind.DIAGNOSES,
         "advise": Kind.ADVICE,

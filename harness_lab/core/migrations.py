@@ -4,6 +4,7 @@ Each function takes the JSON data of a file and gives it back as today's code wo
 Data of the wrong shape passes through, for the reader to refuse with its place.
 """
 
+import json
 import re
 from collections.abc import Callable
 from typing import Any
@@ -108,6 +109,35 @@ def _details_in(message: str) -> Document:
         if replayed := _REPLAYED.fullmatch(field[2]):
             details |= replayed.groupdict()
     return details
+
+
+_ROUTES_OF_FORMAT_1 = {
+    "openai": "/v1/chat/completions",
+    "responses": "/v1/responses",
+    "anthropic": "/v1/messages",
+    "gemini": "/v1beta/models/{model}:{verb}",
+}
+_GEMINI_VERBS = {"sse": "streamGenerateContent?alt=sse", "array": "streamGenerateContent"}
+
+
+def recorded_exchange(line: Document) -> tuple[str, Document]:
+    """A line of a recording of format 1, as an event. A later line with its key replaces it."""
+    request, reply = dict(line["request"]), line["reply"]
+    if line["api"] not in _ROUTES_OF_FORMAT_1:
+        raise ValueError(f"unknown API {line['api']!r}")
+    url = _ROUTES_OF_FORMAT_1[line["api"]]
+    if line["api"] == "gemini":
+        verb = _GEMINI_VERBS.get(request.pop("stream", ""), "generateContent")
+        url = url.format(model=request.pop("model", "model"), verb=verb)
+    event = {"event": "model", "method": "POST", "url": url, "request": request}
+    headers = {"content-type": reply["content_type"], **reply.get("headers", {})}
+    event |= {"status": reply["status"], "headers": headers}
+    if reply.get("events") is not None:
+        event["reply_events"] = reply["events"]
+    else:
+        body = reply.get("body", "")
+        event["reply_text" if isinstance(body, str) else "reply"] = body
+    return json.dumps([url, request, line["occurrence"]], sort_keys=True), event
 
 
 def cached_reply(data: Any) -> Any:

@@ -5,7 +5,6 @@ a `from` import, a table of tools, a bound method, a framework's wrapper.
 """
 
 import gc
-import inspect
 import os
 import sys
 from collections.abc import Callable, Iterator
@@ -18,17 +17,37 @@ from .imports import when_imported
 Found = Callable[[FunctionType], None]
 
 
+_VARARGS, _VARKEYWORDS, _GENERATOR, _COROUTINE, _ASYNC_GENERATOR = 0x4, 0x8, 0x20, 0x80, 0x200
+
+
+def is_coroutine(code: CodeType) -> bool:
+    return bool(code.co_flags & _COROUTINE)
+
+
+def can_be_rerouted(code: CodeType) -> bool:
+    """Whether no framework could tell. A relay cannot be an asynchronous generator."""
+    return not code.co_flags & _ASYNC_GENERATOR
+
+
 def reroute(
-    function: FunctionType, through: Callable[[FunctionType], Callable[..., Any]]
+    function: FunctionType,
+    through: Callable[[FunctionType], Callable[..., Any]],
+    *,
+    as_written: bool = False,
 ) -> Callable[[], None]:
-    """From now on `function` calls `through(a copy of itself)`. Returns what undoes that."""
+    """From now on `function` calls `through(a copy of itself)`. Returns what undoes that.
+
+    With `as_written` its code keeps its parameters, which some frameworks read, and passes on
+    the defaults too.
+    """
     code, attributes = function.__code__, dict(vars(function))
     copy = FunctionType(
         code, function.__globals__, None, function.__defaults__, function.__closure__
     )
     update_wrapper(copy, function)
     copy.__kwdefaults__, copy.__dict__ = function.__kwdefaults__, dict(attributes)
-    function.__code__ = _relay(code, through(copy))
+    signature = _signature_of(code) if as_written else ("*args, **kwargs",) * 2
+    function.__code__ = _relay(code, through(copy), *signature)
     # Frameworks make a tool's schema from its signature.
     vars(function)["__wrapped__"] = copy
 
@@ -38,20 +57,45 @@ def reroute(
     return undo
 
 
-def _relay(code: CodeType, target: Callable[..., Any]) -> CodeType:
+def _signature_of(code: CodeType) -> tuple[str, str]:
+    """Its parameters, and the arguments that pass them on."""
+    names = iter(code.co_varnames)
+    by_place = [next(names) for _ in range(code.co_argcount)]
+    by_name = [next(names) for _ in range(code.co_kwonlyargcount)]
+    rest = [f"*{next(names)}"] if code.co_flags & _VARARGS else []
+    others = [f"**{next(names)}"] if code.co_flags & _VARKEYWORDS else []
+    passed = [*by_place, *rest, *(f"{name}={name}" for name in by_name), *others]
+    if code.co_posonlyargcount:
+        by_place.insert(code.co_posonlyargcount, "/")
+    if by_name and not rest:
+        rest = ["*"]
+    return ", ".join([*by_place, *rest, *by_name, *others]), ", ".join(passed)
+
+
+def _relay(code: CodeType, target: Callable[..., Any], parameters: str, passed: str) -> CodeType:
     """Code of the same kind, and with as many free variables, that only calls `target`."""
-    call = "target(*args, **kwargs)"
-    keyword = "async def" if code.co_flags & inspect.CO_COROUTINE else "def"
-    if code.co_flags & inspect.CO_COROUTINE:
+    call = f"_target_({passed})"
+    keyword = "async def" if is_coroutine(code) else "def"
+    if is_coroutine(code):
         call = f"await {call}"
-    elif code.co_flags & inspect.CO_GENERATOR:
+    elif code.co_flags & _GENERATOR:
         call = f"(yield from {call})"
-    free = "".join(f"free{at}, " for at in range(len(code.co_freevars)))
-    body = f"target = ...; ({free}) if False else None; return {call}"
-    source = f"def outer({free}):\n {keyword} relay(*args, **kwargs): {body}"
+    free = "".join(f"_free{at}_, " for at in range(len(code.co_freevars)))
+    source = (
+        f"def outer({free}):\n"
+        f" {keyword} relay({parameters}):\n"
+        f"  _target_ = ...; ({free}) if False else None\n"
+        f"  try: return {call}\n"
+        # This frame is no part of the user's traceback.
+        f"  except BaseException as _error_:\n"
+        f"   _error_.__traceback__ = _error_.__traceback__.tb_next; raise"
+    )
     relay = _inner(_inner(compile(source, "<harness-lab>", "exec")))
     constants = tuple(target if constant is ... else constant for constant in relay.co_consts)
-    return relay.replace(co_consts=constants, co_name=code.co_name, co_qualname=code.co_qualname)
+    names: Any = {
+        key: getattr(code, key) for key in ("co_name", "co_qualname") if hasattr(code, key)
+    }
+    return relay.replace(co_consts=constants, **names)
 
 
 def _inner(code: CodeType) -> CodeType:
@@ -67,6 +111,8 @@ def splits_of(name: str) -> Iterator[tuple[str, str]]:
 
 def function_in(module: ModuleType, inner_name: str) -> FunctionType | None:
     """A function or method, also where a decorator has put an object in its place."""
+    import inspect
+
     found: Any = module
     for part in inner_name.split("."):
         if (found := inspect.getattr_static(found, part, None)) is None:
@@ -77,7 +123,7 @@ def function_in(module: ModuleType, inner_name: str) -> FunctionType | None:
         return found
     functions = (each for each in gc.get_objects() if type(each) is FunctionType)
     own = (each for each in functions if each.__globals__ is vars(module))
-    return next((each for each in own if each.__code__.co_qualname == inner_name), None)
+    return next((each for each in own if each.__qualname__ == inner_name), None)
 
 
 def when_defined(name: str, found: Found) -> None:
@@ -119,7 +165,8 @@ class _Script:
         self._lookers: list[Callable[[ModuleType, tuple[str, ...]], bool]] = []
 
     def follow(self, look: Callable[[ModuleType, tuple[str, ...]], bool]) -> None:
-        main, frame = sys.modules["__main__"], inspect.currentframe()
+        main = sys.modules["__main__"]
+        frame: FrameType | None = sys._getframe()
         while frame is not None and not self._is_script(frame):
             frame = frame.f_back
         has_begun = frame is not None or hasattr(main, "__file__")

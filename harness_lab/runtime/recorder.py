@@ -409,7 +409,7 @@ def steps_in(trace: Trace) -> dict[str, Step]:
 
 
 def _timed_out(call: LiveCall) -> FailedCheck:
-    return FailedCheck("timeout", "timeout", f"no result within {call.spec.timeout:g} s")
+    return FailedCheck.of_timeout(call.spec.timeout)
 
 
 @contextmanager

@@ -9,7 +9,7 @@ SHOP = "diagnose.shop:bench"
 
 
 def test_ids_timestamps_and_orders_that_vary_raise_no_alarm(diagnose, good, monkeypatch):
-    monkeypatch.setattr("diagnose.shop.time.time", lambda: 4e9)
+    monkeypatch.setattr("diagnose.shop.time.time", lambda: 1.99e9)
     found = diagnose(SHOP, "--seeds", 3, "--against", good)
     assert ([d["detected"] for d in found.all], found.code) == ([False] * 3, 0)
     assert found.text.splitlines()[0] == "0 of 3 cases show a fault"

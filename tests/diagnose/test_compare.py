@@ -78,7 +78,10 @@ def test_values_that_cannot_be_compared_are_not_called_equal(cli):
     step = hl.layer("tool", step="open")(lambda name: threading.Lock())
     hl.record(hl.run(step, "a"), "locks.jsonl")
     result = cli("compare", "locks.jsonl", "locks.jsonl")
-    assert (result.exit_code, "cannot be compared: open" in result.output) == (3, True)
+    assert (result.exit_code, "open, in 1 run: some of what it returns" in result.output) == (
+        3,
+        True,
+    )
 
 
 def test_the_fixture_is_a_snapshot_test(pytester, monkeypatch, no_waiting):
@@ -108,4 +111,5 @@ def test_a_field_is_named_in_any_notation_and_a_secret_is_not_shown(cli, write):
     result = cli("compare", "good.json", "new.json", "--ignore=ms", "--verbose", "--json=out.json")
     shown = result.output + Path("out.json").read_text()
     assert "lacks $.fee" in shown
-    assert [text for text in ("$.ms", "swordfish", "marlinspike") if text in shown] == []
+    assert "$.ms, in 1 run: it is named by --ignore" in shown
+    assert [text for text in ("swordfish", "marlinspike") if text in shown] == []

@@ -29,13 +29,13 @@ def codes(cli, layer, good, new, step="lookup"):
 @pytest.mark.parametrize(
     ("good", "new"),
     [
-        ("C1001", "C1002"),
-        ("Order ORD-48213 has shipped", "Order ORD-90377 has shipped"),
-        ({"order": 10004711}, {"order": 58320094}),
+        ("Order R1000 has shipped", "Order R7359 has shipped"),
         ({"user": "mia_li_3668"}, {"user": "mei_kim_9012"}),
+        ({"duration": 30}, {"duration": 3000}),
+        ("at 2024-05-01T10:00:07Z", "at 2024-05-02T11:31:52Z"),
     ],
 )
-def test_a_wrong_id_is_named(cli, good, new):
+def test_a_value_that_cannot_be_fresh_is_named(cli, good, new):
     assert codes(cli, "tool", [good], [new]) == (1, 1)
 
 
@@ -49,13 +49,16 @@ def test_the_uuid_of_another_case_is_named(cli):
     [
         ("lookup", *(str(uuid.uuid5(uuid.NAMESPACE_DNS, name)) for name in "ab")),
         ("lookup", "req-8f3a2b", "req-c01d97"),
-        ("lookup", "at 2024-05-01T10:00:07Z", "at 2024-05-02T11:31:52Z"),
-        ("lookup", {"seen": 1714557607}, {"seen": 1714649512}),
+        ("lookup", "C1001", "C1002"),
         ("create_ticket", "TCK-48213", "TCK-48214"),
     ],
 )
-def test_a_fresh_id_or_time_is_quiet(cli, step, good, new):
-    assert codes(cli, "tool", [good], [new], step) == (0, 0)
+def test_an_id_that_may_be_fresh_is_not_judged_until_a_second_run_shows(cli, step, good, new):
+    assert codes(cli, "tool", [good], [new], step) == (3, 3)
+    record("good.jsonl", "tool", [good], step)
+    assert cli("compare", "good.jsonl", "new.jsonl").exit_code == 1
+    record("good.jsonl", "tool", [good[:-1] + "9"], step)
+    assert cli("compare", "good.jsonl", "new.jsonl").exit_code == 0
 
 
 HAS = [f"Order R100{case} has shipped." for case in range(12)]
@@ -67,8 +70,8 @@ HAS = [f"Order R100{case} has shipped." for case in range(12)]
         (["You owe 120 euros."], ["You owe 950 euros."], (1, 1)),
         (HAS[:2], ["I cannot help."] * 2, (1, 1)),
         (HAS, [*HAS[:11], "Order R10011 is lost."], (1, 1)),
-        (["Paris"], ["Lyon"], (0, 1)),
-        (HAS[:1], ["Good news: we sent R1000."], (0, 3)),
+        (["Paris"], ["Lyon"], (3, 3)),
+        (HAS[:1], ["Good news: we sent R1000."], (3, 3)),
     ],
 )
 def test_a_changed_reply(cli, good, new, expected):

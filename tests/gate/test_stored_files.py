@@ -73,7 +73,7 @@ def test_a_stream_that_was_stored_unread_is_no_incident(cli, tmp_path, read):
     (tmp_path / "old.jsonl").write_text(json.dumps(row))
     result = cli("compare", "old.jsonl", "new.jsonl")
     assert result.exit_code != 1
-    assert "Record the good runs again" in " ".join(result.output.split())
+    assert "record the good runs again" in " ".join(result.output.split())
 
 
 def test_a_sweep_that_the_first_release_began_is_a_baseline_of_its_scoring(cli, root):

@@ -10,9 +10,9 @@ import httpx
 import httpx2
 import pytest
 import requests
+from watching.recorded import runs_in
 
 import harness_lab as hl
-from harness_lab.chat.logs.traces import read_traces
 
 KEY = "Zq81hTTv03mWpLx7Rk55"
 QUESTION = f"Is {KEY} my key?"
@@ -71,7 +71,7 @@ def test_a_call_is_recorded_unchanged_and_with_no_key(model, tmp_path, post, pat
     assert (route, headers.items(), raw) == (sent[1], sent[2].items(), sent[3])
     # The scripted server names each stored response after its thread.
     assert watched == plain or "responses" in path
-    (run,) = read_traces(tmp_path / "runs.jsonl")
+    (run,) = runs_in(tmp_path / "runs.jsonl")
     assert (run.output, run.findings) == ("Ask at the café.", ())
     assert "test_clients.py:" in run.trace.of_layer("model")[0].source
     assert KEY[:8] not in (tmp_path / "runs.jsonl").read_text()
@@ -95,7 +95,7 @@ def test_a_compressed_stream_is_read(tmp_path):
     url = "http://127.0.0.1/v1/chat/completions"
     with hl.watch(tmp_path / "runs.jsonl"), client.stream("POST", url, json=CHAT) as response:
         assert b"".join(response.iter_raw()) == packed
-    assert [run.output for run in read_traces(tmp_path / "runs.jsonl")] == ["Hi."]
+    assert [run.output for run in runs_in(tmp_path / "runs.jsonl")] == ["Hi."]
 
 
 def test_a_stream_that_the_program_leaves_is_no_fault_and_a_broken_one_is(model, tmp_path):
@@ -106,4 +106,4 @@ def test_a_stream_that_the_program_leaves_is_no_fault_and_a_broken_one_is(model,
             next(response.iter_bytes())
         with pytest.raises(httpx.RemoteProtocolError):
             httpx.post(url, json=body)
-    assert [run.diagnosis.layer for run in read_traces(tmp_path / "runs.jsonl")] == [None, "model"]
+    assert [run.diagnosis.layer for run in runs_in(tmp_path / "runs.jsonl")] == [None, "model"]

@@ -6,9 +6,8 @@ import subprocess
 import sys
 
 import pytest
+from watching.recorded import runs_in
 from watching.shop_bugs import shop_model, write_app
-
-from harness_lab.chat.logs.traces import read_traces
 
 WATCH = [sys.executable, "-m", "harness_lab", "watch", "-o", "runs.jsonl"]
 ASK = """
@@ -42,7 +41,7 @@ def test_a_program_sends_and_prints_the_same_and_its_functions_become_steps(run,
     assert sent[:10] == sent[10:]
     assert "saw 10 model calls (openai) in 5 runs; no fault" in watched.stderr
     assert "shop_app.trimm: the program defined no such function" in watched.stderr
-    for stored in read_traces(tmp_path / "runs.jsonl"):
+    for stored in runs_in(tmp_path / "runs.jsonl"):
         own = [call.step for call in stored.trace if ":" not in call.step]
         assert own == ["shop_app.trim", "__main__.price", "shop_app.trim"]
         assert stored.trace.of_layer("model")[0].source.startswith("shop_app.py:")
@@ -62,7 +61,7 @@ def test_child_processes_are_watched_and_the_users_sitecustomize_runs(run, tmp_p
     step = ["--step", "asking.ask=model"]
     done = run(*WATCH, *step, sys.executable, "app.py", PYTHONPATH=str(tmp_path / "own"))
     assert (done.returncode, done.stdout) == (7, "mine\n")
-    asked = [r.trace.of_step("asking.ask")[0].args for r in read_traces(tmp_path / "runs.jsonl")]
+    asked = [r.trace.of_step("asking.ask")[0].args for r in runs_in(tmp_path / "runs.jsonl")]
     assert sorted(asked) == [("child",), ("forked",), ("parent",)]
 
 
@@ -77,7 +76,7 @@ def test_each_test_is_a_run(run, tmp_path):
     words = [sys.executable, "-m", "pytest", "-q", "-p", "harness_lab.pytest_plugin"]
     done = run(*WATCH, "--", *words, PYTEST_DISABLE_PLUGIN_AUTOLOAD="1")
     assert "3 passed in" in done.stdout
-    runs = read_traces(tmp_path / "runs.jsonl")
+    runs = runs_in(tmp_path / "runs.jsonl")
     assert [(r.case["test"], len(r.trace.of_layer("model"))) for r in runs] == [
         ("test_app.py::test_two", 2),
         ("test_app.py::test_one", 1),
@@ -96,7 +95,7 @@ def test_a_signal_reaches_the_program_and_its_runs_are_kept(run, tmp_path, numbe
         assert process.stdout.readline() == b"200\n"
         process.send_signal(number)
         assert process.wait(30) == -number
-    assert len(list(read_traces(tmp_path / "runs.jsonl"))) == 1
+    assert len(runs_in(tmp_path / "runs.jsonl")) == 1
 
 
 def test_it_says_what_to_do_when_it_saw_no_model_call(cli):

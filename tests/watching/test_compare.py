@@ -5,10 +5,10 @@ import runpy
 import sys
 
 import pytest
+from watching.recorded import runs_in
 from watching.shop_bugs import BUGS, shop_model, write_app
 
 import harness_lab as hl
-from harness_lab.chat.logs.traces import read_traces
 
 
 @pytest.fixture
@@ -30,7 +30,7 @@ def watched(model, tmp_path, monkeypatch):
 )
 def test_compare_names_the_layer_of_each_bug(cli, watched, tmp_path, program):
     good = watched("good.jsonl", *program.split())
-    runs = list(read_traces(good))
+    runs = runs_in(good)
     assert [(len(run.trace.of_layer("model")), run.findings) for run in runs] == [(2, ())] * 5
     assert cli("compare", good, watched("again.jsonl", *program.split())).exit_code == 0
     for layer in BUGS:

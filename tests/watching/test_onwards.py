@@ -4,9 +4,9 @@ import json
 
 import pytest
 from watching import small_agents as app
+from watching.recorded import runs_in
 
 import harness_lab as hl
-from harness_lab.chat.logs.traces import read_traces
 
 BENCH = """
 import harness_lab as hl
@@ -127,7 +127,7 @@ def test_a_skipped_verifier_shows_unless_it_was_not_named(watched, incidents, mo
 @pytest.mark.parametrize("agent", [app.in_text, app.in_one_text])
 def test_a_result_in_a_users_message_is_the_tools(watched, incidents, monkeypatch, agent):
     good = watched("good.jsonl", agent)
-    assert [len(run.trace.of_layer("model")) for run in read_traces(good)] == [2] * 6
+    assert [len(run.trace.of_layer("model")) for run in runs_in(good)] == [2] * 6
     assert incidents(good, watched("again.jsonl", agent)) == []
     monkeypatch.setattr(app, "PRICES", {item: cost * 100 for item, cost in app.PRICES.items()})
     assert [layer for layer, _ in incidents(good, watched("new.jsonl", agent))] == ["tool"]
@@ -138,7 +138,7 @@ def test_a_question_that_only_begins_like_the_last_is_another_run(watched):
         for question in "What is the price of item1", "What is the price of item10":
             app._complete(app.RULES, [{"role": "user", "content": question}])
 
-    assert len(list(read_traces(watched("runs.jsonl", agent, count=1)))) == 2
+    assert len(runs_in(watched("runs.jsonl", agent, count=1))) == 2
 
 
 def test_other_words_of_a_person_are_no_incident(watched, incidents):
@@ -160,7 +160,7 @@ def _with_results_in_parts(question):
 
 
 def test_a_result_in_text_parts_is_the_same_watched_and_attached(watched):
-    stored = next(iter(read_traces(watched("one.jsonl", _with_results_in_parts, count=1))))
+    stored = next(iter(runs_in(watched("one.jsonl", _with_results_in_parts, count=1))))
     bench = hl.attach(_with_results_in_parts, cases=app.QUESTIONS[:1])
     live = hl.run(bench.entry, app.QUESTIONS[0])
     outputs = [run.trace.of_step("tool:price")[0].output for run in (stored, live)]

@@ -7,10 +7,10 @@ import tracemalloc
 import httpx
 import pytest
 from opentelemetry.sdk.trace import TracerProvider
+from watching.recorded import runs_in
 
 import harness_lab as hl
-from harness_lab.adapters.watching import watcher
-from harness_lab.chat.logs.traces import read_traces
+from harness_lab.recorder import sampling
 
 
 def ask(*texts, finish="stop"):
@@ -51,9 +51,11 @@ def test_a_trouble_is_logged_once_and_fails_no_request(caplog, options, said):
     assert [said in r.message for r in caplog.records if r.levelname == "ERROR"] == [True]
 
 
-@pytest.mark.parametrize("broken", ["model_request", "ModelReply", "record"])
+@pytest.mark.parametrize(
+    "broken", ["exchanges.request_fields", "exchanges.reply_fields", "tape.encoded"]
+)
 def test_a_bug_of_ours_fails_no_request(caplog, monkeypatch, tmp_path, broken):
-    monkeypatch.setattr(watcher, broken, None)
+    monkeypatch.setattr(f"harness_lab.recorder.{broken}", None)
     with hl.watch(tmp_path / "runs.jsonl"):
         assert ask("Still there?") == "Yes."
     assert "TypeError" in caplog.text
@@ -61,12 +63,12 @@ def test_a_bug_of_ours_fails_no_request(caplog, monkeypatch, tmp_path, broken):
 
 def test_sampling_keeps_or_drops_whole_runs(monkeypatch, tmp_path):
     draws = iter([0.1, 0.9] * 3)
-    monkeypatch.setattr(watcher.random.Random, "random", lambda _: next(draws))
+    monkeypatch.setattr(sampling.random.Random, "random", lambda _: next(draws))
     with hl.watch(tmp_path / "runs.jsonl", sample=0.5):
         for number in range(6):
             ask(f"Is {number} in stock?")
             ask(f"Is {number} in stock?", "Yes.", "Sure?")
-    runs = list(read_traces(tmp_path / "runs.jsonl"))
+    runs = runs_in(tmp_path / "runs.jsonl")
     assert [(r.case[0]["content"][3], len(r.trace.of_layer("model"))) for r in runs] == [
         ("0", 2),
         ("2", 2),

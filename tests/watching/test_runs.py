@@ -14,9 +14,9 @@ import uvicorn
 from starlette.applications import Starlette
 from starlette.responses import JSONResponse
 from starlette.routing import Route
+from watching.recorded import runs_in
 
 import harness_lab as hl
-from harness_lab.chat.logs.traces import read_traces
 
 SYSTEM = {"role": "system", "content": "You answer the customers of a shop."}
 
@@ -70,7 +70,7 @@ def test_fifty_conversations_at_once_in_a_web_server_are_fifty_runs(model, tmp_p
 
     with hl.watch(tmp_path / "runs.jsonl"):
         asyncio.run(serve_fifty())
-    said = [[h[-1]["content"] for h in histories(r)] for r in read_traces(tmp_path / "runs.jsonl")]
+    said = [[h[-1]["content"] for h in histories(r)] for r in runs_in(tmp_path / "runs.jsonl")]
     assert sorted(said) == sorted([f"c{n} says {turn}" for turn in range(4)] for n in range(50))
 
 
@@ -87,7 +87,7 @@ def test_identical_conversations_in_threads_stay_apart(client, model, tmp_path):
 
     with hl.watch(tmp_path / "runs.jsonl"), ThreadPoolExecutor(8) as pool:
         list(pool.map(converse, range(8)))
-    lengths = [list(map(len, histories(run))) for run in read_traces(tmp_path / "runs.jsonl")]
+    lengths = [list(map(len, histories(run))) for run in runs_in(tmp_path / "runs.jsonl")]
     assert lengths == [[1, 3, 5]] * 8
 
 
@@ -97,7 +97,7 @@ def test_questions_that_share_examples_are_runs_of_their_own(client, model, tmp_
     with hl.watch(tmp_path / "runs.jsonl"):
         for text in ("Great ink.", "Great jam.", "Great jam."):
             ask(client, *examples, user(text))
-    assert len(list(read_traces(tmp_path / "runs.jsonl"))) == 3
+    assert len(runs_in(tmp_path / "runs.jsonl")) == 3
 
 
 def test_a_router_and_a_judge_are_conversations_within_the_run(client, model, tmp_path):
@@ -107,9 +107,7 @@ def test_a_router_and_a_judge_are_conversations_within_the_run(client, model, tm
             ask(client, {"role": "system", "content": "Pick a department."}, user(question))
             answer = ask(client, SYSTEM, user(question))
             ask(client, {"role": "system", "content": "Grade this."}, user(f"Reply: {answer}"))
-    steps = [
-        [c.step for c in r.trace.of_layer("model")] for r in read_traces(tmp_path / "runs.jsonl")
-    ]
+    steps = [[c.step for c in r.trace.of_layer("model")] for r in runs_in(tmp_path / "runs.jsonl")]
     assert steps == [["model:reply", "side1:model:reply", "side2:model:reply"]] * 3
 
 
@@ -122,7 +120,7 @@ def test_the_next_agent_in_another_thread_joins_the_run_and_is_missed_if_not(cli
                 with ThreadPoolExecutor(1) as pool:
                     facts = pool.submit(ask, client, SYSTEM, user(f"Where is parcel {number}?"))
                 ask(client, writer, user(facts.result() if hands_over else "Facts: none"))
-    assert [len(run.trace.of_layer("model")) for run in read_traces("good.jsonl")] == [2] * 9
+    assert [len(run.trace.of_layer("model")) for run in runs_in("good.jsonl")] == [2] * 9
     result = cli("compare", "good.jsonl", "new.jsonl")
     assert (result.exit_code, "side1:model:reply is no longer made" in result.output) == (1, True)
 
@@ -134,7 +132,7 @@ def test_a_trimmer_that_cuts_off_the_instructions_is_the_contexts_fault(cli, cli
             for item in ("ink", "jam", "tea"):
                 noted = {"role": "assistant", "content": ask(client, SYSTEM, user(item))}
                 ask(client, *[SYSTEM, user(item), noted, user("Thanks.")][-kept:])
-    assert [run.diagnosis.layer for run in read_traces("3.jsonl")] == ["context"] * 3
+    assert [run.diagnosis.layer for run in runs_in("3.jsonl")] == ["context"] * 3
     cli("compare", "9.jsonl", "3.jsonl", "--json", "out.json")
     assert json.loads(Path("out.json").read_text())["incidents"][0]["layer"] == "context"
 
@@ -151,7 +149,7 @@ def test_turns_that_the_server_holds_are_one_run(client, tmp_path):
             client.responses.create(model="m", input=results, previous_response_id=first.id)
     seen = [
         (run.case[0]["content"], [c.output for c in run.trace.of_step("tool:stock")], run.findings)
-        for run in read_traces(tmp_path / "runs.jsonl")
+        for run in runs_in(tmp_path / "runs.jsonl")
     ]
     assert seen == [("Ink?", ["0", "0"], ()), ("Jam?", ["1", "1"], ())]
 
@@ -162,7 +160,7 @@ def test_a_result_for_a_call_that_was_made_before_the_watching_is_no_fault(clien
     results = [{"type": "function_call_output", "call_id": id, "output": "1"} for id in ids]
     with hl.watch(tmp_path / "runs.jsonl"):
         client.responses.create(model="m", input=results, previous_response_id=first.id)
-    assert [run.findings for run in read_traces(tmp_path / "runs.jsonl")] == [()]
+    assert [run.findings for run in runs_in(tmp_path / "runs.jsonl")] == [()]
 
 
 @pytest.mark.parametrize("statuses, faults", [([500, 429, 200], []), ([500] * 3, ["model"])])
@@ -178,7 +176,7 @@ def test_the_retries_of_an_sdk_are_one_call(tmp_path, statuses, faults):
     sdk = openai.OpenAI(http_client=httpx2.Client(transport=transport), **options)
     with hl.watch(tmp_path / "runs.jsonl"):
         hl.run(lambda text: ask(sdk, user(text)), "Hi.")
-    (run,) = read_traces(tmp_path / "runs.jsonl")
+    (run,) = runs_in(tmp_path / "runs.jsonl")
     assert len(run.trace.of_layer("model")) == 1
     assert [finding.layer for finding in run.faults] == faults
 
@@ -200,7 +198,7 @@ def test_the_programs_own_steps_join_the_run_that_they_serve(client, model, tmp_
 
     with hl.watch(tmp_path / "runs.jsonl"):
         assert [grade(call_model(build(text))) for text in ("ink", "honey")] == [9, 11]
-    for run, text in zip(read_traces(tmp_path / "runs.jsonl"), ("ink", "honey"), strict=True):
+    for run, text in zip(runs_in(tmp_path / "runs.jsonl"), ("ink", "honey"), strict=True):
         own = [(call.step, call.index) for call in run.trace if ":" not in call.step]
         assert own == [("build", 0), ("call_model", 0), ("grade", 0)]
         assert run.trace[0].args == (text,) and run.trace[-1].args == (f"About {text}",)

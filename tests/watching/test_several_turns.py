@@ -6,10 +6,10 @@ import sys
 
 import httpx
 import pytest
+from watching.recorded import runs_in
 
 import harness_lab as hl
 from harness_lab.chat.audit import Flaw, departures
-from harness_lab.chat.logs.traces import read_traces
 from harness_lab.chat.message import Message
 
 HERE = sys.modules[__name__]
@@ -133,7 +133,7 @@ def test_a_lost_history_is_named_among_other_cases(incidents, monkeypatch):
 
 def test_a_chat_that_keeps_only_its_beginning_is_one_run(tmp_path, monkeypatch):
     monkeypatch.setattr(HERE, "remembered", lambda history: history[:3])
-    assert len(list(read_traces(record(tmp_path / "new.jsonl", [1, 2])))) == 2
+    assert len(runs_in(record(tmp_path / "new.jsonl", [1, 2]))) == 2
 
 
 def test_inject_leaves_out_the_ids_that_differ_in_any_two_runs(cli, tmp_path):

@@ -5,9 +5,9 @@ import sys
 from pathlib import Path
 
 import pytest
+from watching.recorded import runs_in
 
 import harness_lab as hl
-from harness_lab.chat.logs.traces import read_traces
 
 ASK = """
 import httpx
@@ -20,12 +20,9 @@ def ask(text):
 # It stores a run for each line that it is sent, and then answers.
 PROGRAM = f"""{ASK}
 import sys
-from harness_lab.adapters.watching.process_end import before_the_end
 print("ready", flush=True)
 for line in sys.stdin:
     ask(line.strip())
-    for flush in before_the_end:
-        flush()
     print("stored", flush=True)
 """
 WATCH = [sys.executable, "-m", "harness_lab", "watch", "-o", "runs.jsonl", "--", sys.executable]
@@ -54,7 +51,7 @@ def said_in(run):
 
 
 def stored():
-    return [said_in(run) for run in read_traces("runs.jsonl")]
+    return [said_in(run) for run in runs_in("runs.jsonl")]
 
 
 @pytest.fixture(autouse=True)

@@ -1,1 +1,1 @@
-"""Watches a program that was not edited. It only reports: nothing here raises or changes a byte."""
+"""Records a program that was not edited, and makes runs of what was recorded."""

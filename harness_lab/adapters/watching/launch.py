@@ -1,80 +1,94 @@
-"""Runs a command so that each of its Python processes watches itself."""
+"""Runs a command for `harness-lab watch`, and leaves its recording in the file."""
 
-import json
 import os
-import shutil
 import signal
 import subprocess
 import tempfile
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+from harness_lab.adapters.watching.command import RecordedCommand
+from harness_lab.adapters.watching.output import CopiedOutput
+from harness_lab.chat.recording.events import Recording
+from harness_lab.chat.recording.reading import read_recordings
+from harness_lab.chat.recording.runs import grouped
+from harness_lab.chat.recording.writing import ending_lines, tidy_lines
 from harness_lab.core.errors import UsageError
 from harness_lab.core.files.watched_file import WatchedFile
-from harness_lab.core.files.writing import is_added_to, is_descriptor, private
+from harness_lab.core.files.writing import explaining_failure, is_added_to, is_descriptor, private
+from harness_lab.recorder.tape import cleaned, encoded
 
 _PASSED_ON = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2")
 
 
-@dataclass(slots=True)
-class Watched:
-    """What the command's processes saw. `status` is negative where a signal ended it."""
+class Watched(NamedTuple):
+    """`status` is negative where a signal ended the command. `found` has the named steps."""
 
     status: int
-    counts: Counter[str] = field(default_factory=Counter)
-    faults: Counter[str] = field(default_factory=Counter)
-    troubles: dict[str, None] = field(default_factory=dict)
+    recording: Recording
+    is_stored: bool
+    ran_python: bool
+    found: list[str]
+    troubles: list[str]
 
 
 def run_watched(
-    command: Sequence[str],
-    output: str | None,
-    checks: str | None,
-    steps: Mapping[str, str],
-    limits: Mapping[str, float],
+    command: Sequence[str], output: str | None, steps: Mapping[str, str], sample: float = 1.0
 ) -> Watched:
-    """The command has our standard input and outputs, and gets the signals that we are sent."""
-    if shutil.which(command[0]) is None:
-        raise UsageError(f"cannot run {command[0]!r}: no such program")
-    with tempfile.TemporaryDirectory(prefix="harness-lab-") as folder, ExitStack() as stack:
-        if output and not (is_added_to(output) or is_descriptor(output)):
-            stack.enter_context(closing(WatchedFile(output)))
-            os.close(private(output, os.O_CREAT))
-        notes = Path(folder, "notes.jsonl")
-        notes.touch(0o600)
-        settings = {
-            "path": output and os.path.abspath(output),
-            "checks": checks and os.path.abspath(checks),
-            "steps": steps,
-            "limits": limits,
-            "notes": str(notes),
-            "package": str(Path(__file__).parents[2]),
-        }
+    """The command has our standard input and error, and gets the signals that we are sent."""
+    with tempfile.TemporaryDirectory(prefix="harness-lab-") as name, ExitStack() as stack:
+        is_direct = output is not None and not (is_added_to(output) or is_descriptor(output))
+        path = os.path.abspath(output) if output and is_direct else os.path.join(name, "recording")
+        run = RecordedCommand(command, path, Path(name), steps)
+        file = stack.enter_context(closing(WatchedFile(path)))
+        os.close(private(path, os.O_CREAT))
+        status, printed = _run(command, run.environment(sample))
+        found = read_recordings(path, lambda *_: None)
+        recording = run.completed(found, status, printed)
+        troubles = run.noted("trouble")
+        is_stored = False
         try:
-            process = subprocess.Popen(command, env=_environment(settings), close_fds=False)
-        except OSError as error:
-            raise UsageError(f"cannot run {command[0]!r}: {error.strerror}") from None
-        with _passing_signals_to(process):
-            watched = Watched(process.wait())
-        for line in notes.read_text(encoding="utf-8").splitlines():
-            with suppress(ValueError):
-                note = json.loads(line)
-                watched.counts.update(note.get("counts", {}))
-                watched.faults.update(note.get("faults", {}))
-                watched.troubles |= dict.fromkeys(note["troubles"])
-    return watched
+            is_stored = _store(file, run, recording)
+            if output and not is_direct:
+                with explaining_failure(output), open(output, "ab") as stream:
+                    stream.write(Path(path).read_bytes())
+        except UsageError as error:
+            troubles.append(f"the recording is incomplete: {error}")
+        ran_python, is_stored = bool(run.noted("python")), is_stored and output is not None
+        return Watched(status, recording, is_stored, ran_python, run.noted("found"), troubles)
 
 
-def _environment(settings: dict[str, Any]) -> dict[str, str]:
-    folders = [str(Path(__file__).with_name("startup")), os.environ.get("PYTHONPATH", "")]
-    # A test that starts this command is not one of the command's tests.
-    inherited = {name: value for name, value in os.environ.items() if name != "PYTEST_CURRENT_TEST"}
-    ours = {"PYTHONPATH": os.pathsep.join(filter(None, folders))}
-    return {**inherited, **ours, "HARNESS_LAB_WATCH": json.dumps(settings)}
+def _run(command: Sequence[str], environment: dict[str, str]) -> tuple[int, list[str]]:
+    copied = CopiedOutput(passes_on=True)
+    try:
+        process = subprocess.Popen(
+            command, env=environment, stdout=copied.descriptor, close_fds=False
+        )
+    except OSError as error:
+        copied.lines()
+        raise UsageError(f"cannot run {command[0]!r}: {error.strerror}") from None
+    with _passing_signals_to(process):
+        return process.wait(), copied.lines()
+
+
+def _store(file: WatchedFile, run: RecordedCommand, recording: Recording) -> bool:
+    """A command that did nothing of note, as after a typo, leaves earlier runs as they are."""
+    id = run.program.program
+    is_worth_keeping = bool(grouped(recording).runs) or not file.held_earlier_runs
+
+    def is_only_ours(added: bytes) -> bool:
+        processes = (line for line in added.splitlines() if b'"event":"process"' in line[:80])
+        return all(f'"program":"{id}"'.encode() in line for line in processes)
+
+    tidy = encoded(tidy_lines(recording)) if is_worth_keeping else b""
+    if not file.replace_added(tidy, is_only_ours) and is_worth_keeping:
+        ending = [{**line, "program": id} for line in ending_lines(recording)]
+        file.append(encoded(cleaned([*([] if recording.events else [run.opening]), *ending])))
+    if is_worth_keeping:
+        file.drop_earlier_runs()
+    return is_worth_keeping
 
 
 @contextmanager

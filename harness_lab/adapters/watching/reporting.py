@@ -2,7 +2,6 @@
 
 import logging
 import sys
-from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -13,18 +12,15 @@ from harness_lab.recorder.secrets.redacting import without_secrets
 
 _SPAN_FIELDS = ("layer", "step", "rule", "field", "severity", "source", "message")
 _MOST_TROUBLES = 20
-_MOST_FAULTS_KEPT = 200
 
 
 class Reporter:
-    """It also keeps the counts for a summary. With `logs` False it writes nothing itself."""
+    """Each finding goes to all three, and each of our own troubles to `logging`."""
 
-    def __init__(self, on_finding: Callable[[Finding], Any] | None, *, logs: bool) -> None:
+    def __init__(self, on_finding: Callable[[Finding], Any] | None) -> None:
         self._on_finding = on_finding
-        self._log = logging.getLogger("harness_lab") if logs else None
-        self.counts = Counter[str]()
-        self.faults = Counter[str]()
-        self.troubles: list[str] = []
+        self._log = logging.getLogger("harness_lab")
+        self._troubles: list[str] = []
 
     def report(self, finding: Finding, *, in_its_call: bool) -> None:
         """A finding that shows only as its run is closed has no span of its own any more."""
@@ -33,11 +29,8 @@ class Reporter:
         finding = replace(finding, **clean)
         where = f"{finding.layer or 'no layer'}, {finding.step or 'the run'}"
         where += f" ({finding.source})" if finding.source else ""
-        if finding.detected and len(self.faults) < _MOST_FAULTS_KEPT:
-            self.faults[f"{where}: {finding.message}"] += 1
-        if self._log is not None:
-            level = logging.WARNING if finding.detected else logging.INFO
-            self._log.log(level, "%s: %s", where, finding.message, extra={"finding": finding})
+        level = logging.WARNING if finding.detected else logging.INFO
+        self._log.log(level, "%s: %s", where, finding.message, extra={"finding": finding})
         if in_its_call:
             _mark_span(finding)
         if self._on_finding is not None:
@@ -49,10 +42,9 @@ class Reporter:
     def trouble(self, text: str) -> None:
         """Something kept us from watching. Each cause is told once."""
         text = without_secrets(text)
-        if text not in self.troubles and len(self.troubles) < _MOST_TROUBLES:
-            self.troubles.append(text)
-            if self._log is not None:
-                self._log.error("harness-lab: %s", text)
+        if text not in self._troubles and len(self._troubles) < _MOST_TROUBLES:
+            self._troubles.append(text)
+            self._log.error("harness-lab: %s", text)
 
 
 def _mark_span(finding: Finding) -> None:

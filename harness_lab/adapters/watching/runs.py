@@ -1,126 +1,238 @@
-"""The open runs of a watched program: which one a new conversation joins, and when one ends."""
+"""Makes runs of a recording, for `diagnose`, `learn`, `compare` and `replay`."""
 
-import threading
-import time
-from collections.abc import Callable, Iterator
-from contextvars import ContextVar
-from itertools import islice
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any
+from urllib.parse import parse_qsl, urlsplit
 
-from harness_lab.adapters.watching.run import MOST_CALLS, WatchedRun
-from harness_lab.chat.conversations import TELLING, Conversation, Purpose, Turns
+from harness_lab.adapters.watching.building import RunBuilder, arguments_of
+from harness_lab.chat.logs.conversations import Log
+from harness_lab.chat.message import Message
 from harness_lab.chat.messages import message_text
+from harness_lab.chat.recording.agents import agents_in
+from harness_lab.chat.recording.events import Event, Function, Http, Raising, Recording, TestOutcome
+from harness_lab.chat.recording.runs import GroupedRun, grouped
+from harness_lab.chat.recording.threads import Placed
+from harness_lab.chat.tasks import NAMED_STEP, LoggedCase
+from harness_lab.checks.checkset import CheckSet
+from harness_lab.checks.suites.behaviour import with_behaviour
+from harness_lab.core.records.finding import Finding
+from harness_lab.core.records.recorded import Recorded
+from harness_lab.core.records.run import Run
+from harness_lab.core.records.step_name import EXIT, OUTPUT, StepKind, StepName
+from harness_lab.core.records.trace import Call, Failure, Trace
+from harness_lab.core.values.snapshot import Held
 
-MOST_OPEN_RUNS = 500
-IDLE_SECONDS = 1800
-# A call that quotes nothing of a run is its side call only this soon after it.
-_SIDE_CALL_SECONDS = 60
-_RECENT_RUNS = 64
+
+@dataclass(slots=True, kw_only=True)
+class RecordedRun(Run):
+    """A run from a recording.
+
+    `beneath` are calls that only a comparison reads: other HTTP, the functions that were found,
+    and what the program printed, changed and exited with. `label` names the run in a tidy file.
+    """
+
+    recording: Recording
+    beneath: list[Call] = field(default_factory=list)
+    label: str | None = None
+    is_program: bool = False
+    crash: Raising | None = None
 
 
-class OpenRuns:
-    """Oldest first. Nothing says that a conversation is over, so limits end them."""
+def runs_of(recording: Recording, checks: CheckSet | None = None) -> Iterator[RecordedRun]:
+    """Last comes one for the program itself, if there is anything of it outside the others."""
+    grouping = grouped(recording)
+    checks = checks and with_behaviour(checks)
+    for each in grouping.runs:
+        yield _run_of(each, recording, checks, grouping.retried)
+    if recording.program is not None or grouping.loose:
+        run = _run_of(GroupedRun(events=grouping.loose), recording, checks, grouping.retried)
+        run.case, run.is_program = {"program": True}, True
+        run.beneath += _ending_of(recording, run)
+        yield run
 
-    def __init__(self, most_bytes: int) -> None:
-        self._runs: dict[WatchedRun, None] = {}
-        self._most_bytes = most_bytes
-        self._bytes = 0
-        self._in_context: ContextVar[WatchedRun | None] = ContextVar("watched_run", default=None)
-        # For frameworks that make each model call in a copy of the context.
-        self._in_thread = threading.local()
 
-    def __iter__(self) -> Iterator[WatchedRun]:
-        return iter(list(self._runs))
+def stored_runs(log: Log) -> Iterator[Run]:
+    """The runs of traces and recordings, with the findings of the stock checks."""
+    for each in log.traces():
+        if isinstance(each, Run):
+            yield each
+        else:
+            yield from (r for r in runs_of(each, CheckSet.of(None)) if r.trace and not r.is_program)
 
-    @property
-    def here(self) -> WatchedRun | None:
-        """The run that this context last worked on."""
-        run = self._in_context.get()
-        return run if run is not None and run.is_open else None
 
-    @property
-    def near(self) -> WatchedRun | None:
-        """That, or else the one that this thread last worked on, perhaps in another task."""
-        run: WatchedRun | None = self.here or getattr(self._in_thread, "run", None)
-        return run if run is not None and run.is_open else None
-
-    def touch(self, run: WatchedRun, more_bytes: int) -> None:
-        self._runs.pop(run, None)
-        self._runs[run] = None
-        run.touched = time.monotonic()
-        run.size += more_bytes
-        self._bytes += more_bytes
-        self._in_context.set(run)
-        self._in_thread.run = run
-
-    def remove(self, run: WatchedRun) -> None:
-        del self._runs[run]
-        self._bytes -= run.size
-
-    def is_full(self, run: WatchedRun) -> bool:
-        calls = len(run.recorder.trace) if run.recorder else 0
-        return calls >= MOST_CALLS or run.size > self._most_bytes
-
-    def close_surplus(self, close: Callable[[WatchedRun], None]) -> None:
-        """A run that waits for a reply stays, unless it has been idle too long."""
-        now = time.monotonic()
-        while self._runs and now - (oldest := next(iter(self._runs))).touched > IDLE_SECONDS:
-            close(oldest)
-        while len(self._runs) > MOST_OPEN_RUNS or self._bytes > self._most_bytes:
-            at_rest = (run for run in self._runs if not run.waiting_for_replies)
-            if len(self._runs) > MOST_OPEN_RUNS:
-                chosen = next(at_rest, None)
+def _run_of(
+    grouped_run: GroupedRun, recording: Recording, checks: CheckSet | None, retried: set[str]
+) -> RecordedRun:
+    events = {event.id: event for event in grouped_run.events if event.id not in retried}
+    placed = {id: each for id, each in grouped_run.placed.items() if id in events}
+    agents, main = agents_in(list(placed.values()), events) if placed else ({}, None)
+    builder, beneath = RunBuilder(checks), dict[str, Call]()
+    for has_ended, event in _in_order(list(events.values())):
+        if (asking := placed.get(event.id)) is not None:
+            take = builder.end_exchange if has_ended else builder.begin_exchange
+            take(asking, agents[asking.thread])
+        elif isinstance(event, Function) and not event.found:
+            if has_ended:
+                builder.end_step(event, event.result.get("value"))
             else:
-                chosen = max(at_rest, key=lambda run: run.size * (now - run.touched), default=None)
-            if chosen is None:
-                return
-            close(chosen)
+                builder.begin_step(event)
+        elif has_ended:
+            beneath[event.id].finished = builder.tick()
+        else:
+            parent = beneath.get(event.parent or "") or builder.calls.get(event.parent or "")
+            beneath[event.id] = _call_beneath(event, builder.tick(), parent)
+    run = RecordedRun(
+        _case_of(grouped_run, main, recording),
+        "contract" if checks else "bare",
+        builder.trace,
+        facts=recording.facts_of(grouped_run.events),
+        recording=recording,
+        label=grouped_run.label,
+    )
+    run.beneath = _numbered(list(beneath.values()), run.trace)
+    _end(run, builder, list(events.values()), main)
+    return run
 
-    def stuck(self, turns: Turns, purpose: Purpose) -> Conversation | None:
-        """The conversation here, if it waits for results and is sent its last request again."""
-        latest = self.here.latest if self.here else None
-        if latest is None or not latest.awaits_results or not purpose.is_like(latest.purpose):
-            return None
-        return latest if turns.keys == latest.turns.keys else None
 
-    def grown_into(self, turns: Turns, purpose: Purpose) -> Conversation | None:
-        """The conversation near here whose last prompt and reply the request has as one text.
+def _in_order(events: list[Event]) -> Iterator[tuple[bool, Event]]:
+    """Each event as it begins and as it ends. What began later ends sooner."""
+    moments = [(event.began, False, at) for at, event in enumerate(events)]
+    moments += [(max(e.ended, e.began), True, -at) for at, e in enumerate(events)]
+    return ((has_ended, events[abs(at)]) for _, has_ended, at in sorted(moments))
 
-        ReAct, as first written, sends one message and adds each reply and result to its end.
-        """
-        run = self.near
-        for conversation in reversed(run.conversations[-4:] if run else []):
-            before = conversation.turns
-            if turns.said and before.said and turns.keys[:-1] == before.keys[:-1]:
-                old, new = (message_text(each.said[-1]).strip() for each in (before, turns))
-                reply = message_text(conversation.reply).strip()
-                if old and reply and new.startswith(old) and reply in new[len(old) :]:
-                    return conversation if purpose.is_like(conversation.purpose) else None
-        return None
 
-    def served_by(self, turns: Turns, purpose: Purpose, instructions: str) -> WatchedRun | None:
-        """The run in which a new conversation is a side call: a judge, a router, a tool's model."""
-        text = "\n".join([instructions, *map(message_text, turns.said)])
-        return self._served_here(text, purpose) or self._handed_over(text, purpose)
+def _case_of(run: GroupedRun, main: Placed | None, recording: Recording) -> Any:
+    if test := next((event.test for event in run.events if event.test), None):
+        return {"test": test}
+    if main is None:
+        return next((event.args for event in run.events if isinstance(event, Function)), None)
+    return case_from(main, {NAMED_STEP + name: True for name in recording.named_steps})
 
-    def _served_here(self, text: str, purpose: Purpose) -> WatchedRun | None:
-        run = self.near
-        if run is None or run.latest is None:
-            return None
-        is_in_a_tool = any(c.awaits_results for c in run.conversations[-4:])
-        if purpose.is_like(run.purposes[0]) and not (is_in_a_tool and len(run.purposes) > 1):
-            return None
-        if run is self.here and is_in_a_tool and not purpose.is_like(run.purposes[0]):
-            return run if time.monotonic() - run.touched < _SIDE_CALL_SECONDS else None
-        return run if run.is_quoted_in(text) else None
 
-    def _handed_over(self, text: str, purpose: Purpose) -> WatchedRun | None:
-        """A crew may give each agent a thread. Only a reply that one run alone got says whose."""
-        found = []
-        for run in islice(reversed(self._runs), _RECENT_RUNS):
-            # Most new conversations are of the same agent, and need no search of their text.
-            if run.latest is None or any(map(purpose.is_like, run.purposes)):
-                continue
-            reply = message_text(run.latest.reply).strip()
-            if len(reply) >= TELLING and reply in text:
-                found.append(run)
-        return found[0] if len(found) == 1 else None
+def case_from(main: Placed, labels: dict[str, Any]) -> LoggedCase:
+    """Instructions beside the messages count where the user has said nothing."""
+    messages = main.exchange.turns.messages
+    if all(message.get("role") != "user" for message in messages):
+        messages = [{"role": "system", "content": main.exchange.parts["instructions"]}, *messages]
+    return LoggedCase(messages, labels)
+
+
+def _call_beneath(event: Event, tick: int, parent: Call | None) -> Call:
+    recorded = Recorded(event.began, event.ended, is_abandoned=event.cancelled)
+    given: Any = (), {}
+    layer: Any = None
+    if isinstance(event, Http):
+        name = str(StepName(f"{event.method} {event.origin.split(':')[0]}", StepKind.HTTP))
+        layer = parent.layer if parent else "model" if event.event == "model" else "tool"
+        given, output = ((_request_of(event),), {}), _reply_of(event)
+        recorded = recorded._replace(served=event.served, is_own=event.own, doubt=event.doubt)
+    elif isinstance(event, Function):
+        layer, recorded = event.layer, recorded._replace(is_found=True)
+        name = f"{StepName(event.name, StepKind.TOOL)}@code" if layer == "tool" else event.name
+        given, output = arguments_of(event), event.result.get("value")
+    elif isinstance(event, TestOutcome):
+        name, output = str(StepName(f"test {event.test}", StepKind.PROGRAM)), event.outcome
+        recorded = recorded._replace(reply=event.text)
+    else:
+        name, output = str(StepName("crash", StepKind.PROGRAM)), None
+    call = Call(layer, name, 0, Held(given), tick, parent)
+    call.result, call.recorded, call.stored_source = Held(output), recorded, event.source
+    call.origin, call.raised = "derived", "CancelledError" if event.cancelled else None
+    if isinstance(event, Http) and event.error:
+        call.raised, call.failure = event.error, Failure("traceback", f"raised {event.error}")
+    elif isinstance(event, Raising) and event.raised:
+        call.raised, call.stored_source = event.raised, event.line_that_raised or event.source
+        call.failure = (
+            None if event.cancelled else Failure("traceback", f"raised {event.described}")
+        )
+    return call
+
+
+def _request_of(event: Http) -> dict[str, Any]:
+    address = urlsplit(event.url)
+    query: dict[str, Any] = {}
+    for name, value in parse_qsl(address.query, keep_blank_values=True):
+        query[name] = f"{query[name]}&{value}" if name in query else value
+    parts = {"path": address.path, "query": query, "body": event.sent}
+    return {name: part for name, part in parts.items() if part}
+
+
+def _reply_of(event: Http) -> Any:
+    body = event.reply_events or event.reply_text or event.reply_base64
+    return {"status": event.status, "body": body if event.reply is None else event.reply}
+
+
+def _numbered(calls: list[Call], trace: Trace) -> list[Call]:
+    """Also notes each function whose result the model was then sent."""
+    counts = Counter[str]()
+    last_sent = {c.name.name: c.started for c in trace if c.layer == "tool" and c.stand_in}
+    for call in calls:
+        call.index = counts[call.step]
+        counts[call.step] += 1
+        tool = call.name.name.removesuffix("@code")
+        if call.recorded and call.recorded.is_found and last_sent.get(tool, -1) > call.started:
+            call.recorded = call.recorded._replace(is_sent=True)
+    return calls
+
+
+def _end(run: RecordedRun, builder: RunBuilder, events: list[Event], main: Placed | None) -> None:
+    replies = [call for call in run.trace if call.layer == "model" and call.succeeded]
+    if main is not None and replies:
+        run.output = message_text(replies[-1].output) or None
+    crashes = (e for e in events if isinstance(e, Raising) and e.event == "crash")
+    if (crash := next((each for each in crashes if not each.in_thread), None)) is not None:
+        run.crash, run.error = crash, builder.error_of(crash)
+    if run.mode == "bare":
+        return
+    found = [*_unanswered_crashes(run), *builder.findings_in(run)]
+    if crash is not None:
+        message = f"the program ended with {crash.described}"
+        own = [each for each in found if each.rule != "crash" or each.step]
+        ending = Finding(True, channel="traceback", message=message, rule="crash")
+        found = [*own, replace(ending, actual=crash.raised, source=crash.line_that_raised)]
+    run.findings = tuple(found)
+
+
+def _unanswered_crashes(run: RecordedRun) -> Iterator[Finding]:
+    """A tool that raised is a fault, unless the model was told and could go on."""
+    for call in run.beneath:
+        if call.failure and call.recorded and call.recorded.is_found and not call.recorded.is_sent:
+            step, message = call.step.removesuffix("@code"), call.failure.message
+            found = Finding(True, call.layer, step, call.index, "traceback", call.layer)
+            yield replace(found, message=message, rule="crash", source=call.source)
+
+
+def _ending_of(recording: Recording, run: RecordedRun) -> Iterator[Call]:
+    """Under pytest, each test's outcome stands in place of the output."""
+    if recording.end is None:
+        return
+    values: list[tuple[Any, StepName, Any]] = [
+        ("tool", StepName(place, StepKind.EFFECT), change)
+        for place, change in sorted(recording.effects.items())
+    ]
+    if not recording.end.is_assumed and not any(
+        isinstance(e, TestOutcome) for e in recording.events
+    ):
+        values.append((None, OUTPUT, recording.output))
+    values.append((None, EXIT, recording.end.exit))
+    tick = max((call.finished or 0 for call in (*run.trace, *run.beneath)), default=0)
+    began, ended = (run.facts.began, run.facts.ended) if run.facts else (0.0, 0.0)
+    for at, (layer, name, value) in enumerate(values, 1):
+        call = Call(layer, str(name), 0, Held(((), {})), tick + 2 * at)
+        call.result, call.finished, call.origin = Held(value), call.started + 1, "derived"
+        call.recorded = Recorded(began, ended)
+        yield call
+
+
+def question_of(run: Run) -> str | None:
+    """What the user knows a run by: their first words, or the test's name."""
+    if isinstance(run.case, LoggedCase):
+        said = [m for m in map(Message.of, run.case) if m.is_user_turn]
+        replies = [at for at, m in enumerate(map(Message.of, run.case)) if m.role == "assistant"]
+        is_whole_log = bool(replies) and not isinstance(run, RecordedRun)
+        return said[0 if is_whole_log else -1].text if said else None
+    if isinstance(run, RecordedRun):
+        return run.case.get("test") if isinstance(run.case, dict) else None
+    return run.case if isinstance(run.case, str) else None

@@ -1,1 +1,4 @@
-"""Compares new runs with good ones, and names what changed."""
+"""Compares good runs with new ones, in three passes: `alignment`, `diffing`, `explaining`.
+
+No difference disappears. Each ends as an incident, as explained by evidence, or as not judged.
+"""

@@ -1,20 +1,21 @@
-"""Pairs the calls of a new run with those of a good run of the same case."""
+"""The first pass: pairs the calls of a new run with those of a good run of the same case."""
 
-from collections import defaultdict, deque
-from collections.abc import Callable, Sequence
-from functools import partial
-from typing import Any, Literal, NamedTuple, cast
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Sequence
+from functools import lru_cache
+from itertools import groupby
+from typing import Literal, NamedTuple, cast
 
-from harness_lab.analysis.compare.changes import words_in
-from harness_lab.analysis.compare.held import has_input, input_of
-from harness_lab.chat.messages import instructions_in
-from harness_lab.core.records.step_name import INSTRUCTIONS
+from harness_lab.analysis.compare.edits import without_drawn
+from harness_lab.analysis.compare.held import input_of
+from harness_lab.analysis.compare.pairing import Key, pair_by, pair_nearest
+from harness_lab.chat.history import History
+from harness_lab.core.records.step_name import INSTRUCTIONS, REPLY, StepKind
 from harness_lab.core.records.trace import Call
 from harness_lab.core.values.plain import text_key
 
 # Among calls that vanish or appear together, the one that says most is named.
 _TELLING = {"guardrail": 0, "verify": 0, "tool": 1, "model": 2}
-_MOST_WEIGHED = 16
 
 
 class Event(NamedTuple):
@@ -51,28 +52,101 @@ def aligned(good: Sequence[Call], new: Sequence[Call]) -> list[Event]:
     return _most_telling_first(sorted(events, key=lambda event: event.moment))
 
 
+class _Request(NamedTuple):
+    """A call of a model, with the parts of its request that are steps.
+
+    `place` is the user's latest words, and the number of replies since.
+    """
+
+    reply: Call
+    parts: list[Call]
+    agent: str
+    place: tuple[str, int]
+
+
 def _twins(good: Sequence[Call], new: Sequence[Call]) -> dict[int, Call]:
-    """Threads and models call tools in any order, so equal inputs go together first."""
-    by_step: dict[str, tuple[list[Call], list[Call]]] = defaultdict(lambda: ([], []))
-    # Each part of a request is known by the instructions, which are the first of them.
-    instructed: dict[int, Any] = {}
-    for side, calls in enumerate((good, new)):
-        latest = None
-        for call in calls:
-            by_step[call.step][side].append(call)
-            if call.stand_in and call.layer == "prompt":
-                latest = call if call.name.is_like(INSTRUCTIONS) else latest
-                instructed[id(call)] = latest and latest.output
     twins: dict[int, Call] = {}
-    for olds, news in by_step.values():
-        if len(olds) + len(news) > 2 and not any(map(_is_in_turn, olds[:1] + news[:1])):
-            _pair_by(input_key, olds, news, twins)
-        elif olds and news and len(olds) != len(news):
-            # With a turn more or less, a judge's request would be held against the agent's.
-            _pair_by(partial(_purpose_of, instructed), olds, news, twins)
-        else:
-            twins.update(zip(map(id, news), olds, strict=False))
+    olds, news = _requests_in(good), _requests_in(new)
+    for at, twin in pair_by(olds, news, _REQUEST_KEYS).items():
+        before = {call.name.name: call for call in olds[twin].parts}
+        twins[id(news[at].reply)] = olds[twin].reply
+        twins |= {id(c): before[c.name.name] for c in news[at].parts if c.name.name in before}
+    placed = {id(call) for each in (*olds, *news) for call in (each.reply, *each.parts)}
+    by_step: dict[Hashable, tuple[list[Call], list[Call]]] = defaultdict(lambda: ([], []))
+    for side, calls in enumerate((good, new)):
+        for call in calls:
+            if id(call) not in placed:
+                by_step[_kin_of(call)][side].append(call)
+    for before_calls, calls in by_step.values():
+        found = _pair_calls(before_calls, calls)
+        twins |= {id(calls[at]): before_calls[twin] for at, twin in found.items()}
     return twins
+
+
+# Agents that work at once begin in any order, so who asks counts before where a call stands.
+_REQUEST_KEYS: list[Key[_Request]] = [
+    lambda each: each.reply.recorded and each.reply.recorded.served,
+    lambda each: (each.agent, each.place),
+    lambda each: (each.agent, each.place[0]),
+    lambda each: (each.reply.name.agent and each.agent) or None,
+    lambda each: (each.reply.step, each.place),
+    lambda each: (each.reply.step, each.place[0]),
+    lambda each: each.agent,
+    lambda each: each.reply.step,
+]
+
+
+def _requests_in(calls: Sequence[Call]) -> list[_Request]:
+    """A reply may come long after its request, and other requests between the two."""
+    waiting: dict[Hashable, list[Call]] = defaultdict(list)
+    requests = []
+    for call in calls:
+        name = call.name
+        began = name.agent, call.recorded and call.recorded.began
+        if name.kind is StepKind.REQUEST and call.stand_in:
+            waiting[began].append(call)
+        elif name.is_like(REPLY):
+            requests.append(_request_of(call, waiting.pop(began, [])))
+    requests.sort(key=lambda each: (each.parts or [each.reply])[0].started)
+    return requests
+
+
+def _request_of(reply: Call, parts: list[Call]) -> _Request:
+    instructions = next((str(c.output) for c in parts if c.name.is_like(INSTRUCTIONS)), "")
+    history = History.found_in(input_of(reply))
+    replies, words = 0, ""
+    for message in reversed(history.messages_from(max(0, len(history) - 64)) if history else []):
+        replies += message.role == "assistant"
+        if message.is_user_turn:
+            words = message.text
+            break
+    return _Request(reply, parts, _agent_in(instructions), (words, replies))
+
+
+@lru_cache(maxsize=256)
+def _agent_in(instructions: str) -> str:
+    return without_drawn(instructions[:400])
+
+
+def _kin_of(call: Call) -> Hashable:
+    """The calls that may be one another's twins. A function that we found may be renamed."""
+    if call.recorded and call.recorded.is_found and call.layer != "tool":
+        return call.layer, "found"
+    return call.name._replace(agent="") if call.layer == "tool" else call.step
+
+
+def _pair_calls(old: list[Call], new: list[Call]) -> dict[int, int]:
+    """Threads and models call tools in any order, so equal inputs go together first."""
+    if len(old) + len(new) <= 2 or not (old and new):
+        return {0: 0} if old and new else {}
+    if any(_is_in_turn(side[0]) for side in (old, new)):
+        return pair_by(old, new, [lambda call: call.step, lambda _: True])
+    keys: list[Key[Call]] = [lambda call: call.recorded and call.recorded.served]
+    if max(Counter(map(input_key, old)).values()) > 1 and len(old) != len(new):
+        # A tool with a state answers one input in several ways, and a call more shifts them all.
+        keys.append(lambda call: (input_key(call), without_drawn(text_key(call.output))))
+    keys += [input_key, lambda call: without_drawn(input_key(call))]
+    return pair_nearest(old, new, pair_by(old, new, keys), input_of)
 
 
 def _is_in_turn(call: Call) -> bool:
@@ -81,33 +155,6 @@ def _is_in_turn(call: Call) -> bool:
         isinstance(given, list) and given and isinstance(given[0], dict) and "role" in given[0]
     )
     return bool(is_chat) or given == {} or (isinstance(given, dict) and "messages" in given)
-
-
-def _purpose_of(instructed: dict[int, Any], call: Call) -> str:
-    """The instructions of the request that the call is for. Empty where it shows none."""
-    if id(call) in instructed:
-        return str(instructed[id(call)])
-    sent = input_of(call) if has_input(call) else call.output
-    return "\n".join(instructions_in(sent)) if isinstance(sent, list | dict) else ""
-
-
-def _pair_by(
-    key: Callable[[Call], str], olds: list[Call], news: list[Call], twins: dict[int, Call]
-) -> None:
-    waiting: dict[str, deque[Call]] = defaultdict(deque)
-    for call in olds:
-        waiting[key(call)].append(call)
-    for call in news:
-        if alike := waiting[key(call)]:
-            twins[id(call)] = alike.popleft()
-    left = sorted((call for calls in waiting.values() for call in calls), key=lambda c: c.started)
-    for call in news:
-        if left and id(call) not in twins:
-            words, near = words_in(input_of(call)), left[:_MOST_WEIGHED]
-            if call.layer == "tool":
-                near.sort(key=lambda old: len(words ^ words_in(input_of(old))))
-            twins[id(call)] = near[0]
-            left.remove(near[0])
 
 
 def input_key(call: Call) -> str:
@@ -121,21 +168,15 @@ def input_key(call: Call) -> str:
 
 def _most_telling_first(events: list[Event]) -> list[Event]:
     ordered: list[Event] = []
-    block: list[Event] = []
-
-    def telling(event: Event) -> int:
-        return _TELLING.get(event.call.layer, 3) if _opens_a_turn(block) else 0
-
-    for event in events:
-        if event.side == "unpaired":
-            block.append(event)
-        else:
-            ordered += [*sorted(block, key=telling), event]
-            block = []
-    return ordered + sorted(block, key=telling)
+    for is_unpaired, group in groupby(events, key=lambda event: event.side == "unpaired"):
+        block = list(group)
+        if is_unpaired and _opens_a_turn(block):
+            block.sort(key=lambda event: _TELLING.get(event.call.layer, 3))
+        ordered += block
+    return ordered
 
 
 def _opens_a_turn(block: list[Event]) -> bool:
     """Steps that only prepare a request come and go with the model call that they are for."""
-    calls = [event.call for event in block]
-    return calls[0].layer in ("prompt", "context") and any(c.layer == "model" for c in calls)
+    calls = (event.call for event in block)
+    return block[0].call.layer in ("prompt", "context") and any(c.layer == "model" for c in calls)

@@ -1,23 +1,19 @@
-"""One difference between a new run and a good run of its case."""
+"""A difference between a new run and a good one, and what became of it."""
 
-import json
-import re
-from collections import Counter
 from dataclasses import dataclass
-from functools import lru_cache
-from typing import Any, Literal, NamedTuple
+from enum import Enum, StrEnum, auto
+from typing import Any, Literal, NamedTuple, cast
 
+from harness_lab.analysis.compare.edits import Edit, may_be_drawn
 from harness_lab.core.records.trace import Call
 from harness_lab.core.values.compare import ABSENT, Difference
 from harness_lab.core.values.decoding import wrongly_decoded
 from harness_lab.core.values.parts import embedded_json
 from harness_lab.core.values.paths import Path
 
-Kind = Literal["output", "input", "history", "calls", "crash", "answer"]
-# firm: nothing earlier explains it. loose: chance might. follows: an earlier change does.
-Certainty = Literal["firm", "loose", "follows"]
+# `sent` is a request as it crossed the wire, and `history` an oddity of a list of messages.
+Kind = Literal["output", "input", "sent", "history", "calls", "crash", "answer", "case"]
 
-_WORD = re.compile(r"\w+")
 _PAIRS = [
     ("lost", "gained"),
     ("emptied", "filled"),
@@ -27,8 +23,105 @@ _PAIRS = [
     ("unparsed", "parsed"),
     ("vanished", "appeared"),
     ("raises", "returns"),
+    ("abandoned", "awaited"),
 ]
 OPPOSITE = dict(_PAIRS) | {other: one for one, other in _PAIRS}
+
+
+class Turn(NamedTuple):
+    """The message that a difference is in.
+
+    is_new: no earlier request held it. before: the message before it, in the new request.
+    """
+
+    role: str
+    text: str
+    is_new: bool
+    before: Any = None
+
+
+@dataclass(frozen=True, slots=True)
+class Delta:
+    """One difference. `old` and `new` are the calls that show it, where each run has one.
+
+    `shape` is its path without positions and ids. `after_step` ran last before a changed input.
+    """
+
+    kind: Kind
+    manner: str
+    difference: Difference
+    shape: Path = ()
+    old: Call | None = None
+    new: Call | None = None
+    turn: Turn | None = None
+    after_step: str | None = None
+    # For an oddity: how long the request would have been with nothing left out.
+    size: int = 0
+
+    @property
+    def call(self) -> Call:
+        """The new run's call, or else the good run's. For kinds that have one."""
+        return cast(Call, self.new or self.old)
+
+    @property
+    def step(self) -> str | None:
+        call = self.old or self.new
+        return None if call is None else step_shown(call)
+
+    @property
+    def is_reply(self) -> bool:
+        call = self.old or self.new
+        return self.kind == "output" and call is not None and call.layer == "model"
+
+
+def step_shown(call: Call) -> str:
+    """An agent beside the main one goes by its own name, which does not depend on any order."""
+    name = call.name
+    if name.kind is None:
+        return call.step
+    agent = call.recorded.agent if name.agent and call.recorded else None
+    return str(name._replace(name=name.name.removesuffix("@code"), agent=agent or name.agent))
+
+
+class Standing(Enum):
+    CAUSE = auto()
+    FOLLOWS = auto()
+    EXPLAINED = auto()
+    NOT_JUDGED = auto()
+
+
+class Reason(StrEnum):
+    """The evidence that explains a difference, or what is missing to judge it."""
+
+    IGNORED = "ignored"
+    ACCEPTED = "accepted"
+    VARIES = "varies"
+    FACT = "fact_of_the_run"
+    CLOCK = "time_moved_on"
+    SECRET = "secret"
+    CALL_ID = "call_id"
+    REPLY = "follows_a_reply"
+    RACE = "race"
+    UNRECORDED = "not_recorded"
+    MOVED = "in_another_run"
+    NEW_TEST = "new_test"
+    # Not judged.
+    MAY_BE_FRESH = "may_be_fresh"
+    MAY_BE_TIME = "may_be_the_time"
+    MAY_VARY = "may_vary"
+    OTHER_REPLY = "other_reply"
+    OTHER_INPUT = "other_input"
+    OTHER_STATE = "other_state"
+    NO_GOOD_RUN = "no_good_run"
+    OTHER_COUNT = "other_count"
+    UNREADABLE = "unreadable"
+    INCOMPLETE = "incomplete"
+    NO_MATCH = "no_match"
+    OUT_OF_DATE = "out_of_date"
+
+
+_FIRST_NOT_JUDGED = list(Reason).index(Reason.MAY_BE_FRESH)
+NOT_JUDGED = frozenset(list(Reason)[_FIRST_NOT_JUDGED:])
 
 
 class Signature(NamedTuple):
@@ -41,26 +134,46 @@ class Signature(NamedTuple):
     manner: str
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False)
 class Change:
-    """`call` and `good_call` are where it shows. `after_step` ran last before a changed input."""
+    """A difference with its verdict. With no `reason` and no `cause`, it is a cause itself.
 
-    signature: Signature
-    certainty: Certainty
-    difference: Difference | None = None
-    call: Call | None = None
-    good_call: Call | None = None
-    after_step: str | None = None
+    edits: those of its edits that the verdict is about.
+    is_testable: chance could explain it in one run, and may not in many.
+    """
+
+    delta: Delta
+    layer: str | None
+    suspects: tuple[str, ...] = ()
+    reason: Reason | None = None
+    cause: "Change | None" = None
+    edits: tuple[Edit, ...] = ()
+    is_testable: bool = False
+
+    @property
+    def standing(self) -> Standing:
+        if self.reason is None:
+            return Standing.FOLLOWS if self.cause else Standing.CAUSE
+        return Standing.NOT_JUDGED if self.reason in NOT_JUDGED else Standing.EXPLAINED
+
+    @property
+    def signature(self) -> Signature:
+        delta = self.delta
+        return Signature(self.layer, delta.step, delta.kind, delta.shape, delta.manner)
 
 
-def is_reply(signature: Signature) -> bool:
-    """Whether the change is in what a model returned."""
-    return signature.layer == "model" and signature.kind == "output"
+ANY_KEY = "*"
 
 
-def general(path: Path) -> Path:
-    """The path with any position in a list for each."""
-    return tuple(0 if isinstance(key, int) else key for key in path)
+def shape_of(path: Path) -> Path:
+    """The path with any position in a list for each, and any id for a key that may be one."""
+    return tuple(
+        0 if isinstance(key, int) else ANY_KEY if _is_of_a_map(str(key)) else key for key in path
+    )
+
+
+def _is_of_a_map(key: str) -> bool:
+    return key.isdecimal() or (may_be_drawn(key) and sum(map(str.isdigit, key)) > 1)
 
 
 def manner_of(difference: Difference) -> str:
@@ -89,31 +202,3 @@ def manner_of(difference: Difference) -> str:
 
 def _is_empty(value: Any) -> bool:
     return value is None or (isinstance(value, str | list | dict) and not value)
-
-
-def words_in(value: Any) -> frozenset[str]:
-    """The words and numbers of a value, in its keys too."""
-    return frozenset(_words(value))
-
-
-def words_moved(difference: Difference) -> frozenset[str]:
-    """The words that one side has more often than the other."""
-    old, new = (Counter(_words(side)) for side in difference[1:])
-    return frozenset((old - new) + (new - old))
-
-
-def _words(value: Any) -> tuple[str, ...]:
-    if value is ABSENT or value is None:
-        return ()
-    if isinstance(value, dict):
-        value = [*value, *value.values()]
-    if isinstance(value, list | tuple):
-        return tuple(word for part in value for word in _words(part))
-    return _words_of_text(str(value))
-
-
-@lru_cache(maxsize=4096)
-def _words_of_text(text: str) -> tuple[str, ...]:
-    if "\\" in text:
-        text = re.sub(r"\\u[0-9a-f]{4}|\\[nt]", lambda found: json.loads(f'"{found[0]}"'), text)
-    return tuple(_WORD.findall(text.lower()))

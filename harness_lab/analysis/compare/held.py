@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from operator import attrgetter
 from typing import Any
 
+from harness_lab.adapters.watching.runs import RecordedRun
 from harness_lab.core.records.run import AnsweredRun, Run
 from harness_lab.core.records.trace import Call, Trace
 from harness_lab.core.values.plain import is_unknown, unknown_parts
@@ -23,7 +25,19 @@ def held(run: Run) -> Run:
         kept.inputs = Held(call.inputs.read())
         kept.result = Held(call.result.read())
         trace.append(kept)
+    for call in run.beneath if isinstance(run, RecordedRun) else ():
+        call.parent = copies.get(id(call.parent), call.parent)
+        trace.append(call)
+    trace.sort(key=attrgetter("started"))
     return replace(run, trace=trace)
+
+
+def without_what_is_beneath(run: Run) -> Run:
+    """As the run would be in a log."""
+    if not isinstance(run, RecordedRun):
+        return run
+    beneath = set(map(id, run.beneath))
+    return replace(run, trace=Trace(call for call in run.trace if id(call) not in beneath))
 
 
 def input_of(call: Call) -> Any:

@@ -1,10 +1,9 @@
 """Accounts for each request by its own run, so that it does not matter what the model chose."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
-from harness_lab.analysis.compare.changes import words_in
 from harness_lab.analysis.compare.held import input_of
 from harness_lab.chat.audit import Flaw, Mark, departures, pairing
 from harness_lab.chat.history import History, chat_in
@@ -13,9 +12,11 @@ from harness_lab.chat.messages import (
     reply_in,
     reply_items,
 )
+from harness_lab.core.records.step_name import StepKind
 from harness_lab.core.records.trace import Call, Trace
 from harness_lab.core.values.compare import ABSENT, Difference
 from harness_lab.core.values.notation import data_in
+from harness_lab.core.values.words import words_in
 
 # A side call, such as a judge's, may stand between two requests of one conversation.
 _LOOK_BACK = 4
@@ -47,10 +48,12 @@ def marks_in(trace: Trace) -> dict[tuple[int, str], list[Oddity]]:
     """What is odd in each request, by the id of its call and by "input" or "output"."""
     events = [(call.started, False, at) for at, call in enumerate(trace)]
     events += [(call.finished, True, at) for at, call in enumerate(trace) if call.finished]
-    account, found = _Account(), {}
+    accounts, found = defaultdict[str, _Account](_Account), {}
     for _, ended, at in sorted(events):
         call = trace[at]
-        side = "output" if ended else "input"
+        if _is_beneath(call):
+            continue
+        side, account = "output" if ended else "input", accounts[call.name.agent]
         if ended and call.layer in ("model", "tool"):
             account.note(call)
         elif call.layer in ("prompt", "context", "model"):
@@ -58,6 +61,11 @@ def marks_in(trace: Trace) -> dict[tuple[int, str], list[Oddity]]:
             if history and (oddities := account.oddities((call.step, side), history)):
                 found[id(call), side] = oddities
     return found
+
+
+def _is_beneath(call: Call) -> bool:
+    """Nothing that such a call returns is due to the model."""
+    return call.name.kind is StepKind.HTTP or bool(call.recorded and call.recorded.is_found)
 
 
 class _Request(NamedTuple):

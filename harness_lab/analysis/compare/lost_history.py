@@ -8,10 +8,9 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import dropwhile
 
+from harness_lab.analysis.compare.chance import LEVEL, scaled
 from harness_lab.analysis.compare.held import input_of
-from harness_lab.analysis.compare.incident import Example, Incident
-from harness_lab.analysis.compare.incidents import MOST_EXAMPLES
-from harness_lab.analysis.compare.same_cases import LEVEL, scaled
+from harness_lab.analysis.compare.incident import MOST_EXAMPLES, Example, Incident
 from harness_lab.chat.history import chat_in
 from harness_lab.chat.message import Message
 from harness_lab.chat.tasks import LoggedCase

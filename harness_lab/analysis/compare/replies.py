@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from harness_lab.analysis.compare.fresh import tokens_changed
+from harness_lab.analysis.compare.edits import edits_between
 from harness_lab.analysis.compare.held import input_of
 from harness_lab.analysis.compare.history import replies_of
 from harness_lab.core.records.run import Run
 from harness_lab.core.records.trace import Call
 from harness_lab.core.significance import sign_test
-from harness_lab.core.values.compare import Difference
 from harness_lab.core.values.facts import facts_in
+from harness_lab.core.values.notation import data_in
 from harness_lab.core.values.plain import text_key
 
 _FEWEST_WORDS_OF_PROSE = 3
@@ -39,17 +39,11 @@ def seems_fixed(changed: Sequence[ChangedReply], unchanged: int) -> bool:
     return only_prose and sign_test(unchanged, unchanged + len(changed)) <= _LEVEL
 
 
-def keeps_its_facts(reply: ChangedReply) -> bool:
-    """Whether it has ids or numbers, and the run still states them all, as after a rewording."""
-    before = _facts(_said(reply.good))
-    return bool(before) and before <= _stated_in(reply.new_run)
-
-
 def _swaps_a_fact(reply: ChangedReply) -> bool:
     """The same words around another id or number, which is not just stated at another turn."""
     before, now = _said(reply.good), _said(reply.new)
-    swapped = tokens_changed(Difference((), text_key(before), text_key(now)))
-    if not swapped or not all(_facts(old) and _facts(new) for old, new in swapped):
+    edits = edits_between(text_key(before), text_key(now))
+    if not edits or not all(e.is_swap and _facts(e.old) and _facts(e.new) for e in edits):
         return False
     lost = _facts(before) - _stated_in(reply.new_run)
     if decision_of(reply.good) != decision_of(reply.new):
@@ -83,8 +77,14 @@ def _facts(value: Any) -> frozenset[object]:
 def decision_of(call: Call) -> str:
     """What a reply makes the harness do: its tool calls, or else all of it but the prose."""
     if replies := replies_of(call):
-        return text_key([turn.asks for turn in replies])
-    return text_key(_without_prose(call.output))
+        return text_key([[turn.asks, _without_prose(data_in(turn.text))] for turn in replies])
+    return text_key(_without_prose(data_in(call.output)))
+
+
+def is_free_text(call: Call) -> bool:
+    """Whether a harness might read a decision out of its words, unseen by us."""
+    said = [turn.text for turn in replies_of(call)] or [call.output]
+    return any(text and isinstance(data_in(text), str) for text in said)
 
 
 def _without_prose(value: Any, is_whole: bool = True) -> Any:

@@ -6,8 +6,9 @@ from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from harness_lab.analysis.compare.incident import Example, Incident
-from harness_lab.analysis.compare.incidents import MOST_EXAMPLES
+from harness_lab.adapters.watching.runs import RecordedRun
+from harness_lab.analysis.compare.cases import is_program
+from harness_lab.analysis.compare.incident import MOST_EXAMPLES, Example, Incident
 from harness_lab.analysis.diagnose.case_runs import CaseRuns
 from harness_lab.analysis.diagnose.cases import CaseReport, Status, report_on, status_of
 from harness_lab.analysis.diagnose.good_runs import RULE, compared_with
@@ -52,10 +53,7 @@ FORMAT = 1
 # For a page to show. Cases where something was noticed come first.
 _RUNS_KEPT = 200
 _HEALTHY_RUNS_KEPT = 20
-_NO_REPEATS = (
-    "No case is in the good runs twice, so a field that varies by itself may be taken for a fault, "
-    "and a change in the model's replies for chance."
-)
+_NO_REPEATS = "No case is in the good runs twice, so nothing shows what varies by itself."
 
 
 @dataclass(slots=True)
@@ -95,7 +93,13 @@ def _diagnosed(
         # Whether a difference exceeds chance is judged over all the cases.
         cases = iter(read := list(cases))
         # A run that could not be read must match no good one, or its calls seem to have vanished.
-        new = [replace(given.run, case=None) if given.unknown else given.run for given in read]
+        new = [
+            replace(given.run, case=None) if given.unknown or is_program(given.run) else given.run
+            for given in read
+        ]
+        new = [
+            replace(run, is_program=False) if isinstance(run, RecordedRun) else run for run in new
+        ]
         compared = compared_with(good, list(map(comparable, new)), ignored)
     for case, given in enumerate(cases):
         against = compared.runs[case] if compared and not given.unknown else None

@@ -3,14 +3,13 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from harness_lab.analysis.compare.changes import Change, is_reply
-from harness_lab.analysis.compare.comparison import align
+from harness_lab.analysis.compare.changes import Change, Standing
+from harness_lab.analysis.compare.comparison import same_cases_compared
 from harness_lab.analysis.compare.held import unreadable_steps
 from harness_lab.analysis.compare.incident import Incident
 from harness_lab.analysis.compare.incidents import incidents_in
 from harness_lab.analysis.compare.other_inputs import KnownInputs
-from harness_lab.analysis.compare.replies import keeps_its_facts
-from harness_lab.analysis.compare.wording import field_of, sentence_for
+from harness_lab.analysis.compare.wording import field_of, sentence_for, set_aside
 from harness_lab.core.records.finding import Finding
 from harness_lab.core.records.run import Run
 from harness_lab.core.values.compare import Difference
@@ -42,30 +41,24 @@ class Compared(NamedTuple):
 
 
 def compared_with(good: Sequence[Run], new: Sequence[Run], ignored: Iterable[str]) -> Compared:
-    """Both sides must be `held`."""
-    names = frozenset(ignored)
-    same = align(good, new, names)
-    known, runs = KnownInputs(same), []
-    # Without repeats, a changed reply is a fault unless the model is seen to reword.
-    rewords = any(map(keeps_its_facts, same.changed_replies.values()))
-    for at, run in enumerate(new):
-        judged = same.judged.get(at)
-        changes = [cause for cause, _ in judged.causes] if judged else known.changes_in(run)
-        reason = _why_unjudged(run, names, changes is not None)
-        if judged and not changes and (reply := same.changed_replies.get(at)):
-            if rewords:
-                reason = f"{reply.new.step} replies otherwise, and no good case was run twice"
-            else:
-                changes = [
-                    c for c in judged.doubted if c.call is reply.new and is_reply(c.signature)
-                ]
-        runs.append(Against(_divergences(changes or ()), reason))
-    return Compared(runs, incidents_in(same, new), same.repeated)
+    """A view of what `compare` finds in the same cases. Both sides must be `held`."""
+    result, _ = same_cases_compared(good, new, ignored)
+    evidence, judged = result.evidence, {each.new_at: each.changes for each in result.judged}
+    known, runs = KnownInputs(evidence), []
+    for at, run in enumerate(result.new):
+        changes = judged[at] if at in judged else known.changes_in(run)
+        causes = [change for change in changes or () if change.standing is Standing.CAUSE]
+        runs.append(Against(_divergences(causes), _why_unjudged(run, changes, evidence.ignored)))
+    return Compared(runs, incidents_in(result.judged, evidence), evidence.among_good.pairs > 0)
 
 
-def _why_unjudged(run: Run, ignored: frozenset[str], matched: bool) -> str | None:
-    if not matched:
+def _why_unjudged(run: Run, changes: list[Change] | None, ignored: frozenset[str]) -> str | None:
+    if changes is None:
         return "no call has the input of a call in a good run"
+    for change in changes:
+        if change.reason is not None and change.standing is Standing.NOT_JUDGED:
+            place = " at ".join(filter(None, (change.delta.step, field_of(change))))
+            return f"{place} differs, and {set_aside(change.reason, is_held=False).why}"
     step = next(unreadable_steps(run, ignored), None)
     return step and f"some of what {step} returns cannot be compared"
 
@@ -73,22 +66,21 @@ def _why_unjudged(run: Run, ignored: frozenset[str], matched: bool) -> str | Non
 def _divergences(changes: Iterable[Change]) -> list[Divergence]:
     found: dict[object, Divergence] = {}
     for change in changes:
-        place = change.signature[:2], id(change.call)
+        place = change.signature[:2], id(change.delta.new)
         divergence = found.setdefault(place, Divergence(_finding(change), []))
-        if change.difference is not None:
-            divergence.parts.append(change.difference)
+        divergence.parts.append(change.delta.difference)
     return list(found.values())
 
 
 def _finding(change: Change) -> Finding:
-    layer, step, kind, _, _ = change.signature
-    field, call = field_of(change), change.call
-    good, now = both_sides(change.difference, 80) if change.difference else (None, None)
+    layer, shown, kind, _, _ = change.signature
+    field, call = field_of(change), change.delta.new
+    good, now = both_sides(change.delta.difference, 80)
     what = f" at {field}" if kind == "output" else f", since {sentence_for(change)}"
     return Finding(
         True,
         layer,
-        step,
+        call.step if call else shown,
         call.index if call else None,
         "replay",
         message=f"differs from a good run{what}: good {good}, now {now}",
@@ -97,4 +89,5 @@ def _finding(change: Change) -> Finding:
         expected=good,
         actual=now,
         source=call.source if call else None,
+        suspects=change.suspects,
     )

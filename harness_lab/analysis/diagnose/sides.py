@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from harness_lab.adapters.watching.runs import RecordedRun
+from harness_lab.analysis.compare.cases import is_program
 from harness_lab.analysis.compare.comparison import Progress
 from harness_lab.analysis.compare.held import held
 from harness_lab.analysis.diagnose.sources import REPEATS, runs_in
@@ -24,10 +26,14 @@ class Sides(NamedTuple):
     good: list[Run]
     new: list[Run]
     tallies: dict[str, Tally]
+    # Whether a bench was told to generate only some of the recorded cases.
+    is_a_choice: bool = False
 
 
 def comparable(run: Run) -> Run:
     """A live run as it would come back from a file, so that either can stand on each side."""
+    if isinstance(run, RecordedRun):
+        return held(run)
     is_live = not isinstance(run.case, LoggedCase) and any(
         type(c) is LiveCall for c in run.trace[:1]
     )
@@ -50,7 +56,9 @@ def both_sides_of(
         nonlocal read
         target = targets[name]
         reading = BARE if is_log(target) else mode
-        source = runs_in(target, reading, seed=seed, seeds=seeds, repeats=repeats)
+        source = runs_in(
+            target, reading, seed=seed, seeds=seeds, repeats=repeats, with_programs=True
+        )
         if source.tally is not None:
             tallies[name] = source.tally
         expected = read + seeds * repeats
@@ -58,11 +66,19 @@ def both_sides_of(
             read += 1
             if progress is not None:
                 progress(read, max(read, expected))
-            if case.has_content or (case.run.case is not None and not is_log(target)):
+            if (
+                case.has_content
+                or is_program(case.run)
+                or (case.run.case is not None and not is_log(target))
+            ):
                 yield comparable(case.run)
 
     def side(name: str, other: Iterable[Run], repeats: int) -> list[Run]:
-        recorded = {case_of(run) for run in other if not isinstance(run.case, LoggedCase)}
+        recorded = {
+            case_of(run)
+            for run in other
+            if not isinstance(run.case, LoggedCase) and not is_program(run)
+        }
         cases = seeds or min(len(recorded), _MOST_CASES_UNASKED) or 1
         if runs := list(runs_of(name, cases, repeats)):
             return runs
@@ -76,4 +92,10 @@ def both_sides_of(
     before = side("good", (), REPEATS)
     # Repeats show what varies by itself. Where the good runs have none, the new ones must.
     is_repeated = is_log(new) or len(set(map(case_of, before))) < len(before)
-    return Sides(before, side("new", before, 1 if is_repeated else 2), tallies)
+    is_cut = (
+        seeds is not None
+        or seed is not None
+        or len(set(map(case_of, before))) > _MOST_CASES_UNASKED
+    )
+    after = side("new", before, 1 if is_repeated else 2)
+    return Sides(before, after, tallies, is_cut and not is_log(new))

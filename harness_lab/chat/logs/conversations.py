@@ -20,6 +20,8 @@ from harness_lab.chat.logs.one_sided import marked_if_one_sided
 from harness_lab.chat.logs.tally import Tally, first_few
 from harness_lab.chat.logs.traces import calls_made, run_from
 from harness_lab.chat.messages import calls_in
+from harness_lab.chat.recording.events import Recording
+from harness_lab.chat.recording.reading import Reader, opens_a_recording
 from harness_lab.core.errors import UsageError
 from harness_lab.core.files.limits import refuse_deep_nesting
 from harness_lab.core.files.reading import read_json_values
@@ -50,7 +52,7 @@ class Log:
         if others and not self.files:
             raise UsageError(f"{self.name}: found no log among {first_few(others)}")
 
-    def runs(self) -> Iterator[Logged | Run]:
+    def runs(self) -> Iterator[Logged | Run | Recording]:
         """Only formats that spread a run over several entries are held in memory."""
         on_broken = self._skip if self._skip_bad else None
         runs = self.runs_in((file, read_json_values(file, on_broken)) for file in self.files)
@@ -58,16 +60,23 @@ class Log:
 
     def runs_in(
         self, files: Iterable[tuple[str, Iterable[tuple[int, Any]]]]
-    ) -> Iterator[Logged | Run]:
+    ) -> Iterator[Logged | Run | Recording]:
         """As `runs`, given each file's JSON values with their lines."""
         held: dict[LogFormat, list[LogEntry]] = {}
+        reader = Reader()
         for file, values in files:
             for line, value in values:
-                yield from self._runs_on(file, line, value, held)
+                if reader.takes(value, file):
+                    self._add_to(reader, value, f"{file}, line {line}")
+                else:
+                    yield from self._runs_on(file, line, value, held)
             for log_format in [each for each in held if each.scope == "file"]:
                 yield from self._read_together(log_format, held.pop(log_format))
         for log_format, entries in held.items():
             yield from self._read_together(log_format, entries)
+        for recording in reader.recordings():
+            self.tally.add_recording(recording)
+            yield recording
         if not self.tally.formats:
             where = "file" if self.files == [self.name] else "files"
             sentences = [f"{self.name}: no conversations in the {where}", *self.tally.omissions()]
@@ -76,6 +85,8 @@ class Log:
     def conversations(self) -> Iterator[Logged]:
         """As `runs`, where stored traces will not do."""
         for run in self.runs():
+            if isinstance(run, Recording):
+                raise UsageError(f"{self.name}: a recording, where a conversation log is needed")
             if isinstance(run, Run):
                 raise UsageError(
                     f"{self.name}: a stored trace, where a conversation log is needed; traces "
@@ -84,21 +95,31 @@ class Log:
             yield run
 
     def holds_traces(self) -> bool:
-        """Whether the first run is a stored trace."""
+        """Whether the first run is a stored trace, or of a recording."""
         values = (v for file in self.files for _, v in read_json_values(file, lambda *_: None))
         entries = (each for value in values for each in entries_in(value, "", self._formats))
-        return next(
-            (not known for entry, known in entries if known or is_trace(entry.value)), False
-        )
+        for entry, known in entries:
+            if is_trace(entry.value) or opens_a_recording(entry.value):
+                return True
+            if known:
+                return False
+        return False
 
-    def traces(self) -> Iterator[Run]:
-        """As `runs`, where only stored traces will do."""
+    def traces(self) -> Iterator[Run | Recording]:
+        """As `runs`, where only stored traces and recordings will do."""
         for run in self.runs():
-            if not isinstance(run, Run):
+            if not isinstance(run, Run | Recording):
                 raise UsageError(
                     f"{self.name}: stored traces among conversation logs; give one kind"
                 )
             yield run
+
+    def _add_to(self, reader: Reader, value: Any, place: str) -> None:
+        try:
+            refuse_deep_nesting(value, place)
+            reader.add(value, place)
+        except UsageError as error:
+            self._refuse_or_skip(error, place)
 
     def _runs_on(
         self, file: str, line: int, value: Any, held: dict[LogFormat, list[LogEntry]]
@@ -186,7 +207,7 @@ def read_conversations(paths: Paths) -> list[LoggedChat]:
 
 def log_in(values: Iterable[tuple[int, Any]], name: str) -> list[Logged]:
     """As `read_log`, for JSON values that are at hand, each with its line."""
-    return [run for run in Log(name).runs_in([(name, values)]) if not isinstance(run, Run)]
+    return [run for run in Log(name).runs_in([(name, values)]) if isinstance(run, Logged)]
 
 
 def _read(log_format: LogFormat, entries: list[LogEntry]) -> list[Logged]:

@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 
 from harness_lab.chat.logs import formats
 from harness_lab.chat.logs.log_format import LogEntry, LogFormat
-from harness_lab.chat.logs.tally import first_few
+from harness_lab.chat.logs.tally import RECORDING, first_few
 from harness_lab.chat.logs.users_readers import users_formats
+from harness_lab.chat.recording.reading import opens_a_recording
 from harness_lab.core.errors import UsageError
 from harness_lab.core.files.reading import read_json_values
 from harness_lab.core.values.describe import brief
@@ -56,7 +57,7 @@ def refusal_of(entry: LogEntry, formats: Sequence[LogFormat]) -> UsageError:
         has = f"it has the keys {first_few([brief(key) for key in value], _MOST_KEYS)}"
     else:
         has = f"it is {brief(value)}"
-    names = "; ".join(dict.fromkeys([*(each.name for each in formats), STORED_TRACES]))
+    names = "; ".join(dict.fromkeys([*(each.name for each in formats), STORED_TRACES, RECORDING]))
     return UsageError(f"{place}: not in a known log format: {has}. The known formats: {names}")
 
 
@@ -121,7 +122,7 @@ def _may_be_log(file: str) -> bool:
     formats = known_formats()
     try:
         return any(
-            log_format is not None or is_trace(entry.value)
+            log_format is not None or is_trace(entry.value) or opens_a_recording(entry.value)
             for _, value in islice(read_json_values(file), None if named_as_json else 1)
             for entry, log_format in entries_in(value, file, formats)
         )

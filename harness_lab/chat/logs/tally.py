@@ -5,9 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from harness_lab.chat.recording.events import Recording
+from harness_lab.chat.recording.runs import grouped
 from harness_lab.core.values.describe import counted, shorten
 
 _MOST_NAMED = 5
+RECORDING = "a recording"
 
 
 @dataclass(slots=True)
@@ -27,6 +30,7 @@ class Tally:
     skipped_lines: int = 0
     first_skipped: str | None = None
     not_logs: list[str] = field(default_factory=list)
+    lacks: list[str] = field(default_factory=list)
 
     def add_run(self, name: str, models: int, tools: int, unknown: Sequence[str] = ()) -> None:
         """Counts one run of the format `name`, with its calls."""
@@ -39,6 +43,21 @@ class Tally:
         """Counts what could not be read of one run."""
         self.unknown.update(unknown)
         self.runs_with_unknown += bool(unknown)
+
+    def add_recording(self, recording: Recording) -> None:
+        """Counts its runs, and notes what it lacks."""
+        self.formats[RECORDING] += 0
+        grouping = grouped(recording)
+        for run in grouping.runs:
+            asked = [each for id, each in run.placed.items() if id not in grouping.retried]
+            self.add_run(RECORDING, len(asked), sum(len(each.reply.calls) for each in asked))
+        if recording.lacks:
+            self.lacks.append(f"It is a recording of an earlier format: {recording.lacks}.")
+        if recording.incomplete:
+            self.lacks.append(f"The recording is incomplete: {recording.incomplete}.")
+        if unread := recording.unread_routes:
+            calls = counted(unread.total(), "call")
+            self.lacks.append(f"Could not read {calls} of a model: {counted_names(unread)}.")
 
     def to_dict(self) -> dict[str, Any]:
         """What the commands write under the key `read`."""
@@ -67,7 +86,7 @@ class Tally:
 
     def omissions(self) -> list[str]:
         """A sentence for each kind of thing that was not read."""
-        said = []
+        said = list(dict.fromkeys(self.lacks))
         if self.unknown:
             runs, shapes = counted(self.runs_with_unknown, "run"), counted_names(self.unknown)
             said.append(f"Left {runs} out of the judgement, for parts of unknown shape: {shapes}.")

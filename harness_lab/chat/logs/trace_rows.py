@@ -47,5 +47,6 @@ class TraceRow(Stored):
     output: Packed
     # What the bench picked from the output, and `file:line` by step.
     answer: Packed = None
+    facts: dict[str, Any] | None = None
     sources: dict[str, str] = Field(default_factory=dict)
     values: list[dict[str, Any]]

@@ -1,6 +1,7 @@
 """Stored traces: JSON Lines, one run to a line. Lines stand alone, so files can be joined."""
 
 import os
+import time
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +16,7 @@ from harness_lab.core.files.limits import refuse_deep_nesting
 from harness_lab.core.files.reading import check_version, read_json_values
 from harness_lab.core.files.writing import FilePath, append_json_line, write_json_lines
 from harness_lab.core.records.finding import Finding
+from harness_lab.core.records.recorded import RunFacts
 from harness_lab.core.records.run import AnsweredRun, Run, withhold_secrets_of
 from harness_lab.core.records.trace import Call, Failure, Trace
 from harness_lab.core.values.describe import brief, describe_error
@@ -25,6 +27,8 @@ if TYPE_CHECKING:
     from harness_lab.chat.logs.trace_rows import TraceRow
 
 FORMAT = 1
+# A run that does not say when it began is taken to be this recent.
+_SECONDS_BEFORE_STORING = 60
 
 
 class StoredError(Exception):
@@ -35,12 +39,17 @@ def record(run: Run, path: FilePath) -> None:
     """Appends the trace and diagnosis of an `hl.run` to a file, for `harness-lab diagnose`."""
     if not isinstance(run, Run):
         raise UsageError(f"hl.record takes what hl.run returns, not {brief(run)}")
-    append_json_line(path, trace_document(run), Kind.TRACES)
+    facts = run.facts or RunFacts.since(time.time() - _SECONDS_BEFORE_STORING)
+    append_json_line(path, trace_document(run) | {"facts": facts._asdict()}, Kind.TRACES)
 
 
 def write_traces(path: FilePath, runs: Iterable[Run]) -> None:
     require_writable(path, Kind.TRACES)
-    write_json_lines(path, map(trace_document, runs))
+    write_json_lines(path, (trace_document(run) | _facts_of(run) for run in runs))
+
+
+def _facts_of(run: Run) -> dict[str, Any]:
+    return {"facts": run.facts._asdict()} if run.facts else {}
 
 
 def calls_made(run: Run, layer: str) -> int:
@@ -73,7 +82,7 @@ def run_from(document: Any, place: str) -> Run:
 
 def as_stored(run: Run) -> Run:
     """The run as it would come back from a file, redacted, so that the two can be compared."""
-    return run_from(trace_document(run), "a run")
+    return run_from(trace_document(run) | _facts_of(run), "a run")
 
 
 def trace_document(run: Run) -> dict[str, Any]:
@@ -165,7 +174,9 @@ def _run(stored: "TraceRow") -> Run:
         tuple(record_from(Finding, row, "findings", at) for at, row in enumerate(stored.findings)),
     )
     has_answer = "answer" in stored.model_fields_set
-    return AnsweredRun.of(run, unpack(stored.answer)) if has_answer else run
+    run = AnsweredRun.of(run, unpack(stored.answer)) if has_answer else run
+    run.facts = record_from(RunFacts, stored.facts, "facts") if stored.facts else None
+    return run
 
 
 def _in_normal_form(call: Call) -> Call:

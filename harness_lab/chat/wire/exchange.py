@@ -22,6 +22,8 @@ class Exchange:
     conversation: Conversation
     turns: Turns
     reply: ModelReply | None = None
+    # The reply's message in the normal form, where a reader has kept it.
+    answer: dict[str, Any] | None = None
 
 
 def shown_history(request: Any) -> Any:

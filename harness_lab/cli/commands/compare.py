@@ -5,9 +5,13 @@ import click
 
 from harness_lab.cli.exits import Exit
 from harness_lab.cli.next_steps import page_or_again
-from harness_lab.cli.options import json_option, redact_option, seed_option, verbose_option
-from harness_lab.cli.outputs import personal_data_option
-from harness_lab.cli.pages import html_option
+from harness_lab.cli.options import (
+    ignore_option,
+    redact_option,
+    seed_option,
+    verbose_option,
+)
+from harness_lab.cli.outputs import comparison_options, write_comparison
 from harness_lab.cli.reading import skip_bad_option
 
 
@@ -20,17 +24,11 @@ from harness_lab.cli.reading import skip_bad_option
 @click.option("--seeds", type=click.IntRange(1), help="How many cases a bench generates.")
 @seed_option
 @click.option("--mode", default="contract", show_default=True, help="Which checks a bench applies.")
-@click.option(
-    "--ignore", metavar="FIELD", multiple=True, help="A field that may vary. May be repeated."
-)
+@ignore_option
 @click.option("--group-by", metavar="KEY", help="The key that says which runs are of one task.")
-@json_option
-@html_option
-@click.option("--junit", metavar="FILE", help="Write JUnit XML, a failure for each incident.")
-@click.option("--markdown", metavar="FILE", help="Write a summary for a pull request.")
+@comparison_options
 @verbose_option
 @redact_option
-@personal_data_option
 def command(
     good: str,
     new: str,
@@ -50,12 +48,11 @@ def command(
     Each side is any TARGET: a bench, stored traces, a conversation log or spans. Cases that both
     sides have are aligned call by call, and the others are tested as a whole.
 
-    Exits with 1 if there is an incident, and with 3 if there are too few runs to tell.
+    Exits with 1 if there is an incident, and with 3 if a difference cannot be judged.
     """
     from harness_lab.analysis.compare.comparison import compare_runs
     from harness_lab.analysis.diagnose.sides import both_sides_of
     from harness_lab.analysis.targets import Target
-    from harness_lab.cli.report.comparison_files import write_junit, write_markdown
     from harness_lab.cli.report.incident_text import comparison_report
     from harness_lab.cli.report.terminal import show
     from harness_lab.cli.terminal_use import muted, progress_bar
@@ -69,21 +66,17 @@ def command(
             sides = both_sides_of(*targets, mode_named(mode), seed, seeds, progress)
         with progress_bar(terminal, "Comparing") as progress:
             result = compare_runs(
-                sides.good, sides.new, ignored=ignore, group_by=group_by, progress=progress
+                sides.good,
+                sides.new,
+                ignored=ignore,
+                group_by=group_by,
+                progress=progress,
+                is_a_choice=sides.is_a_choice,
             )
     for side, tally in sorted(sides.tallies.items()):
         result.read[side] = tally.to_dict()
         result.notes += [f"{tally.source}: {omission}" for omission in tally.omissions()]
-    if path := files["json_file"]:
-        result.save(path)
-    if path := files["junit"]:
-        write_junit(path, result, new, time.monotonic() - start)
-    if path := files["markdown"]:
-        write_markdown(path, result, good, new)
-    if path := files["html"]:
-        from harness_lab.cli.report.html.comparison_page import write_comparison_page
-
-        write_comparison_page(path, result, good, new)
+    write_comparison(result, files, good, new, time.monotonic() - start)
     read = [tally.headline() for _, tally in sorted(sides.tallies.items())]
     end = page_or_again("see the runs side by side", files["html"], "comparison.html")
     show(comparison_report(result, verbose=verbose, read=read, end=end if result.incidents else ()))

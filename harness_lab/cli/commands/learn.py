@@ -21,6 +21,7 @@ def command(target: "Target", output: str, update: bool, verbose: bool, **option
 
     TARGET may also be a file of stored traces.
     """
+    from harness_lab.adapters.watching.runs import stored_runs
     from harness_lab.analysis.bench_learning import (
         DEFAULT_CASES,
         HealthyRunFilter,
@@ -50,7 +51,7 @@ def command(target: "Target", output: str, update: bool, verbose: bool, **option
         if bench is not None:
             runs = clean_runs(bench, MODES["contract"], seed=seed, seeds=count)
         elif log is not None:
-            runs = log.traces()
+            runs = stored_runs(log)
         corpus = run_filter.gather(
             runs,
             1 if update else FEWEST_TASKS,

@@ -1,4 +1,3 @@
-import os
 import shlex
 import signal
 import sys
@@ -13,7 +12,10 @@ from harness_lab.core.errors import UsageError
 
 @click.command("watch", context_settings={"allow_interspersed_args": False})
 @click.option(
-    "-o", "--output", metavar="FILE", help="Where to store the traces, in place of earlier ones."
+    "-o",
+    "--output",
+    metavar="FILE",
+    help="Where to store the recording, in place of an earlier one.",
 )
 @click.option("--checks", metavar="FILE", help="A checks file to apply, as `learn` writes it.")
 @click.option(
@@ -26,11 +28,6 @@ from harness_lab.core.errors import UsageError
 @click.option(
     "--sample", type=click.FloatRange(0, 1), default=1.0, help="The share of runs to watch."
 )
-@click.option(
-    "--memory-mb",
-    type=click.FloatRange(0, min_open=True),
-    help="About how much the open runs of one process may hold. Default: 16.",
-)
 @verbose_option
 @redact_option
 @click.argument("program", metavar="-- COMMAND", nargs=-1, required=True, type=click.UNPROCESSED)
@@ -39,16 +36,16 @@ def command(
     checks: str | None,
     steps: tuple[str, ...],
     sample: float,
-    memory_mb: float | None,
     verbose: bool,
     program: tuple[str, ...],
 ) -> None:
-    """Run a Python program with no edit, and record its model calls as traces.
+    """Run a Python program with no edit, and record what it does.
 
     Each conversation is a run, and under pytest each test is. The command's output and exit code
     pass through; what was seen is said on standard error at the end.
     """
     from harness_lab.adapters.watching.launch import run_watched
+    from harness_lab.adapters.watching.runs import runs_of
     from harness_lab.checks.checkset import CheckSet
     from harness_lab.cli.report.screen import screen
     from harness_lab.cli.report.terminal import safe_line
@@ -62,13 +59,14 @@ def command(
             safe_line(f"harness-lab: going on with the stock checks only: {error}"), err=True
         )
         checks = None
-    limits = {"sample": sample, **({"memory_mb": memory_mb} if memory_mb else {})}
-    watched = run_watched(program, output, checks, named, limits)
-    parts = [*watch_parts(watched, output, named)]
-    if output and watched.counts["stored"]:
-        found = _diagnosing(output, checks) if watched.faults else None
-        parts += found or _comparing(output, steps, program)
-    elif output and os.path.isfile(output) and os.path.getsize(output):
+    watched = run_watched(program, output, named, sample)
+    runs = list(runs_of(watched.recording, CheckSet.of(checks)))
+    parts = [*watch_parts(watched, runs, output, named)]
+    if output and watched.is_stored and any(run.faults for run in runs):
+        parts += _diagnosing(output, checks)
+    elif output and watched.is_stored and len(runs) > 1:
+        parts += _replaying(output, program)
+    elif output and not watched.is_stored and not watched.troubles:
         parts.append(f"harness-lab: no run was stored, so {output} was not replaced.")
     for line in screen(parts, verbose=verbose):
         click.echo(safe_line(line), err=True)
@@ -84,13 +82,9 @@ def _diagnosing(output: str, checks: str | None) -> list[str]:
     return offered("see each fault", shlex.join(words), "diagnose")
 
 
-def _comparing(output: str, steps: tuple[str, ...], program: tuple[str, ...]) -> list[str]:
-    later = f"{output.removesuffix('.jsonl')}.new.jsonl"
-    flags = (word for step in steps for word in ("--step", step))
-    record = shlex.join(["harness-lab", "watch", "-o", later, *flags, "--", *program])
-    compare = shlex.join(["harness-lab", "compare", output, later])
-    advice = "after a change, record again and compare"
-    return offered(advice, f"{record}; {compare}", "watch, then compare")
+def _replaying(output: str, program: tuple[str, ...]) -> list[str]:
+    words = shlex.join(["harness-lab", "replay", output, "--update", "--", *program])
+    return offered("take this behaviour as right, and replay it after each change", words, "replay")
 
 
 def _name_and_layer(step: str) -> tuple[str, str]:

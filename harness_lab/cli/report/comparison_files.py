@@ -1,7 +1,7 @@
 """What `compare` writes for CI: JUnit XML, and a summary for a pull request."""
 
 from harness_lab.analysis.compare.comparison import Comparison
-from harness_lab.cli.report.incident_text import details, headline, verdict_of
+from harness_lab.cli.report.incident_text import details, headline, set_aside_line, verdict_of
 from harness_lab.cli.report.junit import Row, write_suite
 from harness_lab.cli.report.markdown import render_markdown
 from harness_lab.cli.report.masking import Mask
@@ -23,7 +23,8 @@ def write_junit(path: FilePath, result: Comparison, target: str, seconds: float)
     if result.conclusive:
         rows += [Row(target, place, None) for place in steps if place not in blamed]
     else:
-        rows.append(Row(target, "conclusive", ("error", verdict_of(result)), result.notes))
+        open_ones = [*map(set_aside_line, result.not_judged), *result.notes]
+        rows.append(Row(target, "conclusive", ("error", verdict_of(result)), open_ones))
     write_suite(path, rows, seconds, Mask.for_comparison(result))
 
 

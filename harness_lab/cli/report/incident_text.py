@@ -3,12 +3,15 @@
 from collections.abc import Iterator, Sequence
 
 from harness_lab.analysis.compare.comparison import Comparison
-from harness_lab.analysis.compare.incident import Incident
-from harness_lab.cli.report.screen import Listing, Part, Row, notes, screen
+from harness_lab.analysis.compare.incident import Incident, SetAside
+from harness_lab.chat.logs.tally import first_few
+from harness_lab.cli.report.screen import Listing, Part, Row, next_step, notes, screen
+from harness_lab.core.records.step_name import StepKind, StepName
 from harness_lab.core.values.describe import counted, shorten
 
 _MOST_IN_FULL = 3
 _MOST_LISTED = 8
+_MOST_OPEN = 5
 _MOST_CONSEQUENCES = 3
 _WIDTH = 110
 
@@ -16,49 +19,112 @@ _WIDTH = 110
 def comparison_report(
     result: Comparison, *, verbose: bool = False, read: Sequence[str] = (), end: Sequence[str] = ()
 ) -> list[str]:
-    """The first few incidents in full, and a line each for some more."""
+    """The first few incidents in full, and a line each for some more. Then what is left open."""
     items = []
     for number, incident in enumerate(result.incidents, 1):
         in_full = verbose or number <= _MOST_IN_FULL
-        facts = details(incident, verbose=verbose) if in_full else ()
+        facts = (
+            details(incident, verbose=verbose, with_id=result.evidence.is_held) if in_full else ()
+        )
         gap = [""] * (in_full or number == _MOST_IN_FULL + 1)
         lines = (Row(f"   {name:<7} {text}") for name, text in facts)
         items.append([*gap, f"{number}. {headline(incident)}", *lines])
-    incidents = Listing("incident", items, _MOST_LISTED)
-    parts: list[Part] = [verdict_of(result), *read, incidents, "", notes(result.notes), *end]
-    return screen(parts, verbose=verbose)
+    parts: list[Part] = [verdict_of(result), *read, Listing("incident", items, _MOST_LISTED), ""]
+    is_all = not result.incidents
+    parts.append(
+        Listing("difference", _rows(result.not_judged), _MOST_OPEN, ["Not judged:"], is_all)
+    )
+    if verbose:
+        parts.append(Listing("difference", _rows(result.explained), 0, ["Explained:"]))
+    elif result.explained and is_all:
+        parts.append(f"{explained_line(result)} --verbose lists them.")
+    if is_all and result.not_judged and not end:
+        end = next_step(str(result.not_judged[0].settle))
+    return screen([*parts, "", notes(notes_of(result)), *end], verbose=verbose)
+
+
+def _rows(rows: Sequence[SetAside]) -> list[list[str]]:
+    items = []
+    for row in rows:
+        sides = [shorten(side, _WIDTH // 2) for side in (row.before, row.after) if side]
+        items.append(
+            [f"  {set_aside_line(row)}", *([Row(f"    {' -> '.join(sides)}")] if sides else [])]
+        )
+    return items
+
+
+def set_aside_line(row: SetAside) -> str:
+    place = " at ".join(filter(None, (row.step, None if row.field == "$" else row.field)))
+    return f"{place or 'The runs'}, in {counted(row.runs, 'run')}: {row.why}."
+
+
+def explained_line(result: Comparison) -> str:
+    return f"Evidence explains the differences at {counted(len(result.explained), 'place')}."
+
+
+def notes_of(result: Comparison) -> list[str]:
+    changed = [f"{name} {old} to {new}" for name, (old, new) in result.packages.items()]
+    return [
+        *([f"Packages that changed: {first_few(changed, 8)}."] if changed else []),
+        *result.notes,
+    ]
 
 
 def verdict_of(result: Comparison) -> str:
     """One sentence, with what it rests on."""
     ways = [(result.aligned, "aligned by case"), (result.tested, "tested as other cases")]
-    how = ", ".join(f"{count} {way}" for count, way in ways if count)
-    runs = f"{counted(len(result.new), 'new run')} against {len(result.good)} good"
+    how, counts = ", ".join(f"{count} {way}" for count, way in ways if count), result.counts
+    runs = f"{counted(counts['new'], 'new run')} against {counts['good']} good"
     runs += f" ({how})" if how else ""
+    if result.evidence.is_held:
+        runs = counted(counts["new"], "replayed run")
     if not result.conclusive:
-        return f"{'Cannot' if result.unreadable else 'Too few to'} tell: {runs}."
+        return f"Cannot tell: {runs}."
     found = counted(len(result.incidents), "incident") if result.incidents else "No incident"
     return f"{found} in {runs}."
 
 
 def headline(incident: Incident) -> str:
     """As in "context: each user turn is sent twice in 18 of 20 runs, and in 0 of 20 before"."""
-    text = f"{_layer(incident)}: {incident.what} in {incident.runs} of {incident.of} runs"
+    text = f"{_layer(incident)}: {incident.what}"
+    if (
+        incident.step
+        and StepName.of(incident.step).kind in (StepKind.PROGRAM, StepKind.EFFECT)
+        and incident.of == 1
+    ):
+        return text
+    text += f" in {incident.runs} of {incident.of} runs"
     if incident.good_of is None:
         return text
     return f"{text}, and in {incident.good_runs} of {incident.good_of} before"
 
 
-def details(incident: Incident, *, verbose: bool = False) -> Iterator[tuple[str, str]]:
+def details(
+    incident: Incident, *, verbose: bool = False, with_id: bool = False
+) -> Iterator[tuple[str, str]]:
     """Where it is, an example, and what followed, each with its label."""
     examples = incident.examples if verbose else incident.examples[:1]
-    where = [incident.step and f"step {incident.step}", incident.source]
+    is_named = (
+        incident.agent
+        and not incident.agent.startswith('"')
+        and incident.agent not in str(incident.step)
+    )
+    where = [
+        is_named and f"agent {incident.agent}",
+        incident.step and f"step {incident.step}",
+        incident.source,
+    ]
     if any(where):
-        yield "where", ", ".join(filter(None, where))
+        yield "where", ", ".join(str(each) for each in where if each)
+    if incident.suspects:
+        yield "or", f"{' or '.join(incident.suspects)}, which the evidence cannot rule out"
     for example in examples:
         at = f" at {example.field}" if example.field not in (None, "$") else ""
         call = "" if example.call is None else f", call {example.call}"
-        yield "example", f"run {example.run}{call}{at}"
+        run = f"run {example.run}" if example.run >= 0 else f"good run {example.good_run}"
+        asked = repr(shorten(example.question, _WIDTH // 2)) if example.question else None
+        if incident.of > 1 or asked:
+            yield "example", f"{asked or run}{call}{at}"
         for name, text in (("before", example.before), ("after", example.after)):
             if text:
                 yield name, text if verbose else shorten(text, _WIDTH)
@@ -67,7 +133,16 @@ def details(incident: Incident, *, verbose: bool = False) -> Iterator[tuple[str,
         followed = [*followed[: _MOST_CONSEQUENCES - 1], followed[-1]]
     for effect in followed:
         layer = f"{effect.layer}: " if effect.layer else ""
-        yield "then", f"{layer}{effect.what} in {counted(effect.runs, 'run')}"
+        yield (
+            "then",
+            f"{layer}{effect.what}"
+            + (f" in {counted(effect.runs, 'run')}" if effect.of > 1 else ""),
+        )
+    if incident.unverified:
+        replies = counted(incident.unverified, "recorded answer")
+        yield "caveat", f"what follows is unverified, since {replies} cannot react to this"
+    if with_id:
+        yield "id", incident.id
 
 
 def _layer(incident: Incident) -> str:

@@ -47,7 +47,7 @@ class Mask:
     def for_comparison(cls, result: Comparison) -> "Mask":
         examples = [example for incident in result.incidents for example in incident.examples]
         good = [result.good[each.good_run] for each in examples if each.good_run is not None]
-        return cls([*good, *(result.new[each.run] for each in examples)])
+        return cls([*good, *(result.new[each.run] for each in examples if each.run >= 0)])
 
     @classmethod
     def for_results(cls, results: Results) -> "Mask":

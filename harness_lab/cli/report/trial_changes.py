@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import Any
 
-from harness_lab.analysis.compare.fresh import is_clock, looks_generated
+from harness_lab.analysis.compare.edits import edits_between, may_be_fresh
+from harness_lab.analysis.compare.run_facts import moments_in
 from harness_lab.cli.report import tables
 from harness_lab.cli.report.remedies import remedy_for
 from harness_lab.cli.report.screen import WIDTH, Listing, Part, Whole
@@ -81,7 +82,11 @@ def _changes(before: Any, after: Any, *, with_fresh: bool = True) -> _Changes:
 
 
 def _is_fresh(part: Difference) -> bool:
-    return is_clock(part) or looks_generated(part, frozenset(), short_ids=False)
+    edits = edits_between(part.left, part.right)
+    return bool(edits) and all(
+        (len(e.old) > 7 and may_be_fresh(e)) or moments_in(e) or e.old.startswith("call_")
+        for e in edits
+    )
 
 
 def _changes_after_fault(twin: Call, call: Call) -> _Changes:

@@ -70,6 +70,8 @@ _BY_START = [
     (r"# Evidence: [^\n]*\s+Written by `", Kind.EVIDENCE),
     (r"\ufffdPNG|<\?xml[^>]*>\s*<!DOCTYPE svg", Kind.FIGURE),
 ]
+# A results file serves as a baseline, and `watch` once wrote traces.
+_SUCCESSORS = ((Kind.RESULTS, Kind.BASELINE), (Kind.TRACES, Kind.RECORDING))
 # A journal can be cut anywhere, even before it says what it is.
 _JOURNAL_START = '{"format": 1, "plan": {'
 # Most files show their kind at once. One whose keys were sorted may show it late.
@@ -92,8 +94,7 @@ def refuse_other_kind(path: str | os.PathLike[str], kind: Kind | None) -> None:
     if not os.path.isfile(path) or is_blank(path):
         return
     found = kind_of(path)
-    # A results file serves as a baseline, and is updated like one.
-    if found is not None and (found is kind or (found, kind) == (Kind.RESULTS, Kind.BASELINE)):
+    if found is not None and (found is kind or (found, kind) in _SUCCESSORS):
         return
     wanted = kind.value if kind else "an earlier output of this kind"
     what = f"{found.value}, not {wanted}" if found else f"not {wanted}"

@@ -1,4 +1,4 @@
-"""A file of traces that several watchers write at once, and that one of them may replace.
+"""A recording that several watchers write at once, and that one of them may replace.
 
 Every watcher holds a shared lock on a hidden note beside the file. The first of them writes there
 where the earlier runs end. Only those are ever dropped, and only once a new run is stored.
@@ -6,7 +6,10 @@ where the earlier runs end. Only those are ever dropped, and only once a new run
 
 import os
 import zlib
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
+from io import FileIO
 from pathlib import Path
 from typing import BinaryIO
 
@@ -14,12 +17,13 @@ import portalocker
 
 from harness_lab.core.files.writing import (
     FilePath,
-    drop_start,
+    append_whole,
     explaining_failure,
     is_at,
     locked,
     make_parents,
     private,
+    swap_in,
 )
 
 _COMPARED_BYTES = 4096
@@ -29,7 +33,7 @@ class WatchedFile:
     """Until `close`, no watcher drops a run that is added to the file from now on."""
 
     def __init__(self, path: FilePath) -> None:
-        self._note = _note_beside(path)
+        self._path, self._note = path, _note_beside(path)
         with explaining_failure(path):
             make_parents(self._note)
             while True:
@@ -52,19 +56,39 @@ class WatchedFile:
             if _is_alone(note) and is_at(note, self._note):
                 self._note.unlink()
 
+    @property
+    def held_earlier_runs(self) -> bool:
+        with explaining_failure(self._path), locked(self._path) as file:
+            return self._end_of_earlier(file) > 0
 
-def drop_earlier_runs(path: FilePath) -> None:
-    """Drops what the file held before the present watchers began, if that is still there."""
-    note = _note_beside(path)
-    with explaining_failure(path), suppress(FileNotFoundError):
-        if not note.stat().st_size:
-            return
-        with locked(path) as file:
-            mark = note.read_bytes()
-            os.truncate(note, 0)
-            end = int(mark.partition(b" ")[0] or 0)
-            if end and mark == _mark(file, end):
-                drop_start(path, file, end)
+    def append(self, lines: bytes) -> None:
+        with explaining_failure(self._path), locked(self._path) as file:
+            append_whole(file, lines)
+
+    def replace_added(self, lines: bytes, may_go: Callable[[bytes], bool]) -> bool:
+        """Puts the lines in place of all that the present watchers added, if that `may_go`."""
+        with explaining_failure(self._path), locked(self._path) as file:
+            end = file.seek(self._end_of_earlier(file))
+            if not may_go(file.readall()):
+                return False
+            if lines:
+                swap_in(self._path, [lines])
+                os.truncate(self._note, 0)
+            else:
+                file.truncate(end)
+            return True
+
+    def drop_earlier_runs(self) -> None:
+        """Drops what the file held before the present watchers began, if that is still there."""
+        with explaining_failure(self._path), locked(self._path) as file:
+            if file.seek(self._end_of_earlier(file)):
+                swap_in(self._path, iter(partial(file.read, 1 << 20), b""))
+            os.truncate(self._note, 0)
+
+    def _end_of_earlier(self, file: FileIO) -> int:
+        mark = self._note.read_bytes()
+        end = int(mark.partition(b" ")[0] or 0)
+        return end if end and mark == _mark(file, end) else 0
 
 
 def _note_beside(path: FilePath) -> Path:

@@ -10,7 +10,6 @@ import stat
 import uuid
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from functools import partial
 from io import FileIO
 from pathlib import Path
 from typing import IO, Any
@@ -112,12 +111,6 @@ def make_parents(path: FilePath) -> None:
     Path(path).parent.mkdir(parents=True, exist_ok=True)
 
 
-def drop_start(path: FilePath, file: FileIO, end: int) -> None:
-    """Replaces a `locked` file by what follows `end`."""
-    file.seek(end)
-    _swap_in(path, iter(partial(file.read, 1 << 20), b""))
-
-
 def append_whole(file: FileIO, data: bytes) -> None:
     """If the disk fills up, the part that was written is taken back. The caller holds the lock."""
     end = file.seek(0, os.SEEK_END)
@@ -182,7 +175,7 @@ def _replace(path: FilePath, chunks: Iterable[bytes]) -> None:
             with open(path, "ab", opener=private) as stream:
                 stream.writelines(chunks)
         else:
-            _swap_in(path, chunks)
+            swap_in(path, chunks)
 
 
 @contextmanager
@@ -193,7 +186,7 @@ def explaining_failure(path: FilePath) -> Iterator[None]:
         raise UsageError(f"cannot write {path}: {error.strerror}") from None
 
 
-def _swap_in(path: FilePath, chunks: Iterable[bytes]) -> None:
+def swap_in(path: FilePath, chunks: Iterable[bytes]) -> None:
     target = Path(os.path.realpath(path))
     make_parents(target)
     draft = target.with_name(f".{target.name[:40]}.{uuid.uuid4().hex[:8]}.tmp")

@@ -1,9 +1,10 @@
 """The result of running a harness once."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from harness_lab.core.records.finding import NOTHING_NOTICED, Diagnosis, Finding, diagnosis_fields
+from harness_lab.core.records.recorded import RunFacts
 from harness_lab.core.records.trace import Trace
 from harness_lab.core.values.redaction import withhold_secrets_in
 
@@ -15,6 +16,7 @@ class Run:
     trace: the calls of its steps, in the order they started.
     error: the exception that ended the harness, if one did; `output` is then None.
     findings: everything that was noticed, causes before consequences.
+    facts: when and where it ran, if it was stored with those.
     """
 
     case: Any
@@ -23,6 +25,7 @@ class Run:
     output: Any = None
     error: BaseException | None = None
     findings: tuple[Finding, ...] = ()
+    facts: RunFacts | None = field(default=None, kw_only=True, repr=False, compare=False)
 
     @property
     def faults(self) -> list[Finding]:

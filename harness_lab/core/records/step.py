@@ -2,6 +2,7 @@
 
 import dataclasses
 import inspect
+import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
@@ -10,7 +11,8 @@ from typing import Any
 
 from harness_lab.core.errors import UsageError
 from harness_lab.core.records.check import Check
-from harness_lab.core.records.trace import Origin
+from harness_lab.core.records.trace import Call, FailedCheck, Origin, Trace
+from harness_lab.core.values.snapshot import Held, Snapshot
 
 Body = Callable[..., Any]
 
@@ -77,6 +79,25 @@ class Step:
             return bool(self.rejects(output))
         except Exception:
             return None
+
+    def observing(
+        self, args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> Callable[[Any], dict[str, Any]]:
+        """For the recorder, as a call begins. Gives what judges its output, as JSON data."""
+        call = Call(self.layer, self.name, 0, Snapshot((args, kwargs) if self.checks else None), 0)
+        began = time.monotonic()
+
+        def judge(output: Any) -> dict[str, Any]:
+            is_late = self.timeout is not None and time.monotonic() - began > self.timeout
+            call.result = Held(output)
+            failed = [check.failure(output, call, Trace([call])) for check in self.checks]
+            if is_late:
+                failed.append(FailedCheck.of_timeout(self.timeout))
+            rows = [each.to_dict() for each in failed if each]
+            said = {"failed": rows or None, "rejected": self.says_no(output)}
+            return {key: value for key, value in said.items() if value is not None}
+
+        return judge
 
     @property
     def is_method(self) -> bool:

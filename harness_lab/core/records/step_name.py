@@ -10,6 +10,9 @@ class StepKind(StrEnum):
     REQUEST = "request"
     MODEL = "model"
     TOOL = "tool"
+    HTTP = "http"
+    PROGRAM = "program"
+    EFFECT = "effect"
 
 
 _WRITTEN = re.compile(
@@ -60,6 +63,8 @@ INSTRUCTIONS = StepName("instructions", StepKind.REQUEST)
 CUT_OFF = StepName("cut_off", StepKind.REQUEST)
 HISTORY = StepName("history", StepKind.REQUEST)
 REPLY = StepName("reply", StepKind.MODEL)
+OUTPUT = StepName("output", StepKind.PROGRAM)
+EXIT = StepName("exit", StepKind.PROGRAM)
 
 
 def tool_step(tool: str, agent: str = "") -> str:

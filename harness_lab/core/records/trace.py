@@ -6,10 +6,12 @@ from itertools import accumulate
 from operator import attrgetter
 from typing import Any, Literal, NamedTuple
 
-from harness_lab.core.records.finding import Channel
+from harness_lab.core.records.finding import Channel, Objection
+from harness_lab.core.records.recorded import Recorded
 from harness_lab.core.records.step_name import StepName
 from harness_lab.core.values.describe import brief, shorten
 from harness_lab.core.values.snapshot import Snapshot
+from harness_lab.recorder.plain import to_plain
 
 # Where a step comes from. The program's steps are those that it declares, and its agent's history,
 # model, tools and nodes. An adapter derives others from what it sees around them: a part of a
@@ -35,6 +37,21 @@ class FailedCheck(NamedTuple):
     channel: Channel
     check: str
     reason: str
+
+    @classmethod
+    def of_timeout(cls, seconds: float | None) -> "FailedCheck":
+        return cls("timeout", "timeout", f"no result within {seconds:g} s")
+
+    @classmethod
+    def from_dict(cls, row: dict[str, Any]) -> "FailedCheck":
+        details: Any = {
+            key: tuple(v) if type(v) is list else v for key, v in row["details"].items()
+        }
+        return cls(row["channel"], row["check"], Objection(row["reason"], **details))
+
+    def to_dict(self) -> dict[str, Any]:
+        details = vars(self.reason) if isinstance(self.reason, Objection) else {}
+        return {**self._asdict(), "reason": str(self.reason), "details": to_plain(details)}
 
     @property
     def message(self) -> str:
@@ -65,6 +82,7 @@ class Call:
         "origin",
         "parent",
         "raised",
+        "recorded",
         "rejected",
         "result",
         "stand_in",
@@ -102,6 +120,7 @@ class Call:
         self.stored_source: str | None = None
         self.stream: type | None = None
         self.wire: Call | None = None
+        self.recorded: Recorded | None = None
 
     @property
     def as_sent(self) -> "Call":

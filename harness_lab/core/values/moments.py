@@ -15,6 +15,22 @@ MOMENT_IN_PROSE = re.compile(
     r"|(?:\d\d? )?\b(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]*"
     r"(?: \d\d?(?:st|nd|rd|th)?,?)? \d+"
 )
+_MONTH = (
+    r"(?:Jan(?:uary)?|Feb(?:ruary)?|Mar(?:ch)?|Apr(?:il)?|May|June?|July?|Aug(?:ust)?"
+    r"|Sep(?:tember)?|Oct(?:ober)?|Nov(?:ember)?|Dec(?:ember)?)"
+)
+_WEEKDAY = r"(?:(?:Mon|Fri|Sun)(?:day)?|Tue(?:sday)?|Wed(?:nesday)?|Thu(?:rsday)?|Sat(?:urday)?)"
+_DAY = r"\d\d?(?:st|nd|rd|th)?"
+_TIME = r"\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[APap][Mm])?(?:Z|[+-]\d\d:?\d\d)?"
+_ANY_DATE = (
+    rf"(?:{DATE}|\d{{4}}/\d\d/\d\d|\d\d?[/.-]\d\d?[/.-]\d{{4}}|\d\d?/\d\d?/\d\d"
+    rf"|(?:{_DAY}[ -]{_MONTH}|{_MONTH} +{_DAY})(?:,?[ -]\d{{4}})?|{_MONTH} \d{{4}})"
+)
+# One moment as programs write it, or a part of one.
+MOMENT_TOKEN = (
+    rf"\b(?:(?:{_WEEKDAY},? )?{_ANY_DATE}(?:[T ]{_TIME})?|{_TIME}|{_WEEKDAY}"
+    r"|20\d{6}[_T-]\d{6})(?!\w)"
+)
 _OPENING = re.compile(rf"{DATE}|\d\d?:\d\d|\d\d?/\d\d?/")
 
 

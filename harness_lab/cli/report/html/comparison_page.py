@@ -6,6 +6,7 @@ from itertools import takewhile, zip_longest
 from typing import Any, NamedTuple
 
 from harness_lab.analysis.compare.alignment import aligned
+from harness_lab.analysis.compare.changes import step_shown
 from harness_lab.analysis.compare.comparison import Comparison
 from harness_lab.analysis.compare.held import has_input, input_of
 from harness_lab.analysis.compare.incident import Incident
@@ -59,6 +60,8 @@ def _rows(incident: Incident, result: Comparison, mask: Mask) -> list[_Row]:
     if not incident.examples:
         return []
     example = incident.examples[0]
+    if example.run < 0:
+        return []
     new = result.new[example.run]
     good = None if example.good_run is None else result.good[example.good_run]
     events = aligned(good.trace if good else [], new.trace)
@@ -66,7 +69,7 @@ def _rows(incident: Incident, result: Comparison, mask: Mask) -> list[_Row]:
 
     def is_blamed(old: Call | None, call: Call | None) -> bool:
         own, index = (call, example.call) if example.call is not None else (old, example.good_call)
-        return own is not None and (own.step, own.index) == (incident.step, index)
+        return own is not None and (step_shown(old or own), own.index) == (incident.step, index)
 
     at = next((at for at, pair in enumerate(pairs) if is_blamed(*pair)), len(pairs))
     rows = []

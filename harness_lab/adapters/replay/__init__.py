@@ -1,0 +1,1 @@
+"""Runs a command in containment, and answers its HTTP from a recording."""

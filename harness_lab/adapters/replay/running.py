@@ -1,0 +1,155 @@
+"""One replay of a command: contained, with no key, and recorded anew."""
+
+import os
+import select
+import stat
+import subprocess
+import tempfile
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import IO, NamedTuple
+
+from harness_lab.adapters.containment import contained
+from harness_lab.adapters.replay.matching import FindIds, Match, Matcher
+from harness_lab.adapters.replay.server import Replayer
+from harness_lab.adapters.watching.command import RecordedCommand
+from harness_lab.adapters.watching.output import CopiedOutput
+from harness_lab.chat.recording.events import Http, Recording
+from harness_lab.chat.recording.reading import read_recordings
+from harness_lab.core.errors import UsageError
+from harness_lab.recorder.tape import cleaned
+
+# An SDK that is given none refuses to start.
+_KEYS = ("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "GOOGLE_API_KEY")
+_KEYS_OF_AWS = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY")
+_DUMMY = "dummy"
+_LEAST_TIMEOUT = 300.0
+_LAST_ERRORS = 4000
+
+
+class Replayed(NamedTuple):
+    """`errors` is the end of what the command wrote to standard error."""
+
+    recording: Recording
+    errors: str
+    timed_out: bool
+
+
+@dataclass(frozen=True)
+class Replay:
+    """A command with the recording that answers it. Its events must have their `run`."""
+
+    recording: Recording
+    command: Sequence[str]
+    find_ids: FindIds
+    steps: Mapping[str, str] = field(default_factory=dict)
+    allow_effects: bool = False
+    timeout: float | None = None
+
+    def run(
+        self, paced: Collection[str | None] = (), replaced: Mapping[Path, bytes | None] = {}
+    ) -> Replayed:
+        """`paced` is as for `Replayer`, and `replaced` as for `contained`."""
+        with tempfile.TemporaryDirectory(prefix="harness-lab-") as name:
+            folder = Path(name).resolve()
+            run = RecordedCommand(self.command, str(folder / "recording"), folder, self.steps)
+            Path(run.path).touch(0o600)
+            replayer = Replayer(self.recording, Matcher(self.recording, self.find_ids), paced)
+            environment = {**self._defaults(), **run.environment(replayer=str(folder / "replayer"))}
+            with replayer.serving(folder / "replayer"), tempfile.TemporaryFile() as errors:
+                status, output, effects = self._contained(environment, folder, errors, replaced)
+                errors.seek(max(0, errors.seek(0, os.SEEK_END) - _LAST_ERRORS))
+                said = errors.read().decode(errors="replace")
+            if not run.noted("python"):
+                raise UsageError(_NOT_REACHED)
+            found = read_recordings(run.path, lambda *_: None)
+            replayed = run.completed(found, -9 if status is None else status, cleaned(output))
+        _note_matches(replayed, replayer.matches)
+        if effects is not None and replayed.end is not None:
+            replayed.effects, replayed.end.has_effects = cleaned(effects), True
+        return Replayed(replayed, said, status is None)
+
+    def _contained(
+        self,
+        environment: dict[str, str],
+        folder: Path,
+        errors: IO[bytes],
+        replaced: Mapping[Path, bytes | None],
+    ) -> tuple[int | None, list[str], dict[str, object] | None]:
+        """Its status, which is None if it did not end, its output, and any effects."""
+        copied, status, effects = CopiedOutput(passes_on=False), None, None
+        try:
+            with (
+                self._input() as given,
+                contained(
+                    self.command,
+                    env=environment,
+                    shared=folder,
+                    stdin=given,
+                    stdout=copied.descriptor,
+                    stderr=errors.fileno(),
+                    allow_effects=self.allow_effects,
+                    replaced=replaced,
+                ) as box,
+            ):
+                status = box.wait(self._seconds)
+                if box.stopped_at is not None:
+                    raise UsageError(box.stopped_at)
+                effects = box.effects() if box.how == "namespaces" else None
+        except subprocess.TimeoutExpired:
+            pass
+        finally:
+            output = copied.lines()
+        return status, output, effects
+
+    @property
+    def _seconds(self) -> float:
+        events = self.recording.events
+        took = max((e.ended for e in events), default=0) - min((e.began for e in events), default=0)
+        return self.timeout or _LEAST_TIMEOUT + 3 * took
+
+    def _defaults(self) -> dict[str, str]:
+        """A dummy for each key that is missing, and one order for Python's sets."""
+        exchanges = self.recording.exchanges
+        keys = [*_KEYS, *(name for each in exchanges for name in each.variables)]
+        if any("/model/" in each.url and each.event == "model" for each in exchanges):
+            keys += _KEYS_OF_AWS
+        return dict.fromkeys(keys, _DUMMY) | {"PYTHONHASHSEED": "0"}
+
+    @contextmanager
+    def _input(self) -> Iterator[int]:
+        with tempfile.TemporaryFile() as copy:
+            copy.write(self._given)
+            copy.seek(0)
+            yield copy.fileno()
+
+    @cached_property
+    def _given(self) -> bytes:
+        """What is piped to us, since the command may run several times."""
+        try:
+            kind = os.fstat(0).st_mode
+        except OSError:
+            return b""
+        if stat.S_ISREG(kind) or (stat.S_ISFIFO(kind) and select.select([0], [], [], 0)[0]):
+            with open(0, "rb", closefd=False) as given:
+                return given.read()
+        return b""
+
+
+_NOT_REACHED = (
+    "no Python process of the command could be answered: none ran, or it ignores PYTHONPATH. "
+    "For another language, record with `watch --proxy`"
+)
+
+
+def _note_matches(replayed: Recording, matches: list[Match]) -> None:
+    """Each request says which recorded one it stands for, and so in which run it is."""
+    for event in replayed.events:
+        if isinstance(event, Http) and event.served is not None:
+            match, event.served = matches[int(event.served)], None
+            if match.recorded is not None and not match.is_extra:
+                event.served, event.run = match.recorded.id, match.recorded.run
+            event.doubt = None if event.cancelled else match.doubt

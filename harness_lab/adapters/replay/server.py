@@ -1,0 +1,182 @@
+"""Answers the processes of a replayed command. `recorder/replaying.py` is the other end."""
+
+import json
+import selectors
+import socket
+import struct
+import threading
+import time
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from harness_lab.adapters.replay.matching import Match, Matcher, Request
+from harness_lab.adapters.replay.ordering import LOOK_AGAIN_SECONDS, Order, Waiting
+from harness_lab.chat.events import error_body
+from harness_lab.chat.recording.events import Http, Recording, origin_of
+from harness_lab.core.values.describe import brief
+
+
+@dataclass(eq=False)
+class _Link:
+    """One call. The program closes it when the call is over."""
+
+    socket: socket.socket
+    received: bytes = b""
+    to_send: bytes = b""
+    request: Request | None = None
+    match: Match | None = None
+    call: Waiting | None = None
+
+
+class Replayer:
+    """`paced` are the runs whose replies take as long as they did. `matches` is by request."""
+
+    def __init__(
+        self, recording: Recording, matcher: Matcher, paced: Collection[str | None] = ()
+    ) -> None:
+        self.matches: list[Match] = []
+        self._matcher, self._order, self._paced = matcher, Order(recording), paced
+        self._links: dict[Waiting, _Link] = {}
+        self._selector = selectors.DefaultSelector()
+        self._failure: BaseException | None = None
+
+    @contextmanager
+    def serving(self, address: Path) -> Iterator[None]:
+        stop, stopper = socket.socketpair()
+        with socket.socket(socket.AF_UNIX) as listener, stop, self._selector:
+            listener.bind(str(address))
+            listener.listen(1024)
+            self._selector.register(listener, selectors.EVENT_READ)
+            self._selector.register(stop, selectors.EVENT_READ)
+            thread = threading.Thread(target=self._serve, args=(listener, stop), daemon=True)
+            thread.start()
+            try:
+                yield
+            finally:
+                stopper.close()
+                thread.join()
+        if self._failure is not None:
+            raise self._failure
+
+    def _serve(self, listener: socket.socket, stop: socket.socket) -> None:
+        try:
+            while True:
+                timeout = LOOK_AGAIN_SECONDS / 4 if self._order.is_anyone_waiting else None
+                for key, events in self._selector.select(timeout):
+                    if key.fileobj is stop:
+                        return
+                    if key.fileobj is listener:
+                        link = _Link(listener.accept()[0])
+                        link.socket.setblocking(False)
+                        self._selector.register(link.socket, selectors.EVENT_READ, link)
+                        self._read(link)
+                    else:
+                        (self._read if events & selectors.EVENT_READ else self._write)(key.data)
+                for call in self._order.due(time.monotonic()):
+                    self._send(self._links[call], self._reply_for(self._links[call]))
+        except Exception as error:
+            self._failure = error
+        finally:
+            # The program must not wait for us any more.
+            listener.close()
+            for key in list(self._selector.get_map().values()):
+                if key.data is not None:
+                    key.data.socket.close()
+
+    def _read(self, link: _Link) -> None:
+        try:
+            data = link.socket.recv(1 << 20)
+        except BlockingIOError:
+            return
+        except OSError:
+            data = b""
+        if not data:
+            self._selector.unregister(link.socket)
+            link.socket.close()
+            if link.call is not None:
+                self._order.leaves(link.call)
+                del self._links[link.call]
+            return
+        link.received += data
+        line, has_head, body = link.received.partition(b"\n")
+        if has_head and len(body) >= (head := json.loads(line))["size"]:
+            self._take(link, head, body)
+
+    def _take(self, link: _Link, head: dict[str, Any], body: bytes) -> None:
+        link.request = request = Request(head["method"], head["url"], body, head["test"] or None)
+        if head["in_process"] and not head["is_model"]:
+            return self._send(link, _line(goes_out=True))
+        link.match = match = self._matcher.match(request)
+        recorded = match.recorded
+        is_local = origin_of(request.url).startswith("localhost") and not head["is_model"]
+        if recorded.own if recorded else is_local:
+            return self._send(link, _line(goes_out=True, marks={"own": recorded is not None}))
+        marks = {"served": str(len(self.matches))}
+        self.matches.append(match)
+        now, twin = time.monotonic(), None if match.is_extra else recorded
+        link.call = Waiting(twin, _process_of(link.socket, head), head["is_async"], now)
+        if twin is not None and twin.run in self._paced and not twin.cancelled:
+            link.call.not_before = now + twin.ended - twin.began
+        self._links[link.call] = link
+        if self._order.arrives(link.call):
+            return self._send(link, _line(marks=marks) + self._reply_for(link))
+        return self._send(link, _line(marks=marks, waits=True))
+
+    def _reply_for(self, link: _Link) -> bytes:
+        match, request = link.match or Match(None), link.request
+        recorded = match.recorded
+        if recorded is not None and recorded.cancelled:
+            match.doubt = "the recorded program did not wait for this reply"
+            recorded = self._matcher.in_place_of(recorded)
+        if recorded is None or recorded.reply_left_out:
+            match.doubt = match.doubt or "the reply was too large or too secret to be recorded"
+            nearest = request and self._matcher.nearest_request(request)
+            body = json.dumps(error_body("replay_miss", miss_text(match, nearest))).encode()
+            return (
+                _line(status=404, headers={"content-type": "application/json"}, size=len(body))
+                + body
+            )
+        if recorded.status is None:
+            return _line(error=recorded.error)
+        body = self._matcher.renaming.reply_of(recorded)
+        headers = {
+            name: self._matcher.renaming.as_now(value) for name, value in recorded.headers.items()
+        }
+        return (
+            _line(
+                status=recorded.status, headers=headers, size=len(body), breaks=bool(recorded.error)
+            )
+            + body
+        )
+
+    def _send(self, link: _Link, data: bytes) -> None:
+        link.to_send += data
+        self._write(link)
+
+    def _write(self, link: _Link) -> None:
+        """It never blocks: the program may be asking for another reply before it reads this one."""
+        with suppress(OSError):
+            link.to_send = link.to_send[link.socket.send(link.to_send) :]
+        wanted = selectors.EVENT_READ | (selectors.EVENT_WRITE if link.to_send else 0)
+        self._selector.modify(link.socket, wanted, link)
+
+
+def miss_text(match: Match, nearest: Http | None) -> str:
+    text = f"harness-lab replay: {match.doubt}."
+    if nearest is None:
+        return text
+    return f"{text} The nearest recorded request is to {nearest.url}: {brief(nearest.sent, 400)}"
+
+
+def _line(**fields: Any) -> bytes:
+    return json.dumps(fields).encode() + b"\n"
+
+
+def _process_of(link: socket.socket, head: dict[str, Any]) -> int:
+    """Its id here, which in containment is not the one that it knows."""
+    if not hasattr(socket, "SO_PEERCRED"):
+        return int(head["process"])
+    return int(struct.unpack("3i", link.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))[0])

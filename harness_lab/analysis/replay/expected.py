@@ -1,0 +1,113 @@
+"""What is expected of a replay: the recording, and the file that `--update` writes beside it."""
+
+import hashlib
+import os
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from harness_lab.analysis.compare.incident import Incident
+from harness_lab.analysis.compare.variation import Variation
+from harness_lab.chat.recording.events import End, Program, Recording
+from harness_lab.chat.recording.reading import read_recordings
+from harness_lab.chat.recording.runs import grouped
+from harness_lab.chat.recording.writing import tidy_lines
+from harness_lab.core.errors import UsageError
+from harness_lab.core.files.writing import FilePath, explaining_failure, swap_in
+from harness_lab.recorder.tape import encoded
+
+
+def recording_at(path: FilePath) -> Recording:
+    """The one to answer from. Each of its events gets the name of its run."""
+    found = [each for each in read_recordings(path) if each.exchanges]
+    if not found:
+        raise UsageError(
+            f"{path}: it holds no recorded HTTP call to replay. Traces of earlier releases lack "
+            f"the raw requests; record with `harness-lab watch -o {path} -- COMMAND`"
+        )
+    # A file may hold several runs of the command, of which one may have been cut short.
+    recording = next((each for each in found if not each.incomplete), found[0])
+    is_labelled = all(event.run for run in grouped(recording).runs for event in run.events)
+    for number, run in enumerate(grouped(recording).runs, 1):
+        for event in run.events:
+            event.run = event.run if is_labelled else str(number)
+        run.label = None if run.events[0].test else run.events[0].run
+    for exchange in recording.exchanges:
+        exchange.served = exchange.id
+    return recording
+
+
+def as_a_command(recording: Recording) -> Recording:
+    """One from `hl.watch` or the proxy shows no output, and is taken to have ended well."""
+    if recording.program is not None:
+        return recording
+    began = min(event.began for event in recording.events)
+    program = Program(program="", command=[], started=began, steps=recording.named_steps)
+    return replace(recording, program=program, end=End(exit=0, is_assumed=True))
+
+
+def expected_path(recording: FilePath) -> Path:
+    name = os.fspath(recording).removesuffix(".gz").removesuffix(".jsonl")
+    return Path(f"{name}.expected.jsonl")
+
+
+def digest_of(recording: Recording) -> str:
+    """Of the replies, so that a file which was saved with other line ends is the same."""
+    digest = hashlib.sha256()
+    for exchange in recording.exchanges:
+        digest.update(exchange.reply_bytes)
+    return digest.hexdigest()[:16]
+
+
+@dataclass
+class Expected:
+    """`replay` is that of the good code, or None where only changes were accepted.
+
+    `paced` are the runs that need their replies at the recorded pace.
+    """
+
+    digest: str
+    replay: Recording | None = None
+    paced: list[str | None] = field(default_factory=list)
+    variation: Variation = field(default_factory=Variation)
+    accepted: list[dict[str, Any]] = field(default_factory=list)
+
+    @classmethod
+    def load(cls, path: Path) -> "Expected | None":
+        if not path.exists():
+            return None
+        stored = next(iter(read_recordings(path)), Recording())
+        try:
+            (head,) = stored.notes["expects"]
+            expected = cls(head["recording"], stored if stored.end else None, list(head["paced"]))
+            expected.variation.add_rows(stored.notes.get("varies", ()))
+            expected.accepted = stored.notes.get("accepted", [])
+            expected.fingerprints  # noqa: B018
+        except (LookupError, TypeError, ValueError) as error:
+            raise UsageError(
+                f"{path}: not a file that `replay --update` wrote ({error!r})"
+            ) from None
+        return expected
+
+    @property
+    def fingerprints(self) -> dict[str, str]:
+        return {each: row["id"] for row in self.accepted for each in row["fingerprints"]}
+
+    def accept(self, incident: Incident) -> None:
+        example = incident.examples[0]
+        row = {
+            "event": "accepted",
+            "id": incident.id,
+            "layer": incident.layer,
+            "what": incident.what,
+        }
+        row |= {"before": example.before, "after": example.after}
+        self.accepted.append({**row, "fingerprints": sorted(incident.fingerprints)})
+
+    def save(self, path: Path, edited: Callable[[list[Any]], list[Any]] = list) -> None:
+        notes = [{"event": "expects", "recording": self.digest, "paced": self.paced}]
+        notes += [{"event": "varies", **row} for row in self.variation.rows()]
+        lines = tidy_lines(self.replay or Recording(), [*notes, *self.accepted])
+        with explaining_failure(path):
+            swap_in(path, [encoded(edited(lines))])

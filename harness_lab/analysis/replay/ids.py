@@ -1,0 +1,71 @@
+"""Finds the ids that a replay has in the place of a recording's."""
+
+import re
+import time
+from collections.abc import Iterator
+from functools import cached_property
+from itertools import islice
+from typing import Any
+
+from harness_lab.analysis.compare.changes import Reason
+from harness_lab.analysis.compare.comparison import Comparison
+from harness_lab.analysis.compare.edits import Facts, edits_between, may_be_fresh
+from harness_lab.analysis.compare.parts import changed_parts
+from harness_lab.analysis.compare.run_facts import is_fact_of_the_run
+from harness_lab.chat.recording.events import Recording
+from harness_lab.core.records.recorded import RunFacts
+
+_MOST_PARTS = 200
+_FAR_AHEAD = 86_400
+
+
+class IdFinder:
+    """For `Matcher`. An id that some reply made up, or the recording has too, is not this run's."""
+
+    def __init__(self, recording: Recording) -> None:
+        self._recording = recording
+        now = RunFacts.since(time.time())
+        self._facts: Facts = (
+            recording.facts_of(recording.events),
+            now._replace(ended=now.ended + _FAR_AHEAD),
+        )
+
+    @cached_property
+    def _known(self) -> frozenset[str]:
+        return frozenset(
+            _TOKEN.findall(
+                " ".join(e.reply_bytes.decode(errors="replace") for e in self._recording.exchanges)
+            )
+        )
+
+    def __call__(self, recorded: Any, sent: Any) -> Iterator[tuple[str, str, bool]]:
+        for _, old, new in islice(changed_parts(recorded, sent), _MOST_PARTS):
+            for edit in edits_between(old, new, self._facts):
+                if is_fact_of_the_run(edit, self._facts):
+                    yield edit.old, edit.new, edit.old.startswith("/")
+                elif may_be_fresh(edit) and edit.new not in self._known:
+                    yield edit.old, edit.new, True
+
+
+_TOKEN = re.compile(r"\w+(?:-\w+)*")
+
+
+def with_earlier_ids(lines: list[dict[str, Any]], result: Comparison) -> list[dict[str, Any]]:
+    """A replay's lines with the good side's ids, so that only real changes show in git."""
+    earlier = {
+        edit.new: edit.old
+        for run in result.judged
+        for change in run.changes
+        if change.reason in (Reason.VARIES, Reason.MAY_BE_FRESH)
+        for edit in change.edits
+        if may_be_fresh(edit) and not edit.new.isdecimal()
+    }
+
+    def renamed(value: Any) -> Any:
+        if isinstance(value, str):
+            return _TOKEN.sub(lambda token: earlier.get(token[0], token[0]), value)
+        if isinstance(value, dict):
+            return {renamed(key): renamed(part) for key, part in value.items()}
+        return list(map(renamed, value)) if isinstance(value, list) else value
+
+    return renamed(lines) if earlier else lines
