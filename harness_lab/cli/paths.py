@@ -31,6 +31,7 @@ _KIND_BY_FLAG = {
 _KIND_BY_COMMAND = {
     "--output": {
         "watch": Kind.RECORDING,
+        "replay": Kind.RECORDING,
         "record": Kind.TRACES,
         "learn": Kind.CHECKS,
         "advise": Kind.CHECKS,

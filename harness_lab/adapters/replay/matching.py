@@ -44,12 +44,14 @@ class Request(NamedTuple):
 class Match:
     """`recorded` is None where nothing can answer. An extra request has no twin in the recording.
 
+    `is_in_place` says that it follows the same question and reply as its twin, if it is not equal.
     `doubt` says why the answer may be wrong.
     """
 
     recorded: Http | None
     is_extra: bool = False
     is_equal: bool = False
+    is_in_place: bool = False
     doubt: str | None = None
 
 

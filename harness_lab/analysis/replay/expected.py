@@ -1,5 +1,6 @@
 """What is expected of a replay: the recording, and the file that `--update` writes beside it."""
 
+import gzip
 import hashlib
 import os
 from collections.abc import Callable
@@ -18,24 +19,38 @@ from harness_lab.core.files.writing import FilePath, explaining_failure, swap_in
 from harness_lab.recorder.tape import encoded
 
 
-def recording_at(path: FilePath) -> Recording:
-    """The one to answer from. Each of its events gets the name of its run."""
-    found = [each for each in read_recordings(path) if each.exchanges]
-    if not found:
-        raise UsageError(
-            f"{path}: it holds no recorded HTTP call to replay. Traces of earlier releases lack "
-            f"the raw requests; record with `harness-lab watch -o {path} -- COMMAND`"
-        )
-    # A file may hold several runs of the command, of which one may have been cut short.
-    recording = next((each for each in found if not each.incomplete), found[0])
-    is_labelled = all(event.run for run in grouped(recording).runs for event in run.events)
-    for number, run in enumerate(grouped(recording).runs, 1):
+def recordings_at(path: FilePath) -> list[Recording]:
+    """Those that have something to replay."""
+    if found := [each for each in read_recordings(path) if each.exchanges]:
+        return found
+    raise UsageError(
+        f"{path}: it holds no recorded HTTP call to replay. Traces of earlier releases lack "
+        f"the raw requests; record with `harness-lab watch -o {path} -- COMMAND`"
+    )
+
+
+def the_one_to_replay(found: list[Recording]) -> Recording:
+    """A file may hold several runs of the command, of which one may have been cut short."""
+    return next((each for each in found if not each.incomplete), found[0])
+
+
+def label_runs(recording: Recording) -> None:
+    """Each event gets the name of its run, and each exchange stands for itself."""
+    runs = grouped(recording).runs
+    is_labelled = all(event.run for run in runs for event in run.events)
+    for number, run in enumerate(runs, 1):
         for event in run.events:
             event.run = event.run if is_labelled else str(number)
         run.label = None if run.events[0].test else run.events[0].run
     for exchange in recording.exchanges:
         exchange.served = exchange.id
-    return recording
+
+
+def save_recording(path: FilePath, recording: Recording) -> None:
+    """The file is replaced only once the new one is whole."""
+    content = encoded(tidy_lines(recording))
+    with explaining_failure(path):
+        swap_in(path, [gzip.compress(content) if os.fspath(path).endswith(".gz") else content])
 
 
 def as_a_command(recording: Recording) -> Recording:

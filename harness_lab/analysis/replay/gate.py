@@ -1,5 +1,6 @@
 """Replays a command, and says how it departs from what is expected."""
 
+import os
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -14,22 +15,34 @@ from harness_lab.analysis.compare.comparison import Comparison, Held, compare_ru
 from harness_lab.analysis.compare.evidence import Evidence, GoodRuns
 from harness_lab.analysis.compare.harmless import edits_of, fingerprints_of
 from harness_lab.analysis.compare.held import held
+from harness_lab.analysis.compare.incident import Incident, SetAside
 from harness_lab.analysis.compare.same_cases import variation_in
 from harness_lab.analysis.compare.variation import Variation
 from harness_lab.analysis.compare.wording import set_aside
+from harness_lab.analysis.replay.cases import case_named, cases_in, without_runs
 from harness_lab.analysis.replay.expected import (
     Expected,
     as_a_command,
     digest_of,
     expected_path,
-    recording_at,
+    label_runs,
+    recordings_at,
+    save_recording,
+    the_one_to_replay,
 )
 from harness_lab.analysis.replay.ids import IdFinder, with_earlier_ids
-from harness_lab.chat.recording.events import Recording
+from harness_lab.analysis.replay.renewing import (
+    departed_runs,
+    needs_the_model,
+    refuse_to_lose_runs,
+    renewed,
+)
+from harness_lab.analysis.replay.sameness import no_difference_in, went_alike
+from harness_lab.chat.recording.events import Http, Raising, Recording
+from harness_lab.chat.recording.runs import GroupedRun
 from harness_lab.core.errors import UsageError, unknown_name
 from harness_lab.core.files.writing import FilePath
 from harness_lab.core.records.run import Run
-from harness_lab.core.records.trace import Trace
 
 REPLAYS_OF_AN_UPDATE = 3
 _MEASURABLE = (Reason.MAY_BE_FRESH, Reason.MAY_BE_TIME, Reason.MAY_VARY)
@@ -44,37 +57,74 @@ class Verdict:
     paced: list[str | None] = field(default_factory=list)
 
 
-def _runs(recording: Recording) -> list[Run]:
-    return [held(run) for run in runs_of(recording)]
-
-
 class Gate:
-    """A recording, a command, and what is expected of the two."""
+    """A recording, a command, and what is expected of the two.
+
+    With `case`, the command may hold other conversations too, and only that one is judged.
+    """
 
     def __init__(
         self,
         path: FilePath,
         command: Sequence[str],
         *,
+        case: str | None = None,
         ignored: Iterable[str] = (),
         allow_effects: bool = False,
         timeout: float | None = None,
     ) -> None:
-        self.recording, self.path = recording_at(path), expected_path(path)
-        self._ignored, digest = tuple(ignored), digest_of(self.recording)
-        stored = Expected.load(self.path)
+        self.source, self.path = os.fspath(path), expected_path(path)
+        self.has_updated = False
+        # After `renew`, how many calls the model itself answered.
+        self.live_calls: int | None = None
+        self._ignored = tuple(ignored)
+        found = recordings_at(path)
+        self._is_alone_in_its_file = len(found) == 1
+        self.case = None if case is None else case_named(case, cases_in(found))
+        recording = self.case.recording if self.case else the_one_to_replay(found)
+        stored, digest = Expected.load(self.path), digest_of(recording)
         self._is_stale = stored is not None and stored.digest != digest
         self.expected = stored if stored and not self._is_stale else Expected(digest)
-        finder, steps = IdFinder(self.recording), self.recording.named_steps
-        self.replay = Replay(self.recording, command, finder, steps, allow_effects, timeout)
+        finder, steps = IdFinder(recording), recording.named_steps
+        self.replay = Replay(recording, command, finder, steps, allow_effects, timeout)
+        self._answer_from(recording)
+
+    def _answer_from(self, recording: Recording) -> None:
+        label_runs(recording)
+        self.recording = recording
+        for name in ("_recorded_runs", "_good"):
+            vars(self).pop(name, None)
 
     @cached_property
     def _recorded_runs(self) -> list[Run]:
-        return _runs(as_a_command(self.recording))
+        return self._runs(as_a_command(self.recording))
 
     @cached_property
     def _good(self) -> list[Run]:
-        return _runs(self.expected.replay) if self.expected.replay else self._recorded_runs
+        return self._runs(self.expected.replay) if self.expected.replay else self._recorded_runs
+
+    def _runs(self, recording: Recording) -> list[Run]:
+        if self.case is not None:
+            recording = without_runs(recording, self._is_another_case)
+        return [held(run) for run in runs_of(recording)]
+
+    def _is_another_case(self, run: GroupedRun) -> bool:
+        own = {event.id for event in self.case.run.events} if self.case else set()
+        served = {event.served for event in run.events if isinstance(event, Http)} - {None}
+        return bool(served) and served.isdisjoint(own)
+
+    def command_that_accepts(self, incident: Incident) -> list[str]:
+        """Empty for one case of many, since what is expected is that of the whole recording."""
+        if self.case is not None:
+            return []
+        replay, words = self.replay, ["harness-lab", "replay", self.source, "--accept", incident.id]
+        for each in self._ignored:
+            words += ["--ignore", each]
+        if replay.timeout:
+            words += ["--timeout", f"{replay.timeout:g}"]
+        if replay.allow_effects:
+            words.append("--allow-effects")
+        return [*words, "--", *replay.command]
 
     def check(self) -> Verdict:
         """Replays once, and again only where that can settle something."""
@@ -83,8 +133,7 @@ class Gate:
             verdict = self._at_the_best_pace(verdict, self.tried)
         result = verdict.comparison
         if any(row.reason in _MEASURABLE for row in result.not_judged):
-            again = [self.replay.run(verdict.paced) for _ in range(REPLAYS_OF_AN_UPDATE - 1)]
-            repeats = [run for each in again for run in _runs(each.recording)]
+            repeats = self._repeats(verdict.paced)
             verdict.comparison = result = self._compared(verdict.replayed, repeats)
         result.not_judged += self._out_of_date(result)
         result.notes += self._notes(verdict.replayed)
@@ -97,17 +146,30 @@ class Gate:
         replayed = self.replay.run(paced, replaced)
         return Verdict(self._compared(replayed), replayed, list(paced))
 
+    def _repeats(self, paced: Collection[str | None]) -> list[Run]:
+        again = [self.replay.run(paced) for _ in range(REPLAYS_OF_AN_UPDATE - 1)]
+        return [run for each in again for run in self._runs(each.recording)]
+
     def _compared(self, replayed: Replayed, repeats: Sequence[Run] = ()) -> Comparison:
         expected, variation = self.expected, self.expected.variation
         if expected.replay is not None:
-            if _went_alike(expected.replay, replayed.recording) and not expected.accepted:
-                return _of_the_same(expected.replay, replayed.recording)
+            is_plain = self.case is None and not expected.accepted
+            if is_plain and went_alike(expected.replay, replayed.recording):
+                return no_difference_in(replayed.recording)
             steps = {step_shown(call) for run in self._good for call in run.trace}
             variation = replace(variation, steps={*steps, None}, pairs=1)
         known = Held(variation, expected.fingerprints, expected.replay is not None, repeats)
-        return compare_runs(
-            self._good, _runs(replayed.recording), ignored=self._ignored, held=known
-        )
+        new = self._runs(replayed.recording)
+        return compare_runs(self._good, new, ignored=self._ignored, held=known)
+
+    def _tried_against_the_recording(self, paced: list[str | None]) -> Verdict:
+        replayed = self.replay.run(paced)
+        runs = self._recorded_runs, self._runs(replayed.recording)
+        return Verdict(compare_runs(*runs, ignored=self._ignored, held=Held()), replayed, paced)
+
+    def _departure_from_the_recording(self) -> Verdict:
+        tried = self._tried_against_the_recording
+        return self._at_the_best_pace(tried([]), tried)
 
     def _at_the_best_pace(
         self, at_once: Verdict, tried: Callable[[list[str | None]], Verdict]
@@ -120,16 +182,9 @@ class Gate:
 
     def update(self) -> Verdict:
         """Takes the present behaviour as expected. Gives how it departs from what was."""
-
-        def against_the_recording(paced: list[str | None]) -> Verdict:
-            replayed = self.replay.run(paced)
-            runs = self._recorded_runs, _runs(replayed.recording)
-            return Verdict(compare_runs(*runs, ignored=self._ignored, held=Held()), replayed, paced)
-
-        first = self._at_the_best_pace(against_the_recording([]), against_the_recording)
+        first = self._departure_from_the_recording()
         _refuse_as_expected(first.replayed)
-        others = [self.replay.run(first.paced) for _ in range(REPLAYS_OF_AN_UPDATE - 1)]
-        repeats = [run for each in others for run in _runs(each.recording)]
+        repeats = self._repeats(first.paced)
         variation = self._variation_in([*first.comparison.new, *repeats], first.comparison)
         before = self.expected
         variation.add_rows(before.variation.rows())
@@ -142,7 +197,46 @@ class Gate:
         self.expected.save(
             self.path, lambda lines: lines if is_same else with_earlier_ids(lines, result)
         )
+        self.has_updated = True
         return Verdict(result, first.replayed, first.paced)
+
+    def renew(self) -> Verdict:
+        """Asks the model again where the recorded replies no longer hold, and then updates.
+
+        Gives how the present behaviour departs from the recording as it was.
+        """
+        if not self._is_alone_in_its_file:
+            raise UsageError(
+                f"{self.source} holds several runs of a command, and --live would keep only one. "
+                "Record anew with `harness-lab watch`"
+            )
+        first = self._departure_from_the_recording()
+        offline, departed = (
+            first.replayed.recording,
+            departed_runs(first.comparison, self.recording),
+        )
+        self.live_calls = 0
+        if not (departed or needs_the_model(offline)):
+            return self.update()
+        played = self.expected.replay or self.recording
+        if not (needs_the_model(offline) or _crash_in(offline)):
+            refuse_to_lose_runs(played, offline)
+        live = self._live(departed, first.paced)
+        asking = (each for each in live.recording.exchanges if each.event == "model")
+        self.live_calls = sum(not (each.served or each.own) for each in asking)
+        recording = renewed(self.recording, offline, live.recording)
+        _refuse_as_expected(live)
+        refuse_to_lose_runs(played, recording)
+        save_recording(self.source, recording)
+        (recording,) = recordings_at(self.source)
+        self._answer_from(recording)
+        self.replay = replace(self.replay, recording=recording, find_ids=IdFinder(recording))
+        self.expected = Expected(digest_of(recording), variation=self.expected.variation)
+        first.comparison.not_judged = self.update().comparison.not_judged
+        return first
+
+    def _live(self, departed: set[str | None], paced: list[str | None]) -> Replayed:
+        raise UsageError("this version cannot ask the model; record anew with `harness-lab watch`")
 
     def _variation_in(self, replays: list[Run], with_the_recording: Comparison) -> Variation:
         """The code may have changed since the recording, so of that only durations count."""
@@ -168,11 +262,9 @@ class Gate:
             self.expected.accept(found[id])
         self.expected.save(self.path)
         self._is_stale = False
-        return (
-            self.check()
-            if verdict.comparison.not_judged
-            else replace(verdict, comparison=self._compared(verdict.replayed))
-        )
+        if verdict.comparison.not_judged:
+            return self.check()
+        return replace(verdict, comparison=self._compared(verdict.replayed))
 
     def _accepted_and_gone(self, result: Comparison) -> list[dict[str, Any]]:
         if not self.expected.accepted:
@@ -188,10 +280,9 @@ class Gate:
         }
         return [row for row in self.expected.accepted if seen.isdisjoint(row["fingerprints"])]
 
-    def _out_of_date(self, result: Comparison) -> list[Any]:
-        reasons = [
-            f"the accepted change {row['id']} is gone" for row in self._accepted_and_gone(result)
-        ]
+    def _out_of_date(self, result: Comparison) -> list[SetAside]:
+        gone = [] if self.case else self._accepted_and_gone(result)
+        reasons = [f"the accepted change {row['id']} is gone" for row in gone]
         if self._is_stale:
             reasons.append(f"{self.path} is of another recording")
         return [set_aside(Reason.OUT_OF_DATE, is_held=True, detail=each) for each in reasons]
@@ -201,7 +292,9 @@ class Gate:
             yield "The command did not end in time, and was stopped. --timeout gives it longer."
         if self.recording.lacks:
             yield f"It is a recording of an earlier format: {self.recording.lacks}."
-        if replayed.recording.effects and not _has_effects(self.expected.replay):
+        if self.case is not None:
+            yield f"Only {self.case.title} is judged, without what the command prints or writes."
+        elif replayed.recording.effects and not _has_effects(self.expected.replay):
             yield "What the command writes to files is compared only after --update."
 
 
@@ -209,17 +302,18 @@ def _has_effects(recording: Recording | None) -> bool:
     return bool(recording and recording.end and recording.end.has_effects)
 
 
+def _crash_in(recording: Recording) -> Raising | None:
+    crashes = (e for e in recording.events if isinstance(e, Raising) and e.event == "crash")
+    return next((crash for crash in crashes if not crash.in_thread), None)
+
+
 def _refuse_as_expected(replayed: Replayed) -> None:
-    recording = replayed.recording
-    crash = next(
-        (e for e in recording.events if e.event == "crash" and not getattr(e, "in_thread", 0)), None
-    )
-    if replayed.timed_out or crash or recording.incomplete:
-        why = (
-            "it did not end"
-            if replayed.timed_out
-            else recording.incomplete or f"it crashed with {getattr(crash, 'described', '')}"
-        )
+    why = replayed.recording.incomplete
+    if replayed.timed_out:
+        why = "it did not end"
+    elif crash := _crash_in(replayed.recording):
+        why = f"it crashed with {crash.described}"
+    if why:
         raise UsageError(
             f"this run cannot be what is expected: {why}. Replay without --update to see more"
         )
@@ -239,29 +333,3 @@ def _runs_with_other_calls(result: Comparison, recording: Recording) -> list[str
     others = (run.good for run, change in causes if change.delta.kind in ("calls", "crash"))
     served = {c.recorded.served for run in others for c in run.trace if c.recorded}
     return sorted({each.run for each in recording.exchanges if each.id in served}, key=str)
-
-
-_ALIKE = (
-    *("event", "test", "cancelled", "method", "request", "request_text", "request_base64"),
-    *("served", "doubt", "error", "name", "args", "result", "raised", "outcome"),
-)
-
-
-def _went_alike(before: Recording, now: Recording) -> bool:
-    """A quick proof that there is no difference, which spares reading the conversations."""
-
-    def facts(recording: Recording) -> list[Any]:
-        events = sorted(recording.events, key=lambda event: event.began)
-        rows: list[Any] = [[vars(event).get(name) for name in _ALIKE] for event in events]
-        others = (each for each in recording.exchanges if each.event != "model" or each.own)
-        rows += [(each.url, each.status, each.reply_bytes) for each in others]
-        end = recording.end and (recording.end.exit, recording.end.troubles, recording.end.packages)
-        return [rows, recording.output, recording.effects, end]
-
-    return not any(each.doubt for each in now.exchanges) and repr(facts(before)) == repr(facts(now))
-
-
-def _of_the_same(before: Recording, now: Recording) -> Comparison:
-    count = len({event.test or event.run for event in now.exchanges} - {None})
-    runs = [Run(None, "bare", Trace()) for _ in range(count)]
-    return Comparison(runs, runs, aligned=count, evidence=Evidence(GoodRuns([]), is_held=True))

@@ -2,6 +2,7 @@
 
 from harness_lab.adapters.replay.running import Replayed
 from harness_lab.analysis.compare.comparison import Comparison
+from harness_lab.analysis.replay.cases import Case
 from harness_lab.analysis.replay.gate import REPLAYS_OF_AN_UPDATE, Gate
 from harness_lab.cli.report.incident_text import headline, set_aside_line
 from harness_lab.cli.report.screen import Listing, Part, Row, next_step, screen
@@ -21,6 +22,7 @@ def update_report(gate: Gate, result: Comparison, *, verbose: bool) -> list[str]
     )
     left = [[f"  {set_aside_line(row)}"] for row in result.not_judged if row.reason == "no_match"]
     parts: list[Part] = [
+        *_renewal(gate),
         f"Wrote {gate.path}: {runs}, replayed {REPLAYS_OF_AN_UPDATE} times.",
         Listing("change", taken, _MOST_LISTED, ["", "These changes are now expected:"], vital=True),
         Listing(
@@ -39,6 +41,23 @@ def update_report(gate: Gate, result: Comparison, *, verbose: bool) -> list[str]
         *next_step("commit it with the recording, and have CI run this command without --update"),
     ]
     return screen(parts, verbose=verbose)
+
+
+def _renewal(gate: Gate) -> list[str]:
+    if gate.live_calls is None:
+        return []
+    if not gate.live_calls:
+        return ["No conversation departed from the recording, so the model was not asked."]
+    return [f"Renewed {gate.source} with {counted(gate.live_calls, 'call')} of the model."]
+
+
+def case_report(case: Case, path: str, *, is_last: bool) -> list[str]:
+    calls = counted(len(case.run.placed), "call")
+    lines = [f"Wrote {path}: {case.title}, with {calls} of the model."]
+    if is_last:
+        lines.append("Secrets are redacted, but not personal data. --redact takes out more.")
+        lines += next_step(f"replay it in a test, with @pytest.mark.harness_lab_replay({path!r})")
+    return lines
 
 
 def last_errors(replayed: Replayed) -> list[str]:

@@ -64,7 +64,7 @@ _BY_KEYS = [
 _BY_START = [
     (r"<!doctype html>.{0,2000}? · harness-lab</title>", Kind.PAGE),
     (r'<\?xml[^>]*>\s*<testsuites>\s*<testsuite name="harness-lab"', Kind.JUNIT),
-    (r"## harness-lab( compare)?: ", Kind.SUMMARY),
+    (r"## harness-lab( compare| replay)?: ", Kind.SUMMARY),
     (r"mode,seed,case,layer,step,call,", Kind.TABLE),
     (r'"""Written by `harness-lab hunt`', Kind.PYTEST_CASE),
     (r"# Evidence: [^\n]*\s+Written by `", Kind.EVIDENCE),
