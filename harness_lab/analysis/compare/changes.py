@@ -12,7 +12,10 @@ from harness_lab.core.values.parts import embedded_json
 from harness_lab.core.values.paths import Path
 
 # `sent` is a request as it crossed the wire, and `history` an oddity of a list of messages.
-Kind = Literal["output", "input", "sent", "history", "calls", "crash", "answer", "case"]
+# `returned` is what a tool's function gave its framework, and `envelope` what surrounds a reply.
+Kind = Literal[
+    "output", "input", "sent", "history", "calls", "crash", "answer", "case", "returned", "envelope"
+]
 
 _PAIRS = [
     ("lost", "gained"),
@@ -105,6 +108,8 @@ class Reason(StrEnum):
     UNRECORDED = "not_recorded"
     MOVED = "in_another_run"
     NEW_TEST = "new_test"
+    NOT_SENT = "not_sent"
+    ENVELOPE = "envelope"
     # Not judged.
     MAY_BE_FRESH = "may_be_fresh"
     MAY_BE_TIME = "may_be_the_time"

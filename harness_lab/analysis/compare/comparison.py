@@ -140,7 +140,12 @@ def same_cases_compared(
     """Judges each difference of the new runs whose case the good runs have too."""
     good, new = with_like_cases([run for run in good if held or not _has_crashed(run)], new)
     cases = cases_of(good, new, group_by, by_label=held is not None)
-    evidence = Evidence(GoodRuns(good), frozenset(ignored), unrecorded=unrecorded_steps(good, new))
+    evidence = Evidence(
+        GoodRuns(good),
+        frozenset(ignored),
+        unrecorded=unrecorded_steps(good, new),
+        new_steps=frozenset(call.step for run in new for call in run.trace),
+    )
     if held is not None:
         evidence = replace(evidence, is_held=True, is_paced=held.is_paced)
         again = [*new, *held.repeats]

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import islice
 from typing import Any
 
 from harness_lab.analysis.compare.alignment import Event, input_key
@@ -16,6 +17,7 @@ from harness_lab.chat.message import Message
 from harness_lab.chat.messages import instructions_in
 from harness_lab.chat.request import history_of, tools_in, unread_keys
 from harness_lab.chat.tasks import LoggedCase
+from harness_lab.chat.wire.model_reply import ModelReply
 from harness_lab.core.records.run import AnsweredRun, Run
 from harness_lab.core.records.step_name import CUT_OFF, StepKind
 from harness_lab.core.records.trace import Call
@@ -111,7 +113,8 @@ class _Reading:
         elif old.raised != new.raised and any(crashed):
             yield Delta("crash", "raises", endings, (), old, new)
         elif any(call.recorded and call.recorded.is_sent for call in (old, new)):
-            return  # What the model was sent of it is a call of its own.
+            # What the model was sent of it is a call of its own.
+            yield from islice(_deltas("returned", old.output, new.output, old=old, new=new), 1)
         elif new.layer != "model" and (chats := _chats_in(old.output, new.output)) is not None:
             yield from self._request("output", old, new, old.output, new.output, chats)
         else:
@@ -121,6 +124,8 @@ class _Reading:
         if old.recorded and new.recorded and new.layer == "model":
             is_same = old.recorded.reply == new.recorded.reply or new.recorded.served is not None
             self._replies_differ |= not is_same
+            if not (is_same or any(given_up)):
+                yield from _around_replies(old, new, old.recorded.reply, new.recorded.reply)
 
     def _request(
         self,
@@ -240,6 +245,17 @@ class _Reading:
         is_first = key not in self._listed
         self._listed.add(key)
         return is_first
+
+
+def _around_replies(old: Call, new: Call, before: Any, now: Any) -> Iterator[Delta]:
+    """Where two replies say the same, they may still end or be wrapped otherwise."""
+    if not (isinstance(before, ModelReply) and isinstance(now, ModelReply)):
+        return
+    if old.output == new.output:
+        endings = ({"status": each.status, "finish": each.finish_reason} for each in (before, now))
+        yield from _deltas("output", *endings, old=old, new=new)
+        whole = (each.completion or each.body for each in (before, now))
+        yield from islice(_deltas("envelope", *whole, old=old, new=new), 1)
 
 
 def _sides_of(delta: Delta) -> tuple[str, str]:

@@ -33,6 +33,7 @@ class Evidence:
     among_good, among_new: what varies between repeats of a case on that side.
     accepted: by its fingerprint, the id of each incident that the user has accepted.
     unrecorded: steps that one side could not record.
+    new_steps: those that any new run has.
     is_held: both sides got the same replies. With `is_paced`, in the same order and time too.
     """
 
@@ -42,6 +43,7 @@ class Evidence:
     among_new: Variation = field(default_factory=Variation)
     accepted: Mapping[str, str] = field(default_factory=dict)
     unrecorded: frozenset[str] = frozenset()
+    new_steps: frozenset[str] = frozenset()
     is_held: bool = False
     is_paced: bool = False
 

@@ -94,6 +94,8 @@ class Harmless:
         call = delta.old or delta.new
         if self._evidence.ignores(delta):
             return Reason.IGNORED
+        if delta.kind in ("returned", "envelope"):
+            return Reason.NOT_SENT if delta.kind == "returned" else Reason.ENVELOPE
         if delta.kind == "calls" and call is not None:
             return self._of_a_lone_call(delta) if None in (delta.old, delta.new) else None
         if not (isinstance(old, str) and isinstance(new, str)):
@@ -112,7 +114,7 @@ class Harmless:
         return None
 
     def _of_a_lone_call(self, delta: Delta) -> Reason | None:
-        call, other = delta.call, self._good if delta.new else self._new
+        call = delta.call
         if call.step in self._evidence.unrecorded:
             return Reason.UNRECORDED
         if call.name.kind is StepKind.PROGRAM and delta.new and call.output == "passed":
@@ -125,9 +127,8 @@ class Harmless:
             # Its function has another name or home now, and the model is sent as many results.
             tool = call.step.removesuffix("@code")
             counts = {len(run.trace.of_step(tool)) for run in (self._good, self._new)}
-            is_unseen = not any(each.step == call.step for each in other.trace)
-            is_seen_elsewhere = delta.new and call.step in self._evidence.good.calls
-            if len(counts) == 1 and is_unseen and not is_seen_elsewhere and self._sent_alike(tool):
+            others = self._evidence.good.calls if delta.new else self._evidence.new_steps
+            if len(counts) == 1 and call.step not in others and self._sent_alike(tool):
                 return Reason.UNRECORDED
         if recorded.is_found and call.layer == "context":
             return Reason.UNRECORDED  # The requests show all that it does.
@@ -223,7 +224,8 @@ class Harmless:
         moments: list[tuple[float, Any]] = [
             (call.started, input_of(call)) for call in self._good.trace
         ]
-        moments += [(call.finished or call.started, call.output) for call in self._good.trace]
+        shown = (c for c in self._good.trace if not (c.recorded and c.recorded.is_sent))
+        moments += [(call.finished or call.started, call.output) for call in shown]
         for moment, value in sorted(moments, key=lambda pair: pair[0]):
             chat = chat_in(value)
             for word in words_in(chat[-4:] if chat else value):

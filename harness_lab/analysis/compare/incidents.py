@@ -334,6 +334,8 @@ def set_aside_in(runs: Iterable[Judged], standing: Standing, is_held: bool) -> I
                     Reason.OTHER_REPLY,
                     Reason.CALL_ID,
                     Reason.RACE,
+                    Reason.NOT_SENT,
+                    Reason.ENVELOPE,
                 )
                 key = change.reason, change.delta.step, () if is_one else change.delta.shape
                 groups[key].append(_Seen(run, change, 0))

@@ -81,6 +81,11 @@ def decision_of(call: Call) -> str:
     return text_key(_without_prose(data_in(call.output)))
 
 
+def says_the_same(old: Call, new: Call) -> bool:
+    before, now = ([(m.text, m.asks) for m in replies_of(call)] for call in (old, new))
+    return bool(before) and before == now
+
+
 def is_free_text(call: Call) -> bool:
     """Whether a harness might read a decision out of its words, unseen by us."""
     said = [turn.text for turn in replies_of(call)] or [call.output]

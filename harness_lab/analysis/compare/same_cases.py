@@ -7,8 +7,9 @@ from harness_lab.analysis.compare.cases import PROGRAM, Cases
 from harness_lab.analysis.compare.chance import Judged, settled
 from harness_lab.analysis.compare.changes import Standing, step_shown
 from harness_lab.analysis.compare.diffing import deltas_between
+from harness_lab.analysis.compare.earlier import Earlier
 from harness_lab.analysis.compare.evidence import Evidence
-from harness_lab.analysis.compare.explaining import Earlier, Explained, explained
+from harness_lab.analysis.compare.explaining import Explained, explained
 from harness_lab.analysis.compare.replies import decision_of
 from harness_lab.analysis.compare.variation import Variation
 from harness_lab.core.records.run import Run

@@ -74,6 +74,8 @@ _WHY = {
     Reason.UNRECORDED: "one side did not record this step",
     Reason.MOVED: "the same call was made during another conversation",
     Reason.NEW_TEST: "it is a new test that passes",
+    Reason.NOT_SENT: "it is a tool's own value, and is judged as the model is sent it",
+    Reason.ENVELOPE: "it is the provider's id, time or count around a reply",
     Reason.MAY_BE_FRESH: "it may be a fresh id, or a wrong one",
     Reason.MAY_BE_TIME: "it may be the time of the run, or a wrong time",
     Reason.MAY_VARY: "it may vary by itself",
