@@ -64,6 +64,28 @@ def test_what_the_model_repeats_is_a_consequence():
     assert "model" in [each.layer for each in incident.consequences]
 
 
+def searching(seed, times):
+    """A healthy run asks for its first page again."""
+    messages = [{"role": "user", "content": f"Read report {seed}."}]
+    pages = [*range(4 + seed % 9), *[0] * (seed % 3 > 0)]
+    for at, page in enumerate(page for page in pages for _ in range(times)):
+        function = {"name": "read", "arguments": json.dumps({"report": seed, "page": page})}
+        messages += [
+            {"role": "assistant", "tool_calls": [{"id": f"c{at}", "function": function}]},
+            {"role": "tool", "tool_call_id": f"c{at}", "content": f"Page {page} of {seed}"},
+        ]
+    return {"messages": [*messages, {"role": "assistant", "content": "Read."}], "task": seed}
+
+
+def test_every_call_twice_is_told_from_a_call_that_is_repeated_now_and_then():
+    def against(times):
+        new = (searching(seed, times) for seed in range(30, 50))
+        return incidents_between(read(searching(seed, 1) for seed in range(20)), read(new))
+
+    assert against(1) == []
+    assert "more than once" in against(2)[0].what
+
+
 def test_two_bugs_are_two_incidents():
     incidents = against_healthy(doubled=True, write=garbled)
     assert sorted(incident.layer for incident in incidents) == ["context", "tool"]

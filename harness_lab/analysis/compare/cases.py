@@ -75,6 +75,7 @@ def _with_rewritten_openings(
         key if key in known or not by_given else by_given.get(_as_first_given(run), key)
         for run, key in zip(new, keys, strict=True)
     ]
+    keys = _by_first_words(good, good_keys, new, keys)
     is_watched = all(isinstance(run, RecordedRun) and is_closed(run) for run in (*good, *new))
     if not is_watched:
         return keys
@@ -86,6 +87,29 @@ def _with_rewritten_openings(
     else:
         renamed = _by_telling_words(good, good_keys, new, keys, lost, left)
     return [renamed.get(at, key) for at, key in enumerate(keys)]
+
+
+def _by_first_words(
+    good: Sequence[Run], good_keys: list[str], new: Sequence[Run], keys: list[str]
+) -> list[str]:
+    """Where an agent has come or gone, another may be the main one, whose opening is the case."""
+    owners: dict[str | None, set[str]] = defaultdict(set)
+    for run, key in zip(good, good_keys, strict=True):
+        owners[_first_words(run)].add(key)
+    only = {words: min(own) for words, own in owners.items() if words and len(own) == 1}
+    known = set(good_keys)
+    return [
+        key if key in known else only.get(_first_words(run) or "", key)
+        for run, key in zip(new, keys, strict=True)
+    ]
+
+
+def _first_words(run: Run) -> str | None:
+    """The user's, in the first request of a recorded run, whichever agent made it."""
+    histories = (call.output for call in run.trace if call.name.is_like(HISTORY))
+    first = next(histories, None) if isinstance(run, RecordedRun) else None
+    asked = [message_text(each) for each in first or () if each.get("role") == "user"]
+    return "\n".join(asked) or None
 
 
 def _by_telling_words(

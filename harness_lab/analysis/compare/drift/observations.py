@@ -58,6 +58,7 @@ def observations_in(run: Run, ignored: frozenset[str]) -> Iterator[Observation]:
         if not (logged and call.step in _LOOP_STEPS):
             yield from reader.read(call)
     yield from reader.last_requests()
+    yield from reader.repeats()
     events: set[Trait] = {("runs", step) for step in reader.unasked_steps}
     events |= {
         ("finding", "\n".join((fault.layer, fault.step or "", fault.rule or "")))
@@ -76,6 +77,7 @@ class _RunReader:
         self.unasked_steps: set[str] = set()
         self._latest_step: dict[str, str] = {}
         self._asked: list[ToolCall] = []
+        self._asking_step: str | None = None
         self._inputs: Counter[tuple[str, str]] = Counter()
         self._results: dict[tuple[str, str], str] = {}
         self._conversation: list[Message] = []
@@ -88,7 +90,8 @@ class _RunReader:
         chat = next(filter(None, map(_chat_in, arguments.values())), None)
         # Which steps are derived depends on what recorded the run, so their absence says nothing.
         is_programs = call.origin == "program"
-        if is_programs and (call.layer != "tool" or not self._asked):
+        is_a_side_call = call.layer == "model" and call.name.is_side_call
+        if is_a_side_call or (is_programs and (call.layer != "tool" or not self._asked)):
             self.unasked_steps.add(f"{call.layer}\n{call.step}")
         if call.layer == "model" and chat and (call.parent is None or call.parent.layer == "model"):
             yield from self._request(call, chat)
@@ -212,6 +215,16 @@ class _RunReader:
             found = chats.arrangement(chat, turns)
             yield Observation(place, frozenset(found), _Shown(found, turns[1:]), index)
 
+    def repeats(self) -> Iterator[Observation]:
+        """Many healthy runs repeat a call now and then, so it is the share that tells."""
+        asked = Counter(f"{call.name}({call.arguments})" for call in self._asked)
+        repeated = [call for call, times in asked.items() if times > 1]
+        if len(asked) > 1:
+            is_most = 2 * len(repeated) > len(asked)
+            traits = frozenset([("chat", "most calls are made more than once")] if is_most else [])
+            place = RunPart("model", self._asking_step, "output", None, "repeats")
+            yield Observation(place, traits, list(asked.elements()))
+
     def _reply(
         self, call: Call, reply: RawMessage, ending: Any, chat: list[RawMessage] | None
     ) -> Iterator[Observation]:
@@ -221,6 +234,7 @@ class _RunReader:
             traits.append(("chat", "the reply is cut off"))
         is_opening = not self._asked
         self._asked += calls
+        self._asking_step = call.step if calls else self._asking_step
         if chat and self._conversation and (call.parent is None or call.parent.layer == "model"):
             self._answered.add(tuple(self._conversation))
             self._conversation = [*self._conversation, Message.of(reply)]
