@@ -48,7 +48,7 @@ class Carrying:
             source = earlier.by_chance.first_with(words)
         elif are_made_of(words, [earlier.caused, earlier.by_chance]):
             source = earlier.caused.first_with(words)
-        return source and following(source)
+        return following(source) if source else None
 
     def prints_words_of_its_own(
         self, delta: Delta, edits: tuple[Edit, ...], is_steady: bool

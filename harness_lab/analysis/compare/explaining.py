@@ -76,7 +76,8 @@ class _Walk:
         verdict = Verdict(reason) if reason else self._measured(delta, edits)
         is_harmless = reason is not None and reason is not Reason.ACCEPTED
         call = delta.new or delta.old
-        blame = Blame(call and call.layer) if is_harmless else self._layers.blame(delta, edits)
+        own = Blame(call.layer if call else None)
+        blame = own if is_harmless else self._layers.blame(delta, edits)
         change = Change(delta, *blame, verdict.reason, verdict.cause, edits, verdict.is_testable)
         self.earlier.remember(change, self._harmless, self._new, is_harmless)
         return change
