@@ -101,7 +101,7 @@ def test_a_signal_reaches_the_program_and_its_runs_are_kept(run, tmp_path, numbe
 def test_it_says_what_to_do_when_it_saw_no_model_call(cli):
     assert "--step NAME=model" in cli("watch", "--", sys.executable, "-c", "pass").stderr
     said = cli("watch", "--", "true").stderr
-    assert "saw no model call" in said and "harness-lab proxy" in said
+    assert "saw no model call" in said and "--proxy" in said
 
 
 @pytest.mark.parametrize("words", [["no-such-program"], ["--step", "trim", "true"]])

@@ -31,6 +31,7 @@ from harness_lab.chat.wire.routes import api_at
 from harness_lab.core.errors import UsageError
 from harness_lab.core.values.describe import describe_error
 from harness_lab.core.values.replies import Asked, Occurrences
+from harness_lab.recorder.calls import Tap
 from harness_lab.runtime.recorder import Violation, output_may_go_ahead
 from harness_lab.sweep.faults.plausible import recorded
 
@@ -172,7 +173,9 @@ class ModelServer:
             self._source, request, headers, raw, decode=True
         ) as upstream:
             hold = not output_may_go_ahead()
-            reply = await delivery.receive(upstream, hold=hold, as_array=asking.streamed_as_array)
+            reply = await delivery.receive(
+                upstream, Tap(()), hold=hold, as_array=asking.streamed_as_array
+            )
         if self._recording:
             self._recording.add(asking.api.name, asked, body, reply)
         return reply

@@ -1,10 +1,11 @@
 """The one server that a model proxy talks to, and the headers that it passes on."""
 
 from collections.abc import Iterable
+from importlib.util import find_spec
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
-from harness_lab.core.errors import UsageError
+from harness_lab.core.errors import UsageError, missing_extra
 
 Headers = list[tuple[str, str]]
 
@@ -18,6 +19,7 @@ _ONE_HOP = (
     "keep-alive",
     "proxy-authenticate",
     "proxy-authorization",
+    "proxy-connection",
     "te",
     "trailer",
     "transfer-encoding",
@@ -51,6 +53,11 @@ def read_upstream(url: str) -> Upstream:
             "give those to the client, and the proxy passes them on"
         )
     return Upstream(f"{parts.scheme}://{parts.netloc}", parts.path.rstrip("/"))
+
+
+def require_proxy_extra() -> None:
+    if find_spec("aiohttp") is None:
+        raise missing_extra("proxy", "the model proxy")
 
 
 def passed_on(headers: Iterable[tuple[str, str]], *left_out: str) -> Headers:

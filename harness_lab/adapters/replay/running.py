@@ -6,13 +6,14 @@ import stat
 import subprocess
 import tempfile
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import IO, NamedTuple
 
 from harness_lab.adapters.containment import contained
+from harness_lab.adapters.proxy.command.proxied import ProxiedReplay
 from harness_lab.adapters.replay.matching import FindIds, Match, Matcher
 from harness_lab.adapters.replay.server import Replayer
 from harness_lab.adapters.watching.command import RecordedCommand
@@ -55,15 +56,19 @@ class Replay:
         """`paced` is as for `Replayer`, and `replaced` as for `contained`."""
         with tempfile.TemporaryDirectory(prefix="harness-lab-") as name:
             folder = Path(name).resolve()
-            run = RecordedCommand(self.command, str(folder / "recording"), folder, self.steps)
+            path, is_proxied = str(folder / "recording"), self._is_proxied
+            run = RecordedCommand(self.command, path, folder, self.steps, through_proxy=is_proxied)
             Path(run.path).touch(0o600)
             replayer = Replayer(self.recording, Matcher(self.recording, self.find_ids), paced)
             environment = {**self._defaults(), **run.environment(replayer=str(folder / "replayer"))}
+            proxy = ProxiedReplay(run, self.recording, folder / "replayer") if is_proxied else None
             with replayer.serving(folder / "replayer"), tempfile.TemporaryFile() as errors:
-                status, output, effects = self._contained(environment, folder, errors, replaced)
+                status, output, effects = self._contained(
+                    environment, folder, errors, replaced, proxy
+                )
                 errors.seek(max(0, errors.seek(0, os.SEEK_END) - _LAST_ERRORS))
                 said = errors.read().decode(errors="replace")
-            if not run.noted("python"):
+            if not (is_proxied or run.noted("python")):
                 raise UsageError(_NOT_REACHED)
             found = read_recordings(run.path, lambda *_: None)
             replayed = run.completed(found, -9 if status is None else status, cleaned(output))
@@ -78,6 +83,7 @@ class Replay:
         folder: Path,
         errors: IO[bytes],
         replaced: Mapping[Path, bytes | None],
+        proxy: ProxiedReplay | None,
     ) -> tuple[int | None, list[str], dict[str, object] | None]:
         """Its status, which is None if it did not end, its output, and any effects."""
         copied, status, effects = CopiedOutput(passes_on=False), None, None
@@ -86,14 +92,16 @@ class Replay:
                 self._input() as given,
                 contained(
                     self.command,
-                    env=environment,
+                    env=proxy.environment(environment) if proxy else environment,
                     shared=folder,
                     stdin=given,
                     stdout=copied.descriptor,
                     stderr=errors.fileno(),
                     allow_effects=self.allow_effects,
                     replaced=replaced,
+                    listen=proxy.port if proxy else None,
                 ) as box,
+                proxy.answering(box) if proxy else nullcontext(),
             ):
                 status = box.wait(self._seconds)
                 if box.stopped_at is not None:
@@ -104,6 +112,10 @@ class Replay:
         finally:
             output = copied.lines()
         return status, output, effects
+
+    @property
+    def _is_proxied(self) -> bool:
+        return self.recording.program is not None and self.recording.program.through_proxy
 
     @property
     def _seconds(self) -> float:

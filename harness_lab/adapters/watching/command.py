@@ -19,11 +19,15 @@ from harness_lab.core.errors import UsageError
 from harness_lab.core.records.recorded import RunFacts
 from harness_lab.recorder.events import TEST_VARIABLE
 from harness_lab.recorder.recording import SETTINGS_VARIABLE
+from harness_lab.recorder.secrets.redacting import without_secrets
 from harness_lab.recorder.tape import HEAD
 
 
 class RecordedCommand:
-    """One run of a command. Its processes append to `path`, and leave notes in `folder`."""
+    """One run of a command. Its processes append to `path`, and leave notes in `folder`.
+
+    With `through_proxy`, the proxy alone records, so that no call is recorded twice.
+    """
 
     def __init__(
         self,
@@ -36,8 +40,11 @@ class RecordedCommand:
     ) -> None:
         if shutil.which(command[0]) is None:
             raise UsageError(f"cannot run {command[0]!r}: no such program")
-        self.path, self._notes = path, folder / "notes"
+        self.path, self.folder, self._notes = path, folder, folder / "notes"
         self._notes.mkdir()
+        # Lines for the top of the recording.
+        self.notes: list[dict[str, Any]] = []
+        self._troubles: set[str] = set()
         self.program = Program(
             program=secrets.token_hex(4),
             command=list(command),
@@ -54,7 +61,8 @@ class RecordedCommand:
     def environment(self, sample: float = 1.0, **more: Any) -> dict[str, str]:
         startup = Path(recorder.__file__).with_name("startup")
         folders = filter(None, [str(startup), os.environ.get("PYTHONPATH")])
-        settings = {"path": self.path, "notes": str(self._notes), "program": self.opening}
+        path = None if self.program.through_proxy else self.path
+        settings = {"path": path, "notes": str(self._notes), "program": self.opening}
         ours = {
             "PYTHONPATH": os.pathsep.join(folders),
             SETTINGS_VARIABLE: json.dumps({**settings, "sample": sample, **more}),
@@ -66,6 +74,14 @@ class RecordedCommand:
         """`python` if any process began to record, each step that was `found`, each `trouble`."""
         notes = (file.name.replace("\u2215", "/").partition(" ") for file in self._notes.iterdir())
         return sorted(text for own, _, text in notes if own == kind)
+
+    def note_trouble(self, text: str) -> None:
+        self._troubles.add(without_secrets(text))
+
+    @property
+    def troubles(self) -> list[str]:
+        """Why some of what it did is missing."""
+        return [*self.noted("trouble"), *sorted(self._troubles)]
 
     def completed(self, found: list[Recording], status: int, output: list[str]) -> Recording:
         """Its own recording among those in the file, with how it ended."""
@@ -82,7 +98,7 @@ class RecordedCommand:
             exit=status,
             ended=round(time.time(), 6),
             packages=_versions(recording.notes.pop("imports", [])),
-            troubles=self.noted("trouble"),
+            troubles=self.troubles,
         )
         return recording
 

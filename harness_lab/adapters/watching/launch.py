@@ -5,10 +5,11 @@ import signal
 import subprocess
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from harness_lab.adapters.proxy.command.proxied import forwarded
 from harness_lab.adapters.watching.command import RecordedCommand
 from harness_lab.adapters.watching.output import CopiedOutput
 from harness_lab.chat.recording.events import Recording
@@ -35,19 +36,26 @@ class Watched(NamedTuple):
 
 
 def run_watched(
-    command: Sequence[str], output: str | None, steps: Mapping[str, str], sample: float = 1.0
+    command: Sequence[str],
+    output: str | None,
+    steps: Mapping[str, str],
+    sample: float = 1.0,
+    *,
+    through_proxy: bool = False,
 ) -> Watched:
     """The command has our standard input and error, and gets the signals that we are sent."""
     with tempfile.TemporaryDirectory(prefix="harness-lab-") as name, ExitStack() as stack:
         is_direct = output is not None and not (is_added_to(output) or is_descriptor(output))
         path = os.path.abspath(output) if output and is_direct else os.path.join(name, "recording")
-        run = RecordedCommand(command, path, Path(name), steps)
-        file = stack.enter_context(closing(WatchedFile(path)))
-        os.close(private(path, os.O_CREAT))
-        status, printed = _run(command, run.environment(sample))
+        run = RecordedCommand(command, path, Path(name), steps, through_proxy=through_proxy)
+        plain = run.environment(sample)
+        with forwarded(run, plain) if through_proxy else nullcontext(plain) as environment:
+            file = stack.enter_context(closing(WatchedFile(path)))
+            os.close(private(path, os.O_CREAT))
+            status, printed = _run(command, environment)
         found = read_recordings(path, lambda *_: None)
         recording = run.completed(found, status, printed)
-        troubles = run.noted("trouble")
+        troubles = run.troubles
         is_stored = False
         try:
             is_stored = _store(file, run, recording)
@@ -82,9 +90,9 @@ def _store(file: WatchedFile, run: RecordedCommand, recording: Recording) -> boo
         processes = (line for line in added.splitlines() if b'"event":"process"' in line[:80])
         return all(f'"program":"{id}"'.encode() in line for line in processes)
 
-    tidy = encoded(tidy_lines(recording)) if is_worth_keeping else b""
+    tidy = encoded(tidy_lines(recording, run.notes)) if is_worth_keeping else b""
     if not file.replace_added(tidy, is_only_ours) and is_worth_keeping:
-        ending = [{**line, "program": id} for line in ending_lines(recording)]
+        ending = [{**line, "program": id} for line in (*run.notes, *ending_lines(recording))]
         file.append(encoded(cleaned([*([] if recording.events else [run.opening]), *ending])))
     if is_worth_keeping:
         file.drop_earlier_runs()

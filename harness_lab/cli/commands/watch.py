@@ -28,6 +28,12 @@ from harness_lab.core.errors import UsageError
 @click.option(
     "--sample", type=click.FloatRange(0, 1), default=1.0, help="The share of runs to watch."
 )
+@click.option(
+    "--proxy",
+    is_flag=True,
+    help="Record a program in any language, by pointing OPENAI_BASE_URL and ANTHROPIC_BASE_URL "
+    "at a proxy.",
+)
 @verbose_option
 @redact_option
 @click.argument("program", metavar="-- COMMAND", nargs=-1, required=True, type=click.UNPROCESSED)
@@ -36,13 +42,15 @@ def command(
     checks: str | None,
     steps: tuple[str, ...],
     sample: float,
+    proxy: bool,
     verbose: bool,
     program: tuple[str, ...],
 ) -> None:
-    """Run a Python program with no edit, and record what it does.
+    """Run a program with no edit, and record what it does.
 
     Each conversation is a run, and under pytest each test is. The command's output and exit code
-    pass through; what was seen is said on standard error at the end.
+    pass through; what was seen is said on standard error at the end. A program that is not
+    Python needs --proxy.
     """
     from harness_lab.adapters.watching.launch import run_watched
     from harness_lab.adapters.watching.runs import runs_of
@@ -51,6 +59,8 @@ def command(
     from harness_lab.cli.report.terminal import safe_line
     from harness_lab.cli.report.watch_text import watch_parts
 
+    if proxy and (steps or sample < 1):
+        raise UsageError("--step and --sample work inside Python, and do not go with --proxy")
     named = dict(map(_name_and_layer, steps))
     try:
         CheckSet.of(checks)
@@ -59,7 +69,7 @@ def command(
             safe_line(f"harness-lab: going on with the stock checks only: {error}"), err=True
         )
         checks = None
-    watched = run_watched(program, output, named, sample)
+    watched = run_watched(program, output, named, sample, through_proxy=proxy)
     runs = list(runs_of(watched.recording, CheckSet.of(checks)))
     parts = [*watch_parts(watched, runs, output, named)]
     if output and watched.is_stored and any(run.faults for run in runs):

@@ -68,6 +68,9 @@ def _described(fault: Finding) -> str:
 
 def _nothing_seen(watched: Watched) -> Iterator[str]:
     yield "harness-lab: saw no model call."
+    if watched.recording.program and watched.recording.program.through_proxy:
+        yield "  The program must take its base URL from OPENAI_BASE_URL or ANTHROPIC_BASE_URL."
+        return
     if watched.ran_python:
         yield "  If the model is mocked or local, name its function: --step NAME=model."
     else:
