@@ -100,6 +100,10 @@ def start_in_command(settings: dict[str, Any]) -> None:
     if settings["path"] is None:
         return
     events = Events(settings["path"], trouble, settings["program"])
+    if wanted := os.environ.get("HARNESS_LAB_REACH"):
+        from .reaching import note_what_runs
+
+        note_what_runs(events, wanted)
     options = {"sample": settings["sample"], "found": partial(leave_note, "found")}
     recording = Recording(events, settings["program"]["steps"], all_http=True, **options)
     recording.follow_what_can_be_found()

@@ -180,7 +180,8 @@ class View:
         if content is None:
             self.front[path] = _Entry("absent")
         else:
-            mode = stat.S_IMODE(os.stat(path).st_mode) if os.path.isfile(path) else 0o644
+            new_mode = 0o755 if content.startswith(b"#!") else 0o644
+            mode = stat.S_IMODE(os.stat(path).st_mode) if os.path.isfile(path) else new_mode
             self.front[path] = _Entry("file", mode, content.decode("latin-1"))
 
 

@@ -51,7 +51,11 @@ class Replay:
     timeout: float | None = None
 
     def run(
-        self, paced: Collection[str | None] = (), replaced: Mapping[Path, bytes | None] = {}
+        self,
+        paced: Collection[str | None] = (),
+        replaced: Mapping[Path, bytes | None] = {},
+        variables: Mapping[str, str] = {},
+        timeout: float | None = None,
     ) -> Replayed:
         """`paced` is as for `Replayer`, and `replaced` as for `contained`."""
         with tempfile.TemporaryDirectory(prefix="harness-lab-") as name:
@@ -64,7 +68,7 @@ class Replay:
             proxy = ProxiedReplay(run, self.recording, folder / "replayer") if is_proxied else None
             with replayer.serving(folder / "replayer"), tempfile.TemporaryFile() as errors:
                 status, output, effects = self._contained(
-                    environment, folder, errors, replaced, proxy
+                    {**environment, **variables}, folder, errors, replaced, proxy, timeout
                 )
                 errors.seek(max(0, errors.seek(0, os.SEEK_END) - _LAST_ERRORS))
                 said = errors.read().decode(errors="replace")
@@ -84,6 +88,7 @@ class Replay:
         errors: IO[bytes],
         replaced: Mapping[Path, bytes | None],
         proxy: ProxiedReplay | None,
+        timeout: float | None,
     ) -> tuple[int | None, list[str], dict[str, object] | None]:
         """Its status, which is None if it did not end, its output, and any effects."""
         copied, status, effects = CopiedOutput(passes_on=False), None, None
@@ -103,7 +108,7 @@ class Replay:
                 ) as box,
                 proxy.answering(box) if proxy else nullcontext(),
             ):
-                status = box.wait(self._seconds)
+                status = box.wait(timeout or self._seconds)
                 if box.stopped_at is not None:
                     raise UsageError(box.stopped_at)
                 effects = box.effects() if box.how == "namespaces" else None

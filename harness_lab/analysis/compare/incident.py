@@ -71,10 +71,14 @@ class Incident:
     fingerprints: frozenset[str] = dataclasses.field(default=frozenset(), repr=False)
     # What sets it apart from another incident at the same step and field.
     detail: str = ""
+    # Its id from before a culprit settled its layer.
+    known_as: str = ""
 
     @property
     def id(self) -> str:
         """The same on any day and machine."""
+        if self.known_as:
+            return self.known_as
         field = re.sub(r"\[\d+\]", "[]", self.field or "")
         key = repr((self.layer, self.step, field, self.detail))
         return hashlib.sha256(key.encode(errors="replace")).hexdigest()[:8]
@@ -85,7 +89,7 @@ class Incident:
         row["examples"] = [example.to_dict() for example in self.examples]
         row["consequences"] = [incident.to_dict() for incident in self.consequences]
         row["culprits"] = [culprit.to_dict() for culprit in self.culprits]
-        del row["fingerprints"], row["detail"]
+        del row["fingerprints"], row["detail"], row["known_as"]
         if self.good_of is None:
             for name in _OF_A_COMPARISON:
                 del row[name]

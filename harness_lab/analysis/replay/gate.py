@@ -140,10 +140,14 @@ class Gate:
         return verdict
 
     def tried(
-        self, paced: Collection[str | None], replaced: Mapping[Path, bytes | None] = {}
+        self,
+        paced: Collection[str | None],
+        replaced: Mapping[Path, bytes | None] = {},
+        variables: Mapping[str, str] = {},
+        timeout: float | None = None,
     ) -> Verdict:
         """One replay, and its comparison."""
-        replayed = self.replay.run(paced, replaced)
+        replayed = self.replay.run(paced, replaced, variables, timeout)
         return Verdict(self._compared(replayed), replayed, list(paced))
 
     def _repeats(self, paced: Collection[str | None]) -> list[Run]:
