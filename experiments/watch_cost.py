@@ -1,11 +1,12 @@
-"""The CPU that watching adds to a model call with a request of about 20 kB.
+"""The CPU that recording adds to a model call with a request of about 20 kB, and to a start.
 
-All CPU of the process counts, up to the last trace being written. The model is a mock transport
+All CPU of the process counts, up to the last line being written. The model is a mock transport
 of httpx, so that a server's time does not hide ours. Each figure is the median of five rounds.
 """
 
 import json
 import random
+import resource
 import statistics
 import subprocess
 import sys
@@ -18,6 +19,7 @@ from pathlib import Path
 import httpx
 
 import harness_lab as hl
+from harness_lab.adapters.watching.command import RecordedCommand
 
 URL = "http://127.0.0.1/v1/chat/completions"
 HEADERS = {"authorization": "Bearer Zq81hTTv03mWpLx7Rk55", "content-type": "application/json"}
@@ -84,8 +86,28 @@ def milliseconds_a_call(exchanges, watching):
     return (time.process_time() - start) * 1000 / len(exchanges)
 
 
-def main():
-    print("| Traffic | kB | No file | Stored | Stored, learned checks |\n|---|---|---|---|---|")
+def milliseconds_of_a_start(code, environment):
+    def once():
+        before = resource.getrusage(resource.RUSAGE_CHILDREN)
+        subprocess.run([sys.executable, "-c", code], env=environment, check=True)
+        after = resource.getrusage(resource.RUSAGE_CHILDREN)
+        return 1000 * (sum(after[:2]) - sum(before[:2]))
+
+    return min(once() for _ in range(15))
+
+
+def starts():
+    print("\n| Program | Alone | Added by the recorder |\n|---|---|---|")
+    with tempfile.TemporaryDirectory() as folder:
+        command = RecordedCommand([sys.executable], f"{folder}/runs.jsonl", Path(folder), {})
+        for code in ("pass", "import httpx"):
+            plain = milliseconds_of_a_start(code, None)
+            added = milliseconds_of_a_start(code, command.environment()) - plain
+            print(f"| `{code}` | {plain:.0f} ms | {added:.0f} ms |")
+
+
+def calls():
+    print("| Traffic | kB | Recorded | With learned checks |\n|---|---|---|---|")
     for name, shape in SHAPES.items():
         with tempfile.TemporaryDirectory() as folder:
             good, checks, runs = (Path(folder, f) for f in ("good.jsonl", "c.json", "runs.jsonl"))
@@ -93,7 +115,7 @@ def main():
             milliseconds_a_call(sample, partial(hl.watch, good))
             learn = [sys.executable, "-m", "harness_lab", "learn", good, "-o", checks]
             subprocess.run(learn, check=True, capture_output=True)
-            ways = [hl.watch, partial(hl.watch, runs), partial(hl.watch, runs, checks=checks)]
+            ways = [partial(hl.watch, runs), partial(hl.watch, runs, checks=checks)]
             rounds = []
             for seed in range(1, 6):
                 exchanges = traffic(shape, 100, seed)
@@ -105,4 +127,5 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    calls()
+    starts()
