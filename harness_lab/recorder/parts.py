@@ -11,6 +11,8 @@ Line = dict[str, Any]
 
 # The keys of an event that hold a program's values. `KEY_parts` names those that are parts.
 PACKED_KEYS = ("request", "args", "result")
+# These hold nothing of the program's, so they are not searched for secrets.
+_OUR_OWN = ("event", "id", "process", "began", "ended", "task", "parent", "after")
 _SMALLEST_PART = 200
 # Past this, parts are forgotten and written again, so that memory stays flat.
 _MOST_KNOWN = 20_000
@@ -38,20 +40,23 @@ class Packer:
                 packed[key] = {name: None if ids[name] else fields[name] for name in fields}
                 if any(ids.values()):
                     references[f"{key}_parts"] = {name: id for name, id in ids.items() if id}
-        return [*lines, {**self._clean(packed), **references}]
+        own = {key: packed.pop(key) for key in _OUR_OWN if key in packed}
+        return [*lines, {**own, **self._clean(packed), **references}]
 
     def _part_for(self, value: Any, lines: list[Line]) -> str | None:
         if type(value) is list and value and type(value[0]) is dict:
             return self._list(value, lines)
         if type(value) is str and len(value) >= _SMALLEST_PART:
-            return self._value(value, hash(value), lines)
+            if hash(value) not in self._known:
+                self._add({hash(value): value}, lines)
+            return self._known[hash(value)]
         return None
 
-    def _value(self, value: Any, key: int, lines: list[Line]) -> str:
-        if (id := self._known.get(key)) is None:
-            id = self._known[key] = self._new_id()
-            lines.append({"part": id, "value": self._clean(value)})
-        return id
+    def _add(self, values: dict[int, Any], lines: list[Line]) -> None:
+        """They are cleaned together, since a secret in one may stand unmarked in another."""
+        for key, (value,) in zip(values, self._clean([[v] for v in values.values()]), strict=True):
+            self._known[key] = self._new_id()
+            lines.append({"part": self._known[key], "value": value})
 
     def _list(self, items: list[Any], lines: list[Line]) -> str:
         # Version 2 writes equal values alike, whichever objects they share.
@@ -63,7 +68,9 @@ class Packer:
                 longest, shared = self._known[so_far], length
         if longest is not None and shared == len(items):
             return longest
-        ids = [self._value(items[at], keys[at], lines) for at in range(shared, len(items))]
+        new = {key: item for key, item in zip(keys, items, strict=True) if key not in self._known}
+        self._add(new, lines)
+        ids = [self._known[key] for key in keys[shared:]]
         id = self._known[so_far] = self._new_id()
         lines.append({"part": id, **({"extends": longest} if longest else {}), "items": ids})
         return id

@@ -2,9 +2,8 @@
 
 import json
 import re
-from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
-from urllib.parse import unquote
 
 from .calls import HttpCall
 
@@ -54,12 +53,19 @@ _ROUTES = (
 _SAMPLING = ("max_tokens", "max_new_tokens", "temperature", "top_p")
 
 
-def routes_at(url: str) -> Iterator[tuple[Route, dict[str, str]]]:
+@lru_cache(maxsize=64)
+def routes_at(url: str) -> list[tuple[Route, dict[str, str]]]:
     """Each with what the path says. The host does not count, so compatible servers are found."""
+    # A program that makes a call has loaded it by now, and one that starts has not.
+    from urllib.parse import unquote
+
     path = unquote(url.partition("?")[0].partition("#")[0]).rstrip("/")
-    for route in _ROUTES:
-        if found := re.search(route.pattern + "$", path):
-            yield route, {key: part for key, part in found.groupdict().items() if part}
+    matches = ((route, re.search(route.pattern + "$", path)) for route in _ROUTES)
+    return [
+        (route, {key: part for key, part in found.groupdict().items() if part})
+        for route, found in matches
+        if found
+    ]
 
 
 def asks_a_model(call: HttpCall) -> bool:

@@ -7,8 +7,8 @@ from stat import S_ISREG
 from typing import Any
 
 from .parts import Line, Packer
-from .secrets.redacting import withhold_all_in
-from .secrets.scrubbing import json_scrubber
+from .secrets.redacting import redactor_for_now, withhold_all_in
+from .secrets.scrubbing import scrubbed
 
 try:
     from fcntl import LOCK_EX, LOCK_UN, flock
@@ -26,11 +26,11 @@ def encoded(lines: list[Line]) -> bytes:
 
 def cleaned(value: Any) -> Any:
     """A secret that is found may also stand elsewhere, with nothing to know it by."""
-    clean = json_scrubber()(value)
+    clean = scrubbed(redactor_for_now(), value)
     if clean == value:
         return value
     withhold_all_in(value, str, healthy=False)
-    return json_scrubber()(value)
+    return scrubbed(redactor_for_now(), value)
 
 
 class Tape:

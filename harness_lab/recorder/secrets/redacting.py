@@ -1,17 +1,16 @@
 """Takes secrets out of text, so that no message or file carries one.
 
-This module and the `secret_` ones import nothing else of ours, and run on Python 3.10.
+This package imports nothing else of ours, and runs on Python 3.10.
 """
 
 import binascii
-import hashlib
 import json
 import marshal
 import os
 import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from operator import is_
 from typing import Any
 
@@ -50,15 +49,30 @@ _ONE_WORD = r"[A-Za-z][a-z]{1,11}|[A-Z]{1,12}"
 
 def without_secrets(text: str) -> str:
     """The text with a mark in place of each secret, and of each piece of a withheld one."""
+    return redactor_for_now()(text)
+
+
+def redactor_for_now() -> Callable[[str], str]:
+    """`without_secrets` for many texts in a row. It is of no use once more has been withheld."""
     _withhold_the_environment()
-    state = os.environ.get(PATTERNS_VARIABLE, ""), _withheld, _withheld.version
-    if len(text) > _LONGEST_REMEMBERED:
-        return _redacted(text, *state)
-    # Runs repeat their instructions, and trials their messages.
-    return (_short_redacted if len(text) < 200 else _long_redacted)(text, *state)
+    return _redactor(os.environ.get(PATTERNS_VARIABLE, ""), _withheld, _withheld.version)
 
 
-def _redacted(text: str, patterns: str, *_withheld_now: object) -> str:
+@lru_cache(maxsize=1)
+def _redactor(patterns: str, *_withheld_now: object) -> Callable[[str], str]:
+    """Runs repeat their instructions, and trials their messages."""
+    plain = partial(_redacted, patterns)
+    short, long = lru_cache(maxsize=2048)(plain), lru_cache(maxsize=128)(plain)
+
+    def redact(text: str) -> str:
+        if len(text) < 200:
+            return short(text)
+        return long(text) if len(text) <= _LONGEST_REMEMBERED else plain(text)
+
+    return redact
+
+
+def _redacted(patterns: str, text: str) -> str:
     if len(text) >= _SHORTEST_PASSWORD and (spans := secret_spans(text, _withheld.spans_in)):
         kept: list[str] = []
         reached = 0
@@ -75,10 +89,6 @@ def _redacted(text: str, patterns: str, *_withheld_now: object) -> str:
 def text_redactor() -> Callable[[str], str]:
     """`without_secrets` for one document, which may hold a text many times."""
     return cache(without_secrets)
-
-
-_short_redacted = lru_cache(maxsize=2048)(_redacted)
-_long_redacted = lru_cache(maxsize=128)(_redacted)
 
 
 def withhold(secret: str) -> None:
@@ -135,6 +145,9 @@ def withhold_all_in(value: Any, to_plain: Converter, *, healthy: bool) -> None:
 
 def _secrets_held_by(value: Any, to_plain: Converter, patterns: str) -> set[str]:
     """The trials of a case meet the same values, and a digest is quicker than a search."""
+    # It takes a tenth of the recorder's start, and few programs get here.
+    import hashlib
+
     try:
         key = marshal.dumps((value, patterns))
         key = key if len(key) <= _LONGEST_KEY else hashlib.sha256(key).digest()

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 from .looks import compiled
@@ -17,23 +17,27 @@ class Redacted(dict[str, Any]):
 
 
 def json_scrubber() -> Callable[[Any], Any]:
-    """A function that redacts the strings in JSON data, so no pattern can break the syntax."""
-    clean_text = lru_cache(maxsize=4096)(without_secrets)
+    """`scrubbed` for one document, which may hold a text many times."""
+    return partial(scrubbed, lru_cache(maxsize=4096)(without_secrets))
 
-    def scrub(value: Any) -> Any:
-        if isinstance(value, str):
-            return clean_text(value)
+
+def scrubbed(redact: Callable[[str], str], value: Any) -> Any:
+    """Redacts the strings in JSON data one by one, so that no pattern can break the syntax."""
+    if isinstance(value, str):
+        return redact(value)
+    if isinstance(value, dict):
         if isinstance(value, Redacted):
             return value
-        if isinstance(value, dict):
-            return {scrub(key): scrub(part) for key, part in with_credentials_hidden(value).items()}
-        if isinstance(value, list | tuple):
-            return [value[0], REDACTED] if is_secret_header(value) else list(map(scrub, value))
-        if isinstance(value, float) and not math.isfinite(value):
-            return str(value)
-        return value
-
-    return scrub
+        clean = {}
+        for key, part in with_credentials_hidden(value).items():
+            name = redact(key) if type(key) is str else scrubbed(redact, key)
+            clean[name] = redact(part) if type(part) is str else scrubbed(redact, part)
+        return clean
+    if isinstance(value, list | tuple):
+        if is_secret_header(value):
+            return [value[0], REDACTED]
+        return [scrubbed(redact, item) for item in value]
+    return str(value) if isinstance(value, float) and not math.isfinite(value) else value
 
 
 def withhold_named(named: Iterable[tuple[str, str]]) -> None:
