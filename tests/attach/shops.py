@@ -93,7 +93,8 @@ def langgraph_shop(**bugs):
 
     @after_agent
     def guard(state, runtime):
-        return through(bugs, "guardrail", {"messages": [AIMessage(state["messages"][-1].text)]})
+        last = state["messages"][-1]
+        return through(bugs, "guardrail", {"messages": [AIMessage(last.text, id=last.id)]})
 
     model = Chat(script=quote, bug=bugs.get("model"))
     agent = create_agent(model, [price], system_prompt="Quote.", middleware=[trim, guard])

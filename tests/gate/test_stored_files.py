@@ -9,6 +9,7 @@ from gate import stand_in_bench
 
 import harness_lab as hl
 from harness_lab.chat.logs.traces import as_stored, read_traces
+from harness_lab.sweep.engine.score import SCORING
 from harness_lab.sweep.gate.baseline import Baseline
 from harness_lab.sweep.gate.verdict import judge
 
@@ -82,7 +83,7 @@ def test_a_sweep_that_the_first_release_began_is_a_baseline_of_its_scoring(cli, 
     assert "earlier release" in cli(*sweep, "--resume").output
     assert Baseline.load("r.json").scoring == 1
     assert "earlier release" not in cli(*sweep).output
-    assert Baseline.load("r.json").scoring == 2
+    assert Baseline.load("r.json").scoring == SCORING
 
 
 @pytest.mark.parametrize(("version", "layers"), [(1, ["tool", "tool"]), (2, [None, "tool"])])

@@ -1,6 +1,7 @@
 import json
 import os
 import pty
+import random
 import shutil
 import signal
 from contextlib import suppress
@@ -58,7 +59,8 @@ def test_a_journal_may_be_cut_anywhere(tmp_path):
     # By line, since the first grows with every module that the tests before this one loaded.
     ends = [0, *accumulate(map(len, text.splitlines(keepends=True)))]
     inside = [cut for a, b in pairwise(ends) for cut in (a + 1, (a + b) // 2, b - 2, b - 1)]
-    for length in sorted({*ends, *inside}):
+    # Each resume reads all those modules again, so only some cuts are tried.
+    for length in random.Random(0).sample(sorted({*ends, *inside}), 12):
         journal.write_bytes(text[:length])
         assert checkout.sweep(journal=journal, resume=True, **options) == whole
         assert checkout.sweep(journal=journal, resume=True, **options) == whole

@@ -4,15 +4,17 @@ import itertools
 import json
 import re
 import shlex
-from collections import Counter
 from pathlib import Path
 
 import pytest
 
+import harness_lab as hl
 from harness_lab.adapters.watching.launch import Watched
+from harness_lab.chat.recording.events import Recording
 from harness_lab.cli.report.screen import MOST_LINES, WIDTH, names_line, screen
 from harness_lab.cli.report.sweep_text import sweep_screen
 from harness_lab.cli.report.watch_text import watch_parts
+from harness_lab.core.records.trace import Trace
 from harness_lab.sweep.engine.results import CaseRecord, FalseAlarm, Results, Trial
 
 MODES = ["bare", "contract", "full", "hardened"]
@@ -112,9 +114,11 @@ def test_an_answer_that_varies_gives_no_exact_count(by_facts, outcome, said):
 
 
 def test_watching_counts_the_faults_and_troubles_that_it_leaves_out():
-    many = Counter(f"{number} " + "word " * 99 for number in range(99))
-    watched = Watched(status=0, counts=Counter({"api openai": 99}), faults=many, troubles=many)
-    lines = screen(watch_parts(watched, "out.jsonl", []))
+    many = [f"{number} " + "word " * 99 for number in range(99)]
+    faults = tuple(hl.Finding(True, "tool", "look", message=text) for text in many)
+    runs = [hl.Run(None, "contract", Trace(), findings=faults)]
+    watched = Watched(0, Recording(), is_stored=True, ran_python=True, found=[], troubles=many)
+    lines = screen(watch_parts(watched, runs, "out.jsonl", []))
     assert_fits(lines)
     assert sum("which --verbose shows" in line for line in lines) == 2
 

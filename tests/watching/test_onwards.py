@@ -141,10 +141,12 @@ def test_a_question_that_only_begins_like_the_last_is_another_run(watched):
     assert len(runs_in(watched("runs.jsonl", agent, count=1))) == 2
 
 
-def test_other_words_of_a_person_are_no_incident(watched, incidents):
+def test_other_words_of_a_person_are_not_judged(watched, cli):
     good = watched("good.jsonl", lambda question: app.with_a_person(question, "I mean item1"))
     new = watched("new.jsonl", lambda question: app.with_a_person(question, "I mean item2"))
-    assert incidents(good, new) == []
+    result = cli("compare", good, new)
+    assert result.exit_code == 3
+    assert "the user may have said something else" in " ".join(result.output.split())
 
 
 def _with_results_in_parts(question):

@@ -13,6 +13,7 @@ from harness_lab.analysis.compare.history import replies_of
 from harness_lab.chat.history import chat_in
 from harness_lab.chat.logged import writes_a_call
 from harness_lab.chat.model import CALLS
+from harness_lab.chat.tasks import LoggedCase
 from harness_lab.core.records.run import Run
 from harness_lab.core.records.step_name import CUT_OFF, INSTRUCTIONS, OUTPUT, StepKind
 from harness_lab.core.records.trace import Call
@@ -228,6 +229,9 @@ class Layers:
         is_code = not old.stand_in
         if not is_code and self._has_code_of(old, self._good):
             # Its function ran, and the result did not reach the model.
+            return _blame("context", "tool", "model")
+        if old.recorded is None and isinstance(self._new.case, LoggedCase):
+            # A log shows only that the result is not in the history.
             return _blame("context", "tool", "model")
         if is_code and self._is_told_of(old, more=False):
             return _blame("tool", "guardrail", "model")
