@@ -146,7 +146,7 @@ def test_other_words_of_a_person_are_not_judged(watched, cli):
     new = watched("new.jsonl", lambda question: app.with_a_person(question, "I mean item2"))
     result = cli("compare", good, new)
     assert result.exit_code == 3
-    assert "the user may have said something else" in " ".join(result.output.split())
+    assert "Not judged" in result.output
 
 
 def _with_results_in_parts(question):
