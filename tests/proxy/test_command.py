@@ -42,6 +42,18 @@ def test_record_then_replay_with_a_fault(model, tmp_path):
     assert [row["detected"] for row in rows] == [False, True, False, None]
 
 
+def test_a_changed_request_is_answered_and_named_at_the_end(root, tmp_path):
+    def edited(messages):
+        return [{**m, "content": "99"} if m["role"] == "tool" else m for m in messages]
+
+    tape, report = root / "tests/samples/recording-2-proxy.jsonl", tmp_path / "report.json"
+    with proxy("--replay", tape, "--json", report) as replaying:
+        assert openai_agent(replaying.url, True, edited) == ANSWER
+    assert replaying.returncode == 1
+    assert "tool, tool:stock" in replaying.errors
+    assert {row["layer"] for row in json.loads(report.read_text())["changed"]} == {"tool"}
+
+
 def test_a_damaged_request_is_blamed_on_context_and_no_key_is_shown(model, tmp_path):
     key = "planted.key.0042"
     files = ("--json", tmp_path / "report.json", "--record", tmp_path / "run.jsonl")

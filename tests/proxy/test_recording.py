@@ -1,5 +1,8 @@
 import itertools
 import json
+import shutil
+import socket
+from urllib.parse import urlsplit
 
 import openai
 import pytest
@@ -8,6 +11,7 @@ from proxy.agents import (
     EVERY_WAY,
     FIRST_WAYS,
     TASK,
+    anthropic_agent,
     anthropic_client,
     ask,
     gemini_agent,
@@ -16,6 +20,7 @@ from proxy.agents import (
 )
 
 import harness_lab as hl
+from harness_lab.chat.recording.reading import read_recordings
 
 
 @pytest.fixture
@@ -37,25 +42,104 @@ def test_a_recording_replays_with_no_upstream(model, tape, agent, stream):
     assert len(model.seen) == 2
 
 
-@pytest.mark.parametrize(("agent", "stream"), FIRST_WAYS)
-def test_the_committed_sample_still_replays(root, agent, stream):
-    with hl.model_proxy(replay=root / "tests/samples/recording-1.jsonl") as url:
-        assert agent(url, stream) == ANSWER
+@pytest.mark.parametrize("sample", ["recording-1.jsonl", "recording-2-proxy.jsonl"])
+def test_the_committed_samples_still_replay(root, sample, capsys):
+    with hl.model_proxy(replay=root / "tests/samples" / sample) as url:
+        assert {agent(url, stream) for agent, stream in FIRST_WAYS} == {ANSWER}
+    assert not capsys.readouterr().err
 
 
-def test_replay_matches_on_body_and_occurrence_and_never_asks_the_network(model, tape):
+def test_replay_matches_on_body_and_occurrence_and_never_asks_the_network(model, tape, capsys):
     counting(model)
     with hl.model_proxy(model.url, record=tape) as url:
         assert [ask(url, text) for text in "aba"] == ["reply 0", "reply 1", "reply 2"]
     with hl.model_proxy(replay=tape) as url:
         assert [ask(url, text) for text in "baa"] == ["reply 1", "reply 0", "reply 2"]
-        with pytest.raises(openai.NotFoundError, match="occurrence 3"):
-            ask(url, "a")
-        with pytest.raises(openai.NotFoundError, match="no request with this body"):
-            ask(url, "c")
         with pytest.raises(openai.NotFoundError, match="holds only"):
             openai_client(url).models.list()
     assert len(model.seen) == 3
+    assert not capsys.readouterr().err
+
+
+def test_a_request_that_is_made_once_too_often_is_named(model, tape, capsys):
+    with hl.model_proxy(model.url, record=tape) as url:
+        first = ask(url)
+    with hl.model_proxy(replay=tape) as url:
+        assert [ask(url), ask(url)] == [first, first]
+    assert "more often than was recorded" in capsys.readouterr().err
+
+
+def test_a_miss_shows_the_nearest_request(model, tape):
+    with hl.model_proxy(model.url, record=tape) as url:
+        ask(url, "the price of ink")
+    with hl.model_proxy(replay=tape) as url, pytest.raises(Exception) as raised:
+        anthropic_agent(url, False)
+    assert raised.value.status_code == 404
+    assert "nearest recorded request" in str(raised.value)
+    assert "/chat/completions" in str(raised.value)
+
+
+def with_text(role, text):
+    def edit(messages):
+        return [{**m, "content": text} if m["role"] == role else m for m in messages]
+
+    return edit
+
+
+@pytest.mark.parametrize(
+    ("role", "place"),
+    [
+        ("system", "prompt, request:instructions"),
+        ("tool", "tool, tool:stock"),
+        ("user", "context, request:history"),
+    ],
+)
+def test_replay_goes_on_past_a_changed_request_and_names_its_layer(root, capsys, role, place):
+    with hl.model_proxy(replay=root / "tests/samples/recording-1.jsonl") as url:
+        assert openai_agent(url, False, with_text(role, "Seven")) == ANSWER
+    _, *changes = capsys.readouterr().err.splitlines()
+    assert changes
+    assert all(line.startswith(f"  {place}: ") and "Seven" in line for line in changes)
+
+
+def test_a_file_of_format_1_takes_more_calls(model, root, tmp_path, capsys):
+    tape = shutil.copy(root / "tests/samples/recording-1.jsonl", tmp_path)
+    model.say = lambda *_: "new"
+    with hl.model_proxy(model.url, record=tape) as url:
+        ask(url, "more")
+    with hl.model_proxy(replay=tape) as url:
+        assert (openai_agent(url, True), ask(url, "more")) == (ANSWER, "new")
+    assert not capsys.readouterr().err
+
+
+def test_a_call_that_never_ends_is_recorded_as_cancelled(tape, monkeypatch):
+    monkeypatch.setattr("harness_lab.adapters.proxy.model_server._GRACE", 0.01)
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        upstream = f"http://127.0.0.1:{silent.getsockname()[1]}"
+        with hl.model_proxy(upstream, record=tape) as url:
+            client = socket.create_connection(("127.0.0.1", urlsplit(url).port))
+            body = json.dumps({"messages": [TASK]})
+            head = f"POST /v1/messages HTTP/1.1\r\nHost: x\r\nContent-Length: {len(body)}\r\n\r\n"
+            client.sendall((head + body).encode())
+            waiting, _ = silent.accept()
+            client.close()
+        waiting.close()
+    [call] = read_recordings(tape)[0].exchanges
+    assert (call.cancelled, call.status) == (True, None)
+
+
+def test_diagnose_learn_and_compare_read_what_the_proxy_writes(model, cli, tmp_path):
+    for name, edit in (("good", list), ("bad", with_text("tool", "7"))):
+        with hl.model_proxy(model.url, record=tmp_path / f"{name}.jsonl") as url:
+            for shop in ("Oslo", "Lima", "Pune", "Graz", "Kobe", "Cork"):
+                asking = with_text("user", f"Ink and jam in {shop}?")
+                openai_agent(url, True, lambda m, asking=asking, edit=edit: edit(asking(m)))
+    assert cli("diagnose", "good.jsonl").exit_code == 0
+    assert cli("learn", "good.jsonl", "-o", "checks.json").exit_code == 0
+    assert "tool:stock" in (tmp_path / "checks.json").read_text()
+    assert cli("compare", "good.jsonl", "good.jsonl").exit_code == 0
+    assert cli("compare", "good.jsonl", "bad.jsonl", "--json", "out.json").exit_code == 1
+    assert json.loads((tmp_path / "out.json").read_text())["incidents"][0]["layer"] == "tool"
 
 
 def test_recording_again_keeps_the_rest_and_the_later_reply_counts(model, tape):
@@ -150,7 +234,7 @@ def test_a_recording_replays_under_another_key(model, tape):
         assert ask_with(url, "another-fake-key-7") == "anything goes"
 
 
-def test_a_field_that_an_earlier_release_redacted_still_matches(model, tape):
+def test_a_field_that_an_earlier_release_redacted_still_matches(model, tape, capsys):
     model.say = lambda *_: "fine"
     asking = {"model": "m", "messages": [TASK], "extra_body": {"credentials": "same-origin"}}
     with hl.model_proxy(model.url, record=tape) as url:
@@ -160,6 +244,7 @@ def test_a_field_that_an_earlier_release_redacted_still_matches(model, tape):
     with hl.model_proxy(replay=tape) as url:
         reply = openai_client(url).chat.completions.create(**asking)
     assert reply.choices[0].message.content == "fine"
+    assert not capsys.readouterr().err
 
 
 def test_one_gemini_body_replays_in_the_framing_that_was_asked_for(model, tape):
@@ -182,9 +267,9 @@ def test_a_recording_as_an_editor_saves_it(root, tmp_path):
     ("text", "message"),
     [
         ("", "empty"),
-        ('{"format": 2, "kind": "recording"}', "format 2 is newer"),
+        ('{"format": 3, "kind": "recording"}', "format 3 is newer"),
         ('{"format": 1, "trials": []}', "not a recording"),
-        ('{"format": 1, "kind": "recording"}\n{"api": "openai"}', "line 2: it lacks the key"),
+        ('{"format": 1, "kind": "recording"}\n{"api": "openai"}', "line 2: cannot read"),
         ('{"format": 1, "kind": "recording"}\n{"api": "op', "line 2: not valid JSON"),
     ],
 )

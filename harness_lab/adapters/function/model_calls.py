@@ -12,7 +12,7 @@ from harness_lab.adapters.attached.named import attached_steps
 from harness_lab.adapters.attached.steps import Steps
 from harness_lab.adapters.exchange_steps import reply_step
 from harness_lab.adapters.proxy.credentials import withhold_credentials
-from harness_lab.adapters.proxy.recording import as_recorded
+from harness_lab.adapters.proxy.recorded_replies import as_recorded
 from harness_lab.adapters.proxy.upstream import RETRY_HEADERS
 from harness_lab.adapters.proxy.watch import ProxiedRun, RunEnded
 from harness_lab.chat.events import json_or_text

@@ -29,6 +29,9 @@ async def http_server(handler: Handler, grace: float = 0.0) -> AsyncIterator[web
     loop, unfinished = asyncio.get_running_loop(), set[asyncio.Task[Any]]()
 
     async def handle(request: web.BaseRequest) -> web.StreamResponse:
+        if request.headers.get("expect", "").lower() == "100-continue":
+            await request.writer.write(b"HTTP/1.1 100 Continue\r\n\r\n")
+            request.writer.output_size = 0
         task = asyncio.create_task(handler(request))
         unfinished.add(task)
         task.add_done_callback(unfinished.discard)

@@ -18,8 +18,9 @@ from harness_lab.core.records.step import Body, Step
 from harness_lab.core.records.step_name import HISTORY, REPLY
 from harness_lab.runtime.examine import examine
 from harness_lab.runtime.modes import MODES
-from harness_lab.runtime.recorder import LiveCall, Recorder, Violation
+from harness_lab.runtime.recorder import LiveCall, Recorder, Violation, recorder_of
 from harness_lab.runtime.scope import Scope
+from harness_lab.sweep.engine.cost import Metering
 from harness_lab.sweep.faults.injection import Injection, InjectionPoint
 from harness_lab.sweep.faults.model import Operator
 from harness_lab.sweep.faults.wire_sites import fits
@@ -27,6 +28,13 @@ from harness_lab.sweep.faults.wire_sites import fits
 
 class RunEnded(Exception):
     """The bench has ended the run, so the proxy serves it no further."""
+
+
+def in_a_trial(scope: Scope | None) -> bool:
+    """Whether a bench has aimed a fault at this run."""
+    hook = recorder.hook if (recorder := recorder_of(scope)) else None
+    metering = getattr(hook, "__self__", None)
+    return isinstance(metering, Metering) and metering._inner is not None
 
 
 class ProxiedRun:
@@ -38,6 +46,7 @@ class ProxiedRun:
         self._recorder = recorder if isinstance(recorder, Recorder) else None
         if self._recorder is not None:
             self._recorder.checks = with_behaviour(self._recorder.checks)
+        self.is_a_trial = in_a_trial(scope)
         # How the bench ended the run, to be raised again in the harness's own thread.
         self.ending: BaseException | None = None
 

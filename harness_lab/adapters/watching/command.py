@@ -13,14 +13,15 @@ from pathlib import Path
 from typing import Any
 
 from harness_lab import recorder
-from harness_lab.chat.recording.events import End, Process, Program, Recording
+from harness_lab.chat.recording.events import End, Process, Program, Raising, Recording
 from harness_lab.chat.recording.writing import fields_set
 from harness_lab.core.errors import UsageError
+from harness_lab.core.files.validation import validated
 from harness_lab.core.records.recorded import RunFacts
 from harness_lab.recorder.events import TEST_VARIABLE
 from harness_lab.recorder.recording import SETTINGS_VARIABLE
 from harness_lab.recorder.secrets.redacting import without_secrets
-from harness_lab.recorder.tape import HEAD
+from harness_lab.recorder.tape import HEAD, cleaned
 
 
 class RecordedCommand:
@@ -93,6 +94,8 @@ class RecordedCommand:
             _, _, offset, folder, temp, host = RunFacts.since(self.program.started)
             facts: Any = {"utc_offset": offset, "folder": folder, "temp": temp, "host": host}
             recording.processes["1"] = Process(process="1", program=self.program.program, **facts)
+        if status and (crash := self._crash_of_node(recording)):
+            recording.events.append(crash)
         recording.output = output
         recording.end = End(
             exit=status,
@@ -101,6 +104,17 @@ class RecordedCommand:
             troubles=self.troubles,
         )
         return recording
+
+    def _crash_of_node(self, recording: Recording) -> Raising | None:
+        """A tool's script may crash too, but then the program goes on calling."""
+        try:
+            noted = cleaned(json.loads((self.folder / "crash").read_bytes()))
+        except (OSError, ValueError):
+            return None
+        place = {"event": "crash", "id": "crash", "process": next(iter(recording.processes))}
+        crash = validated(Raising, {**noted, **place, "ended": noted["began"]})
+        went_on = any(each.began > crash.began and not each.cancelled for each in recording.events)
+        return None if went_on else crash
 
 
 def _commit_here() -> str | None:

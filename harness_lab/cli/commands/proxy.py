@@ -9,6 +9,7 @@ from harness_lab.cli.options import checks_option, json_option, redact_option
 from harness_lab.core.errors import UsageError, unknown_name
 
 if TYPE_CHECKING:
+    from harness_lab.adapters.proxy.changed_requests import ChangedRequest
     from harness_lab.adapters.proxy.watch import Standalone
     from harness_lab.core.records.finding import Diagnosis
     from harness_lab.sweep.faults.model import Operator
@@ -54,7 +55,8 @@ def command(
     harness-lab proxy --mcp --fault mcp_tool_error -- python server.py
 
     The model proxy prints the base URL for the client, and serves until Ctrl-C or SIGTERM.
-    Findings go to standard error. The exit code is 1 if there was one.
+    Findings go to standard error. A replay goes on past a changed request, and names it at the end.
+    The exit code is 1 if there was a finding or such a request.
     """
     from harness_lab.adapters.proxy.watch import Standalone
     from harness_lab.checks.checkset import CheckSet
@@ -100,6 +102,7 @@ class _Findings:
         self._json_file = json_file
         self._diagnoses: dict[int, Diagnosis] = {}
         self._has_begun = False
+        self.changed: list[ChangedRequest] = []
 
     def begin(self) -> None:
         """A proxy that cannot start leaves the findings of an earlier one as they are."""
@@ -126,7 +129,8 @@ class _Findings:
 
         if self._json_file and self._has_begun:
             rows = ({**d.to_dict(), "request": n} for n, d in sorted(self._diagnoses.items()))
-            write_json(self._json_file, {"format": 1, "diagnoses": rows})
+            changed = [each._asdict() for each in self.changed]
+            write_json(self._json_file, {"format": 1, "diagnoses": rows, "changed": changed})
 
 
 def _wrap_server(server: tuple[str, ...], watching: "Standalone") -> int:
@@ -142,16 +146,26 @@ def _wrap_server(server: tuple[str, ...], watching: "Standalone") -> int:
 def _serve_models(watching: "Standalone", findings: _Findings, **options: Any) -> int:
     import asyncio
 
+    from harness_lab.adapters.proxy.changed_requests import report_lines
     from harness_lab.adapters.proxy.mcp_wrapper import on_termination
-    from harness_lab.adapters.proxy.model_proxy import serving_models
+    from harness_lab.adapters.proxy.model_proxy import ModelProxy
+    from harness_lab.analysis.replay.ids import IdFinder
+    from harness_lab.cli.report.terminal import safe_line
+
+    proxy = ModelProxy(**options, id_finder=IdFinder)
 
     async def serve() -> None:
         stop = asyncio.Event()
         with on_termination(stop.set):
-            async with serving_models(watching, **options) as url:
+            async with proxy.serving(watching) as url:
+                findings.changed = proxy.changes
                 findings.begin()
                 click.echo(url)
                 await stop.wait()
 
     asyncio.run(serve())
-    return Exit.FINE
+    for line in report_lines(proxy.changes):
+        click.echo(safe_line(line), err=True)
+    proxy.require_whole_recording()
+    # Differing from the recording is no detection of a fault that we injected.
+    return Exit.FOUND if proxy.changes and watching.fault is None else Exit.FINE

@@ -7,26 +7,50 @@ const http = require("node:http");
 const https = require("node:https");
 const net = require("node:net");
 const path = require("node:path");
+const { fileURLToPath } = require("node:url");
 
 const HEADER = "harness-lab-origin";
 const OWN_TLS = ["ca", "cert", "pfx", "checkServerIdentity", "secureContext"];
 const LOOPBACK = /^(localhost|127\.[\d.]+|0\.0\.0\.0|\[::1?\])$/;
-const { port, ownPorts } = JSON.parse(process.env.HARNESS_LAB_PROXY ?? "{}");
+const { port, notes } = JSON.parse(process.env.HARNESS_LAB_PROXY ?? "{}");
 
 function goesToTheProxy(origin) {
   const url = new URL(origin);
   if (LOOPBACK.test(url.hostname)) {
     if (url.port === String(port)) return false;
-    if (url.port && fs.existsSync(path.join(ownPorts, url.port))) return false;
+    if (url.port && fs.existsSync(path.join(notes, `port-${url.port}`))) return false;
   }
   return url.protocol === "http:" || process.env.NODE_TLS_REJECT_UNAUTHORIZED !== "0";
+}
+
+function note(name, text) {
+  try {
+    fs.writeFileSync(path.join(notes, name), text);
+  } catch {
+    // The process has outlived its command, or may not write.
+  }
+}
+
+function framesOf(error) {
+  const found = String(error?.stack).matchAll(/^ +at (?:async )?(?:(.*?) \()?(.*):(\d+):\d+\)?$/gm);
+  return [...found].reverse().map(([, name, place, line]) => {
+    const file = place.startsWith("file:") ? fileURLToPath(place) : place;
+    const own = path.isAbsolute(file) && !file.includes("node_modules");
+    return { at: `${file.replace(process.cwd() + path.sep, "")}:${line}`, in: name ?? "", own };
+  });
+}
+
+function noteCrash(error) {
+  if (process.listenerCount("uncaughtException")) return;
+  const [raised, text] = [String(error?.name ?? "Error"), String(error?.message ?? error)];
+  note("crash", JSON.stringify({ raised, text, frames: framesOf(error), began: Date.now() / 1000 }));
 }
 
 function noteOwnPorts() {
   const emit = net.Server.prototype.emit;
   net.Server.prototype.emit = function (event, ...rest) {
     const own = event === "listening" && this.address()?.port;
-    if (own && fs.existsSync(ownPorts)) fs.writeFileSync(path.join(ownPorts, String(own)), "");
+    if (own) note(`port-${own}`, "");
     return emit.call(this, event, ...rest);
   };
 }
@@ -83,6 +107,7 @@ function redirectAgents() {
 }
 
 if (port) {
+  process.on("uncaughtExceptionMonitor", noteCrash);
   noteOwnPorts();
   redirectFetch();
   redirectAgents();

@@ -29,7 +29,7 @@ def forwarded(run: RecordedCommand, environment: dict[str, str]) -> Iterator[dic
         run.notes.append(routing.note)
         relay = Forwarding(routing, Taping(run.path, run.note_trouble, run.opening))
         with in_background(lambda: relay.serving(listener)):
-            yield routing.environment(environment, _own_ports(run))
+            yield routing.environment(environment, run.folder)
 
 
 class ProxiedReplay:
@@ -47,7 +47,7 @@ class ProxiedReplay:
         self.port = self._routing.port
 
     def environment(self, given: dict[str, str]) -> dict[str, str]:
-        found = self._routing.environment(without_proxies(given), _own_ports(self._run))
+        found = self._routing.environment(without_proxies(given), self._run.folder)
         return found | sparing_loopback({}) if self._calls_itself else found
 
     @contextmanager
@@ -68,8 +68,3 @@ class ProxiedReplay:
                     "unknown. The proxy sees the two base URLs, Node's HTTP, and what obeys "
                     "http_proxy"
                 )
-
-
-def _own_ports(run: RecordedCommand) -> Path:
-    (folder := run.folder / "ports").mkdir()
-    return folder

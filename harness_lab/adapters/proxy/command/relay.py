@@ -69,8 +69,6 @@ class Relay(ABC):
             reason = f"{request.path} is under neither OPENAI_BASE_URL nor ANTHROPIC_BASE_URL"
             self._taping.events.trouble(f"a call was refused, since {reason}")
             return await delivery.fail(own_error(404, reason))
-        if request.headers.get("expect", "").lower() == "100-continue":
-            await request.writer.write(b"HTTP/1.1 100 Continue\r\n\r\n")
         try:
             body = await request.content.read()
             call = HttpCall(url, request.path, request.headers, body, method=request.method)

@@ -88,11 +88,11 @@ class Routing:
             if (api := api_at(target)) is not None and api.name in each.apis:
                 yield self.upstreams[each.variable].origin + target
 
-    def environment(self, given: Mapping[str, str], own_ports: Path) -> dict[str, str]:
-        """Node notes in `own_ports` where it listens. A proxy of the user's stays in use."""
+    def environment(self, given: Mapping[str, str], notes: Path) -> dict[str, str]:
+        """Node leaves its `notes` in that folder. A proxy of the user's stays in use."""
         preload = json.dumps(str(Path(__file__).with_name("preload.cjs")), ensure_ascii=False)
         ours = {
-            _SETTINGS_VARIABLE: json.dumps({"port": self.port, "ownPorts": str(own_ports)}),
+            _SETTINGS_VARIABLE: json.dumps({"port": self.port, "notes": str(notes)}),
             "NODE_OPTIONS": f"--require {preload} {given.get('NODE_OPTIONS', '')}".strip(),
         }
         for each in _PROVIDERS:
