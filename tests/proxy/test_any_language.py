@@ -146,10 +146,8 @@ def test_a_replaced_file_is_what_node_runs_and_its_effects_show(shop, tmp_path):
 
 def test_a_crash_has_its_line_and_is_never_taken_as_expected(shop, cli, tmp_path):
     edit(tmp_path / "shop.mjs", "return String(count);", "return count.left.over;")
-    done = cli("replay", "app.jsonl", "--", *SHOP)
-    assert done.exit_code == 1
-    assert "TypeError" in done.stdout
-    assert "shop.mjs:20" in done.stdout
+    crash = Gate(tmp_path / "app.jsonl", SHOP).replay.run().recording.events[-1]
+    assert (crash.raised, crash.line_that_raised) == ("TypeError", "shop.mjs:20")
     assert "crashed" in cli("replay", "app.jsonl", "--update", "--", *SHOP).stderr
 
 

@@ -57,7 +57,7 @@ class Taping:
         with explaining_failure(path):
             make_parents(path)
             if not os.path.exists(path):
-                os.close(private(path, os.O_CREAT))
+                os.close(private(os.fspath(path), os.O_CREAT))
         return cls(os.path.abspath(path), trouble)
 
     @contextmanager

@@ -1,9 +1,8 @@
-"""Recorded replies, for whatever answers a call from a record: a sweep, its cache, or the proxy."""
+"""Recorded replies, for whatever answers a call from a record: a sweep, or its cache."""
 
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Hashable
 from enum import Enum, auto
-from itertools import count
 from typing import Generic, NamedTuple, TypeVar
 
 R = TypeVar("R")
@@ -20,17 +19,11 @@ class Occurrences:
     """Numbers the requests of one run."""
 
     def __init__(self) -> None:
-        self._taken: dict[Hashable, set[int]] = defaultdict(set)
+        self._counts: Counter[Hashable] = Counter()
 
     def take(self, request: Hashable) -> Asked:
-        taken = self._taken[request]
-        start = len(taken) if not taken or max(taken) < len(taken) else 0
-        taken.add(occurrence := next(number for number in count(start) if number not in taken))
-        return Asked(request, occurrence)
-
-    def give_back(self, asked: Asked) -> None:
-        """For a reply that never arrived as it was, so that a retry meets the same one."""
-        self._taken[asked.request].discard(asked.occurrence)
+        self._counts[request] += 1
+        return Asked(request, self._counts[request] - 1)
 
 
 class OnMiss(Enum):
@@ -40,15 +33,6 @@ class OnMiss(Enum):
     GO_LIVE = auto()
     # As `GO_LIVE`, but a request that was made only once gets that reply again.
     REPEAT = auto()
-    # `NotRecorded` is raised.
-    REFUSE = auto()
-
-
-class NotRecorded(LookupError):
-    """`is_known` says that the request was recorded, though not so often."""
-
-    def __init__(self, is_known: bool) -> None:
-        self.is_known = is_known
 
 
 class ReplyStore(Generic[R]):
@@ -71,6 +55,4 @@ class ReplyStore(Generic[R]):
         if (reply := self._stored(asked)) is not None or self._on_miss is OnMiss.GO_LIVE:
             return reply
         first = self._stored(asked._replace(occurrence=0))
-        if self._on_miss is OnMiss.REFUSE:
-            raise NotRecorded(first is not None)
         return None if asked._replace(occurrence=1) in self._replies else first

@@ -15,6 +15,10 @@ _LISTENING = "0A"
 # The kernel counts these for each network namespace.
 _TO_ANOTHER_HOST = ("IpOutNoRoutes", "Ip6OutNoRoutes", "UdpNoPorts", "Udp6NoPorts")
 _TO_THIS_HOST = ("TcpAttemptFails",)
+_WENT_PAST = (
+    "the command tried to reach {} past the proxy, so what it sent is unknown. The proxy sees "
+    "the two base URLs, Node's HTTP, and what obeys http_proxy"
+)
 
 
 class Network:
@@ -25,22 +29,24 @@ class Network:
         children = psutil.Process().children()
         self._root = next((p for p in children if inode in _listeners(p.pid).values()), None)
         self._counters = []
-        for name in ("snmp", "snmp6") if self._root else ():
-            with suppress(OSError):
-                path = Path(f"/proc/{self._root and self._root.pid}/net/{name}")
-                self._counters.append(files.enter_context(path.open()))
+        if self._root is not None:
+            for path in Path(f"/proc/{self._root.pid}/net").glob("snmp*"):
+                with suppress(OSError):
+                    self._counters.append(files.enter_context(path.open()))
 
     def listens_on(self, port: int | None) -> bool:
         return self._root is not None and port in _listeners(self._root.pid)
 
     def unreached(self) -> str | None:
-        """What the command tried to reach other than through us. To be asked once."""
+        """Why a call may have gone past the proxy. To be asked once."""
         counts = _counts([line.split() for file in self._counters for line in file])
-        if self._root is not None and "TcpAttemptFails" not in counts:
-            return "what this system does not tell"
+        if not counts:
+            return "the counters of the command's network could not be read"
         if any(map(counts.get, _TO_ANOTHER_HOST)):
-            return "another host"
-        return "a port of this machine" if any(map(counts.get, _TO_THIS_HOST)) else None
+            return _WENT_PAST.format("another host")
+        if any(map(counts.get, _TO_THIS_HOST)):
+            return _WENT_PAST.format("a port of this machine")
+        return None
 
     async def at_rest(self) -> None:
         """Lets the program finish what the last reply began, so that a race always ends alike."""

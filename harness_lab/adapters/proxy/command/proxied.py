@@ -62,9 +62,5 @@ class ProxiedReplay:
             relay = Answering(self._routing, taping, str(self._replayer), network)
             with in_background(lambda: relay.serving(listener)):
                 yield
-            if box.how == "namespaces" and (where := network.unreached()):
-                run.note_trouble(
-                    f"the command tried to reach {where}, past the proxy, so what it sent is "
-                    "unknown. The proxy sees the two base URLs, Node's HTTP, and what obeys "
-                    "http_proxy"
-                )
+            if box.how == "namespaces" and (reason := network.unreached()):
+                run.note_trouble(reason)
