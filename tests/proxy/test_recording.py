@@ -182,7 +182,7 @@ def test_a_trial_that_the_recording_cannot_answer_is_not_scored(model, tape):
 
 def test_planted_keys_are_in_no_file(model, tmp_path, tape):
     places = ("bearer", "x-api-key", "header", "cookie", "query", "body", "nested")
-    keys = {place: f"planted.{place}.0042" for place in places}
+    keys = {place: f"planted.{place}.zq42" for place in places}
     shaped = "sk-proj-Fake0123456789abcdefghij"
     echo = " ".join([*keys.values(), shaped])
     model.say = lambda *_: echo
@@ -213,7 +213,7 @@ def test_planted_keys_are_in_no_file(model, tmp_path, tape):
     for text in (file.read_text() for file in files):
         assert "[redacted]" in text
         # Streamed text comes five characters at a time, so parts of a key count too.
-        assert not any(part in text for part in ("plant", "0042", "Fake0"))
+        assert not any(part in text for part in ("plant", "zq42", "Fake0"))
 
 
 def test_a_recording_replays_under_another_key(model, tape):
