@@ -1,9 +1,11 @@
 """Where in the user's code, and in which thread or task, something happens."""
 
+import itertools
 import os
 import sys
 import threading
 from types import CodeType, FrameType, TracebackType
+from weakref import WeakKeyDictionary
 
 from .effects.stack import is_ours, is_users
 
@@ -40,10 +42,24 @@ def _place(file: str, line: int) -> str:
     return f"{file.removeprefix(_FOLDER)}:{line}"
 
 
+class _OfThisThread(threading.local):
+    """Python gives the id of a thread or task that has ended to the next, so each gets a number."""
+
+    def __init__(self) -> None:
+        self.number = next(_numbers)
+        self.tasks: WeakKeyDictionary[object, int] = WeakKeyDictionary()
+
+
+_numbers = itertools.count(1)
+_here = _OfThisThread()
+
+
 def task_here() -> str:
     """The thread, and after a colon the asyncio task if there is one."""
     asyncio = sys.modules.get("asyncio")
     loop = getattr(asyncio, "_get_running_loop", lambda: None)()
-    task = asyncio.current_task(loop) if asyncio and loop else None
-    thread = f"{threading.get_ident():x}"
-    return thread if task is None else f"{thread}:{id(task):x}"
+    if (task := asyncio.current_task(loop) if asyncio and loop else None) is None:
+        return str(_here.number)
+    if task not in _here.tasks:
+        _here.tasks[task] = next(_numbers)
+    return f"{_here.number}:{_here.tasks[task]}"

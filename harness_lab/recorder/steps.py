@@ -19,6 +19,8 @@ Describe = Callable[[Any], Line]
 # Gives the fields for a call's arguments, and what will describe its output.
 Opener = Callable[[Args, Kwargs], tuple[Line, Describe]]
 
+_LONGEST_ABOUT = 2000
+
 
 def _plain(value: Any) -> Any:
     from .plain import to_plain
@@ -43,7 +45,7 @@ def as_offered(
     return {"args": _plain({n: given[n] for n in offered if n in given})}, _whole_result
 
 
-def verdict_only(_args: Args, _kwargs: Kwargs) -> tuple[Line, Describe]:
+def verdict_only(args: Args, kwargs: Kwargs) -> tuple[Line, Describe]:
     """A framework decides what such a function is given, and reads little but yes or no."""
 
     def describe(output: Any) -> Line:
@@ -53,7 +55,18 @@ def verdict_only(_args: Args, _kwargs: Kwargs) -> tuple[Line, Describe]:
         flags = {str(name): part for name, part in fields.items() if type(part) is bool}
         return {"result": {"value": output if type(output) is bool else flags or None}}
 
-    return {}, describe
+    about = next(filter(None, map(_latest_words, reversed([*args, *kwargs.values()]))), "")
+    return {"about": about} if 0 < len(about) <= _LONGEST_ABOUT else {}, describe
+
+
+def _latest_words(given: Any) -> str:
+    """Of a text, a list of messages or a state that holds one. They tell whose turn it is."""
+    if isinstance(given, dict) and "messages" in given:
+        given = given["messages"]
+    if isinstance(given, list) and given:
+        last = given[-1]
+        given = (last if isinstance(last, dict) else getattr(last, "__dict__", {})).get("content")
+    return given if type(given) is str else ""
 
 
 class Steps:

@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 from compare.recordings import Program, runs_in
 
+from harness_lab.adapters.watching.runs import runs_of
 from harness_lab.chat.recording.reading import read_recordings
 
 WATCH = [sys.executable, "-m", "harness_lab", "watch", "-o", "runs.jsonl", "--"]
@@ -134,3 +135,36 @@ def test_a_stored_sample_opens_whole_and_equals_itself(cli, root, sample):
     path = root / "tests/samples" / f"{sample}.jsonl"
     assert cli("compare", path, path, "--json", "out.json").exit_code == 0
     assert json.loads(Path("out.json").read_text())["runs"]["aligned"] > 0
+
+
+@pytest.mark.parametrize("beside", [True, False])
+def test_a_guardrail_stays_with_its_conversation(run, model, monkeypatch, beside):
+    """It runs in a task of its own, and one that says no may be all that there is of a run."""
+    monkeypatch.setenv("BESIDE", str(beside))
+    model.say = None
+    code = """
+import asyncio, agents, openai
+client = openai.AsyncOpenAI(base_url=os.environ["MODEL_URL"] + "/v1", api_key="none")
+
+@agents.input_guardrail(run_in_parallel=os.environ['BESIDE'] == 'True')
+async def odd(context, agent, text):
+    await asyncio.sleep(0.02)
+    return agents.GuardrailFunctionOutput(None, int(text[-1]) % 2 == 1)
+
+async def talk(number):
+    asking = agents.OpenAIChatCompletionsModel("m", client)
+    agent = agents.Agent("clerk", instructions="Count.", model=asking, input_guardrails=[odd])
+    await asyncio.gather(agents.Runner.run(agent, f"Shelf {number}"), return_exceptions=True)
+
+async def main():
+    for first in range(0, 9, 3):
+        await asyncio.gather(*map(talk, range(first, first + 3)))
+asyncio.run(main())
+"""
+    run(code)
+    seen = {
+        each.case[-1]["content"]: [c.output["tripwire_triggered"] for c in each.beneath]
+        for each in runs_of(recorded())
+        if not each.is_program
+    }
+    assert seen == {f"Shelf {number}": [number % 2 == 1] for number in range(9)}

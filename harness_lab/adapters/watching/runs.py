@@ -106,9 +106,13 @@ def _in_order(events: list[Event]) -> Iterator[tuple[bool, Event]]:
 def _case_of(run: GroupedRun, main: Placed | None, recording: Recording) -> Any:
     if test := next((event.test for event in run.events if event.test), None):
         return {"test": test}
-    if main is None:
-        return next((event.args for event in run.events if isinstance(event, Function)), None)
-    return case_from(main, {NAMED_STEP + name: True for name in recording.named_steps})
+    labels = {NAMED_STEP + name: True for name in recording.named_steps}
+    if main is not None:
+        return case_from(main, labels)
+    first = next((event for event in run.events if isinstance(event, Function)), None)
+    if first is not None and first.about:
+        return LoggedCase([{"role": "user", "content": first.about}], labels)
+    return first and first.args
 
 
 def case_from(main: Placed, labels: dict[str, Any]) -> LoggedCase:

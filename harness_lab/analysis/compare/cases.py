@@ -61,7 +61,9 @@ def _key_of(run: Run, by_label: bool) -> str:
     if is_program(run):
         return PROGRAM
     label = run.label if by_label and isinstance(run, RecordedRun) else None
-    return f"run {label}" if label and label.isdecimal() else case_of(run)
+    # Only a call that is served tells a replay which run it is in.
+    is_served = any(call.recorded and call.recorded.served for call in run.trace)
+    return f"run {label}" if label and label.isdecimal() and is_served else case_of(run)
 
 
 def _with_rewritten_openings(

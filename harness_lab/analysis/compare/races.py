@@ -21,7 +21,7 @@ def is_of_a_race(delta: Delta, good: Run, new: Run) -> bool:
         return is_slower or _has_a_rival(delta.old, good) or _has_a_rival(delta.new, new)
     own, other = (new, good) if delta.new else (good, new)
     if recorded.is_abandoned:
-        return _has_a_rival(delta.call, own)
+        return _has_a_rival(delta.call, own) or _runs_beside_a_guardrail(recorded, own)
     is_cut_short = _has_given_up(own) or _has_given_up(other) or _leaves_a_call_open(good)
     is_of_the_agent = not (recorded.role or (recorded.is_found and delta.call.layer != "tool"))
     return is_cut_short and is_of_the_agent and _has_a_rival(delta.call, own)
@@ -45,6 +45,11 @@ def _has_a_rival(call: Call, run: Run) -> bool:
         for agent, each in near
         for other_agent, other in asking
     )
+
+
+def _runs_beside_a_guardrail(call: Recorded, run: Run) -> bool:
+    guardrails = (each.recorded for each in run.trace.of_layer("guardrail") if each.recorded)
+    return any(each.began < call.ended and call.began < each.ended for each in guardrails)
 
 
 def _has_given_up(run: Run) -> bool:

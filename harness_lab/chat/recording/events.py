@@ -182,11 +182,15 @@ class Raising(Event):
 
 
 class Function(Raising):
-    """A call of one of the user's functions. `found` says that nobody named or declared it."""
+    """A call of one of the user's functions.
+
+    `found` says that nobody named or declared it. `about` has the words that it was asked about.
+    """
 
     name: str
     layer: str
     found: bool = False
+    about: str = ""
     args: dict[str, Any] = Field(default_factory=dict)
     result: dict[str, Any] = Field(default_factory=dict)
     failed: list[dict[str, Any]] = Field(default_factory=list)

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from harness_lab.chat.messages import message_text
 from harness_lab.chat.recording.events import Event, Function, Http, Raising, Recording, TestOutcome
 from harness_lab.chat.recording.threads import Placed, Threads
 from harness_lab.core.values.plain import text_key
@@ -14,6 +15,8 @@ from harness_lab.core.values.words import words_in
 # These steps run before the request that they serve.
 _BEFORE_A_REQUEST = ("prompt", "context", "model")
 _MOST_WEIGHED = 256
+_MOST_AT_ONCE = 64
+_SECONDS_APART = 60
 
 # What the events of one run share.
 Key = tuple[str, Any]
@@ -128,9 +131,17 @@ def _keys_of_calls(placed: dict[str, Placed], outermost: dict[str, Event]) -> di
 
 
 def _own_key(event: Event) -> Key | None:
-    """Where a model is a function of the user's, each outermost call of it is a run."""
-    is_asking = getattr(event, "layer", None) == "model"
-    return ("step", event.id) if is_asking else None
+    """Where a model is a function of the user's, each outermost call of it is a run.
+
+    So is a question that a guardrail kept from the model.
+    """
+    if isinstance(event, Function) and (event.layer == "model" or _screens_a_question(event)):
+        return "step", event.id
+    return None
+
+
+def _screens_a_question(event: Function) -> bool:
+    return event.layer == "guardrail" and bool(event.about and event.result.get("value"))
 
 
 class _Neighbours:
@@ -149,6 +160,10 @@ class _Neighbours:
     def nearest_to(self, event: Event) -> Placed | None:
         if isinstance(event, Function) and (asker := self._asker_of(event)):
             return asker
+        if isinstance(event, Function) and event.about:
+            spoken = self._about(event)
+            if spoken or _screens_a_question(event):
+                return spoken
         if isinstance(event, Http) and event.own:
             return None
         sides = (self._around(event, place) for place in _places_of(event))
@@ -158,6 +173,22 @@ class _Neighbours:
         if event.after in self._by_id:
             before = [self._by_id[str(event.after)]]
         return _chosen(event, before, after)
+
+    def _about(self, event: Function) -> Placed | None:
+        """The nearest call whose latest turn, or whose reply, is what the function was given."""
+        before, after = self._around(event, (event.process,))
+
+        def distance(each: Placed) -> float:
+            return max(each.event.began - event.ended, event.began - each.event.ended, 0)
+
+        def is_about(each: Placed) -> bool:
+            latest = map(message_text, each.exchange.turns.said[-1:])
+            return any(event.about.strip() in text for text in (*latest, each.reply.text))
+
+        near = sorted([*after[:_MOST_AT_ONCE], *before[:_MOST_AT_ONCE]], key=distance)
+        found = next(filter(is_about, near), None)
+        # Another user may have said the same, long ago.
+        return found if found and distance(found) < _SECONDS_APART else None
 
     def _around(self, event: Event, place: tuple[str, ...]) -> tuple[list[Placed], list[Placed]]:
         """Nearest first."""
@@ -192,7 +223,8 @@ def _chosen(event: Event, before: list[Placed], after: list[Placed]) -> Placed |
     if not (before and after):
         return next(iter(before or after), None)
     layer = getattr(event, "layer", "tool")
-    if layer in _BEFORE_A_REQUEST:
+    is_beside_the_next = layer == "guardrail" and after[0].event.began < event.ended
+    if layer in _BEFORE_A_REQUEST or (is_beside_the_next and event.after is None):
         return _sent_with(event, after)
     reply = before[0].reply
     is_open = before[0].event.ended > event.began or bool(reply.calls)
