@@ -13,7 +13,7 @@ from .events import Events
 
 REACH_VARIABLE = "HARNESS_LAB_REACH"
 
-Tracer = Callable[[FrameType, str, Any], Any]
+Tracer = Callable[..., Any]
 
 
 def note_what_runs(events: Events, list_of_files: str) -> None:

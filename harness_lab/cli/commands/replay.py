@@ -3,6 +3,7 @@ import time
 
 import click
 
+from harness_lab.cli.blaming import BlameOptions, blame_options, blamed_check
 from harness_lab.cli.exits import Exit
 from harness_lab.cli.next_steps import again
 from harness_lab.cli.options import ignore_option, redact_option, verbose_option
@@ -26,6 +27,7 @@ from harness_lab.cli.outputs import comparison_options, write_comparison
     help="Only this conversation: its number, words that the user said, or a test's name.",
 )
 @click.option("-o", "--output", metavar="FILE", help="With --case, write it as a recording.")
+@blame_options
 @ignore_option
 @click.option(
     "--timeout",
@@ -48,6 +50,7 @@ def command(
     live: bool,
     case: str | None,
     output: str | None,
+    blame: BlameOptions,
     ignore: tuple[str, ...],
     timeout: float | None,
     allow_effects: bool,
@@ -67,6 +70,8 @@ def command(
     from harness_lab.cli.report.replay_text import case_report, last_errors, update_report
     from harness_lab.cli.report.terminal import show
 
+    if blame.is_asked and (update or live or accept):
+        raise click.UsageError("--blame does not go with --update, --live or --accept")
     _check_flags(update or live, bool(accept), case, output, bool(program))
     if case is not None and output:
         show(case_report(write_case(recording, case, output), output, is_last=not program))
@@ -80,7 +85,7 @@ def command(
     if live or update:
         verdict = gate.renew() if live else gate.update()
     else:
-        verdict = gate.accept(accept) if accept else gate.check()
+        verdict = gate.accept(accept) if accept else blamed_check(gate, blame)
     result, seconds = verdict.comparison, time.monotonic() - start
     write_comparison(result, files | {"markdown": None}, recording, " ".join(program), seconds)
     if summary := files["markdown"]:

@@ -1,0 +1,112 @@
+"""Rewrites old code in the names of the new, so that one part can be undone without the rest.
+
+A wrong rewriting only spoils an experiment. Blame then tries again with the text as it was.
+"""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from harness_lab.analysis.blame.lines import WORD, Language, Line, names_bound_in, names_in
+from harness_lab.analysis.blame.outline import Block, Kind, flattened, outline_of
+from harness_lab.analysis.blame.pairing import fine_hunks
+from harness_lab.core.files.revisions import hunks
+
+_TOKEN = re.compile(r"\w+|[^\w\s\"]")
+_RECEIVER = re.compile(r"(\w*)\W?(?<!\.)\.$")
+
+
+class Use(NamedTuple):
+    """A name in code. `of` is the word before its dot, and None unless it is an attribute."""
+
+    name: str
+    of: str | None
+
+
+class Renames:
+    """Found in the old and the new lines of some files. `modules` are the files' own new names."""
+
+    def __init__(
+        self, files: Sequence[tuple[list[Line], list[Line]]], modules: Mapping[str, str]
+    ) -> None:
+        seen: Counter[tuple[str, str]] = Counter()
+        defined = set()
+        self._replaced: set[Use] = set()
+        for old, new in (pair for file in files for pair in _edited_lines(*file)):
+            for before, now in _substitutions(old, new):
+                seen[before, now] += 1
+                if before in names_bound_in([old]) and now in names_bound_in([new]):
+                    defined.add((before, now))
+                self._replaced |= {use for _, use in _uses(old) if use.name == before}
+        self._new_names: dict[str, list[str]] = defaultdict(list)
+        for before, now in [*modules.items(), *(p for p in seen if p in defined and seen[p] > 1)]:
+            if before != now:
+                self._new_names[before].append(now)
+        self._attributes = {u.name for _, new in files for u in _all_uses(new) if u.of is not None}
+
+    def applied(self, old: list[Line], new: list[Line], language: Language) -> str:
+        """The old text. A name stays in any function whose new version still has it."""
+        before, now = _scopes(old, language), _scopes(new, language)
+        texts = {line.number: line.text for line in old}
+        for scope, lines in before.items():
+            twin = next((now[each] for each in self._spellings(scope) if each in now), new)
+            kept, had, has = _all_uses(twin), _all_uses(lines), names_in(twin)
+            for line in lines:
+                for at, use in reversed(list(_uses(line))):
+                    if use not in kept and (name := self._new_name(use, had, has)):
+                        text = texts[line.number]
+                        texts[line.number] = text[:at] + name + text[at + len(use.name) :]
+        return "".join(texts.values())
+
+    def _new_name(self, use: Use, had: set[Use], has: set[str]) -> str | None:
+        if use.of is not None and use.name in self._attributes and use not in self._replaced:
+            return None
+        free = [name for name in self._new_names.get(use.name, ()) if Use(name, use.of) not in had]
+        return max(free, key=has.__contains__, default=None)
+
+    def _spellings(self, scope: str) -> list[str]:
+        spellings = [""]
+        for part in scope.split("."):
+            names = [part, *self._new_names.get(part, ())]
+            spellings = [f"{start}.{name}" for start in spellings for name in names]
+        return [each.removeprefix(".") for each in spellings]
+
+
+def _edited_lines(old: list[Line], new: list[Line]) -> Iterator[tuple[Line, Line]]:
+    for went, came in fine_hunks([x.meaning for x in old], [x.meaning for x in new]):
+        if len(went) == len(came) == 1:
+            yield old[went[0]], new[came[0]]
+
+
+def _substitutions(old: Line, new: Line) -> Iterator[tuple[str, str]]:
+    before, now, names = _TOKEN.findall(old.code), _TOKEN.findall(new.code), names_in([old, new])
+    for went, came in hunks(before, now):
+        # Where more was edited beside a name, it is the first or the last word of both.
+        is_even = len(went) == len(came)
+        ends = {(went[at], came[at]) for at in (0, -1) if went and came}
+        for i, j in zip(went, came, strict=True) if is_even else sorted(ends):
+            if before[i] in names and now[j] in names:
+                yield before[i], now[j]
+
+
+def _uses(line: Line) -> Iterator[tuple[int, Use]]:
+    for word in WORD.finditer(line.code):
+        at = word.start()
+        receiver = line.code[at - 1 : at] == "." and _RECEIVER.search(line.code[:at])
+        yield at, Use(word[0], receiver[1] if receiver else None)
+
+
+def _all_uses(lines: Iterable[Line]) -> set[Use]:
+    return {use for line in lines for _, use in _uses(line)}
+
+
+def _scopes(lines: list[Line], language: Language) -> dict[str, list[Line]]:
+    """The lines of each function and class by its name, and the module's own under ""."""
+    blocks: Iterable[Block] = flattened(outline_of(lines, language) or ())
+    holders = (block for block in blocks if block.kind in (Kind.FUNCTION, Kind.CLASS))
+    scope_at = {line.number: block.qualified for block in holders for line in block.lines}
+    scopes = defaultdict(list)
+    for line in lines:
+        scopes[scope_at.get(line.number, "")].append(line)
+    return scopes
