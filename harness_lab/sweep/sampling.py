@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 from itertools import cycle
 from typing import Any, NamedTuple
 
+from harness_lab.core.values.describe import counted
 from harness_lab.sweep.job import PlannedPoint, SeedAndCase
 
 
@@ -69,9 +70,10 @@ def draw(
 
 def note_on(left_out: Mapping[str, Any]) -> str:
     """What a report says of a sample."""
-    unplanned = left_out["cases_not_planned"]
-    return (
-        f"This is a sample. Left out: {'at least ' if unplanned else ''}{left_out['trials']} "
-        f"trials; in each mode, {len(left_out['cells'])} cells have none; "
-        f"{left_out['cases']} cases have none."
-    )
+    at_least = "at least " if left_out["cases_not_planned"] else ""
+    sentences = [f"This is a sample. It left out {at_least}{counted(left_out['trials'], 'trial')}."]
+    if pairs := len(left_out["cells"]):
+        sentences.append(f"It never tried {counted(pairs, 'pair')} of a step and an operator.")
+    if cases := left_out["cases"]:
+        sentences.append(f"It put no fault into {counted(cases, 'case')}.")
+    return " ".join(sentences)

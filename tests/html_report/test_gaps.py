@@ -2,13 +2,10 @@
 
 import pytest
 
-import harness_lab as hl
 from harness_lab.cli.report.gaps import rankings
 from harness_lab.cli.report.html.sweep_page import write_sweep_page
 from harness_lab.cli.report.markdown import write_summary
-from harness_lab.cli.report.remedies import STOCK_CHECKS
 from harness_lab.sweep.engine.results import CaseRecord, Results, Trial
-from harness_lab.sweep.faults.catalogue import operator_named
 
 
 def cell(step, operator, mode="full", stand_in=False, **outcomes):
@@ -69,17 +66,18 @@ def test_harm_that_could_not_be_measured_is_never_zero():
     assert str(ranking.harm) == "2 of 3 unnoticed (harm not measurable), 1 unnoticed"
 
 
-@pytest.mark.parametrize(("operator", "check"), STOCK_CHECKS.items())
-def test_an_advised_stock_check_closes_its_gap(operator, check):
-    example = operator_named(operator).example
+def test_a_mode_that_lost_a_case_to_a_false_alarm_is_not_advised():
+    swept = cell("tool", "a", unnoticed=4), cell("tool", "a", "hardened", localized=3)
+    (ranking,) = rankings(results_of(*swept))
+    assert ranking.gaps[0].remedy == ""
 
-    @hl.layer("context", contract=getattr(hl.checks, check), rejects=example.rejects)
-    def step(given):
-        return given
 
-    bench = hl.Bench(step, cases=[example.output], faults=[operator])
-    (ranking,) = rankings(bench.sweep(modes=["contract"]))
-    assert (ranking.harm.localized, ranking.gaps) == (1, [])
+def test_a_section_without_misses_tells_of_those_in_a_later_one(tmp_path):
+    swept = cell("tool", "a", localized=5), cell("history", "a", stand_in=True, unnoticed=4)
+    write_sweep_page(tmp_path / "page", results_of(*swept))
+    page = (tmp_path / "page").read_text()
+    assert "in stand-in steps, it was not for 4." in page
+    assert "harness-lab advise" in page
 
 
 def test_the_worst_gaps_include_a_layer_whose_harm_is_spread_thin():

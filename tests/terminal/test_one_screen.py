@@ -62,7 +62,7 @@ def trial(mode, outcome, step="fetch", **more):
     return usual._replace(**more)
 
 
-def test_every_rate_stays_when_all_else_must_go():
+def test_every_count_stays_when_all_else_must_go():
     code = {"fault": "code", "mutant": "a.py:1", "diff": "- a\n" * 99, "crashes": False}
     once = {"call": 0, "persistence": "transient"}
     sections = [{}, once, {"stand_in": True}, {"stand_in": True, **once}, code]
@@ -78,8 +78,10 @@ def test_every_rate_stays_when_all_else_must_go():
     results = Results({"modes": MODES}, trials, cases, notes=notes, extras={"left_out": {}})
     lines = sweep_screen(results, ["Read " + "log " * 40])
     assert_fits(lines)
-    assert sum(line.split()[0] in MODES for line in lines if line) == len(MODES) * len(sections)
-    assert all(text in "\n".join(lines) for text in ("50/50", "a sample", "Read ", "No room for"))
+    text = " ".join(" ".join(lines).split())
+    assert text.count("noticed 2 of 50") == 3
+    assert text.count("Not counted above: 50 faults") == 2
+    assert all(words in text for words in ("50 of 50 cases", "a sample", "Read ", "No room for"))
     assert lines[-1].startswith("  harness-lab diagnose")
 
 
@@ -88,29 +90,62 @@ def test_the_steps_of_the_verdict_are_the_last_to_go():
     sections = {"own": {}, "once": once, "other": {"stand_in": True}}
     sections["last"] = {"stand_in": True, **once}
     trials = [trial("full", "silent_wrong", name * 20, **more) for name, more in sections.items()]
-    results = Results({"modes": ["full"]}, trials, [CaseRecord(0, 0)], notes=["word " * 99] * 5)
+    results = Results({"modes": ["full"]}, trials, [CaseRecord(0, 0)], notes=["word " * 99] * 4)
     text = "\n".join(sweep_screen(results))
     assert "Worst steps (full mode)" in text and "No room for" in text
 
 
-def test_modes_with_equal_results_share_a_row_and_harm_orders_the_steps():
+def test_one_mode_is_shown_and_harm_orders_the_steps():
     outcomes = [("loud", "misblamed")] * 5 + [("quiet", "silent_wrong")]
     trials = [trial(mode, outcome, step) for mode in MODES for step, outcome in outcomes]
     text = "\n".join(sweep_screen(Results({"modes": MODES}, trials, [CaseRecord(0, 0)])))
-    assert text.count("bare, contract, full, hardened") == 1
+    assert text.startswith("Your harness noticed 5 of 6 faults, and named the broken layer for 0.")
+    assert "--verbose shows the other modes (bare, contract, hardened)" in text
     assert text.index("quiet") < text.index("loud")
-    assert "--step quiet" in text.splitlines()[-1]
+    assert "--step quiet" in text
+    assert "harness-lab advise" in text.splitlines()[-1]
+
+
+def test_stand_in_steps_are_shown_by_plain_names_where_there_are_no_others():
+    trials = [trial("full", "unnoticed", "Bookings:tool:pay", stand_in=True)]
+    text = "\n".join(sweep_screen(Results({"modes": ["full"]}, trials, [CaseRecord(0, 0)])))
+    assert "  Bookings, tool pay: of 1 fault, 1 went unnoticed" in text
+
+
+class Finished(Exception):
+    pass
+
+
+def test_the_advice_for_a_run_that_finishes_by_raising_ends_the_false_alarm():
+    double = hl.layer("tool", step="double")(lambda n: 2 * n)
+
+    @hl.layer("tool", step="submit")
+    def submit(answer):
+        raise Finished(answer)
+
+    bench = hl.Bench(lambda n: submit(double(n)), cases=[1], faults=["raise"])
+    text = " ".join(" ".join(sweep_screen(bench.sweep(modes="contract"))).split())
+    assert "raises=" in text
+    assert "checks={'submit': {'raises': TheException}}" in text
+    summary = bench.with_checks({"submit": {"raises": Finished}}).sweep(modes="contract").summary
+    assert (summary["contract"]["false_alarms"], summary["contract"]["localized"]) == (0, 2)
+
+
+def test_a_sample_without_code_faults_does_not_blame_the_code():
+    left_out = {"cells": [["fetch", "code.constant", "persistent"]], "cases_not_planned": 0}
+    options = {"modes": ["full"], "faults": ["all", "code"]}
+    results = Results(options, [trial("full", "localized")], extras={"left_out": left_out})
+    assert "Note: No code fault was tried: the sample drew none." in sweep_screen(results)
 
 
 @pytest.mark.parametrize(
     ("by_facts", "outcome", "said"),
-    [(False, "unnoticed", "not measurable"), (True, "silent_wrong", "at least 1")],
+    [(False, "unnoticed", "not measurable"), (True, "silent_wrong", "At least 1")],
 )
 def test_an_answer_that_varies_gives_no_exact_count(by_facts, outcome, said):
     case = CaseRecord(0, 0, answer_varies=True, judged_by_facts=by_facts)
     lines = sweep_screen(Results({"modes": ["full"]}, [trial("full", outcome)], [case]))
-    assert said in lines[0]
-    assert said in next(line for line in lines if line.startswith("  full"))
+    assert said in lines[1]
 
 
 def test_watching_counts_the_faults_and_troubles_that_it_leaves_out():

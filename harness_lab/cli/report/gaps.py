@@ -1,74 +1,18 @@
-"""The one ranking of a sweep's gaps, steps and layers by harm, and what to add for each gap."""
+"""The one ranking of a sweep's gaps, steps and layers by harm."""
 
 import itertools
-from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Collection, Iterator
 from operator import attrgetter
 from typing import NamedTuple
 
+from harness_lab.analysis.advise.harm import Harm, Harms
 from harness_lab.cli.report import tables
 from harness_lab.cli.report.remedies import remedy_for
 from harness_lab.runtime.modes import MODES
 from harness_lab.sweep.engine.results import Results, Trial
 
-# The most harmful first. An unnoticed fault is `not_measurable` where no wrong answer would show.
-OUTCOME_WORDS = {
-    "silent_wrong": "silently wrong",
-    "not_measurable": "unnoticed (harm not measurable)",
-    "unnoticed": "unnoticed",
-    "misblamed": "misblamed",
-    "hung": "hung",
-    "unattributed": "unattributed",
-    "localized": "localized",
-}
-MISSES = tuple(OUTCOME_WORDS)[:-1]
 _USUAL_MODE = "full"
-
-
-class Harm(NamedTuple):
-    """How some scored trials ended. As text: "1 of 10 silently wrong, 9 unnoticed"."""
-
-    silent_wrong: int
-    not_measurable: int
-    unnoticed: int
-    misblamed: int
-    hung: int
-    unattributed: int
-    localized: int
-
-    @property
-    def scored(self) -> int:
-        return sum(self)
-
-    @property
-    def missed(self) -> int:
-        return self.scored - self.localized
-
-    @property
-    def outcomes(self) -> dict[str, int]:
-        """Those that happened, the worst first."""
-        return {name: count for name, count in self._asdict().items() if count}
-
-    @property
-    def worst(self) -> str:
-        return next(iter(self.outcomes))
-
-    @property
-    def silent(self) -> str:
-        """The silently wrong answers, for a table. It is never 0 where they could not be seen."""
-        if not self.not_measurable:
-            return str(self.silent_wrong)
-        return f"at least {self.silent_wrong}" if self.silent_wrong else "not measurable"
-
-    @property
-    def rank(self) -> tuple[float, ...]:
-        """Sorts the worst first."""
-        return *(-count for count in self[: len(MISSES)]), self.localized
-
-    def __str__(self) -> str:
-        (worst, count), *others = self.outcomes.items()
-        rest = (f"{n} {OUTCOME_WORDS[name]}" for name, n in others if name != "localized")
-        return ", ".join([f"{count} of {self.scored} {OUTCOME_WORDS[worst]}", *rest])
 
 
 class Gap(NamedTuple):
@@ -83,7 +27,7 @@ class Gap(NamedTuple):
 
     @property
     def remedy(self) -> str:
-        """A sentence on what to add."""
+        """What the sweep showed to close it, if anything."""
         return remedy_for(self.example, self.closed_in)
 
 
@@ -113,26 +57,6 @@ class Ranking(NamedTuple):
         return sorted(chosen, key=self.gaps.index)
 
 
-class Harms:
-    """Reads outcomes as `OUTCOME_WORDS` has them."""
-
-    def __init__(self, results: Results) -> None:
-        self._blind = {(case.seed, case.case) for case in results.cases if not case.is_measurable}
-
-    def outcome(self, trial: Trial) -> str:
-        is_blind = trial.outcome == "unnoticed" and (trial.seed, trial.case) in self._blind
-        return "not_measurable" if is_blind else trial.outcome
-
-    def of(self, trials: Iterable[Trial]) -> Harm:
-        counts = Counter(map(self.outcome if self._blind else attrgetter("outcome"), trials))
-        return Harm._make(counts[name] for name in Harm._fields)
-
-
-def severity(outcome: str) -> int:
-    """0 for the most harmful."""
-    return Harm._fields.index(outcome)
-
-
 def rankings(results: Results) -> list[Ranking]:
     """One for each section with a score, since sections never share a count."""
     harms, found = Harms(results), []
@@ -154,15 +78,17 @@ def _alertness(mode: str) -> tuple[bool, ...]:
 
 def ranking_of(section: str, mode: str, by_mode: dict[str, list[Trial]], harms: Harms) -> Ranking:
     trials, fault_of = by_mode[mode], attrgetter("step", "operator", "mutant")
+    cells = tables.group(trials, fault_of)
+    # A mode with fewer trials of a fault has lost a case to a false alarm.
     closed_in = {
         fault: other
         for other in by_mode
         if _alertness(other) > _alertness(mode)
         for fault, cell in tables.group(by_mode[other], fault_of).items()
-        if not harms.of(cell).missed
+        if not harms.of(cell).missed and len(cell) >= len(cells.get(fault, ()))
     }
     gaps = []
-    for fault, cell in tables.group(trials, fault_of).items():
+    for fault, cell in cells.items():
         if (harm := harms.of(cell)).missed:
             worst = harm.worst
             example = next(trial for trial in cell if harms.outcome(trial) == worst)

@@ -2,9 +2,9 @@
 
 from collections.abc import Hashable, Iterator, Sequence
 
+from harness_lab.analysis.advise.harm import severity
 from harness_lab.cli.report import tables
 from harness_lab.cli.report.commands import inject_command
-from harness_lab.cli.report.gaps import severity
 from harness_lab.cli.report.screen import Listing, Part, Whole, notes, screen
 from harness_lab.sweep.engine.results import Results
 from harness_lab.sweep.gate.baseline import Baseline, CellKey

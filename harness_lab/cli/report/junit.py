@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 from xml.etree import ElementTree
 
+from harness_lab.analysis.advise.harm import severity
 from harness_lab.cli.report import tables
 from harness_lab.cli.report.commands import inject_command
-from harness_lab.cli.report.gaps import severity
 from harness_lab.cli.report.masking import Mask
 from harness_lab.core.files.writing import FilePath, write_text
 from harness_lab.sweep.engine.results import Results, Trial

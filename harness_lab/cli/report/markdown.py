@@ -7,9 +7,10 @@ from typing import Any
 
 import jinja2
 
+from harness_lab.analysis.advise.harm import Harms
 from harness_lab.cli.report import tables
 from harness_lab.cli.report.commands import inject_command
-from harness_lab.cli.report.gaps import Harms, ranking_of
+from harness_lab.cli.report.gaps import ranking_of
 from harness_lab.cli.report.gate_text import gate_notes, verdict_of
 from harness_lab.cli.report.masking import Mask
 from harness_lab.core.files.writing import FilePath, write_text

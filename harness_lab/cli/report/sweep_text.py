@@ -1,91 +1,129 @@
-"""A sweep on one screen: the verdict, the rates, the worst steps, and what to run next."""
+"""A sweep on one screen: how many faults were noticed and named, the worst steps, what to do."""
 
 from collections.abc import Iterator, Sequence
 
+from harness_lab.analysis.advise.harm import Harm, severity
 from harness_lab.cli.report import tables
 from harness_lab.cli.report.commands import command_on, inject_command
-from harness_lab.cli.report.gaps import Ranking, Total, rankings, severity
+from harness_lab.cli.report.gaps import Ranking, Total, rankings
+from harness_lab.cli.report.remedies import way_to_finish
 from harness_lab.cli.report.screen import Listing, Part, Whole, next_step, notes, screen
+from harness_lab.cli.report.step_titles import step_title
 from harness_lab.cli.report.sweep_tables import sweep_report
-from harness_lab.cli.report.terminal import table
+from harness_lab.core.errors import UsageError
 from harness_lab.core.values.describe import counted, shorten
-from harness_lab.sweep.engine.results import Results
+from harness_lab.sweep.engine.results import Results, Trial
+from harness_lab.sweep.faults.catalogue import operator_named
 from harness_lab.sweep.faults.model import CODE
 
 _MOST_STEPS = 3
 _MOST_FALSE_ALARMS = 3
 _MOST_DIFF_LINES = 4
-_COLUMNS = ("detected", "localized", "misblamed", "silently wrong", "hung", "false alarms")
-_SECTIONS = {
-    "transient": "Faults in one call",
-    "stand_in": "Stand-in steps",
-    "stand_in_transient": "Stand-in steps, one call",
-    "code": "Code faults",
+# What the faults of each section are, in the order of their weight.
+_FAULTS = {
+    "persistent": "faults",
+    "code": "bugs planted in your source",
+    "transient": "faults in a single call",
+    "stand_in": "faults in values seen outside your code",
+    "stand_in_transient": "faults in a single value seen outside your code",
 }
-# The heading of each section's steps, and how many to show, in the order of their weight.
-_WORST_STEPS = {
-    "persistent": ("Worst steps", _MOST_STEPS),
-    "code": ("Worst steps for code faults", 2),
-    "transient": ("Worst steps for faults in one call", 1),
-    "stand_in": ("Worst stand-in steps, which hold none of your code", 1),
-    "stand_in_transient": ("Worst stand-in steps for faults in one call", 1),
+_ENDINGS = {
+    "silent_wrong": "gave a wrong answer with no alarm",
+    "reached_model": "reached the model with no alarm",
+    "not_measurable": "went unnoticed, with unknown harm",
+    "unnoticed": "went unnoticed",
+    "misblamed": "had the wrong layer blamed",
+    "hung": "hung",
+    "unattributed": "raised an alarm that named no layer",
 }
 
 
 def sweep_screen(results: Results, read: Sequence[str] = (), *, verbose: bool = False) -> list[str]:
-    """`read` says what was read from a log. `verbose` has every table and miss, and every step."""
-    ranked = rankings(results)
-    by_weight = sorted(ranked, key=lambda ranking: list(_WORST_STEPS).index(ranking.section))
-    worst = [_false_alarms(results), *(_worst_steps(each, each is ranked[0]) for each in by_weight)]
+    """`read` says what was read from a log. `verbose` has every mode, table, step and miss."""
+    ranked = sorted(rankings(results), key=lambda ranking: list(_FAULTS).index(ranking.section))
     if verbose:
-        return screen([*read, *sweep_report(results), *worst], verbose=True)
-    parts: list[Part] = [*_verdict(results, ranked), *read, "", *_rates(results), *worst, ""]
-    return screen([*parts, notes(tables.caveats(results, brief=True)), *_next(results, ranked)])
+        worst = [_worst_steps(ranking) for ranking in ranked]
+        return screen([*read, *sweep_report(results), _false_alarms(results), *worst], verbose=True)
+    shown = _on_first_screen(ranked)
+    parts: list[Part] = [*_verdict(results, shown), *read, _false_alarms(results)]
+    parts += [*map(_worst_steps, shown), "", *_left_to_verbose(results, ranked, shown)]
+    parts += [notes(tables.caveats(results, brief=True)), *_next(results, ranked)]
+    return screen(parts)
 
 
-def _verdict(results: Results, ranked: list[Ranking]) -> Iterator[str]:
+def _on_first_screen(ranked: list[Ranking]) -> list[Ranking]:
+    """Stand-in steps are shown only where there are no others."""
+    own = [ranking for ranking in ranked if not ranking.section.startswith("stand_in")]
+    return own or ranked
+
+
+def _verdict(results: Results, shown: list[Ranking]) -> Iterator[str]:
     if alarmed := sum(bool(case.false_alarms) for case in results.cases):
         yield f"{alarmed} of {len(results.cases)} cases raise an alarm with no fault injected."
-    if not ranked:
+    if not shown:
         yield "No fault could be scored."
         return
-    section, mode, harm = ranked[0].section, ranked[0].mode, ranked[0].harm
-    silent = f"{harm.silent} silently wrong"
-    if harm.not_measurable and not harm.silent_wrong:
-        silent = "silently wrong is not measurable"
-    elif tables.wording_varies(results):
-        silent = f"at least {harm.silent_wrong} silently wrong"
-    faults = tables.title_of(section).removeprefix("persistent ")
-    rate = f"{harm.localized} of {harm.scored} {faults}"
-    yield f"In {mode} mode, the right layer was named for {rate}; {silent}."
-    if code := next((each for each in ranked if each.section == CODE), None):
-        calm = tables.without_crash(results.summary_of(CODE)[code.mode])
+    yield from _counts(results, shown[0])
+    basis = f"That is in {shown[0].mode} mode, on {counted(len(results.cases), 'case')}"
+    basis += ", for a sample of the faults" if "left_out" in results.extras else ""
+    yield f"{basis}." if alarmed else f"{basis}. No clean run raised an alarm."
+    for ranking in shown[1:]:
+        yield from ["", " ".join(_counts(results, ranking))]
+
+
+def _counts(results: Results, ranking: Ranking) -> Iterator[str]:
+    """Sections never share a count."""
+    harm = ranking.harm
+    yield (
+        f"Your harness noticed {harm.noticed} of {harm.scored} {_FAULTS[ranking.section]}, "
+        f"and named the broken layer for {harm.localized}."
+    )
+    if ranking.section == CODE:
+        calm = tables.without_crash(results.summary_of(CODE)[ranking.mode])
         yield (
-            f"Of the code faults that crash nothing, {calm.part} of {calm.whole} were localized. "
-            "That is the better guide to real bugs."
+            f"It named the layer for {calm.part} of the {calm.whole} that cause no crash. "
+            "That is the best guide to real bugs."
         )
-    trials = tables.scored_by_mode(results, section)[mode]
-    basis = [f"From {counted(len(results.cases), 'case')}"]
-    basis += ["a sample of the trials"] * ("left_out" in results.extras)
-    basis += ["INCOMPLETE"] * (not results.complete)
-    if interval := tables.case_interval(trials):
-        basis += ["95% interval of the localized share: {:.0%} to {:.0%}".format(*interval)]
-    yield "; ".join(basis) + "."
+    yield _harm_done(harm, tables.wording_varies(results))
 
 
-def _rates(results: Results) -> Iterator[str]:
-    """Sections never share a rate. Modes with equal counts share a row."""
-    rows: list[list[object]] = []
-    for section in results.sections:
-        summary = results.summary_of(section).items()
-        is_floor = tables.wording_varies(results)
-        cells_of = {mode: tuple(tables.headline(counts, is_floor)) for mode, counts in summary}
-        if section in _SECTIONS:
-            rows.append([_SECTIONS[section], *[""] * len(_COLUMNS)])
-        alike = tables.group(cells_of, cells_of.__getitem__)
-        rows += [[f"  {', '.join(modes)}", *cells] for cells, modes in alike.items()]
-    header, _, *body = table(["Summary", *_COLUMNS], rows, indent="")
-    yield from (Whole(line.rstrip()) for line in (header, *body))
+def _harm_done(harm: Harm, is_floor: bool) -> str:
+    wrong = _ENDINGS["silent_wrong"]
+    is_floor = is_floor or bool(harm.not_measurable)
+    if harm.silent_wrong:
+        sentences = [f"{'At least ' if is_floor else ''}{harm.silent_wrong} {wrong}."]
+    elif harm.reached_model:
+        sentences = []
+    elif harm.not_measurable:
+        sentences = [f"How many {wrong} is not measurable."]
+    else:
+        sentences = [
+            f"None {'was seen to give' if is_floor else 'gave'} a wrong answer with no alarm."
+        ]
+    for outcome in ("reached_model", "hung"):
+        if count := harm.outcomes.get(outcome):
+            sentences.append(f"{count} {_ENDINGS[outcome]}.")
+    return " ".join(sentences)
+
+
+def misses_in_words(harm: Harm) -> str:
+    """Such as "of 12 faults, 2 gave a wrong answer with no alarm, 4 went unnoticed"."""
+    missed = (f"{n} {_ENDINGS[name]}" for name, n in harm.outcomes.items() if name in _ENDINGS)
+    return ", ".join([f"of {counted(harm.scored, 'fault')}", *missed])
+
+
+def _left_to_verbose(results: Results, ranked: list[Ranking], shown: list[Ranking]) -> list[str]:
+    hidden = [ranking for ranking in ranked if ranking not in shown]
+    lines = [
+        f"Not counted above: {each.harm.scored} {_FAULTS[each.section]}. "
+        f"{each.harm.noticed} {'was' if each.harm.noticed == 1 else 'were'} noticed. "
+        + _harm_done(each.harm, tables.wording_varies(results))
+        for each in hidden
+    ]
+    others = [mode for mode in results.modes if shown and mode != shown[0].mode]
+    more = ["those faults"] * bool(hidden)
+    more += [f"the other modes ({', '.join(others)})"] * bool(others)
+    return [*lines, f"--verbose shows {' and '.join(more)}."] if more else []
 
 
 def _false_alarms(results: Results) -> Listing:
@@ -97,26 +135,37 @@ def _false_alarms(results: Results) -> Listing:
         case, alarm = seen[0]
         where = f"{step or 'the harness'}, in {cases}, such as case {case.case}"
         items.append([shorten(f"  {where}: {alarm.message}", 190)])
+        if remedy := way_to_finish(alarm):
+            items[-1].append(f"    {remedy}")
     heading = ["", "False alarms; each leaves its case out of that mode's rates:"]
     return Listing("cause", items, _MOST_FALSE_ALARMS, heading, vital=True)
 
 
-def _worst_steps(ranking: Ranking, is_first: bool) -> Listing:
-    title, most = _WORST_STEPS[ranking.section]
+def _worst_steps(ranking: Ranking) -> Listing:
+    about = "" if ranking.section == "persistent" else f" for {_FAULTS[ranking.section]}"
     items = [list(_step_lines(step)) for step in ranking.steps if step.gaps]
-    heading = ["", f"{title} ({ranking.mode} mode):"]
-    return Listing("step", items, _MOST_STEPS if is_first else most, heading)
+    return Listing("step", items, _MOST_STEPS, ["", f"Worst steps{about} ({ranking.mode} mode):"])
 
 
 def _step_lines(step: Total) -> Iterator[str]:
     gap = step.gaps[0]
-    layer = "" if step.name.partition(":")[0] == step.layer else f" ({shorten(step.layer, 20)})"
-    yield f"  {shorten(step.name, 60)}{layer}: {step.harm}"
+    yield f"  {step_title(step.name, step.layer)}: {misses_in_words(step.harm)}"
     if gap.example.mutant is None:
-        yield f"    Worst: {gap.example.operator}. {gap.remedy}"
+        yield f"    Worst: {_fault_in_words(gap.example)}."
     else:
         diff = (gap.example.diff or "").splitlines()[:_MOST_DIFF_LINES]
         yield from (shorten(f"    {line}", 100) for line in (gap.example.mutant, *diff))
+    if gap.remedy:
+        yield f"    {gap.remedy}"
+
+
+def _fault_in_words(trial: Trial) -> str:
+    try:
+        summary = operator_named(trial.operator).summary
+    except UsageError:
+        # Stored results may name an operator of the user's, which is not loaded.
+        summary = ""
+    return f"{trial.operator} ({summary[:1].lower()}{summary[1:]})" if summary else trial.operator
 
 
 def _next(results: Results, ranked: list[Ranking]) -> list[str]:
@@ -124,10 +173,27 @@ def _next(results: Results, ranked: list[Ranking]) -> list[str]:
     if alarmed := next((case for case in results.cases if case.false_alarms), None):
         flags = "--mode", alarmed.false_alarms[0].mode, "--seed", alarmed.seed
         return next_step("see why a clean run fails", command_on(source, "diagnose", *flags))
-    if worst := [ranking.steps[0].gaps[0] for ranking in ranked if ranking.gaps]:
-        gap = min(worst, key=lambda gap: (gap.example.stand_in, severity(gap.harm.worst)))
-        return next_step("see what the worst miss does", inject_command(gap.example, source))
     if not ranked:
         return next_step("see which steps the cases reach", command_on(source, "steps"))
-    hunt = command_on(source, "hunt", "--mode", ranked[0].mode)
-    return next_step("search other cases, fields and sizes of damage for a miss", hunt)
+    with_gaps = _on_first_screen([ranking for ranking in ranked if ranking.gaps])
+    worst = [ranking.steps[0].gaps[0] for ranking in with_gaps]
+    if not worst:
+        hunt = command_on(source, "hunt", "--mode", ranked[0].mode)
+        return next_step("search other cases, fields and sizes of damage for a miss", hunt)
+    gap = min(worst, key=lambda gap: severity(gap.harm.worst))
+    inject = inject_command(gap.example, source)
+    if (advise := advise_command(results, gap.example.mode)) is None:
+        return next_step("see what the worst miss does", inject)
+    seeing = ["", "To see what the worst miss does:", Whole(f"  {inject}")]
+    return [*seeing, *next_step("look for checks that close these gaps, and try them", advise)[1:]]
+
+
+def advise_command(results: Results, mode: str) -> str | None:
+    """For the faults that were swept. None where `advise` could not run them again."""
+    # Only `assemble` builds a checkout of another size, and only a sweep ends a trial by force.
+    if "rows" in results.source or "timeout" in results.source:
+        return None
+    flags = [] if mode in ("bare", "contract") else ["--mode", mode]
+    if faults := results.options.get("faults"):
+        flags += ["--faults", ",".join(faults)]
+    return command_on(results.source, "advise", *flags, "-o", "advice.json")

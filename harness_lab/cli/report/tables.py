@@ -177,6 +177,18 @@ def _how_varying_answers_are_judged(cases: int, by_facts: int) -> str:
     return " ".join([judged] * bool(by_facts) + [blind] * (cases > by_facts))
 
 
+def _why_no_code_fault(results: Results) -> str:
+    left_out = results.extras.get("left_out", {})
+    if any(operator.startswith(f"{CODE}.") for _, operator, *_ in left_out.get("cells", ())):
+        return "the sample drew none"
+    if left_out.get("cases_not_planned") or not results.complete:
+        return "none came up in the part of the sweep that ran"
+    if any(case.false_alarms for case in results.cases):
+        return "cases whose clean run raises an alarm get no trials, and no other had one"
+    changed = "changed " if "changed" in results.options else ""
+    return f"the steps reached no {changed}line of your own"
+
+
 def caveats(results: Results, *, brief: bool = False) -> list[str]:
     """What a reader must know before trusting the rates.
 
@@ -191,8 +203,7 @@ def caveats(results: Results, *, brief: bool = False) -> list[str]:
             "the operators', and is the better guide to real bugs."
         )
     if CODE in results.options.get("faults", ()) and CODE not in results.sections:
-        changed = "changed " * ("changed" in results.options)
-        notes.append(f"No code fault was tried: the steps reached no {changed}line of your own.")
+        notes.append(f"No code fault was tried: {_why_no_code_fault(results)}.")
     if noisy := sum(case.answer_varies for case in results.cases):
         notes.append(
             f"The answer varies between healthy runs in {noisy} of {len(results.cases)} cases "

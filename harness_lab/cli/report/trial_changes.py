@@ -61,7 +61,8 @@ def trial_parts(
     yield diagnosis_line(shown)
     if trial.outcome in SCORED and trial.outcome != "localized":
         better = (a.trial.mode for a in attempts[attempts.index(shown) :] if _is_localized(a))
-        yield remedy_for(trial, next(better, None))
+        if remedy := remedy_for(trial, next(better, None)):
+            yield remedy
 
 
 def _answer_lines(trial: Trial, clean: Any, answer: Any) -> Iterator[str]:

@@ -5,7 +5,8 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from itertools import count
 from operator import attrgetter
 
-from harness_lab.cli.report.gaps import Harms, rankings, severity
+from harness_lab.analysis.advise.harm import Harms, severity
+from harness_lab.cli.report.gaps import rankings
 from harness_lab.sweep.engine.results import Results, Trial
 from harness_lab.sweep.engine.score import SCORED
 

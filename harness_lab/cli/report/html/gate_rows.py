@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from harness_lab.cli.report.gaps import leading_mode, severity
+from harness_lab.analysis.advise.harm import severity
+from harness_lab.cli.report.gaps import leading_mode
 from harness_lab.sweep.engine.results import Results, Trial
 from harness_lab.sweep.gate.baseline import Baseline, CellKey
 from harness_lab.sweep.gate.verdict import GateVerdict, judge

@@ -4,23 +4,16 @@ from collections.abc import Mapping
 from operator import attrgetter
 from typing import NamedTuple
 
+from harness_lab.analysis.advise.harm import OUTCOME_WORDS, Harm, Harms, severity
 from harness_lab.cli.report import tables
-from harness_lab.cli.report.commands import command_on
-from harness_lab.cli.report.gaps import (
-    OUTCOME_WORDS,
-    Harm,
-    Harms,
-    Ranking,
-    leading_mode,
-    ranking_of,
-    severity,
-)
+from harness_lab.cli.report.gaps import Ranking, leading_mode, ranking_of
 from harness_lab.cli.report.gate_text import gate_notes, verdict_of
 from harness_lab.cli.report.html.examples import MOST_EXAMPLES, MOST_GAPS, examples_in, square_of
 from harness_lab.cli.report.html.gate_rows import MOST_ROWS, gate_rows
 from harness_lab.cli.report.html.page import Entry, Pool, write_page
 from harness_lab.cli.report.html.trial_entries import traces_left_out, trial_entries
 from harness_lab.cli.report.masking import Mask
+from harness_lab.cli.report.sweep_text import advise_command
 from harness_lab.core.files.writing import FilePath
 from harness_lab.sweep.engine.results import Results, Trial
 from harness_lab.sweep.gate.baseline import Baseline
@@ -59,6 +52,7 @@ def write_sweep_page(
     for gap in (gap for mode in leading.values() for gap in mode.ranking.gaps):
         if gap.example in entries:
             entries[gap.example].remedy = gap.remedy
+    with_gaps = next((mode.ranking for mode in leading.values() if mode.ranking.gaps), None)
     write_page(
         path,
         "sweep.html.j2",
@@ -79,7 +73,8 @@ def write_sweep_page(
         left_out=traces_left_out(entries.values()),
         unlisted=sum(trial not in entries for trial in examples),
         trace_notes=notes if isinstance(notes := results.extras.get("traces_notes"), list) else [],
-        advise=None if "rows" in results.source else command_on(results.source, "advise"),
+        advise=with_gaps and advise_command(results, with_gaps.mode),
+        first_with_gaps=with_gaps and with_gaps.section,
         tables=tables,
         words=OUTCOME_WORDS,
         most_gaps=MOST_GAPS,

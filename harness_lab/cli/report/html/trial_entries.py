@@ -3,9 +3,9 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
+from harness_lab.analysis.advise.harm import OUTCOME_WORDS, Harm, Harms
 from harness_lab.cli.report import tables
 from harness_lab.cli.report.commands import inject_command
-from harness_lab.cli.report.gaps import OUTCOME_WORDS, Harm, Harms
 from harness_lab.cli.report.html.examples import alike
 from harness_lab.cli.report.html.page import MOST_TRACE_BYTES, Entry, Pool
 from harness_lab.cli.report.html.trace_view import TraceViews
