@@ -1,17 +1,20 @@
 """The pytest plugin. Every pytest run loads it, so it imports the rest only when used."""
 
+import json
+import os
 from collections.abc import Callable, Generator, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pytest
 
+from harness_lab.cli.pytest_names import REPLAY_MARKER, REPLAYED_VARIABLE, UPDATE_FLAG
+
 if TYPE_CHECKING:
     from harness_lab.sweep.bench import Bench
     from harness_lab.sweep.engine.results import Results
 
-# pytest has one namespace for all options, and stops at a clash. So only this one is registered.
-UPDATE_FLAG = "--harness-lab-update"
+# pytest has one namespace for all options, and stops at a clash. So this one is not registered.
 _PLAIN_FLAG = "--update-baselines"
 
 
@@ -33,6 +36,34 @@ def pytest_load_initial_conftests(
     if _PLAIN_FLAG in args and _PLAIN_FLAG in parser.parse_known_and_unknown_args(args)[1]:
         args[:] = [UPDATE_FLAG if word == _PLAIN_FLAG else word for word in args]
     return loaded
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line(
+        "markers",
+        f"{REPLAY_MARKER}(path, ignore=(), timeout=None, allow_effects=False): run the test "
+        "contained, answer its HTTP from this recording, and fail if it departs from it",
+    )
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection_modifyitems(items: list[pytest.Item]) -> Generator[None, object, object]:
+    """Last of all, so that selecting and ordering have seen the tests themselves."""
+    result = yield
+    for at, item in enumerate(items):
+        if item.get_closest_marker(REPLAY_MARKER) and REPLAYED_VARIABLE not in os.environ:
+            from harness_lab.cli.replayed_test import ReplayedTest
+
+            items[at] = ReplayedTest.in_place_of(item)
+    return result
+
+
+@pytest.fixture
+def harness_lab_turns() -> list[str]:
+    """What the user said in the recording of the test's `harness_lab_replay` marker, in order."""
+    if REPLAYED_VARIABLE not in os.environ:
+        pytest.fail(f"harness_lab_turns needs @pytest.mark.{REPLAY_MARKER}(PATH)", pytrace=False)
+    return list(json.loads(Path(os.environ[REPLAYED_VARIABLE]).read_bytes()))
 
 
 def _unless_taken(request: pytest.FixtureRequest, ours: Callable[..., None]) -> Any:

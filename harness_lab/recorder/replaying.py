@@ -15,6 +15,9 @@ from .exchanges import Exchanges
 from .routes import asks_a_model
 
 _MOST_TURNS_TO_SETTLE = 2000
+_TURNS_UNDER_UVLOOP = 50
+_SECONDS_FOR_OTHER_THREADS = 0.0003
+_CHUNK = 1 << 20
 
 
 class Replayed:
@@ -47,11 +50,13 @@ class Replayed:
 
     def _connected(self, *, is_async: bool) -> socket.socket:
         """Closing it tells the replayer that the call is over, also where it was cancelled."""
-        call = self._call
+        call, is_model = self._call, asks_a_model(self._call)
         head = {
             "method": call.method,
             "url": call.url,
-            "is_model": asks_a_model(call),
+            "is_model": is_model,
+            # For `--live`, which asks the model in the program's name.
+            "headers": {str(k): str(v) for k, v in call.headers.items()} if is_model else {},
             "in_process": call.in_process,
             "is_async": is_async,
             "process": os.getpid(),
@@ -77,7 +82,7 @@ class Replayed:
     async def _readable(self, loop: Any, link: socket.socket) -> None:
         if not self._received:
             link.setblocking(False)
-            self._received += await loop.sock_recv(link, 1 << 16)
+            self._received += await loop.sock_recv(link, _CHUNK)
             link.setblocking(True)
 
     def _reply(self, link: socket.socket) -> HttpReply:
@@ -107,7 +112,7 @@ def _error_like(recorded: str) -> Exception:
 
 
 def _more(link: socket.socket) -> bytes:
-    if data := link.recv(1 << 20):
+    if data := link.recv(_CHUNK):
         return data
     raise NoConnection
 
@@ -117,7 +122,7 @@ async def _settled(asyncio: Any, loop: Any) -> None:
     for turn in range(_MOST_TURNS_TO_SETTLE):
         await asyncio.sleep(0)
         # uvloop does not show what is ready to run.
-        if getattr(loop, "_ready", turn < 50):
+        if getattr(loop, "_ready", turn < _TURNS_UNDER_UVLOOP):
             continue
         if threading.active_count() == 1 or not _another_thread_runs():
             await asyncio.sleep(0)
@@ -126,11 +131,12 @@ async def _settled(asyncio: Any, loop: Any) -> None:
 
 
 def _another_thread_runs() -> bool:
-    time.sleep(0.0003)
+    time.sleep(_SECONDS_FOR_OTHER_THREADS)
     with suppress(OSError):
         own = os.path.basename(os.readlink("/proc/thread-self"))
         for thread in set(os.listdir("/proc/self/task")) - {own}:
             with open(f"/proc/self/task/{thread}/stat", "rb") as file:
-                if file.read().rpartition(b")")[2].split()[0] in (b"R", b"D"):
-                    return True
+                state = file.read().rpartition(b")")[2].split()[0]
+            if state in (b"R", b"D"):  # Running, or waiting for the disk.
+                return True
     return False

@@ -14,6 +14,8 @@ from harness_lab.core.values.words import words_in
 
 _NEWEST = 16
 _LONGEST_READ = 2000
+# Texts that differ stay behind equal ones, however many words they share.
+_MOST_FOR_UNEQUAL = 0.8
 
 
 class Gist(NamedTuple):
@@ -65,7 +67,7 @@ def likeness(one: str, other: str) -> float:
     ends = (
         text[:_LONGEST_READ] + " " + text[_LONGEST_READ:][-_LONGEST_READ:] for text in (one, other)
     )
-    return 0.8 * share_of(*map(words_in, ends))
+    return _MOST_FOR_UNEQUAL * share_of(*map(words_in, ends))
 
 
 def agent_likeness(one: Gist, other: Gist) -> float:
@@ -76,6 +78,7 @@ def agent_likeness(one: Gist, other: Gist) -> float:
 
 def nearness(new: Gist, old: Gist) -> float:
     """From 0 to 9. The same place in the same conversation counts most."""
-    place = 3 * (new.reply == old.reply) if new.reply else 1.5 * (not old.reply)
+    # Every conversation opens with no reply, so that tells less.
+    place = (new.reply == old.reply) if new.reply else (not old.reply) / 2
     texts = 2 * likeness(new.question, old.question) + likeness(new.last, old.last)
-    return place + texts + 3 * agent_likeness(new, old)
+    return 3 * place + texts + 3 * agent_likeness(new, old)

@@ -1,7 +1,9 @@
 """Asks the real model on behalf of a contained command, which has no network of its own."""
 
+import threading
 import urllib.request
 from collections.abc import Collection, Mapping
+from concurrent.futures import Future
 from dataclasses import dataclass
 from http.client import HTTPException
 from typing import Any
@@ -40,10 +42,17 @@ class _AsItCame(urllib.request.HTTPErrorProcessor):
     https_response = http_response
 
 
-def forwarded(request: Request, headers: Mapping[str, str]) -> HttpReply | Exception:
+def forwarded(request: Request, headers: Mapping[str, str]) -> Future[HttpReply | Exception]:
+    """Its thread holds nothing up, since the program may give the call up."""
+    reply = Future[HttpReply | Exception]()
+    threading.Thread(target=lambda: reply.set_result(_asked(request, headers)), daemon=True).start()
+    return reply
+
+
+def _asked(request: Request, headers: Mapping[str, str]) -> HttpReply | Exception:
     sent = dict(passed_on(headers.items(), *BODY_HEADERS))
-    call = urllib.request.Request(request.url, request.body, sent, method=request.method)
     try:
+        call = urllib.request.Request(request.url, request.body, sent, method=request.method)
         with urllib.request.build_opener(_AsItCame).open(call, timeout=_PATIENCE_SECONDS) as reply:
             kept = passed_on(reply.headers.items(), "content-length")
             return HttpReply(reply.status, {k.lower(): v for k, v in kept}, reply.read())

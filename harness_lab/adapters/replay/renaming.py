@@ -7,13 +7,14 @@ here: the comparison afterwards sees both.
 import json
 import re
 from collections.abc import Iterable
-from typing import Any
 
 from harness_lab.chat.recording.events import Http
 from harness_lab.chat.wire.model_reply import ModelReply
 
-_TOKEN = re.compile(r"\w+(?:-\w+)*")
+TOKEN = re.compile(r"\w+(?:-\w+)*")
+# Up to so many, looking for each is faster than splitting the text.
 _FEW = 24
+_MOST_PHRASES = 96
 
 
 class Renaming:
@@ -38,20 +39,25 @@ class Renaming:
         raw = recorded.reply_bytes
         if not self._new_for or recorded.reply_base64 is not None:
             return raw
-        if recorded.reply is None and (pieces := self._restreamed(recorded)) is not None:
+        is_a_models_text = recorded.event == "model" and recorded.reply is None
+        if is_a_models_text and (pieces := self._restreamed(recorded)) is not None:
             return pieces
         return self.as_now(raw.decode()).encode()
 
+    def is_stale(self, recorded: Http, served: bytes) -> bool:
+        """Whether a model's reply still quotes an old id, as one in binary frames does."""
+        if not self._new_for or recorded.event != "model" or recorded.reply is not None:
+            return False
+        kind = recorded.headers.get("content-type", "")
+        said = ModelReply.of_bytes(200, kind, served).completion
+        texts = json.dumps(said, ensure_ascii=False), served.decode(errors="replace")
+        return any(self.as_now(text) != text for text in texts)
+
     def _restreamed(self, recorded: Http) -> bytes | None:
         """A stream may cut an id anywhere."""
-        reply = ModelReply(
-            200, recorded.headers.get("content-type", ""), recorded.reply_bytes.decode()
-        )
-        if (
-            recorded.event != "model"
-            or not reply.streamed
-            or not isinstance(reply.completion, dict)
-        ):
+        kind = recorded.headers.get("content-type", "")
+        reply = ModelReply(200, kind, recorded.reply_bytes.decode())
+        if not reply.streamed or not isinstance(reply.completion, dict):
             return None
         whole = json.dumps(reply.completion, ensure_ascii=False)
         if (renamed := self.as_now(whole)) == whole:
@@ -74,16 +80,16 @@ class _Table:
         return bool(self._tokens or self._phrases)
 
     def add(self, key: str, value: str) -> None:
-        table = self._tokens if _TOKEN.fullmatch(key) else self._phrases
+        table = self._tokens if TOKEN.fullmatch(key) else self._phrases
         table.pop(key, None)
         table[key] = value
-        while len(self._phrases) > 4 * _FEW:
+        while len(self._phrases) > _MOST_PHRASES:
             del self._phrases[next(iter(self._phrases))]
 
     def applied(self, text: str) -> str:
         keys: Iterable[str] = self._tokens
         if len(self._tokens) > _FEW:
-            keys = self._tokens.keys() & _TOKEN.findall(text.replace("\\n", " "))
+            keys = self._tokens.keys() & TOKEN.findall(text.replace("\\n", " "))
         found = [key for key in (*self._phrases, *keys) if key in text]
         if not found:
             return text
@@ -91,5 +97,5 @@ class _Table:
         pattern = rf"(?:(?<=\\[nrt])|(?<!\w))(?:{either})(?!\w)"
         return re.sub(pattern, self._value_of, text)
 
-    def _value_of(self, found: Any) -> str:
+    def _value_of(self, found: re.Match[str]) -> str:
         return self._phrases.get(found[0]) or self._tokens[found[0]]

@@ -14,11 +14,12 @@ from typing import IO, NamedTuple
 
 from harness_lab.adapters.containment import contained
 from harness_lab.adapters.proxy.command.proxied import ProxiedReplay
+from harness_lab.adapters.replay.live import Live
 from harness_lab.adapters.replay.matching import FindIds, Match, Matcher
 from harness_lab.adapters.replay.server import Replayer
 from harness_lab.adapters.watching.command import RecordedCommand
 from harness_lab.adapters.watching.output import CopiedOutput
-from harness_lab.chat.recording.events import Http, Recording
+from harness_lab.chat.recording.events import Http, Recording, TestOutcome
 from harness_lab.chat.recording.reading import read_recordings
 from harness_lab.core.errors import UsageError
 from harness_lab.recorder.tape import cleaned
@@ -49,6 +50,7 @@ class Replay:
     steps: Mapping[str, str] = field(default_factory=dict)
     allow_effects: bool = False
     timeout: float | None = None
+    live: Live | None = None
 
     def run(
         self,
@@ -63,7 +65,8 @@ class Replay:
             path, is_proxied = str(folder / "recording"), self._is_proxied
             run = RecordedCommand(self.command, path, folder, self.steps, through_proxy=is_proxied)
             Path(run.path).touch(0o600)
-            replayer = Replayer(self.recording, Matcher(self.recording, self.find_ids), paced)
+            matcher = Matcher(self.recording, self.find_ids)
+            replayer = Replayer(self.recording, matcher, paced, self.live)
             environment = {**self._defaults(), **run.environment(replayer=str(folder / "replayer"))}
             proxy = ProxiedReplay(run, self.recording, folder / "replayer") if is_proxied else None
             with replayer.serving(folder / "replayer"), tempfile.TemporaryFile() as errors:
@@ -77,6 +80,8 @@ class Replay:
             found = read_recordings(run.path, lambda *_: None)
             replayed = run.completed(found, -9 if status is None else status, cleaned(output))
         _note_matches(replayed, replayer.matches)
+        if not any(event.test for event in self.recording.events):
+            _free_from_tests(replayed)
         if effects is not None and replayed.end is not None:
             replayed.effects, replayed.end.has_effects = cleaned(effects), True
         return Replayed(replayed, said, status is None)
@@ -170,3 +175,10 @@ def _note_matches(replayed: Recording, matches: list[Match]) -> None:
             if match.recorded is not None and not match.is_extra:
                 event.served, event.run = match.recorded.id, match.recorded.run
             event.doubt = None if event.cancelled else match.doubt
+
+
+def _free_from_tests(replayed: Recording) -> None:
+    """A conversation that was recorded outside any test is the same one inside a test."""
+    for event in replayed.events:
+        if not isinstance(event, TestOutcome):
+            event.test = None

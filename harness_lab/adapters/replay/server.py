@@ -7,16 +7,24 @@ import struct
 import threading
 import time
 from collections.abc import Collection, Iterator
+from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+from harness_lab.adapters.replay.live import Live, forwarded
 from harness_lab.adapters.replay.matching import Match, Matcher, Request
 from harness_lab.adapters.replay.ordering import LOOK_AGAIN_SECONDS, Order, Waiting
 from harness_lab.chat.events import error_body
 from harness_lab.chat.recording.events import Http, Recording, origin_of
 from harness_lab.core.values.describe import brief
+from harness_lab.recorder.calls import HttpReply
+
+_CREDENTIALS = struct.Struct("3i")
+_BACKLOG = 1024
+_CHUNK = 1 << 20
+_TICK_SECONDS = LOOK_AGAIN_SECONDS / 4
 
 
 @dataclass(eq=False)
@@ -26,20 +34,30 @@ class _Link:
     socket: socket.socket
     received: bytes = b""
     to_send: bytes = b""
-    request: Request | None = None
-    match: Match | None = None
     call: Waiting | None = None
+
+
+class _Asked(NamedTuple):
+    link: _Link
+    request: Request
+    match: Match
 
 
 class Replayer:
     """`paced` are the runs whose replies take as long as they did. `matches` is by request."""
 
     def __init__(
-        self, recording: Recording, matcher: Matcher, paced: Collection[str | None] = ()
+        self,
+        recording: Recording,
+        matcher: Matcher,
+        paced: Collection[str | None] = (),
+        live: Live | None = None,
     ) -> None:
         self.matches: list[Match] = []
-        self._matcher, self._order, self._paced = matcher, Order(recording), paced
-        self._links: dict[Waiting, _Link] = {}
+        self._matcher, self._order = matcher, Order(recording)
+        self._paced, self._live = paced, live
+        self._asked: dict[Waiting, _Asked] = {}
+        self._forwarded: dict[_Link, Future[HttpReply | Exception]] = {}
         self._selector = selectors.DefaultSelector()
         self._failure: BaseException | None = None
 
@@ -48,7 +66,7 @@ class Replayer:
         stop, stopper = socket.socketpair()
         with socket.socket(socket.AF_UNIX) as listener, stop, self._selector:
             listener.bind(str(address))
-            listener.listen(1024)
+            listener.listen(_BACKLOG)
             self._selector.register(listener, selectors.EVENT_READ)
             self._selector.register(stop, selectors.EVENT_READ)
             thread = threading.Thread(target=self._serve, args=(listener, stop), daemon=True)
@@ -64,19 +82,19 @@ class Replayer:
     def _serve(self, listener: socket.socket, stop: socket.socket) -> None:
         try:
             while True:
-                timeout = LOOK_AGAIN_SECONDS / 4 if self._order.is_anyone_waiting else None
-                for key, events in self._selector.select(timeout):
+                is_anyone_waiting = self._order.is_anyone_waiting or self._forwarded
+                for key, events in self._selector.select(
+                    _TICK_SECONDS if is_anyone_waiting else None
+                ):
                     if key.fileobj is stop:
                         return
                     if key.fileobj is listener:
-                        link = _Link(listener.accept()[0])
-                        link.socket.setblocking(False)
-                        self._selector.register(link.socket, selectors.EVENT_READ, link)
-                        self._read(link)
+                        self._accept(listener)
+                    elif events & selectors.EVENT_READ:
+                        self._read(key.data)
                     else:
-                        (self._read if events & selectors.EVENT_READ else self._write)(key.data)
-                for call in self._order.due(time.monotonic()):
-                    self._send(self._links[call], self._reply_for(self._links[call]))
+                        self._write(key.data)
+                self._send_what_is_due()
         except Exception as error:
             self._failure = error
         finally:
@@ -86,9 +104,22 @@ class Replayer:
                 if key.data is not None:
                     key.data.socket.close()
 
+    def _accept(self, listener: socket.socket) -> None:
+        link = _Link(listener.accept()[0])
+        link.socket.setblocking(False)
+        self._selector.register(link.socket, selectors.EVENT_READ, link)
+        self._read(link)
+
+    def _send_what_is_due(self) -> None:
+        for call in self._order.due(time.monotonic()):
+            link, request, match = self._asked[call]
+            self._send(link, self._reply_for(request, match))
+        for link in [link for link, reply in self._forwarded.items() if reply.done()]:
+            self._send(link, _as_sent(self._forwarded.pop(link).result()))
+
     def _read(self, link: _Link) -> None:
         try:
-            data = link.socket.recv(1 << 20)
+            data = link.socket.recv(_CHUNK)
         except BlockingIOError:
             return
         except OSError:
@@ -96,9 +127,10 @@ class Replayer:
         if not data:
             self._selector.unregister(link.socket)
             link.socket.close()
+            self._forwarded.pop(link, None)
             if link.call is not None:
                 self._order.leaves(link.call)
-                del self._links[link.call]
+                del self._asked[link.call]
             return
         link.received += data
         line, has_head, body = link.received.partition(b"\n")
@@ -106,51 +138,47 @@ class Replayer:
             self._take(link, head, body)
 
     def _take(self, link: _Link, head: dict[str, Any], body: bytes) -> None:
-        link.request = request = Request(head["method"], head["url"], body, head["test"] or None)
+        request = Request(head["method"], head["url"], body, head["test"] or None)
         if head["in_process"] and not head["is_model"]:
             return self._send(link, _line(goes_out=True))
-        link.match = match = self._matcher.match(request)
+        match = self._matcher.match(request)
         recorded = match.recorded
-        is_local = origin_of(request.url).startswith("localhost") and not head["is_model"]
+        is_local = origin_of(request.url).partition(":")[0] == "localhost" and not head["is_model"]
         if recorded.own if recorded else is_local:
             return self._send(link, _line(goes_out=True, marks={"own": recorded is not None}))
+        if head["is_model"] and self._live and self._live.takes(request, match):
+            if recorded is not None:
+                self._order.passes_over(recorded)
+            self._forwarded[link] = forwarded(request, head["headers"])
+            return self._send(link, _line(waits=True))
         marks = {"served": str(len(self.matches))}
         self.matches.append(match)
         now, twin = time.monotonic(), None if match.is_extra else recorded
         link.call = Waiting(twin, _process_of(link.socket, head), head["is_async"], now)
         if twin is not None and twin.run in self._paced and not twin.cancelled:
-            link.call.not_before = now + twin.ended - twin.began
-        self._links[link.call] = link
+            link.call.not_before = now + link.call.took
+        self._asked[link.call] = _Asked(link, request, match)
         if self._order.arrives(link.call):
-            return self._send(link, _line(marks=marks) + self._reply_for(link))
+            return self._send(link, _line(marks=marks) + self._reply_for(request, match))
         return self._send(link, _line(marks=marks, waits=True))
 
-    def _reply_for(self, link: _Link) -> bytes:
-        match, request = link.match or Match(None), link.request
-        recorded = match.recorded
+    def _reply_for(self, request: Request, match: Match) -> bytes:
+        recorded, renaming = match.recorded, self._matcher.renaming
         if recorded is not None and recorded.cancelled:
             match.doubt = "the recorded program did not wait for this reply"
             recorded = self._matcher.in_place_of(recorded)
         if recorded is None or recorded.reply_left_out:
             match.doubt = match.doubt or "the reply was too large or too secret to be recorded"
-            nearest = request and self._matcher.nearest_request(request)
-            body = json.dumps(error_body("replay_miss", miss_text(match, nearest))).encode()
-            return (
-                _line(status=404, headers={"content-type": "application/json"}, size=len(body))
-                + body
-            )
+            text = miss_text(match, self._matcher.nearest_request(request))
+            body = json.dumps(error_body("replay_miss", text)).encode()
+            return _as_sent(HttpReply(404, {"content-type": "application/json"}, body))
         if recorded.status is None:
             return _line(error=recorded.error)
-        body = self._matcher.renaming.reply_of(recorded)
-        headers = {
-            name: self._matcher.renaming.as_now(value) for name, value in recorded.headers.items()
-        }
-        return (
-            _line(
-                status=recorded.status, headers=headers, size=len(body), breaks=bool(recorded.error)
-            )
-            + body
-        )
+        body = renaming.reply_of(recorded)
+        if renaming.is_stale(recorded, body):
+            match.doubt = "a reply quotes an id of the recording, and its form cannot be rewritten"
+        headers = {name: renaming.as_now(value) for name, value in recorded.headers.items()}
+        return _as_sent(HttpReply(recorded.status, headers, body, whole=not recorded.error))
 
     def _send(self, link: _Link, data: bytes) -> None:
         link.to_send += data
@@ -171,6 +199,13 @@ def miss_text(match: Match, nearest: Http | None) -> str:
     return f"{text} The nearest recorded request is to {nearest.url}: {brief(nearest.sent, 400)}"
 
 
+def _as_sent(reply: HttpReply | Exception) -> bytes:
+    if isinstance(reply, Exception):
+        return _line(error=type(reply).__name__)
+    size, breaks = len(reply.body), not reply.whole
+    return _line(status=reply.status, headers=reply.headers, size=size, breaks=breaks) + reply.body
+
+
 def _line(**fields: Any) -> bytes:
     return json.dumps(fields).encode() + b"\n"
 
@@ -179,4 +214,6 @@ def _process_of(link: socket.socket, head: dict[str, Any]) -> int:
     """Its id here, which in containment is not the one that it knows."""
     if not hasattr(socket, "SO_PEERCRED"):
         return int(head["process"])
-    return int(struct.unpack("3i", link.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))[0])
+    peer = link.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _CREDENTIALS.size)
+    process, _user, _group = _CREDENTIALS.unpack(peer)
+    return int(process)

@@ -3,6 +3,7 @@
 import gzip
 import hashlib
 import os
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -62,9 +63,11 @@ def as_a_command(recording: Recording) -> Recording:
     return replace(recording, program=program, end=End(exit=0, is_assumed=True))
 
 
-def expected_path(recording: FilePath) -> Path:
+def expected_path(recording: FilePath, test: str | None = None) -> Path:
+    """Each `test` that replays a recording expects its own."""
     name = os.fspath(recording).removesuffix(".gz").removesuffix(".jsonl")
-    return Path(f"{name}.expected.jsonl")
+    own = "" if test is None else "." + re.sub(r"[^\w-]+", "_", test).strip("_")
+    return Path(f"{name}{own}.expected.jsonl")
 
 
 def digest_of(recording: Recording) -> str:
@@ -98,7 +101,8 @@ class Expected:
             expected = cls(head["recording"], stored if stored.end else None, list(head["paced"]))
             expected.variation.add_rows(stored.notes.get("varies", ()))
             expected.accepted = stored.notes.get("accepted", [])
-            expected.fingerprints  # noqa: B018
+            if not all(row["id"] and row["fingerprints"] for row in expected.accepted):
+                raise ValueError("an accepted change is empty")
         except (LookupError, TypeError, ValueError) as error:
             raise UsageError(
                 f"{path}: not a file that `replay --update` wrote ({error!r})"

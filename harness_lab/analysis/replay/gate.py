@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from harness_lab.adapters.replay.live import Live
 from harness_lab.adapters.replay.running import Replay, Replayed
 from harness_lab.adapters.watching.runs import runs_of
 from harness_lab.analysis.compare.cases import cases_of, is_program
@@ -38,11 +39,13 @@ from harness_lab.analysis.replay.renewing import (
     renewed,
 )
 from harness_lab.analysis.replay.sameness import no_difference_in, went_alike
+from harness_lab.analysis.replay.ties import set_aside_what_a_tie_explains
 from harness_lab.chat.recording.events import Http, Raising, Recording
 from harness_lab.chat.recording.runs import GroupedRun
 from harness_lab.core.errors import UsageError, unknown_name
 from harness_lab.core.files.writing import FilePath
 from harness_lab.core.records.run import Run
+from harness_lab.core.values.describe import counted
 
 REPLAYS_OF_AN_UPDATE = 3
 _MEASURABLE = (Reason.MAY_BE_FRESH, Reason.MAY_BE_TIME, Reason.MAY_VARY)
@@ -72,8 +75,9 @@ class Gate:
         ignored: Iterable[str] = (),
         allow_effects: bool = False,
         timeout: float | None = None,
+        expected_at: Path | None = None,
     ) -> None:
-        self.source, self.path = os.fspath(path), expected_path(path)
+        self.source, self.path = os.fspath(path), expected_at or expected_path(path)
         self.has_updated = False
         # After `renew`, how many calls the model itself answered.
         self.live_calls: int | None = None
@@ -135,6 +139,7 @@ class Gate:
         if any(row.reason in _MEASURABLE for row in result.not_judged):
             repeats = self._repeats(verdict.paced)
             verdict.comparison = result = self._compared(verdict.replayed, repeats)
+        set_aside_what_a_tie_explains(result, self.recording)
         result.not_judged += self._out_of_date(result)
         result.notes += self._notes(verdict.replayed)
         return verdict
@@ -225,7 +230,7 @@ class Gate:
         played = self.expected.replay or self.recording
         if not (needs_the_model(offline) or _crash_in(offline)):
             refuse_to_lose_runs(played, offline)
-        live = self._live(departed, first.paced)
+        live = replace(self.replay, live=Live(departed)).run(first.paced)
         asking = (each for each in live.recording.exchanges if each.event == "model")
         self.live_calls = sum(not (each.served or each.own) for each in asking)
         recording = renewed(self.recording, offline, live.recording)
@@ -238,9 +243,6 @@ class Gate:
         self.expected = Expected(digest_of(recording), variation=self.expected.variation)
         first.comparison.not_judged = self.update().comparison.not_judged
         return first
-
-    def _live(self, departed: set[str | None], paced: list[str | None]) -> Replayed:
-        raise UsageError("this version cannot ask the model; record anew with `harness-lab watch`")
 
     def _variation_in(self, replays: list[Run], with_the_recording: Comparison) -> Variation:
         """The code may have changed since the recording, so of that only durations count."""
@@ -296,6 +298,8 @@ class Gate:
             yield "The command did not end in time, and was stopped. --timeout gives it longer."
         if self.recording.lacks:
             yield f"It is a recording of an earlier format: {self.recording.lacks}."
+        if unread := sum(bool(each.request_left_out) for each in replayed.recording.exchanges):
+            yield f"The body of {counted(unread, 'request')} could not be read, nor compared."
         if self.case is not None:
             yield f"Only {self.case.title} is judged, without what the command prints or writes."
         elif replayed.recording.effects and not _has_effects(self.expected.replay):

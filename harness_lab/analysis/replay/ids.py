@@ -1,12 +1,12 @@
 """Finds the ids that a replay has in the place of a recording's."""
 
-import re
 import time
 from collections.abc import Iterator
 from functools import cached_property
 from itertools import islice
 from typing import Any
 
+from harness_lab.adapters.replay.renaming import TOKEN
 from harness_lab.analysis.compare.changes import Reason
 from harness_lab.analysis.compare.comparison import Comparison
 from harness_lab.analysis.compare.edits import Facts, edits_between, may_be_fresh
@@ -16,7 +16,7 @@ from harness_lab.chat.recording.events import Recording
 from harness_lab.core.records.recorded import RunFacts
 
 _MOST_PARTS = 200
-_FAR_AHEAD = 86_400
+_LONGEST_REPLAY_SECONDS = 86_400
 
 
 class IdFinder:
@@ -27,27 +27,22 @@ class IdFinder:
         now = RunFacts.since(time.time())
         self._facts: Facts = (
             recording.facts_of(recording.events),
-            now._replace(ended=now.ended + _FAR_AHEAD),
+            now._replace(ended=now.ended + _LONGEST_REPLAY_SECONDS),
         )
 
     @cached_property
     def _known(self) -> frozenset[str]:
-        return frozenset(
-            _TOKEN.findall(
-                " ".join(e.reply_bytes.decode(errors="replace") for e in self._recording.exchanges)
-            )
-        )
+        replies = (each.reply_bytes.decode(errors="replace") for each in self._recording.exchanges)
+        return frozenset(TOKEN.findall(" ".join(replies)))
 
     def __call__(self, recorded: Any, sent: Any) -> Iterator[tuple[str, str, bool]]:
         for _, old, new in islice(changed_parts(recorded, sent), _MOST_PARTS):
             for edit in edits_between(old, new, self._facts):
                 if is_fact_of_the_run(edit, self._facts):
-                    yield edit.old, edit.new, edit.old.startswith("/")
+                    is_a_folder = edit.old.startswith("/")
+                    yield edit.old, edit.new, is_a_folder
                 elif may_be_fresh(edit) and edit.new not in self._known:
                     yield edit.old, edit.new, True
-
-
-_TOKEN = re.compile(r"\w+(?:-\w+)*")
 
 
 def with_earlier_ids(lines: list[dict[str, Any]], result: Comparison) -> list[dict[str, Any]]:
@@ -63,7 +58,7 @@ def with_earlier_ids(lines: list[dict[str, Any]], result: Comparison) -> list[di
 
     def renamed(value: Any) -> Any:
         if isinstance(value, str):
-            return _TOKEN.sub(lambda token: earlier.get(token[0], token[0]), value)
+            return TOKEN.sub(lambda token: earlier.get(token[0], token[0]), value)
         if isinstance(value, dict):
             return {renamed(key): renamed(part) for key, part in value.items()}
         return list(map(renamed, value)) if isinstance(value, list) else value

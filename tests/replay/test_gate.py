@@ -1,0 +1,123 @@
+"""`harness-lab replay` as a gate: what passes, what fails, and how a change is taken in."""
+
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import pytest
+
+SAMPLES = Path(__file__).parents[1] / "samples"
+PROMPT_EDIT = "Keep each reply short.", "Keep each reply under fifty words."
+LOST_FIELD = '"code": code, "queue": queue', '"code": code'
+NOBODY = 65534
+
+
+def test_unchanged_code_passes_with_no_key_and_each_bug_is_seen(desk, monkeypatch):
+    monkeypatch.delenv("DESK_API_KEY")
+    desk.replay()
+    desk.replay("--update")
+    expected = (desk.folder / "agent.expected.jsonl").read_bytes()
+    desk.replay("--update")
+    assert (desk.folder / "agent.expected.jsonl").read_bytes() == expected
+    for old, new, what in [
+        (*LOST_FIELD, "lacks $.queue"),
+        ('"urgent": False', '"urgent": True', "the request of POST localhost"),
+        ("{code} {topic}", "{code}", "tickets.txt"),
+        ('["queue"]', '["line"]', "KeyError"),
+    ]:
+        desk.edit(old, new)
+        first = desk.replay(exits=1).found["incidents"][0]
+        assert first["layer"] == "tool"
+        assert what in first["what"]
+        shutil.copy(Path(__file__).with_name("desk.py"), desk.folder)
+    assert desk.is_untouched
+
+
+def test_a_prompt_edit_is_accepted_by_the_summarys_command_and_the_bug_beside_it_stays(desk):
+    desk.replay("--update")
+    desk.edit(*PROMPT_EDIT)
+    desk.edit(*LOST_FIELD)
+    assert desk.replay("--markdown", "summary.md", exits=1).layers == ["prompt", "tool"]
+    summary = (desk.folder / "summary.md").read_text()
+    assert "**conversation:** My ink has dried up" in summary
+    assert "Keep each reply <del>short</del><ins>under fifty words</ins>." in summary
+    assert "**Unverified:**" in summary
+    accepting = re.findall(r"^    harness-lab (.*)", summary, re.MULTILINE)[0]
+    assert desk.cli(*shlex.split(accepting)).exit_code == 1
+    assert desk.replay("--markdown", "summary.md", exits=1).layers == ["tool"]
+    desk.edit('{"code": code}', '{"code": code, "queue": queue}')
+    desk.replay()
+    desk.edit("fifty", "five")
+    assert desk.replay(exits=1).layers == ["prompt"]
+
+
+def test_a_run_that_crashes_is_never_taken_as_expected(desk):
+    desk.edit('["queue"]', '["line"]')
+    assert "crashed with KeyError" in desk.replay("--update", exits=2).output
+    assert not (desk.folder / "agent.expected.jsonl").exists()
+
+
+def test_a_call_that_was_never_recorded_does_not_pass_even_if_the_program_hides_it(desk):
+    hidden = "    try:\n        post('/v1/embeddings', {'input': 'a'})\n    except OSError: pass\n"
+    desk.edit("    messages = [", f"{hidden}    messages = [")
+    desk.replay("--update")
+    (row,) = desk.replay(exits=3).found["not_judged"]
+    assert "nothing like POST localhost/v1/embeddings was recorded" in row["why"]
+
+
+def test_the_stored_sample_passes_on_another_day_in_another_folder_and_on_another_port(project):
+    shutil.copy(SAMPLES / "replayed-2.jsonl", "agent.jsonl")
+    shutil.copy(SAMPLES / "replayed-2.expected.jsonl", "agent.expected.jsonl")
+    project.edit(*PROMPT_EDIT)
+    reasons = {row["reason"] for row in project.replay().found["explained"]}
+    assert {"accepted", "varies"} <= reasons
+    project.edit('time.strftime("%Y-%m-%d")', '"2001-02-03"')
+    assert project.replay(exits=1).layers == ["prompt"]
+
+
+@pytest.mark.parametrize("text", ["", "{}\n", '{"format": 2, "kind": "recording"}\n'])
+def test_an_expected_file_that_says_nothing_is_refused(anywhere, text):
+    shutil.copy(SAMPLES / "replayed-2.jsonl", "agent.jsonl")
+    anywhere.write("agent.expected.jsonl", text)
+    assert "not a file that `replay --update` wrote" in anywhere.replay(exits=2).output
+
+
+def test_without_namespaces_the_first_effect_stops_it_and_a_pure_program_is_judged(
+    anywhere, monkeypatch
+):
+    anywhere.record()
+    monkeypatch.setenv("HARNESS_LAB_NO_NAMESPACES", "1")
+    stopped = anywhere.replay(exits=2).output
+    assert "tickets.txt" in stopped
+    assert "--allow-effects" in stopped
+    anywhere.edit('open("tickets.txt", "a")', 'open(os.devnull, "a")')
+    anywhere.replay()
+    anywhere.edit(*LOST_FIELD)
+    assert anywhere.replay(exits=1).layers == ["tool"]
+    assert anywhere.is_untouched
+
+
+def test_an_ordinary_user_gets_the_same_verdict_and_changes_nothing(project):
+    user = {"user": NOBODY, "group": NOBODY, "extra_groups": []} if os.getuid() == 0 else {}
+    with tempfile.TemporaryDirectory() as folder:
+        os.chmod(folder, 0o777)
+        project.edit(*LOST_FIELD)
+        shutil.copy("desk.py", folder)
+        os.chmod(shutil.copy(SAMPLES / "replayed-2.jsonl", folder), 0o644)
+        replay = [sys.executable, "-m", "harness_lab", "replay", "replayed-2.jsonl", "--"]
+        done = subprocess.run(
+            [*replay, *project.command],
+            cwd=folder,
+            env=os.environ | {"HOME": folder},
+            capture_output=True,
+            text=True,
+            **user,
+        )
+        assert done.returncode == 1, done.stdout + done.stderr
+        assert "lacks $.queue" in done.stdout
+        assert "tickets.txt" not in os.listdir(folder)
