@@ -61,6 +61,8 @@ class Exchanges:
         event = {**self._events.begin("model" if is_model else "http"), **fields}
         if not call.body_is_known:
             event["request_left_out"] = True
+        if is_model and any(name.lower() == "sec-websocket-key" for name in call.headers):
+            event["over_websocket"] = True
         if keys:
             event["variables"] = keys
         if is_model:

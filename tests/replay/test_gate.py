@@ -6,7 +6,6 @@ import shlex
 import shutil
 import subprocess
 import sys
-import tempfile
 from pathlib import Path
 
 import pytest
@@ -14,7 +13,6 @@ import pytest
 SAMPLES = Path(__file__).parents[1] / "samples"
 PROMPT_EDIT = "Keep each reply short.", "Keep each reply under fifty words."
 LOST_FIELD = '"code": code, "queue": queue', '"code": code'
-NOBODY = 65534
 
 
 def test_unchanged_code_passes_with_no_key_and_each_bug_is_seen(desk, monkeypatch):
@@ -59,6 +57,8 @@ def test_a_prompt_edit_is_accepted_by_the_summarys_command_and_the_bug_beside_it
 def test_a_run_that_crashes_is_never_taken_as_expected(desk):
     desk.edit('["queue"]', '["line"]')
     assert "crashed with KeyError" in desk.replay("--update", exits=2).output
+    desk.edit('["line"]', '["queue"]; sys.exit(4)')
+    assert "exits with 4" in desk.replay("--update", exits=2).output
     assert not (desk.folder / "agent.expected.jsonl").exists()
 
 
@@ -103,21 +103,12 @@ def test_without_namespaces_the_first_effect_stops_it_and_a_pure_program_is_judg
 
 
 def test_an_ordinary_user_gets_the_same_verdict_and_changes_nothing(project):
-    user = {"user": NOBODY, "group": NOBODY, "extra_groups": []} if os.getuid() == 0 else {}
-    with tempfile.TemporaryDirectory() as folder:
-        os.chmod(folder, 0o777)
-        project.edit(*LOST_FIELD)
-        shutil.copy("desk.py", folder)
-        os.chmod(shutil.copy(SAMPLES / "replayed-2.jsonl", folder), 0o644)
-        replay = [sys.executable, "-m", "harness_lab", "replay", "replayed-2.jsonl", "--"]
-        done = subprocess.run(
-            [*replay, *project.command],
-            cwd=folder,
-            env=os.environ | {"HOME": folder},
-            capture_output=True,
-            text=True,
-            **user,
-        )
-        assert done.returncode == 1, done.stdout + done.stderr
-        assert "lacks $.queue" in done.stdout
-        assert "tickets.txt" not in os.listdir(folder)
+    # Root's files stay readable, and its privileges are gone.
+    as_a_user = ["unshare", "--map-user=4242", "--map-group=4242"] if os.getuid() == 0 else []
+    shutil.copy(SAMPLES / "replayed-2.jsonl", "agent.jsonl")
+    project.edit(*LOST_FIELD)
+    replay = [sys.executable, "-m", "harness_lab", "replay", "agent.jsonl", "--", *project.command]
+    done = subprocess.run([*as_a_user, *replay], capture_output=True, text=True)
+    assert done.returncode == 1, done.stdout + done.stderr
+    assert "lacks $.queue" in done.stdout
+    assert project.is_untouched

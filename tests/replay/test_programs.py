@@ -1,6 +1,9 @@
 """The shapes that a replayed program may have."""
 
+import threading
+
 import pytest
+from websockets.sync.server import serve
 
 ASKING = """
 import desk
@@ -115,3 +118,24 @@ def test_a_difference_that_swapped_replies_could_explain_is_not_judged(project):
     assert "threads sent the same request at once" in row["why"]
     project.edit('"model": "m"', '"model": "another"', "asking.py")
     assert len(project.replay(exits=1).layers) == 1
+
+
+def test_a_model_behind_a_websocket_is_not_judged(anywhere):
+    def respond(connection):
+        connection.recv()
+        connection.send('{"type": "response.completed", "response": {"output": []}}')
+
+    with serve(respond, "127.0.0.1", 0) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        anywhere.write(
+            "app.py",
+            f"""
+            from websockets.sync.client import connect
+            with connect("ws://127.0.0.1:{server.socket.getsockname()[1]}/v1/responses") as model:
+                model.send('{{"type": "response.create", "model": "m", "input": "Hello"}}')
+                print(model.recv())
+            """,
+        )
+        anywhere.record("app.py")
+    assert "over a WebSocket" in anywhere.replay(exits=3).found["not_judged"][0]["why"]
+    assert "over a WebSocket" in anywhere.replay("--update", exits=2).output

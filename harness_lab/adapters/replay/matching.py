@@ -4,7 +4,7 @@ import marshal
 from bisect import bisect
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
 from typing import Any, NamedTuple
@@ -57,6 +57,7 @@ class Match:
     """`recorded` is None where nothing can answer. An extra request has no twin in the recording.
 
     `is_in_place` says that it follows the same question and reply as its twin, if it is not equal.
+    `is_repeated` says that an extra request is equal to one that has had its reply.
     `doubt` says why the answer may be wrong.
     """
 
@@ -64,6 +65,7 @@ class Match:
     is_extra: bool = False
     is_equal: bool = False
     is_in_place: bool = False
+    is_repeated: bool = False
     doubt: str | None = None
 
 
@@ -192,7 +194,7 @@ class Matcher:
                 is_as_far = (old.reply, old.turns) == (gist.reply, gist.turns)
                 if is_as_far and agent_likeness(gist, old) > _SAME_AGENT:
                     return self._take(due)
-        return self._reused(at, None)
+        return replace(self._reused(at, None), is_repeated=True)
 
     def _reused(self, at: int, doubt: str | None) -> Match:
         self._reuses[at] += 1

@@ -2,13 +2,14 @@
 
 import os
 import select
+import signal
 import stat
 import subprocess
 import tempfile
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache
 from pathlib import Path
 from typing import IO, NamedTuple
 
@@ -19,7 +20,7 @@ from harness_lab.adapters.replay.matching import FindIds, Match, Matcher
 from harness_lab.adapters.replay.server import Replayer
 from harness_lab.adapters.watching.command import RecordedCommand
 from harness_lab.adapters.watching.output import CopiedOutput
-from harness_lab.chat.recording.events import Http, Recording, TestOutcome
+from harness_lab.chat.recording.events import Recording, TestOutcome
 from harness_lab.chat.recording.reading import read_recordings
 from harness_lab.core.errors import UsageError
 from harness_lab.recorder.tape import cleaned
@@ -30,6 +31,10 @@ _KEYS_OF_AWS = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY")
 _DUMMY = "dummy"
 _LEAST_TIMEOUT = 300.0
 _LAST_ERRORS = 4000
+_NOT_REACHED = (
+    "no Python process of the command could be answered: none ran, or it ignores PYTHONPATH. "
+    "For another language, record with `watch --proxy`"
+)
 
 
 class Replayed(NamedTuple):
@@ -78,7 +83,8 @@ class Replay:
             if not (is_proxied or run.noted("python")):
                 raise UsageError(_NOT_REACHED)
             found = read_recordings(run.path, lambda *_: None)
-            replayed = run.completed(found, -9 if status is None else status, cleaned(output))
+            ending = -int(signal.SIGKILL) if status is None else status
+            replayed = run.completed(found, ending, cleaned(output))
         _note_matches(replayed, replayer.matches)
         if not any(event.test for event in self.recording.events):
             _free_from_tests(replayed)
@@ -99,7 +105,7 @@ class Replay:
         copied, status, effects = CopiedOutput(passes_on=False), None, None
         try:
             with (
-                self._input() as given,
+                _input() as given,
                 contained(
                     self.command,
                     env=proxy.environment(environment) if proxy else environment,
@@ -141,40 +147,42 @@ class Replay:
             keys += _KEYS_OF_AWS
         return dict.fromkeys(keys, _DUMMY) | {"PYTHONHASHSEED": "0"}
 
-    @contextmanager
-    def _input(self) -> Iterator[int]:
-        with tempfile.TemporaryFile() as copy:
-            copy.write(self._given)
-            copy.seek(0)
-            yield copy.fileno()
 
-    @cached_property
-    def _given(self) -> bytes:
-        """What is piped to us, since the command may run several times."""
-        try:
-            kind = os.fstat(0).st_mode
-        except OSError:
-            return b""
-        if stat.S_ISREG(kind) or (stat.S_ISFIFO(kind) and select.select([0], [], [], 0)[0]):
-            with open(0, "rb", closefd=False) as given:
-                return given.read()
+@contextmanager
+def _input() -> Iterator[int]:
+    with tempfile.TemporaryFile() as copy:
+        copy.write(_piped_to_us())
+        copy.seek(0)
+        yield copy.fileno()
+
+
+@cache
+def _piped_to_us() -> bytes:
+    """It is kept, since the command may run several times."""
+    try:
+        kind = os.fstat(0).st_mode
+    except OSError:
         return b""
-
-
-_NOT_REACHED = (
-    "no Python process of the command could be answered: none ran, or it ignores PYTHONPATH. "
-    "For another language, record with `watch --proxy`"
-)
+    if stat.S_ISREG(kind) or (stat.S_ISFIFO(kind) and select.select([0], [], [], 0)[0]):
+        with open(0, "rb", closefd=False) as given:
+            return given.read()
+    return b""
 
 
 def _note_matches(replayed: Recording, matches: list[Match]) -> None:
     """Each request says which recorded one it stands for, and so in which run it is."""
-    for event in replayed.events:
-        if isinstance(event, Http) and event.served is not None:
-            match, event.served = matches[int(event.served)], None
-            if match.recorded is not None and not match.is_extra:
-                event.served, event.run = match.recorded.id, match.recorded.run
-            event.doubt = None if event.cancelled else match.doubt
+    without_a_twin: set[str | None] = set()
+    for event in replayed.exchanges:
+        if event.served is None:
+            continue
+        match, event.served = matches[int(event.served)], None
+        event.doubt = None if event.cancelled else match.doubt
+        # A borrowed reply has a tool repeat the call of the conversation that lent it.
+        is_borrowed = event.event != "model" and event.after in without_a_twin
+        if match.recorded is not None and not (match.is_extra or is_borrowed):
+            event.served, event.run = match.recorded.id, match.recorded.run
+        elif match.is_extra and not match.is_repeated:
+            without_a_twin.add(event.id)
 
 
 def _free_from_tests(replayed: Recording) -> None:

@@ -48,6 +48,7 @@ from harness_lab.core.records.run import Run
 from harness_lab.core.values.describe import counted
 
 REPLAYS_OF_AN_UPDATE = 3
+_OF_A_WEBSOCKET = "it was made over a WebSocket, which a replay cannot answer"
 _MEASURABLE = (Reason.MAY_BE_FRESH, Reason.MAY_BE_TIME, Reason.MAY_VARY)
 
 
@@ -117,6 +118,11 @@ class Gate:
         served = {event.served for event in run.events if isinstance(event, Http)} - {None}
         return bool(served) and served.isdisjoint(own)
 
+    @property
+    def _used_a_websocket(self) -> bool:
+        events = self.case.run.events if self.case else self.recording.events
+        return any(isinstance(event, Http) and event.over_websocket for event in events)
+
     def command_that_accepts(self, incident: Incident) -> list[str]:
         """Empty for one case of many, since what is expected is that of the whole recording."""
         if self.case is not None:
@@ -132,6 +138,10 @@ class Gate:
 
     def check(self) -> Verdict:
         """Replays once, and again only where that can settle something."""
+        if self._used_a_websocket:
+            row = set_aside(Reason.INCOMPLETE, is_held=True, detail=_OF_A_WEBSOCKET)
+            row = replace(row, settle="have the client use HTTP, and record again")
+            return Verdict(Comparison([], [], not_judged=[row]), Replayed(Recording(), "", False))
         verdict = self.tried(self.expected.paced)
         if self.expected.replay is None:
             verdict = self._at_the_best_pace(verdict, self.tried)
@@ -177,6 +187,8 @@ class Gate:
         return Verdict(compare_runs(*runs, ignored=self._ignored, held=Held()), replayed, paced)
 
     def _departure_from_the_recording(self) -> Verdict:
+        if self._used_a_websocket:
+            raise UsageError(f"{self.source}: {_OF_A_WEBSOCKET}")
         tried = self._tried_against_the_recording
         return self._at_the_best_pace(tried([]), tried)
 
@@ -192,7 +204,7 @@ class Gate:
     def update(self) -> Verdict:
         """Takes the present behaviour as expected. Gives how it departs from what was."""
         first = self._departure_from_the_recording()
-        _refuse_as_expected(first.replayed)
+        _refuse_as_expected(first.replayed, self.recording)
         repeats = self._repeats(first.paced)
         variation = self._variation_in([*first.comparison.new, *repeats], first.comparison)
         before = self.expected
@@ -234,7 +246,7 @@ class Gate:
         asking = (each for each in live.recording.exchanges if each.event == "model")
         self.live_calls = sum(not (each.served or each.own) for each in asking)
         recording = renewed(self.recording, offline, live.recording)
-        _refuse_as_expected(live)
+        _refuse_as_expected(live, self.recording)
         refuse_to_lose_runs(played, recording)
         save_recording(self.source, recording)
         (recording,) = recordings_at(self.source)
@@ -315,12 +327,17 @@ def _crash_in(recording: Recording) -> Raising | None:
     return next((crash for crash in crashes if not crash.in_thread), None)
 
 
-def _refuse_as_expected(replayed: Replayed) -> None:
-    why = replayed.recording.incomplete
+def _refuse_as_expected(replayed: Replayed, recorded: Recording) -> None:
+    now = replayed.recording
+    why = now.incomplete
     if replayed.timed_out:
         why = "it did not end"
-    elif crash := _crash_in(replayed.recording):
+    elif crash := _crash_in(now):
         why = f"it crashed with {crash.described}"
+    elif now.end and now.end.exit and recorded.end and not recorded.end.exit:
+        why = f"it exits with {now.end.exit}, where the recorded run ended well"
+    elif not now.exchanges:
+        why = "it made no HTTP call"
     if why:
         raise UsageError(
             f"this run cannot be what is expected: {why}. Replay without --update to see more"

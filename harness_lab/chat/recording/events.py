@@ -104,6 +104,7 @@ class Http(Event):
     left_early: bool = False
     error: str | None = None
     in_process: bool = False
+    over_websocket: bool = False
     own: bool = False
     variables: list[str] = Field(default_factory=list)
     served: str | None = None
