@@ -97,6 +97,7 @@ def test_racing_streams_end_in_the_recorded_order_and_quote_this_runs_ids(projec
         """,
     )
     project.record("app.py")
+    project.replay("--update")
     project.replay()
 
 

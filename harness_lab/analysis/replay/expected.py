@@ -4,7 +4,6 @@ import gzip
 import hashlib
 import os
 import re
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -124,9 +123,9 @@ class Expected:
         row |= {"before": example.before, "after": example.after}
         self.accepted.append({**row, "fingerprints": sorted(incident.fingerprints)})
 
-    def save(self, path: Path, edited: Callable[[list[Any]], list[Any]] = list) -> None:
+    def save(self, path: Path) -> None:
         notes = [{"event": "expects", "recording": self.digest, "paced": self.paced}]
         notes += [{"event": "varies", **row} for row in self.variation.rows()]
         lines = tidy_lines(self.replay or Recording(), [*notes, *self.accepted])
         with explaining_failure(path):
-            swap_in(path, [encoded(edited(lines))])
+            swap_in(path, [encoded(lines)])

@@ -213,11 +213,10 @@ class Gate:
         result = self._compared(first.replayed, repeats)
         is_same = before.replay is not None and result.conclusive and not result.incidents
         is_same = is_same and _has_effects(before.replay) >= _has_effects(first.replayed.recording)
-        self.expected.replay = before.replay if is_same else first.replayed.recording
+        if not is_same:
+            self.expected.replay = with_earlier_ids(first.replayed.recording, result)
         self.expected.paced = first.paced
-        self.expected.save(
-            self.path, lambda lines: lines if is_same else with_earlier_ids(lines, result)
-        )
+        self.expected.save(self.path)
         self.has_updated = True
         return Verdict(result, first.replayed, first.paced)
 

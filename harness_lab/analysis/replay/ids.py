@@ -2,19 +2,21 @@
 
 import time
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 from itertools import islice
 from typing import Any
 
-from harness_lab.adapters.replay.renaming import TOKEN
+from harness_lab.adapters.replay.renaming import TOKEN, Renaming
 from harness_lab.analysis.compare.changes import Reason
 from harness_lab.analysis.compare.comparison import Comparison
 from harness_lab.analysis.compare.edits import Facts, edits_between, may_be_fresh
 from harness_lab.analysis.compare.parts import changed_parts
 from harness_lab.analysis.compare.run_facts import is_fact_of_the_run
-from harness_lab.chat.recording.events import Recording
+from harness_lab.chat.recording.events import Http, Recording
 from harness_lab.core.records.recorded import RunFacts
 
+_CONTENT = ("url", "request", "request_text", "headers", "reply", "args", "result", "text")
 _MOST_PARTS = 200
 _LONGEST_REPLAY_SECONDS = 86_400
 
@@ -45,8 +47,8 @@ class IdFinder:
                     yield edit.old, edit.new, True
 
 
-def with_earlier_ids(lines: list[dict[str, Any]], result: Comparison) -> list[dict[str, Any]]:
-    """A replay's lines with the good side's ids, so that only real changes show in git."""
+def with_earlier_ids(replay: Recording, result: Comparison) -> Recording:
+    """A replay with the good side's ids, so that only real changes show in git."""
     earlier = {
         edit.new: edit.old
         for run in result.judged
@@ -55,12 +57,27 @@ def with_earlier_ids(lines: list[dict[str, Any]], result: Comparison) -> list[di
         for edit in change.edits
         if may_be_fresh(edit) and not edit.new.isdecimal()
     }
+    renaming = Renaming()
+    for new, old in earlier.items():
+        renaming.add(new, old, in_replies=True)
 
     def renamed(value: Any) -> Any:
         if isinstance(value, str):
-            return TOKEN.sub(lambda token: earlier.get(token[0], token[0]), value)
+            return renaming.as_now(value)
         if isinstance(value, dict):
             return {renamed(key): renamed(part) for key, part in value.items()}
         return list(map(renamed, value)) if isinstance(value, list) else value
 
-    return renamed(lines) if earlier else lines
+    events = []
+    for event in replay.events:
+        fields = {name: renamed(vars(event)[name]) for name in _CONTENT if name in vars(event)}
+        if isinstance(event, Http) and event.reply is None:
+            # A stream may cut an id anywhere.
+            reply = renaming.reply_of(event)
+            if renaming.is_stale(event, reply):
+                return replay
+            if reply != event.reply_bytes:
+                fields |= {"reply_text": reply.decode(), "reply_events": None}
+        events.append(event.model_copy(update=fields))
+    output, effects = renamed(replay.output), renamed(replay.effects)
+    return replace(replay, events=events, output=output, effects=effects, grouping=None)
