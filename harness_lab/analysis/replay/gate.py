@@ -322,8 +322,11 @@ def _has_effects(recording: Recording | None) -> bool:
 
 
 def _crash_in(recording: Recording) -> Raising | None:
-    crashes = (e for e in recording.events if isinstance(e, Raising) and e.event == "crash")
-    return next((crash for crash in crashes if not crash.in_thread), None)
+    """One that the command did not get over. A tool may well run a script that fails."""
+    if recording.end is None or not recording.end.exit:
+        return None
+    crashes = (e for e in reversed(recording.events) if isinstance(e, Raising))
+    return next((each for each in crashes if each.event == "crash" and not each.in_thread), None)
 
 
 def _refuse_as_expected(replayed: Replayed, recorded: Recording) -> None:
