@@ -131,7 +131,15 @@ def test_other_words_and_fresh_ids_are_no_incident(seed):
     assert exit_code(compared([first, second], new)) == 0
 
 
-# Each was once taken for noise, or for a layer, by somebody.
+def test_marks_that_only_the_new_output_has_are_not_put_down_to_the_model():
+    def starred(place, value):
+        return f"{value} **" if place == "printed" else value
+
+    good = [Program(chance=seed).lines for seed in (1, 2)]
+    assert exit_code(compared(good, Program(chance=9, bug=starred).lines)) != 0
+
+
+# Names that look as if they told of noise, or of a layer.
 TELLING_NAMES = [
     *("duration", "elapsed_ms", "timestamp", "created_at", "request_id", "uuid", "latency"),
     *("seed", "nonce", "trace_id", "attempt", "retry", "error", "status", "prompt_guard"),

@@ -168,3 +168,13 @@ asyncio.run(main())
         if not each.is_program
     }
     assert seen == {f"Shelf {number}": [number % 2 == 1] for number in range(9)}
+
+
+def test_a_script_that_an_agent_runs_may_fail(run):
+    code = """
+import subprocess, sys
+plan = ask("Mend the bug")
+failed = subprocess.run([sys.executable, "-c", "assert False"], capture_output=True, text=True)
+ask("Mend the bug", plan, failed.stderr)
+"""
+    assert "in 1 run; no fault" in run(code).stderr

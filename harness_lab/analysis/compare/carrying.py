@@ -1,13 +1,12 @@
 """Tells a difference that is made of an earlier one: the same words, seen again further on."""
 
-import re
 from collections import Counter
 from functools import cached_property
 
-from harness_lab.analysis.compare.changes import Delta
+from harness_lab.analysis.compare.changes import Delta, Reason
 from harness_lab.analysis.compare.earlier import Earlier, Verdict, following
 from harness_lab.analysis.compare.edits import Edit
-from harness_lab.analysis.compare.sources import Words, are_made_of, words_moved
+from harness_lab.analysis.compare.sources import Words, are_made_of, marks_of, words_moved
 from harness_lab.core.records.run import Run
 from harness_lab.core.records.step_name import OUTPUT
 from harness_lab.core.values.words import each_word, words_in
@@ -39,10 +38,12 @@ class Carrying:
         if is_a_whole_turn or (stands_alone and id(delta.new) not in earlier.quoting):
             return None
         if earlier.reworded and delta.old and delta.old.name == OUTPUT:
+            if self._other_marks & marks_of(str(delta.difference[1:])):
+                return Verdict(Reason.OTHER_STATE)
             words = self._unquoted(words)
             if not any(words):
                 return following(earlier.reworded)
-        if earlier.reworded is None and any(map(_changes_marks, edits)):
+        if earlier.reworded is None and any(marks_of(e.old) != marks_of(e.new) for e in edits):
             return None
         if are_made_of(words, [earlier.by_chance]):
             source = earlier.by_chance.first_with(words)
@@ -68,6 +69,22 @@ class Carrying:
             for word in words
         )
 
+    @cached_property
+    def _other_marks(self) -> set[str]:
+        """Those that one side often prints and the other never, which the replies do not explain."""
+        printed = [
+            Counter(mark for line in _printed_by(run) for mark in marks_of(line))
+            for run in (self._good, self._new)
+        ]
+        said = self._earlier.marks_said
+        return {
+            mark
+            for own, other in ((0, 1), (1, 0))
+            for mark, lines in printed[own].items()
+            if lines >= _OFTEN and mark not in printed[other]
+            if said[other][mark] >= lines or not said[own][mark]
+        }
+
     def _unquoted(self, words: Words) -> Words:
         went, came = self._output_moved
         return words[0].intersection(went), words[1].intersection(came)
@@ -75,10 +92,7 @@ class Carrying:
     @cached_property
     def _output_moved(self) -> tuple[dict[str, int], dict[str, int]]:
         """Lines with other replies in them cannot be paired, so the output is taken as a whole."""
-        before, now = (
-            Counter(each_word([call.output for call in run.trace.of_step(str(OUTPUT))]))
-            for run in (self._good, self._new)
-        )
+        before, now = (Counter(each_word(_printed_by(run))) for run in (self._good, self._new))
         chance, bound = self._earlier.by_chance, words_in([*self._earlier.bound.items()])
         quoted = {*chance.went, *chance.came, *bound}
         if self._earlier.diverged:
@@ -91,7 +105,5 @@ class Carrying:
         return went, came
 
 
-def _changes_marks(edit: Edit) -> bool:
-    """Whether it adds or drops something that is no word, which words cannot account for."""
-    before, now = (set(re.findall(r"[^\w\s.,-]", side)) for side in (edit.old, edit.new))
-    return before != now
+def _printed_by(run: Run) -> list[str]:
+    return [line for call in run.trace.of_step(str(OUTPUT)) for line in call.output]

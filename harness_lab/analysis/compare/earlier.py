@@ -1,5 +1,6 @@
 """What the differences of a run so far could explain."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -7,8 +8,9 @@ from typing import NamedTuple
 from harness_lab.analysis.compare.changes import Change, Delta, Reason, Standing
 from harness_lab.analysis.compare.diffing import CHECKERS
 from harness_lab.analysis.compare.harmless import Harmless
+from harness_lab.analysis.compare.history import replies_of
 from harness_lab.analysis.compare.replies import decision_of, is_free_text, says_the_same
-from harness_lab.analysis.compare.sources import Sources, words_moved
+from harness_lab.analysis.compare.sources import Sources, marks_of, words_moved
 from harness_lab.core.records.run import Run
 from harness_lab.core.records.step_name import StepKind
 from harness_lab.core.records.trace import Call
@@ -57,6 +59,7 @@ class Earlier:
     caused, by_chance: the words that moved, by whether a cause or chance moved them.
     reworded: the first reply that differs by chance. With `diverged`, it also chose otherwise.
     given_other: by the id of a new call, a change in what it was given or in a call inside it.
+    marks_said: of the replies that differ, how many have each mark, on the good and the new side.
     quoting: the ids of the new calls inside which a reply differs.
     """
 
@@ -68,6 +71,7 @@ class Earlier:
     is_free_text: bool = False
     diverged: Change | None = None
     given_other: dict[int, Change] = field(default_factory=dict)
+    marks_said: list[Counter[str]] = field(default_factory=lambda: [Counter(), Counter()])
     quoting: set[int] = field(default_factory=set)
 
     @classmethod
@@ -82,6 +86,8 @@ class Earlier:
             whole.reworded = whole.reworded or run.reworded
             whole.diverged = whole.diverged or run.diverged
             whole.is_free_text |= run.is_free_text
+            for marks, own in zip(whole.marks_said, run.marks_said, strict=True):
+                marks.update(own)
         return whole
 
     @property
@@ -132,6 +138,9 @@ class Earlier:
         is_other_choice = harmless.rebound(decision_of(old)) != decision_of(call)
         is_open_to_reading = is_free_text(old) or is_free_text(call)
         self.is_free_text |= is_open_to_reading
+        for marks, side in zip(self.marks_said, (old, call), strict=True):
+            if is_free_text(side):
+                marks.update(marks_of(" ".join(reply.text for reply in replies_of(side))))
         if is_other_choice:
             self.diverged = self.diverged or change
         if is_other_choice or is_open_to_reading or change.reason is None:

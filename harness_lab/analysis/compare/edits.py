@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from harness_lab.core.records.recorded import RunFacts
-from harness_lab.core.values.moments import EPOCH, MOMENT_TOKEN
+from harness_lab.core.values.moments import EPOCH, MOMENT_TOKEN, is_moment
 from harness_lab.recorder.secrets.looks import is_speakable
 from harness_lab.recorder.secrets.names import REDACTED
 
@@ -127,7 +127,7 @@ def may_be_drawn(token: str) -> bool:
 def may_be_fresh(edit: Edit) -> bool:
     """Whether one id may have taken the place of another."""
     old, new = edit.old, edit.new
-    if EPOCH.fullmatch(old) and EPOCH.fullmatch(new):
+    if (EPOCH.fullmatch(old) and EPOCH.fullmatch(new)) or is_moment(old):
         return False
     is_as_long = len(old) == len(new) or min(len(old), len(new)) >= _LONG_ID
     is_token = all(side.replace("-", "").replace("_", "a").isalnum() for side in (old, new))

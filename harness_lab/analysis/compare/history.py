@@ -18,6 +18,7 @@ from harness_lab.core.values.compare import ABSENT, Difference
 from harness_lab.core.values.notation import data_in
 from harness_lab.core.values.words import words_in
 
+STARTED_OVER = "started over"
 # A side call, such as a judge's, may stand between two requests of one conversation.
 _LOOK_BACK = 4
 # How a message is odd, the message, and what to show before and after.
@@ -97,10 +98,26 @@ class _Account:
         # Steps that hand a request on unchanged share it, and so its marks.
         key = id(history.raw), len(self._replies), id(earlier[-1]) if earlier else 0
         if key not in self._known:
-            self._known[key] = self._read(history, earlier[-_LOOK_BACK:])
+            self._known[key] = self._started_over(history, earlier) or self._read(
+                history, earlier[-_LOOK_BACK:]
+            )
         request, oddities = self._known[key]
         earlier.append(request)
         return oddities
+
+    def _started_over(
+        self, history: History, earlier: list[_Request]
+    ) -> tuple[_Request, list[Oddity]] | None:
+        """The first request again, after the history had grown: all that followed is done twice."""
+        if len(earlier) < 2 or not len(history) == len(earlier[0].history) < len(
+            earlier[-1].history
+        ):
+            return None
+        if history.messages != earlier[0].history.messages:
+            return None
+        shown = (each.messages[-1].shown for each in (earlier[-1].history, history))
+        request = _Request(history, len(self._replies), len(self._results), earlier[0].is_paired)
+        return request, [Oddity(STARTED_OVER, "any", Difference((), *shown), 0)]
 
     def _read(self, history: History, earlier: list[_Request]) -> tuple[_Request, list[Oddity]]:
         made = len(self._replies), len(self._results)

@@ -9,7 +9,7 @@ from harness_lab.analysis.compare.diffing import CHECKERS
 from harness_lab.analysis.compare.edits import Edit
 from harness_lab.analysis.compare.evidence import GoodRuns
 from harness_lab.analysis.compare.held import has_input
-from harness_lab.analysis.compare.history import replies_of
+from harness_lab.analysis.compare.history import STARTED_OVER, replies_of
 from harness_lab.chat.history import chat_in
 from harness_lab.chat.logged import writes_a_call
 from harness_lab.chat.model import CALLS
@@ -52,6 +52,8 @@ class Layers:
             return _blame("model", "verify", "guardrail") if call.name == OUTPUT else Blame(None)
         if delta.kind == "calls":
             return self._of_a_call(delta)
+        if delta.manner == STARTED_OVER:
+            return _blame("model", "context")
         if delta.kind == "sent":
             key = next(iter(delta.shape), None)
             is_turn = any(isinstance(part, int) for part in delta.shape[1:2]) and key != "tools"

@@ -1,5 +1,6 @@
 """What differed earlier in a run, and so may show again further on."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -10,6 +11,11 @@ from harness_lab.core.values.compare import ABSENT
 from harness_lab.core.values.words import words_in
 
 Words = tuple[frozenset[str], frozenset[str]]
+
+
+def marks_of(text: str) -> set[str]:
+    """The characters that are part of no word, number or plain sentence."""
+    return set(re.findall(r"[^\w\s.,-]", text))
 
 
 def words_moved(delta: Delta, edits: Sequence[Edit]) -> Words:

@@ -1,6 +1,7 @@
 """Says a change in a sentence."""
 
 from harness_lab.analysis.compare.changes import ANY_KEY, NOT_JUDGED, Change, Reason
+from harness_lab.analysis.compare.history import STARTED_OVER
 from harness_lab.analysis.compare.incident import SetAside
 from harness_lab.core.records.step_name import EXIT, OUTPUT, StepKind, StepName
 from harness_lab.core.records.trace import Call
@@ -18,6 +19,7 @@ _OF_HISTORY = {
     "dropped": "an earlier {turn} is no longer sent",
     "rewritten": "an earlier {turn} is changed before it is sent again",
     "undelivered": "the model is not sent all that the tool returned",
+    STARTED_OVER: "the conversation starts again from its first request",
     "shuffled": "earlier turns are sent in another order",
     "unanswered": "a tool call is sent without its result",
     "unasked": "a tool result is sent without its call",

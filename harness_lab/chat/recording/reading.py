@@ -131,6 +131,7 @@ class Reader:
         for recording in self._recordings:
             recording.events.sort(key=lambda event: event.began)
             _mark_own(recording)
+            _leave_out_what_tools_ran(recording)
             yield recording
 
 
@@ -162,6 +163,31 @@ def _mark_own(recording: Recording) -> None:
     for each in exchanges:
         if (each.in_process and each.event == "http") or (origins and each.origin in origins):
             vars(each)["own"] = True
+
+
+def _leave_out_what_tools_ran(recording: Recording) -> None:
+    """A script that an agent runs between two calls of its model may crash, or have tests.
+
+    That is no ending of the program's. The model is told of it, which is what counts.
+    """
+    spans: dict[str, tuple[float, float]] = {}
+    for each in (each for each in recording.exchanges if each.event == "model"):
+        spans[each.process] = spans.get(each.process, (each.ended,))[0], each.began
+    ended = {event.process: event.ended for event in recording.events}
+    inner = {
+        name
+        for name, process in recording.processes.items()
+        if name in ended and name not in spans
+        if any(first < process.started and ended[name] < last for first, last in spans.values())
+    }
+    if inner:
+        recording.events = [
+            event
+            for event in recording.events
+            if event.process not in inner or event.event not in ("crash", "test")
+        ]
+        for event in (event for event in recording.events if event.process in inner):
+            event.test = None
 
 
 def _encloses_one_of(outer: Http, others: list[Http]) -> bool:
