@@ -9,7 +9,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
-from proxy.upstreams import STOCK
+from proxy.upstreams import STOCK, ScriptedModel
 
 from harness_lab.analysis.replay.gate import Gate
 from harness_lab.chat.recording.reading import read_recordings
@@ -168,6 +168,17 @@ def test_a_stream_and_a_cancelled_call(model, watch, replay):
     assert (cancelled.cancelled, cancelled.status) == (True, None)
     assert streamed.model_reply.text == "Hello there"
     assert replay(command)[0].exit_code == 0
+
+
+def test_live_asks_the_model_that_is_set_now(model, watch, cli, monkeypatch):
+    watch(*node("await (await ask()).text();"))
+    with ScriptedModel() as other:
+        monkeypatch.setenv("ANTHROPIC_BASE_URL", other.url)
+        changed = node("body.system = 'Be brief.'; await (await ask()).text();")
+        done = cli("replay", "app.jsonl", "--live", "--", *changed)
+        other.shutdown()
+    assert done.exit_code == 0, done.output
+    assert (len(model.seen), len(other.seen)) == (1, 1)
 
 
 def test_a_connection_past_the_proxy_is_never_an_all_clear(watch, replay, cli):

@@ -8,11 +8,13 @@ from aiohttp import web
 
 from harness_lab.adapters.proxy.command.network import Network
 from harness_lab.adapters.proxy.command.relay import Relay
-from harness_lab.adapters.proxy.command.routing import Routing
+from harness_lab.adapters.proxy.command.routing import ORIGIN_HEADER, Routing
 from harness_lab.adapters.proxy.delivery import Delivery
 from harness_lab.adapters.proxy.taping import Taping
+from harness_lab.adapters.proxy.upstream import passed_on
 from harness_lab.recorder.calls import HttpCall, HttpReply, NoAnswer, NoConnection
 from harness_lab.recorder.replaying import Replayed
+from harness_lab.recorder.routes import asks_a_model
 
 
 class _Asking(Replayed):
@@ -39,6 +41,9 @@ class Answering(Relay):
         self._rests: set[asyncio.Task[None]] = set()
 
     async def _answer(self, call: HttpCall, delivery: Delivery) -> web.StreamResponse:
+        if ORIGIN_HEADER not in call.headers and asks_a_model(call):
+            call = call._replace(url=self._routing.as_set_now(call.url))
+        call = call._replace(headers=dict(passed_on(call.headers.items(), ORIGIN_HEADER)))
         asking = _Asking(self._replayer, self._taping.exchanges, call)
         try:
             with self._taping.tap(call) as tap:

@@ -88,6 +88,15 @@ class Routing:
             if (api := api_at(target)) is not None and api.name in each.apis:
                 yield self.upstreams[each.variable].origin + target
 
+    def as_set_now(self, url: str) -> str:
+        """For a call of a model. `--live` must send the key where the command itself would."""
+        for name, default, _, apis in _PROVIDERS:
+            base, api = "".join(self.upstreams[name]), api_at(url)
+            is_its_own = api.name in apis if api else bool(os.environ.get(name))
+            if is_its_own and url.startswith(f"{base}/"):
+                return (os.environ.get(name) or default).rstrip("/") + url.removeprefix(base)
+        return url
+
     def environment(self, given: Mapping[str, str], notes: Path) -> dict[str, str]:
         """Node leaves its `notes` in that folder. A proxy of the user's stays in use."""
         preload = json.dumps(str(Path(__file__).with_name("preload.cjs")), ensure_ascii=False)
