@@ -71,7 +71,7 @@ class Carrying:
 
     @cached_property
     def _other_marks(self) -> set[str]:
-        """Those that one side often prints and the other never, which the replies do not explain."""
+        """Those that only one side prints, and often, where the replies do not explain that."""
         printed = [
             Counter(mark for line in _printed_by(run) for mark in marks_of(line))
             for run in (self._good, self._new)

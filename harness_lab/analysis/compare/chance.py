@@ -64,21 +64,18 @@ def _with(reasons: dict[Change, Reason | None], run: Judged) -> Judged:
         if change in reasons and reasons[change] is not None:
             change = replace(change, reason=reasons[change])
         elif change in reasons:
-            is_own = (
-                first is None or _place(first)[1:3] == _place(change)[1:3] or not change.is_testable
-            )
+            is_own = first is None or not change.is_testable or _is_beside(change, first)
             taken_up |= {change.reason, Reason.REPLY if change.delta.is_reply else None}
             change = replace(change, reason=None, cause=None if is_own else first)
             first = first or change
-        elif (
-            first
-            and change.reason in taken_up
-            and change.reason is not Reason.VARIES
-            and change.reason
-        ):
+        elif first and change.reason in taken_up - {None, Reason.VARIES}:
             change = replace(change, reason=None, cause=first)
         changes.append(change)
     return run._replace(changes=changes)
+
+
+def _is_beside(one: Change, other: Change) -> bool:
+    return (one.delta.step, one.delta.kind) == (other.delta.step, other.delta.kind)
 
 
 def _beyond_chance(runs: Sequence[Judged], evidence: Evidence) -> set[Signature]:
@@ -148,20 +145,19 @@ def _never_seen_to_vary(runs: Sequence[Judged]) -> Iterator[Change]:
 
 def _ids_that_became_one(runs: Sequence[Judged]) -> Iterator[Change]:
     """Among many runs, two short ids are now and then the same by chance."""
-    holders: dict[tuple[object, str], dict[str, list[Change]]] = defaultdict(
-        lambda: defaultdict(list)
-    )
+    holders: dict[tuple[object, str], dict[str, Change]] = defaultdict(dict)
     cases: dict[tuple[object, str], set[str]] = defaultdict(set)
     for run in runs:
         for change in run.changes:
             if change.reason in (Reason.VARIES, Reason.MAY_BE_FRESH) and not change.delta.is_reply:
                 for edit in filter(may_be_fresh, change.edits):
                     key = getattr(run.good, "recording", None), edit.new
-                    holders[key][edit.old].append(change)
+                    holders[key].setdefault(edit.old, change)
                     cases[key].add(run.case)
-    for key, by_old in holders.items():
-        if min(len(by_old), len(cases[key])) >= (2 if len(key[1]) >= _LONG_ID else _FEWEST_CASES):
-            yield from (changes[0] for changes in by_old.values())
+    for (recording, id), by_old in holders.items():
+        fewest = 2 if len(id) >= _LONG_ID else _FEWEST_CASES
+        if min(len(by_old), len(cases[recording, id])) >= fewest:
+            yield from by_old.values()
 
 
 def _of_times(runs: Sequence[Judged]) -> Iterator[tuple[Change, Reason | None]]:
@@ -172,16 +168,14 @@ def _of_times(runs: Sequence[Judged]) -> Iterator[tuple[Change, Reason | None]]:
             if change.reason is Reason.MAY_BE_TIME:
                 by_place[_place(change)._replace(manner="")].append((run, change))
     for seen in by_place.values():
-        times = [
-            moments for _, change in seen for edit in change.edits if (moments := moments_in(edit))
-        ]
+        edits = (edit for _, change in seen for edit in change.edits)
+        times = list(filter(None, map(moments_in, edits)))
         moved = {new - old for old, new in times}
-        if len({id(run) for run, _ in seen}) < 2 and min(moved, default=1) > 0:
+        showing = len({id(run) for run, _ in seen})
+        if showing < 2 and min(moved, default=1) > 0:
             continue
         is_distinct = len({new for _, new in times}) >= len({old for old, _ in times})
-        is_everywhere = len({id(run) for run, _ in seen}) >= sum(
-            _has_part(run, seen[0][1]) for run in runs
-        )
+        is_everywhere = showing >= sum(_has_part(run, seen[0][1]) for run in runs)
         if min(moved, default=0) > 0 and len(moved) > 1 and is_distinct and is_everywhere:
             yield from ((change, Reason.CLOCK) for _, change in seen)
         elif len({old for old, _ in times}) > 1 or min(moved, default=1) < 0:
@@ -190,9 +184,9 @@ def _of_times(runs: Sequence[Judged]) -> Iterator[tuple[Change, Reason | None]]:
 
 def _has_part(run: Judged, change: Change) -> bool:
     delta = change.delta
-    for call in (
-        run.new.trace.of_step(delta.call.step) if delta.kind == "output" and delta.new else ()
-    ):
+    if delta.kind != "output" or delta.new is None:
+        return False
+    for call in run.new.trace.of_step(delta.call.step):
         try:
             part_at(call.output, delta.difference.path)
         except LookupError:
@@ -209,9 +203,8 @@ def _with_moved_calls(runs: list[Judged]) -> list[Judged]:
         if delta.kind == "calls" and None in (delta.old, delta.new) and delta.call.recorded:
             call = delta.call
             if call.layer != "model" and not call.stand_in and not call.name.is_record:
-                lone[call.step, repr((call.inputs.read(), call.output))][delta.old is None].append(
-                    change
-                )
+                sides = lone[call.step, repr((call.inputs.read(), call.output))]
+                sides[delta.old is None].append(change)
     moved = {
         each: Reason.MOVED
         for sides in lone.values()

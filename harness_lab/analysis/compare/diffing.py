@@ -139,9 +139,9 @@ class _Reading:
         earlier, self._chats[new.step, kind] = self._chats.get((new.step, kind)), chats
         grew = earlier is not None and all(map(History.continues, chats, earlier))
         starts = [len(each) for each in earlier] if earlier and grew else [0, 0]
-        found = (
-            [] if before is now else list(self._beside_turns(kind, old, new, before, now, chats))
-        )
+        found: list[Delta] = []
+        if before is not now:
+            found += self._beside_turns(kind, old, new, before, now, chats)
         if chats[0].raw[starts[0] :] != chats[1].raw[starts[1] :]:
             found += self._turns(kind, old, new, chats, starts)
         if found:
@@ -176,13 +176,12 @@ class _Reading:
         lost, gained = left_over(len(before), len(now), twins)
         last_reply = max((at for at, m in enumerate(now) if m.role == "assistant"), default=0)
         pairs = [(twins[at], at) for at in sorted(twins)]
-        for good_at, at in [
-            *((each, None) for each in lost),
-            *((None, each) for each in gained),
-            *pairs,
-        ]:
+        lone: list[tuple[int | None, int | None]] = [(each, None) for each in lost]
+        lone += [(None, each) for each in gained]
+        for good_at, at in [*lone, *pairs]:
             sides = [
-                ABSENT if n is None else side[n].raw for n, side in ((good_at, before), (at, now))
+                ABSENT if good_at is None else before[good_at].raw,
+                ABSENT if at is None else now[at].raw,
             ]
             if sides[0] == sides[1] or not self._is_first(text_key(sides)):
                 continue
@@ -206,17 +205,8 @@ class _Reading:
         for mark in self._marks[1].get((id(new), kind), ()):
             if mark[:2] not in own and self._is_first(mark[:2]):
                 turn = Turn(mark.role, "", is_new=False)
-                yield Delta(
-                    "history",
-                    mark.manner,
-                    mark.difference,
-                    (mark.role,),
-                    old,
-                    new,
-                    turn,
-                    kind,
-                    mark.size,
-                )
+                delta = Delta("history", mark.manner, mark.difference, (mark.role,), old, new, turn)
+                yield replace(delta, after_step=kind, size=mark.size)
 
     @cached_property
     def _marks(self) -> list[dict[tuple[int, str], list[Oddity]]]:
@@ -227,15 +217,12 @@ class _Reading:
         if before == now:
             return
         sides = [unread_keys(before), unread_keys(now)]
-        if before.get("tools") != now.get("tools") and tools_in(before.get("tools")) == tools_in(
-            now.get("tools")
-        ):
-            sides[0]["tools"], sides[1]["tools"] = before.get("tools"), now.get("tools")
+        offered = before.get("tools"), now.get("tools")
+        if offered[0] != offered[1] and tools_in(offered[0]) == tools_in(offered[1]):
+            sides[0]["tools"], sides[1]["tools"] = offered
         if not self._replies_differ:
-            for side, whole in zip(
-                sides, _unshared(history_of(before), history_of(now)), strict=True
-            ):
-                side |= whole
+            histories = _unshared(history_of(before), history_of(now))
+            sides = [side | history for side, history in zip(sides, histories, strict=True)]
         yield from filter(self._is_news, _deltas("sent", *sides, old=old, new=new))
 
     def _is_news(self, delta: Delta) -> bool:

@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Any
@@ -40,13 +41,10 @@ def fingerprints_of(delta: Delta, edits: Sequence[Edit]) -> list[str]:
     wholes = [[None if side is ABSENT else side for side in (old, new)]]
     if delta.kind in ("calls", "history"):
         wholes = [[delta.manner, wholes[0] if delta.manner in ("appeared", "twice") else None]]
-    keys: list[Any] = [[_without_fresh(side) for side in edit[:2]] for edit in edits] or [
-        without_drawn(text_key(wholes))
-    ]
+    keys: list[Any] = [[_without_fresh(edit.old), _without_fresh(edit.new)] for edit in edits]
     place = repr((delta.step, delta.kind, delta.shape))
-    return [
-        hashlib.sha256(f"{place}{key}".encode(errors="replace")).hexdigest()[:10] for key in keys
-    ]
+    texts = (f"{place}{key}" for key in keys or [without_drawn(text_key(wholes))])
+    return [hashlib.sha256(text.encode(errors="replace")).hexdigest()[:10] for text in texts]
 
 
 def _without_fresh(text: str) -> str:
@@ -76,18 +74,14 @@ class Harmless:
                 return Reason.VARIES, ()
             is_accepted = evidence.accepted and fingerprints_of(delta, ())[0] in evidence.accepted
             return Reason.ACCEPTED if is_accepted else None, ()
-        reasons = [self._of_an_edit(delta, edit) for edit in edits]
-        if None in reasons:
-            self.bind(
-                e for e, reason in zip(edits, reasons, strict=True) if reason is Reason.VARIES
-            )
-            return None, tuple(
-                e for e, reason in zip(edits, reasons, strict=True) if reason is None
-            )
-        reason = min(filter(None, reasons), key=list(Reason).index)
-        return reason, tuple(
-            edit for edit, own in zip(edits, reasons, strict=True) if own is reason
-        )
+        by_reason: dict[Reason | None, list[Edit]] = defaultdict(list)
+        for edit in edits:
+            by_reason[self._of_an_edit(delta, edit)].append(edit)
+        if None in by_reason:
+            self.bind(by_reason[Reason.VARIES])
+            return None, tuple(by_reason[None])
+        reason = next(each for each in Reason if each in by_reason)
+        return reason, tuple(by_reason[reason])
 
     def _of_the_whole(self, delta: Delta) -> Reason | None:
         _, old, new = delta.difference
@@ -107,9 +101,8 @@ class Harmless:
             return Reason.CALL_ID
         # A log is read as it stands, while a stored trace was redacted.
         if REDACTED in old or REDACTED in new:
-            is_same = (old and new and REDACTED in (old, new)) or without_secrets(
-                old
-            ) == without_secrets(new)
+            is_all_secret = old and new and REDACTED in (old, new)
+            is_same = is_all_secret or without_secrets(old) == without_secrets(new)
             return Reason.SECRET if is_same else None
         return None
 
@@ -155,9 +148,8 @@ class Harmless:
             return None
         if evidence.among_good.covers(delta, edit) and self._may_vary_so(delta, edit):
             return Reason.VARIES
-        if evidence.among_new.covers(delta, edit) and self._doubt_about(
-            delta, edit, is_measured=False
-        ):
+        is_seen_to_vary = evidence.among_new.covers(delta, edit)
+        if is_seen_to_vary and self._doubt_about(delta, edit, is_measured=False):
             return Reason.VARIES
         return None
 
@@ -165,23 +157,17 @@ class Harmless:
         """Two ids that become one are a difference, and so is a number out of all proportion."""
         if may_be_fresh(edit):
             return edit.old not in self._bound and edit.new not in self._taken
-        return not self._evidence.among_good.is_far_beyond(delta, edit) or self._is_duration(
-            delta, edit
-        )
+        is_far = self._evidence.among_good.is_far_beyond(delta, edit)
+        return not is_far or self._is_duration(delta, edit)
 
     def doubt_about(self, delta: Delta, edits: Sequence[Edit]) -> Reason | None:
         """Why another run could show that all these edits are harmless."""
-        evidence = self._evidence
-        is_measured = (
-            delta.step in evidence.among_good.steps or delta.step in evidence.among_new.steps
-        )
-        doubts = [self._doubt_about(delta, edit, is_measured) for edit in edits]
-        if (
-            not edits
-            and any(map(is_unknown, delta.difference[1:]))
-            and ABSENT not in delta.difference
-        ):
+        _, old, new = delta.difference
+        if not edits and (is_unknown(old) or is_unknown(new)) and ABSENT not in (old, new):
             return Reason.UNREADABLE
+        sides = self._evidence.among_good, self._evidence.among_new
+        is_measured = any(delta.step in side.steps for side in sides)
+        doubts = [self._doubt_about(delta, edit, is_measured) for edit in edits]
         return None if None in doubts else next(iter(doubts), None)
 
     def _doubt_about(self, delta: Delta, edit: Edit, is_measured: bool) -> Reason | None:
@@ -197,9 +183,8 @@ class Harmless:
     def _is_duration(self, delta: Delta, edit: Edit) -> bool:
         if delta.old is None or delta.new is None:
             return False
-        return may_be_a_duration(
-            edit, ((delta.old, self._good.trace), (delta.new, self._new.trace))
-        )
+        calls = (delta.old, self._good.trace), (delta.new, self._new.trace)
+        return may_be_a_duration(edit, calls)
 
     def _is_fresh(self, delta: Delta, edit: Edit) -> bool:
         """An id that the run was given is not made up, and nor is one that a good run has."""
@@ -210,12 +195,8 @@ class Harmless:
         seen_at = max(self._first_seen.get(word, float("inf")) for word in words_in(edit.old))
         until = delta.old.started if delta.old else float("inf")
         is_opening = delta.turn is not None and delta.turn.role == "user"
-        return (
-            is_opening
-            or seen_at > until
-            or (seen_at == until and delta.kind == "input")
-            or seen_at == float("inf")
-        )
+        is_first_given = seen_at == until and delta.kind == "input"
+        return is_opening or is_first_given or seen_at > until or seen_at == float("inf")
 
     @cached_property
     def _first_seen(self) -> dict[str, float]:

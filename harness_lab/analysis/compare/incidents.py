@@ -1,5 +1,6 @@
 """Groups the changes of many runs into incidents, one for each cause, and what is set aside."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -9,7 +10,8 @@ from typing import NamedTuple
 from harness_lab.adapters.watching.runs import question_of
 from harness_lab.analysis.compare.cases import is_program
 from harness_lab.analysis.compare.chance import Judged
-from harness_lab.analysis.compare.changes import ANY_KEY, Change, Reason, Standing
+from harness_lab.analysis.compare.changes import ANY_KEY, Change, Delta, Reason, Signature, Standing
+from harness_lab.analysis.compare.edits import Edit
 from harness_lab.analysis.compare.evidence import Evidence
 from harness_lab.analysis.compare.harmless import fingerprints_of
 from harness_lab.analysis.compare.incident import MOST_EXAMPLES, Example, Incident, SetAside
@@ -21,6 +23,15 @@ from harness_lab.core.values.paths import Path
 
 _MOST_CONSEQUENCES = 8
 _MOST_HUNKS = 4
+_NEARLY_ALL = 0.8
+_LISTED_BY_STEP = (
+    Reason.REPLY,
+    Reason.OTHER_REPLY,
+    Reason.CALL_ID,
+    Reason.RACE,
+    Reason.NOT_SENT,
+    Reason.ENVELOPE,
+)
 _ROLE_ORDER: dict[object, int] = {("user",): 0, ("tool",): 1}
 
 
@@ -63,18 +74,13 @@ def _group(change: Change) -> Hashable:
     layer, step, kind, _, _ = change.signature
     call = change.delta.new or change.delta.old
     if call is None or layer is None:
-        return (
-            layer,
-            call and call.name.kind is StepKind.PROGRAM and call.name.name.split()[0],
-            kind == "case",
-        )
+        # All tests go together, and so do all exits.
+        sort = call and call.name.kind is StepKind.PROGRAM and call.name.name.split()[0]
+        return layer, sort, kind == "case"
     if call.name.kind is StepKind.EFFECT:
         return layer, StepKind.EFFECT
-    if (
-        call.layer == "tool"
-        and call.name.kind is not StepKind.HTTP
-        and (kind in ("input", "calls"))
-    ):
+    is_a_tool = call.layer == "tool" and call.name.kind is not StepKind.HTTP
+    if is_a_tool and kind in ("input", "calls"):
         # One piece of code hands all tools their calls, and one retries them.
         return layer, kind
     if call.name.agent and call.recorded and call.recorded.role == layer:
@@ -86,30 +92,31 @@ def _group(change: Change) -> Hashable:
 
 def _hunks_of(seen: list[_Seen]) -> list[list[_Seen]]:
     """Edits in lines of the instructions that lie apart can be accepted one by one."""
-    is_of_text = all(
-        s.change.edits and s.change.delta.call.name.is_like(INSTRUCTIONS)
-        for s in seen
-        if s.change.delta.new
-    )
-    if not is_of_text or not all(each.change.delta.new for each in seen):
+    if not all(_is_of_instructions(each.change) for each in seen):
         return [seen]
-    hunks: dict[str, list[_Seen]] = defaultdict(list)
+    hunks: dict[Hashable, list[_Seen]] = defaultdict(list)
     for each in seen:
-        lines = str(each.change.delta.difference.left).splitlines()
-        first, reached = 0, -2
-        by_line = defaultdict(list)
-        for edit in each.change.edits:
-            first, reached = (
-                (first if edit.line <= reached + 1 else edit.line),
-                edit.line + edit.old.count("\n"),
-            )
-            by_line[first].append(edit)
-        for edits in by_line.values():
-            change = replace(each.change, edits=tuple(edits))
-            hunks[f"{edits[0].anchor}{edits[0].line < len(lines)}"].append(
-                each._replace(change=change)
-            )
+        length = len(str(each.change.delta.difference.left).splitlines())
+        for edits in _adjoining(each.change.edits):
+            part = each._replace(change=replace(each.change, edits=tuple(edits)))
+            hunks[edits[0].anchor, edits[0].line < length].append(part)
     return list(hunks.values()) if len(hunks) <= _MOST_HUNKS else [seen]
+
+
+def _is_of_instructions(change: Change) -> bool:
+    call = change.delta.new
+    return bool(change.edits) and call is not None and call.name.is_like(INSTRUCTIONS)
+
+
+def _adjoining(edits: Sequence[Edit]) -> list[list[Edit]]:
+    """In groups whose lines touch."""
+    groups: list[list[Edit]] = []
+    for edit in edits:
+        last = groups[-1][-1] if groups else None
+        if last is None or edit.line > last.line + last.old.count("\n") + 1:
+            groups.append([])
+        groups[-1].append(edit)
+    return groups
 
 
 def _fold_stragglers(
@@ -127,113 +134,106 @@ def _fold_stragglers(
 def _with_effects(
     incident: Incident, causes: list[_Seen], effects: list[_Seen], of: int, evidence: Evidence
 ) -> Incident:
-    own_edits = {edit[:2] for seen in causes for edit in seen.change.edits}
     cause, groups = _group(causes[0].change), defaultdict[Hashable, list[_Seen]](list)
-    fingerprints = {
-        each for s in causes for each in fingerprints_of(s.change.delta, s.change.edits)
-    }
     for seen in effects:
-        change, delta = seen.change, seen.change.delta
-        call = delta.new or delta.old
-        edits = [
-            e
-            for e in change.edits
-            if e[:2] in own_edits or _group(change) != cause or not incident.detail
-        ]
-        # A crash or a failing test is never accepted along with something else.
-        is_an_ending = delta.kind in ("crash", "case") or (
-            call and call.name.kind is StepKind.PROGRAM and call.name != OUTPUT
-        )
-        if not is_an_ending and (edits or not change.edits):
-            fingerprints.update(fingerprints_of(delta, edits))
-        is_echo = delta.kind in ("input", "sent") or (
-            call is not None and call.stand_in and delta.kind != "calls"
-        )
-        if _group(change) != cause and not (is_echo and delta.kind != "history"):
-            groups[_group(change)].append(seen)
+        if _group(seen.change) != cause and not _is_an_echo(seen.change.delta):
+            groups[_group(seen.change)].append(seen)
+    # The last is how the run ends, which is always worth showing.
     ordered = sorted(groups.values(), key=lambda seen: seen[0].change.layer is None)
     kept = ordered[: _MOST_CONSEQUENCES - 1] + ordered[_MOST_CONSEQUENCES - 1 :][-1:]
-    consequences = tuple(_incident(seen, of, evidence) for seen in kept)
-    crashes = (s.change for s in effects if s.change.delta.kind == "crash" and s.run.new.error)
-    crashed = next((s.run for s in effects if s.change in crashes), None)
-    source = incident.source or (crashed and _line_that_raised(crashed)) or None
-    unverified = _unverified([*causes, *effects]) if evidence.is_held else 0
+    crashed = (s.run for s in effects if s.change.delta.kind == "crash" and s.run.new.error)
     return replace(
         incident,
-        consequences=consequences,
-        fingerprints=frozenset(fingerprints),
-        unverified=unverified,
-        source=source,
+        consequences=tuple(_incident(seen, of, evidence) for seen in kept),
+        fingerprints=frozenset(_fingerprints(causes, effects, is_a_hunk=bool(incident.detail))),
+        unverified=_unverified([*causes, *effects]) if evidence.is_held else 0,
+        source=incident.source or next(map(_line_that_raised, crashed), None),
     )
+
+
+def _is_an_echo(delta: Delta) -> bool:
+    """Whether it only shows an earlier difference again, as the next call's input."""
+    call = delta.new or delta.old
+    if delta.kind in ("history", "calls"):
+        return False
+    return delta.kind in ("input", "sent") or (call is not None and call.stand_in)
+
+
+def _fingerprints(causes: list[_Seen], effects: list[_Seen], is_a_hunk: bool) -> Iterator[str]:
+    """What accepting the incident takes as meant."""
+    for _, change, _ in causes:
+        yield from fingerprints_of(change.delta, change.edits)
+    own_edits = {edit[:2] for seen in causes for edit in seen.change.edits}
+    for _, change, _ in effects:
+        edits: Sequence[Edit] = change.edits
+        if is_a_hunk and _group(change) == _group(causes[0].change):
+            edits = [edit for edit in edits if edit[:2] in own_edits]
+        if not _is_an_ending(change.delta) and (edits or not change.edits):
+            yield from fingerprints_of(change.delta, edits)
+
+
+def _is_an_ending(delta: Delta) -> bool:
+    """A crash or a failing test is never accepted along with something else."""
+    call = delta.new or delta.old
+    is_the_programs = call is not None and call.name.kind is StepKind.PROGRAM
+    return delta.kind in ("crash", "case") or (is_the_programs and delta.call.name != OUTPUT)
 
 
 def _unverified(seen: list[_Seen]) -> int:
     """A recorded reply cannot react to a changed request."""
-    since: dict[int, tuple[Judged, int]] = {}
+    since: dict[int, float] = defaultdict(lambda: math.inf)
     for run, change, _ in seen:
         call = change.delta.new
         if call is not None and (call.stand_in or call.layer == "model"):
-            since[run.new_at] = (
-                run,
-                min(call.started, since.get(run.new_at, (run, call.started))[1]),
-            )
-    return sum(
-        call.started >= start
-        for run, start in since.values()
-        for call in run.new.trace.of_layer("model")
-    )
+            since[run.new_at] = min(since[run.new_at], call.started)
+    runs = {each.run.new_at: each.run.new for each in seen}
+    return sum(c.started >= since[at] for at in runs for c in runs[at].trace.of_layer("model"))
 
 
 def _incident(seen: list[_Seen], of: int, evidence: Evidence) -> Incident:
-    shapes = _merged_shapes(seen)
-    signatures = [s.change.signature._replace(path=shapes[s.change.delta.shape]) for s in seen]
-    counts = Counter(
-        each
-        for _, each in dict.fromkeys(zip((s.run.new_at for s in seen), signatures, strict=True))
-    )
-    places = Counter(s[:4] for s in counts.elements())
-    # On a tie, the first one seen. Of doubled turns, the user's are the easiest to picture.
-    place = max(places, key=lambda p: (places[p], p[2] == "history", -_ROLE_ORDER.get(p[3], 2)))
-    signature = max((s for s in counts if s[:4] == place), key=counts.__getitem__)
-    matching = [s for s, own in zip(seen, signatures, strict=True) if own == signature]
-    shown = sorted(
-        {s.run.new_at: s for s in reversed(matching)}.values(), key=lambda s: s.run.new_at
-    )
-    first, repeats = shown[0].change, evidence.among_good
-    call, varied = (
-        first.delta.old or first.delta.new,
-        repeats.counts[signature._replace(layer=None)],
-    )
+    signature, matching, is_one_way = _commonest(seen)
+    shown = {each.run.new_at: each for each in reversed(matching)}
+    firsts = [shown[at] for at in sorted(shown)]
+    first = firsts[0].change
     field = field_of(first, signature.path)
-    is_outside = all(is_program(each.run.new) for each in seen)
-    is_a_hunk = (
-        evidence.is_held
-        and bool(first.edits)
-        and call is not None
-        and call.name.is_like(INSTRUCTIONS)
-    )
+    runs = len({each.run.new_at for each in seen if not is_program(each.run.new)})
+    good_of, examples = sum(not is_program(run) for run in evidence.good.runs), firsts
+    if first.delta.kind == "case":
+        runs, of = len(seen), of + len(seen)
+    elif not runs:
+        # It is outside any conversation, so the whole program is its one run.
+        runs, of, good_of, examples = 1, 1, 1, matching
+    varied = evidence.among_good.counts[signature._replace(layer=None)]
     return Incident(
         signature.layer,
         signature.step,
         field,
-        sentence_for(first, field, one_way=counts[signature] * 5 >= places[place] * 4),
-        len(seen)
-        if first.delta.kind == "case"
-        else len({each.run.new_at for each in seen if is_outside or not is_program(each.run.new)}),
-        of + len(seen) if first.delta.kind == "case" else 1 if is_outside else of,
-        _source_of(first, shown[0].run),
-        tuple(map(_example, (matching if is_outside else shown)[:MOST_EXAMPLES])),
+        sentence_for(first, field, one_way=is_one_way),
+        runs,
+        of,
+        _source_of(first, firsts[0].run),
+        tuple(map(_example, examples[:MOST_EXAMPLES])),
         varied,
-        repeats.pairs
-        if varied
-        else 1
-        if is_outside and first.delta.kind != "case"
-        else sum(not is_program(run) for run in evidence.good.runs),
+        evidence.among_good.pairs if varied else good_of,
         after_step=first.delta.after_step if first.delta.kind == "input" else None,
         suspects=first.suspects,
-        agent=_agent_of(shown[0]),
-        detail=first.edits[0].anchor if is_a_hunk else "",
+        agent=_agent_of(firsts[0]),
+        detail=first.edits[0].anchor if evidence.is_held and _is_of_instructions(first) else "",
     )
+
+
+def _commonest(seen: list[_Seen]) -> tuple[Signature, list[_Seen], bool]:
+    """The change that most runs have, where it is seen, and whether it nearly always goes so."""
+    shapes = _merged_shapes(seen)
+    having: dict[Signature, list[_Seen]] = defaultdict(list)
+    for each in seen:
+        having[each.change.signature._replace(path=shapes[each.change.delta.shape])].append(each)
+    counts = Counter({key: len({each.run.new_at for each in own}) for key, own in having.items()})
+    places = Counter(key._replace(manner="") for key in counts.elements())
+    # On a tie, the first one seen. Of doubled turns, the user's are the easiest to picture.
+    place = max(places, key=lambda p: (places[p], p.kind == "history", -_ROLE_ORDER.get(p.path, 2)))
+    best = max((key for key in counts if key._replace(manner="") == place), key=counts.__getitem__)
+    return best, having[best], counts[best] >= _NEARLY_ALL * places[place]
 
 
 def _merged_shapes(seen: list[_Seen]) -> dict[Path, Path]:
@@ -282,18 +282,13 @@ def _source_of(change: Change, run: Judged) -> str | None:
 
 def _sides(change: Change) -> tuple[str, str]:
     difference = change.delta.difference
-    if (
-        change.edits
-        and isinstance(difference.left, str)
-        and len(difference.left) > CHANGE_WIDTH // 2
-    ):
+    is_long = isinstance(difference.left, str) and len(difference.left) > CHANGE_WIDTH // 2
+    if change.edits and is_long:
         difference = _around(difference, change)
     before, after = both_sides(difference, CHANGE_WIDTH)
-    return (
-        (no_arguments(before), no_arguments(after))
-        if change.delta.kind == "calls"
-        else (before, after)
-    )
+    if change.delta.kind == "calls":
+        return no_arguments(before), no_arguments(after)
+    return before, after
 
 
 def _around(difference: Difference, change: Change) -> Difference:
@@ -329,15 +324,8 @@ def set_aside_in(runs: Iterable[Judged], standing: Standing, is_held: bool) -> I
     for run in runs:
         for change in run.changes:
             if change.standing is standing:
-                is_one = change.reason in (
-                    Reason.REPLY,
-                    Reason.OTHER_REPLY,
-                    Reason.CALL_ID,
-                    Reason.RACE,
-                    Reason.NOT_SENT,
-                    Reason.ENVELOPE,
-                )
-                key = change.reason, change.delta.step, () if is_one else change.delta.shape
+                shape = () if change.reason in _LISTED_BY_STEP else change.delta.shape
+                key = change.reason, change.delta.step, shape
                 groups[key].append(_Seen(run, change, 0))
     for seen in groups.values():
         first = seen[0].change
