@@ -1,3 +1,4 @@
+import os
 import sys
 import time
 
@@ -65,6 +66,7 @@ def command(
     """
     from harness_lab.analysis.replay.cases import write_case
     from harness_lab.analysis.replay.gate import Gate
+    from harness_lab.cli.report.annotations import annotations_of
     from harness_lab.cli.report.incident_text import comparison_report
     from harness_lab.cli.report.replay_summary import write_replay_summary
     from harness_lab.cli.report.replay_text import case_report, last_errors, update_report
@@ -98,6 +100,8 @@ def command(
     if result.incidents and not (accept or case or output):
         end += again("if the first is meant, accept it", "--accept", result.incidents[0].id)
     show(comparison_report(result, verbose=verbose, read=read, end=end))
+    if os.environ.get("GITHUB_ACTIONS") == "true":
+        show(annotations_of(result))
     if result.incidents or not result.conclusive:
         sys.exit(Exit.FOUND if result.incidents else Exit.INCONCLUSIVE)
 

@@ -1,6 +1,7 @@
 """What `compare` writes for CI: JUnit XML, and a summary for a pull request."""
 
 from harness_lab.analysis.compare.comparison import Comparison
+from harness_lab.cli.report.culprit_text import culprit_rows
 from harness_lab.cli.report.incident_text import details, headline, set_aside_line, verdict_of
 from harness_lab.cli.report.junit import Row, write_suite
 from harness_lab.cli.report.markdown import render_markdown
@@ -18,6 +19,7 @@ def write_junit(path: FilePath, result: Comparison, target: str, seconds: float)
         name = f"{place} ({number})" if place in blamed else place
         blamed.add(place)
         lines = [f"{label}: {text}" for label, text in details(incident)]
+        lines += [f"{label}: {text}" if label else text for label, text in culprit_rows(incident)]
         rows.append(Row(target, name, ("failure", headline(incident)), lines))
     steps = dict.fromkeys(f"{call.layer} {call.step}" for run in result.new for call in run.trace)
     if result.conclusive:

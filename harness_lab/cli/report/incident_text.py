@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from harness_lab.analysis.compare.comparison import Comparison
 from harness_lab.analysis.compare.incident import Incident, SetAside
 from harness_lab.chat.logs.tally import first_few
+from harness_lab.cli.report.culprit_text import culprit_rows
 from harness_lab.cli.report.screen import Listing, Part, Row, next_step, notes, screen
 from harness_lab.core.records.step_name import StepKind, StepName
 from harness_lab.core.values.describe import counted, shorten
@@ -13,6 +14,7 @@ _MOST_IN_FULL = 3
 _MOST_LISTED = 8
 _MOST_OPEN = 5
 _MOST_CONSEQUENCES = 3
+_MOST_LINES_OF_DIFF = 10
 _WIDTH = 110
 
 
@@ -26,6 +28,8 @@ def comparison_report(
         facts = (
             details(incident, verbose=verbose, with_id=result.evidence.is_held) if in_full else ()
         )
+        guilty = culprit_rows(incident, None if verbose else _MOST_LINES_OF_DIFF * in_full)
+        facts = (*facts, *guilty)
         gap = [""] * (in_full or number == _MOST_IN_FULL + 1)
         lines = (Row(f"   {name:<7} {text}") for name, text in facts)
         items.append([*gap, f"{number}. {headline(incident)}", *lines])

@@ -12,6 +12,7 @@ from harness_lab.analysis.compare.harmless import fingerprints_of
 from harness_lab.analysis.compare.incident import Incident
 from harness_lab.analysis.compare.wording import field_of
 from harness_lab.analysis.replay.gate import Gate
+from harness_lab.cli.report.culprit_text import culprits_of
 from harness_lab.cli.report.incident_text import (
     details,
     explained_line,
@@ -72,6 +73,7 @@ def write_replay_summary(path: FilePath, gate: Gate, result: Comparison) -> None
             open_rows=result.not_judged[:_MOST_OPEN],
             notes=[*([explained_line(result)] if result.explained else []), *notes_of(result)],
             headline=headline,
+            culprits_of=culprits_of,
             set_aside_line=set_aside_line,
         )
 

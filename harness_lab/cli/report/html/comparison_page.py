@@ -10,9 +10,10 @@ from harness_lab.analysis.compare.changes import step_shown
 from harness_lab.analysis.compare.comparison import Comparison
 from harness_lab.analysis.compare.held import has_input, input_of
 from harness_lab.analysis.compare.incident import Incident
+from harness_lab.cli.report.culprit_text import culprits_of
 from harness_lab.cli.report.html.page import Pool, write_page
 from harness_lab.cli.report.html.value_view import pieces
-from harness_lab.cli.report.incident_text import details, headline, verdict_of
+from harness_lab.cli.report.incident_text import details, headline, notes_of, verdict_of
 from harness_lab.cli.report.masking import Mask
 from harness_lab.core.files.writing import FilePath
 from harness_lab.core.records.run import Run
@@ -53,6 +54,7 @@ def write_comparison_page(path: FilePath, result: Comparison, good: str, new: st
         for incident in result.incidents[:_MOST_INCIDENTS]
     ]
     values = {"result": result, "verdict": verdict_of(result), "good": good, "new": new}
+    values |= {"culprits_of": culprits_of, "notes": notes_of(result)}
     write_page(path, "comparison.html.j2", [], Pool(), mask, incidents=shown, **values)
 
 
