@@ -88,7 +88,7 @@ class Blame:
     def by_experiment(self, verdict: Verdict, budget: Budget) -> Blamed:
         started, first = time.monotonic(), Seen.of(verdict)
         second, reach = self._traced(verdict)
-        notes = [self._trouble] if self._trouble else []
+        notes: list[str] = []
         sources = [each for each in (self._own, *self._upgrades(reach, notes)) if each.files]
         left = budget.seconds - (time.monotonic() - started)
         budget = replace(budget, runs=budget.runs - self._replays, seconds=left)
@@ -105,6 +105,8 @@ class Blame:
                 notes.append(f"Incident {number}: {answer.caveat}.")
             found = replace(incident, culprits=tuple(answer.culprits))
             incidents.append(settled(found, verdict.replayed.recording))
+        if self._trouble and not all(any(c.confirmed for c in i.culprits) for i in incidents):
+            notes.insert(0, self._trouble)
         result = self._result(verdict, reach)
         result.incidents = incidents
         result.notes += [*notes, *self._limits(sources, experiments, is_explained=bool(notes))]

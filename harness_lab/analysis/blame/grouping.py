@@ -15,6 +15,7 @@ from harness_lab.analysis.blame.lines import (
     variables_in,
 )
 from harness_lab.analysis.blame.outline import FUNCTIONS, Block, Kind, depth_after, parsed
+from harness_lab.analysis.blame.search import Level
 
 Groups = list[list[Edit]]
 
@@ -76,7 +77,10 @@ def by_statement(edits: Sequence[Edit]) -> Groups:
     return groups
 
 
-LEVELS = (with_their_callers, by_unit, with_their_variables, by_statement)
+_DOWN_TO_UNITS = (Level(with_their_callers), Level(by_unit))
+LEVELS = (*_DOWN_TO_UNITS, Level(with_their_variables, 6), Level(by_statement, 4))
+# In a package it is mostly enough to know the function.
+LEVELS_OF_PACKAGES = (*_DOWN_TO_UNITS, Level(with_their_variables, 2), Level(by_statement, 1))
 
 
 def _is_whole(unit: Unit, undone: list[Edit]) -> bool:
@@ -103,6 +107,12 @@ def _changed_interface(edit: Edit) -> str | None:
     if old and new and block.kind is Kind.FUNCTION and _parameters(old) != _parameters(new):
         return owner if block.name in ("__init__", "constructor") else block.name
     return None
+
+
+def new_parameters(unit: Unit) -> set[str]:
+    if not (unit.old and unit.new and unit.old.kind is unit.new.kind is Kind.FUNCTION):
+        return set()
+    return {*_parameters(unit.new)} - {*_parameters(unit.old)}
 
 
 def _parameters(block: Block) -> list[str]:

@@ -8,16 +8,17 @@ from harness_lab.analysis.blame.change import Change
 from harness_lab.analysis.blame.culprit import Culprit
 from harness_lab.analysis.blame.edits import Edit
 from harness_lab.analysis.blame.experiments import Experiments, Files, JudgedMixes, Mixes
-from harness_lab.analysis.blame.grouping import LEVELS, by_unit
+from harness_lab.analysis.blame.grouping import LEVELS, LEVELS_OF_PACKAGES, by_unit
 from harness_lab.analysis.blame.likelihood import Likelihood
 from harness_lab.analysis.blame.outcomes import Judge
 from harness_lab.analysis.blame.reach import Reach
-from harness_lab.analysis.blame.search import Finding, Outcome, OutOfBudget, Search
+from harness_lab.analysis.blame.search import Finding, Level, Outcome, OutOfBudget, Search
 from harness_lab.analysis.blame.sources import Source
 from harness_lab.analysis.compare.incident import Incident
 
 Sources = frozenset[Source]
 
+_MOST_INSEPARABLE_UNITS = 4
 _STAYS = (
     "it is still there with the whole change undone. Its cause may be in the environment, in a "
     "file that git ignores, or older than the base"
@@ -57,7 +58,7 @@ class Inquiry:
         """Each is undone as a whole, which is sure to fit together."""
         for undone in (self._sources, *([each] for each in self._sources)):
             if bench.run([frozenset(undone)]) == [Outcome.GONE]:
-                return Search(undone, [_one_by_one], self._files_that_ran, bench).finding()
+                return Search(undone, [Level(_one_by_one)], self._files_that_ran, bench).finding()
         return None
 
     def _files_that_ran(self, sources: Sequence[Source]) -> float:
@@ -68,17 +69,20 @@ class Inquiry:
     def _guilty_edits(
         self, incident: Incident, strict: Judge, judge: Judge, sources: Finding[Source]
     ) -> Answer:
+        levels = LEVELS_OF_PACKAGES if all(each.package for each in sources.guilty) else LEVELS
         for as_written in (False, True):
             change, mixes = self._cut(
                 sources.guilty | sources.partners, sources.context, as_written
             )
             likelihood = Likelihood(change.ran, incident)
             found = Search(
-                change.mixer.edits, LEVELS, likelihood, JudgedMixes(mixes, judge)
+                change.mixer.edits, levels, likelihood, JudgedMixes(mixes, judge)
             ).finding()
             if found.is_proved or self._experiments.is_spent:
                 break
-        if not found.is_proved or not (found.is_smallest or len(by_unit([*found.guilty])) == 1):
+        most_units = 1 if self._experiments.is_spent else _MOST_INSEPARABLE_UNITS
+        is_narrow = found.is_smallest or len(by_unit([*found.guilty])) <= most_units
+        if not (found.is_proved and is_narrow):
             caveat = None if self._experiments.is_spent else _INSEPARABLE
             return Answer(change.likeliest(incident, found.guilty), caveat)
         proof = mixes.seen[found.guilty | found.context]

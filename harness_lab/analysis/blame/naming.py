@@ -1,5 +1,6 @@
 """Turns guilty edits into culprits: their files, lines, functions and diffs."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache, cached_property
@@ -8,10 +9,14 @@ from typing import NamedTuple
 from harness_lab.analysis.blame.culprit import Culprit, Role
 from harness_lab.analysis.blame.edits import Edit, Manner
 from harness_lab.analysis.blame.grouping import by_unit
-from harness_lab.analysis.blame.likelihood import WhatRan
+from harness_lab.analysis.blame.likelihood import RAN, WhatRan
 from harness_lab.analysis.blame.lines import Language, Line, bytes_of
 from harness_lab.analysis.blame.mixing import Mixer
-from harness_lab.analysis.blame.new_code import NewCode, with_earlier_statements
+from harness_lab.analysis.blame.new_code import (
+    NewCode,
+    across_new_parameters,
+    with_earlier_statements,
+)
 from harness_lab.analysis.blame.outline import Block, Kind, function_at, outline_of
 from harness_lab.analysis.blame.sources import ChangedFile
 from harness_lab.recorder.secrets.redacting import without_secrets
@@ -50,7 +55,10 @@ class Naming:
         # To load a module is no part of what it does wrong.
         others = [edit for edit in self._mixer.edits if edit in partners and edit not in edits]
         others = [edit for edit in others if not _is_an_import(edit)]
-        helpers = list(self._helpers_of([*edits, *others]))
+        linked = across_new_parameters([*edits, *others], self._mixer)
+        linked = [edit for edit in linked if self._ran.weight(edit) >= RAN]
+        helpers = list(self._of_edits(linked, "helper", False))
+        helpers += self._helpers_of([*edits, *others, *linked])
         named = [edit for edit in edits if not (helpers and _is_an_import(edit))]
         found = [*self._of_edits(named, "edit", True), *self._of_edits(others, "partner", True)]
         in_packages = [each for each in (*found, *helpers) if each.package]
@@ -68,9 +76,14 @@ class Naming:
         innocent = [e for e in self._mixer.edits if e.manner is Manner.LINES and e not in edits]
         behind = list(self._new_code.lines_behind(edits))
         shared = self._new_code.used_by(innocent)[0] if behind else []
+        # The fields of a class come with it.
+        places: dict[tuple[ChangedFile, object, bool], list[_Spot]] = defaultdict(list)
         for helper, lines in behind:
-            spots = [_Spot(line.number, (), [line]) for line in lines]
-            yield from self._culprits(helper.file, spots, "helper", helper not in shared)
+            holder = function_at(self._outline(helper.file), lines[0].number) or helper
+            spots = (_Spot(line.number, (), [line]) for line in lines)
+            places[helper.file, holder, helper not in shared] += spots
+        for (file, _, confirmed), own in places.items():
+            yield from self._culprits(file, sorted(own, key=lambda s: s.at), "helper", confirmed)
 
     def _of_edits(self, edits: Sequence[Edit], role: Role, confirmed: bool) -> Iterator[Culprit]:
         for own in by_unit(edits):

@@ -10,9 +10,16 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from harness_lab.analysis.blame.edits import Edit, Manner
-from harness_lab.analysis.blame.grouping import by_statement, by_unit, variables_of
+from harness_lab.analysis.blame.grouping import by_statement, by_unit, new_parameters, variables_of
 from harness_lab.analysis.blame.likelihood import WhatRan
-from harness_lab.analysis.blame.lines import Language, Line, joined, names_bound_in, variables_in
+from harness_lab.analysis.blame.lines import (
+    Language,
+    Line,
+    joined,
+    names_bound_in,
+    names_in,
+    variables_in,
+)
 from harness_lab.analysis.blame.mentions import Mentions
 from harness_lab.analysis.blame.mixing import Mixer, is_an_addition
 from harness_lab.analysis.blame.outline import FUNCTIONS, Block, Kind, outline_of
@@ -45,6 +52,30 @@ def with_earlier_statements(guilty: Iterable[Edit], mixer: Mixer) -> list[Edit]:
                     read_before = variables_in(line for edit in statement for line in edit.old)
                     wanted |= variables_in(lines) - read_before
     return [edit for edit in mixer.edits if edit in found]
+
+
+def across_new_parameters(guilty: Sequence[Edit], mixer: Mixer) -> list[Edit]:
+    """The callers that fill a new parameter which they read, or the lines that read what they pass.
+
+    Either end may be the wrong one, and neither works without the other.
+    """
+    in_place, found = [edit for edit in mixer.edits if edit.manner is Manner.LINES], set[Edit]()
+    for own in by_unit(in_place):
+        unit = own[0].unit
+        if unit.new is None or not (parameters := new_parameters(unit)):
+            continue
+        is_made = unit.new.name in ("__init__", "constructor")
+        name = unit.new.owner.rpartition(".")[2] if is_made else unit.new.name
+        readers = [edit for edit in own if parameters & variables_in(edit.new)]
+        callers = [
+            edit
+            for edit in in_place
+            if edit.unit is not unit and edit.unit.new and name in names_in(edit.unit.new.lines)
+            if names_in(edit.new) & {name, *parameters}
+        ]
+        for one, other in ((readers, callers), (callers, readers)):
+            found.update(other if any(edit in guilty for edit in one) else ())
+    return [edit for edit in in_place if edit in found and edit not in guilty]
 
 
 class NewCode:

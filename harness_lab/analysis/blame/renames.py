@@ -6,6 +6,7 @@ A wrong rewriting only spoils an experiment. Blame then tries again with the tex
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from harness_lab.analysis.blame.lines import WORD, Language, Line, names_bound_in, names_in
@@ -14,11 +15,12 @@ from harness_lab.analysis.blame.pairing import fine_hunks
 from harness_lab.core.files.revisions import hunks
 
 _TOKEN = re.compile(r"\w+|[^\w\s\"]")
+_KEY = re.compile(r"""(["'])(\w+)\1""")
 _RECEIVER = re.compile(r"(\w*)\W?(?<!\.)\.$")
 
 
 class Use(NamedTuple):
-    """A name in code. `of` is the word before its dot, and None unless it is an attribute."""
+    """A name in code. `of` is the word before an attribute's dot, or a quote for a key."""
 
     name: str
     of: str | None
@@ -33,6 +35,7 @@ class Renames:
         seen: Counter[tuple[str, str]] = Counter()
         defined = set()
         self._replaced: set[Use] = set()
+        files = [(_with_keys(old), _with_keys(new)) for old, new in files]
         for old, new in (pair for file in files for pair in _edited_lines(*file)):
             for before, now in _substitutions(old, new):
                 seen[before, now] += 1
@@ -47,7 +50,11 @@ class Renames:
 
     def applied(self, old: list[Line], new: list[Line], language: Language) -> str:
         """The old text. A name stays in any function whose new version still has it."""
-        before, now = _scopes(old, language), _scopes(new, language)
+        before, now = (
+            {scope: _with_keys(lines) for scope, lines in _scopes(side, language).items()}
+            for side in (old, new)
+        )
+        new = _with_keys(new)
         texts = {line.number: line.text for line in old}
         for scope, lines in before.items():
             twin = next((now[each] for each in self._spellings(scope) if each in now), new)
@@ -73,6 +80,18 @@ class Renames:
         return [each.removeprefix(".") for each in spellings]
 
 
+def _with_keys(lines: list[Line]) -> list[Line]:
+    """A string of one word counts as code, since the keys of a dict get renamed too."""
+    shown = []
+    for line in lines:
+        code = line.code
+        for key in _KEY.finditer(line.text):
+            if not code[key.start() : key.end()].strip('"'):
+                code = code[: key.start(2)] + key[2] + code[key.end(2) :]
+        shown.append(replace(line, code=code))
+    return shown
+
+
 def _edited_lines(old: list[Line], new: list[Line]) -> Iterator[tuple[Line, Line]]:
     for went, came in fine_hunks([x.meaning for x in old], [x.meaning for x in new]):
         if len(went) == len(came) == 1:
@@ -93,8 +112,10 @@ def _substitutions(old: Line, new: Line) -> Iterator[tuple[str, str]]:
 def _uses(line: Line) -> Iterator[tuple[int, Use]]:
     for word in WORD.finditer(line.code):
         at = word.start()
-        receiver = line.code[at - 1 : at] == "." and _RECEIVER.search(line.code[:at])
-        yield at, Use(word[0], receiver[1] if receiver else None)
+        mark = line.code[at - 1 : at]
+        receiver = mark == "." and _RECEIVER.search(line.code[:at])
+        is_a_key = mark == '"' and _KEY.match(line.text, at - 1)
+        yield at, Use(word[0], receiver[1] if receiver else mark if is_a_key else None)
 
 
 def _all_uses(lines: Iterable[Line]) -> set[Use]:

@@ -13,8 +13,6 @@ from typing import Generic, Protocol, TypeVar
 
 Part = TypeVar("Part", bound=Hashable)
 
-# How many experiments in a row may tell nothing, before a level is left as it is.
-_PATIENCE = 8
 _MOST_PARTNERS = 3
 
 
@@ -26,6 +24,14 @@ class Outcome(Enum):
 
 class OutOfBudget(Exception):
     pass
+
+
+@dataclass(frozen=True)
+class Level(Generic[Part]):
+    """A way to group parts. It is left after `patience` experiments in a row that told nothing."""
+
+    groups_of: Callable[[Sequence[Part]], list[list[Part]]]
+    patience: int = 8
 
 
 class Bench(Protocol[Part]):
@@ -60,7 +66,7 @@ class Search(Generic[Part]):
     def __init__(
         self,
         parts: Sequence[Part],
-        levels: Sequence[Callable[[Sequence[Part]], list[list[Part]]]],
+        levels: Sequence[Level[Part]],
         likelihood: Callable[[Sequence[Part]], float],
         bench: Bench[Part],
     ) -> None:
@@ -112,19 +118,17 @@ class Search(Generic[Part]):
         is_thorough = True
         for level in self._levels:
             self._use_what_is_known()
-            is_thorough = self._narrow_among(level(self._open_parts()))
-            if self._outcome(self._gone) is not Outcome.GONE:
-                return False
-        return is_thorough
+            is_thorough = self._narrow_among(level.groups_of(self._open_parts()), level.patience)
+        return self._outcome(self._gone) is Outcome.GONE and is_thorough
 
-    def _narrow_among(self, groups: list[list[Part]]) -> bool:
+    def _narrow_among(self, groups: list[list[Part]], patience: int) -> bool:
         in_vain = 0
         while len(groups := self._still_open(groups)) > 1:
             before, mixes = (self._present, self._gone), self._mixes(groups)
             while (self._present, self._gone) == before:
                 if not (batch := list(islice(mixes, self._bench.workers))):
                     return True
-                if (in_vain := in_vain + len(batch)) > _PATIENCE + len(batch):
+                if (in_vain := in_vain + len(batch)) >= patience + len(batch):
                     return False
                 self._bench.run(batch)
                 self._use_what_is_known()
