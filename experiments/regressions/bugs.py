@@ -82,7 +82,7 @@ BUGS = [
         ("instructor==1.9.0",),
         "2025-07-22",
         ("verify", "context"),
-        ("instructor/retry.py", "instructor/function_calls.py", "instructor/process_response.py"),
+        ("instructor/retry.py", "instructor/function_calls.py"),
         _mends_when_told,
     ),
     Bug(

@@ -67,14 +67,22 @@ def by_statement(edits: Sequence[Edit]) -> Groups:
     """The shortest runs of edits whose undoing leaves the syntax whole."""
     groups: Groups = []
     for own in by_unit(edits):
-        unit, group = own[0].unit, []
+        unit = own[0].unit
         can_be_checked = len(own) > 1 and _is_whole(unit, [])
-        for edit in own:
-            group.append(edit)
-            if not can_be_checked or edit is own[-1] or _is_whole(unit, group):
-                groups.append(group)
-                group = []
+        groups += _whole_runs(unit, own) if can_be_checked else [[edit] for edit in own]
     return groups
+
+
+def _whole_runs(unit: Unit, edits: list[Edit]) -> Groups:
+    runs: Groups = []
+    rest: list[Edit] = []
+    for edit in edits:
+        rest = [*rest, edit]
+        if _is_whole(unit, rest):
+            runs, rest = [*runs, rest], []
+    while rest and runs and not _is_whole(unit, rest):
+        rest = runs.pop() + rest
+    return [*runs, rest] if rest else runs
 
 
 _DOWN_TO_UNITS = (Level(with_their_callers), Level(by_unit))

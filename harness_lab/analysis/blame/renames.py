@@ -55,10 +55,11 @@ class Renames:
             for side in (old, new)
         )
         new = _with_keys(new)
+        taken = {Use(each.name, None) for each in outline_of(old, language) or () if each.name}
         texts = {line.number: line.text for line in old}
         for scope, lines in before.items():
             twin = next((now[each] for each in self._spellings(scope) if each in now), new)
-            kept, had, has = _all_uses(twin), _all_uses(lines), names_in(twin)
+            kept, had, has = _all_uses(twin), _all_uses(lines) | taken, names_in(twin)
             for line in lines:
                 for at, use in reversed(list(_uses(line))):
                     if use not in kept and (name := self._new_name(use, had, has)):
