@@ -192,7 +192,10 @@ def error_in_exception(error: BaseException | None) -> ProviderError | None:
         if error is None:
             break
         response, body = field(error, "response"), field(error, "body")
-        given = (field(error, "status_code"), field(error, "code"), field(response, "status_code"))
+        # aiohttp's parser gives its own errors a `code`, with no response behind it.
+        is_of_a_response = any(hasattr(error, name) for name in ("response", "details", "reason"))
+        code = field(error, "code") if is_of_a_response else None
+        given = (field(error, "status_code"), code, field(response, "status_code"))
         status = next((each for each in given if type(each) is int and each >= 400), None)
         # An error inside a stream has a body, and the status of a reply that began well.
         if status is not None or isinstance(body, dict):

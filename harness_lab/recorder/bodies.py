@@ -38,11 +38,11 @@ def reply_fields(body: bytes, *, of_a_model: bool) -> Line:
     if not body:
         return {}
     if len(body) <= LARGEST_BODY and isinstance(parsed := _parsed(body), dict):
-        if of_a_model:
-            return {"reply": parsed}
         for name, layout in LAYOUTS.items():
             if json.dumps(parsed, **layout).encode(errors="replace") == body:
                 return {"reply": parsed, "layout": name}
+        if of_a_model:
+            return {"reply": parsed}
     fields = _unstructured("reply", body)
     if of_a_model and "reply_text" in fields:
         fields["reply_text"] = _without_split_secrets(fields["reply_text"])

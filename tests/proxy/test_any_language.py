@@ -251,3 +251,11 @@ def test_bad_usage_writes_nothing(cli, monkeypatch, tmp_path, options, url, mess
     assert done.exit_code == 2
     assert message in done.stderr
     assert not (tmp_path / "app.jsonl").exists()
+
+
+def test_a_base_url_that_only_a_dotenv_file_sets_is_refused(cli, monkeypatch, tmp_path):
+    monkeypatch.delenv("OPENAI_BASE_URL", raising=False)
+    (tmp_path / ".env").write_text("DEBUG=1\nexport OPENAI_BASE_URL='http://127.0.0.1:9/v1'\n")
+    done = cli("watch", "--proxy", "--", "true")
+    assert done.exit_code == 2
+    assert ".env sets OPENAI_BASE_URL" in done.stderr

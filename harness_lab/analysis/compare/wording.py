@@ -163,7 +163,11 @@ def _of_the_program(change: Change, call: Call, field: str | None) -> str:
         return whole.get(manner) or f"what goes to {name} {_of_a_part(change, field, True)}"
     if manner == "vanished":
         return f"the {name} is gone"
-    return f"a thread dies of {call.raised}" if call.raised else f"the {name} has {call.output}"
+    return (
+        f"the program has an uncaught {call.raised}"
+        if call.raised
+        else f"the {name} has {call.output}"
+    )
 
 
 def _subject(change: Change) -> str:

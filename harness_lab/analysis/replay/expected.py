@@ -48,7 +48,7 @@ def label_runs(recording: Recording) -> None:
 
 def save_recording(path: FilePath, recording: Recording) -> None:
     """The file is replaced only once the new one is whole."""
-    content = encoded(tidy_lines(recording))
+    content = encoded(tidy_lines(recording, recording.notes.get("proxy")))
     with explaining_failure(path):
         swap_in(path, [gzip.compress(content) if os.fspath(path).endswith(".gz") else content])
 

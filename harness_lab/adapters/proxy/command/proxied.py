@@ -11,7 +11,12 @@ from typing import cast
 from harness_lab.adapters.containment import Box, way_of_containing
 from harness_lab.adapters.proxy.background import in_background
 from harness_lab.adapters.proxy.command.network import Network
-from harness_lab.adapters.proxy.command.routing import Routing, sparing_loopback, without_proxies
+from harness_lab.adapters.proxy.command.routing import (
+    Routing,
+    refuse_base_urls_in_files,
+    sparing_loopback,
+    without_proxies,
+)
 from harness_lab.adapters.proxy.taping import Taping
 from harness_lab.adapters.proxy.upstream import require_proxy_extra
 from harness_lab.adapters.watching.command import RecordedCommand
@@ -22,6 +27,7 @@ from harness_lab.chat.recording.events import Recording
 def forwarded(run: RecordedCommand, environment: dict[str, str]) -> Iterator[dict[str, str]]:
     """Gives the environment in which the command's calls are recorded."""
     require_proxy_extra()
+    refuse_base_urls_in_files()
     from harness_lab.adapters.proxy.command.forwarding import Forwarding
 
     with socket.create_server(("127.0.0.1", 0), backlog=512) as listener:

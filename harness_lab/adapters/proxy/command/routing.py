@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -111,6 +112,19 @@ class Routing:
         if not any(given[name] for name in given if name.lower() in _PROXY_VARIABLES[:3]):
             return {**without_proxies(given), **ours, "http_proxy": self.origin}
         return {**given, **ours, **sparing_loopback(given)}
+
+
+def refuse_base_urls_in_files() -> None:
+    """A loader of `.env` files keeps our value, so the key would go to the default provider."""
+    files = (each for each in sorted(Path().glob(".env*")) if each.is_file())
+    for file in (each for each in files if each.suffix not in (".example", ".sample", ".template")):
+        text = file.read_text(encoding="utf-8-sig", errors="replace")
+        for name in (each.variable for each in _PROVIDERS if not os.environ.get(each.variable)):
+            if re.search(rf"^\s*(?:export\s+)?{name}\s*=[ \t\"']*\w", text, re.MULTILINE):
+                raise UsageError(
+                    f"{file} sets {name}, which --proxy must replace. Export it in your shell "
+                    "first, so that the proxy knows where the calls are to go"
+                )
 
 
 def without_proxies(given: Mapping[str, str]) -> dict[str, str]:
