@@ -6,9 +6,13 @@ import shlex
 import shutil
 import subprocess
 import sys
+from datetime import datetime
 from pathlib import Path
 
 import pytest
+
+from harness_lab.analysis.replay.file_names import take_names_from
+from harness_lab.chat.recording.events import Process, Recording
 
 SAMPLES = Path(__file__).parents[1] / "samples"
 PROMPT_EDIT = "Keep each reply short.", "Keep each reply under fifty words."
@@ -112,3 +116,24 @@ def test_an_ordinary_user_gets_the_same_verdict_and_changes_nothing(project):
     assert done.returncode == 1, done.stdout + done.stderr
     assert "lacks $.queue" in done.stdout
     assert project.is_untouched
+
+
+def test_a_file_with_a_fresh_name_is_known_again_and_still_compared(project):
+    project.edit('open("tickets.txt", "a")', 'open(f"ticket-{uuid.uuid4()}.txt", "w")')
+    project.record()
+    project.replay("--update")
+    project.replay()
+    project.edit("{code} {topic}", "{code} {topic[:-1]}")
+    assert "what goes to ticket-" in project.replay(exits=1).found["incidents"][0]["what"]
+
+
+@pytest.mark.parametrize(("day", "is_known"), [("2025-03-09", True), ("2025-03-01", False)])
+def test_a_file_that_is_named_after_the_day_is_known_on_another(day, is_known):
+    def replay_on(began, name):
+        process = Process(process="1", started=datetime.fromisoformat(began).timestamp())
+        return Recording(processes={"1": process}, effects={name: {"lines": ["a"]}})
+
+    good = replay_on("2025-03-02T12:00Z", "chat_2025-03-02.txt")
+    new = replay_on("2025-03-09T12:00Z", f"chat_{day}.txt")
+    take_names_from(good, new, ())
+    assert (new.effects == good.effects) is is_known

@@ -28,6 +28,8 @@ from harness_lab.recorder.tape import cleaned
 # An SDK that is given none refuses to start.
 _KEYS = ("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "GOOGLE_API_KEY")
 _KEYS_OF_AWS = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY")
+# `git status` writes it or not by the times of files, and it holds those times.
+_GIT_INDEX = ".git/index"
 _DUMMY = "dummy"
 _LEAST_TIMEOUT = 300.0
 _LAST_ERRORS = 4000
@@ -89,7 +91,8 @@ class Replay:
         if not any(event.test for event in self.recording.events):
             _free_from_tests(replayed)
         if effects is not None and replayed.end is not None:
-            replayed.effects, replayed.end.has_effects = cleaned(effects), True
+            kept = {name: each for name, each in effects.items() if not name.endswith(_GIT_INDEX)}
+            replayed.effects, replayed.end.has_effects = cleaned(kept), True
         return Replayed(replayed, said, status is None)
 
     def _contained(

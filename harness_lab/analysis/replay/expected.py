@@ -81,7 +81,8 @@ def digest_of(recording: Recording) -> str:
 class Expected:
     """`replay` is that of the good code, or None where only changes were accepted.
 
-    `paced` are the runs that need their replies at the recorded pace.
+    `paced` are the runs that need their replies at the recorded pace. `file_names` are patterns
+    for the files that get another name on each run.
     """
 
     digest: str
@@ -89,6 +90,7 @@ class Expected:
     paced: list[str | None] = field(default_factory=list)
     variation: Variation = field(default_factory=Variation)
     accepted: list[dict[str, Any]] = field(default_factory=list)
+    file_names: set[str] = field(default_factory=set)
 
     @classmethod
     def load(cls, path: Path) -> "Expected | None":
@@ -99,6 +101,7 @@ class Expected:
             (head,) = stored.notes["expects"]
             expected = cls(head["recording"], stored if stored.end else None, list(head["paced"]))
             expected.variation.add_rows(stored.notes.get("varies", ()))
+            expected.file_names = {str(row["name"]) for row in stored.notes.get("renamed", ())}
             expected.accepted = stored.notes.get("accepted", [])
             if not all(row["id"] and row["fingerprints"] for row in expected.accepted):
                 raise ValueError("an accepted change is empty")
@@ -126,6 +129,7 @@ class Expected:
     def save(self, path: Path) -> None:
         notes = [{"event": "expects", "recording": self.digest, "paced": self.paced}]
         notes += [{"event": "varies", **row} for row in self.variation.rows()]
+        notes += [{"event": "renamed", "name": name} for name in sorted(self.file_names)]
         lines = tidy_lines(self.replay or Recording(), [*notes, *self.accepted])
         with explaining_failure(path):
             swap_in(path, [encoded(lines)])

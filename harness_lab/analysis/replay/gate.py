@@ -31,6 +31,7 @@ from harness_lab.analysis.replay.expected import (
     save_recording,
     the_one_to_replay,
 )
+from harness_lab.analysis.replay.file_names import names_that_vary, take_names_from
 from harness_lab.analysis.replay.ids import IdFinder, with_earlier_ids
 from harness_lab.analysis.replay.renewing import (
     departed_runs,
@@ -165,11 +166,18 @@ class Gate:
         replayed = self.replay.run(paced, replaced, variables, timeout)
         return Verdict(self._compared(replayed), replayed, list(paced))
 
-    def _repeats(self, paced: Collection[str | None]) -> list[Run]:
-        again = [self.replay.run(paced) for _ in range(REPLAYS_OF_AN_UPDATE - 1)]
-        return [run for each in again for run in self._runs(each.recording)]
+    def _repeats(self, paced: Collection[str | None]) -> list[Recording]:
+        return [self.replay.run(paced).recording for _ in range(REPLAYS_OF_AN_UPDATE - 1)]
 
-    def _compared(self, replayed: Replayed, repeats: Sequence[Run] = ()) -> Comparison:
+    def _runs_beside(self, good: Recording | None, replays: Iterable[Recording]) -> list[Run]:
+        runs = []
+        for replay in replays:
+            if good is not None:
+                take_names_from(good, replay, self.expected.file_names)
+            runs += self._runs(replay)
+        return runs
+
+    def _compared(self, replayed: Replayed, repeats: Sequence[Recording] = ()) -> Comparison:
         expected, variation = self.expected, self.expected.variation
         if expected.replay is not None:
             is_plain = self.case is None and not expected.accepted
@@ -177,8 +185,9 @@ class Gate:
                 return no_difference_in(replayed.recording)
             steps = {step_shown(call) for run in self._good for call in run.trace}
             variation = replace(variation, steps={*steps, None}, pairs=1)
-        known = Held(variation, expected.fingerprints, expected.replay is not None, repeats)
-        new = self._runs(replayed.recording)
+        new = self._runs_beside(expected.replay, [replayed.recording])
+        again = self._runs_beside(replayed.recording, repeats)
+        known = Held(variation, expected.fingerprints, expected.replay is not None, again)
         return compare_runs(self._good, new, ignored=self._ignored, held=known)
 
     def _tried_against_the_recording(self, paced: list[str | None]) -> Verdict:
@@ -206,15 +215,17 @@ class Gate:
         first = self._departure_from_the_recording()
         _refuse_as_expected(first.replayed, self.recording)
         repeats = self._repeats(first.paced)
-        variation = self._variation_in([*first.comparison.new, *repeats], first.comparison)
-        before = self.expected
+        before, present = self.expected, first.replayed.recording
+        before.file_names |= names_that_vary(present, repeats)
+        replays = self._runs_beside(before.replay, [present]) + self._runs_beside(present, repeats)
+        variation = self._variation_in(replays, first.comparison)
         variation.add_rows(before.variation.rows())
         self.expected = replace(before, variation=variation, accepted=[])
         result = self._compared(first.replayed, repeats)
         is_same = before.replay is not None and result.conclusive and not result.incidents
-        is_same = is_same and _has_effects(before.replay) >= _has_effects(first.replayed.recording)
+        is_same = is_same and _has_effects(before.replay) >= _has_effects(present)
         if not is_same:
-            self.expected.replay = with_earlier_ids(first.replayed.recording, result)
+            self.expected.replay = with_earlier_ids(present, result)
         self.expected.paced = first.paced
         self.expected.save(self.path)
         self.has_updated = True
@@ -231,10 +242,8 @@ class Gate:
                 "Record anew with `harness-lab watch`"
             )
         first = self._departure_from_the_recording()
-        offline, departed = (
-            first.replayed.recording,
-            departed_runs(first.comparison, self.recording),
-        )
+        offline = first.replayed.recording
+        departed = departed_runs(first.comparison, self.recording)
         self.live_calls = 0
         if not (departed or needs_the_model(offline)):
             return self.update()

@@ -79,5 +79,6 @@ def with_earlier_ids(replay: Recording, result: Comparison) -> Recording:
             if reply != event.reply_bytes:
                 fields |= {"reply_text": reply.decode(), "reply_events": None}
         events.append(event.model_copy(update=fields))
-    output, effects = renamed(replay.output), renamed(replay.effects)
+    output = renamed(replay.output)
+    effects = {name: renamed(change) for name, change in replay.effects.items()}
     return replace(replay, events=events, output=output, effects=effects, grouping=None)
