@@ -36,12 +36,13 @@ def the_one_to_replay(found: list[Recording]) -> Recording:
 
 def label_runs(recording: Recording) -> None:
     """Each event gets the name of its run, and each exchange stands for itself."""
-    runs = grouped(recording).runs
-    is_labelled = all(event.run for run in runs for event in run.events)
-    for number, run in enumerate(runs, 1):
-        for event in run.events:
-            event.run = event.run if is_labelled else str(number)
-        run.label = None if run.events[0].test else run.events[0].run
+    asking = [each for each in recording.exchanges if each.event == "model" and not each.own]
+    # A tidy file has the names, which spares reading its conversations.
+    if not (asking and all(each.run for each in asking)):
+        for number, run in enumerate(grouped(recording).runs, 1):
+            for event in run.events:
+                event.run = str(number)
+            run.label = None if run.events[0].test else str(number)
     for exchange in recording.exchanges:
         exchange.served = exchange.id
 
@@ -106,9 +107,8 @@ class Expected:
             if not all(row["id"] and row["fingerprints"] for row in expected.accepted):
                 raise ValueError("an accepted change is empty")
         except (LookupError, TypeError, ValueError) as error:
-            raise UsageError(
-                f"{path}: not a file that `replay --update` wrote ({error!r})"
-            ) from None
+            why = f"it lacks {error}" if isinstance(error, KeyError) else error
+            raise UsageError(f"{path}: not a file that `replay --update` wrote: {why}") from None
         return expected
 
     @property
