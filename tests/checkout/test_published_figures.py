@@ -2,7 +2,7 @@ from collections import Counter
 
 import pytest
 
-from harness_lab.analysis.advise.advising import observation_points, sweep_observation_points
+from harness_lab.analysis.advise.points import observation_points, sweep_observation_points
 from harness_lab.cli.report import tables
 from harness_lab.demos.checkout import references, steps
 from harness_lab.demos.checkout.assembly import LAYERS, checkout_bench

@@ -155,7 +155,7 @@ def test_advise_gives_the_same_advice_with_workers_and_from_the_cache(cli, dear)
         return done.stdout.partition("Next:")[0], len(Path("calls").read_text())
 
     printed, calls = advice()
-    assert "add this to dear" in printed
+    assert "dear (model): " in printed and "Closes" in printed
     with_workers, fewer_calls = advice("--workers", 2, "--cache", "cache")
     assert with_workers == printed and fewer_calls < calls
     assert advice("--cache", "cache") == (printed, 0)

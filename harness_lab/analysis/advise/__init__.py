@@ -1,1 +1,1 @@
-"""Finds the smallest checks that close a bench's misses, and proves them on other cases."""
+"""Finds the smallest checks that close a bench's misses, and tries them on other cases."""

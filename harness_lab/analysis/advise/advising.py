@@ -1,240 +1,306 @@
-"""Learns on some cases, chooses on a few of those, and proves on others."""
+"""Learns on some cases, chooses on a few of those, and tries the choice on others."""
 
-import copy
+import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple
 
-from harness_lab.analysis.advise.advice import Advice, Gap, Proof, Remedy, own, rulebook_of
-from harness_lab.analysis.advise.candidates import Candidate, candidates_for
+from harness_lab.analysis.advise.advice import Advice, Audit, Gap, Proof, Remedy, StepAdvice
+from harness_lab.analysis.advise.candidates import (
+    Candidate,
+    candidates_in,
+    fewest_closing,
+    views_of,
+)
+from harness_lab.analysis.advise.confirming import Confirmed, checks_of, confirmed
+from harness_lab.analysis.advise.elsewhere import Elsewhere, facts_of_this_machine, holding_on
+from harness_lab.analysis.advise.harm import Harms
 from harness_lab.analysis.advise.idle import idle_checks, untried_classes
-from harness_lab.analysis.advise.trial_set import Aim, TrialSet
+from harness_lab.analysis.advise.points import points_in_case
+from harness_lab.analysis.advise.split import Split, split
+from harness_lab.analysis.advise.trial_set import Aim, CaseJob, TrialSet, Tried
 from harness_lab.analysis.bench_learning import HealthyRunFilter, drop_unsound_canaries
 from harness_lab.analysis.learn.budget import DEFAULT_BUDGET
 from harness_lab.analysis.learn.mining import FEWEST_TASKS, learn_from
-from harness_lab.analysis.learn.samples import Corpus
-from harness_lab.checks.checkset import CheckSet, checks_from
-from harness_lab.checks.rules.file import from_document, to_document
+from harness_lab.analysis.learn.samples import Corpus, tasks_in
+from harness_lab.analysis.targets import tally_of
 from harness_lab.checks.rules.rule_set import RuleSet, StepRules
 from harness_lab.core.errors import NothingToScore, UsageError
-from harness_lab.runtime.modes import BARE, MODES, Mode
-from harness_lab.runtime.recorder import steps_in
-from harness_lab.sweep.bench import Bench, case_of, clean_runs, workers_of
-from harness_lab.sweep.engine.plan import wanted_faults
-from harness_lab.sweep.engine.results import Results, tally
+from harness_lab.core.records.recorded import RunFacts
+from harness_lab.core.records.trace import Trace
+from harness_lab.core.values.snapshot import Snapshot
+from harness_lab.runtime.modes import MODES, Mode
+from harness_lab.sweep.bench import Bench, clean_runs, harness_of, workers_of
+from harness_lab.sweep.engine.calibration import is_healthy
+from harness_lab.sweep.engine.definition import BenchDefinition
+from harness_lab.sweep.engine.plan import Fault, wanted_faults
+from harness_lab.sweep.engine.results import Results
 from harness_lab.sweep.faults.catalogue import operator_named
 
-
-def sweep_observation_points(bench: Bench, *, seed: int | None = None, seeds: int = 1) -> Results:
-    """One mode for each point.
-
-    `boundary@X` is `bare` plus the exit checks of layer X. `anchor+replay@X` is `bare` plus a
-    replay that runs only after a checker's no, where X names the layers that have checkers.
-    """
-    layers, checkers = _layers_of(bench, seed, seeds)
-    modes = [Mode(f"boundary@{layer}", checked_layers=frozenset([layer])) for layer in layers]
-    if checkers:
-        modes.append(Mode(f"anchor+replay@{'+'.join(checkers)}", replay="after_verdict"))
-    return bench.sweep(seed=seed, seeds=seeds, modes=modes)
+# In how many cases each step is broken to choose its checks, where a run is dear and where free.
+_DEPTH_IF_DEAR = 2
+_DEPTH_IF_FREE = 10
 
 
-def observation_points(results: Results) -> dict[str, dict[str, int]]:
-    return {
-        point: {"detected": counts["detected"], "localized": counts["localized"]}
-        for point, counts in results.summary.items()
-    }
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Request:
+    """The options of `advise`. A `budget` that the user set is never exceeded."""
+
+    mode: Mode
+    seed: int | None
+    seeds: int
+    proof_cases: int
+    faults: tuple[str, ...]
+    memorize: bool
+    by_customer: bool
+    group_by: str | None
+    budget: float | None
+    workers: int | None
+    audit: bool
 
 
-def _layers_of(bench: Bench, seed: int | None, seeds: int) -> tuple[list[str], list[str]]:
-    steps = [
-        step
-        for run in clean_runs(bench, BARE, seed=seed, seeds=seeds)
-        for step in steps_in(run.trace).values()
-    ]
-    layers = dict.fromkeys(step.layer for step in steps)
-    return list(layers), list(dict.fromkeys(s.layer for s in steps if s.rejects is not None))
+def advise(bench: Bench, request: Request) -> Advice:
+    """Each trial runs once, and again only if a chosen check objects to its trace."""
+    if not request.mode.observes:
+        raise UsageError(f"{request.mode.name} mode applies no checks, so no advice could help it")
+    began, harness, run_filter = time.time(), harness_of(bench), HealthyRunFilter()
+    corpus = _healthy_runs(bench, request, run_filter)
+    is_recorded = getattr(harness, "is_recorded", False)
+    is_dear = is_recorded or bool(harness.meter.made or harness.meter.saved)
+    cases = split(
+        corpus, run_filter.healthy_positions, request.proof_cases, spread=not callable(bench.cases)
+    )
+    faults = wanted_faults(bench.faults, request.faults)
+    job = partial(_job, bench, request, faults)
+    candidates, rule_set = _candidates(bench, request, cases.known)
+    candidates = _without_facts(candidates, corpus, RunFacts.since(began))
+    notes = list(bench.notes)
+    if candidates and not is_recorded and tally_of(bench) is None:
+        candidates = _in_a_new_process(bench, candidates, list(map(job, cases.covering(1))), notes)
 
-
-_CASES_TO_CHOOSE_ON = 40
-_HELD_BACK_ONE_IN = 4
-
-
-class _Split(NamedTuple):
-    corpus: Corpus
-    to_choose_on: list[int]
-    to_prove_on: list[int]
-
-
-def advise(
-    bench: Bench,
-    mode: Mode,
-    *,
-    seed: int | None,
-    seeds: int,
-    proof_cases: int,
-    faults: tuple[str, ...],
-    memorize: bool,
-    by_customer: bool,
-    group_by: str | None = None,
-    budget: float = DEFAULT_BUDGET,
-    workers: int | None = None,
-) -> Advice:
-    if not mode.observes:
-        raise UsageError(f"{mode.name} mode applies no checks, so no advice could help it")
-    split = _split(bench, seed, seeds, proof_cases, by_customer=by_customer, group_by=group_by)
-    rule_set = learn_from(split.corpus, memorize=memorize, budget=budget).rule_set
-    drop_unsound_canaries(bench, rule_set, seed, seeds)
-    layers = {step.name: step.layer for step in split.corpus.steps}
-    with workers_of(bench, workers) as processes:
-        to_choose_on = TrialSet(processes, split.to_choose_on, mode, faults)
-        candidates = candidates_for(to_choose_on, rule_set, layers)
-        trial_set = TrialSet(processes, split.to_prove_on, mode, faults)
-        if not (tried := trial_set.all_trials()).summaries:
-            raise NothingToScore("no advice: the harness fails its clean runs, or no fault fired")
-        before = frozenset(tried.localized)
-        missed = [aim for aim in tried.summaries if aim not in before]
-        sound, rejected = _screened(trial_set, candidates, missed, tried.false_alarms)
-        proofs = list(_proved(trial_set, sound, missed, before))
-        taken = [proof.candidate for proof in proofs]
-        left = [aim for aim in missed if not proofs or aim not in proofs[-1].after]
-        canaries, gaps = _gaps(trial_set, rule_set, taken, left)
-        advised = partial(_checks_in, to_document(rulebook_of(taken + canaries)))
-        after = trial_set.sweep(advised)
-        untried = untried_classes(trial_set.faults, tried)
-        idle = [] if untried else idle_checks(trial_set, tried)
-
-    case = split.to_prove_on[0]
-    points, observed = _observation_points(bench, case, faults)
-    with_advice = bench.with_checks(advised())
+    to_choose_on = cases.covering(_DEPTH_IF_DEAR if is_dear else _DEPTH_IF_FREE)
+    # A step that no held-back case calls is tried where it was learned.
+    seen = cases.calling(cases.held_back)
+    rare = {run: left for run, steps in to_choose_on.items() if (left := steps.difference(seen))}
+    with workers_of(bench, request.workers) as workers:
+        choosing = TrialSet(workers, [job(*each) for each in to_choose_on.items()])
+        first = choosing.all_trials(candidates)
+        held_back = list(map(job, cases.held_back))
+        before = _with_rare_steps(TrialSet(workers, held_back).all_trials(candidates), first, seen)
+        if not before.summaries:
+            raise NothingToScore(f"no advice: {_why_no_trial(before)}")
+        alarming = first.alarming | before.alarming | _broken_by(corpus, candidates)
+        closers = _closers_of_misses(first)
+        rejected = [candidates[at] for at in fewest_closing(closers) if at in alarming]
+        chosen = fewest_closing([each - alarming for each in closers])
+        unforeseen = (each for each in _closers_of_misses(before) if each.isdisjoint(chosen))
+        late = fewest_closing([each - alarming for each in unforeseen])
+        proving = TrialSet(workers, [*held_back, *(job(*each) for each in rare.items())])
+        result = confirmed(proving, before, {at: candidates[at] for at in chosen + late})
+        canaries, hardened = _hardened(proving, before, result, {} if is_recorded else rule_set)
+        audit = None
+        if request.audit or not is_dear:
+            taken = [*result.closes, *canaries]
+            audit = _audit(bench, proving, before, taken, faults)
     return Advice(
-        mode=mode.name,
-        learned_from=len(split.corpus.tasks),
-        proof_cases=split.to_prove_on,
-        scored=frozenset(tried.summaries),
-        before=before,
-        false_alarms_before=tried.false_alarms,
-        proofs=proofs,
+        mode=request.mode.name,
+        learned_from=len(cases.known.tasks),
+        proof_cases=[each.case for each in held_back],
+        before=[summary.trial for summary in before.summaries.values()],
+        after=list(result.after.values()),
+        closed_in_hindsight=sum(len(result.closes.get(candidates[at], ())) for at in late),
+        false_alarms=len(before.alarmed_cases),
+        steps=_worst_first(list(_steps(before, result, hardened, cases)), before, cases),
         canaries=canaries,
-        rejected=rejected,
-        after=_summary(after, mode, stand_in=False),
-        after_stand_in=_summary(after, mode, stand_in=True),
-        gaps=gaps,
-        idle=idle,
-        untried_classes=untried,
-        observation_points=points,
-        observation_points_after=(
-            _observation_points(with_advice, case, faults)[0] if taken else points
-        ),
-        observed_trials=observed,
-        notes=bench.notes,
+        rejected=rejected + result.rejected,
+        audit=audit,
+        notes=notes + _left_out(run_filter),
     )
 
 
-def _checks_in(checks_file: dict[str, Any]) -> CheckSet:
-    return checks_from(from_document(checks_file, "the advice") if checks_file["steps"] else {})
+def _healthy_runs(bench: Bench, request: Request, run_filter: HealthyRunFilter) -> Corpus:
+    seeds = request.seeds + request.proof_cases
+    runs = clean_runs(bench, MODES["contract"], seed=request.seed, seeds=seeds)
+    corpus = run_filter.gather(runs, 0, group_by=request.group_by, by_customer=request.by_customer)
+    if not corpus.tasks:
+        raise NothingToScore(f"no advice: {_left_out(run_filter)[0]}")
+    return corpus
 
 
-def _split(bench: Bench, seed: int | None, seeds: int, proof: int, **grouping: Any) -> _Split:
-    """No run of a task that is proved on is learned from."""
-    run_filter = HealthyRunFilter()
-    runs = clean_runs(bench, MODES["contract"], seed=seed, seeds=seeds + proof)
-    corpus = run_filter.gather(runs, **grouping)
-    first = (bench.seed if seed is None else seed) if callable(bench.cases) else 0
-    case_of_task = {
-        task: first + position
-        for task, position in zip(corpus.tasks, run_filter.healthy_positions, strict=True)
-    }
-    tasks = list(case_of_task)
-    spare = min(proof, len(tasks) - FEWEST_TASKS, max(1, len(tasks) // _HELD_BACK_ONE_IN))
-    if spare < 1:
-        raise UsageError(
-            f"too few runs to advise on: {len(tasks)} independent healthy cases; it takes "
-            f"{FEWEST_TASKS} to learn from and at least one more to prove on"
-        )
-    held_back = tasks[::-1][:: 1 if callable(bench.cases) else len(tasks) // spare][:spare]
-    known = corpus.without(set(held_back))
-    to_choose_on = _covering(known, _CASES_TO_CHOOSE_ON)
-    return _Split(
-        known,
-        [case_of_task[task] for task in to_choose_on],
-        sorted(case_of_task[task] for task in held_back),
+def _left_out(run_filter: HealthyRunFilter) -> list[str]:
+    if not run_filter.faulty:
+        return []
+    faulty, first = len(run_filter.faulty), next(iter(run_filter.faulty.values()))
+    note = (
+        f"{faulty} of {faulty + len(run_filter.healthy_positions)} clean runs show a fault, and "
+        f"were left out. The first: {first.step or 'the harness'}: {first.message}."
     )
+    if first.channel == "traceback":
+        note += " If that exception is how the program finishes, name it in the step's raises=."
+    return [note]
 
 
-def _covering(corpus: Corpus, count: int) -> list[int]:
-    """Tasks that between them call as many of the steps as they can."""
-    steps_of: dict[int, set[str]] = defaultdict(set)
-    for step in corpus.steps:
-        for sample in step.samples:
-            steps_of[sample.task].add(step.name)
-    chosen: list[int] = []
-    covered: set[str] = set()
-    while steps_of and len(chosen) < count:
-        chosen.append(max(steps_of, key=lambda task: len(steps_of[task] - covered)))
-        covered |= steps_of.pop(chosen[-1])
-    return chosen
+def _why_no_trial(tried: Tried) -> str:
+    if any(case.leak for case in tried.cases):
+        return "state leaks between trials"
+    return "the harness fails its clean runs" if tried.alarmed_cases else "no fault fired"
 
 
-def _screened(
-    trial_set: TrialSet, candidates: list[Candidate], missed: list[Aim], alarms: int
-) -> tuple[dict[Candidate, set[Aim]], list[Candidate]]:
-    """What each closes alone, and apart from these, those that raise a false alarm."""
-    sound, rejected = {}, []
-    for candidate in candidates:
-        tried = trial_set.again([candidate.checks], filter(candidate.could_close, missed))
-        if tried.false_alarms > alarms:
-            rejected.append(candidate)
-        else:
-            sound[candidate] = tried.localized
-    return sound, rejected
+def _job(
+    bench: Bench,
+    request: Request,
+    faults: tuple[Fault, ...],
+    run: int,
+    steps: frozenset[str] | None = None,
+) -> CaseJob:
+    """With the seed and number that a sweep gives the case, so that its trials are the same."""
+    first = bench.seed if request.seed is None else request.seed
+    seed, case = (first + run, first + run) if callable(bench.cases) else (first, run)
+    return CaseJob(seed, case, request.mode, faults, steps)
 
 
-def _proved(
-    trial_set: TrialSet, sound: dict[Candidate, set[Aim]], missed: list[Aim], before: frozenset[Aim]
-) -> Iterator[Proof]:
-    """The greatest gain in the user's own steps first. Each is run on top of those before it."""
-    waiting = dict(sound)
-    taken: list[Candidate] = []
-    while waiting := {c: gain for c, closes in waiting.items() if (gain := closes - before)}:
-        best = max(waiting, key=lambda c: (len(own(waiting[c])), len(waiting[c])))
-        aims = [aim for aim in missed if aim in waiting[best]]
-        del waiting[best]
-        if gained := trial_set.again([c.checks for c in (*taken, best)], aims).localized:
-            taken.append(best)
-            yield Proof(best, before, before | gained)
-            before |= gained
+def _candidates(bench: Bench, request: Request, known: Corpus) -> tuple[list[Candidate], RuleSet]:
+    """With what `learn` would write, which has the canaries."""
+    learned = None
+    if len(set(known.tasks)) >= FEWEST_TASKS:
+        budget = request.budget or DEFAULT_BUDGET
+        learned = learn_from(known, memorize=request.memorize, budget=budget)
+        drop_unsound_canaries(bench, learned.rule_set, request.seed, request.seeds)
+    found = candidates_in(known, learned, memorize=request.memorize)
+    allowed = [each for each in found if each.is_in_budget or request.budget is None]
+    return allowed, learned.rule_set if learned else {}
 
 
-def _gaps(
-    trial_set: TrialSet, rule_set: RuleSet, taken: list[Candidate], left: list[Aim]
-) -> tuple[list[Candidate], list[Gap]]:
-    """The recorded canaries that help, and what stays open."""
-    hardened = MODES["hardened"]
-    checks = [candidate.checks for candidate in taken]
-    closed = trial_set.again(checks, left, hardened).localized if left else set()
-    canaries = []
-    for step, entry in rule_set.items():
-        aims = [aim for aim in left if aim.step == step and aim not in closed]
-        if entry.canaries and aims:
-            candidate = Candidate(step, aims[0].layer, "canary", StepRules(canaries=entry.canaries))
-            if gained := trial_set.again([*checks, candidate.checks], aims, hardened).localized:
-                canaries.append(candidate)
-                closed |= gained
-    cells: dict[tuple[str, str], list[Aim]] = defaultdict(list)
-    for aim in left:
-        cells[aim.step, aim.fault.operator].append(aim)
-    gaps = [
-        Gap(*cell, len(aims), _remedy(aims[0]), len(closed.intersection(aims)), aims[0].stand_in)
-        for cell, aims in cells.items()
+def _broken_by(corpus: Corpus, candidates: list[Candidate]) -> set[int]:
+    views = {step.name: step.samples for step in corpus.steps}
+    return {at for at, candidate in enumerate(candidates) if candidate.fails_on(views)}
+
+
+def _without_facts(candidates: list[Candidate], corpus: Corpus, facts: RunFacts) -> list[Candidate]:
+    traces = {view.run: view.trace for step in corpus.steps for view in step.samples}
+    elsewhere = Elsewhere(facts, facts_of_this_machine())
+    moved = filter(None, (elsewhere.moved(Trace(trace)) for trace in traces.values()))
+    # Those that fail the runs as they are stay for now, to be reported as false alarms.
+    broken = _broken_by(corpus, candidates)
+    views = views_of(moved, candidates)
+    return [
+        kept
+        for at, candidate in enumerate(candidates)
+        for kept in ([candidate] if at in broken else holding_on([candidate], views))
     ]
-    return canaries, sorted(gaps, key=lambda gap: (gap.stand_in, -gap.missed))
 
 
-def _summary(results: Results, mode: Mode, *, stand_in: bool) -> dict[str, int]:
-    """Over the user's own steps or the stand-ins, with the same trials as the proofs have."""
-    trials = (trial for trial in results.trials if trial.stand_in == stand_in)
-    return results.summary[mode.name] | tally(Counter(trial.outcome for trial in trials))
+def _in_a_new_process(
+    bench: Bench, candidates: list[Candidate], jobs: list[CaseJob], notes: list[str]
+) -> list[Candidate]:
+    """What a program draws when it starts, such as an id or a port, varies only there."""
+    try:
+        with workers_of(bench, 1) as worker:
+            (held,) = worker.map(partial(_holding_here, candidates), [jobs])
+    except (UsageError, NothingToScore) as error:
+        notes.append(f"The checks were not tried in a second process, which failed: {error}")
+        return candidates
+    return held
+
+
+def _holding_here(
+    candidates: list[Candidate], bench: BenchDefinition, jobs: list[CaseJob]
+) -> list[Candidate]:
+    traces = []
+    for job in jobs:
+        bench.harness.meter.start_case(job.seed, case := bench.case(job.case))
+        if is_healthy(run := bench.harness.run(Snapshot(case), MODES["contract"])):
+            traces.append(run.trace)
+    return list(holding_on(candidates, views_of(traces, candidates)))
+
+
+def _closers_of_misses(tried: Tried) -> list[frozenset[int]]:
+    return [each.closers for each in tried.summaries.values() if not each.is_localized]
+
+
+def _with_rare_steps(held_back: Tried, learned_from: Tried, seen: Counter[str]) -> Tried:
+    rare = {aim: each for aim, each in learned_from.summaries.items() if aim.step not in seen}
+    cases = {aim.case for aim in rare}
+    return Tried(
+        held_back.summaries | rare,
+        held_back.cases + [each for each in learned_from.cases if each.case in cases or not seen],
+        learned_from.layer_of | held_back.layer_of,
+        list(dict.fromkeys(held_back.declared + learned_from.declared)),
+        held_back.alarming,
+        held_back.second_opinions | learned_from.second_opinions,
+    )
+
+
+def _hardened(
+    trial_set: TrialSet, before: Tried, result: Confirmed, rule_set: RuleSet
+) -> tuple[list[Candidate], set[Aim]]:
+    """The recorded canaries that help, and the misses that hardened mode closes with them."""
+    canaries = [
+        Candidate(step, before.layer_of[step], StepRules(canaries=entry.canaries))
+        for step, entry in rule_set.items()
+        if entry.canaries and step in before.layer_of
+    ]
+    able = before.second_opinions.union(candidate.step for candidate in canaries)
+    left = [aim for aim, t in result.after.items() if t.outcome != "localized" and aim.step in able]
+    if not left:
+        return [], set()
+    tried = trial_set.again([checks_of([*result.closes, *canaries])], left, MODES["hardened"])
+    if tried.alarmed_cases - before.alarmed_cases:
+        return [], set()
+    helped = {aim.step for aim in tried.localized if tried.summaries[aim].trial.channel == "canary"}
+    return [candidate for candidate in canaries if candidate.step in helped], tried.localized
+
+
+def _steps(
+    before: Tried, result: Confirmed, hardened: set[Aim], cases: Split
+) -> Iterator[StepAdvice]:
+    harms = Harms(Results({}, cases=before.cases))
+    tasks = {step.name: tasks_in(step.samples) for step in cases.known.steps}
+    seen = cases.calling(cases.held_back)
+    by_step: dict[str, list[Aim]] = defaultdict(list)
+    for aim in before.summaries:
+        by_step[aim.step].append(aim)
+    for step, aims in by_step.items():
+        was = harms.of(before.summaries[aim].trial for aim in aims)
+        now = harms.of(result.after[aim] for aim in aims)
+        if not (was.missed or now.missed):
+            continue
+        shares = (
+            Proof(c, frozenset(closed).intersection(aims)) for c, closed in result.closes.items()
+        )
+        proofs = sorted(
+            (each for each in shares if each.closed), key=lambda each: -len(each.closed)
+        )
+        gaps = _gaps([aim for aim in aims if result.after[aim].outcome != "localized"], hardened)
+        layer, stand_in = aims[0].layer, aims[0].stand_in
+        yield StepAdvice(
+            step, layer, stand_in, was, now, proofs, gaps, tasks.get(step, 0), step in seen
+        )
+
+
+def _worst_first(steps: list[StepAdvice], tried: Tried, cases: Split) -> list[StepAdvice]:
+    """As a sweep of every case would rank them. There a step that many cases call weighs more."""
+    calling = cases.calling(cases.steps_of)
+    tried_in = Counter(step for step, _ in {(aim.step, aim.case) for aim in tried.summaries})
+
+    def rank(step: StepAdvice) -> tuple[float, ...]:
+        weight = (calling[step.step] or 1) / tried_in[step.step]
+        return step.stand_in, *(weight * count for count in step.before.rank)
+
+    return sorted(steps, key=rank)
+
+
+def _gaps(left: list[Aim], hardened: set[Aim]) -> list[Gap]:
+    cells: dict[str, list[Aim]] = defaultdict(list)
+    for aim in left:
+        cells[aim.fault.operator].append(aim)
+    gaps = (
+        Gap(a.step, name, len(aims), _remedy(a), len(hardened.intersection(aims)), a.stand_in)
+        for name, aims in cells.items()
+        for a in aims[:1]
+    )
+    return sorted(gaps, key=lambda gap: -gap.missed)
 
 
 def _remedy(aim: Aim) -> Remedy:
@@ -245,12 +311,17 @@ def _remedy(aim: Aim) -> Remedy:
     return "timeout" if operator.name == "hang" else "reference"
 
 
-def _observation_points(
-    bench: Bench, case: int, faults: tuple[str, ...]
-) -> tuple[dict[str, dict[str, int]], int]:
-    """On one case, since each point is a sweep of its own."""
-    one = copy.copy(bench)
-    one.cases = [case_of(bench, case)]
-    one.faults = wanted_faults(bench.faults, faults)
-    results = sweep_observation_points(one)
-    return observation_points(results), max(row["scored"] for row in results.summary.values())
+def _audit(
+    bench: Bench,
+    trial_set: TrialSet,
+    tried: Tried,
+    taken: list[Candidate],
+    faults: tuple[Fault, ...],
+) -> Audit:
+    untried = untried_classes(faults, tried)
+    idle = [] if untried else idle_checks(trial_set, tried)
+    case = next(iter(tried.summaries)).case
+    points, observed = points_in_case(bench, case, faults)
+    with_advice = bench.with_checks(checks_of(taken)())
+    after = points_in_case(with_advice, case, faults)[0] if taken else points
+    return Audit(idle, untried, points, after, observed)

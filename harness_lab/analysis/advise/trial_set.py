@@ -1,33 +1,31 @@
-"""The trials of a few cases, run again and again under other checks."""
+"""Runs trials once, and judges every candidate on their traces."""
 
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple, TypeVar
+from functools import partial
+from typing import NamedTuple
 
+from harness_lab.analysis.advise.candidates import Candidate, views_of
 from harness_lab.checks.checkset import CheckSet
 from harness_lab.core.records.finding import is_fault
 from harness_lab.runtime.modes import Mode
 from harness_lab.runtime.recorder import steps_in
-from harness_lab.sweep.collector import Collector
-from harness_lab.sweep.engine.cost import Allowance
+from harness_lab.sweep.engine.calibration import is_healthy
 from harness_lab.sweep.engine.definition import BenchDefinition
+from harness_lab.sweep.engine.leaks import leak_in
 from harness_lab.sweep.engine.options import Coverage
-from harness_lab.sweep.engine.plan import Fault, wanted_faults
-from harness_lab.sweep.engine.results import Results, Trial
+from harness_lab.sweep.engine.plan import Fault
+from harness_lab.sweep.engine.results import CaseRecord, Trial
 from harness_lab.sweep.engine.score import DETECTED, SCORED
-from harness_lab.sweep.engine.trial import PreparedCase, TrialRun
-from harness_lab.sweep.job import Event, Job, Task
-from harness_lab.sweep.task_runner import TaskRunner
+from harness_lab.sweep.engine.trial import TrialRun
 from harness_lab.sweep.workers import Workers
-
-R = TypeVar("R")
 
 # Makes checks. Workers get this, since checks themselves cannot be pickled.
 MakeChecks = Callable[[], CheckSet]
 
 
 class Aim(NamedTuple):
-    """One trial. `case` is its position among the cases of the trial set."""
+    """Which trial it is, whatever its outcome."""
 
     case: int
     layer: str
@@ -50,62 +48,76 @@ class Declared(NamedTuple):
 
 
 class TrialSummary(NamedTuple):
-    """How well a trial went, and the checks that objected in it."""
+    """A scored trial, and the declared checks that objected in it.
 
-    is_detected: bool
-    is_localized: bool
+    `objecting` has the positions of the candidates that its trace breaks, and `closers` those of
+    them that would name the broken layer.
+    """
+
+    trial: Trial
     objectors: frozenset[Declared]
+    objecting: frozenset[int]
+    closers: frozenset[int]
+
+    @property
+    def is_localized(self) -> bool:
+        return self.trial.outcome == "localized"
 
     def is_as_good_as(self, other: "TrialSummary") -> bool:
-        return self.is_detected >= other.is_detected and self.is_localized >= other.is_localized
+        notices = self.trial.outcome in DETECTED or other.trial.outcome not in DETECTED
+        return notices and self.is_localized >= other.is_localized
 
 
 class Tried(NamedTuple):
-    """The scored trials, the steps and checks of the clean runs, and the cases with an alarm."""
+    """The scored trials of some cases, and what their clean runs showed.
+
+    `alarming` has the positions of the candidates that a clean run breaks. `second_opinions` are
+    the steps that hardened mode can do more for.
+    """
 
     summaries: dict[Aim, TrialSummary]
+    cases: list[CaseRecord]
     layer_of: dict[str, str]
     declared: list[Declared]
-    false_alarms: int
+    alarming: set[int]
+    second_opinions: set[str]
 
     @property
     def localized(self) -> set[Aim]:
         return {aim for aim, summary in self.summaries.items() if summary.is_localized}
 
+    @property
+    def alarmed_cases(self) -> set[int]:
+        return {case.case for case in self.cases if case.false_alarms or case.leak}
+
 
 @dataclass(frozen=True, slots=True)
 class CaseJob:
-    """Some faults in the case at `position` among `cases`."""
+    """Some faults in one case, in all of its steps or in the named `steps`."""
 
-    cases: list[int]
-    position: int
+    seed: int
+    case: int
     mode: Mode
     faults: tuple[Fault, ...]
+    steps: frozenset[str] | None = None
     checks: tuple[MakeChecks, ...] = ()
-
-    def narrowed(self, bench: BenchDefinition) -> BenchDefinition:
-        checks = CheckSet.of([bench.harness.checks, *(make() for make in self.checks)])
-        cases = [bench.case(index) for index in self.cases]
-        return replace(bench, harness=replace(bench.harness, checks=checks), cases=cases)
 
 
 class TrialSet:
-    def __init__(
-        self, workers: Workers, cases: list[int], mode: Mode, faults: tuple[str, ...]
-    ) -> None:
-        self.faults = wanted_faults(workers.bench.faults, faults)
+    def __init__(self, workers: Workers, jobs: Sequence[CaseJob]) -> None:
         self._workers = workers
-        self._jobs = [CaseJob(cases, at, mode, self.faults) for at in range(len(cases))]
+        self._jobs = jobs
 
-    def each_case(self, work: Callable[[BenchDefinition, CaseJob], R]) -> Generator[R, None, None]:
-        return self._workers.map(work, self._jobs)
-
-    def all_trials(self) -> Tried:
+    def all_trials(self, candidates: Sequence[Candidate]) -> Tried:
         """With the bench as it is."""
-        return _joined(self.each_case(_try))
+        return _joined(self._workers.map(partial(_try, candidates), self._jobs))
 
     def again(
-        self, checks: Iterable[MakeChecks], aims: Iterable[Aim], mode: Mode | None = None
+        self,
+        checks: Iterable[MakeChecks],
+        aims: Iterable[Aim],
+        mode: Mode | None = None,
+        candidates: Sequence[Candidate] = (),
     ) -> Tried:
         """These trials with other checks. Every case has its clean runs, for false alarms."""
         checks, aims = tuple(checks), list(aims)
@@ -113,71 +125,74 @@ class TrialSet:
             replace(
                 job,
                 mode=mode or job.mode,
-                faults=tuple(aim.fault for aim in aims if aim.case == job.position),
+                faults=tuple(aim.fault for aim in aims if aim.case == job.case),
                 checks=checks,
             )
             for job in self._jobs
         ]
-        return _joined(self._workers.map(_try, jobs))
-
-    def sweep(self, checks: MakeChecks) -> Results:
-        """A whole sweep with more checks, which also looks for state that leaks."""
-        collector = Collector()
-        for events in self._workers.map(_sweep, [replace(j, checks=(checks,)) for j in self._jobs]):
-            for event in events:
-                collector.take(event)
-        results = Results(Coverage((self._jobs[0].mode,)).to_dict())
-        collector.fill(results)
-        return results
+        return _joined(self._workers.map(partial(_try, candidates), jobs))
 
 
-def scored_attempts(bench: BenchDefinition, job: CaseJob) -> Iterator[TrialRun]:
-    return _scored(_prepared(bench, job))
-
-
-def _prepared(bench: BenchDefinition, job: CaseJob) -> PreparedCase:
-    return job.narrowed(bench).prepare(job.faults, Coverage((job.mode,)), bench.seed, job.position)
-
-
-def _scored(prepared: PreparedCase) -> Iterator[TrialRun]:
-    attempts = (prepared.attempt(mode, point) for mode, point in prepared.planned())
-    return (attempt for attempt in attempts if attempt.trial.outcome in SCORED)
-
-
-def _try(bench: BenchDefinition, job: CaseJob) -> Tried:
-    prepared = _prepared(bench, job)
+def _try(candidates: Sequence[Candidate], bench: BenchDefinition, job: CaseJob) -> Tried:
+    checks = CheckSet.of([bench.harness.checks, *(make() for make in job.checks)])
+    bench = replace(bench, harness=replace(bench.harness, checks=checks))
+    prepared = bench.prepare(job.faults, Coverage((job.mode,)), job.seed, job.case)
     clean = prepared.calibration.clean[job.mode.name].run
     steps = steps_in(clean.trace).values() if prepared.quiet_modes else ()
     declared = [Declared(step.name, c.channel, c.rule) for step in steps for c in step.checks]
-    summaries = {Aim.of(each.trial): _summary(each, declared) for each in _scored(prepared)}
-    layer_of = {step.name: step.layer for step in steps}
-    return Tried(summaries, layer_of, declared, int(not prepared.quiet_modes))
+    planned = [(m, p) for m, p in prepared.planned() if job.steps is None or p.step in job.steps]
+    attempts = (prepared.attempt(mode, point) for mode, point in planned)
+    summaries = {
+        Aim.of(attempt.trial): _summary(attempt, declared, candidates)
+        for attempt in attempts
+        if attempt.trial.outcome in SCORED
+    }
+    # A run that a candidate ended is not healthy, and the probes before it have no checks.
+    healthy = [run.trace for run in prepared.calibration.runs if is_healthy(run)]
+    views = views_of(healthy, candidates)
+    leak = leak_in(prepared, lambda: prepared.attempt(*planned[-1])) if planned else None
+    return Tried(
+        {} if leak else summaries,
+        [prepared.record()._replace(leak=leak)],
+        {step.name: step.layer for step in steps},
+        declared,
+        {at for at, candidate in enumerate(candidates) if candidate.fails_on(views)},
+        {step.name for step in steps if step.reference or step.pure or step.canaries},
+    )
 
 
-def _summary(attempt: TrialRun, declared: list[Declared]) -> TrialSummary:
-    outcome = attempt.trial.outcome
+def _summary(
+    attempt: TrialRun, declared: list[Declared], candidates: Sequence[Candidate]
+) -> TrialSummary:
+    trial, traces = attempt.trial, [attempt.run.trace] if attempt.run else []
     failed = frozenset(
         Declared(call.step, check.channel, check.check)
-        for call in (attempt.run.trace if attempt.run else ())
+        for trace in traces
+        for call in trace
         for check in call.failed_checks
         if is_fault(check.reason)
     )
-    return TrialSummary(outcome in DETECTED, outcome == "localized", failed.intersection(declared))
+    views = views_of(traces, candidates)
+    objecting = {at: each for at, each in enumerate(candidates) if each.fails_on(views)}
+    closers = (at for at, candidate in objecting.items() if _names_the_layer(candidate, trial))
+    return TrialSummary(
+        trial, failed.intersection(declared), frozenset(objecting), frozenset(closers)
+    )
+
+
+def _names_the_layer(candidate: Candidate, trial: Trial) -> bool:
+    """A rule on a step's input blames the layer that made it."""
+    blames = candidate.rule.blames
+    return blames == trial.layer if blames else candidate.step == trial.step
 
 
 def _joined(cases: Iterable[Tried]) -> Tried:
     each = list(cases)
     return Tried(
         {aim: summary for tried in each for aim, summary in tried.summaries.items()},
+        [case for tried in each for case in tried.cases],
         {step: layer for tried in each for step, layer in tried.layer_of.items()},
         list(dict.fromkeys(check for tried in each for check in tried.declared)),
-        sum(tried.false_alarms for tried in each),
+        {at for tried in each for at in tried.alarming},
+        {step for tried in each for step in tried.second_opinions},
     )
-
-
-def _sweep(bench: BenchDefinition, job: CaseJob) -> list[Event]:
-    events: list[Event] = []
-    permit = (bench.harness.allowance or Allowance()).permit
-    sweep = Job(Coverage((job.mode,), bench.seed), job.faults, {})
-    TaskRunner(job.narrowed(bench), sweep, events.append, permit).do(Task(bench.seed, job.position))
-    return events

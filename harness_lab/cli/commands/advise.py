@@ -1,6 +1,7 @@
 from typing import TYPE_CHECKING, Any
 
 import click
+from click.core import ParameterSource
 
 from harness_lab.cli.next_steps import a_sweep, again
 from harness_lab.cli.options import checks_option, json_option, learning_options, verbose_option
@@ -21,9 +22,14 @@ if TYPE_CHECKING:
     type=click.IntRange(1),
     default=5,
     show_default=True,
-    help="How many cases to hold back and prove the advice on.",
+    help="How many cases to hold back and try the advice on.",
 )
 @click.option("-o", "--output", metavar="FILE", help="Write the advised checks as a checks file.")
+@click.option(
+    "--audit",
+    is_flag=True,
+    help="Also find your checks that add nothing. Default: only where runs call no model.",
+)
 @cost_options
 @checks_option
 @json_option
@@ -34,11 +40,11 @@ def command(
 ) -> None:
     """Find the smallest checks that close a sweep's misses.
 
-    Each is proved on other cases. -o writes them as a checks file, and --verbose prints them as
-    code to paste.
+    It takes the worst steps first, and gives a check only if it closed trials and passed the clean
+    runs. -o writes them as a checks file, and --verbose prints them as code to paste.
     """
-    from harness_lab.analysis.advise.advice import rulebook_of
-    from harness_lab.analysis.advise.advising import advise
+    from harness_lab.analysis.advise.advising import Request, advise
+    from harness_lab.analysis.advise.candidates import rulebook_of
     from harness_lab.analysis.bench_learning import DEFAULT_CASES
     from harness_lab.analysis.targets import load_bench, tally_of
     from harness_lab.checks.rules.file import to_document
@@ -51,21 +57,23 @@ def command(
     from harness_lab.sweep.engine.options import names_in
 
     mode = mode_named(options["mode"])
+    budget_source = click.get_current_context().get_parameter_source("false_alarms")
+    request = Request(
+        mode=mode,
+        seed=options["seed"],
+        seeds=options["seeds"] or DEFAULT_CASES,
+        proof_cases=options["proof_cases"],
+        faults=names_in(options["faults"]),
+        memorize=not options["no_memorize"],
+        by_customer=not options["no_grouping"],
+        group_by=options["group_by"],
+        budget=None if budget_source is ParameterSource.DEFAULT else options["false_alarms"],
+        workers=options["workers"],
+        audit=options["audit"],
+    )
     bench = load_bench(target, options["checks"])
     with muted() as terminal, capped(bench, terminal, options) as limited:
-        advice = advise(
-            limited,
-            mode,
-            seed=options["seed"],
-            seeds=options["seeds"] or DEFAULT_CASES,
-            proof_cases=options["proof_cases"],
-            faults=names_in(options["faults"]),
-            memorize=not options["no_memorize"],
-            by_customer=not options["no_grouping"],
-            group_by=options["group_by"],
-            budget=options["false_alarms"],
-            workers=options["workers"],
-        )
+        advice = advise(limited, request)
     if json_file:
         code = "\n".join(code_of(advice))
         write_json(json_file, {**advice.to_document(), "code": code, **read_key(tally_of(bench))})

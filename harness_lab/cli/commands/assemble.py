@@ -39,7 +39,7 @@ def command(
     verbose: bool,
 ) -> None:
     """The demonstration: break each of the checkout bench's five layers in four ways."""
-    from harness_lab.analysis.advise.advising import observation_points, sweep_observation_points
+    from harness_lab.analysis.advise.points import observation_points, sweep_observation_points
     from harness_lab.cli.report.sweep_tables import sweep_report
     from harness_lab.cli.report.terminal import show, table
     from harness_lab.demos.checkout.assembly import DEFAULT_ROWS, checkout_bench

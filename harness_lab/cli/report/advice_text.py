@@ -1,70 +1,117 @@
 """What `advise` prints."""
 
-from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Sequence
+import json
+from collections.abc import Iterator, Sequence
 from pprint import pformat
 
-from harness_lab.analysis.advise.advice import Advice, Gap, own, stand_ins
-from harness_lab.analysis.advise.trial_set import Aim
+from harness_lab.analysis.advise.advice import Advice, Audit, Proof, StepAdvice
+from harness_lab.analysis.advise.candidates import rulebook_of
+from harness_lab.analysis.learn.mining import FEWEST_TASKS
 from harness_lab.cli.report.screen import Listing, Part, Row, names_line, notes
+from harness_lab.cli.report.step_titles import step_title
+from harness_lab.cli.report.sweep_text import misses_in_words
 from harness_lab.cli.report.terminal import table
 from harness_lab.core.values.describe import counted
 
 _MOST_CODE_SHOWN = 400
-_MOST_PROOFS_SHOWN = 5
+_MOST_STEPS_SHOWN = 4
 _MOST_RULES_SHOWN = 2
-_MOST_GAPS_SHOWN = 3
+_MOST_OPERATORS_SHOWN = 3
 _MOST_IDLE_SHOWN = 2
 _REMEDIES = {
-    "canary": "a canary: an input that it must reject",
-    "reference": "a reference, or a check that knows the domain",
-    "timeout": "a timeout",
+    "canary": "Only a canary can: an input that it must reject.",
+    "reference": "Only a reference can: code of yours that knows the right value.",
+    "timeout": "Only a timeout can.",
 }
 
 
 def advice_parts(advice: Advice, read: Sequence[str], verbose: bool) -> Iterator[Part]:
-    """`verbose` adds the code to paste, and what a check at a single point would see."""
-    shares = _Shares(advice)
-    yield from [*_together(advice, shares), *read, ""]
+    """`verbose` adds each check's entry, the code to paste, and the audit of the bench's checks."""
+    yield from [*_together(advice), *read, ""]
     if verbose:
-        yield from _observation_points(advice)
+        yield from _observation_points(advice.audit) if advice.audit else ()
         yield from _code_to_paste(code_of(advice)) if advice.taken else ()
-    yield from _proofs(advice, shares, verbose)
-    yield from ["", _gaps(advice.gaps), "", *_idle(advice), "", notes(advice.notes)]
+    items = [list(_step_lines(step, advice, verbose)) for step in advice.steps]
+    heading = [f"== Advice for {advice.mode} mode, the worst step first =="]
+    yield Listing("step", items, _MOST_STEPS_SHOWN, heading, vital=True)
+    yield "" if advice.steps else "Nothing is missed."
+    canaries = [candidate.step for candidate in advice.canaries]
+    yield names_line("For hardened mode, canaries from recorded rejections", canaries)
+    rejected = dict.fromkeys(f"a {each.kind} on {each.step}" for each in advice.rejected)
+    yield names_line("Not advised, for a false alarm", list(rejected), rows=1)
+    yield from _idle(advice.audit) if advice.audit else ()
+    yield ""
+    yield notes([*_caveats(advice), *advice.notes])
 
 
-class _Shares:
-    """Where every case scores the same, the figures for one are easier to read."""
+def _together(advice: Advice) -> Iterator[str]:
+    checks = counted(len(advice.proofs), "more check")
+    for stand_in, where in ((False, ""), (True, " in values seen outside your code")):
+        before = advice.counts(advice.before, stand_in=stand_in)
+        after = advice.counts(advice.after, stand_in=stand_in)
+        if before["scored"]:
+            yield (
+                f"With {checks}, the layer is named for {after['localized']} of "
+                f"{after['scored']} faults{where}. It was {before['localized']}."
+            )
+            checks = "them"
+    others = counted(len(advice.proof_cases), "other case") if advice.proof_cases else "the same"
+    passing = " Every clean run passes them." if advice.proofs else ""
+    runs = counted(advice.learned_from, "run")
+    yield f"Checks were learned from {runs}, and tried on {others}.{passing}"
 
-    def __init__(self, advice: Advice) -> None:
-        cases, self._scored = len(advice.proof_cases), advice.scored
-        stages = [advice.scored, advice.before, *(proof.after for proof in advice.proofs)]
-        even = all(_is_even(among(stage), cases) for stage in stages for among in (own, stand_ins))
-        finals = (final["localized"] for final in (advice.after, advice.after_stand_in))
-        self.per_case = even and not any(count % cases for count in finals)
-        self._scale = cases if self.per_case else 1
 
-    def of(self, aims: Collection[Aim], among: Callable[..., Collection[Aim]] = own) -> str:
-        return self.swept({"localized": len(among(aims)), "scored": len(among(self._scored))})
-
-    def swept(self, counts: dict[str, int]) -> str:
-        return f"{counts['localized'] // self._scale}/{counts['scored'] // self._scale}"
+def _caveats(advice: Advice) -> Iterator[str]:
+    if advice.false_alarms:
+        cases = counted(advice.false_alarms, "case")
+        yield f"Left out: {cases} with a false alarm or leaking state, also without the advice."
+    if late := advice.closed_in_hindsight:
+        yield f"New cases may gain less: {late} of these were closed by checks picked in hindsight."
+    if thin := sum(not proof.candidate.is_in_budget for proof in advice.proofs):
+        yield f"Few cases back {thin} of the checks, marked *. They may raise false alarms."
 
 
-def _together(advice: Advice, shares: _Shares) -> Iterator[str]:
-    yield (
-        f"Localized with {counted(len(advice.proofs), 'more check')}, swept again: "
-        f"{shares.of(advice.before)} to {shares.swept(advice.after)}, "
-        f"{advice.after['false_alarms']} false alarms"
-    )
-    if advice.after_stand_in["scored"]:
-        yield (
-            "In stand-in steps, which hold none of your code: "
-            f"{shares.of(advice.before, stand_ins)} to {shares.swept(advice.after_stand_in)}"
-        )
-    cases = counted(len(advice.proof_cases), "other case")
-    each = "each of " * (shares.per_case and len(advice.proof_cases) > 1)
-    yield f"Learned from {advice.learned_from} runs. The counts are of trials in {each}{cases}."
+def _step_lines(step: StepAdvice, advice: Advice, verbose: bool) -> Iterator[str]:
+    yield f"{step_title(step.step, step.layer)}: {misses_in_words(step.before)}"
+    # One more check takes no more room than the line that would count it.
+    is_short = verbose or len(step.proofs) <= _MOST_RULES_SHOWN + 1
+    shown = step.proofs if is_short else step.proofs[:_MOST_RULES_SHOWN]
+    for proof in shown:
+        yield Row(f"  Closes {len(proof.closed)}: {_check_in_words(proof, step)}")
+        if verbose:
+            yield f"    {json.dumps({proof.candidate.step: proof.candidate.written})}"
+            yield f"    Operators: {', '.join(proof.closes)}"
+    if more := step.proofs[len(shown) :]:
+        closed = sum(len(proof.closed) for proof in more)
+        yield f"  Close {closed}: {counted(len(more), 'more check')}, which --verbose shows"
+    if step.proofs and advice.proof_cases and not step.is_held_back:
+        yield "  No other case calls it, so that is in the cases that were learned from."
+    yield from _left_open(step, verbose)
+
+
+def _check_in_words(proof: Proof, step: StepAdvice) -> str:
+    candidate, rule = proof.candidate, proof.candidate.rule
+    where = "" if candidate.step == step.step else f"on {candidate.step}, "
+    about = f"in calls of {rule.tool}, " if rule.tool else ""
+    return f"{'' if candidate.is_in_budget else '* '}{where}{about}{rule.summary()}"
+
+
+def _left_open(step: StepAdvice, verbose: bool) -> Iterator[str]:
+    if hardened := sum(gap.localized_when_hardened for gap in step.gaps):
+        yield f"  Closes {hardened}: hardened mode"
+    for remedy, sentence in _REMEDIES.items():
+        gaps = [g for g in step.gaps if g.remedy == remedy and g.missed > g.localized_when_hardened]
+        if not gaps:
+            continue
+        names = [gap.operator for gap in gaps]
+        if not verbose and len(names) > _MOST_OPERATORS_SHOWN:
+            names[_MOST_OPERATORS_SHOWN:] = ["..."]
+        if remedy == "reference" and step.tasks < FEWEST_TASKS:
+            sentence = (
+                f"It was learned from {counted(step.tasks, 'case')}: add more, or a reference."
+            )
+        left = sum(gap.missed - gap.localized_when_hardened for gap in gaps)
+        yield f"  No check closed {left} ({', '.join(names)}). {sentence}"
 
 
 def _code_to_paste(code: list[str]) -> Iterator[str]:
@@ -80,82 +127,40 @@ def _code_to_paste(code: list[str]) -> Iterator[str]:
 def code_of(advice: Advice) -> list[str]:
     """Every value is written by `repr`, so no text from a run can become code."""
     lines = ["import harness_lab as hl", "", "checks = ["]
-    for candidate in advice.taken:
-        entry = pformat(candidate.written, width=90, sort_dicts=False, compact=True)
-        lines += [f"    hl.checks.learned({candidate.step!r},"]
+    for step, rules in rulebook_of(advice.taken).items():
+        entry = pformat(rules.to_dict(), width=90, sort_dicts=False, compact=True)
+        lines += [f"    hl.checks.learned({step!r},"]
         lines += [f"        {line}" for line in f"{entry}),".split("\n")]
     return [*lines, "]", "# Pass it as checks=checks to hl.Bench, hl.log_bench or hl.run."]
 
 
-def _proofs(advice: Advice, shares: _Shares, verbose: bool) -> Iterator[Part]:
-    yield f"== Advice for {advice.mode} mode, by gain =="
-    items = []
-    for number, proof in enumerate(advice.proofs, 1):
-        candidate = proof.candidate
-        lines = [
-            f"{number:3}. add this to {candidate.step}: "
-            f"{shares.of(proof.before)} to {shares.of(proof.after)}, "
-            f"{advice.false_alarms_before} false alarms"
-        ]
-        if stand_ins(proof.after - proof.before):
-            before, after = (shares.of(aims, stand_ins) for aims in (proof.before, proof.after))
-            lines.append(f"       in stand-in steps: {before} to {after}")
-        rules = candidate.entry.rules
-        for rule in rules if verbose else rules[:_MOST_RULES_SHOWN]:
-            about = f" for calls of {rule.tool}" if rule.tool else ""
-            lines.append(Row(f"       {candidate.kind}{about}: {rule.summary()}"))
-        if not verbose and (more := len(rules[_MOST_RULES_SHOWN:])):
-            lines.append(f"       and {counted(more, 'more rule')}")
-        items.append([*lines, names_line("       closes", proof.closes, rows=1)])
-    yield Listing("check", items, _MOST_PROOFS_SHOWN)
-    if not advice.proofs:
-        yield "  No learned rule closes a miss." if advice.gaps else "  Nothing is missed."
-    canaries = [candidate.step for candidate in advice.canaries]
-    yield names_line("  For hardened mode, canaries from recorded rejections", canaries)
-    rejected = [f"a {candidate.kind} on {candidate.step}" for candidate in advice.rejected]
-    yield names_line("  Not advised, for a false alarm", rejected)
-
-
-def _is_even(aims: Collection[Aim], cases: int) -> bool:
-    counts = Counter(aim.case for aim in aims)
-    return len({counts[case] for case in range(cases)}) == 1
-
-
-def _gaps(gaps: list[Gap]) -> Listing:
-    items = []
-    for gap in gaps:
-        closed = gap.localized_when_hardened
-        hardened = f", of which hardened mode closes {closed}" if closed else ""
-        missed = f"{gap.step}, {gap.operator}: {gap.missed} missed{hardened}"
-        items.append([f"  {missed}. It takes {_REMEDIES[gap.remedy]}."])
-    return Listing("gap", items, _MOST_GAPS_SHOWN, ["== Misses that no learned rule closes =="])
-
-
-def _idle(advice: Advice) -> Iterator[Part]:
-    if advice.untried_classes:
-        untried = ", ".join(advice.untried_classes)
+def _idle(audit: Audit) -> Iterator[Part]:
+    if audit.untried_classes:
+        untried = ", ".join(audit.untried_classes)
+        yield ""
         yield (
             f"No check is called idle, since some steps met no fault of class {untried}. "
             "--faults all tries every class."
         )
     items = []
-    for check in advice.idle:
+    for check in audit.idle:
         why = (
             f"all {check.fired} that it catches are caught anyway" if check.fired else "never fired"
         )
         items.append([f"  {check.step}: {check.channel} {check.rule}: {why}"])
     heading = [
+        "",
         "== Checks that add nothing against these faults ==",
         "  They may still catch faults that no operator makes, or stop a run sooner.",
     ]
     yield Listing("idle check", items, _MOST_IDLE_SHOWN, heading)
 
 
-def _observation_points(advice: Advice) -> Iterator[str]:
-    yield f"== Single observation points, of {advice.observed_trials} trials in one case =="
+def _observation_points(audit: Audit) -> Iterator[str]:
+    yield f"== Single observation points, of {audit.observed_trials} trials in one case =="
     rows = (
-        [point, *now.values(), *advice.observation_points_after[point].values()]
-        for point, now in advice.observation_points.items()
+        [point, *now.values(), *audit.observation_points_after[point].values()]
+        for point, now in audit.observation_points.items()
     )
     yield from table(
         ["point", "detected", "localized", "detected with advice", "localized with advice"], rows
