@@ -45,7 +45,7 @@ class _Tracer:
 
     def start(self) -> None:
         self._thread.guest = sys.gettrace()
-        sys.settrace, sys.gettrace = self._settrace, lambda: self._thread.guest  # type: ignore[assignment]
+        sys.settrace, sys.gettrace = self._settrace, lambda: self._thread.guest
         # A new thread passes this to `sys.settrace`.
         threading.settrace(threading.gettrace() or _no_tracing)
         self._real_settrace(self._on_call)

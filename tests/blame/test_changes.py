@@ -167,7 +167,31 @@ SCRIPT_REFACTORED = [
     ("main.mjs", "kept.slice(-KEEP)", "newest(kept, KEEP)"),
 ]
 
+SHELL = encoded(
+    {
+        "main.py": """
+            import subprocess
+            from pathlib import Path
+
+            print(Path("prompt.txt").read_text().format(shop="Ink").replace("\\n", " "), flush=True)
+            subprocess.run(["sh", "report.sh"])
+            """,
+        "prompt.txt": "You work in a shop.\nIt is called {shop}.\nPraise {shop} once.\n",
+        "report.sh": 'n=3\nshow() {\n  echo "$1 of $n"\n}\nshow 1\nshow $((n - 1))\nshow $n\n',
+    }
+)
+SHELL_RENAMES = [
+    ("main.py", "shop=", "name="),
+    ("prompt.txt", "{shop}", "{name}"),
+    ("report.sh", "n=3", "size=3"),
+    ("report.sh", "$n", "$size"),
+    ("report.sh", "((n", "((size"),
+    ("report.sh", "show", "tell"),
+]
+
 CASES = {
+    "in a template": (SHELL, SHELL_RENAMES, ("prompt.txt", "once", "twice"), 1),
+    "in a shell script": (SHELL, SHELL_RENAMES, ("report.sh", "- 1", "+ 1"), 1),
     "beside renames": (DESK, RENAMES + HELPER, ("fines.py", "overdue * RATE", "overdue + RATE"), 1),
     "in a moved file": (DESK, RENAMES + MOVE, ("money.py", "days - 2", "days - 3"), 1),
     "in a new package": (DESK, RENAMES + INTO_A_PACKAGE, ("desk/fines.py", "= 15", "= 51"), 1),

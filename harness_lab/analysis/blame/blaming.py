@@ -9,12 +9,14 @@ from pathlib import Path
 from harness_lab.adapters.containment import way_of_containing
 from harness_lab.analysis.blame import work_tree
 from harness_lab.analysis.blame.change import Change
+from harness_lab.analysis.blame.culprit import Culprit
 from harness_lab.analysis.blame.experiments import Budget, Experiments, Files
 from harness_lab.analysis.blame.inquiry import Answer, Inquiry
 from harness_lab.analysis.blame.layers import settled
 from harness_lab.analysis.blame.outcomes import BROKEN, Judge, Seen, failures_in
 from harness_lab.analysis.blame.reach import Reach, asking_for_lines_of
 from harness_lab.analysis.blame.sources import Source, Unavailable
+from harness_lab.analysis.blame.suspects import add_suspects, is_too_large
 from harness_lab.analysis.blame.unreached import unreached_lines, unreached_note
 from harness_lab.analysis.blame.upgrades import upgrades_since
 from harness_lab.analysis.compare.comparison import Comparison
@@ -25,6 +27,10 @@ from harness_lab.core.values.describe import counted
 
 _LEAST_SECONDS_OF_A_RUN = 30
 _SLOWDOWN_ALLOWED = 5
+_TOO_LARGE = (
+    "{} files have changed since the good run, so no changed line was looked at. "
+    "--base names a nearer revision."
+)
 _NO_NAMESPACES = (
     "These lines are only suspects, since undoing an edit needs Linux's user namespaces. On "
     "Ubuntu, allow them: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0"
@@ -66,30 +72,36 @@ class Blame:
         if (top := work_tree.repository_around(Path.cwd())) is None:
             raise work_tree.UnknownRevision("this folder is in no git repository")
         ours = [self._gate.path.resolve(), Path(self._gate.source).resolve()]
+        program = self._good.program
         if base is not None:
             self._commit = work_tree.commit_named(top, base)
         else:
-            recorded = self._good.program.commit if self._good.program else None
+            recorded = program.commit if program else None
             self._commit = work_tree.commit_of_the_recording(top, recorded, ours)
-        self._own = work_tree.changes_since(top, self._commit, left_out=ours)
+        self._own = work_tree.changes_since(
+            top, self._commit, ours, program.started if program else 0
+        )
 
     def without_experiments(self, verdict: Verdict, *, traces: bool = True) -> Blamed:
         """With `traces`, one more replay shows which of the changed Python ran."""
+        if is_too_large(self._own):
+            result = self._result(verdict, Reach())
+            result.notes += [_TOO_LARGE.format(len(self._own.files))] if traces else []
+            return result
         is_traced = traces and self._has_changed_python and not verdict.replayed.timed_out
         reach = self._traced(verdict)[1] if is_traced else Reach()
-        change, result = Change([self._own], reach), self._result(verdict, reach)
-        is_all = not result.packages
-        result.incidents = [
-            replace(incident, culprits=tuple(change.pointed_to(incident, is_all=is_all)))
-            for incident in result.incidents
-        ]
+        result = self._result(verdict, reach)
+        add_suspects(result, self._own, reach)
+        if result.incidents and (self._own.files or result.packages):
+            result.notes.append("--blame finds the guilty lines, by undoing parts of the change.")
         return result
 
     def by_experiment(self, verdict: Verdict, budget: Budget) -> Blamed:
         started, first = time.monotonic(), Seen.of(verdict)
         second, reach = self._traced(verdict)
-        notes: list[str] = []
-        sources = [each for each in (self._own, *self._upgrades(reach, notes)) if each.files]
+        upgraded, unavailable = self._upgrades(reach)
+        notes = list(unavailable.values())
+        sources = [each for each in (self._own, *upgraded) if each.files]
         left = budget.seconds - (time.monotonic() - started)
         budget = replace(budget, runs=budget.runs - self._replays, seconds=left)
         if way_of_containing() != "namespaces":
@@ -103,7 +115,8 @@ class Blame:
                 answer = self._answer(inquiry, incident, first, second, experiments)
             if answer.caveat:
                 notes.append(f"Incident {number}: {answer.caveat}.")
-            found = replace(incident, culprits=tuple(answer.culprits))
+            others = () if any(each.confirmed for each in answer.culprits) else unavailable
+            found = replace(incident, culprits=(*answer.culprits, *others))
             incidents.append(settled(found, verdict.replayed.recording))
         if self._trouble and not all(any(c.confirmed for c in i.culprits) for i in incidents):
             notes.insert(0, self._trouble)
@@ -156,17 +169,18 @@ class Blame:
         except UsageError:
             return None
 
-    def _upgrades(self, reach: Reach, notes: list[str]) -> Iterator[Source]:
+    def _upgrades(self, reach: Reach) -> tuple[list[Source], dict[Culprit, str]]:
+        """Also those whose old version cannot be had, each with the reason."""
+        sources, unavailable = [], {}
         for upgrade in upgrades_since(self._good.end.packages if self._good.end else {}, reach):
-            name, old, new = vars(upgrade.package).values()
+            name, old = upgrade.package.name, upgrade.package.old
             self._progress(f"Fetching {name} {old}")
             try:
-                yield upgrade.source()
+                sources.append(upgrade.source())
             except Unavailable as error:
-                notes.append(
-                    f"{name} went from {old} to {new or 'absent'}, and stays a suspect. Its old "
-                    f"version cannot be had: {error}"
-                )
+                why = f"{name} {old} cannot be had, so that package was not tested: {error}"
+                unavailable[upgrade.as_a_suspect()] = why
+        return sources, unavailable
 
     def _limits(
         self, sources: list[Source], experiments: Experiments, *, is_explained: bool

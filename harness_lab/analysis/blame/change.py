@@ -12,7 +12,7 @@ from harness_lab.analysis.blame.reach import Reach
 from harness_lab.analysis.blame.sources import ChangedFile, Source
 from harness_lab.analysis.compare.incident import Incident
 
-_MOST_SUSPECTS = 4
+MOST_SUSPECTS = 4
 
 
 class Change:
@@ -26,7 +26,6 @@ class Change:
         self.mixer = Mixer(files, is_worth_cutting, as_written=as_written)
         self.ran = WhatRan(self.mixer, reach)
         self.naming = Naming(self.mixer, self.ran)
-        self._is_reach_known = reach.is_known
 
     def likeliest(self, incident: Incident, among: Collection[Edit]) -> list[Culprit]:
         """What is left of a search that could not finish."""
@@ -34,18 +33,4 @@ class Change:
         units = by_unit([edit for edit in self.mixer.edits if edit in among])
         units = [own for own in units if likelihood(own) >= RAN] or units
         units.sort(key=likelihood, reverse=True)
-        return self.naming.suspects([edit for own in units[:_MOST_SUSPECTS] for edit in own])
-
-    def pointed_to(self, incident: Incident, *, is_all: bool) -> list[Culprit]:
-        """With no experiment: the edits that ran and hold words which moved in the incident.
-
-        If this change `is_all` that changed, then also its only unit that ran.
-        """
-        likelihood = Likelihood(self.ran, incident)
-        ran = [edit for edit in self.mixer.edits if self.ran.weight(edit) >= RAN]
-        most = max((len(likelihood.shared_words(edit)) for edit in ran), default=0)
-        if most:
-            ran = [edit for edit in ran if len(likelihood.shared_words(edit)) == most]
-        elif not (is_all and self._is_reach_known and len(by_unit(ran)) == 1):
-            return []
-        return self.naming.suspects(ran) if len(by_unit(ran)) <= _MOST_SUSPECTS else []
+        return self.naming.suspects([edit for own in units[:MOST_SUSPECTS] for edit in own])

@@ -13,6 +13,8 @@ Role = Literal["edit", "helper", "partner"]
 class Culprit:
     """`lines` are the first and the last, in the new code. Each line of `diff` begins with - or +.
 
+    A package whose old version cannot be had is a suspect as a whole, with no `lines`.
+
     confirmed: a replay without these lines lacked the incident.
     role: an `edit` was undone. A `helper` is new code that such an edit uses. A `partner` is a
         second edit, without which the first does no harm.
@@ -20,7 +22,7 @@ class Culprit:
     """
 
     file: str
-    lines: tuple[int, int]
+    lines: tuple[int, int] | None
     function: str | None
     package: Package | None
     confirmed: bool
@@ -32,7 +34,7 @@ class Culprit:
     def to_dict(self) -> dict[str, Any]:
         return {
             "file": self.file,
-            "lines": list(self.lines),
+            "lines": self.lines and list(self.lines),
             "function": self.function,
             "package": self.package and vars(self.package),
             "confirmed": self.confirmed,

@@ -86,7 +86,7 @@ def _whole_runs(unit: Unit, edits: list[Edit]) -> Groups:
 
 
 _DOWN_TO_UNITS = (Level(with_their_callers), Level(by_unit))
-LEVELS = (*_DOWN_TO_UNITS, Level(with_their_variables, 6), Level(by_statement, 4))
+LEVELS = (*_DOWN_TO_UNITS, Level(with_their_variables, 8), Level(by_statement, 4))
 # In a package it is mostly enough to know the function.
 LEVELS_OF_PACKAGES = (*_DOWN_TO_UNITS, Level(with_their_variables, 2), Level(by_statement, 1))
 

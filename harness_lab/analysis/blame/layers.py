@@ -36,7 +36,7 @@ def _steps_in(recording: Recording) -> Iterator[tuple[tuple[Path, int], str]]:
 
 def _layer_around(culprit: Culprit, steps: dict[tuple[Path, int], str]) -> str | None:
     """A signature or a docstring is not the step's work, and may be a part of the prompt."""
-    if not any(path == culprit.path for path, _ in steps):
+    if culprit.lines is None or not any(path == culprit.path for path, _ in steps):
         return None
     tree, layer = parsed(text_of(culprit.path.read_bytes())), None
     # The walk comes to inner functions last.

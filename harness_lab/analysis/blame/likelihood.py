@@ -7,9 +7,9 @@ from functools import cache
 
 from harness_lab.analysis.blame.edits import Edit, Manner, Unit
 from harness_lab.analysis.blame.grouping import by_unit
-from harness_lab.analysis.blame.lines import WORD, Language, text_of, words_in
+from harness_lab.analysis.blame.lines import WORD, text_of, words_in
 from harness_lab.analysis.blame.mixing import Mixer, is_an_addition
-from harness_lab.analysis.blame.outline import FUNCTIONS, Kind
+from harness_lab.analysis.blame.outline import FUNCTIONS, Block, Kind
 from harness_lab.analysis.blame.reach import Reach
 from harness_lab.analysis.blame.sources import ChangedFile
 from harness_lab.analysis.blame.statements import lines_not_run
@@ -42,10 +42,10 @@ class WhatRan:
             return set()
         return lines_not_run(text_of(file.new or b""), self._reach.lines_in(file.path))
 
-    def may_have_run(self, file: ChangedFile, first_line: int) -> bool:
-        """For a function."""
-        is_python = Language.of(file.name) is Language.PYTHON
-        return not is_python or self._reach.may_have_entered(file.path, first_line)
+    def may_have_run(self, file: ChangedFile, block: Block) -> bool:
+        """Only of a Python function can we tell."""
+        node = block.node
+        return not isinstance(node, FUNCTIONS) or self._reach.may_have_entered(file.path, node)
 
     def _weight(self, edit: Edit) -> float:
         file, block = edit.file, edit.unit.block
@@ -62,7 +62,7 @@ class WhatRan:
             return _ONLY_LOADED if file.package or is_idle else RAN
         if edit.unit.new is None:
             return _ONLY_LOADED
-        if not self.may_have_run(file, block.lines[0].number):
+        if not self.may_have_run(file, block):
             # A tool's signature and docstring go to the model, though it is never called.
             return _UNUSED if file.package or is_idle else _NEAR_WHAT_RAN
         if file.package and _differs_only_in_words(edit.unit):

@@ -36,6 +36,7 @@ class Line:
     text: str
     code: str
     meaning: str
+    is_plain_text: bool = False
 
 
 def text_of(content: bytes) -> str:
@@ -48,7 +49,7 @@ def bytes_of(text: str) -> bytes:
 
 def lines_of(text: str, language: Language) -> list[Line]:
     if language is Language.TEXT:
-        return [Line(at, line, line, line) for at, line in enumerate(_LINE.findall(text), 1)]
+        return [Line(at, line, line, line, True) for at, line in enumerate(_LINE.findall(text), 1)]
     text = text.removeprefix("\ufeff")
     all_code, lines = _code_of(text, language), []
     for number, line in enumerate(_LINE.finditer(text), 1):
@@ -117,6 +118,7 @@ _BINDING = re.compile(
     | ^\s*([\w.,\s*{}\[\]]+?|\([\w,\s*]+\))\s*(?::[^=]+)?=(?![=>])
     | (?:^|[{,])\s*"?(\w+)"?\s*:
     | (\w+)\s*:=
+    | ^\s*(\w+)\(\)\s*\{
     | ^\s*(?:from\s.*)?import\s(.*)
     | (\([^()]*\)|\w+)\s*=>""",
     re.VERBOSE,

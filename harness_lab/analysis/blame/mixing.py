@@ -70,11 +70,10 @@ class Mixer:
     def _in_the_new_names(
         self, sides: dict[ChangedFile, tuple[list[Line], list[Line]]]
     ) -> dict[ChangedFile, tuple[list[Line], list[Line]]]:
-        code = {f: both for f, both in sides.items() if Language.of(f.name) is not Language.TEXT}
         moved = [(PurePath(old.name), PurePath(new.name)) for new, old in self.moves.items()]
         modules = {a.stem: b.stem for a, b in moved if a.suffix == ".py" and a.parent == b.parent}
-        renames, rewritten = Renames(list(code.values()), modules), {}
-        for file, (old, new) in code.items():
+        renames, rewritten = Renames(list(sides.values()), modules), {}
+        for file, (old, new) in sides.items():
             language = Language.of(file.name)
             rewritten[file] = lines_of(renames.applied(old, new, language), language), new
         return rewritten

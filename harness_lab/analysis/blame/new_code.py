@@ -27,6 +27,8 @@ from harness_lab.analysis.blame.sources import ChangedFile
 from harness_lab.core.files.revisions import hunks
 
 _KEY = re.compile(r"""[\s-]*["']?(\w+)["']?\s*[:=]\s*[^\s{\[|>]""")
+# What changes in a line when it moves into another module or class.
+_OF_ITS_HOME = re.compile(r"^\s*(export )?|\b(self|this)\.")
 _LONGEST_WHOLE_TABLE = 6
 
 
@@ -112,10 +114,7 @@ class NewCode:
         file, block = helper
         if block is None:
             return mentions.has_file(file)
-        has_run = block.kind is not Kind.FUNCTION or self._ran.may_have_run(
-            file, block.lines[0].number
-        )
-        return has_run and mentions.has_block(file, block)
+        return mentions.has_block(file, block) and self._ran.may_have_run(file, block)
 
     def lines_behind(self, guilty: Sequence[Edit]) -> Iterator[tuple[Helper, list[Line]]]:
         """Without those that did not run, or that the old code had word for word."""
@@ -151,7 +150,7 @@ def _implied_members(block: Block, mentions: Mentions) -> set[str]:
 
 
 def _not_among(old: Sequence[Line], new: Sequence[Line]) -> list[Line]:
-    before, now = ([x.meaning.strip().removeprefix("export ") for x in side] for side in (old, new))
+    before, now = ([_OF_ITS_HOME.sub("", x.meaning) for x in side] for side in (old, new))
     return [new[at] for _, came in hunks(before, now) for at in came]
 
 

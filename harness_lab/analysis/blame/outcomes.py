@@ -40,7 +40,7 @@ def _failures(recording: Recording) -> Iterable[str]:
         yield f"exit {recording.end.exit}"
     for event in recording.events:
         if isinstance(event, Raising) and event.raised and event.frames:
-            yield f"{event.event} {event.raised}"
+            yield f"{event.event} {event.raised} in {event.frames[-1].get('in')}"
         elif isinstance(event, TestOutcome) and event.outcome == "failed":
             yield f"test {event.test}"
 

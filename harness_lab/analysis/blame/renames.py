@@ -16,11 +16,13 @@ from harness_lab.core.files.revisions import hunks
 
 _TOKEN = re.compile(r"\w+|[^\w\s\"]")
 _KEY = re.compile(r"""(["'])(\w+)\1""")
+_IN_TEXT = "text "
+_SIGIL = re.compile(r"([{$.]) ?$")
 _RECEIVER = re.compile(r"(\w*)\W?(?<!\.)\.$")
 
 
 class Use(NamedTuple):
-    """A name in code. `of` is the word before an attribute's dot, or a quote for a key."""
+    """A name in code. `of` is the word before an attribute's dot, a quote for a key, or a sigil."""
 
     name: str
     of: str | None
@@ -39,7 +41,7 @@ class Renames:
         for old, new in (pair for file in files for pair in _edited_lines(*file)):
             for before, now in _substitutions(old, new):
                 seen[before, now] += 1
-                if before in names_bound_in([old]) and now in names_bound_in([new]):
+                if _gives_a_value(old, before) and _gives_a_value(new, now):
                     defined.add((before, now))
                 self._replaced |= {use for _, use in _uses(old) if use.name == before}
         self._new_names: dict[str, list[str]] = defaultdict(list)
@@ -68,7 +70,8 @@ class Renames:
         return "".join(texts.values())
 
     def _new_name(self, use: Use, had: set[Use], has: set[str]) -> str | None:
-        if use.of is not None and use.name in self._attributes and use not in self._replaced:
+        is_in_doubt = use.of is not None and (_IN_TEXT in use.of or use.name in self._attributes)
+        if is_in_doubt and use not in self._replaced:
             return None
         free = [name for name in self._new_names.get(use.name, ()) if Use(name, use.of) not in had]
         return max(free, key=has.__contains__, default=None)
@@ -79,6 +82,11 @@ class Renames:
             names = [part, *self._new_names.get(part, ())]
             spellings = [f"{start}.{name}" for start in spellings for name in names]
         return [each.removeprefix(".") for each in spellings]
+
+
+def _gives_a_value(line: Line, name: str) -> bool:
+    """Also as a keyword argument, which may fill a template."""
+    return name in names_bound_in([line]) or f"{name}=" in line.code
 
 
 def _with_keys(lines: list[Line]) -> list[Line]:
@@ -114,6 +122,10 @@ def _uses(line: Line) -> Iterator[tuple[int, Use]]:
     for word in WORD.finditer(line.code):
         at = word.start()
         mark = line.code[at - 1 : at]
+        if line.is_plain_text:
+            # A template's {name} or a script's $name is no word of the prose around it.
+            yield at, Use(word[0], _IN_TEXT + "".join(_SIGIL.findall(line.code[:at])))
+            continue
         receiver = mark == "." and _RECEIVER.search(line.code[:at])
         is_a_key = mark == '"' and _KEY.match(line.text, at - 1)
         yield at, Use(word[0], receiver[1] if receiver else mark if is_a_key else None)

@@ -28,10 +28,10 @@ class OutOfBudget(Exception):
 
 @dataclass(frozen=True)
 class Level(Generic[Part]):
-    """A way to group parts. It is left after `patience` experiments in a row that told nothing."""
+    """A way to group parts. It is left after `patience` experiments that told nothing."""
 
     groups_of: Callable[[Sequence[Part]], list[list[Part]]]
-    patience: int = 8
+    patience: int = 16
 
 
 class Bench(Protocol[Part]):
@@ -128,11 +128,10 @@ class Search(Generic[Part]):
             while (self._present, self._gone) == before:
                 if not (batch := list(islice(mixes, self._bench.workers))):
                     return True
-                if (in_vain := in_vain + len(batch)) >= patience + len(batch):
+                if in_vain >= patience:
                     return False
-                self._bench.run(batch)
+                in_vain += self._bench.run(batch).count(Outcome.CANNOT_TELL)
                 self._use_what_is_known()
-            in_vain = 0
         return True
 
     def _mixes(self, groups: list[list[Part]]) -> Iterator[frozenset[Part]]:

@@ -1,11 +1,13 @@
 """Finds the packages that the command has in another version than the good run had."""
 
 import csv
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from importlib.metadata import Distribution, distributions
 from pathlib import Path
 
+from harness_lab.analysis.blame.culprit import Culprit
 from harness_lab.analysis.blame.reach import Python, Reach
 from harness_lab.analysis.blame.sources import ChangedFile, Package, Source, Unavailable
 from harness_lab.analysis.blame.wheels import old_version_of
@@ -37,6 +39,13 @@ class Upgrade:
                 files.append(ChangedFile(self.site / name, name, old, new, self.package))
         return Source(tuple(files), self.package)
 
+    def as_a_suspect(self) -> Culprit:
+        """With no old version to go by, it has no lines."""
+        files = _files_of(self.installed) if self.installed else ()
+        tops = Counter(name.partition("/")[0] for name in files if name.endswith(".py"))
+        top = max(tops, key=tops.__getitem__, default=self.package.name)
+        return Culprit(top, None, None, self.package, False, "edit", (), self.site / top)
+
 
 def upgrades_since(versions: Mapping[str, str], reach: Reach) -> list[Upgrade]:
     """Those that the command loaded. With them come any that it no longer has."""
@@ -49,9 +58,10 @@ def upgrades_since(versions: Mapping[str, str], reach: Reach) -> list[Upgrade]:
                 continue
             present.add(name)
             site = Path(str(installed.locate_file(""))).resolve()
-            if versions.get(name, version) != version and any(
-                reach.may_have_used(site / file) for file in _files_of(installed)
-            ):
+            if versions.get(name, version) == version:
+                continue
+            files = (site / file for file in _files_of(installed))
+            if not reach.is_complete or any(map(reach.may_have_used, files)):
                 installer = (installed.read_text("INSTALLER") or "").strip()
                 package = Package(name, versions[name], version)
                 found[name] = Upgrade(package, python, site, installer, installed)

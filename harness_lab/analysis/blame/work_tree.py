@@ -9,6 +9,7 @@ from harness_lab.analysis.blame.sources import ChangedFile, Source, Unavailable
 from harness_lab.core.files.revisions import commit_of, git
 
 _LARGEST_FILE = 32 << 20
+_LARGEST_UNTRACKED_FILE = 1 << 20
 _NO_FILE = "000000"
 _REGULAR = ("100644", "100755", _NO_FILE)
 
@@ -52,12 +53,15 @@ def _is_shallow(top: Path) -> bool:
     return git(top, "rev-parse", "--is-shallow-repository").strip() == b"true"
 
 
-def changes_since(top: Path, commit: str, left_out: Collection[Path] = ()) -> Source:
-    """Committed or not, with the untracked files that git does not ignore."""
+def changes_since(
+    top: Path, commit: str, left_out: Collection[Path] = (), good_at: float = 0
+) -> Source:
+    """Committed or not. An untracked file counts unless it was already there at `good_at`."""
     blobs = _tracked(top, commit)
     olds = dict(zip(blobs, _contents(top, blobs.values()), strict=True))
     files = []
-    for name in sorted({*olds, *_untracked(top)}):
+    untracked = (name for name in _untracked(top) if _is_new_and_small(top / name, good_at))
+    for name in sorted({*olds, *untracked}):
         path, old = top / name, olds.get(name)
         is_file = path.is_file()
         if path in left_out or path.is_symlink() or path.is_dir():
@@ -102,6 +106,12 @@ def _untracked(top: Path) -> list[str]:
     names = os.fsdecode(listed).split("\0")[:-1]
     environments = tuple(n.removesuffix("pyvenv.cfg") for n in names if n.endswith("/pyvenv.cfg"))
     return [name for name in names if not name.startswith(environments)]
+
+
+def _is_new_and_small(path: Path, since: float) -> bool:
+    """A move keeps a file's time of modification, and renews this one."""
+    status = path.lstat()
+    return status.st_ctime > since and status.st_size <= _LARGEST_UNTRACKED_FILE
 
 
 def _is_checked_out_with_crlf(top: Path, name: str, content: bytes) -> bool:

@@ -23,7 +23,7 @@ def annotations_of(result: Comparison) -> Iterator[str]:
     for incident in result.incidents:
         for culprit in incident.culprits:
             properties = {"title": f"harness-lab: {_TITLES[label_of(culprit)]}"}
-            if culprit.package is None:
+            if culprit.package is None and culprit.lines:
                 first, last = map(str, culprit.lines)
                 properties |= {"file": culprit.file, "line": first, "endLine": last}
             listed = ",".join(f"{k}={_escaped(v, _IN_A_PROPERTY)}" for k, v in properties.items())

@@ -36,10 +36,10 @@ def label_of(culprit: "Culprit") -> str:
 
 def place_of(culprit: "Culprit", *others: "Culprit") -> str:
     """As in "agents/run.py:40-42, in Runner.run, openai-agents 0.3.0 to 0.3.1"."""
-    spans = ("-".join(map(str, dict.fromkeys(each.lines))) for each in (culprit, *others))
+    spans = ("-".join(map(str, dict.fromkeys(x.lines or ()))) for x in (culprit, *others))
     package = culprit.package
     parts = [
-        f"{culprit.file}:{','.join(spans)}",
+        f"{culprit.file}:{','.join(spans)}".removesuffix(":"),
         culprit.function and f"in {culprit.function}",
         package and f"{package.name} {package.old} to {package.new or 'absent'}",
         culprit.uses and f"using the new {first_few(culprit.uses, _MOST_NAMED)}",
