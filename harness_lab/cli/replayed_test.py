@@ -3,6 +3,7 @@
 So its fixtures are contained too, and it is judged exactly as a command is.
 """
 
+import inspect
 import json
 import sys
 import tempfile
@@ -48,19 +49,36 @@ class ReplayedTest(pytest.Item):
     def runtest(self) -> None:
         marker = next(self.iter_markers(REPLAY_MARKER))
         try:
+            inspect.signature(self._replay).bind(*marker.args, **marker.kwargs)
+        except TypeError as error:
+            raise pytest.fail.Exception(f"{REPLAY_MARKER}: {error}", pytrace=False) from None
+        try:
             self._replay(*marker.args, **marker.kwargs)
         except UsageError as error:
             raise pytest.fail.Exception(Mask().text(str(error)), pytrace=False) from None
 
-    def _replay(self, path: str | Path, *, ignore: Iterable[str] = (), **options: Any) -> None:
+    def _replay(
+        self,
+        path: str | Path,
+        *,
+        ignore: Iterable[str] = (),
+        timeout: float | None = None,
+        allow_effects: bool = False,
+    ) -> None:
         file = self.path.parent / path
         ignored = [ignore] if isinstance(ignore, str) else ignore
-        expected_at = expected_path(file, self.name)
-        gate = Gate(file, self._command(), ignored=ignored, expected_at=expected_at, **options)
+        gate = Gate(
+            file,
+            self._command(),
+            ignored=ignored,
+            allow_effects=allow_effects,
+            timeout=timeout,
+            expected_at=expected_path(file, self.name),
+        )
         with self._surroundings(gate):
             is_updating = self.config.getoption(UPDATE_FLAG)
             verdict = gate.tried(gate.expected.paced) if is_updating else gate.check()
-            _require_a_pass(verdict)
+            _require_a_pass(verdict, self.name)
             if is_updating:
                 gate.update()
                 return
@@ -88,10 +106,12 @@ class ReplayedTest(pytest.Item):
         return [sys.executable, "-m", "pytest", *words]
 
 
-def _require_a_pass(verdict: Verdict) -> None:
+def _require_a_pass(verdict: Verdict, name: str) -> None:
     """Whatever is expected of its calls, the test's own assertions count."""
     recording, result = verdict.replayed.recording, verdict.comparison
-    outcomes = [event for event in recording.events if isinstance(event, TestOutcome)]
+    # A tool may run tests of its own.
+    own = (event for event in recording.events if str(event.test).endswith(f"::{name}"))
+    outcomes = [event for event in own if isinstance(event, TestOutcome)]
     if failed := next((each for each in outcomes if each.outcome == "failed"), None):
         _fail(result, ["", "The test itself failed:", *failed.text.splitlines()[:_LAST_LINES]])
     if any(each.outcome == "skipped" for each in outcomes):

@@ -134,6 +134,7 @@ def may_be_fresh(edit: Edit) -> bool:
     return edit.is_swap and is_as_long and is_token and (may_be_drawn(old) or may_be_drawn(new))
 
 
+@lru_cache(maxsize=1024)
 def without_drawn(text: str) -> str:
     """The text with a mark for each token that may be an id or a moment, to pair it by."""
     tokens = _token((), ()).findall(text)
