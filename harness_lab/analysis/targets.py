@@ -2,8 +2,8 @@
 
 import os
 import shlex
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -24,14 +24,19 @@ _LOG_SUFFIXES = (".jsonl", ".json", ".ndjson", ".gz")
 
 @dataclass(frozen=True, slots=True)
 class Target:
-    """One bench's name, or the files and folders of a log."""
+    """One bench's name, or the files and folders of a log, or a recording with its `command`."""
 
     names: tuple[str, ...]
     skip_bad: bool = False
+    command: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if not self.names:
             raise UsageError("no target was given")
+        if self.command and (len(self.names) > 1 or not _names_a_log(self.names[0])):
+            raise UsageError(
+                "a command goes with one recording, as in: agent.jsonl -- python app.py"
+            )
         if len(self.names) > 1 and (odd := [n for n in self.names if not _names_a_log(n)]):
             raise UsageError(f"only logs can be given together, and there is no log {odd[0]!r}")
 
@@ -51,9 +56,15 @@ class Target:
         """As a command line has it."""
         return [*self.names, *(["--skip-bad"] if self.skip_bad else [])]
 
+    @property
+    def after_options(self) -> list[str]:
+        """What a command line ends with."""
+        return ["--", *self.command] if self.command else []
+
     def to_dict(self) -> dict[str, Any]:
         """As the `source` of a results file has it."""
         more = {"more_targets": list(self.names[1:]), "skip_bad": self.skip_bad}
+        more["command"] = list(self.command)
         return {"target": self.names[0], **{key: value for key, value in more.items() if value}}
 
     def log(self) -> "Log":
@@ -66,22 +77,38 @@ class Target:
 AnyTarget = Target | FilePath | Iterable[FilePath]
 
 
-def load_bench(target: AnyTarget, checks: str | None = None, *, skip_bad: bool = False) -> Bench:
+def load_bench(
+    target: AnyTarget,
+    checks: str | None = None,
+    *,
+    skip_bad: bool = False,
+    command: Sequence[str] = (),
+) -> Bench:
     """The bench that a TARGET names, as the commands find it.
 
     target: a bundled bench's name, `file.py:name`, `module:name`, or a conversation log: a file, a
         folder, or a list of these.
     checks: a checks file to add to the bench's own checks.
     skip_bad: go past the broken lines of a log.
+    command: the program to run, as a list of words, where the target is its recording.
     """
     named = Target.of(target, skip_bad)
-    bench = found_at(str(named), partial(_find_log, named) if is_log(named) else _find)
+    if isinstance(command, str):
+        raise UsageError('command takes a list of words, as in ["python", "app.py"]')
+    if command:
+        named = replace(named, command=tuple(command))
+    if named.command:
+        words = [*named.names, *named.after_options]
+        bench = found_at(shlex.join(words), partial(_find_recorded, named))
+    else:
+        bench = found_at(str(named), partial(_find_log, named) if is_log(named) else _find)
     return bench if checks is None else bench.with_checks(checks)
 
 
 def is_log(target: AnyTarget) -> bool:
     """Whether the target is a log or stored traces, and so has no code."""
-    return _names_a_log(Target.of(target).names[0])
+    named = Target.of(target)
+    return not named.command and _names_a_log(named.names[0])
 
 
 def tally_of(bench: Bench) -> "Tally | None":
@@ -101,6 +128,12 @@ def _find_log(target: Target, _name: str) -> tuple[Bench, tuple[str, ...]]:
 
     log = target.log()
     return bench_of(log), tuple(log.files)
+
+
+def _find_recorded(target: Target, _name: str) -> tuple[Bench, str]:
+    from harness_lab.analysis.replay.sweeping import recorded_bench
+
+    return recorded_bench(target.names[0], target.command), target.names[0]
 
 
 def _find(target: str) -> tuple[Bench, str | None]:

@@ -84,14 +84,15 @@ def is_instruction(message: RawMessage) -> bool:
 def key_of(message: RawMessage) -> int:
     """Frameworks store a reply in their own way, and keep only its words or its calls."""
     if calls := message.get("tool_calls"):
-        return hash(tuple(map(_call_key, calls)))
-    return hash((message.get("role"), message.get("tool_call_id"), message_text(message).strip()))
+        return hash(tuple(map(_call_key, calls if isinstance(calls, list) else [calls])))
+    role, answers = str(message.get("role")), str(message.get("tool_call_id"))
+    return hash((role, answers, message_text(message).strip()))
 
 
-def _call_key(call: RawMessage) -> tuple[str, ...]:
+def _call_key(call: Any) -> tuple[str, ...]:
     """Gemini and some local servers give every conversation the same ids."""
-    arguments = field(call.get("function"), "arguments")
-    return str(call.get("id")), str(arguments).replace(" ", "")
+    arguments = field(field(call, "function"), "arguments")
+    return str(field(call, "id")), str(arguments).replace(" ", "")
 
 
 class Conversation:

@@ -7,9 +7,8 @@ import click
 
 from harness_lab.cli import commands
 from harness_lab.cli.exits import one_line_errors
-from harness_lab.cli.next_steps import WORDS
 from harness_lab.cli.paths import checking_paths
-from harness_lab.cli.reading import with_target_options
+from harness_lab.cli.reading import WORDS, with_target_options
 from harness_lab.core.errors import unknown_name
 from harness_lab.core.version import __version__
 

@@ -6,14 +6,12 @@ from typing import TYPE_CHECKING
 
 import click
 
-from harness_lab.cli.reading import source_of
+from harness_lab.cli.reading import WORDS, source_of
 from harness_lab.core.files.writing import is_stream
 
 if TYPE_CHECKING:
     from harness_lab.analysis.targets import Target
 
-# Where the context keeps the command line, from the command's name on.
-WORDS = "harness_lab.words"
 _LONGEST = 300
 _TRIALS_OF_A_LOG = 500
 

@@ -11,6 +11,9 @@ import click
 from harness_lab.core.files.modules import READERS_VARIABLE
 from harness_lab.recorder.effects import ALLOW_VARIABLE
 
+# Where the context keeps the command line, from the command's name on.
+WORDS = "harness_lab.words"
+_RUN_A_PROGRAM = ("sweep", "check", "inject", "steps", "advise")
 _TARGET_ARGUMENTS = ("target", "targets", "good")
 
 
@@ -73,13 +76,24 @@ def targets(*, required: bool = True) -> Callable[[Callable[..., Any]], Callable
         ) -> Any:
             from harness_lab.analysis.targets import Target
 
-            named = None if target is None else Target((target, *more_logs), skip_bad)
+            context = click.get_current_context()
+            program = _after_dashes(context.meta.get(WORDS, []), more_logs)
+            if program and context.command.name not in _RUN_A_PROGRAM:
+                raise click.UsageError(f"{context.command.name} runs no command; leave out the --")
+            logs = more_logs[: len(more_logs) - len(program)]
+            named = None if target is None else Target((target, *logs), skip_bad, program)
             return command(target=named, **options)
 
         more_logs = click.argument("more_logs", nargs=-1, metavar="[LOG]...")
         return click.argument("target", required=required)(more_logs(skip_bad_option(with_target)))
 
     return decorate
+
+
+def _after_dashes(words: list[str], arguments: tuple[str, ...]) -> tuple[str, ...]:
+    """The command. There is none where the target itself comes after the `--`."""
+    after = tuple(words[words.index("--") + 1 :]) if "--" in words else ()
+    return after if len(after) <= len(arguments) else ()
 
 
 def read_lines(tally: "Tally | None", *, omissions: bool = True) -> list[str]:

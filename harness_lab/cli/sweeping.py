@@ -1,8 +1,10 @@
 """What `sweep` and `check` share: their options, and running the sweep."""
 
+import os
 import sys
 import time
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
 
@@ -28,6 +30,7 @@ if TYPE_CHECKING:
     from harness_lab.sweep.runner import Sweep
 
 COVERAGE_OPTIONS = ("modes", "seeds", "seed", "layers", "faults", "persistence", "changed")
+_SECONDS_WORTH_SAYING = 10
 _LIMITS = ("max_trials", "max_trial_calls")
 _EXECUTION_OPTIONS = (
     "workers",
@@ -41,7 +44,11 @@ _EXECUTION_OPTIONS = (
 
 sweep_options = stacked(
     target_argument,
-    click.option("--modes", metavar="LIST", help="Of bare,contract,full,hardened. Default: all."),
+    click.option(
+        "--modes",
+        metavar="LIST",
+        help="Of bare,contract,full,hardened. Default: all, or the first two for a recording.",
+    ),
     click.option("--seeds", type=click.IntRange(1), help="How many seeds to run. Default: 1."),
     seed_option,
     click.option("--layers", metavar="LIST", help="Break only these layers."),
@@ -95,11 +102,11 @@ def run_sweep(options: dict[str, Any]) -> "Results":
     }
     interrupted, start = False, time.monotonic()
     is_second_sweep = "live_calls_left" in options
-    with muted() as terminal, progress_bar(terminal) as progress:
+    with forecasting() as forecast, muted() as terminal, progress_bar(terminal) as progress:
         bench = load_bench(options["target"], options["checks"])
         sweep = sweep_of(bench, definition_of(bench).coverage(**given), execution)
         try:
-            sweep.run(progress)
+            sweep.run(progress, forecast)
         except KeyboardInterrupt:
             interrupted = True
     results, options["seconds"] = sweep.results, time.monotonic() - start
@@ -123,6 +130,24 @@ def run_sweep(options: dict[str, Any]) -> "Results":
     if journal is not None:
         _remove_once_saved(journal, Path(options["json_file"]))
     return results
+
+
+@contextmanager
+def forecasting() -> Iterator[Callable[[int, float], None]]:
+    """Gives what says how long a sweep will take. It is heard while the harness is muted."""
+    stream = sys.stderr
+    with ExitStack() as stack:
+        with suppress(OSError):
+            stream = stack.enter_context(os.fdopen(os.dup(stream.fileno()), "w"))
+
+        def forecast(trials: int, seconds: float) -> None:
+            if seconds < _SECONDS_WORTH_SAYING:
+                return
+            wait = f"{round(seconds, -1):.0f} s" if seconds < 90 else f"{seconds / 60:.0f} minutes"
+            advice = "; --max-trials N takes a sample, and --workers N more cores" * (seconds >= 90)
+            click.echo(f"harness-lab: {trials} trials will take about {wait}{advice}", file=stream)
+
+        yield forecast
 
 
 def _journal_for(options: dict[str, Any]) -> Path | None:

@@ -16,8 +16,15 @@ from .imports import when_imported
 
 Found = Callable[[FunctionType], None]
 
+# The user's functions that the collector no longer lists, since a sweep has frozen them.
+frozen: list[FunctionType] = []
+
 
 _VARARGS, _VARKEYWORDS, _GENERATOR, _COROUTINE, _ASYNC_GENERATOR = 0x4, 0x8, 0x20, 0x80, 0x200
+
+
+def every_function() -> list[FunctionType]:
+    return [*frozen, *(each for each in gc.get_objects() if type(each) is FunctionType)]
 
 
 def is_coroutine(code: CodeType) -> bool:
@@ -121,8 +128,7 @@ def function_in(module: ModuleType, inner_name: str) -> FunctionType | None:
         found = found.__func__
     if isinstance(found, FunctionType):
         return found
-    functions = (each for each in gc.get_objects() if type(each) is FunctionType)
-    own = (each for each in functions if each.__globals__ is vars(module))
+    own = (each for each in every_function() if each.__globals__ is vars(module))
     return next((each for each in own if each.__qualname__ == inner_name), None)
 
 

@@ -112,3 +112,11 @@ def start_in_command(settings: dict[str, Any]) -> None:
         from .replaying import Replayed
 
         calls.interceptors.append(partial(Replayed, address, recording.exchanges))
+    if folder := settings.get("trials"):
+        from .trials import Trials
+
+        trials = Trials(events, recording.exchanges, recording.steps, folder)
+        if trials.plan.get("switches"):
+            from .switching import Switches
+
+            Switches(trials, events.parent.get)

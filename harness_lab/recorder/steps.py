@@ -76,6 +76,8 @@ class Steps:
         self._events = events
         self._followed: set[Any] = set()
         self.undo: list[Callable[[], None]] = []
+        # In a sweep, it may give a call another opener and another body.
+        self.around: Callable[[Line, Opener, Any, bool], tuple[Opener, Any]] | None = None
 
     def follow(
         self, function: FunctionType, name: str, layer: str, opener: Opener, found: bool = False
@@ -113,6 +115,8 @@ class Steps:
         return head, opener, declared.body
 
     def _call(self, head: Line, opener: Opener, body: Any, /, *args: Any, **kwargs: Any) -> Any:
+        if self.around is not None:
+            opener, body = self.around(head, opener, body, False)
         if (call := self._begin(head, opener, args, kwargs)) is None:
             return body(*args, **kwargs)
         token = self._events.parent.set(call.id)
@@ -129,6 +133,8 @@ class Steps:
     async def _call_async(
         self, head: Line, opener: Opener, body: Any, /, *args: Any, **kwargs: Any
     ) -> Any:
+        if self.around is not None:
+            opener, body = self.around(head, opener, body, True)
         if (call := self._begin(head, opener, args, kwargs)) is None:
             return await body(*args, **kwargs)
         token = self._events.parent.set(call.id)

@@ -1,13 +1,11 @@
 """Finds the user's functions that bear the name of a tool that a request offers."""
 
-import gc
 from collections.abc import Iterator
 from functools import partial
-from types import FunctionType
 from typing import Any
 
 from .effects.stack import is_users
-from .functions import can_be_rerouted
+from .functions import can_be_rerouted, every_function
 from .parts import Line
 from .steps import Steps, as_offered
 
@@ -33,7 +31,7 @@ class Tools:
         self._searched.update(wanted)
         if not wanted:
             return
-        for function in [each for each in gc.get_objects() if type(each) is FunctionType]:
+        for function in every_function():
             code = function.__code__
             if code.co_name in wanted and is_users(code.co_filename) and can_be_rerouted(code):
                 names = list(code.co_varnames[: code.co_argcount])

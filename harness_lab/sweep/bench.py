@@ -18,7 +18,7 @@ from harness_lab.runtime.modes import Mode, mode_named
 from harness_lab.runtime.running import Entry, with_own_checks
 from harness_lab.sweep.engine.cost import Allowance, Meter
 from harness_lab.sweep.engine.definition import BenchDefinition
-from harness_lab.sweep.engine.harness import Harness, RunListener, TimedHarness, as_fixture
+from harness_lab.sweep.engine.harness import Harness, RunListener, as_fixture
 from harness_lab.sweep.engine.options import Coverage, Execution, Names
 from harness_lab.sweep.engine.plan import Fault, as_fault
 from harness_lab.sweep.engine.results import Results
@@ -199,6 +199,13 @@ def definition_of(bench: Bench) -> BenchDefinition:
     )
 
 
+def bench_around(harness: Harness, cases: Iterable[Any], notes: Iterable[str]) -> Bench:
+    """For a harness of another kind than a function."""
+    bench = Bench(harness.entry, cases=cases, notes=notes)
+    bench._harness = harness
+    return bench
+
+
 def harness_of(bench: Bench) -> Harness:
     return bench._harness
 
@@ -220,7 +227,7 @@ def unguarded(bench: Bench) -> Bench:
 def timed(bench: Bench, seconds: float, watch: RunListener) -> Bench:
     """The same bench, with a deadline for each of its runs in this process."""
     bench = copy.copy(bench)
-    bench._harness = TimedHarness.of(bench._harness, seconds, watch=watch)
+    bench._harness = bench._harness.with_deadline(seconds, watch=watch)
     return bench
 
 

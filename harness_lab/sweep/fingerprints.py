@@ -25,6 +25,9 @@ def fingerprint_of(prepared: PreparedCase) -> Fingerprint:
     """The answer is that of the first mode whose clean run raised no alarm."""
     answers = [run.answer for run in prepared.calibration.clean.values() if run.false_alarm is None]
     case = prepared.case.restore()
+    if prepared.harness.is_recorded:
+        # Whether the program still does the same is for `replay` to say.
+        return Fingerprint(_digest(case), None)
     of_answer = _digest_of_requests if isinstance(case, LoggedCase) else _digest
     return Fingerprint(_digest(case), of_answer(answers[0]) if answers else None)
 

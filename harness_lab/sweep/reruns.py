@@ -8,7 +8,6 @@ from harness_lab.core.errors import UsageError
 from harness_lab.runtime.deadline import Overdue
 from harness_lab.sweep.engine.cost import Allowance, CapReached, Meter
 from harness_lab.sweep.engine.definition import BenchDefinition
-from harness_lab.sweep.engine.harness import TimedHarness
 from harness_lab.sweep.engine.plan import wanted_faults
 from harness_lab.sweep.engine.results import Results, Trial
 from harness_lab.sweep.engine.trial import PreparedCase, TrialRun
@@ -36,7 +35,8 @@ class Reruns:
             cache,
             is_capped=allowance.limit is not None,
         )
-        self.harness = TimedHarness.of(bench.harness, timeout or PATIENCE_SECONDS, meter=meter)
+        self._seconds = timeout or PATIENCE_SECONDS
+        self.harness = bench.harness.with_deadline(self._seconds, meter=meter)
         self.stopped_because: str | None = None
 
     def of(self, trials: Sequence[Trial]) -> Iterator[tuple[Trial, TrialRun]]:
@@ -44,7 +44,7 @@ class Reruns:
         by_case: dict[tuple[int, int], list[Trial]] = defaultdict(list)
         for trial in filter(can_be_rerun, trials):
             by_case[trial.seed, trial.case].append(trial)
-        late = f"a run did not end within {self.harness.seconds:g} s"
+        late = f"a run did not end within {self._seconds:g} s"
         try:
             for (seed, case), wanted in by_case.items():
                 for trial, attempt in _attempts(self._prepare(seed, case), wanted):

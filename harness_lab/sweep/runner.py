@@ -1,7 +1,7 @@
 """Runs a sweep from its first task to its results."""
 
 import os
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
@@ -17,6 +17,7 @@ from harness_lab.sweep.engine.definition import BenchDefinition
 from harness_lab.sweep.engine.leaks import CONFIRMATIONS
 from harness_lab.sweep.engine.options import Coverage, Execution
 from harness_lab.sweep.engine.plan import wanted_faults
+from harness_lab.sweep.engine.recorded import RecordedHarness
 from harness_lab.sweep.engine.results import Results
 from harness_lab.sweep.executors.inline import run_inline
 from harness_lab.sweep.job import CaseSurveyed, Event, Job, OnEvent, SeedAndCase, Stopped, Task
@@ -25,6 +26,8 @@ from harness_lab.sweep.sampling import Sample, cases_to_plan, draw, note_on
 
 # Takes the trials done, and an estimate of how many there are.
 Progress = Callable[[int, int], None]
+# Takes the number of trials to come, and about how many seconds they will take.
+Forecast = Callable[[int, float], None]
 
 
 class _NamesKnown(Exception):
@@ -57,16 +60,19 @@ class Sweep:
         self._sample: Sample | None = None
         self._cases = coverage.seeds * (1 if callable(bench.cases) else len(bench.cases))
         self.results = Results(coverage.to_dict(), complete=False, notes=list(bench.notes))
+        if bench.harness.is_recorded:
+            self.results.options["recorded"] = True
         self.stopped_because: str | None = None
 
-    def run(self, progress: Progress | None = None) -> Results:
+    def run(self, progress: Progress | None = None, forecast: Forecast | None = None) -> Results:
+        """`forecast` is told ahead of the trials of a recording, which are cheap to count."""
         collector = Collector()
         try:
             self._refuse_unknown_names()
             if self._execution.dry_run:
                 self.results.extras["plan"] = self._size_of_plan()
             else:
-                self._run_trials(collector, progress)
+                self._run_trials(collector, progress, forecast)
                 self.results.complete = True
         except CapReached:
             if self._bench.harness.allowance is not None:
@@ -99,7 +105,9 @@ class Sweep:
         if self.results.complete and every_step and not self._sample and tried and idle:
             warn_of_uncalled(idle, "a clean run")
 
-    def _run_trials(self, collector: Collector, progress: Progress | None) -> None:
+    def _run_trials(
+        self, collector: Collector, progress: Progress | None, forecast: Forecast | None
+    ) -> None:
         execution, journal = self._execution, None
 
         def on_event(event: Event) -> None:
@@ -116,7 +124,9 @@ class Sweep:
                 plan, resumed = plan_of(self._bench, self._location, self._job), execution.resume
                 journal = Journal(Path(execution.journal), plan, collector if resumed else None)
                 stack.enter_context(closing(journal))
-            if self._job.coverage.max_trials is not None:
+            if forecast is not None and isinstance(self._bench.harness, RecordedHarness):
+                self._tell(forecast, self._bench.harness, collector)
+            elif self._job.coverage.max_trials is not None:
                 self._planned()
             if (sample := self._sample) is None:
                 tasks = collector.tasks_left(self._bench.seeds_and_cases(self._job.coverage))
@@ -124,6 +134,17 @@ class Sweep:
                 left = collector.tasks_left(sample.chosen)
                 tasks = (task._replace(only=sample.chosen[task.seed, task.case]) for task in left)
             self._execute(self._job, tasks, self._cases - collector.cases_done, on_event)
+
+    def _tell(self, forecast: Forecast, harness: RecordedHarness, collector: Collector) -> None:
+        surveys, execution = self._planned(), self._execution
+        left = [surveys[task.seed, task.case] for task in collector.tasks_left(surveys)]
+        cells: dict[int, list[tuple[str, str]]] = defaultdict(list)
+        for survey in left:
+            cells[survey.unit[1]] += [point.cell[:2] for point in survey.points]
+        if cells and execution.scheduler is None:
+            at_once = min(execution.workers or 1, os.cpu_count() or 1)
+            trials = sum(map(len, cells.values())) * len(self._job.coverage.modes)
+            forecast(trials, harness.seconds_for(cells) / at_once)
 
     def _refuse_unknown_names(self) -> None:
         """Steps may be declared while the harness runs, so look there before giving up."""
@@ -212,7 +233,9 @@ class Sweep:
                 extras["planning_calls"] = extras.get("planning_calls", 0) + spent
 
     def _execute(self, job: Job, tasks: Iterable[Task], count: int, on_event: OnEvent) -> None:
-        if not self._execution.isolates:
+        # A survey of a recording runs nothing but the clean replays, which a forecast needs here.
+        is_recorded = self._bench.harness.is_recorded and self._execution.scheduler is None
+        if not self._execution.isolates or (job.survey and is_recorded):
             run_inline(self._bench, job, tasks, on_event, self.allowance)
         elif count:
             from harness_lab.sweep.executors.isolated import run_isolated, worker_setup

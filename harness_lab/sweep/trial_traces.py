@@ -108,7 +108,7 @@ def _row(attempt: TrialRun, run: Run, harness: Harness) -> dict[str, Any]:
     trial = attempt.trial
     is_miss = trial.outcome in SCORED and trial.outcome != "localized" and can_be_rerun(trial)
     changes: tuple[FieldChange, ...] = ()
-    if trial.outcome == "silent_wrong":
+    if trial.outcome in ("silent_wrong", "reached_model"):
         clean, wrong = (to_plain(harness.answer_of(each)) for each in (attempt.clean, run))
         changes = first_changes(islice(differences(clean, wrong), _MOST_ANSWER_CHANGES))
     return {

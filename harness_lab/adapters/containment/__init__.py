@@ -58,18 +58,28 @@ class Box:
             self._effects = self._read_effects()
         return self._effects
 
-    def _read_effects(self) -> dict[str, Any]:
+    def changes(self, *, with_caches: bool = False) -> Changes | None:
+        """To its files, up to now. Only namespaces can tell."""
         if self._view is None:
-            return {}
+            return None
         upper, front = (f"/proc/self/fd/{each}" for each in self._command.descriptors)
-        changes = Changes(upper, front, self._view, self._replaced, self._places)
+        return Changes(upper, front, self._view, self._replaced, self._places, with_caches)
+
+    @property
+    def logs(self) -> set[str]:
+        """The files that its loggers write."""
+        return set(self._notes.all("log"))
+
+    def _read_effects(self) -> dict[str, Any]:
+        if (changes := self.changes()) is None:
+            return {}
         own_ports = self._notes.all("bound")
         connections = {
             f"connection {address}": {"tried": True}
             for address, local_port in sorted(self._notes.all("tried"), key=str)
             if local_port not in own_ports
         }
-        return changes.effects(set(self._notes.all("log"))) | connections
+        return changes.effects(self.logs) | connections
 
 
 def way_of_containing(allow_effects: bool = False) -> Way:

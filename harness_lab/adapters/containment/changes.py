@@ -29,8 +29,10 @@ class Changes:
         view: View,
         replaced: Mapping[str, bytes | None],
         places: Places,
+        with_caches: bool = False,
     ) -> None:
         self._front, self._view, self._replaced, self._places = front, view, replaced, places
+        self._with_caches = with_caches
         # Where the new file is, or None for one that was deleted.
         self._touched: dict[str, str | None] = {}
         for number, folder in enumerate(view.overlays):
@@ -46,6 +48,10 @@ class Changes:
                 found[self._places.name_of(path)] = effect
         return found
 
+    def versions(self) -> dict[str, tuple[str | None, str | None]]:
+        """For each path that was touched: where to read it as it was, and as it is."""
+        return {path: (self._old(path), new) for path, new in self._touched.items()}
+
     def _walk(self, upper: str, folder: str, *, is_new: bool) -> Iterator[tuple[str, str | None]]:
         """In a folder that was removed and made anew, nothing marks the files that it had."""
         if not os.path.isdir(upper):
@@ -60,7 +66,7 @@ class Changes:
                 names.update(os.listdir(folder))
         for name in names:
             path, new = os.path.join(folder, name), os.path.join(upper, name)
-            if self._places.is_cache(path):
+            if name == "__pycache__" if self._with_caches else self._places.is_cache(path):
                 continue
             mode = os.lstat(new).st_mode if os.path.lexists(new) else None
             if mode is None or stat.S_ISCHR(mode):

@@ -1,7 +1,7 @@
 """Makes runs of a recording, for `diagnose`, `learn`, `compare` and `replay`."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
@@ -45,9 +45,9 @@ def runs_of(recording: Recording, checks: CheckSet | None = None) -> Iterator[Re
     grouping = grouped(recording)
     checks = checks and with_behaviour(checks)
     for each in grouping.runs:
-        yield _run_of(each, recording, checks, grouping.retried)
+        yield run_of(each, recording, checks, grouping.retried)
     if recording.program is not None or grouping.loose:
-        run = _run_of(GroupedRun(events=grouping.loose), recording, checks, grouping.retried)
+        run = run_of(GroupedRun(events=grouping.loose), recording, checks, grouping.retried)
         run.case, run.is_program = {"program": True}, True
         run.beneath += _ending_of(recording, run)
         yield run
@@ -62,13 +62,17 @@ def stored_runs(log: Log) -> Iterator[Run]:
             yield from (r for r in runs_of(each, CheckSet.of(None)) if r.trace and not r.is_program)
 
 
-def _run_of(
-    grouped_run: GroupedRun, recording: Recording, checks: CheckSet | None, retried: set[str]
+def run_of(
+    grouped_run: GroupedRun,
+    recording: Recording,
+    checks: CheckSet | None,
+    retried: set[str],
+    make_builder: Callable[[CheckSet | None], RunBuilder] = RunBuilder,
 ) -> RecordedRun:
     events = {event.id: event for event in grouped_run.events if event.id not in retried}
     placed = {id: each for id, each in grouped_run.placed.items() if id in events}
     agents, main = agents_in(list(placed.values()), events) if placed else ({}, None)
-    builder, beneath = RunBuilder(checks), dict[str, Call]()
+    builder, beneath = make_builder(checks), dict[str, Call]()
     for has_ended, event in _in_order(list(events.values())):
         if (asking := placed.get(event.id)) is not None:
             take = builder.end_exchange if has_ended else builder.begin_exchange

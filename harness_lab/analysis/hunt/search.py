@@ -24,7 +24,6 @@ from harness_lab.runtime.deadline import Overdue
 from harness_lab.sweep.bench import Bench, definition_of, workers_of
 from harness_lab.sweep.engine.cost import CapReached
 from harness_lab.sweep.engine.definition import BenchDefinition
-from harness_lab.sweep.engine.harness import TimedHarness
 from harness_lab.sweep.engine.options import Coverage
 from harness_lab.sweep.engine.plan import Fault, plan_case
 from harness_lab.sweep.engine.score import SCORED
@@ -135,7 +134,7 @@ class _Hunter:
         self.hunt = hunt
         self.problem: Exception | None = None
         self.lead: _Lead | None = None
-        self._harness = TimedHarness.of(bench.harness, timeout)
+        self._harness, self._timeout = bench.harness.with_deadline(timeout), timeout
         self._examples = st.tuples(cases_of(bench), aims_of(bench))
         (self._mode,) = hunt.coverage.modes
         self._ready: dict[object, tuple[PreparedCase, list[InjectionPoint]]] = {}
@@ -251,7 +250,7 @@ class _Hunter:
             prepared = prepare_case(self._harness, case.value, (), coverage, coverage.seed, index)
         except Overdue:
             raise NothingToScore(
-                f"a clean run of {brief(case.value)} took over {self._harness.seconds:g} s; "
+                f"a clean run of {brief(case.value)} took over {self._timeout:g} s; "
                 "if that is healthy, raise --timeout"
             ) from None
         hunt.cases += 1

@@ -28,7 +28,7 @@ def command(
 
     A cell is one (mode, step, operator). The gate also fails when a cell or a case disappears, or
     false alarms rise. It exits 3 where something could not be checked. The seeds and
-    --max-trial-calls default to the baseline's.
+    --max-trial-calls default to the baseline's. It also takes RECORDING -- COMMAND.
     """
     from harness_lab.cli.report.gate_text import gate_report
     from harness_lab.cli.report.screen import notes, screen

@@ -61,7 +61,8 @@ def command(
 ) -> None:
     """Break one step once, and show what changed and what was blamed.
 
-    A sweep prints such a command for each miss. --verbose adds every call of the run.
+    A sweep prints such a command for each miss. --verbose adds every call of the run. It also
+    takes RECORDING -- COMMAND.
     """
     from harness_lab.analysis.targets import load_bench, tally_of
     from harness_lab.cli.exits import leave_behind
@@ -75,9 +76,9 @@ def command(
     from harness_lab.sweep.engine.score import SCORED
     from harness_lab.sweep.engine.single import results_of
 
-    chosen = modes_in(modes)
     with muted():
         bench = load_bench(target, checks)
+    chosen = modes_in(modes or harness_of(bench).default_modes)
     threads = threading.enumerate()
     attempts = _attempts(bench, chosen, aim, timeout)
     shown = next((each for each in attempts if each.trial.mode == "full"), attempts[-1])

@@ -14,7 +14,8 @@ def command(**options: Any) -> None:
     It says how often the broken layer was named, which steps let a wrong answer out with no alarm,
     and what to add to them.
 
-    It stops at the harness's first effect on the outside world, unless you pass --allow-effects.
+    `sweep RECORDING -- COMMAND` needs no bench and no key, and nothing outside the command changes.
+    A bench is stopped at its first effect on the outside world, unless you pass --allow-effects.
     """
     from harness_lab.cli.report.sweep_text import sweep_screen
     from harness_lab.cli.report.terminal import show

@@ -16,6 +16,7 @@ def command_on(source: Mapping[str, Any], name: str, *flags: object) -> str:
     words += ["--skip-bad"] if source.get("skip_bad") else []
     words += [word for reader in source.get("readers", ()) for word in ("--reader", reader)]
     words += [*flags, *(["--checks", source["checks"]] if source.get("checks") else ())]
+    words += ["--", *source["command"]] if source.get("command") else []
     return shlex.join(map(str, words))
 
 

@@ -15,17 +15,21 @@ from harness_lab.sweep.engine.cost import Terms
 from harness_lab.sweep.engine.harness import Harness
 from harness_lab.sweep.engine.options import Coverage
 from harness_lab.sweep.engine.plan import Fault
+from harness_lab.sweep.engine.recorded import RecordedHarness
+from harness_lab.sweep.engine.score import first_new_finding
 from harness_lab.sweep.faults.catalogue import asks_for_code
 from harness_lab.sweep.faults.code.mutation import Mutation
-from harness_lab.sweep.faults.code.reach import Reach
+from harness_lab.sweep.faults.code.reach import Places, Reach
 
 
 def reach_of(
     harness: Harness, case: Snapshot, faults: Iterable[Fault], coverage: Coverage
-) -> Reach | None:
+) -> Places | None:
     """Takes one more clean run, and only where code faults are wanted."""
     if not asks_for_code(fault.operator for fault in faults):
         return None
+    if isinstance(harness, RecordedHarness):
+        return harness.reach(case, coverage.changed)
     return Reach(
         partial(harness.run, case, BARE, terms=Terms(always_live=lambda _: True)), coverage.changed
     )
@@ -51,6 +55,9 @@ def changes_anything(
     is taken to have changed it: to leave it out would flatter the rate.
     """
     clean = calibration.clean[mode]
+    if harness.is_recorded and first_new_finding(run, clean):
+        # A test may see a value that never leaves the program.
+        return True
     answer = harness.answer_of(run)
     if not calibration.answer_varies and not same(answer, clean.answer):
         return True

@@ -47,7 +47,7 @@ class BenchDefinition:
         """A sweep's options as users give them, checked, with this bench's seed as the default."""
         first = self.seed if seed is None else seed
         return Coverage(
-            modes_in(modes),
+            modes_in(modes or self.harness.default_modes),
             first,
             seeds,
             names_in(layers),

@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable
 from dataclasses import dataclass, field, fields
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 from harness_lab.chat.tasks import LoggedCase
 from harness_lab.checks.checkset import CheckSet
@@ -73,6 +73,10 @@ class RunListener:
 class Harness:
     """The user's program with its checks and fixtures. Every run of a bench goes through it."""
 
+    # Whether its model is a recording, and the modes that it is swept in unless told. None is all.
+    is_recorded: ClassVar[bool] = False
+    default_modes: ClassVar[str | None] = None
+
     entry: Entry
     checks: CheckSet
     answer: Callable[[Any], Any] | None = None
@@ -132,6 +136,11 @@ class Harness:
         if self.on_run is not None:
             self.on_run()
         return run
+
+    def with_deadline(self, seconds: float, **changes: Any) -> "Harness":
+        """The same harness, whose runs raise `Overdue` after so many seconds."""
+        own = {field.name: getattr(self, field.name) for field in fields(Harness)}
+        return _TimedHarness(**own | changes, seconds=seconds)
 
     def cap_after(self, clean: list[Trace]) -> CallCap:
         """The cap on each trial of the case that had these clean runs."""
@@ -212,13 +221,8 @@ def as_fixture(name: str, function: Callable[..., Any] | None) -> Fixture | None
 
 
 @dataclass(frozen=True, kw_only=True)
-class TimedHarness(Harness):
+class _TimedHarness(Harness):
     seconds: float
-
-    @classmethod
-    def of(cls, harness: Harness, seconds: float, **changes: Any) -> "TimedHarness":
-        own = {field.name: getattr(harness, field.name) for field in fields(Harness)}
-        return cls(**own | changes, seconds=seconds)
 
     def run(self, *args: Any, **kwargs: Any) -> Run:
         """Raises `Overdue`."""

@@ -16,7 +16,7 @@ from harness_lab.runtime.layer import declared_layers
 from harness_lab.runtime.recorder import steps_in
 from harness_lab.sweep.engine.options import Coverage
 from harness_lab.sweep.faults.catalogue import asks_for_code, operators_for
-from harness_lab.sweep.faults.code.reach import Reach
+from harness_lab.sweep.faults.code.reach import OUTSIDE_STEPS, Places
 from harness_lab.sweep.faults.damage import (
     Damage,
     FixedField,
@@ -107,7 +107,7 @@ def plan_case(
     seed: int,
     case: int,
     foreign: Mapping[str, Sequence[Snapshot]] | None = None,
-    reach: Reach | None = None,
+    reach: Places | None = None,
 ) -> list[InjectionPoint]:
     """In a fixed order: persistent before transient, then by step, class and operator as asked.
 
@@ -116,7 +116,10 @@ def plan_case(
     steps = steps_in(trace)
     points: dict[InjectionPoint, None] = {}
     for fault in faults:
-        for name, layer in _aimed_at(fault.step, steps):
+        aimed = _aimed_at(fault.step, steps)
+        if reach and reach.has_any_outside_steps and fault.step is None:
+            aimed.append((OUTSIDE_STEPS, OUTSIDE_STEPS))
+        for name, layer in aimed:
             if not coverage.layers or layer in coverage.layers:
                 calls = trace.of_step(name)
                 for point in _points_for(fault, layer, name, f"{seed}/{case}"):
@@ -160,7 +163,7 @@ def _points_for(fault: Fault, layer: str, step: str, salt: str) -> Iterator[Inje
         yield InjectionPoint(layer, step, operator, seed, fault.call, path, fault.magnitude)
 
 
-def _mutants(point: InjectionPoint, fault: Fault, reach: Reach | None) -> Iterator[InjectionPoint]:
+def _mutants(point: InjectionPoint, fault: Fault, reach: Places | None) -> Iterator[InjectionPoint]:
     for mutant in reach.mutants(point.step, point.operator.name, point.seed) if reach else ():
         if fault.mutant in (None, mutant.name):
             yield replace(point, mutant=mutant)

@@ -97,16 +97,21 @@ class CaseRecord(NamedTuple):
         return not self.answer_unread and (self.judged_by_facts or not self.answer_varies)
 
 
-def tally(outcomes: Mapping[Any, int]) -> dict[str, int]:
-    """The counts of a summary, from the number of trials with each outcome."""
+def tally(outcomes: Mapping[Any, int], *, recorded: bool = False) -> dict[str, int]:
+    """The counts of a summary, from the number of trials with each outcome.
+
+    Only a sweep of a recording has `reached_model`.
+    """
 
     def total(names: Iterable[str]) -> int:
         return sum(outcomes.get(name, 0) for name in names)
 
+    reached = total(["reached_model"])
     return {
         "scored": total(SCORED),
         "detected": total(DETECTED),
         **{name: total([name]) for name in ("localized", "misblamed", "silent_wrong", "hung")},
+        **({"reached_model": reached} if recorded or reached else {}),
         "unscored": total(UNSCORED),
     }
 
@@ -158,7 +163,10 @@ class Results:
         alarms = Counter(alarm.mode for case in self.cases for alarm in case.false_alarms)
         summary = {
             mode: {
-                **tally({name: counts[mode, persistence, name] for name in (*SCORED, *UNSCORED)}),
+                **tally(
+                    {name: counts[mode, persistence, name] for name in (*SCORED, *UNSCORED)},
+                    recorded=bool(self.options.get("recorded")),
+                ),
                 "clean_runs": len(self.cases),
                 "false_alarms": alarms[mode],
             }

@@ -14,6 +14,7 @@ class _Options(Stored):
 class _Origin(Stored):
     target: str = ""
     more_targets: list[str] = []
+    command: list[str] = []
     skip_bad: bool = False
     checks: str = ""
     readers: list[str] = []

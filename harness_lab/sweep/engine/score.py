@@ -13,6 +13,8 @@ from harness_lab.runtime.recorder import LiveCall
 from harness_lab.runtime.redone import Retries
 from harness_lab.sweep.engine.calibration import CleanRun, equal_snapshots, event_of
 from harness_lab.sweep.engine.harness import Harness
+from harness_lab.sweep.engine.recorded import ReplayedRun
+from harness_lab.sweep.faults.code.reach import OUTSIDE_STEPS
 from harness_lab.sweep.faults.injection import Injection
 
 # Raise it when the same harness can get other outcomes, so that the gate asks for a new baseline.
@@ -23,6 +25,7 @@ Outcome = Literal[
     "misblamed",
     "unattributed",
     "silent_wrong",
+    "reached_model",
     "unnoticed",
     "hung",
     "not_reached",
@@ -30,7 +33,7 @@ Outcome = Literal[
     "error",
 ]
 DETECTED: tuple[Outcome, ...] = ("localized", "misblamed", "unattributed")
-SCORED: tuple[Outcome, ...] = (*DETECTED, "silent_wrong", "unnoticed", "hung")
+SCORED: tuple[Outcome, ...] = (*DETECTED, "silent_wrong", "reached_model", "unnoticed", "hung")
 UNSCORED: tuple[Outcome, ...] = ("not_reached", "no_effect", "error")
 
 
@@ -50,12 +53,16 @@ def score(
     if not injection.hits and not injection.point.operator.scored_when_run:
         return Score("no_effect")
 
-    news = first_new_finding(run, clean)
+    # To differ from the recording is no alarm, and neither is a check that sees only that.
+    unverified = run.unverified if isinstance(run, ReplayedRun) else ()
+    news = first_new_finding(run, clean, unverified)
     if news is not None and (
         news.recovered or (news.channel == "replay" and run.faults[-1].recovered)
     ):
-        news = first_new_finding(run, clean, _noise_in(run, injection, clean))
+        news = first_new_finding(run, clean, [*unverified, *_noise_in(run, injection, clean)])
     if news is None:
+        if isinstance(run, ReplayedRun):
+            return Score(run.harm)
         if not answer_varies:
             unchanged = same(harness.answer_of(run), clean.answer)
         else:
@@ -63,7 +70,7 @@ def score(
         return Score("unnoticed" if unchanged else "silent_wrong")
     # Only the harness's own diagnosis may name a layer. Picking a better finding by comparing with
     # the clean run would lend it the bench's knowledge.
-    if news is not run.faults[0] or news.layer is None:
+    if news is not run.faults[0] or news.layer is None or injection.point.layer == OUTSIDE_STEPS:
         return Score("unattributed", None, news.channel)
     if news.layer == injection.point.layer:
         return Score("localized", news.layer, news.channel)
@@ -73,7 +80,8 @@ def score(
 def _noise_in(run: Run, injection: Injection, clean: CleanRun) -> list[Diagnosis]:
     """Retries that the fault did not cause, even if no clean run happened to show them."""
     calls = {(call.step, call.index): call for call in run.trace if isinstance(call, LiveCall)}
-    damaged = [calls[injection.point.step, index] for index, _ in injection.hits]
+    hit = ((injection.point.step, index) for index, _ in injection.hits)
+    damaged = [calls[place] for place in hit if place in calls]
     first_damage = min((call.started for call in damaged), default=math.inf)
     touched = {outer for call in damaged for outer in _with_callers(call)}
     retries = Retries(by_finish(calls.values()))  # type: ignore[arg-type]
@@ -93,7 +101,8 @@ def _noise_in(run: Run, injection: Injection, clean: CleanRun) -> list[Diagnosis
         ):
             return True
         # Sharing a layer with the culprit earns nothing, unless the culprit had to run again.
-        redone = run.trace.of_step(injection.point.step)[-1].started > (failed.finished or 0)
+        own = run.trace.of_step(injection.point.step)
+        redone = bool(own) and own[-1].started > (failed.finished or 0)
         return failed.layer == injection.point.layer and not redone
 
     noise: list[Diagnosis] = [f for f in run.faults if f.recovered and is_chance(f)]

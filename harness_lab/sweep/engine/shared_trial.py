@@ -10,6 +10,7 @@ from harness_lab.runtime.recorder import recorder_of
 from harness_lab.sweep.engine.calibration import is_routine
 from harness_lab.sweep.engine.cost import RunReplies
 from harness_lab.sweep.engine.harness import was_cut_short
+from harness_lab.sweep.engine.recorded import ReplayedRun
 from harness_lab.sweep.engine.trial import PreparedCase, TrialRun
 from harness_lab.sweep.faults.injection import Injection, InjectionPoint
 
@@ -36,6 +37,8 @@ class SharedTrials:
     def next_run(self, point: InjectionPoint, modes: Sequence[Mode]) -> list[Mode]:
         """The modes that the next run is for, the least alert first. The last one runs it."""
         *others, leader = sorted(modes, key=lambda mode: mode.alertness)
+        if self._prepared.harness.is_recorded:
+            return [*others, leader]
         # A hang ends differently in each mode, and changed code is judged by its own runs.
         if point.operator.name == "hang" or point.mutant:
             return [leader]
@@ -47,12 +50,18 @@ class SharedTrials:
         """Runs once. The leader's trial comes first. A mode that is left out needs another run."""
         prepared, (*others, leader) = self._prepared, modes
         run, injection = prepared.execute(leader, point, tuple(others), replies)
+        if prepared.harness.is_recorded:
+            return [prepared.judge(m, point, _in_mode(run, m), injection) for m in modes[::-1]]
         runs = [(leader, run), *(_followers(run, injection, others) if run and others else ())]
         if run and len(runs) > 1 and any(_may_need_answer(each) for _, each in runs):
             # Reading the answer may use it up.
             answer = None if was_cut_short(run) else prepared.harness.answer_of(run)
             runs = [(mode, each and AnsweredRun.of(each, answer)) for mode, each in runs]
         return [prepared.judge(mode, point, each, injection) for mode, each in runs]
+
+
+def _in_mode(run: Run | None, mode: Mode) -> Run | None:
+    return run.in_mode(mode) if isinstance(run, ReplayedRun) else run
 
 
 def _may_need_answer(run: Run | None) -> bool:

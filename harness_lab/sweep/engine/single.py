@@ -93,7 +93,8 @@ def why_missed(bench: BenchDefinition, trial: Trial) -> str:
 def explain(attempt: TrialRun) -> str:
     trial = attempt.trial
     surfaced_in = attempt.run.diagnosis.surfaced_in if attempt.run else None
-    step = steps_in(attempt.clean.trace)[trial.step]
+    if (step := steps_in(attempt.clean.trace).get(trial.step)) is None:
+        return "The slip is in no step, so no layer can be named. --step makes a function one."
     return " ".join(_reasons(trial, step, mode_named(trial.mode), surfaced_in))
 
 
@@ -109,6 +110,8 @@ def _reasons(trial: Trial, step: Step, mode: Mode, surfaced_in: str | None) -> I
         yield f"It goes on until {trial.blamed} fails on it, so the {trial.channel} points there."
     elif trial.outcome == "unattributed":
         yield f"{surfaced_in or 'The harness'} objects, but a {trial.channel} names no layer."
+    elif trial.outcome == "reached_model":
+        yield "The damage is sent on in a request, and a recorded reply cannot show what follows."
     elif trial.outcome == "silent_wrong":
         yield "Every later step builds on the damaged value, so all agree on a wrong answer."
     else:

@@ -25,10 +25,11 @@ from harness_lab.sweep.engine.harness import Harness, was_cut_short
 from harness_lab.sweep.engine.options import Coverage
 from harness_lab.sweep.engine.other_case import OtherCase, foreign_outputs, outputs_by_step
 from harness_lab.sweep.engine.plan import Fault, plan_case
+from harness_lab.sweep.engine.recorded import RecordedHarness
 from harness_lab.sweep.engine.results import CaseRecord, FalseAlarm, Trial
 from harness_lab.sweep.engine.score import SCORED, Score, score
 from harness_lab.sweep.faults.code.mutation import Mutation
-from harness_lab.sweep.faults.code.reach import Reach
+from harness_lab.sweep.faults.code.reach import Places, Reach
 from harness_lab.sweep.faults.injection import Injection, InjectionPoint
 
 # A trial's step budget, unless the bench sets its own.
@@ -63,7 +64,7 @@ class PreparedCase:
     points: list[InjectionPoint]
     samples: dict[str, list[Snapshot]]
     cap: CallCap
-    reach: Reach | None = None
+    reach: Places | None = None
     _crashes: dict[InjectionPoint, bool] = field(default_factory=dict)
 
     @property
@@ -111,7 +112,7 @@ class PreparedCase:
         return TrialRun(trial, run, clean.run, injection)
 
     def _injection(self, point: InjectionPoint) -> Injection:
-        if point.mutant and self.reach:
+        if point.mutant and isinstance(self.reach, Reach):
             return Mutation(point, point.mutant, self.reach)
         return Injection(point, self.samples.get(point.step, ()))
 
@@ -142,6 +143,8 @@ class PreparedCase:
             terms = terms._replace(always_live=lambda step: step == point.step)
         arguments = self.case, mode, injection.__call__, terms, budget, other_modes
         try:
+            if isinstance(harness, RecordedHarness):
+                return harness.run_trial(self.case, mode, injection)
             if isinstance(injection, Mutation):
                 return run_mutated(injection, harness, partial(harness.run, *arguments))
             if point.operator.name != "hang" or harness.watch.has_deadline:

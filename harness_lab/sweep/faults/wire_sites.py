@@ -7,7 +7,8 @@ from harness_lab.core.records.step import Body, Step
 from harness_lab.sweep.faults.model import FaultContext, Operator
 
 B = TypeVar("B", bound=Body)
-Site = Literal["request", "model", "mcp", "record"]
+# `making` is a request's part in a program that we can make fail as it builds that request.
+Site = Literal["request", "making", "model", "mcp", "record"]
 
 _SITE_ATTRIBUTE = "__harness_lab_wire__"
 _PATIENCE_ATTRIBUTE = "__harness_lab_patience__"

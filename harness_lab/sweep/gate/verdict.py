@@ -121,6 +121,8 @@ def doubts_about(results: Results) -> list[str]:
 
 
 def _why_not_comparable(before: Baseline, now: Baseline) -> str | None:
+    if before.options.get("recorded") != now.options.get("recorded"):
+        return "only one of the baseline and this sweep has a recording for its model"
     if before.scoring is None:
         # The file does not name its scoring. Only the very same counts show that it is ours.
         scored_alike = (before.cells, before.alarms) == (now.cells, now.alarms)

@@ -4,7 +4,7 @@ import ast
 import time
 import zlib
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from importlib.util import decode_source
 from pathlib import Path
 
@@ -12,8 +12,11 @@ from harness_lab.core.errors import UsageError
 from harness_lab.core.files.revisions import commit_of, git, hunks
 from harness_lab.runtime.recorder import LiveCall
 from harness_lab.runtime.scope import current_scope
-from harness_lab.sweep.faults.code.source import Mutant
+from harness_lab.sweep.faults.code.source import Mutant, Source
 from harness_lab.sweep.faults.code.switches import probing, users_program
+
+# The step, and the layer, of a recorded program's code that runs inside no step.
+OUTSIDE_STEPS = "program"
 
 
 def changed_lines(texts: Mapping[str, str], revision: str) -> dict[str, set[int]]:
@@ -34,34 +37,24 @@ def changed_lines(texts: Mapping[str, str], revision: str) -> dict[str, set[int]
     return changed
 
 
-class Reach:
-    """What one clean run executed. A place belongs to the innermost step that was running."""
+class Places:
+    """For each step, the places that it reaches, as a file and a number in its `Source`."""
 
-    def __init__(self, clean_run: Callable[[], object], changed_since: str | None = None) -> None:
-        self.ticks = 0
-        self._files: set[str] = set()
-        self._places: dict[str, set[tuple[str, int]]] = defaultdict(set)
-        program = users_program()
-        with probing(program, self):
-            start = time.monotonic()
-            clean_run()
-            self.seconds = time.monotonic() - start
-        self.program = {each: found for each, found in program.items() if each.file in self._files}
-        self._sources = {source.file: source for source in self.program}
+    def __init__(
+        self,
+        places: dict[str, set[tuple[str, int]]],
+        sources: Iterable[Source],
+        changed_since: str | None = None,
+    ) -> None:
+        self._places, self._sources = places, {source.file: source for source in sources}
         self._lines = None
         if changed_since is not None:
-            files = {file for places in self._places.values() for file, _ in places}
+            files = {file for own in places.values() for file, _ in own}
             self._lines = changed_lines({f: self._sources[f].text for f in files}, changed_since)
 
-    def turn(self, file: str, place: int) -> bool:
-        self._files.add(file)
-        call = current_scope.get()
-        if isinstance(call, LiveCall) and not call.stand_in:
-            self._places[call.step].add((file, place))
-        return False
-
-    def tick(self) -> None:
-        self.ticks += 1
+    @property
+    def has_any_outside_steps(self) -> bool:
+        return OUTSIDE_STEPS in self._places
 
     def mutants(self, step: str, kind: str, seed: int) -> Iterator[Mutant]:
         """One for each place. The seed picks the variant, whatever line the code stands on."""
@@ -72,4 +65,34 @@ class Reach:
             is_wanted = self._lines is None or not self._lines[file].isdisjoint(lines)
             if is_wanted and (slips := source.slips_at(place, kind)):
                 draw = zlib.crc32(f"{seed}/{ast.unparse(node)}".encode())
-                yield source.mutant(place, kind, (draw >> 8) % len(slips))
+                variants = self._variants_of(len(slips))
+                yield source.mutant(place, kind, variants[(draw >> 8) % len(variants)])
+
+    def _variants_of(self, count: int) -> range:
+        return range(count)
+
+
+class Reach(Places):
+    """What one clean run executed. A place belongs to the innermost step that was running."""
+
+    def __init__(self, clean_run: Callable[[], object], changed_since: str | None = None) -> None:
+        self.ticks = 0
+        self._files: set[str] = set()
+        self._places = defaultdict(set)
+        program = users_program()
+        with probing(program, self):
+            start = time.monotonic()
+            clean_run()
+            self.seconds = time.monotonic() - start
+        self.program = {each: found for each, found in program.items() if each.file in self._files}
+        super().__init__(self._places, self.program, changed_since)
+
+    def turn(self, file: str, place: int) -> bool:
+        self._files.add(file)
+        call = current_scope.get()
+        if isinstance(call, LiveCall) and not call.stand_in:
+            self._places[call.step].add((file, place))
+        return False
+
+    def tick(self) -> None:
+        self.ticks += 1

@@ -1,0 +1,1 @@
+"""Makes a bench of a recording and its command, for `sweep RECORDING -- COMMAND`."""
