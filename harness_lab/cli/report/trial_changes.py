@@ -31,6 +31,7 @@ _MEANINGS = {
     "misblamed": "Misblamed: {blamed} was named, but the fault was in {layer}",
     "unattributed": "Unattributed: the fault was noticed, but no layer was named",
     "silent_wrong": "Silently wrong: the answer changed, and nothing objected",
+    "reached_model": "Reached the model: the damage was sent on, and nothing objected",
     "unnoticed": "Unnoticed: nothing objected, and no change in the answer could be shown",
     "hung": "Hung: the run did not end by itself",
     "not_reached": "Not scored: the run never reached the fault",
