@@ -139,6 +139,13 @@ def test_marks_that_only_the_new_output_has_are_not_put_down_to_the_model():
     assert exit_code(compared(good, Program(chance=9, bug=starred).lines)) != 0
 
 
+def test_a_large_number_that_moves_a_little_is_a_difference():
+    def with_total(total):
+        return Program(bug=lambda place, value: total if place == "number" else value).lines
+
+    assert exit_code(compared([with_total(7_000_000_000.25)], with_total(7_000_000_000.5))) == 1
+
+
 # Names that look as if they told of noise, or of a layer.
 TELLING_NAMES = [
     *("duration", "elapsed_ms", "timestamp", "created_at", "request_id", "uuid", "latency"),

@@ -8,10 +8,11 @@ from harness_lab.analysis.compare.changes import Delta
 from harness_lab.analysis.compare.diffing import CHECKERS
 from harness_lab.analysis.compare.edits import Edit
 from harness_lab.analysis.compare.evidence import GoodRuns
-from harness_lab.analysis.compare.held import has_input
+from harness_lab.analysis.compare.held import has_input, input_of
 from harness_lab.analysis.compare.history import STARTED_OVER, replies_of
 from harness_lab.chat.history import chat_in
 from harness_lab.chat.logged import writes_a_call
+from harness_lab.chat.message import Message
 from harness_lab.chat.model import CALLS
 from harness_lab.chat.tasks import LoggedCase
 from harness_lab.core.records.run import Run
@@ -191,6 +192,9 @@ class Layers:
             return _blame(checker, "model")
         if call.layer == "tool" and delta.new is None and delta.old is not None:
             return self._of_a_lost_tool(delta.old)
+        if delta.new is None and self._new.error is not None and _opens_a_turn(call):
+            # The program had the last reply, and crashed on its way to the next request.
+            return _blame("context", "prompt", "model")
         if call.layer == "tool" and not call.stand_in:
             return _blame("model", "tool") if self._is_told_of(call) else _blame("tool", "model")
         return _blame("model", "tool" if call.layer == "tool" else "context", "verify")
@@ -229,6 +233,10 @@ class Layers:
 
     def _of_a_lost_tool(self, old: Call) -> Blame:
         is_code = not old.stand_in
+        functions = self._new.trace.of_step(f"{old.step}@code")
+        if not is_code and any(each.raised for each in functions):
+            # It raised before too, and the model was told so.
+            return _blame("tool", "context")
         if not is_code and self._has_code_of(old, self._good):
             # Its function ran, and the result did not reach the model.
             return _blame("context", "tool", "model")
@@ -255,6 +263,13 @@ class Layers:
     @staticmethod
     def _has_code_of(call: Call, run: Run) -> bool:
         return any(each.step == f"{call.step}@code" for each in run.trace)
+
+
+def _opens_a_turn(call: Call) -> bool:
+    """Whether it is a request with the user's next words, after a reply."""
+    messages = [Message.of(each) for each in chat_in(input_of(call)) or ()]
+    is_later = any(message.role == "assistant" for message in messages)
+    return is_later and messages[-1].is_user_turn
 
 
 def _is_of_a_request(delta: Delta) -> bool:

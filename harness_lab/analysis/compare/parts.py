@@ -1,5 +1,6 @@
 """Every part in which two values differ. Only the order of an object's keys is none."""
 
+import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -14,6 +15,8 @@ from harness_lab.core.values.redaction import withhold_secrets_in
 from harness_lab.recorder.secrets.names import is_secret_header
 
 _DEEPEST = 128
+# A sum in another order moves only these. A wider margin would hide whole seconds of a timestamp.
+_LAST_BITS = 1e-15
 _NOT_JSON = ("python", "yaml")
 
 
@@ -30,6 +33,9 @@ def changed_parts(old: Any, new: Any, path: Path = ()) -> Iterator[Difference]:
         yield from _in_objects(old, new, path)
     elif isinstance(old, list) and isinstance(new, list) and not is_secret_header(old):
         yield from _in_lists(old, new, path)
+    elif type(old) is type(new) is float and math.isfinite(old):
+        if not math.isclose(old, new, rel_tol=_LAST_BITS):
+            yield Difference(path, old, new)
     elif not same(old, new):
         yield Difference(path, old, new)
 

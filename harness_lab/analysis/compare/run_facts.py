@@ -57,7 +57,10 @@ def _is_clock(edit: Edit, before: RunFacts, now: RunFacts) -> bool:
 def _epochs(edit: Edit) -> tuple[float, float] | None:
     old, new = EPOCH.fullmatch(edit.old), EPOCH.fullmatch(edit.new)
     is_one_unit = len(edit.old.partition(".")[0]) == len(edit.new.partition(".")[0])
-    return (float(old[1]), float(new[1])) if old and new and is_one_unit else None
+    if not (old and new and is_one_unit):
+        return None
+    per_second = 10 ** (len(edit.old.partition(".")[0]) - len(old[1]))
+    return float(edit.old) / per_second, float(edit.new) / per_second
 
 
 def _is_during(seconds: float, facts: RunFacts) -> bool:
