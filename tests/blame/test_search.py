@@ -114,3 +114,24 @@ def test_a_wrong_guess_costs_runs_and_changes_no_answer(change, other):
 
 def test_nothing_is_proved_where_no_mix_ends_the_incident():
     assert not found_by(Bench(lambda _: True), 9).is_proved
+
+
+@given(changes(1), st.lists(st.integers(0, 59), max_size=3))
+def test_a_wrong_hunch_clears_no_guilty_part(change, wrong):
+    count, guilty = change
+    bench = Bench(guilty.isdisjoint, lambda undone: 1 < len(undone) < count)
+    hunches = [[part] for part in (*wrong, *guilty) if part < count]
+
+    found = Search(range(count), [Level(singly)], len, bench, lambda _: hunches).finding()
+
+    assert guilty <= found.guilty
+    assert bench.seen[found.guilty | found.context] is Outcome.GONE
+
+
+def test_a_hunch_is_tried_as_soon_as_a_half_tells_nothing():
+    bench = Bench({40}.isdisjoint, lambda undone: 1 < len(undone) < 64)
+
+    found = Search(range(64), [Level(singly)], len, bench, lambda _: [[40]]).finding()
+
+    assert found.guilty == {40}
+    assert len(bench.seen) == 3

@@ -8,7 +8,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from harness_lab.analysis.blame.lines import Language, Line, joined
-from harness_lab.analysis.blame.outline import Block, Kind, outline_of
+from harness_lab.analysis.blame.outline import Block, Kind, function_at, outline_of
 from harness_lab.analysis.blame.pairing import fine_hunks
 from harness_lab.analysis.blame.sources import ChangedFile
 
@@ -61,7 +61,12 @@ class Edit:
 
 def slots_by_lines(file: ChangedFile, old: list[Line], new: list[Line]) -> list[Slot]:
     """With every edit undone, they give the old text exactly."""
-    return _edited(Unit(file), old, new, [x.text for x in old], [x.text for x in new])
+    slots = _edited(Unit(file), old, new, [x.text for x in old], [x.text for x in new])
+    blocks = outline_of(new, Language.of(file.name)) or []
+    units: dict[str | None, Unit] = defaultdict(lambda: Unit(file, slots=slots))
+    for edit in (slot.edit for slot in slots if slot.edit):
+        edit.unit = units[function_at(blocks, edit.at)]
+    return slots
 
 
 def slots_by_meaning(file: ChangedFile, old: list[Line], new: list[Line]) -> list[Slot]:
@@ -70,11 +75,14 @@ def slots_by_meaning(file: ChangedFile, old: list[Line], new: list[Line]) -> lis
     before, now = outline_of(old, language), outline_of(new, language)
     if before is None or now is None:
         return slots_by_lines(file, old, new)
-    # These must stand first, and either side's code may need them.
-    futures = dict.fromkeys(joined(each.lines) for each in before + now if _is_a_future(each))
+    # These must stand first. Old code may need its own, and may be broken by a new one.
+    had = dict.fromkeys(joined(each.lines) for each in before if _is_a_future(each))
+    added = (each for each in now if _is_a_future(each) and joined(each.lines) not in had)
+    futures = [slot for each in added for slot in _of_a_block(file, None, each)]
     before, now = ([each for each in side if not _is_a_future(each)] for side in (before, now))
     opening = [x.text for x in new[:2] if not x.meaning]
-    return [Slot(text, text) for text in (*opening, *futures)] + list(_merged(file, before, now, 1))
+    kept = [Slot(text, text) for text in (*opening, *had)]
+    return [*kept, *futures, *_merged(file, before, now, 1)]
 
 
 def _is_a_future(block: Block) -> bool:

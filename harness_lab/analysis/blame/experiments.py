@@ -30,7 +30,7 @@ class Experiments:
     ) -> None:
         self.budget, self.runs, self.is_spent = budget, 0, False
         self._replay, self._deadline = replay, time.monotonic() + budget.seconds
-        self._seen, self._unchanged = {_digest({}): unchanged}, unchanged
+        self._seen, self.unchanged = {_digest({}): unchanged}, unchanged
         self._again: Seen | None = None
 
     def run(self, mixes: Sequence[Files]) -> list[Seen]:
@@ -55,7 +55,7 @@ class Experiments:
             del self._seen[_digest({})]
             with suppress(OutOfBudget):
                 (self._again,) = self.run([{}])
-            self._seen[_digest({})] = self._unchanged
+            self._seen[_digest({})] = self.unchanged
         return self._again
 
     def _together(self, mixes: list[Files], seconds: float) -> list[Seen]:

@@ -2,9 +2,11 @@
 
 import ast
 import json
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
+from itertools import zip_longest
 
 from harness_lab.analysis.blame.edits import Edit, Manner, Unit, text_with
 from harness_lab.analysis.blame.lines import (
@@ -14,8 +16,17 @@ from harness_lab.analysis.blame.lines import (
     names_in,
     variables_in,
 )
-from harness_lab.analysis.blame.outline import FUNCTIONS, Block, Kind, depth_after, parsed
+from harness_lab.analysis.blame.outline import (
+    FUNCTIONS,
+    Block,
+    Kind,
+    depth_after,
+    indent_of,
+    parsed,
+)
 from harness_lab.analysis.blame.search import Level
+
+_CLAUSE = re.compile(r"\s*(else|elif|except|finally)\b")
 
 Groups = list[list[Edit]]
 
@@ -76,9 +87,9 @@ def by_statement(edits: Sequence[Edit]) -> Groups:
 def _whole_runs(unit: Unit, edits: list[Edit]) -> Groups:
     runs: Groups = []
     rest: list[Edit] = []
-    for edit in edits:
+    for edit, following in zip_longest(edits, edits[1:]):
         rest = [*rest, edit]
-        if _is_whole(unit, rest):
+        if not (following and _is_inside(following, rest)) and _is_whole(unit, rest):
             runs, rest = [*runs, rest], []
     while rest and runs and not _is_whole(unit, rest):
         rest = runs.pop() + rest
@@ -89,6 +100,17 @@ _DOWN_TO_UNITS = (Level(with_their_callers), Level(by_unit))
 LEVELS = (*_DOWN_TO_UNITS, Level(with_their_variables, 8), Level(by_statement, 4))
 # In a package it is mostly enough to know the function.
 LEVELS_OF_PACKAGES = (*_DOWN_TO_UNITS, Level(with_their_variables, 2), Level(by_statement, 1))
+
+
+def _is_inside(edit: Edit, run: list[Edit]) -> bool:
+    """A new `if` comes with its body, also where the text would parse without that line."""
+    if run[0].old or not edit.new or run[0].unit.block is None:
+        return False
+    opening, line = run[0].new[0], edit.new[0]
+    is_a_clause = indent_of(line) == indent_of(opening) and _CLAUSE.match(line.code)
+    return opening.code.rstrip().endswith(":") and bool(
+        indent_of(line) > indent_of(opening) or is_a_clause
+    )
 
 
 def _is_whole(unit: Unit, undone: list[Edit]) -> bool:

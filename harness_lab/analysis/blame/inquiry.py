@@ -70,13 +70,13 @@ class Inquiry:
         self, incident: Incident, strict: Judge, judge: Judge, sources: Finding[Source]
     ) -> Answer:
         levels = LEVELS_OF_PACKAGES if all(each.package for each in sources.guilty) else LEVELS
+        guilty = sources.guilty | sources.partners
         for as_written in (False, True):
-            change, mixes = self._cut(
-                sources.guilty | sources.partners, sources.context, as_written
-            )
-            likelihood = Likelihood(change.ran, incident)
+            change, mixes = self._cut(guilty, sources.context, as_written)
+            likelihood = Likelihood(change.ran, incident, self._experiments.unchanged.raised_in)
+            bench = JudgedMixes(mixes, judge)
             found = Search(
-                change.mixer.edits, levels, likelihood, JudgedMixes(mixes, judge)
+                change.mixer.edits, levels, likelihood, bench, likelihood.hunches
             ).finding()
             if found.is_proved or self._experiments.is_spent:
                 break

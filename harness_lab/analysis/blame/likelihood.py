@@ -2,11 +2,13 @@
 
 import ast
 import copy
-from collections.abc import Sequence
+import os
+from collections import Counter
+from collections.abc import Collection, Sequence
 from functools import cache
 
 from harness_lab.analysis.blame.edits import Edit, Manner, Unit
-from harness_lab.analysis.blame.grouping import by_unit
+from harness_lab.analysis.blame.grouping import by_statement, by_unit, with_their_variables
 from harness_lab.analysis.blame.lines import WORD, text_of, words_in
 from harness_lab.analysis.blame.mixing import Mixer, is_an_addition
 from harness_lab.analysis.blame.outline import FUNCTIONS, Block, Kind
@@ -21,6 +23,7 @@ _ONLY_LOADED = 0.05
 _UNUSED = 0.002
 _SHORTEST_WORD = 4
 _MOST_WORDS = 3
+_MOST_HUNCHES = 4
 
 
 class WhatRan:
@@ -89,10 +92,13 @@ def _bare(function: ast.stmt) -> str:
 
 
 class Likelihood:
-    """For one incident. An edit counts more for each word that moved both in it and in the run."""
+    """For one incident. An edit counts more for each word that moved both in it and in the run.
 
-    def __init__(self, ran: WhatRan, incident: Incident) -> None:
-        self._ran, self._words = ran, _words_of(incident)
+    `raised_in` are the functions and places of a traceback. They count as such words.
+    """
+
+    def __init__(self, ran: WhatRan, incident: Incident, raised_in: Collection[str] = ()) -> None:
+        self._ran, self._words = ran, _words_of(incident).union(raised_in)
         self.shared_words = cache(self._shared_words)
 
     def __call__(self, edits: Sequence[Edit]) -> float:
@@ -101,8 +107,30 @@ class Likelihood:
     def of_an_edit(self, edit: Edit) -> float:
         return self._ran.weight(edit) * (1 + min(len(self.shared_words(edit)), _MOST_WORDS))
 
+    def hunches(self, edits: Sequence[Edit]) -> list[list[Edit]]:
+        """Statements that ran, hold such a word, and need no variable that only one side has."""
+        likely = {edit for edit in edits if self.of_an_edit(edit) > RAN}
+        holders = Counter(word for edit in likely for word in self.shared_words(edit))
+        found: list[list[Edit]] = []
+        for own in by_unit(edits):
+            if not likely.isdisjoint(own):
+                joined = with_their_variables(own)
+                found += [g for g in by_statement(own) if g in joined and not likely.isdisjoint(g)]
+
+        def rank(statement: list[Edit]) -> tuple[int, int]:
+            """By its rarest word, and then by its size."""
+            words = (word for edit in likely & {*statement} for word in self.shared_words(edit))
+            return min(holders[word] for word in words), sum(
+                len(e.old) + len(e.new) for e in statement
+            )
+
+        found.sort(key=rank)
+        return found[:_MOST_HUNCHES]
+
     def _shared_words(self, edit: Edit) -> set[str]:
-        return self._words & (words_in(edit.old) ^ words_in(edit.new))
+        files = str(edit.file.path), os.path.relpath(edit.file.path)
+        places = {f"{file}:{line.number}" for file in files for line in edit.new}
+        return self._words & (places | (words_in(edit.old) ^ words_in(edit.new)))
 
 
 def _words_of(incident: Incident) -> set[str]:

@@ -49,8 +49,8 @@ class Mixer:
             if _is_text(self.moves.get(file, file).old) and _is_text(file.new)
             if worth_cutting(file)
         }
-        if not as_written:
-            sides |= self._in_the_new_names({f: sides[f] for f in own if f in sides})
+        for package in () if as_written else {file.package for file in sides}:
+            sides |= self._in_the_new_names({f: sides[f] for f in sides if f.package == package})
         cut = slots_by_lines if as_written else slots_by_meaning
         self._slots: dict[ChangedFile, list[Slot]] = {f: cut(f, *sides[f]) for f in sides}
         self.edits: list[Edit] = []
@@ -72,7 +72,9 @@ class Mixer:
     ) -> dict[ChangedFile, tuple[list[Line], list[Line]]]:
         moved = [(PurePath(old.name), PurePath(new.name)) for new, old in self.moves.items()]
         modules = {a.stem: b.stem for a, b in moved if a.suffix == ".py" and a.parent == b.parent}
-        renames, rewritten = Renames(list(sides.values()), modules), {}
+        is_a_package = any(file.package for file in sides)
+        renames = Renames(list(sides.values()), modules, only_own_attributes=is_a_package)
+        rewritten = {}
         for file, (old, new) in sides.items():
             language = Language.of(file.name)
             rewritten[file] = lines_of(renames.applied(old, new, language), language), new

@@ -16,13 +16,20 @@ class Seen:
 
     incidents: dict[str, frozenset[str]]
     failures: frozenset[str]
+    # The functions and the places, as `file:line`, in the tracebacks of its crashes.
+    raised_in: frozenset[str] = frozenset()
 
     @classmethod
     def of(cls, verdict: Verdict) -> "Seen":
         incidents: dict[str, frozenset[str]] = {}
         for each in verdict.comparison.incidents:
             incidents[each.id] = incidents.get(each.id, frozenset()) | each.fingerprints
-        return cls(incidents, failures_in(verdict.replayed.recording))
+        recording = verdict.replayed.recording
+        crashes = (e for e in recording.events if isinstance(e, Raising) and e.event == "crash")
+        raised_in = frozenset(
+            str(v) for each in crashes for f in each.frames for v in (f.get("in"), f.get("at"))
+        )
+        return cls(incidents, failures_in(recording), raised_in)
 
     @property
     def fingerprints(self) -> frozenset[str]:

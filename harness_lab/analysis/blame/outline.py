@@ -91,7 +91,7 @@ def _python_blocks(body: Sequence[ast.stmt], lines: list[Line], owner: str) -> I
                 yield replace(block, kind=Kind.FUNCTION, name=name)
             case ast.ClassDef(name=name, body=members):
                 block = replace(block, kind=Kind.CLASS, name=name)
-                if members[0].col_offset == _indent(lines[members[0].lineno - 1]):
+                if members[0].col_offset == indent_of(lines[members[0].lineno - 1]):
                     block.members = list(_python_blocks(members, lines, block.qualified))
                 yield block
             case ast.Assign(targets=[ast.Name(id=name)]) | ast.AnnAssign(target=ast.Name(id=name)):
@@ -128,7 +128,7 @@ def depth_after(lines: Iterable[Line]) -> int:
     return sum(sum(map(x.code.count, "([{")) - sum(map(x.code.count, ")]}")) for x in lines)
 
 
-def _indent(line: Line) -> int:
+def indent_of(line: Line) -> int:
     return len(line.text) - len(line.text.lstrip())
 
 
@@ -175,7 +175,7 @@ def _script_statements(lines: list[Line]) -> list[list[Line]]:
         if last and (
             depth
             or not last[-1].code.endswith("\n")
-            or _indent(line) > _indent(last[0])
+            or indent_of(line) > indent_of(last[0])
             or _GOES_ON.match(line.code)
         ):
             last.append(line)

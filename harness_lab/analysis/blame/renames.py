@@ -9,7 +9,15 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from harness_lab.analysis.blame.lines import WORD, Language, Line, names_bound_in, names_in
+from harness_lab.analysis.blame.lines import (
+    WORD,
+    Language,
+    Line,
+    joined,
+    names_bound_in,
+    names_in,
+    words_in,
+)
 from harness_lab.analysis.blame.outline import Block, Kind, flattened, outline_of
 from harness_lab.analysis.blame.pairing import fine_hunks
 from harness_lab.core.files.revisions import hunks
@@ -29,17 +37,27 @@ class Use(NamedTuple):
 
 
 class Renames:
-    """Found in the old and the new lines of some files. `modules` are the files' own new names."""
+    """Found in the old and the new lines of some files. `modules` are the files' own new names.
+
+    In much code, one word names many things. There, follow `only_own_attributes`, as `self.name`.
+    """
 
     def __init__(
-        self, files: Sequence[tuple[list[Line], list[Line]]], modules: Mapping[str, str]
+        self,
+        files: Sequence[tuple[list[Line], list[Line]]],
+        modules: Mapping[str, str],
+        *,
+        only_own_attributes: bool = False,
     ) -> None:
+        self._only_own_attributes = only_own_attributes
         seen: Counter[tuple[str, str]] = Counter()
         defined = set()
         self._replaced: set[Use] = set()
         files = [(_with_keys(old), _with_keys(new)) for old, new in files]
         for old, new in (pair for file in files for pair in _edited_lines(*file)):
             for before, now in _substitutions(old, new):
+                if only_own_attributes and f"self.{before}" not in old.code:
+                    continue
                 seen[before, now] += 1
                 if _gives_a_value(old, before) and _gives_a_value(new, now):
                     defined.add((before, now))
@@ -52,6 +70,8 @@ class Renames:
 
     def applied(self, old: list[Line], new: list[Line], language: Language) -> str:
         """The old text. A name stays in any function whose new version still has it."""
+        if self._new_names.keys().isdisjoint(words_in(old)):
+            return joined(old)
         before, now = (
             {scope: _with_keys(lines) for scope, lines in _scopes(side, language).items()}
             for side in (old, new)
@@ -72,6 +92,8 @@ class Renames:
     def _new_name(self, use: Use, had: set[Use], has: set[str]) -> str | None:
         is_in_doubt = use.of is not None and (_IN_TEXT in use.of or use.name in self._attributes)
         if is_in_doubt and use not in self._replaced:
+            return None
+        if self._only_own_attributes and use.of != "self":
             return None
         free = [name for name in self._new_names.get(use.name, ()) if Use(name, use.of) not in had]
         return max(free, key=has.__contains__, default=None)
@@ -102,6 +124,7 @@ def _with_keys(lines: list[Line]) -> list[Line]:
 
 
 def _edited_lines(old: list[Line], new: list[Line]) -> Iterator[tuple[Line, Line]]:
+    old, new = ([line for line in side if line.meaning] for side in (old, new))
     for went, came in fine_hunks([x.meaning for x in old], [x.meaning for x in new]):
         if len(went) == len(came) == 1:
             yield old[went[0]], new[came[0]]

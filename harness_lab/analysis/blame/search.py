@@ -4,7 +4,7 @@ This is the isolating form of delta debugging (Zeller and Hildebrandt, "Simplify
 Failure-Inducing Input", 2002). It splits by likelihood, and goes from coarse groups to fine ones.
 """
 
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -61,7 +61,10 @@ class Finding(Generic[Part]):
 
 
 class Search(Generic[Part]):
-    """The incident is present with nothing undone, and is taken to go with all `parts` undone."""
+    """The incident is present with nothing undone, and is taken to go with all `parts` undone.
+
+    `hunches` are small sets, to be tried alone once a half has told nothing.
+    """
 
     def __init__(
         self,
@@ -69,7 +72,10 @@ class Search(Generic[Part]):
         levels: Sequence[Level[Part]],
         likelihood: Callable[[Sequence[Part]], float],
         bench: Bench[Part],
+        hunches: Callable[[Sequence[Part]], list[list[Part]]] = lambda _: [],
     ) -> None:
+        self._hunches = hunches
+        self._waiting: list[list[Part]] | None = None
         self._parts, self._levels, self._likelihood, self._bench = parts, levels, likelihood, bench
         self._all = frozenset(parts)
         # The incident is present with the first undone, and gone with the second.
@@ -124,7 +130,7 @@ class Search(Generic[Part]):
     def _narrow_among(self, groups: list[list[Part]], patience: int) -> bool:
         in_vain = 0
         while len(groups := self._still_open(groups)) > 1:
-            before, mixes = (self._present, self._gone), self._mixes(groups)
+            before, mixes = (self._present, self._gone), self._untried(self._mixes(groups))
             while (self._present, self._gone) == before:
                 if not (batch := list(islice(mixes, self._bench.workers))):
                     return True
@@ -136,19 +142,29 @@ class Search(Generic[Part]):
 
     def _mixes(self, groups: list[list[Part]]) -> Iterator[frozenset[Part]]:
         """Halves first. Where these do not work apart, smaller pieces and all but each of them."""
-        seen, count = set(self._bench.known()), self._bench.workers + 1
-        pieces = self._pieces(groups, count)
-        mixes = [self._present.union(*pieces[:end]) for end in range(1, len(pieces))]
+        pieces = self._pieces(groups, self._bench.workers + 1)
+        yield from self._hunches_left()
+        yield from (self._present.union(*pieces[:end]) for end in range(1, len(pieces)))
+        if self._waiting is None:
+            self._waiting = self._hunches(self._open_parts())
+            yield from self._hunches_left()
         while True:
-            mixes += [mix for each in pieces for mix in (self._present | each, self._gone - each)]
-            for mix in mixes:
-                if mix not in seen:
-                    seen.add(mix)
-                    yield mix
+            yield from (mix for each in pieces for mix in (self._present | each, self._gone - each))
             if len(pieces) == len(groups):
                 return
-            count *= 2
-            mixes, pieces = [], self._pieces(groups, count)
+            pieces = self._pieces(groups, 2 * len(pieces))
+
+    def _hunches_left(self) -> Iterator[frozenset[Part]]:
+        while self._waiting:
+            if self._present < (mix := self._present.union(self._waiting.pop(0))) < self._gone:
+                yield mix
+
+    def _untried(self, mixes: Iterable[frozenset[Part]]) -> Iterator[frozenset[Part]]:
+        seen = {*self._bench.known(), self._gone}
+        for mix in mixes:
+            if mix not in seen:
+                seen.add(mix)
+                yield mix
 
     def _pieces(self, groups: list[list[Part]], count: int) -> list[frozenset[Part]]:
         """About equally likely to hold the cause, the likeliest groups first."""
