@@ -1,5 +1,6 @@
 """`replay --blame` from end to end."""
 
+import re
 import subprocess
 import sys
 import zipfile
@@ -69,6 +70,17 @@ def test_with_no_experiment_a_line_is_only_a_suspect(repository, monkeypatch, fl
 
     assert places(done.found["incidents"][0]) == [("desk.py", [10, 10], False)]
     assert ("user namespaces" in done.stdout) == bool(flags)
+
+
+def test_compare_names_a_suspect_that_holds_the_words_which_moved(repository):
+    Path("agent.jsonl").rename("good.jsonl")
+    repository.edit("stationery", "bicycle")
+    repository.edit("def answer(", UNUSED)
+    repository.record()
+
+    done = repository.cli("compare", "good.jsonl", "agent.jsonl")
+
+    assert re.findall("suspect (.*)", done.stdout) == ["desk.py:10"]
 
 
 def test_a_base_that_git_lacks_is_refused_or_gets_its_remedy(repository, monkeypatch):

@@ -76,6 +76,10 @@ def command(
     for side, tally in sorted(sides.tallies.items()):
         result.read[side] = tally.to_dict()
         result.notes += [f"{tally.source}: {omission}" for omission in tally.omissions()]
+    if result.incidents:
+        from harness_lab.analysis.blame.suspects import add_suspects_from_git
+
+        add_suspects_from_git(result)
     write_comparison(result, files, good, new, time.monotonic() - start)
     read = [tally.headline() for _, tally in sorted(sides.tallies.items())]
     end = page_or_again("see the runs side by side", files["html"], "comparison.html")

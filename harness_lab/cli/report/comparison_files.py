@@ -32,7 +32,10 @@ def write_junit(path: FilePath, result: Comparison, target: str, seconds: float)
 
 def write_markdown(path: FilePath, result: Comparison, good: str, new: str) -> None:
     """The verdict, and each incident with its example."""
-    shown = [(headline(i), list(details(i))) for i in result.incidents[:_MOST_INCIDENTS]]
+    shown = [
+        (headline(each), [*details(each), *culprit_rows(each, most=0)])
+        for each in result.incidents[:_MOST_INCIDENTS]
+    ]
     values = {"verdict": verdict_of(result), "incidents": shown, "good": good, "new": new}
     mask = Mask.for_comparison(result)
     write_text(path, render_markdown("comparison.md.j2", mask, result=result, **values))
