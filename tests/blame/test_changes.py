@@ -315,3 +315,14 @@ def test_no_line_is_named_for_an_incident_that_the_change_did_not_cause():
 
     assert not answer.culprits
     assert "still there with the whole change undone" in answer.caveat
+
+
+def test_many_callers_of_one_new_helper_are_shown_as_one():
+    functions = "".join(f"def {name}(x):\n    return x.strip()\n" for name in "abc")
+    old = encoded({"main.py": functions + "print(a(' 1') == b(' 1') == c(' 1') == '1')\n"})
+    helper = ("main.py", "def a(", "def tidy(x):\n    return x.rstrip()\ndef a(")
+    new = edited(old, ("main.py", "x.strip()", "tidy(x)"), helper)
+
+    (answer,), _ = blamed(old, new)
+
+    assert lines_named(answer, new) == ["return tidy(x)", "def tidy(x):", "return x.rstrip()"]

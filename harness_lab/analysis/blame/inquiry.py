@@ -88,7 +88,7 @@ class Inquiry:
         proof = mixes.seen[found.guilty | found.context]
         if strict(proof) is not Outcome.GONE:
             return Answer(change.likeliest(incident, found.guilty), _BASE_FAILS)
-        return Answer(change.naming.confirmed(found.guilty, found.partners))
+        return Answer(change.naming.confirmed(found))
 
     def _cut_up(
         self, sources: Sources, undone: Sources, as_written: bool

@@ -18,12 +18,14 @@ from harness_lab.analysis.blame.new_code import (
     with_earlier_statements,
 )
 from harness_lab.analysis.blame.outline import Block, Kind, function_at, outline_of
+from harness_lab.analysis.blame.search import Finding
 from harness_lab.analysis.blame.sources import ChangedFile
 from harness_lab.recorder.secrets.redacting import without_secrets
 
 # Nobody edits a package, so a few places say enough, and further helpers are only named.
 _MOST_PLACES_IN_PACKAGES = 4
 _LONGEST_DIFF = 40
+_MANY_CAUSES = 3
 
 
 class _Spot(NamedTuple):
@@ -50,7 +52,17 @@ class Naming:
     def _outline_of(self, file: ChangedFile) -> list[Block]:
         return outline_of(self._mixer.lines(file), Language.of(file.name)) or []
 
-    def confirmed(self, guilty: Collection[Edit], partners: Collection[Edit]) -> list[Culprit]:
+    def confirmed(self, found: Finding[Edit]) -> list[Culprit]:
+        """Where many places each cause it and all use the same new code, one stands for them."""
+        culprits = self._confirmed(found.guilty, found.partners)
+        if len(found.causes) < _MANY_CAUSES or found.partners:
+            return culprits
+        first, *others = (self._confirmed(cause, ()) for cause in found.causes)
+        shared = set.intersection(*({(c.path, c.lines) for c in own} for own in (first, *others)))
+        helpers = [c for c in culprits if c.role == "helper" and (c.path, c.lines) in shared]
+        return [c for c in first if c.role == "edit"] + helpers if helpers else culprits
+
+    def _confirmed(self, guilty: Collection[Edit], partners: Collection[Edit]) -> list[Culprit]:
         edits = with_earlier_statements(guilty, self._mixer)
         # To load a module is no part of what it does wrong.
         others = [edit for edit in self._mixer.edits if edit in partners and edit not in edits]

@@ -1,6 +1,7 @@
 """Reads from the replay of a mix whether one incident is still there."""
 
 import copy
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -8,6 +9,8 @@ from harness_lab.analysis.blame.search import Outcome
 from harness_lab.analysis.compare.incident import Incident
 from harness_lab.analysis.replay.gate import Verdict
 from harness_lab.chat.recording.events import Raising, Recording, TestOutcome
+
+_NAME_OF_AN_ERROR = re.compile(r"\A[\w.]+(?=:)")
 
 
 @dataclass(frozen=True)
@@ -49,7 +52,7 @@ def _failures(recording: Recording) -> Iterable[str]:
         if isinstance(event, Raising) and event.raised and event.frames:
             yield f"{event.event} {event.raised} in {event.frames[-1].get('in')}"
         elif isinstance(event, TestOutcome) and event.outcome == "failed":
-            yield f"test {event.test}"
+            yield f"test {event.test} {_NAME_OF_AN_ERROR.findall(event.text)}"
 
 
 BROKEN = Seen({}, frozenset(["not run"]))

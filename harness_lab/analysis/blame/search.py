@@ -58,6 +58,8 @@ class Finding(Generic[Part]):
     partners: frozenset[Part] = frozenset()
     is_proved: bool = False
     is_smallest: bool = False
+    # The subsets of `guilty` that are each enough for the incident.
+    causes: tuple[frozenset[Part], ...] = ()
 
 
 class Search(Generic[Part]):
@@ -102,6 +104,7 @@ class Search(Generic[Part]):
                 found.is_proved = self._bench.known().get(self._gone) is Outcome.GONE
             if not found.is_proved:
                 return
+            found.causes += (found.guilty - earlier,)
             alone = self._outcome(found.guilty)
             if alone is not Outcome.PRESENT:
                 found.context = frozenset() if alone is Outcome.GONE else found.context
