@@ -112,6 +112,17 @@ def test_stand_in_steps_are_shown_by_plain_names_where_there_are_no_others():
     assert "  Bookings, tool pay: of 1 fault, 1 went unnoticed" in text
 
 
+def test_a_recording_ranks_its_requests_with_its_functions_and_counts_them_apart():
+    sent = trial("contract", "reached_model", "request:history", stand_in=True)
+    trials = [trial("contract", "silent_wrong", "tool:pay"), sent, sent]
+    options, source = {"modes": ["contract"], "recorded": True}, {"command": ["python", "a.py"]}
+    text = "\n".join(sweep_screen(Results(options, trials, [CaseRecord(0, 0)], source=source)))
+    assert "noticed 0 of 1 faults," in text
+    assert "noticed 0 of 2 faults in what was sent to the model" in text
+    assert text.index("  the history sent to the model: ") < text.index("  tool pay: ")
+    assert text.endswith("-o advice.json -- python a.py")
+
+
 class Finished(Exception):
     pass
 

@@ -77,6 +77,7 @@ class Advice:
     """
 
     mode: str
+    is_recorded: bool
     learned_from: int
     proof_cases: list[int]
     before: list[Trial]

@@ -26,7 +26,7 @@ from harness_lab.analysis.learn.mining import FEWEST_TASKS, learn_from
 from harness_lab.analysis.learn.samples import Corpus, tasks_in
 from harness_lab.analysis.targets import tally_of
 from harness_lab.checks.rules.rule_set import RuleSet, StepRules
-from harness_lab.core.errors import NothingToScore, UsageError
+from harness_lab.core.errors import NothingToScore, UsageError, unknown_name
 from harness_lab.core.records.recorded import RunFacts
 from harness_lab.core.records.trace import Trace
 from harness_lab.core.values.snapshot import Snapshot
@@ -51,6 +51,7 @@ class Request:
     seed: int | None
     seeds: int
     proof_cases: int
+    layers: tuple[str, ...]
     faults: tuple[str, ...]
     memorize: bool
     by_customer: bool
@@ -66,12 +67,15 @@ def advise(bench: Bench, request: Request) -> Advice:
         raise UsageError(f"{request.mode.name} mode applies no checks, so no advice could help it")
     began, harness, run_filter = time.time(), harness_of(bench), HealthyRunFilter()
     corpus = _healthy_runs(bench, request, run_filter)
-    is_recorded = getattr(harness, "is_recorded", False)
+    is_recorded = harness.is_recorded
     is_dear = is_recorded or bool(harness.meter.made or harness.meter.saved)
     cases = split(
         corpus, run_filter.healthy_positions, request.proof_cases, spread=not callable(bench.cases)
     )
     faults = wanted_faults(bench.faults, request.faults)
+    layers = {step.layer for step in corpus.steps}
+    if unknown := [name for name in request.layers if name not in layers]:
+        raise unknown_name("layer", unknown[0], sorted(layers))
     job = partial(_job, bench, request, faults)
     candidates, rule_set = _candidates(bench, request, cases.known)
     candidates = _without_facts(candidates, corpus, RunFacts.since(began))
@@ -100,18 +104,20 @@ def advise(bench: Bench, request: Request) -> Advice:
         result = confirmed(proving, before, {at: candidates[at] for at in chosen + late})
         canaries, hardened = _hardened(proving, before, result, {} if is_recorded else rule_set)
         audit = None
-        if request.audit or not is_dear:
+        if request.audit or not (is_dear or request.layers):
             taken = [*result.closes, *canaries]
             audit = _audit(bench, proving, before, taken, faults)
+    steps = _worst_first(list(_steps(before, result, hardened, cases)), before, cases)
     return Advice(
         mode=request.mode.name,
+        is_recorded=is_recorded,
         learned_from=len(cases.known.tasks),
         proof_cases=[each.case for each in held_back],
         before=[summary.trial for summary in before.summaries.values()],
         after=list(result.after.values()),
         closed_in_hindsight=sum(len(result.closes.get(candidates[at], ())) for at in late),
         false_alarms=len(before.alarmed_cases),
-        steps=_worst_first(list(_steps(before, result, hardened, cases)), before, cases),
+        steps=steps if is_recorded else sorted(steps, key=lambda step: step.stand_in),
         canaries=canaries,
         rejected=rejected + result.rejected,
         audit=audit,
@@ -157,7 +163,7 @@ def _job(
     """With the seed and number that a sweep gives the case, so that its trials are the same."""
     first = bench.seed if request.seed is None else request.seed
     seed, case = (first + run, first + run) if callable(bench.cases) else (first, run)
-    return CaseJob(seed, case, request.mode, faults, steps)
+    return CaseJob(seed, case, request.mode, faults, request.layers, steps)
 
 
 def _candidates(bench: Bench, request: Request, known: Corpus) -> tuple[list[Candidate], RuleSet]:
@@ -286,7 +292,7 @@ def _worst_first(steps: list[StepAdvice], tried: Tried, cases: Split) -> list[St
 
     def rank(step: StepAdvice) -> tuple[float, ...]:
         weight = (calling[step.step] or 1) / tried_in[step.step]
-        return step.stand_in, *(weight * count for count in step.before.rank)
+        return tuple(weight * count for count in step.before.rank)
 
     return sorted(steps, key=rank)
 

@@ -63,8 +63,9 @@ class Harm(NamedTuple):
 
     @property
     def rank(self) -> tuple[float, ...]:
-        """Sorts the worst first."""
-        return *(-count for count in self[: len(MISSES)]), self.localized
+        """Sorts the worst first. A recorded model cannot turn damage into a wrong answer."""
+        got_out = self.silent_wrong + self.reached_model
+        return -got_out, *(-count for count in self[: len(MISSES)]), self.localized
 
     def __str__(self) -> str:
         (worst, count), *others = self.outcomes.items()

@@ -93,12 +93,13 @@ class Tried(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class CaseJob:
-    """Some faults in one case, in all of its steps or in the named `steps`."""
+    """Some faults in one case, in all of its steps or in the named `layers` and `steps`."""
 
     seed: int
     case: int
     mode: Mode
     faults: tuple[Fault, ...]
+    layers: tuple[str, ...] = ()
     steps: frozenset[str] | None = None
     checks: tuple[MakeChecks, ...] = ()
 
@@ -136,7 +137,8 @@ class TrialSet:
 def _try(candidates: Sequence[Candidate], bench: BenchDefinition, job: CaseJob) -> Tried:
     checks = CheckSet.of([bench.harness.checks, *(make() for make in job.checks)])
     bench = replace(bench, harness=replace(bench.harness, checks=checks))
-    prepared = bench.prepare(job.faults, Coverage((job.mode,)), job.seed, job.case)
+    coverage = Coverage((job.mode,), layers=job.layers)
+    prepared = bench.prepare(job.faults, coverage, job.seed, job.case)
     clean = prepared.calibration.clean[job.mode.name].run
     steps = steps_in(clean.trace).values() if prepared.quiet_modes else ()
     declared = [Declared(step.name, c.channel, c.rule) for step in steps for c in step.checks]

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 @click.command("advise")
 @click.option("--mode", default="contract", show_default=True, help="The mode to improve.")
+@click.option("--layers", metavar="LIST", help="Break only these layers.")
 @click.option(
     "--faults", metavar="LIST", help="Classes or operators; `all` overrides a bench's own list."
 )
@@ -63,6 +64,7 @@ def command(
         seed=options["seed"],
         seeds=options["seeds"] or DEFAULT_CASES,
         proof_cases=options["proof_cases"],
+        layers=names_in(options["layers"]),
         faults=names_in(options["faults"]),
         memorize=not options["no_memorize"],
         by_customer=not options["no_grouping"],

@@ -9,7 +9,7 @@ from harness_lab.analysis.advise.candidates import rulebook_of
 from harness_lab.analysis.learn.mining import FEWEST_TASKS
 from harness_lab.cli.report.screen import Listing, Part, Row, names_line, notes
 from harness_lab.cli.report.step_titles import step_title
-from harness_lab.cli.report.sweep_text import misses_in_words
+from harness_lab.cli.report.sweep_text import faults_of, misses_in_words
 from harness_lab.cli.report.terminal import table
 from harness_lab.core.values.describe import counted
 
@@ -46,13 +46,14 @@ def advice_parts(advice: Advice, read: Sequence[str], verbose: bool) -> Iterator
 
 def _together(advice: Advice) -> Iterator[str]:
     checks = counted(len(advice.proofs), "more check")
-    for stand_in, where in ((False, ""), (True, " in values seen outside your code")):
+    for stand_in, section in ((False, "persistent"), (True, "stand_in")):
         before = advice.counts(advice.before, stand_in=stand_in)
         after = advice.counts(advice.after, stand_in=stand_in)
         if before["scored"]:
             yield (
                 f"With {checks}, the layer is named for {after['localized']} of "
-                f"{after['scored']} faults{where}. It was {before['localized']}."
+                f"{after['scored']} {faults_of(section, advice.is_recorded)}. "
+                f"It was {before['localized']}."
             )
             checks = "them"
     others = counted(len(advice.proof_cases), "other case") if advice.proof_cases else "the same"

@@ -12,11 +12,13 @@ def remedy_for(miss: Trial, closed_in: str | None = None) -> str:
     return ""
 
 
-def way_to_finish(alarm: FalseAlarm) -> str:
+def way_to_finish(alarm: FalseAlarm, is_recorded: bool) -> str:
     """For a clean run that raised. Only the user knows whether that is a failure."""
-    if alarm.channel != "traceback":
+    if alarm.channel != "traceback" or (is_recorded and alarm.step is None):
         return ""
     opening = "If that exception is how the program finishes,"
+    if is_recorded:
+        return f"{opening} declare the step with @hl.layer(..., raises=TheException)."
     if alarm.step is None:
         return f"{opening} catch it in the entry, or name it in raises= of the step that raises it."
     keywords = f"checks={{{alarm.step!r}: {{'raises': TheException}}}}"

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from harness_lab.analysis.advise.harm import Harm, severity
+from harness_lab.analysis.advise.harm import Harm
 from harness_lab.cli.report import tables
 from harness_lab.cli.report.commands import command_on, inject_command
 from harness_lab.cli.report.gaps import Ranking, Total, rankings
@@ -27,6 +27,11 @@ _FAULTS = {
     "stand_in": "faults in values seen outside your code",
     "stand_in_transient": "faults in a single value seen outside your code",
 }
+_SENT = {
+    "stand_in": "faults in what was sent to the model",
+    "stand_in_transient": "faults in a single request to the model",
+}
+_BESIDE = {"stand_in": "persistent", "stand_in_transient": "transient"}
 _ENDINGS = {
     "silent_wrong": "gave a wrong answer with no alarm",
     "reached_model": "reached the model with no alarm",
@@ -42,19 +47,31 @@ def sweep_screen(results: Results, read: Sequence[str] = (), *, verbose: bool = 
     """`read` says what was read from a log. `verbose` has every mode, table, step and miss."""
     ranked = sorted(rankings(results), key=lambda ranking: list(_FAULTS).index(ranking.section))
     if verbose:
-        worst = [_worst_steps(ranking) for ranking in ranked]
+        worst = [_worst_steps(results, [ranking]) for ranking in ranked]
         return screen([*read, *sweep_report(results), _false_alarms(results), *worst], verbose=True)
-    shown = _on_first_screen(ranked)
+    shown = _on_first_screen(results, ranked)
     parts: list[Part] = [*_verdict(results, shown), *read, _false_alarms(results)]
-    parts += [*map(_worst_steps, shown), "", *_left_to_verbose(results, ranked, shown)]
+    # The steps of a recording are one list, whether a function or a request was broken.
+    lists = tables.group(shown, lambda ranking: _BESIDE.get(ranking.section, ranking.section))
+    parts += [_worst_steps(results, each) for each in lists.values()]
+    parts += ["", *_left_to_verbose(results, ranked, shown)]
     parts += [notes(tables.caveats(results, brief=True)), *_next(results, ranked)]
     return screen(parts)
 
 
-def _on_first_screen(ranked: list[Ranking]) -> list[Ranking]:
-    """Stand-in steps are shown only where there are no others."""
-    own = [ranking for ranking in ranked if not ranking.section.startswith("stand_in")]
-    return own or ranked
+def faults_of(section: str, is_recorded: bool) -> str:
+    """What the faults of a section are, in words."""
+    return (_FAULTS | _SENT if is_recorded else _FAULTS)[section]
+
+
+def _is_recorded(results: Results) -> bool:
+    return bool(results.options.get("recorded"))
+
+
+def _on_first_screen(results: Results, ranked: list[Ranking]) -> list[Ranking]:
+    """A bench's stand-in steps are shown only where it has no others."""
+    own = [ranking for ranking in ranked if ranking.section not in _BESIDE]
+    return own if own and not _is_recorded(results) else ranked
 
 
 def _verdict(results: Results, shown: list[Ranking]) -> Iterator[str]:
@@ -74,8 +91,9 @@ def _verdict(results: Results, shown: list[Ranking]) -> Iterator[str]:
 def _counts(results: Results, ranking: Ranking) -> Iterator[str]:
     """Sections never share a count."""
     harm = ranking.harm
+    faults = faults_of(ranking.section, _is_recorded(results))
     yield (
-        f"Your harness noticed {harm.noticed} of {harm.scored} {_FAULTS[ranking.section]}, "
+        f"Your harness noticed {harm.noticed} of {harm.scored} {faults}, "
         f"and named the broken layer for {harm.localized}."
     )
     if ranking.section == CODE:
@@ -135,16 +153,22 @@ def _false_alarms(results: Results) -> Listing:
         case, alarm = seen[0]
         where = f"{step or 'the harness'}, in {cases}, such as case {case.case}"
         items.append([shorten(f"  {where}: {alarm.message}", 190)])
-        if remedy := way_to_finish(alarm):
+        if remedy := way_to_finish(alarm, _is_recorded(results)):
             items[-1].append(f"    {remedy}")
     heading = ["", "False alarms; each leaves its case out of that mode's rates:"]
     return Listing("cause", items, _MOST_FALSE_ALARMS, heading, vital=True)
 
 
-def _worst_steps(ranking: Ranking) -> Listing:
-    about = "" if ranking.section == "persistent" else f" for {_FAULTS[ranking.section]}"
-    items = [list(_step_lines(step)) for step in ranking.steps if step.gaps]
-    return Listing("step", items, _MOST_STEPS, ["", f"Worst steps{about} ({ranking.mode} mode):"])
+def _worst_steps(results: Results, ranked: list[Ranking]) -> Listing:
+    section, mode = ranked[0].section, ranked[0].mode
+    about = "" if section == "persistent" else f" for {faults_of(section, _is_recorded(results))}"
+    items = [list(_step_lines(step)) for step in _steps_with_gaps(ranked)]
+    return Listing("step", items, _MOST_STEPS, ["", f"Worst steps{about} ({mode} mode):"])
+
+
+def _steps_with_gaps(ranked: list[Ranking]) -> list[Total]:
+    steps = (step for ranking in ranked for step in ranking.steps if step.gaps)
+    return sorted(steps, key=lambda step: step.harm.rank)
 
 
 def _step_lines(step: Total) -> Iterator[str]:
@@ -175,12 +199,15 @@ def _next(results: Results, ranked: list[Ranking]) -> list[str]:
         return next_step("see why a clean run fails", command_on(source, "diagnose", *flags))
     if not ranked:
         return next_step("see which steps the cases reach", command_on(source, "steps"))
-    with_gaps = _on_first_screen([ranking for ranking in ranked if ranking.gaps])
-    worst = [ranking.steps[0].gaps[0] for ranking in with_gaps]
+    with_gaps = _on_first_screen(results, [ranking for ranking in ranked if ranking.gaps])
+    worst = _steps_with_gaps(with_gaps)
+    if not worst and _is_recorded(results):
+        check = command_on(source, "check", "--baseline", "baseline.json", "--update")
+        return next_step("hold this score in CI", check)
     if not worst:
         hunt = command_on(source, "hunt", "--mode", ranked[0].mode)
         return next_step("search other cases, fields and sizes of damage for a miss", hunt)
-    gap = min(worst, key=lambda gap: severity(gap.harm.worst))
+    gap = worst[0].gaps[0]
     inject = inject_command(gap.example, source)
     if (advise := advise_command(results, gap.example.mode)) is None:
         return next_step("see what the worst miss does", inject)
@@ -194,6 +221,7 @@ def advise_command(results: Results, mode: str) -> str | None:
     if "rows" in results.source or "timeout" in results.source:
         return None
     flags = [] if mode in ("bare", "contract") else ["--mode", mode]
-    if faults := results.options.get("faults"):
-        flags += ["--faults", ",".join(faults)]
+    for option in ("layers", "faults"):
+        if names := results.options.get(option):
+            flags += [f"--{option}", ",".join(names)]
     return command_on(results.source, "advise", *flags, "-o", "advice.json")
