@@ -1,6 +1,7 @@
 """Scores `compare`, `replay` and `--blame` on real regressions: python run.py [NAME ...]
 
 `harness-lab` and `uv` must be on the PATH. Each release gets an environment of its own.
+first_try.json has the results of the first run, before any fix that these bugs led to.
 """
 
 import argparse
