@@ -2,7 +2,8 @@
 
 Usage: python experiments/compare_other_cases.py FOLDER [PART...]
 
-FOLDER has `data/` with logs in JSON Lines, and `bugs/` with benches that break under BUG=1.
+FOLDER has logs in JSON Lines under `data/conversations/` and `data/logs/`, and `bugs/` with benches
+that break under BUG=1.
 The parts are healthy, planted, held-back, pairs, models, few, bugs and speed. Default: all.
 """
 
@@ -98,7 +99,10 @@ class LogSet:
 
 @cache
 def sets_in(folder: Path) -> list[LogSet]:
-    found = map(LogSet, sorted(folder.glob("data/*/*.jsonl")))
+    files = (
+        file for name in ("conversations", "logs") for file in folder.glob(f"data/{name}/*.jsonl")
+    )
+    found = map(LogSet, sorted(files))
     return [each for each in found if len(set(each.tasks)) >= FEWEST_TASKS]
 
 

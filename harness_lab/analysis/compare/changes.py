@@ -123,6 +123,7 @@ class Reason(StrEnum):
     INCOMPLETE = "incomplete"
     NO_MATCH = "no_match"
     OUT_OF_DATE = "out_of_date"
+    NOTHING_EXPECTED = "nothing_expected"
 
 
 _FIRST_NOT_JUDGED = list(Reason).index(Reason.MAY_BE_FRESH)

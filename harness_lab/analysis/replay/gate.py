@@ -152,6 +152,7 @@ class Gate:
             verdict.comparison = result = self._compared(verdict.replayed, repeats)
         set_aside_what_a_tie_explains(result, self.recording)
         result.not_judged += self._out_of_date(result)
+        result.not_judged += self._unexpected_effects(verdict.replayed.recording)
         result.notes += self._notes(verdict.replayed)
         return verdict
 
@@ -313,6 +314,13 @@ class Gate:
             reasons.append(f"{self.path} is of another recording")
         return [set_aside(Reason.OUT_OF_DATE, is_held=True, detail=each) for each in reasons]
 
+    def _unexpected_effects(self, now: Recording) -> list[SetAside]:
+        """A recording holds no file that the command wrote, so only an update can."""
+        if self.case is not None or not now.effects or _has_effects(self.expected.replay):
+            return []
+        row = set_aside(Reason.NOTHING_EXPECTED, is_held=True)
+        return [replace(row, step=", ".join(sorted(now.effects)[:3]))]
+
     def _notes(self, replayed: Replayed) -> Iterable[str]:
         if replayed.timed_out:
             yield "The command did not end in time, and was stopped. --timeout gives it longer."
@@ -322,8 +330,6 @@ class Gate:
             yield f"The body of {counted(unread, 'request')} could not be read, nor compared."
         if self.case is not None:
             yield f"Only {self.case.title} is judged, without what the command prints or writes."
-        elif replayed.recording.effects and not _has_effects(self.expected.replay):
-            yield "What the command writes to files is compared only after --update."
 
 
 def _has_effects(recording: Recording | None) -> bool:
