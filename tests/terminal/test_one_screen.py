@@ -112,6 +112,21 @@ def test_stand_in_steps_are_shown_by_plain_names_where_there_are_no_others():
     assert "  Bookings, tool pay: of 1 fault, 1 went unnoticed" in text
 
 
+@pytest.mark.parametrize(
+    ("step", "title"),
+    [
+        ("side1:request:history", "Topic check, the history sent to the model"),
+        ("side1:verdict", "Topic check, verdict (tool)"),
+        ("tool:pay", "Bookings, tool pay"),
+        ("side2:model:reply", "the model's reply in a side call (side2)"),
+    ],
+)
+def test_a_step_goes_by_its_agents_name(step, title):
+    extras = {"agents": {"side1": "Topic check", "tool:pay": "Bookings"}}
+    results = Results({"modes": ["full"]}, [trial("full", "unnoticed", step)], extras=extras)
+    assert f"  {title}: of 1 fault, 1 went unnoticed" in sweep_screen(results)
+
+
 def test_a_recording_ranks_its_requests_with_its_functions_and_counts_them_apart():
     sent = trial("contract", "reached_model", "request:history", stand_in=True)
     trials = [trial("contract", "silent_wrong", "tool:pay"), sent, sent]

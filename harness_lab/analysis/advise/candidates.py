@@ -18,8 +18,9 @@ from harness_lab.core.records.finding import Objection
 from harness_lab.core.records.trace import Trace
 from harness_lab.recorder.secrets.scrubbing import json_scrubber
 
-# Beyond the budget, only the sorts of rule that seldom raised a false alarm in other harnesses.
-_MOST_RISK = 0.005
+# Beyond the budget, only the sorts of rule that caught this much for each false alarm elsewhere.
+# That leaves out ranges, lengths and lists of choices, which a few cases always draw too tight.
+_LEAST_WORTH_FOR_RISK = 10
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -94,7 +95,7 @@ def rulebook_of(candidates: Iterable[Candidate]) -> RuleSet:
 
 
 def candidates_in(corpus: Corpus, learned: Learned | None, *, memorize: bool) -> list[Candidate]:
-    """Those within the budget first, and then the smallest first.
+    """Those within the budget first and then the least risky, and of equals the smallest.
 
     `learn` spends its budget on every step, which leaves little for a tool that few cases call.
     """
@@ -111,14 +112,20 @@ def candidates_in(corpus: Corpus, learned: Learned | None, *, memorize: bool) ->
         entry = rule_set[step.name]
         for rule in (*filter(_is_backed, entry.rules), *_stock_rules(step)):
             is_in_budget = (step.name, _written(rule)) in bought
-            is_safe = record_of(rule, step.layer).risk <= _MOST_RISK
+            record = record_of(rule, step.layer)
+            is_safe = record.worth >= _LEAST_WORTH_FOR_RISK * record.risk
             is_safe = is_safe and _place(step.name, rule) not in broken
             # Redacted on its way to the file, a rule would demand what no run gives.
             if (is_in_budget or is_safe) and scrub(stored := rule.to_dict()) == stored:
                 whole = Candidate(step.name, step.layer, entry, is_in_budget).with_rule(rule)
                 parts = (part.model_copy(update={"support": rule.support}) for part in rule.parts())
                 found += [*map(whole.with_rule, parts), whole]
-    return sorted(found, key=lambda each: (not each.is_in_budget, len(_written(each.rule))))
+    return sorted(found, key=_preference)
+
+
+def _preference(candidate: Candidate) -> tuple[float, int]:
+    risk = 0 if candidate.is_in_budget else record_of(candidate.rule, candidate.layer).risk
+    return risk, len(_written(candidate.rule))
 
 
 def _is_backed(rule: Rule) -> bool:

@@ -3,6 +3,7 @@ from typing import TYPE_CHECKING, Any
 import click
 from click.core import ParameterSource
 
+from harness_lab.cli.agent_names import agent_names
 from harness_lab.cli.next_steps import a_sweep, again
 from harness_lab.cli.options import checks_option, json_option, learning_options, verbose_option
 from harness_lab.cli.reading import read_key, read_lines
@@ -79,7 +80,8 @@ def command(
     if json_file:
         code = "\n".join(code_of(advice))
         write_json(json_file, {**advice.to_document(), "code": code, **read_key(tally_of(bench))})
-    parts = [*advice_parts(advice, read_lines(tally_of(bench), omissions=False), verbose)]
+    read = read_lines(tally_of(bench), omissions=False)
+    parts = [*advice_parts(advice, read, agent_names(target), verbose)]
     if output and advice.taken:
         write_json(output, to_document(rulebook_of(advice.taken)))
         parts.append(f"Wrote {output}")

@@ -1,12 +1,11 @@
 """What `advise` prints."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pprint import pformat
 
 from harness_lab.analysis.advise.advice import Advice, Audit, Proof, StepAdvice
 from harness_lab.analysis.advise.candidates import rulebook_of
-from harness_lab.analysis.learn.mining import FEWEST_TASKS
 from harness_lab.cli.report.screen import Listing, Part, Row, names_line, notes
 from harness_lab.cli.report.step_titles import step_title
 from harness_lab.cli.report.sweep_text import faults_of, misses_in_words
@@ -18,6 +17,8 @@ _MOST_STEPS_SHOWN = 4
 _MOST_RULES_SHOWN = 2
 _MOST_OPERATORS_SHOWN = 3
 _MOST_IDLE_SHOWN = 2
+# With fewer, rules about wording are not learned, so more cases may close a gap.
+_TASKS_FOR_MOST_RULES = 8
 _REMEDIES = {
     "canary": "Only a canary can: an input that it must reject.",
     "reference": "Only a reference can: code of yours that knows the right value.",
@@ -25,13 +26,15 @@ _REMEDIES = {
 }
 
 
-def advice_parts(advice: Advice, read: Sequence[str], verbose: bool) -> Iterator[Part]:
+def advice_parts(
+    advice: Advice, read: Sequence[str], agents: Mapping[str, str], verbose: bool
+) -> Iterator[Part]:
     """`verbose` adds each check's entry, the code to paste, and the audit of the bench's checks."""
     yield from [*_together(advice), *read, ""]
     if verbose:
         yield from _observation_points(advice.audit) if advice.audit else ()
         yield from _code_to_paste(code_of(advice)) if advice.taken else ()
-    items = [list(_step_lines(step, advice, verbose)) for step in advice.steps]
+    items = [list(_step_lines(step, advice, agents, verbose)) for step in advice.steps]
     heading = [f"== Advice for {advice.mode} mode, the worst step first =="]
     yield Listing("step", items, _MOST_STEPS_SHOWN, heading, vital=True)
     yield "" if advice.steps else "Nothing is missed."
@@ -72,8 +75,10 @@ def _caveats(advice: Advice) -> Iterator[str]:
         yield f"Few cases back {thin} of the checks, marked *. They may raise false alarms."
 
 
-def _step_lines(step: StepAdvice, advice: Advice, verbose: bool) -> Iterator[str]:
-    yield f"{step_title(step.step, step.layer)}: {misses_in_words(step.before)}"
+def _step_lines(
+    step: StepAdvice, advice: Advice, agents: Mapping[str, str], verbose: bool
+) -> Iterator[str]:
+    yield f"{step_title(step.step, step.layer, agents)}: {misses_in_words(step.before)}"
     # One more check takes no more room than the line that would count it.
     is_short = verbose or len(step.proofs) <= _MOST_RULES_SHOWN + 1
     shown = step.proofs if is_short else step.proofs[:_MOST_RULES_SHOWN]
@@ -107,7 +112,7 @@ def _left_open(step: StepAdvice, verbose: bool) -> Iterator[str]:
         names = [gap.operator for gap in gaps]
         if not verbose and len(names) > _MOST_OPERATORS_SHOWN:
             names[_MOST_OPERATORS_SHOWN:] = ["..."]
-        if remedy == "reference" and step.tasks < FEWEST_TASKS:
+        if remedy == "reference" and step.tasks < _TASKS_FOR_MOST_RULES:
             sentence = (
                 f"It was learned from {counted(step.tasks, 'case')}: add more, or a reference."
             )

@@ -1,6 +1,6 @@
 """A sweep on one screen: how many faults were noticed and named, the worst steps, what to do."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from harness_lab.analysis.advise.harm import Harm
 from harness_lab.cli.report import tables
@@ -162,7 +162,8 @@ def _false_alarms(results: Results) -> Listing:
 def _worst_steps(results: Results, ranked: list[Ranking]) -> Listing:
     section, mode = ranked[0].section, ranked[0].mode
     about = "" if section == "persistent" else f" for {faults_of(section, _is_recorded(results))}"
-    items = [list(_step_lines(step)) for step in _steps_with_gaps(ranked)]
+    agents = results.extras.get("agents", {})
+    items = [list(_step_lines(step, agents)) for step in _steps_with_gaps(ranked)]
     return Listing("step", items, _MOST_STEPS, ["", f"Worst steps{about} ({mode} mode):"])
 
 
@@ -171,9 +172,9 @@ def _steps_with_gaps(ranked: list[Ranking]) -> list[Total]:
     return sorted(steps, key=lambda step: step.harm.rank)
 
 
-def _step_lines(step: Total) -> Iterator[str]:
+def _step_lines(step: Total, agents: Mapping[str, str]) -> Iterator[str]:
     gap = step.gaps[0]
-    yield f"  {step_title(step.name, step.layer)}: {misses_in_words(step.harm)}"
+    yield f"  {step_title(step.name, step.layer, agents)}: {misses_in_words(step.harm)}"
     if gap.example.mutant is None:
         yield f"    Worst: {_fault_in_words(gap.example)}."
     else:
