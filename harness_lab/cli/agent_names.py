@@ -9,10 +9,10 @@ if TYPE_CHECKING:
 
 def agent_names(target: "Target") -> dict[str, str]:
     """By step, and by the prefix of a side call's steps. Empty for a single agent, or a bench."""
-    from harness_lab.adapters.watching.runs import stored_runs
-
     if not target.command:
         return {}
+    from harness_lab.adapters.watching.runs import stored_runs
+
     seen: dict[str, set[str]] = defaultdict(set)
     for run in stored_runs(target.log()):
         for call in run.trace:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 import click
 
+from harness_lab.cli.agent_names import agent_names
 from harness_lab.cli.exits import Exit, stop
 from harness_lab.cli.options import (
     checks_option,
@@ -114,6 +115,8 @@ def run_sweep(options: dict[str, Any]) -> "Results":
     if options["timeout"] and any(trial.outcome == "hung" for trial in results.trials):
         results.source["timeout"] = options["timeout"]
     results.extras |= read_key(tally_of(bench))
+    if agents := agent_names(options["target"]):
+        results.extras["agents"] = agents
     # What was left unread is among the bench's notes.
     options["read"] = read_lines(tally_of(bench), omissions=False)
     if not results.complete:

@@ -11,8 +11,8 @@ from harness_lab.cli.sweeping import run_sweep, stop_unless_scored, sweep_option
 def command(**options: Any) -> None:
     """Break each step on purpose, and show which faults you would miss.
 
-    It says how often the broken layer was named, which steps let a wrong answer out with no alarm,
-    and what to add to them.
+    It says how often the broken layer was named, and which steps let a wrong answer out with no
+    alarm. `advise` then finds checks for them.
 
     `sweep RECORDING -- COMMAND` needs no bench and no key, and nothing outside the command changes.
     A bench is stopped at its first effect on the outside world, unless you pass --allow-effects.

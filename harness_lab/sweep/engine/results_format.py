@@ -27,6 +27,7 @@ class StoredResults(Stored):
     options: _Options = _Options()
     source: _Origin = _Origin()
     notes: list[str] = []
+    agents: dict[str, str] = {}
     # Each is a `CaseRecord` or a `Trial`. They are checked one by one, to save memory.
     cases: list[Any] = []
     trials: list[Any]
