@@ -37,12 +37,13 @@ def can_be_parked() -> bool:
     return False
 
 
-def park(address: str) -> None:
-    """Returns once for each trial, in a new process."""
+def park(address: str) -> Callable[[], None]:
+    """Returns once for each trial, in a new process, with what that is to call as it exits."""
     for stream in (sys.stdout, sys.stderr):
         with suppress(Exception):
             stream.flush()
     repairs = [*_of_threads(), *_of_asyncio(), *_of_random(), *_of_descriptors()]
+    at_exit = _sparing_libraries()
     # The collector would copy every page, in each trial.
     frozen.extend(each for each in every_function() if is_users(each.__code__.co_filename))
     gc.freeze()
@@ -60,7 +61,7 @@ def park(address: str) -> None:
                 os.setpgid(0, 0)
                 for repair in repairs:
                     repair()
-                return
+                return at_exit
             link.sendall(b"%d\n" % _status_of(trial, link))
     os._exit(0)
 
@@ -85,6 +86,24 @@ def _put_back(files: list[tuple[str, str | None]]) -> None:
             shutil.rmtree(path)
         else:
             os.remove(path)
+
+
+def _sparing_libraries() -> Callable[[], None]:
+    """Gives what keeps Python from taking them apart at exit, which would copy all their pages.
+
+    The user's own modules go as always, so a file that one of them holds open is still written.
+    """
+    files = {n: getattr(m, "__dict__", {}).get("__file__") for n, m in list(sys.modules.items())}
+    names = [name for name, file in files.items() if type(file) is str and not is_users(file)]
+    # Nothing frees a cycle that is frozen.
+    kept: list[Any] = [dict(sys.modules)]
+    kept.append(kept)
+
+    def spare() -> None:
+        for name in kept[0].keys() & set(names) - {"__main__"}:
+            sys.modules.pop(name, None)
+
+    return spare
 
 
 def _of_threads() -> Iterator[Callable[[], object]]:

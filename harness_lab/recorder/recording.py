@@ -107,11 +107,6 @@ def start_in_command(settings: dict[str, Any]) -> None:
     options = {"sample": settings["sample"], "found": partial(leave_note, "found")}
     recording = Recording(events, settings["program"]["steps"], all_http=True, **options)
     recording.follow_what_can_be_found()
-    follow_program(events)
-    if address := settings.get("replayer"):
-        from .replaying import Replayed
-
-        calls.interceptors.append(partial(Replayed, address, recording.exchanges))
     if folder := settings.get("trials"):
         from .trials import Trials
 
@@ -120,3 +115,8 @@ def start_in_command(settings: dict[str, Any]) -> None:
             from .switching import Switches
 
             Switches(trials, events.parent.get)
+    follow_program(events)
+    if address := settings.get("replayer"):
+        from .replaying import Replayed
+
+        calls.interceptors.append(partial(Replayed, address, recording.exchanges))

@@ -40,14 +40,16 @@ class Trials:
         self._counts: Counter[str] = Counter()
         steps.around = self._around
         calls.observers.insert(0, self._before_a_call)
-        calls.interceptors.insert(0, partial(_MayCrash, self._path("replayer"), exchanges))
+        calls.interceptors.insert(0, partial(_Directed, self._path("replayer"), exchanges))
         when_imported("_pytest.runner", self._follow_tests)
         for sdk in ("openai", "anthropic"):
             when_imported(f"{sdk}._base_client", _retry_at_once)
         if self.plan["park"] == EARLY:
             threading.Thread.start = self._after_parking(threading.Thread.start)  # type: ignore[method-assign]
             when_imported("subprocess", self._park_before_processes)
-        atexit.register(self._name_the_sources)
+        self._at_exit: Callable[[], None] = self._name_the_sources
+        # What is registered first is called last.
+        atexit.register(lambda: self._at_exit())
 
     def _path(self, name: str) -> str:
         return os.path.join(self._folder, name)
@@ -70,7 +72,7 @@ class Trials:
         self.plan["park"] = None
         if self._exchanges.open or not can_be_parked():
             self.ask("not_parked")
-        park(self._path("parked"))
+        self._at_exit = park(self._path("parked"))
         self._read_plan()
 
     def _before_a_call(self, _call: object = None) -> None:
@@ -146,13 +148,15 @@ def _error_in(order: dict[str, Any]) -> Exception:
     return (kind if is_known else type(order["raises"], (Exception,), {}))(order["text"])  # type: ignore[misc, no-any-return]
 
 
-class _MayCrash(Replayed):
-    """In place of a reply, the sweep may have the making of the request fail."""
+class _Directed(Replayed):
+    """The sweep may have the making of a request fail, or need no record of those to come."""
 
     def _line(self, link: socket.socket) -> dict[str, Any]:
         line = super()._line(link)
         if "raises" in line:
             raise _error_in(line)
+        if line.get("is_past_the_case") and self._exchanges.observe in calls.observers:
+            calls.observers.remove(self._exchanges.observe)
         return line
 
 

@@ -1,6 +1,8 @@
 """Answers one run of a swept command: its HTTP from the recording, and what `Trials` asks."""
 
+import copy
 import json
+import math
 import socket
 import time
 from collections.abc import Callable, Collection, Iterator
@@ -20,6 +22,8 @@ from harness_lab.chat.wire.model_request import model_request
 
 # By HTTP's own definition, these change nothing.
 _SAFE_METHODS = ("GET", "HEAD", "OPTIONS")
+# The next conversation is recorded so far, so that its first steps are not taken for this one's.
+_REPLIES_TO_TELL_CASES_APART = 3
 
 
 class Asked(NamedTuple):
@@ -73,6 +77,10 @@ class _Logging(Matcher):
         super().__init__(replay.recording, replay.find_ids)
         self.asked: list[Asked] = []
 
+    def copy(self) -> "_Logging":
+        shared = (*self._recorded, self._recorded, self._routes, self._gists, self._find_ids)
+        return copy.deepcopy(self, {id(each): each for each in shared})
+
     def match(self, request: Request) -> Match:
         match = super().match(request)
         if not (match.recorded and match.recorded.own):
@@ -102,8 +110,17 @@ class Director(Replayer):
         paced: Collection[str | None],
         fault: Fault | None = None,
         usual: Usual | None = None,
+        parked: "Director | None" = None,
     ) -> None:
-        self._log = _Logging(replay)
+        """A fork goes on from where the director of its `parked` process was."""
+        self._log = _Logging(replay) if parked is None else parked._log.copy()
+        own = (
+            each
+            for each in replay.recording.events
+            if fault and fault.label and each.run == fault.label
+        )
+        self._case_ended = max((each.ended for each in own), default=math.inf)
+        self._replies_past_the_case = 0
         super().__init__(replay.recording, self._log, paced)
         self.fault, self._usual, self.asked = fault or Fault(), usual, self._log.asked
         self.orders = self.fault.orders
@@ -111,15 +128,6 @@ class Director(Replayer):
         self.cut_at: Asked | None = None
         self.tests: dict[str, tuple[int, dict[str, Any]]] = {}
         self.sources: set[str] = set()
-
-    @property
-    def requests(self) -> list[Request]:
-        return [each.request for each in self.asked]
-
-    def catch_up(self, requests: list[Request]) -> None:
-        """For a fork, with what its process asked before it was parked."""
-        for request in requests:
-            self._log.match(request)
 
     @contextmanager
     def serving_at(self, folder: Path, effects: Callable[[], dict[str, Any]]) -> Iterator[None]:
@@ -175,7 +183,12 @@ class Director(Replayer):
             self.cut_at = self.cut_at or (None if self.is_over else asked)
             self._end()
             return b""
-        return self.fault.reply_for(asked, lambda: recorded(request, asked.match)) or b""
+        reply = self.fault.reply_for(asked, lambda: recorded(request, asked.match)) or b""
+        if asked.is_model and match.recorded and match.recorded.began > self._case_ended:
+            self._replies_past_the_case += 1
+            if self._replies_past_the_case >= _REPLIES_TO_TELL_CASES_APART:
+                return reply.replace(b"{", b'{"is_past_the_case": true, ', 1)
+        return reply
 
     def _first_like(self, asked: Asked) -> Asked | None:
         answered = (each for each in self.asked if each.match.recorded is not None)

@@ -7,7 +7,7 @@ import json
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
-from functools import reduce
+from functools import lru_cache, reduce
 from itertools import takewhile
 from operator import and_, eq
 from typing import Any, Literal, NamedTuple
@@ -104,8 +104,8 @@ class Usual:
     """What clean runs leave behind. A word that differs among them may be anything."""
 
     def __init__(self, clean: Sequence[list[Item]], clock: Clock) -> None:
-        self._clock, self._shown = clock, clean[0]
-        self._timeless: dict[Item, Item] = {}
+        self._shown = clean[0]
+        self._timeless = lru_cache(maxsize=4 * len(clean[0]) + 64)(clock.removed_from)
         runs = [list(map(self._without_clock, items)) for items in clean]
         self._timeless_shown, self._runs = runs[0], len(runs)
         self._steady = reduce(and_, map(Counter, runs))
@@ -152,12 +152,7 @@ class Usual:
         return shown
 
     def _without_clock(self, item: Item) -> Item:
-        if (known := self._timeless.get(item)) is not None:
-            return known
-        timeless = item._replace(text=self._clock.removed_from(item.text))
-        if not hasattr(self, "_steady"):
-            self._timeless[item] = timeless
-        return timeless
+        return item._replace(text=self._timeless(item.text))
 
     @staticmethod
     def _unsteady(items: list[Item], steady: Counter[Item]) -> dict[int, Item]:

@@ -104,7 +104,7 @@ class Program:
         for _ in range(2):
             if (stage := self.parked_for(case, switches)) is None:
                 break
-            if played := stage.fork(self._director(fault, usual), seconds):
+            if played := stage.fork(self._director(fault, usual, stage.parked_under), seconds):
                 return self._labelled(played)
             _close(self._parked)
         return self.fresh(fault, usual, seconds)
@@ -157,7 +157,7 @@ class Program:
         seconds = _SPARE_SECONDS_OF_A_TEST_FORK + 2 * clean.seconds
         for _ in range(2):
             began, fault = time.monotonic(), switches or InCase(case, self.script)
-            played = stage.fork(self._director(fault, usual), seconds)
+            played = stage.fork(self._director(fault, usual, stage.parked_under), seconds)
             if played is None or played.is_late:
                 return False
             departure, _ = departure_of(self._labelled(played), usual, test)
@@ -168,8 +168,10 @@ class Program:
                 return True
         return False
 
-    def _director(self, fault: Fault, usual: Usual | None) -> Director:
-        return Director(self.replay, self._paced, fault, usual)
+    def _director(
+        self, fault: Fault, usual: Usual | None, parked: Director | None = None
+    ) -> Director:
+        return Director(self.replay, self._paced, fault, usual, parked)
 
     def _labelled(self, played: Played) -> Played:
         tests = label_events(played, self._by_test)

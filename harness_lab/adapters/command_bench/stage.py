@@ -91,7 +91,7 @@ class Stage:
             return False
         self._link = self._stack.enter_context(listener.accept()[0])
         self._link.settimeout(None)
-        self._asked_before = director.requests
+        self.parked_under = director
         self._sizes = {file: file.stat().st_size for file in self._sizes}
         self._rollback = Rollback(box, self._folder / "copies")
         # At exit the latest of these comes first, so the command ends before its folders go.
@@ -106,7 +106,6 @@ class Stage:
         for file, size in self._sizes.items():
             os.truncate(file, size)
         self._write_plan({**director.orders, "park": None})
-        director.catch_up(self._asked_before)
         with director.serving_at(self._folder, self._effects), suppress(BrokenPipeError):
             self._link.sendall(json.dumps(files).encode() + b"\n")
             has_ended = self._link in select.select([self._link, director.bell], [], [], seconds)[0]

@@ -25,9 +25,9 @@ def _has_a_scored_trial(row: list[int]) -> list[int]:
     return row
 
 
-# The six counts, then the number of cases that had them.
+# The counts, of which only a recording has the seventh, then the number of cases that had them.
 _CaseCounts = Annotated[
-    list[int], Field(min_length=7, max_length=7), AfterValidator(_has_a_scored_trial)
+    list[int], Field(min_length=7, max_length=8), AfterValidator(_has_a_scored_trial)
 ]
 
 
@@ -65,7 +65,9 @@ class StoredBaseline(Stored):
     cases: list[Any] = []
 
 
-FORMAT = 2
+FORMAT = 3
+# Only the baseline of a recording needs the last one.
+_FORMAT_WITHOUT_REACHED_MODEL = 2
 _ROW_NAMES = string.digits + string.ascii_letters
 
 
@@ -93,6 +95,7 @@ class Counts(NamedTuple):
     misblamed: int
     silent_wrong: int
     hung: int
+    reached_model: int = 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -178,8 +181,12 @@ class Baseline:
         return [self.options.get(name) for name in ("modes", "layers", "faults", "persistence")]
 
     def save(self, path: FilePath) -> None:
+        is_recorded = self.options.get("recorded")
+        names = Counts._fields if is_recorded else Counts._fields[:-1]
         cells = (
-            {**key._asdict(), **cell.total._asdict(), "by_case": _by_case(cell)}
+            key._asdict()
+            | dict(zip(names, cell.total, strict=False))
+            | {"by_case": _by_case(cell, len(names))}
             | {
                 name: value
                 for name in ("case_rows", "first_case")
@@ -188,7 +195,8 @@ class Baseline:
             for key, cell in self.cells.items()
         )
         clean = {mode: alarms._asdict() for mode, alarms in self.alarms.items()}
-        head = {"format": FORMAT, "scoring": self.scoring, "options": self.options}
+        version = FORMAT if is_recorded else _FORMAT_WITHOUT_REACHED_MODEL
+        head = {"format": version, "scoring": self.scoring, "options": self.options}
         cases = (case._asdict() for case in self.cases)
         write_json(
             path, {**head, "noisy": self.noisy, "clean": clean, "cases": cases, "cells": cells}
@@ -232,8 +240,8 @@ def _digests(results: Results, fingerprints: list[Fingerprint]) -> tuple[Fingerp
     return tuple(digests.values())
 
 
-def _counts(row: Mapping[str, Any]) -> Counts:
-    return Counts._make(row[name] for name in Counts._fields)
+def counts_from(row: Mapping[str, Any]) -> Counts:
+    return Counts._make(row.get(name, 0) for name in Counts._fields)
 
 
 def counts_by_case(results: Results) -> dict[CellKey, dict[int, Counts]]:
@@ -243,7 +251,7 @@ def counts_by_case(results: Results) -> dict[CellKey, dict[int, Counts]]:
         if trial.outcome in SCORED:
             outcomes[CellKey.of(trial)][trial.case][trial.outcome] += 1
     return {
-        key: {case: _counts(tally(own)) for case, own in by_case.items()}
+        key: {case: counts_from(tally(own)) for case, own in by_case.items()}
         for key, by_case in outcomes.items()
     }
 
@@ -262,9 +270,9 @@ def _cell_of(each: Mapping[int, Counts], case_count: int) -> Cell:
     return Cell(total, cases, "".join(rows.get(case, "-") for case in every), every.start)
 
 
-def _by_case(cell: Cell) -> list[list[int]]:
-    """Rows of the six counts, then the number of cases that had them."""
-    return [[*counts, cases] for counts, cases in sorted(cell.cases.items())]
+def _by_case(cell: Cell, width: int) -> list[list[int]]:
+    """Rows of so many counts, then the number of cases that had them."""
+    return [[*counts[:width], cases] for counts, cases in sorted(cell.cases.items())]
 
 
 def _alarms_in(results: Results, mode: str) -> Alarms:

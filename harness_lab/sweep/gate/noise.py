@@ -16,7 +16,7 @@ from harness_lab.sweep.gate.baseline import (
     counts_by_case,
     total_of,
 )
-from harness_lab.sweep.gate.counts import BETTER, merit, worse_counts
+from harness_lab.sweep.gate.counts import BETTER, BETTER_IN_A_RECORDING, merit, worse_counts
 from harness_lab.sweep.gate.differences import Drop
 
 # Stands beside the names of the counts, for the clean runs.
@@ -54,7 +54,8 @@ def lack_of_cases(baseline: Baseline, cases: int) -> str | None:
 
 def _level_of(baseline: Baseline) -> float:
     # Bonferroni's correction: uncorrected, 60 cells fail an unchanged harness half the time.
-    return ALPHA / (len(BETTER) * len(baseline.cells) + len(baseline.alarms))
+    counts = BETTER_IN_A_RECORDING if baseline.options.get("recorded") else BETTER
+    return ALPHA / (len(counts) * len(baseline.cells) + len(baseline.alarms))
 
 
 class Noise:

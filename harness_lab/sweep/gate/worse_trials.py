@@ -11,6 +11,8 @@ from harness_lab.sweep.gate.baseline import Baseline, Cell, CellKey
 from harness_lab.sweep.gate.counts import is_worse, outcomes_in
 from harness_lab.sweep.gate.verdict import GateVerdict
 
+_WORST_FIRST = ("silent_wrong", "reached_model", "unnoticed")
+
 
 class WorseTrial(NamedTuple):
     """`before` has the outcomes that it can have had in the baseline.
@@ -54,7 +56,7 @@ def worse_trials(
 def _preference(worse: WorseTrial) -> tuple[bool, ...]:
     """A trial that hung is not run again, and so has no trace."""
     outcome = worse.trial.outcome
-    return not worse.certain, outcome == "hung", outcome != "silent_wrong", outcome != "unnoticed"
+    return not worse.certain, outcome == "hung", *(outcome != each for each in _WORST_FIRST)
 
 
 def _candidates(old: Cell, trials: list[Trial]) -> Iterator[WorseTrial]:
