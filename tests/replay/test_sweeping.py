@@ -80,14 +80,13 @@ def test_a_request_that_the_recording_cannot_answer_is_no_alarm(project):
         """
         import desk
 
-        def open_ticket(topic, plain=desk.open_ticket):
-            return plain(topic)
+        NEW = {"role": "user", "content": "Who else can help?"}
 
         def queue_of(answer):
             return "front"
 
         if queue_of(desk.answer("My ink has dried up")) != "front":
-            desk.post("/v1/chat/completions", {"model": "m", "messages": []})
+            desk.post("/v1/chat/completions", {"model": "m", "messages": [NEW]})
         """,
     )
     project.record("app.py")
@@ -150,7 +149,7 @@ def test_the_gate_fails_when_the_checks_are_taken_out(desk):
         flags += ("--baseline", "b.json", "--faults", "drop_key", "--layers", "tool", "--no-noisy")
         return desk.cli("check", "agent.jsonl", *flags, "--", *desk.command)
 
-    rules = {"schema": {"type": "object", "required": ["code", "queue"]}}
+    rules = {"rules": [{"rule": "answers", "keys": ["code", "queue"], "always": ["code", "queue"]}]}
     desk.write("c.json", json.dumps({"format": 3, "steps": {TOOL: rules}}))
     assert check("--checks", "c.json", "--update").exit_code == 0
     assert check("--checks", "c.json").exit_code == 0

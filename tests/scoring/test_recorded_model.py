@@ -47,7 +47,7 @@ def test_a_check_on_the_damaged_value_notices_it(shop):
 def test_a_recorded_reply_that_disagrees_with_the_damage_is_no_alarm(shop):
     """A live model would have repeated the wrong total, and would not have called a lost tool."""
 
-    @hl.run_check("model")
+    @hl.checks.run_check("model")
     def repeats_the_total(run):
         return str(json.loads(run.trace.of_step(TOOL)[0].output)["total"]) in run.output
 

@@ -187,8 +187,10 @@ def replayed_run(
 def _unverified(run: Run, changed_at: float, broken_step: str | None) -> Iterator[Finding]:
     """A check that reads a recorded reply beside a changed request sees only that they differ."""
     ended = {(call.step, call.index): call.recorded.ended for call in run.trace if call.recorded}
+    broken_layers = {call.layer for call in run.trace if call.step == broken_step}
     for found in run.findings:
-        if found.channel in _OWN_CHANNELS or (found.step and found.step == broken_step):
+        is_on_the_damage = found.step == broken_step and found.layer in broken_layers
+        if found.channel in _OWN_CHANNELS or is_on_the_damage:
             continue
         if ended.get((found.step or "", found.call or 0), changed_at + 1) > changed_at:
             yield found
