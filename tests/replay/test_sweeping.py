@@ -149,7 +149,9 @@ def test_the_gate_fails_when_the_checks_are_taken_out(desk):
         flags += ("--baseline", "b.json", "--faults", "drop_key", "--layers", "tool", "--no-noisy")
         return desk.cli("check", "agent.jsonl", *flags, "--", *desk.command)
 
-    rules = {"rules": [{"rule": "answers", "keys": ["code", "queue"], "always": ["code", "queue"]}]}
+    rules = {
+        "rules": [{"rule": "shape", "schema": {"contentSchema": {"required": ["code", "queue"]}}}]
+    }
     desk.write("c.json", json.dumps({"format": 3, "steps": {TOOL: rules}}))
     assert check("--checks", "c.json", "--update").exit_code == 0
     assert check("--checks", "c.json").exit_code == 0

@@ -15,7 +15,7 @@ class Found(NamedTuple):
     kind: str
 
 
-_LONGEST = 96
+_SHORTEST, _LONGEST = 6, 96
 _MOST_LETTERS = 8
 _SIGN = r"[@\d](?:(?<=@)|\d[\s.-]{0,8}\d\d|\d\d[\s.A-Z-])"
 _EMAIL = (
@@ -144,16 +144,23 @@ def _named_in(text: str) -> Iterator[Found]:
     for match in compiled(pattern).finditer(text):
         kind = next(kind for kind, name in zip(_NAMES, match.groups(), strict=False) if name)
         number = match["number"]
-        is_long = sum(map(str.isdigit, number)) >= _FEWEST_DIGITS[kind] and len(number) >= 6
+        is_long = sum(map(str.isdigit, number)) >= _FEWEST_DIGITS[kind] and len(number) >= _SHORTEST
         if is_long and not compiled(_DATE_OR_AMOUNT).fullmatch(number):
             yield Found(*match.span("number"), kind)
+
+
+def _unbroken_around(text: str, offset: int, at: int) -> str:
+    """As far as one number could reach. In data, such as JSON, that is not far."""
+    sides = text[offset:at][::-1], text[at : at + _LONGEST]
+    return "".join(compiled(r"[^\w\s.-]").split(side, 1)[0].rstrip() for side in sides)
 
 
 def safe_cut(text: str, at: int) -> int:
     """Where to cut the text, at or before `at`. Half a card number could no longer be masked."""
     offset = max(0, at - _LONGEST)
     is_near_a_digit = compiled(r"\d").search(text, max(0, at - _MOST_LETTERS), at + _MOST_LETTERS)
-    if not is_near_a_digit and "@" not in text[offset : at + _LONGEST]:
+    is_in_a_number = is_near_a_digit and len(_unbroken_around(text, offset, at)) >= _SHORTEST
+    if not is_in_a_number and "@" not in text[offset : at + _LONGEST]:
         return at
     around = personal_data_in(text[offset : at + _LONGEST])
     return min([at, *(offset + f.start for f in around if f.start < at - offset < f.end)])

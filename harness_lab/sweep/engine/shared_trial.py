@@ -23,6 +23,7 @@ class SharedTrials:
     def __init__(self, prepared: PreparedCase) -> None:
         self._prepared = prepared
         modes = prepared.quiet_modes
+        self._alertness = {mode.name: mode.alertness for mode in modes}
         self._alike = {(a.name, b.name) for a in modes for b in modes if self._can_follow(a, b)}
 
     def _can_follow(self, leader: Mode, mode: Mode) -> bool:
@@ -36,7 +37,7 @@ class SharedTrials:
 
     def next_run(self, point: InjectionPoint, modes: Sequence[Mode]) -> list[Mode]:
         """The modes that the next run is for, the least alert first. The last one runs it."""
-        *others, leader = sorted(modes, key=lambda mode: mode.alertness)
+        *others, leader = sorted(modes, key=lambda mode: self._alertness[mode.name])
         if self._prepared.harness.is_recorded:
             return [*others, leader]
         # A hang ends differently in each mode, and changed code is judged by its own runs.

@@ -55,8 +55,14 @@ def apply_operator(
     that none is favoured for being easy to check. A path to a part that it cannot act on leaves
     the pick among the parts inside.
     """
-    withhold_secrets_in(value)
+    if not _is_as_on_the_clean_run(value, context):
+        withhold_secrets_in(value)
     return _first_damage(operator, value, context, aim)
+
+
+def _is_as_on_the_clean_run(value: Any, context: FaultContext) -> bool:
+    """Then its secrets were withheld before the trials. Only a step's one call is worth a look."""
+    return len(context.samples) == 1 and context.samples[0].identical_to(Snapshot(value))
 
 
 def _first_damage(operator: Operator, value: Any, context: FaultContext, aim: Aim) -> Damage | None:
