@@ -136,6 +136,13 @@ def test_a_budget_that_the_user_sets_is_kept(cli):
     assert advice["advice"] == []
 
 
+def test_a_sample_is_said_to_be_one_and_calls_no_check_idle(cli):
+    printed, advice = advice_on(cli, f"{__name__}:overlapping", "--max-trials", 15)
+    assert 0 < advice["before"]["scored"] <= len(advice["proof_cases"])
+    assert "This is a sample" in printed
+    assert not advice["audited"]
+
+
 SHOP = """
 import datetime, os, platform, uuid
 import harness_lab as hl

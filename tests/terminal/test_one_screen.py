@@ -134,7 +134,7 @@ def test_a_recording_ranks_its_requests_with_its_functions_and_counts_them_apart
     text = "\n".join(sweep_screen(Results(options, trials, [CaseRecord(0, 0)], source=source)))
     assert "noticed 0 of 1 faults," in text
     assert "noticed 0 of 2 faults in what was sent to the model" in text
-    assert text.index("  the history sent to the model: ") < text.index("  tool pay: ")
+    assert text.index("  tool pay: ") < text.index("  the history sent to the model: ")
     assert text.endswith("-o advice.json -- python a.py")
 
 

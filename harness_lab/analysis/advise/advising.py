@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 from harness_lab.analysis.advise.advice import Advice, Audit, Gap, Proof, Remedy, StepAdvice
 from harness_lab.analysis.advise.candidates import (
@@ -15,7 +16,7 @@ from harness_lab.analysis.advise.candidates import (
 )
 from harness_lab.analysis.advise.confirming import Confirmed, checks_of, confirmed
 from harness_lab.analysis.advise.elsewhere import Elsewhere, facts_of_this_machine, holding_on
-from harness_lab.analysis.advise.harm import Harms
+from harness_lab.analysis.advise.harm import Harms, in_turns
 from harness_lab.analysis.advise.idle import idle_checks, untried_classes
 from harness_lab.analysis.advise.points import points_in_case
 from harness_lab.analysis.advise.split import Split, split
@@ -29,6 +30,7 @@ from harness_lab.checks.rules.rule_set import RuleSet, StepRules
 from harness_lab.core.errors import NothingToScore, UsageError, unknown_name
 from harness_lab.core.records.recorded import RunFacts
 from harness_lab.core.records.trace import Trace
+from harness_lab.core.values.describe import counted
 from harness_lab.core.values.snapshot import Snapshot
 from harness_lab.runtime.modes import MODES, Mode
 from harness_lab.sweep.bench import Bench, clean_runs, harness_of, workers_of
@@ -37,6 +39,7 @@ from harness_lab.sweep.engine.definition import BenchDefinition
 from harness_lab.sweep.engine.plan import Fault, wanted_faults
 from harness_lab.sweep.engine.results import Results
 from harness_lab.sweep.faults.catalogue import operator_named
+from harness_lab.sweep.faults.code.reach import OUTSIDE_STEPS
 
 # In how many cases each step is broken to choose its checks, where a run is dear and where free.
 _DEPTH_IF_DEAR = 2
@@ -58,6 +61,7 @@ class Request:
     group_by: str | None
     budget: float | None
     workers: int | None
+    max_trials: int | None
     audit: bool
 
 
@@ -73,7 +77,7 @@ def advise(bench: Bench, request: Request) -> Advice:
         corpus, run_filter.healthy_positions, request.proof_cases, spread=not callable(bench.cases)
     )
     faults = wanted_faults(bench.faults, request.faults)
-    layers = {step.layer for step in corpus.steps}
+    layers = {step.layer for step in corpus.steps} | ({OUTSIDE_STEPS} if is_recorded else set())
     if unknown := [name for name in request.layers if name not in layers]:
         raise unknown_name("layer", unknown[0], sorted(layers))
     job = partial(_job, bench, request, faults)
@@ -87,27 +91,29 @@ def advise(bench: Bench, request: Request) -> Advice:
     # A step that no held-back case calls is tried where it was learned.
     seen = cases.calling(cases.held_back)
     rare = {run: left for run, steps in to_choose_on.items() if (left := steps.difference(seen))}
+    share = None
+    if request.max_trials is not None:
+        share = max(1, request.max_trials // max(1, len(to_choose_on) + len(cases.held_back)))
+        notes.append(f"This is a sample, of at most {counted(share, 'fault')} in each case.")
     with workers_of(bench, request.workers) as workers:
         choosing = TrialSet(workers, [job(*each) for each in to_choose_on.items()])
-        first = choosing.all_trials(candidates)
+        first = choosing.all_trials(candidates, share)
         held_back = list(map(job, cases.held_back))
-        before = _with_rare_steps(TrialSet(workers, held_back).all_trials(candidates), first, seen)
+        unseen = TrialSet(workers, held_back).all_trials(candidates, share)
+        before = _with_rare_steps(unseen, first, seen)
         if not before.summaries:
             raise NothingToScore(f"no advice: {_why_no_trial(before)}")
-        alarming = first.alarming | before.alarming | _broken_by(corpus, candidates)
-        closers = _closers_of_misses(first)
-        rejected = [candidates[at] for at in fewest_closing(closers) if at in alarming]
-        chosen = fewest_closing([each - alarming for each in closers])
-        unforeseen = (each for each in _closers_of_misses(before) if each.isdisjoint(chosen))
-        late = fewest_closing([each - alarming for each in unforeseen])
+        choice = _choice(candidates, first, before, corpus)
         proving = TrialSet(workers, [*held_back, *(job(*each) for each in rare.items())])
-        result = confirmed(proving, before, {at: candidates[at] for at in chosen + late})
+        result = confirmed(proving, before, choice.foreseen | choice.late)
         canaries, hardened = _hardened(proving, before, result, {} if is_recorded else rule_set)
         audit = None
-        if request.audit or not (is_dear or request.layers):
+        if request.audit or not (is_dear or request.layers or share):
             taken = [*result.closes, *canaries]
             audit = _audit(bench, proving, before, taken, faults)
     steps = _worst_first(list(_steps(before, result, hardened, cases)), before, cases)
+    own = [step for step in steps if not step.stand_in]
+    stand_ins = [step for step in steps if step.stand_in]
     return Advice(
         mode=request.mode.name,
         is_recorded=is_recorded,
@@ -115,11 +121,11 @@ def advise(bench: Bench, request: Request) -> Advice:
         proof_cases=[each.case for each in held_back],
         before=[summary.trial for summary in before.summaries.values()],
         after=list(result.after.values()),
-        closed_in_hindsight=sum(len(result.closes.get(candidates[at], ())) for at in late),
+        closed_in_hindsight=sum(len(result.closes.get(each, ())) for each in choice.late.values()),
         false_alarms=len(before.alarmed_cases),
-        steps=steps if is_recorded else sorted(steps, key=lambda step: step.stand_in),
+        steps=in_turns([own, stand_ins]) if is_recorded else own + stand_ins,
         canaries=canaries,
-        rejected=rejected + result.rejected,
+        rejected=choice.rejected + result.rejected,
         audit=audit,
         notes=notes + _left_out(run_filter),
     )
@@ -219,6 +225,27 @@ def _holding_here(
         if is_healthy(run := bench.harness.run(Snapshot(case), MODES["contract"])):
             traces.append(run.trace)
     return list(holding_on(candidates, views_of(traces, candidates)))
+
+
+class _Choice(NamedTuple):
+    """By position. `late` ones are for held-back misses that no foreseen one closes."""
+
+    foreseen: dict[int, Candidate]
+    late: dict[int, Candidate]
+    rejected: list[Candidate]
+
+
+def _choice(candidates: list[Candidate], first: Tried, before: Tried, corpus: Corpus) -> _Choice:
+    alarming = first.alarming | before.alarming | _broken_by(corpus, candidates)
+    closers = _closers_of_misses(first)
+    foreseen = fewest_closing([each - alarming for each in closers])
+    unforeseen = (each for each in _closers_of_misses(before) if each.isdisjoint(foreseen))
+    late = fewest_closing([each - alarming for each in unforeseen])
+    return _Choice(
+        {at: candidates[at] for at in foreseen},
+        {at: candidates[at] for at in late},
+        [candidates[at] for at in fewest_closing(closers) if at in alarming],
+    )
 
 
 def _closers_of_misses(tried: Tried) -> list[frozenset[int]]:

@@ -2,10 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from itertools import zip_longest
 from operator import attrgetter
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from harness_lab.sweep.engine.results import Results, Trial
+
+T = TypeVar("T")
 
 # The most harmful first. An unnoticed fault is `not_measurable` where no wrong answer would show.
 OUTCOME_WORDS = {
@@ -91,3 +94,8 @@ class Harms:
 def severity(outcome: str) -> int:
     """0 for the most harmful."""
     return Harm._fields.index(outcome)
+
+
+def in_turns(rankings: Iterable[Iterable[T]]) -> list[T]:
+    """The worst of each, then the second worst of each. Sections never share a count."""
+    return [each for row in zip_longest(*rankings) for each in row if each is not None]

@@ -1,5 +1,6 @@
 """Runs trials once, and judges every candidate on their traces."""
 
+import random
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -102,6 +103,7 @@ class CaseJob:
     layers: tuple[str, ...] = ()
     steps: frozenset[str] | None = None
     checks: tuple[MakeChecks, ...] = ()
+    most_trials: int | None = None
 
 
 class TrialSet:
@@ -109,9 +111,10 @@ class TrialSet:
         self._workers = workers
         self._jobs = jobs
 
-    def all_trials(self, candidates: Sequence[Candidate]) -> Tried:
+    def all_trials(self, candidates: Sequence[Candidate], most_in_a_case: int | None) -> Tried:
         """With the bench as it is."""
-        return _joined(self._workers.map(partial(_try, candidates), self._jobs))
+        jobs = [replace(job, most_trials=most_in_a_case) for job in self._jobs]
+        return _joined(self._workers.map(partial(_try, candidates), jobs))
 
     def again(
         self,
@@ -143,6 +146,8 @@ def _try(candidates: Sequence[Candidate], bench: BenchDefinition, job: CaseJob) 
     steps = steps_in(clean.trace).values() if prepared.quiet_modes else ()
     declared = [Declared(step.name, c.channel, c.rule) for step in steps for c in step.checks]
     planned = [(m, p) for m, p in prepared.planned() if job.steps is None or p.step in job.steps]
+    if job.most_trials is not None and len(planned) > job.most_trials:
+        planned = random.Random(f"{job.seed}/{job.case}").sample(planned, job.most_trials)
     attempts = (prepared.attempt(mode, point) for mode, point in planned)
     summaries = {
         Aim.of(attempt.trial): _summary(attempt, declared, candidates)

@@ -32,6 +32,12 @@ if TYPE_CHECKING:
     is_flag=True,
     help="Also find your checks that add nothing. Default: only where runs call no model.",
 )
+@click.option(
+    "--max-trials",
+    type=click.IntRange(1),
+    metavar="N",
+    help="Work from a sample of about N trials.",
+)
 @cost_options
 @checks_option
 @json_option
@@ -58,6 +64,8 @@ def command(
     from harness_lab.runtime.modes import mode_named
     from harness_lab.sweep.engine.options import names_in
 
+    if options["audit"] and (options["max_trials"] or options["layers"]):
+        raise click.UsageError("--audit needs every trial; leave out --max-trials and --layers")
     mode = mode_named(options["mode"])
     budget_source = click.get_current_context().get_parameter_source("false_alarms")
     request = Request(
@@ -72,6 +80,7 @@ def command(
         group_by=options["group_by"],
         budget=None if budget_source is ParameterSource.DEFAULT else options["false_alarms"],
         workers=options["workers"],
+        max_trials=options["max_trials"],
         audit=options["audit"],
     )
     bench = load_bench(target, options["checks"])

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from harness_lab.analysis.advise.harm import Harm
+from harness_lab.analysis.advise.harm import Harm, in_turns, severity
 from harness_lab.cli.report import tables
 from harness_lab.cli.report.commands import command_on, inject_command
 from harness_lab.cli.report.gaps import Ranking, Total, rankings
@@ -168,8 +168,7 @@ def _worst_steps(results: Results, ranked: list[Ranking]) -> Listing:
 
 
 def _steps_with_gaps(ranked: list[Ranking]) -> list[Total]:
-    steps = (step for ranking in ranked for step in ranking.steps if step.gaps)
-    return sorted(steps, key=lambda step: step.harm.rank)
+    return in_turns([step for step in ranking.steps if step.gaps] for ranking in ranked)
 
 
 def _step_lines(step: Total, agents: Mapping[str, str]) -> Iterator[str]:
@@ -201,14 +200,14 @@ def _next(results: Results, ranked: list[Ranking]) -> list[str]:
     if not ranked:
         return next_step("see which steps the cases reach", command_on(source, "steps"))
     with_gaps = _on_first_screen(results, [ranking for ranking in ranked if ranking.gaps])
-    worst = _steps_with_gaps(with_gaps)
-    if not worst and _is_recorded(results):
+    if not with_gaps and _is_recorded(results):
         check = command_on(source, "check", "--baseline", "baseline.json", "--update")
         return next_step("hold this score in CI", check)
-    if not worst:
+    if not with_gaps:
         hunt = command_on(source, "hunt", "--mode", ranked[0].mode)
         return next_step("search other cases, fields and sizes of damage for a miss", hunt)
-    gap = worst[0].gaps[0]
+    worst = (ranking.steps[0].gaps[0] for ranking in with_gaps)
+    gap = min(worst, key=lambda gap: (gap.example.stand_in, severity(gap.harm.worst)))
     inject = inject_command(gap.example, source)
     if (advise := advise_command(results, gap.example.mode)) is None:
         return next_step("see what the worst miss does", inject)
