@@ -120,7 +120,9 @@ def test_a_replay_reaches_nobody_and_tells_a_prompt_edit_from_a_bug(
     shop, replay, model, backend, tmp_path
 ):
     ledger = (tmp_path / "ledger.txt").read_text()
-    assert replay(SHOP)[0].exit_code == 0
+    unexpected, incidents = replay(SHOP)
+    assert (unexpected.exit_code, incidents) == (3, [])
+    assert "ledger.txt" in unexpected.output
     assert replay(SHOP, "--update")[0].exit_code == 0
     edit(tmp_path / "shop.mjs", "Count the stock.", "Count the stock with care.")
     edit(tmp_path / "shop.mjs", "counted: count", "counted: -count")
