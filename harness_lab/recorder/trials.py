@@ -9,11 +9,13 @@ import sys
 import threading
 from collections import Counter
 from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import suppress
 from functools import partial, wraps
 from types import AsyncGeneratorType, GeneratorType
 from typing import Any
 
 from . import calls
+from .calls import HttpReply, NoAnswer, Send, SendAsync
 from .effects.stack import is_users
 from .events import TEST_VARIABLE, Events
 from .exchanges import Exchanges
@@ -27,6 +29,8 @@ from .steps import Args, Describe, Kwargs, Opener, Steps
 
 # In place of a number of calls: before the process has a thread or a child, or makes any call.
 EARLY = -1
+# A client that gives up within so many seconds does so at once. With a longer wait, it hangs.
+_LONGEST_TIMEOUT = 60
 
 
 class Trials:
@@ -148,13 +152,32 @@ def _error_in(order: dict[str, Any]) -> Exception:
     return (kind if is_known else type(order["raises"], (Exception,), {}))(order["text"])  # type: ignore[misc, no-any-return]
 
 
+class _Stalled(Exception):
+    """No reply will come, and the client would wait too long for one."""
+
+
 class _Directed(Replayed):
-    """The sweep may have the making of a request fail, or need no record of those to come."""
+    """The sweep may have a request fail or stall, or need no record of those to come."""
+
+    def answer(self, send: Send) -> HttpReply | None:
+        with suppress(_Stalled):
+            return super().answer(send)
+        threading.Event().wait()
+        return None
+
+    async def answer_async(self, send: SendAsync) -> HttpReply | None:
+        with suppress(_Stalled):
+            return await super().answer_async(send)
+        await sys.modules["asyncio"].Event().wait()
+        return None
 
     def _line(self, link: socket.socket) -> dict[str, Any]:
         line = super()._line(link)
         if "raises" in line:
             raise _error_in(line)
+        if "stalls" in line:
+            gives_up = self._call.timeout is not None and self._call.timeout <= _LONGEST_TIMEOUT
+            raise NoAnswer if gives_up else _Stalled
         if line.get("is_past_the_case") and self._exchanges.observe in calls.observers:
             calls.observers.remove(self._exchanges.observe)
         return line

@@ -97,6 +97,13 @@ def test_a_request_that_the_recording_cannot_answer_is_no_alarm(project):
     assert outcome(bench_of(project), "app.queue_of", "cut_text") == "reached_model"
 
 
+def test_a_crash_that_comes_with_no_fault_too_is_no_alarm_for_an_earlier_case(desk):
+    desk.edit("        print(answer(question))", "        print(answer(question))\n    1 / 0")
+    results = bench_of(desk).sweep(layers="tool", faults="drop_key", modes="bare")
+    assert [(t.case, t.outcome) for t in results.trials] == [(0, "reached_model")]
+    assert results.cases[1].false_alarms
+
+
 def test_a_failing_test_counts_as_noticing(project):
     project.write(
         "test_desk.py",

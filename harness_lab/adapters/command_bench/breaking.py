@@ -126,13 +126,15 @@ class InReply(_AtSite):
     def __init__(self, case: Case, script: Script, site: Site, injection: Injection) -> None:
         super().__init__(case, script, site, injection)
         self.crashed: list[Asked] = []
+        self._can_tell_the_client = not script.is_proxied
 
     def reply_for(self, asked: Asked, recorded: Callable[[], bytes]) -> bytes | None:
         twin = asked.match.recorded
         if twin is None or twin.id not in self._site.exchanges:
             return recorded()
         if self._never_ends(index := self._next_index()):
-            return None
+            is_a_stall = self._site.kind == "reply" and self._can_tell_the_client
+            return b'{"stalls": true}\n' if is_a_stall else None
         line, _, body = (served := recorded()).partition(b"\n")
         head = json.loads(line)
         if "status" not in head:

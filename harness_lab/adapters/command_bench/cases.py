@@ -64,12 +64,14 @@ class Script:
     calls: dict[str, list[CleanCall]] = field(default_factory=lambda: defaultdict(list))
     starts: dict[Case, int] = field(default_factory=dict)
     tests: dict[Case, str] = field(default_factory=dict)
+    is_proxied: bool = False
 
 
 def script_of(clean: Recording, cases: list[Case], tests: dict[str, str]) -> Script:
     """`tests` has the test of each event that took place in one."""
     owners = {event.id: case for case in cases for event in run_in(clean, case).events}
-    script, quiet_at, busy_until = Script(), 0, 0.0
+    script = Script(is_proxied=clean.program is not None and clean.program.through_proxy)
+    quiet_at, busy_until = 0, 0.0
     for number, event in enumerate(calls_in(clean)):
         if event.began >= busy_until:
             quiet_at = number

@@ -35,6 +35,11 @@ class Asked(NamedTuple):
     is_model: bool
 
     @property
+    def label(self) -> str | None:
+        """The `run` of the recorded request that it stands for."""
+        return self.match.recorded.run if self.match.recorded else None
+
+    @property
     def item(self) -> Item:
         request, address = self.request, urlsplit(self.request.url)
         is_effect = not self.is_model and request.method not in _SAFE_METHODS
@@ -73,12 +78,28 @@ class Ended(Exception):
 
 
 class _Logging(Matcher):
-    def __init__(self, replay: Replay) -> None:
-        super().__init__(replay.recording, replay.find_ids)
+    """`renamed` gets the recording's ids that this run has others for.
+
+    Only those among `drawn` count, where it is given, since a damaged word may look like a new id.
+    """
+
+    def __init__(self, replay: Replay, drawn: Collection[str] | None) -> None:
+        super().__init__(replay.recording, self._ids_in)
+        self._finder, self._drawn = replay.find_ids, drawn
         self.asked: list[Asked] = []
+        self.renamed: set[str] = set()
+
+    def _ids_in(self, recorded: Any, sent: Any) -> Iterator[tuple[str, str, bool]]:
+        if self._drawn is not None and not self._drawn:
+            return
+        for old, new, in_replies in self._finder(recorded, sent):
+            if self._drawn is None or old in self._drawn:
+                self.renamed.add(old)
+                yield old, new, in_replies
 
     def copy(self) -> "_Logging":
-        shared = (*self._recorded, self._recorded, self._routes, self._gists, self._find_ids)
+        recorded = *self._recorded, self._recorded, self._routes, self._gists
+        shared = *recorded, self._finder, self._drawn
         return copy.deepcopy(self, {id(each): each for each in shared})
 
     def match(self, request: Request) -> Match:
@@ -110,10 +131,11 @@ class Director(Replayer):
         paced: Collection[str | None],
         fault: Fault | None = None,
         usual: Usual | None = None,
+        drawn: Collection[str] | None = None,
         parked: "Director | None" = None,
     ) -> None:
         """A fork goes on from where the director of its `parked` process was."""
-        self._log = _Logging(replay) if parked is None else parked._log.copy()
+        self._log = _Logging(replay, drawn) if parked is None else parked._log.copy()
         own = (
             each
             for each in replay.recording.events
@@ -123,6 +145,7 @@ class Director(Replayer):
         self._replies_past_the_case = 0
         super().__init__(replay.recording, self._log, paced)
         self.fault, self._usual, self.asked = fault or Fault(), usual, self._log.asked
+        self.renamed = self._log.renamed
         self.orders = self.fault.orders
         self.is_over = self.ran_away = False
         self.cut_at: Asked | None = None

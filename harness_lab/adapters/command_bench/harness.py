@@ -16,7 +16,8 @@ from harness_lab.adapters.command_bench.judging import (
     failures_of,
     harm_of,
     replayed_run,
-    trial_run,
+    run_with_alarms,
+    alone,
 )
 from harness_lab.adapters.command_bench.leavings import Departure, Usual
 from harness_lab.adapters.command_bench.mutants import (
@@ -104,7 +105,7 @@ class CommandHarness(RecordedHarness):
         """A test that fails with no fault is a false alarm of its own case alone."""
         others = failures_of(played)
         del others["test", self.program.script.tests.get(case)]
-        made = trial_run(_regrouped(played, case), case, self.checks, others, with_crash=False)
+        made = run_with_alarms(alone(played, case), case, self.checks, others)
         self._sites.setdefault(case, made.sites)
         return made
 
@@ -123,7 +124,7 @@ class CommandHarness(RecordedHarness):
             played = self._played(
                 own, injection, usual, lambda: kind(own, program.script, site, injection)
             )
-            run = self._judged(played, own, usual, test, point.step)
+            run = self._judged(played, own, usual, test)
         self.watch.run_ends()
         self._has_run()
         return run.in_mode(mode)
@@ -136,8 +137,7 @@ class CommandHarness(RecordedHarness):
     def _played(
         self, case: Case, injection: Injection, usual: Usual, fault: Callable[[], Fault]
     ) -> Played:
-        point = injection.point
-        program = self.program
+        program, point = self.program, injection.point
         seconds = self.seconds or program.patience
         played = program.play(case, fault(), usual, seconds, Switched() if point.mutant else None)
         if played.is_late and played.is_a_fork and not point.operator.by_request:
@@ -149,6 +149,8 @@ class CommandHarness(RecordedHarness):
         return played
 
     def reach(self, case: Snapshot, changed_since: str | None) -> Places:
+        if self.program.replay.is_proxied:
+            raise UsageError("code faults need Python, and this was recorded through the proxy")
         own = case.restore()
         self.program.clean(self._timed)
         by_function = self._timed(lambda: self.reaches.by_case)[own]
@@ -164,27 +166,24 @@ class CommandHarness(RecordedHarness):
 
     def _with_slip(self, case: Case, injection: Injection, mutant: Mutant) -> ReplayedRun:
         """The run of the first conversation in which a step shows it, or else the case's own."""
-        program, usual, step = self.program, self.program.usual(None), injection.point.step
-        failing = {name for _, name in self._clean_failures()}
+        program, usual = self.program, self.program.usual(None)
+        failing = {name for _, name in program.failures}
         slipping = partial(Slipping, injection, mutant, self.reaches.turns, failing)
         played = self._played(case, injection, usual, slipping)
         departure, changed = departure_of(played, usual, None)
         harm = harm_of(departure, played.director.cut_at is not None)
 
-        def run_of(each: Case, *, with_crash: bool) -> ReplayedRun:
-            alone = played if with_crash else _regrouped(played, each)
-            run = trial_run(alone, each, self.checks, self._clean_failures(), with_crash).run
-            own = (
-                c.at for c in changed if not c.match.recorded or c.match.recorded.run == each.label
-            )
-            return replayed_run(run, usual.shown(departure), harm, min(own, default=None), step)
+        def judged(shown: Played, each: Case) -> ReplayedRun:
+            run = run_with_alarms(shown, each, self.checks, program.failures).run
+            own = (asked.at for asked in changed if asked.label in (None, each.label))
+            return replayed_run(run, usual.shown(departure), harm, min(own, default=None))
 
         for each in program.cases:
-            run = run_of(each, with_crash=False)
+            run = judged(alone(played, each), each)
             at_steps = {event_of(f) for f in run.faults if f.step and f not in run.unverified}
             if at_steps and at_steps - self._clean_events(each):
                 return run
-        return run_of(case, with_crash=True)
+        return judged(played, case)
 
     def _clean_events(self, case: Case) -> set[Event]:
         runs = (self._clean_run(case, played).run for played in self.program.clean())
@@ -192,30 +191,19 @@ class CommandHarness(RecordedHarness):
 
     def _with_damaged_request(self, case: Case, injection: Injection, usual: Usual) -> ReplayedRun:
         """The damage is done as the request leaves, and its reply is the same. So is the run."""
-        recording = _regrouped(self.program.clean()[0], case).recording
-        run, step = (
-            built(run_in(recording, case), recording, self.checks, injection).run,
-            injection.point.step,
-        )
-        hit = (run.trace.of_step(step)[index].recorded for index, _ in injection.hits)
-        if (first := next(hit, None)) is None:
-            return replayed_run(run, usual.shown(_NO_DEPARTURE))
-        return replayed_run(run, usual.shown(_NO_DEPARTURE), "reached_model", first.began, step)
+        recording = alone(self.program.clean()[0], case).recording
+        run = built(run_in(recording, case), recording, self.checks, injection).run
+        calls, answer = run.trace.of_step(injection.point.step), usual.shown(_NO_DEPARTURE)
+        if (first := next((calls[at].recorded for at, _ in injection.hits), None)) is None:
+            return replayed_run(run, answer)
+        return replayed_run(run, answer, "reached_model", first.began)
 
-    def _judged(
-        self, played: Played, case: Case, usual: Usual, test: str | None, step: str | None = None
-    ) -> ReplayedRun:
+    def _judged(self, played: Played, case: Case, usual: Usual, test: str | None) -> ReplayedRun:
         departure, changed = departure_of(played, usual, test)
         changed_at = min((each.at for each in changed), default=None)
-        run = trial_run(played, case, self.checks, self._clean_failures()).run
+        run = run_with_alarms(played, case, self.checks, self.program.failures).run
         harm = harm_of(departure, played.director.cut_at is not None)
-        return replayed_run(run, usual.shown(departure), harm, changed_at, step)
-
-    def _clean_failures(self) -> Counter[tuple[str, str | None]]:
-        failures: Counter[tuple[str, str | None]] = Counter()
-        for played in self.program.clean():
-            failures |= failures_of(played)
-        return failures
+        return replayed_run(run, usual.shown(departure), harm, changed_at)
 
     def _timed(self, work: Callable[[], Any]) -> Any:
         self.watch.run_starts()
@@ -228,45 +216,16 @@ class CommandHarness(RecordedHarness):
             self.on_run()
 
     def seconds_for(self, cells: Mapping[int, Sequence[tuple[str, str]]]) -> float:
-        program, total = self.program, 0.0
-        whole = min(played.seconds for played in program.clean())
-        calls = max(program.script.starts.values(), default=0) + 1
-        seconds_per_call = None
+        total = 0.0
         for index, own in cells.items():
-            case, began = program.cases[index], time.monotonic()
-            sites = self._clean_run(case, program.clean()[0]).sites
+            case, began = self.program.cases[index], time.monotonic()
+            sites = self._clean_run(case, self.program.clean()[0]).sites
             total += (time.monotonic() - began) * len(own)
-            if not (
-                runs := sum(s not in sites or _needs_the_program(sites[s], op) for s, op in own)
-            ):
-                continue
-            # A fork plays from its case to the end of the program, or of the test.
-            left = 1 if case in program.script.tests else calls - program.script.starts.get(case, 0)
-            if seconds_per_call is None and program.parked_for(case) is not None:
-                seconds_per_call = (program.seconds_of_a_fork or 0) / left
-            total += (
-                runs * whole if seconds_per_call is None else whole + runs * left * seconds_per_call
-            )
+            runs = sum(_needs_the_program(sites.get(step), operator) for step, operator in own)
+            total += self.program.seconds_for(case, runs)
         return total
 
 
-def _needs_the_program(site: Site, operator: str) -> bool:
+def _needs_the_program(site: Site | None, operator: str) -> bool:
     kind = operator_named(operator)
-    return site.kind != "request" or kind.skips_body or kind.fault == CODE
-
-
-def _regrouped(played: Played, case: Case) -> Played:
-    """With the case's events alone. Making a run changes its grouping, so each takes a new one."""
-    recording = played.recording
-    own = run_in(recording, case).events
-    ids = {event.id for event in own}
-    events = [event.model_copy(update={"run": case.label}) for event in own]
-    events += [
-        e
-        for e in recording.events
-        if e.event in ("test", "crash")
-        and e.id not in ids
-        and (e.event == "test" or getattr(e, "in_thread", False))
-    ]
-    alone: Recording = replace(recording, events=events, grouping=None)
-    return played._replace(recording=alone)
+    return kind.fault == CODE or (site is not None and (site.kind != "request" or kind.skips_body))

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import TypeGuard
 
 from harness_lab.adapters.command_bench.breaking import InFunction, InReply
 from harness_lab.adapters.command_bench.cases import Case, run_in
@@ -10,17 +11,23 @@ from harness_lab.adapters.command_bench.director import Asked
 from harness_lab.adapters.command_bench.leavings import Departure, Item, Usual, items_of_effects
 from harness_lab.adapters.command_bench.sites import Built, built
 from harness_lab.adapters.command_bench.stage import Played
+from harness_lab.adapters.watching.runs import RecordedRun
 from harness_lab.chat.recording.events import Event, Http, Raising, TestOutcome
 from harness_lab.checks.checkset import CheckSet
 from harness_lab.core.records.finding import Finding
-from harness_lab.core.records.run import Run
+from harness_lab.core.records.step_name import StepKind, StepName
 from harness_lab.core.values.describe import shorten
 from harness_lab.recorder.bodies import request_fields
 from harness_lab.recorder.tape import cleaned
 from harness_lab.sweep.engine.recorded import Harm, ReplayedRun
 
+# A kind, such as `test`, and which one.
+Failure = tuple[str, str | None]
+Failures = Counter[Failure]
+
 # The program shows these by itself.
 _OWN_CHANNELS = ("traceback", "verdict")
+_REPLIES = (StepKind.MODEL, StepKind.HTTP)
 
 
 def label_events(played: Played, by_test: bool) -> dict[str, str]:
@@ -54,14 +61,14 @@ def label_events(played: Played, by_test: bool) -> dict[str, str]:
 
 def _unanswered(asked: Asked, label: str | None) -> Http:
     """The program was ended before it could write this request down, and checks must see it."""
-    request, twin = asked.request, asked.match.recorded
+    request = asked.request
     return Http(
         event="model" if asked.is_model else "http",
         id="unanswered",
         began=asked.at,
         ended=asked.at + 1e-6,
         test=request.test,
-        run=label or (twin.run if twin else None),
+        run=label or asked.label,
         cancelled=True,
         method=request.method,
         url=request.url.partition("?")[0],
@@ -82,48 +89,53 @@ def items_of(played: Played, test: str | None = None) -> list[Item]:
     return [*(each.item for each in asked), *items_of_effects(effects), *lines]
 
 
-def failures_of(played: Played) -> Counter[tuple[str, str | None]]:
-    """How the program said that something went wrong, apart from its crash."""
-    return Counter(key for key, _ in _alarms(played))
+def failures_of(played: Played) -> Failures:
+    """Each way in which the program said that something went wrong."""
+    crashes = (_key_of(event) for event in played.recording.events if _is_crash(event))
+    return Counter([*crashes, *(key for key, _ in _alarms(played))])
 
 
-def _alarms(played: Played) -> Iterator[tuple[tuple[str, str | None], Finding]]:
+def _alarms(played: Played) -> Iterator[tuple[Failure, Finding]]:
+    """Apart from its crash, which a run is diagnosed with."""
+
     def alarm(rule: str, message: str, source: str | None = None) -> Finding:
         return Finding(True, channel="traceback", message=message, rule=rule, source=source)
 
-    events = played.recording.events
+    events, status = played.recording.events, played.status
     for event in events:
         if isinstance(event, TestOutcome) and event.outcome == "failed":
             why = shorten(event.text.partition("\n")[0], 200)
             yield ("test", event.test), alarm("test", f"the test {event.test} failed: {why}")
         elif isinstance(event, Raising) and event.in_thread:
             message = f"a thread ended with {event.described}"
-            yield ("thread", event.raised), alarm("crash", message, event.line_that_raised)
-    if played.status and not any(_is_crash(e) or isinstance(e, TestOutcome) for e in events):
-        yield (
-            ("exit", str(played.status)),
-            alarm("exit", f"the command exited with {played.status}"),
-        )
+            yield _key_of(event), alarm("crash", message, event.line_that_raised)
+    if status and not any(_is_crash(e) or isinstance(e, TestOutcome) for e in events):
+        yield ("exit", str(status)), alarm("exit", f"the command exited with {status}")
 
 
-def _is_crash(event: Event) -> bool:
+def _is_crash(event: Event) -> TypeGuard[Raising]:
     return isinstance(event, Raising) and event.event == "crash" and not event.in_thread
 
 
-def trial_run(
-    played: Played,
-    case: Case,
-    checks: CheckSet,
-    clean_failures: Counter[tuple[str, str | None]],
-    with_crash: bool = True,
-) -> Built:
-    """Whatever goes wrong after a fault is this case's, unless it does on the clean run too."""
-    own = run_in(played.recording, case)
-    if with_crash:
-        crashes = [e for e in played.recording.events if _is_crash(e) and e not in own.events]
-        own = replace(own, events=[*own.events, *crashes])
-    made = built(own, played.recording, checks)
-    left = clean_failures.copy()
+def _key_of(crash: Raising) -> Failure:
+    return "crash", f"{crash.raised} {crash.line_that_raised}"
+
+
+def alone(played: Played, case: Case) -> Played:
+    """With the case's events, and the tests'. Making a run changes its grouping, so this is new."""
+    own = run_in(played.recording, case).events
+    events = [e.model_copy(update={"run": case.label}) for e in own if e.event != "test"]
+    events += [event for event in played.recording.events if event.event == "test"]
+    recording = replace(played.recording, events=events, grouping=None)
+    return played._replace(recording=recording, status=None)
+
+
+def run_with_alarms(played: Played, case: Case, checks: CheckSet, expected: Failures) -> Built:
+    """Whatever goes wrong after a fault is this case's, unless it does with no fault too."""
+    own, events = run_in(played.recording, case), played.recording.events
+    crashes = (e for e in events if _is_crash(e) and not expected[_key_of(e)])
+    own = replace(own, events=[*own.events, *(e for e in crashes if e not in own.events)])
+    made, left = built(own, played.recording, checks), expected.copy()
     for key, finding in _alarms(played):
         left[key] -= 1
         if left[key] < 0:
@@ -160,11 +172,10 @@ def harm_of(departure: Departure, was_cut: bool) -> Harm:
 
 
 def replayed_run(
-    run: Run,
+    run: RecordedRun,
     answer: object,
     harm: Harm = "unnoticed",
     changed_at: float | None = None,
-    broken_step: str | None = None,
 ) -> ReplayedRun:
     """`changed_at` is when the first request left that the recording has no reply to."""
     has_failed = any(f.channel == "traceback" and f.step is None for f in run.findings)
@@ -180,17 +191,16 @@ def replayed_run(
         harm=harm,
         checked=run.findings,
         unchecked=tuple(f for f in run.findings if f.channel in shown and not f.recovered),
-        unverified=() if changed_at is None else tuple(_unverified(run, changed_at, broken_step)),
+        unverified=() if changed_at is None else tuple(_unverified(run, changed_at)),
     )
 
 
-def _unverified(run: Run, changed_at: float, broken_step: str | None) -> Iterator[Finding]:
-    """A check that reads a recorded reply beside a changed request sees only that they differ."""
-    ended = {(call.step, call.index): call.recorded.ended for call in run.trace if call.recorded}
-    broken_layers = {call.layer for call in run.trace if call.step == broken_step}
+def _unverified(run: RecordedRun, changed_at: float) -> Iterator[Finding]:
+    """From the reply to a changed request on, a live run would have gone otherwise."""
+    ended = {(c.step, c.index): c.recorded.ended for c in (*run.beneath, *run.trace) if c.recorded}
+    replies = (at for (step, _), at in ended.items() if StepName.of(step).kind in _REPLIES)
+    replied_at = min((at for at in replies if at > changed_at), default=changed_at)
     for found in run.findings:
-        is_on_the_damage = found.step == broken_step and found.layer in broken_layers
-        if found.channel in _OWN_CHANNELS or is_on_the_damage:
-            continue
-        if ended.get((found.step or "", found.call or 0), changed_at + 1) > changed_at:
+        at = ended.get((found.step or "", found.call or 0), replied_at)
+        if found.channel not in _OWN_CHANNELS and at >= replied_at:
             yield found

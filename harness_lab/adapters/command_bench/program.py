@@ -3,7 +3,8 @@
 import time
 from collections.abc import Callable, Collection
 from contextlib import closing, suppress
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import or_
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ from harness_lab.adapters.command_bench.cases import (
 )
 from harness_lab.adapters.command_bench.director import Director, Fault
 from harness_lab.adapters.command_bench.judging import (
+    Failures,
     departure_of,
     failures_of,
     items_of,
@@ -36,6 +38,7 @@ from harness_lab.sweep.engine.steady import Clock
 
 _SPARE_SECONDS, _SECONDS_PER_CLEAN_SECOND = 5.0, 5
 _SPARE_SECONDS_OF_A_TEST_FORK = 2.0
+_CALLS_AS_DEAR_AS_A_FORK = 8
 # Where a process is parked, the best first: ahead of the case, at its first call, or earlier.
 _AT_THE_CASE, _AT_THE_FIRST_CALL, _BEFORE_THREADS, _NOWHERE = range(4)
 
@@ -56,8 +59,8 @@ class Program:
         self._way = _AT_THE_CASE
         # The parked process, by where it waits and whether its source has switches.
         self._parked: dict[tuple[int, bool], Stage] = {}
-        # How long the last fork with no fault took.
-        self.seconds_of_a_fork: float | None = None
+        # As the last fork with no fault showed.
+        self._seconds_per_call: float | None = None
 
     def clean(self, timed: Callable[[Callable[[], Played]], Played] | None = None) -> list[Played]:
         """Whole runs in new processes, which all cases share. `timed` is put around each."""
@@ -86,6 +89,25 @@ class Program:
     @property
     def patience(self) -> float:
         return _SPARE_SECONDS + _SECONDS_PER_CLEAN_SECOND * max(p.seconds for p in self.clean())
+
+    @cached_property
+    def failures(self) -> Failures:
+        """What goes wrong with no fault."""
+        return reduce(or_, map(failures_of, self.clean()))
+
+    def seconds_for(self, case: Case, runs: int) -> float:
+        """About how long so many trials of the case take. The first question tries a fork."""
+        whole = min(played.seconds for played in self.clean())
+        if not runs or (self._seconds_per_call is None and self.parked_for(case) is None):
+            return runs * whole
+        return whole + runs * self._calls_in_a_fork(case) * (self._seconds_per_call or 0)
+
+    def _calls_in_a_fork(self, case: Case) -> int:
+        """It plays from where it was parked to the end of the program, or of the case's test."""
+        starts, calls = self.script.starts, len(calls_in(self.clean()[0].recording))
+        later = (start for start in starts.values() if start > starts.get(case, 0))
+        end = min(later, default=calls) if case in self.script.tests else calls
+        return end - max(self._moment(case, False) or 0, 0) + _CALLS_AS_DEAR_AS_A_FORK
 
     def usual(self, test: str | None) -> Usual:
         """What the clean runs leave behind, in all or up to the end of this test."""
@@ -161,17 +183,23 @@ class Program:
             if played is None or played.is_late:
                 return False
             departure, _ = departure_of(self._labelled(played), usual, test)
-            self.seconds_of_a_fork = time.monotonic() - began
             ends_alike = played.status in (None, clean.status)
             ends_alike = ends_alike and _functions_in(played, case) >= _functions_in(clean, case)
-            if ends_alike and not any(departure) and not failures_of(played) - failures_of(clean):
+            if ends_alike and not any(departure) and not failures_of(played) - self.failures:
+                self._seconds_per_call = (time.monotonic() - began) / self._calls_in_a_fork(case)
                 return True
         return False
 
     def _director(
         self, fault: Fault, usual: Usual | None, parked: Director | None = None
     ) -> Director:
-        return Director(self.replay, self._paced, fault, usual, parked)
+        drawn = None if usual is None else self._drawn
+        return Director(self.replay, self._paced, fault, usual, drawn, parked)
+
+    @cached_property
+    def _drawn(self) -> frozenset[str]:
+        """The recording's ids that each run draws anew."""
+        return frozenset(old for played in self.clean() for old in played.director.renamed)
 
     def _labelled(self, played: Played) -> Played:
         tests = label_events(played, self._by_test)

@@ -6,8 +6,6 @@ import shutil
 import stat
 from pathlib import Path
 
-from harness_lab.adapters.containment import Box
-
 Versions = dict[str, tuple[str | None, str | None]]
 
 
@@ -17,15 +15,14 @@ class Rollback:
     The parked process does the writing, so that no link can lead it outside.
     """
 
-    def __init__(self, box: Box, copies: Path) -> None:
-        self._box, self._copies = box, copies
+    def __init__(self, versions: Versions, copies: Path) -> None:
+        self._copies = copies
         copies.mkdir()
         # For each path, a copy of what it was at the start of the trials, or None for nothing.
-        self._wanted = {path: self._copy_of(now) for path, (_, now) in self._versions().items()}
+        self._wanted = {path: self._copy_of(now) for path, (_, now) in versions.items()}
 
-    def files(self) -> list[tuple[str, str | None]] | None:
+    def files(self, versions: Versions) -> list[tuple[str, str | None]] | None:
         """Each path with the copy that belongs there. None where only a new start will do."""
-        versions = self._versions()
         for path in versions.keys() - self._wanted.keys():
             self._wanted[path] = self._copy_of(versions[path][0])
         files: list[tuple[str, str | None]] = []
@@ -38,10 +35,6 @@ class Rollback:
                 return None
             files.append((path, copy))
         return files
-
-    def _versions(self) -> Versions:
-        changes = self._box.changes(with_caches=True)
-        return changes.versions() if changes else {}
 
     def _copy_of(self, place: str | None) -> str | None:
         if place is None:

@@ -15,8 +15,9 @@ from typing import Any, NamedTuple
 
 from harness_lab.adapters.command_bench.cases import calls_in
 from harness_lab.adapters.command_bench.director import Director
-from harness_lab.adapters.command_bench.rollback import Rollback
+from harness_lab.adapters.command_bench.rollback import Rollback, Versions
 from harness_lab.adapters.containment import Box, contained
+from harness_lab.adapters.containment.changes import Changes
 from harness_lab.adapters.proxy.command.proxied import ProxiedReplay
 from harness_lab.adapters.replay.running import _NOT_REACHED, Replay, _input
 from harness_lab.adapters.watching.command import RecordedCommand
@@ -58,6 +59,7 @@ class Stage:
         )
         self._tape.touch(0o600)
         self._box: Box | None = None
+        self._changes: Changes | None = None
         self._link: socket.socket | None = None
         self._sizes = {self._tape: 0, self._output: 0, self._errors: 0}
 
@@ -93,18 +95,20 @@ class Stage:
         self._link.settimeout(None)
         self.parked_under = director
         self._sizes = {file: file.stat().st_size for file in self._sizes}
-        self._rollback = Rollback(box, self._folder / "copies")
+        self._changes = box.changes(with_caches=True)
+        self._rollback = Rollback(self._versions(), self._folder / "copies")
         # At exit the latest of these comes first, so the command ends before its folders go.
         weakref.finalize(self, self._stack.close)
         return True
 
     def fork(self, director: Director, seconds: float) -> Played | None:
         """None where the last trial left something that cannot be undone."""
-        if self._link is None or (files := self._rollback.files()) is None:
+        if self._link is None or (files := self._rollback.files(self._versions())) is None:
             return None
         began = time.monotonic()
         for file, size in self._sizes.items():
-            os.truncate(file, size)
+            if file.stat().st_size != size:
+                os.truncate(file, size)
         self._write_plan({**director.orders, "park": None})
         with director.serving_at(self._folder, self._effects), suppress(BrokenPipeError):
             self._link.sendall(json.dumps(files).encode() + b"\n")
@@ -117,7 +121,9 @@ class Stage:
         return None
 
     def _write_plan(self, orders: dict[str, Any]) -> None:
-        (self._folder / "plan").write_text(json.dumps({"park": None, **self._plan, **orders}))
+        # A file system may write a file through to the disk when it is emptied and written again.
+        (plan := self._folder / "plan").unlink(missing_ok=True)
+        plan.write_text(json.dumps({"park": None, **self._plan, **orders}))
 
     def _start(self, orders: dict[str, Any]) -> Box:
         replay, folder, enter = self._replay, self._folder, self._stack.enter_context
@@ -158,8 +164,12 @@ class Stage:
         return None
 
     def _effects(self) -> dict[str, Any]:
-        changes = self._box and self._box.changes()
+        self._changes = changes = self._box.changes(with_caches=True) if self._box else None
         return changes.effects(self._box.logs) if self._box and changes else {}
+
+    def _versions(self) -> Versions:
+        """As the last run left them."""
+        return self._changes.versions() if self._changes else {}
 
     def _played(
         self, director: Director, effects: dict[str, Any], status: int | None, seconds: float

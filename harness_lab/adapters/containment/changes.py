@@ -41,6 +41,8 @@ class Changes:
     def effects(self, logs: Collection[str]) -> dict[str, Any]:
         found = {}
         for path in sorted({self._database_of(path) or path for path in self._touched}):
+            if self._with_caches and self._places.is_cache(path):
+                continue
             is_scratch = self._places.is_temporary(path) and self._old(path) is None
             # A logger that rotates its file adds a number or a date to the name.
             is_log = any(path == log or path.startswith(f"{log}.") for log in logs)
