@@ -261,3 +261,14 @@ def test_a_base_url_that_only_a_dotenv_file_sets_is_refused(cli, monkeypatch, tm
     done = cli("watch", "--proxy", "--", "true")
     assert done.exit_code == 2
     assert ".env sets OPENAI_BASE_URL" in done.stderr
+
+
+def test_a_sweep_of_another_language_breaks_what_is_served(shop, cli):
+    flags = ["--faults", "drop_key,http_500", "--layers", "tool,model", "--modes", "bare"]
+    done = cli("sweep", "app.jsonl", *flags, "--json", "r.json", "--", *SHOP)
+    assert done.exit_code == 0, done.output
+    trials = json.loads(Path("r.json").read_text())["trials"]
+    outcomes = {(trial["step"], trial["outcome"]) for trial in trials}
+    # The count that it lacks is posted to the audit.
+    assert ("http:GET localhost", "silent_wrong") in outcomes
+    assert ("model:reply", "unattributed") in outcomes

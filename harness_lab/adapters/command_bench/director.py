@@ -135,7 +135,7 @@ class Director(Replayer):
         parked: "Director | None" = None,
     ) -> None:
         """A fork goes on from where the director of its `parked` process was."""
-        self._log = _Logging(replay, drawn) if parked is None else parked._log.copy()
+        self._log: _Logging = _Logging(replay, drawn) if parked is None else parked._log.copy()
         own = (
             each
             for each in replay.recording.events

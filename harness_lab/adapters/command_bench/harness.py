@@ -1,9 +1,9 @@
 """A replayed command as a harness, for the one engine."""
 
 import time
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import count
 from typing import Any, NoReturn
@@ -12,12 +12,12 @@ from harness_lab.adapters.command_bench.breaking import InCase, InFunction, InRe
 from harness_lab.adapters.command_bench.cases import Case, run_in
 from harness_lab.adapters.command_bench.director import Fault
 from harness_lab.adapters.command_bench.judging import (
+    alone,
     departure_of,
     failures_of,
     harm_of,
     replayed_run,
     run_with_alarms,
-    alone,
 )
 from harness_lab.adapters.command_bench.leavings import Departure, Usual
 from harness_lab.adapters.command_bench.mutants import (
@@ -29,7 +29,6 @@ from harness_lab.adapters.command_bench.mutants import (
 from harness_lab.adapters.command_bench.program import Program
 from harness_lab.adapters.command_bench.sites import Built, Site, built
 from harness_lab.adapters.command_bench.stage import Played
-from harness_lab.chat.recording.events import Recording
 from harness_lab.checks.checkset import CheckSet
 from harness_lab.core.errors import UsageError
 from harness_lab.core.records.run import Run

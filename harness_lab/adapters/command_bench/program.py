@@ -70,7 +70,7 @@ class Program:
         return self._clean
 
     def _clean_replay(self) -> Played:
-        played = self.fresh(Fault(), None, self.replay._seconds, names_sources=True)
+        played = self.fresh(Fault(), None, self.replay.seconds, names_sources=True)
         if reason := _why_unfit(played):
             raise NothingToScore(
                 f"the command does not follow its recording: {reason}. `harness-lab replay` shows "
@@ -163,7 +163,7 @@ class Program:
     @cached_property
     def _can_fork(self) -> bool:
         """Only in namespaces can what a trial wrote be undone."""
-        return self._forks and not self.replay._is_proxied and way_of_containing() == "namespaces"
+        return self._forks and not self.replay.is_proxied and way_of_containing() == "namespaces"
 
     @cached_property
     def _must_park_early(self) -> bool:

@@ -19,7 +19,7 @@ from harness_lab.adapters.command_bench.rollback import Rollback, Versions
 from harness_lab.adapters.containment import Box, contained
 from harness_lab.adapters.containment.changes import Changes
 from harness_lab.adapters.proxy.command.proxied import ProxiedReplay
-from harness_lab.adapters.replay.running import _NOT_REACHED, Replay, _input
+from harness_lab.adapters.replay.running import NOT_REACHED, Replay, piped_input
 from harness_lab.adapters.watching.command import RecordedCommand
 from harness_lab.adapters.watching.output import LARGEST_OUTPUT
 from harness_lab.chat.recording.events import Recording
@@ -72,8 +72,8 @@ class Stage:
             self._start(director.orders)
             status = self._wait(seconds, lambda: director.is_over)
             effects = self._effects()
-        if not (self._replay._is_proxied or self._run.noted("python")):
-            raise UsageError(_NOT_REACHED)
+        if not (self._replay.is_proxied or self._run.noted("python")):
+            raise UsageError(NOT_REACHED)
         return self._played(director, effects, status, time.monotonic() - began)
 
     def park(self, director: Director, seconds: float) -> bool:
@@ -129,20 +129,20 @@ class Stage:
         replay, folder, enter = self._replay, self._folder, self._stack.enter_context
         self._write_plan(orders)
         self._run = run = RecordedCommand(
-            replay.command, str(self._tape), folder, replay.steps, through_proxy=replay._is_proxied
+            replay.command, str(self._tape), folder, replay.steps, through_proxy=replay.is_proxied
         )
         address = folder / "replayer"
-        proxy = ProxiedReplay(run, replay.recording, address) if replay._is_proxied else None
+        proxy = ProxiedReplay(run, replay.recording, address) if replay.is_proxied else None
         ours = run.environment(replayer=str(address), trials=str(folder))
         # What a run printed before we ended it must not be lost.
-        environment = {**replay._defaults(), **ours, "PYTHONUNBUFFERED": "1"}
+        environment = {**replay.defaults(), **ours, "PYTHONUNBUFFERED": "1"}
         with _appending(self._output) as output, _appending(self._errors) as errors:
             self._box = box = enter(
                 contained(
                     replay.command,
                     env=proxy.environment(environment) if proxy else environment,
                     shared=folder,
-                    stdin=enter(_input()),
+                    stdin=enter(piped_input()),
                     stdout=output,
                     stderr=errors,
                     allow_effects=replay.allow_effects,

@@ -33,7 +33,7 @@ _GIT_INDEX = ".git/index"
 _DUMMY = "dummy"
 _LEAST_TIMEOUT = 300.0
 _LAST_ERRORS = 4000
-_NOT_REACHED = (
+NOT_REACHED = (
     "no Python process of the command could be answered: none ran, or it ignores PYTHONPATH. "
     "For another language, record with `watch --proxy`"
 )
@@ -69,12 +69,12 @@ class Replay:
         """`paced` is as for `Replayer`, and `replaced` as for `contained`."""
         with tempfile.TemporaryDirectory(prefix="harness-lab-") as name:
             folder = Path(name).resolve()
-            path, is_proxied = str(folder / "recording"), self._is_proxied
+            path, is_proxied = str(folder / "recording"), self.is_proxied
             run = RecordedCommand(self.command, path, folder, self.steps, through_proxy=is_proxied)
             Path(run.path).touch(0o600)
             matcher = Matcher(self.recording, self.find_ids)
             replayer = Replayer(self.recording, matcher, paced, self.live)
-            environment = {**self._defaults(), **run.environment(replayer=str(folder / "replayer"))}
+            environment = {**self.defaults(), **run.environment(replayer=str(folder / "replayer"))}
             proxy = ProxiedReplay(run, self.recording, folder / "replayer") if is_proxied else None
             with replayer.serving(folder / "replayer"), tempfile.TemporaryFile() as errors:
                 status, output, effects = self._contained(
@@ -83,7 +83,7 @@ class Replay:
                 errors.seek(max(0, errors.seek(0, os.SEEK_END) - _LAST_ERRORS))
                 said = errors.read().decode(errors="replace")
             if not (is_proxied or run.noted("python")):
-                raise UsageError(_NOT_REACHED)
+                raise UsageError(NOT_REACHED)
             found = read_recordings(run.path, lambda *_: None)
             ending = -int(signal.SIGKILL) if status is None else status
             replayed = run.completed(found, ending, cleaned(output))
@@ -108,7 +108,7 @@ class Replay:
         copied, status, effects = CopiedOutput(passes_on=False), None, None
         try:
             with (
-                _input() as given,
+                piped_input() as given,
                 contained(
                     self.command,
                     env=proxy.environment(environment) if proxy else environment,
@@ -122,7 +122,7 @@ class Replay:
                 ) as box,
                 proxy.answering(box) if proxy else nullcontext(),
             ):
-                status = box.wait(timeout or self._seconds)
+                status = box.wait(timeout or self.seconds)
                 if box.stopped_at is not None:
                     raise UsageError(box.stopped_at)
                 effects = box.effects() if box.how == "namespaces" else None
@@ -133,16 +133,16 @@ class Replay:
         return status, output, effects
 
     @property
-    def _is_proxied(self) -> bool:
+    def is_proxied(self) -> bool:
         return self.recording.program is not None and self.recording.program.through_proxy
 
     @property
-    def _seconds(self) -> float:
+    def seconds(self) -> float:
         events = self.recording.events
         took = max((e.ended for e in events), default=0) - min((e.began for e in events), default=0)
         return self.timeout or _LEAST_TIMEOUT + 3 * took
 
-    def _defaults(self) -> dict[str, str]:
+    def defaults(self) -> dict[str, str]:
         """A dummy for each key that is missing, and one order for Python's sets."""
         exchanges = self.recording.exchanges
         keys = [*_KEYS, *(name for each in exchanges for name in each.variables)]
@@ -152,7 +152,7 @@ class Replay:
 
 
 @contextmanager
-def _input() -> Iterator[int]:
+def piped_input() -> Iterator[int]:
     with tempfile.TemporaryFile() as copy:
         copy.write(_piped_to_us())
         copy.seek(0)
