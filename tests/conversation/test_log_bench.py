@@ -285,10 +285,19 @@ def test_a_step_keeps_its_name_and_checks_and_gains_the_stock_ones(log):
         assert rule in diagnosis.message
 
 
-@pytest.mark.parametrize("answer", [None, "ok", {"allowed": False}])
+@pytest.mark.parametrize("answer", [None, {"allowed": False}])
 def test_a_guardrail_must_answer_as_a_predicate(log, answer):
     diagnosis = first_run(hl.log_bench(log(LONG), guardrail=lambda made: answer)).diagnosis
     assert (diagnosis.layer, diagnosis.channel) == ("guardrail", "contract")
+
+
+def test_a_word_for_yes_is_a_refusal_like_any_text_and_gets_a_note(log):
+    yes, no = (
+        first_run(hl.log_bench(log(LONG), guardrail=lambda made, said=said: said))
+        for said in ("ok", "too dear")
+    )
+    assert [(f.layer, f.channel) for f in yes.faults] == [(f.layer, f.channel) for f in no.faults]
+    assert any("return True to pass" in f.message for f in yes.findings if f.severity == "unusual")
 
 
 @pytest.mark.parametrize("stage", ["prompt", "context"])

@@ -2,12 +2,15 @@
 
 from typing import Any
 
+from harness_lab.checks.stock import as_note
 from harness_lab.checks.verdicts import verdict_of
 from harness_lab.core.values.describe import brief
 
 
 def is_verdict(answer: Any) -> bool | str:
     """A checker answers as a predicate does."""
-    # A string is a reason to refuse, so "ok" would mean the opposite of what it says.
-    is_one = isinstance(answer, bool) or (isinstance(answer, str) and verdict_of(answer) != "pass")
-    return is_one or f"expected True, False or a reason to refuse, got {brief(answer)}"
+    if not isinstance(answer, bool | str):
+        return f"expected True, False or a reason to refuse, got {brief(answer)}"
+    if isinstance(answer, str) and verdict_of(answer) == "pass":
+        return as_note(f"any text is a reason to refuse, also {brief(answer)}; return True to pass")
+    return True

@@ -8,6 +8,7 @@ from typing import Any, Self
 
 from pydantic import model_validator
 
+from harness_lab.checks.checkset import FallbackCheck
 from harness_lab.checks.rules.call_view import CallView
 from harness_lab.checks.rules.rule import Rule, Verdict
 from harness_lab.checks.rules.rule_set import RuleSet
@@ -74,9 +75,9 @@ def stock_run_checks(rule_set: RuleSet) -> Iterator[RunCheck]:
     for name, whole in WHOLE_RUN_CHECKS.items():
         if rules := [rule for rule in stored if rule.check == name]:
             check = whole.make(*(step for rule in rules for step in rule.allowing))
-            # Under its own name it would replace the automatic check, which on a log sees more.
+            # It must not replace the automatic check, which on a log sees more.
             if name == "turns_stored_once":
-                check = replace(check, rule="learned", judge=partial(_reworded, check, rule=name))
+                check = FallbackCheck(check.layer, check.rule, check.judge)
             is_fault = any(rule.severity == "fault" for rule in rules)
             as_unusual = partial(_reworded, check, severity="unusual")
             yield check if is_fault else replace(check, judge=as_unusual)
