@@ -54,13 +54,10 @@ class Exchanges:
 
     def _begin(self, call: HttpCall, is_model: bool) -> Line | None:
         keys = self._withhold(call)
-        fields = {"method": call.method, "url": _without_credentials(call.url)}
-        fields |= request_fields(call.body)
+        fields = _request(call)
         if is_model and any(inspect(fields) is False for inspect in self.inspectors):
             return None
         event = {**self._events.begin("model" if is_model else "http"), **fields}
-        if not call.body_is_known:
-            event["request_left_out"] = True
         if is_model and any(name.lower() == "sec-websocket-key" for name in call.headers):
             event["over_websocket"] = True
         if keys:
@@ -71,11 +68,7 @@ class Exchanges:
 
     def _withhold(self, call: HttpCall) -> list[str]:
         """Gives the names of the variables that held a key, the first time that each is sent."""
-        from urllib.parse import parse_qsl
-
-        query = call.url.partition("?")[2]
-        named = [*call.headers.items(), *(parse_qsl(query) if query else ())]
-        named = [(name, str(value)) for name, value in named if may_carry_credential(name)]
+        named = _credentials_in(call)
         if named == self._credentials:
             return []
         withhold_named(named)
@@ -84,6 +77,28 @@ class Exchanges:
         names = {name for name, value in os.environ.items() if value in sent} - self._key_names
         self._key_names |= names
         return sorted(names)
+
+
+def event_of_ended_call(call: HttpCall, ending: HttpReply | BaseException) -> Line:
+    """For a call that another tool saw. It has no id and no times, and is yet to be `cleaned`."""
+    withhold_named(_credentials_in(call))
+    is_model = asks_a_model(call)
+    return {"event": "model" if is_model else "http", **_request(call), **_ending(ending, is_model)}
+
+
+def _credentials_in(call: HttpCall) -> list[tuple[str, str]]:
+    from urllib.parse import parse_qsl
+
+    query = call.url.partition("?")[2]
+    named = [*call.headers.items(), *(parse_qsl(query) if query else ())]
+    return [(name, str(value)) for name, value in named if may_carry_credential(name)]
+
+
+def _request(call: HttpCall) -> Line:
+    fields = {"method": call.method, "url": _without_credentials(call.url)}
+    return fields | (
+        request_fields(call.body) if call.body_is_known else {"request_left_out": True}
+    )
 
 
 def _without_credentials(url: str) -> str:

@@ -4,6 +4,7 @@ import json
 
 import pytest
 from checks.chat import mcp_result
+from logs.captured import har_entry, reply_with
 
 import harness_lab as hl
 from harness_lab.chat.wire.mcp_reply import McpReply
@@ -102,6 +103,20 @@ RETRIES = {
     "told what is missing": ([*used("timetable", {}, "Give the pier."), *GOOD], RECOVERED),
     "another tool": ([*used("schedule", {}, '{"error": "unknown"}'), *GOOD], RECOVERED),
     "it ran, and another followed": ([*used("timetable", {}, '{"pier": 1}'), *GOOD], OF_MODEL),
+    "it ran, and its answer names the tool": (
+        [
+            *used("timetable", {}, "The timetable for pier 1 says 8:00."),
+            *used("timetable", {"pier": 4}, "The timetable for pier 4 says 9:00.", "c2"),
+        ],
+        OF_MODEL,
+    ),
+    "prose where the tool gives data": (
+        [
+            *used("timetable", {"pier": "four"}, "So geht es nicht."),
+            *used("timetable", {"pier": 4}, '{"leaves": 9}', "c2"),
+        ],
+        RECOVERED,
+    ),
     "never put right": (used("timetable", {}, "Give the pier."), OF_MODEL),
     "the user stepped in": ([*used("timetable", {}, "Give the pier."), ASK, *GOOD], OF_MODEL),
 }
@@ -110,6 +125,17 @@ RETRIES = {
 @pytest.mark.parametrize(("turns", "expected"), RETRIES.values(), ids=RETRIES)
 def test_bad_arguments_are_recovered_only_if_they_were_corrected(verdict, turns, expected):
     assert verdict({"messages": [ASK, *turns, SAY], "tools": TOOLS}) == expected
+
+
+@pytest.mark.parametrize(("turns", "expected"), RETRIES.values(), ids=RETRIES)
+def test_a_recording_shows_corrections_as_a_log_does(verdict, turns, expected):
+    messages = [ASK, *turns, SAY]
+    calls = [
+        har_entry({"model": "m", "messages": messages[:at], "tools": TOOLS}, reply_with(reply))
+        for at, reply in enumerate(messages)
+        if reply["role"] == "assistant"
+    ]
+    assert verdict({"log": {"entries": calls}}) == expected
 
 
 def error(message, **more):

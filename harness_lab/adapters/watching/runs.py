@@ -16,6 +16,7 @@ from harness_lab.chat.recording.runs import GroupedRun, grouped
 from harness_lab.chat.recording.threads import Placed
 from harness_lab.chat.tasks import NAMED_STEP, LoggedCase
 from harness_lab.checks.checkset import CheckSet
+from harness_lab.checks.corrections import with_corrections
 from harness_lab.checks.suites.behaviour import with_behaviour
 from harness_lab.core.records.finding import Finding
 from harness_lab.core.records.recorded import Recorded
@@ -194,13 +195,15 @@ def _end(run: RecordedRun, builder: RunBuilder, events: list[Event], main: Place
         run.crash, run.error = crash, builder.error_of(crash)
     if run.mode == "bare":
         return
-    found = [*_unanswered_crashes(run), *builder.findings_in(run)]
+    checked = with_corrections(builder.findings_in(run), run.trace)
+    found = [*_unanswered_crashes(run), *checked]
     if crash is not None:
         message = f"the program ended with {crash.described}"
         own = [each for each in found if each.rule != "crash" or each.step]
         ending = Finding(True, channel="traceback", message=message, rule="crash")
         found = [*own, replace(ending, actual=crash.raised, source=crash.line_that_raised)]
-    run.findings = tuple(found)
+    # The first fault is the diagnosis, so one that was put right must not stand before another.
+    run.findings = tuple(sorted(found, key=lambda f: (f.severity == "unusual", f.recovered)))
 
 
 def _unanswered_crashes(run: RecordedRun) -> Iterator[Finding]:

@@ -8,13 +8,13 @@ from typing import Any
 
 from harness_lab.adapters.conversation.assembly import conversation_harness
 from harness_lab.analysis.diagnose.case_runs import CaseRun
-from harness_lab.analysis.diagnose.corrections import with_corrections
 from harness_lab.analysis.diagnose.requests import RecordedRequests, results_delivered
 from harness_lab.chat.logs.conversations import Logged
 from harness_lab.chat.logs.failures import Crash
 from harness_lab.chat.logs.genai import AgentRun
 from harness_lab.chat.messages import RawMessage, calls_in
 from harness_lab.chat.tasks import LoggedCase
+from harness_lab.checks.corrections import with_corrections
 from harness_lab.checks.messages import pairing_fault
 from harness_lab.checks.suites.behaviour import overrides_in
 from harness_lab.checks.suites.refusals import blamed, is_about_set_up

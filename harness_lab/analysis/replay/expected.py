@@ -15,6 +15,7 @@ from harness_lab.chat.recording.reading import read_recordings
 from harness_lab.chat.recording.runs import grouped
 from harness_lab.chat.recording.writing import tidy_lines
 from harness_lab.core.errors import UsageError
+from harness_lab.core.files.kinds import Kind, refuse_other_kind
 from harness_lab.core.files.writing import FilePath, explaining_failure, swap_in
 from harness_lab.recorder.tape import encoded
 
@@ -48,7 +49,8 @@ def label_runs(recording: Recording) -> None:
 
 
 def save_recording(path: FilePath, recording: Recording) -> None:
-    """The file is replaced only once the new one is whole."""
+    """The file is replaced only once the new one is whole. Another tool's file never is."""
+    refuse_other_kind(path, Kind.RECORDING)
     content = encoded(tidy_lines(recording, recording.notes.get("proxy")))
     with explaining_failure(path):
         swap_in(path, [gzip.compress(content) if os.fspath(path).endswith(".gz") else content])

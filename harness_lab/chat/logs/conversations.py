@@ -8,6 +8,7 @@ from harness_lab.chat.logs.genai import AgentRun
 from harness_lab.chat.logs.log_files import (
     STORED_TRACES,
     entries_in,
+    is_recorded,
     is_trace,
     known_formats,
     log_files,
@@ -20,11 +21,11 @@ from harness_lab.chat.logs.one_sided import marked_if_one_sided
 from harness_lab.chat.logs.tally import Tally, first_few
 from harness_lab.chat.logs.traces import calls_made, run_from
 from harness_lab.chat.messages import calls_in
+from harness_lab.chat.recording.captures import capture_format_of, recording_from, values_in
 from harness_lab.chat.recording.events import Recording
 from harness_lab.chat.recording.reading import Reader, opens_a_recording
 from harness_lab.core.errors import UsageError
 from harness_lab.core.files.limits import refuse_deep_nesting
-from harness_lab.core.files.reading import read_json_values
 from harness_lab.core.files.writing import FilePath
 from harness_lab.core.records.run import Run
 from harness_lab.core.values.describe import brief, describe_error
@@ -45,6 +46,7 @@ class Log:
         self.files, others = log_files(names)
         self.tally = Tally(self.name, files=len(self.files), not_logs=others)
         self._skip_bad = skip_bad
+        self._on_broken = self._skip if skip_bad else None
         self._last_skipped: str | None = None
         self._formats = known_formats()
         for name in names:
@@ -54,8 +56,7 @@ class Log:
 
     def runs(self) -> Iterator[Logged | Run | Recording]:
         """Only formats that spread a run over several entries are held in memory."""
-        on_broken = self._skip if self._skip_bad else None
-        runs = self.runs_in((file, read_json_values(file, on_broken)) for file in self.files)
+        runs = self.runs_in((file, values_in(file, self._on_broken)) for file in self.files)
         return marked_if_one_sided(runs, self.tally)
 
     def runs_in(
@@ -96,10 +97,10 @@ class Log:
 
     def holds_traces(self) -> bool:
         """Whether the first run is a stored trace, or of a recording."""
-        values = (v for file in self.files for _, v in read_json_values(file, lambda *_: None))
+        values = (v for file in self.files for _, v in values_in(file, lambda *_: None))
         entries = (each for value in values for each in entries_in(value, "", self._formats))
         for entry, known in entries:
-            if is_trace(entry.value) or opens_a_recording(entry.value):
+            if opens_a_recording(entry.value) or (not known and is_recorded(entry.value)):
                 return True
             if known:
                 return False
@@ -123,7 +124,7 @@ class Log:
 
     def _runs_on(
         self, file: str, line: int, value: Any, held: dict[LogFormat, list[LogEntry]]
-    ) -> Iterator[Logged | Run]:
+    ) -> Iterator[Logged | Run | Recording]:
         place = f"{file}, line {line}"
         try:
             refuse_deep_nesting(value, place)
@@ -141,9 +142,15 @@ class Log:
             else:
                 yield from runs
 
-    def _read_alone(self, log_format: LogFormat | None, entry: LogEntry) -> Sequence[Logged | Run]:
+    def _read_alone(
+        self, log_format: LogFormat | None, entry: LogEntry
+    ) -> Sequence[Logged | Run | Recording]:
         if log_format is not None:
             return self._counted(log_format, _read(log_format, [entry]))
+        if capture := capture_format_of(entry.value):
+            recording = recording_from(entry.value, capture, entry.place, self._on_broken)
+            self.tally.add_recording(recording, capture.name)
+            return [recording]
         if not is_trace(entry.value):
             raise refusal_of(entry, self._formats)
         run = run_from(*entry)

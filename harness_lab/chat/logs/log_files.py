@@ -10,6 +10,8 @@ from harness_lab.chat.logs import formats
 from harness_lab.chat.logs.log_format import LogEntry, LogFormat
 from harness_lab.chat.logs.tally import RECORDING, first_few
 from harness_lab.chat.logs.users_readers import users_formats
+from harness_lab.chat.recording.captures import CAPTURE_FORMATS, capture_format_of
+from harness_lab.chat.recording.cassettes import is_yaml_cassette
 from harness_lab.chat.recording.reading import opens_a_recording
 from harness_lab.core.errors import UsageError
 from harness_lab.core.files.reading import read_json_values
@@ -50,6 +52,11 @@ def is_trace(value: Any) -> bool:
     return value.get("kind") == "trace" or "calls" in value
 
 
+def is_recorded(value: Any) -> bool:
+    """Whether a value is a stored trace, a cassette or a HAR, or opens a recording."""
+    return is_trace(value) or opens_a_recording(value) or capture_format_of(value) is not None
+
+
 def refusal_of(entry: LogEntry, formats: Sequence[LogFormat]) -> UsageError:
     """For an entry that no format recognizes."""
     value, place = entry
@@ -57,7 +64,8 @@ def refusal_of(entry: LogEntry, formats: Sequence[LogFormat]) -> UsageError:
         has = f"it has the keys {first_few([brief(key) for key in value], _MOST_KEYS)}"
     else:
         has = f"it is {brief(value)}"
-    names = "; ".join(dict.fromkeys([*(each.name for each in formats), STORED_TRACES, RECORDING]))
+    known = [each.name for each in formats] + [each.name for each in CAPTURE_FORMATS]
+    names = "; ".join(dict.fromkeys([*known, STORED_TRACES, RECORDING]))
     return UsageError(f"{place}: not in a known log format: {has}. The known formats: {names}")
 
 
@@ -65,7 +73,7 @@ def _format_of(value: Any, formats: Sequence[LogFormat]) -> LogFormat | None:
     return None if is_trace(value) else next((f for f in formats if f.recognizes(value)), None)
 
 
-JSON_SUFFIXES = (".jsonl", ".json", ".ndjson")
+JSON_SUFFIXES = (".jsonl", ".json", ".ndjson", ".har")
 _UNREAD_KINDS = {
     ".csv": "CSV",
     ".tsv": "TSV",
@@ -81,8 +89,10 @@ def refuse_unread_kind(path: str) -> None:
     if suffix == ".eval":
         command = f"inspect log convert --to json --output-dir DIR {path}"
         raise UsageError(f"{path}: an archive of Inspect AI; first run `{command}`")
-    if suffix in _UNREAD_KINDS and os.path.isfile(path):
-        raise UsageError(f"{path}: {_UNREAD_KINDS[suffix]} is not read; export it as JSON Lines")
+    if suffix in _UNREAD_KINDS and os.path.isfile(path) and not is_yaml_cassette(path):
+        kind = _UNREAD_KINDS[suffix]
+        unless = ", unless it is a vcrpy cassette" if kind == "YAML" else ""
+        raise UsageError(f"{path}: {kind} is not read{unless}; export it as JSON Lines")
 
 
 class LogFiles(NamedTuple):
@@ -118,11 +128,13 @@ def _may_be_log(file: str) -> bool:
     """A file that is named as JSON and is broken may be one, so it is not passed over."""
     if not os.path.isfile(file):
         return False
+    if is_yaml_cassette(file):
+        return True
     named_as_json = any(suffix.lower() in JSON_SUFFIXES for suffix in Path(file).suffixes)
     formats = known_formats()
     try:
         return any(
-            log_format is not None or is_trace(entry.value) or opens_a_recording(entry.value)
+            log_format is not None or is_recorded(entry.value)
             for _, value in islice(read_json_values(file), None if named_as_json else 1)
             for entry, log_format in entries_in(value, file, formats)
         )

@@ -44,14 +44,16 @@ class Tally:
         self.unknown.update(unknown)
         self.runs_with_unknown += bool(unknown)
 
-    def add_recording(self, recording: Recording) -> None:
+    def add_recording(self, recording: Recording, name: str = RECORDING) -> None:
         """Counts its runs, and notes what it lacks."""
-        self.formats[RECORDING] += 0
+        self.formats[name] += 0
         grouping = grouped(recording)
         for run in grouping.runs:
             asked = [each for id, each in run.placed.items() if id not in grouping.retried]
-            self.add_run(RECORDING, len(asked), sum(len(each.reply.calls) for each in asked))
-        if recording.lacks:
+            self.add_run(name, len(asked), sum(len(each.reply.calls) for each in asked))
+        if recording.lacks and name != RECORDING:
+            self.lacks.append(f"Only HTTP is judged: {recording.lacks}.")
+        elif recording.lacks:
             self.lacks.append(f"It is a recording of an earlier format: {recording.lacks}.")
         if recording.incomplete:
             self.lacks.append(f"The recording is incomplete: {recording.incomplete}.")

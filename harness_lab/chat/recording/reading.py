@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from typing import Any
 
+from harness_lab.chat.recording.captures import capture_format_of, recording_from, values_in
 from harness_lab.chat.recording.events import EVENTS, End, Event, Http, Process, Program, Recording
 from harness_lab.core.errors import UsageError
-from harness_lab.core.files.json_values import OnBroken, read_json_values
+from harness_lab.core.files.json_values import OnBroken
 from harness_lab.core.files.reading import check_version
 from harness_lab.core.files.validation import InvalidData, validated
 from harness_lab.core.files.writing import FilePath
@@ -195,10 +196,12 @@ def _encloses_one_of(outer: Http, others: list[Http]) -> bool:
 
 
 def read_recordings(path: FilePath, on_broken: OnBroken | None = None) -> list[Recording]:
-    """Each program in the file. Lines of another kind are passed over."""
-    reader = Reader()
-    for number, value in read_json_values(path, on_broken):
+    """Each program, cassette or HAR in the file. Lines of another kind are passed over."""
+    reader, captured = Reader(), []
+    for number, value in values_in(path, on_broken):
         for line in value if isinstance(value, list) else [value]:
             if reader.takes(line, str(path)):
                 reader.add(line, f"{path}, line {number}")
-    return list(reader.recordings())
+            elif capture := capture_format_of(line):
+                captured.append(recording_from(line, capture, f"{path}, line {number}", on_broken))
+    return [*reader.recordings(), *captured]

@@ -107,6 +107,11 @@ def is_blank(path: str | os.PathLike[str]) -> bool:
         return not _decoded(head).strip() and not file.read(1)
 
 
+def start_of(path: str | os.PathLike[str]) -> str:
+    """The first few thousand characters, unpacked."""
+    return _decoded(_head(path, _HEAD_SIZES[0]))
+
+
 def _head(path: str | os.PathLike[str], size: int) -> bytes:
     with open(path, "rb") as file:
         if not file.peek(2).startswith(GZIP_MAGIC):
