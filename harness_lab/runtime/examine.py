@@ -19,7 +19,8 @@ async def examine(run: Run, recorder: Recorder, wait: Wait) -> tuple[Finding, ..
 
     The run is also judged in each of `recorder.other_modes`, and no code of the user's runs twice.
     """
-    own, done = recorder.mode, dict[object, Any]()
+    own = recorder.mode
+    done: dict[object, Any] = {}
     for mode in recorder.other_modes:
         # A check that failed or called a step has made this another run than an unchecked one.
         if mode.observes or not (recorder.aside.used or any(c.failed_checks for c in run.trace)):

@@ -19,8 +19,9 @@ def finding_at(
     surfaced_in: str | None,
     *,
     recovered: bool = False,
+    message: str | None = None,
 ) -> Finding:
-    """The finding for one exit check of one call."""
+    """The finding for one exit check of one call. `message` is the check's, where that is known."""
     return finding_from(
         failed.reason,
         failed.check,
@@ -30,7 +31,7 @@ def finding_at(
         channel=failed.channel,
         surfaced_in=surfaced_in,
         recovered=recovered,
-        message=failed.message,
+        message=message or failed.message,
     )
 
 

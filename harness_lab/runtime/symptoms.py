@@ -165,7 +165,9 @@ def _with_providers_word(finding: Finding, call: LiveCall) -> Finding:
 
 def _finding_of(call: LiveCall, surfaced_in: str, recovered: bool) -> Finding:
     if call.failed_checks:
-        return finding_at(call, call.failed_checks[-1], surfaced_in, recovered=recovered)
+        said = call.failure.message if call.failure and call.raised is None else None
+        failed = call.failed_checks[-1]
+        return finding_at(call, failed, surfaced_in, recovered=recovered, message=said)
     explains = call.recorder.mode.explains
     return Finding(
         True,

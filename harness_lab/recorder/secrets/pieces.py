@@ -31,6 +31,7 @@ class Pieces:
         self._adding = threading.Lock()
         # The environment whose secrets are among these.
         self.environment: object = None
+        self.patterns = ""
         # Rises whenever a text might be cut otherwise than before.
         self.version = 0
 

@@ -55,7 +55,7 @@ def without_secrets(text: str) -> str:
 def redactor_for_now() -> Callable[[str], str]:
     """`without_secrets` for many texts in a row. It is of no use once more has been withheld."""
     _withhold_the_environment()
-    return _redactor(os.environ.get(PATTERNS_VARIABLE, ""), _withheld, _withheld.version)
+    return _redactor(_withheld.patterns, _withheld, _withheld.version)
 
 
 @lru_cache(maxsize=1)
@@ -119,7 +119,7 @@ def _withhold_the_environment() -> None:
     for name, value in os.environ.copy().items():
         for secret in _secrets_of_variable(name, value):
             withhold(secret)
-    _withheld.environment = seen
+    _withheld.environment, _withheld.patterns = seen, os.environ.get(PATTERNS_VARIABLE, "")
 
 
 @lru_cache(maxsize=1024)

@@ -112,11 +112,12 @@ class Harness:
         # The checks of other modes have deadlines, which a close look could make a step miss.
         is_first = mode is BARE and not self.meter.runs_of_case
         self.meter.start_run()
-        listen_for_effects()
+        allows_effects = self.allows_effects or allowed_by_environment()
+        if self.meter.is_capped or not allows_effects:
+            # An audit hook slows the whole process, for good.
+            listen_for_effects()
         listen_for_model_calls()
-        with RunGuard(
-            self.meter, allows_effects=self.allows_effects or allowed_by_environment()
-        ) as guard:
+        with RunGuard(self.meter, allows_effects=allows_effects) as guard:
             self._call_fixture("setup", self.setup, own_case, guard)
             try:
                 run = stopping_effects(guard, work, look_closely=is_first)

@@ -124,6 +124,8 @@ def first_new_finding(
     run: Run, clean: CleanRun, noise: Sequence[Diagnosis] = ()
 ) -> Diagnosis | None:
     """The first finding beyond the refusals and retries that the clean run has too."""
+    if not run.findings:
+        return None
     if not clean.expected and not noise:
         return next(iter(run.faults), None)
     seen: Counter[object] = Counter()

@@ -66,7 +66,12 @@ def _in_mode(run: Run | None, mode: Mode) -> Run | None:
 
 
 def _may_need_answer(run: Run | None) -> bool:
-    return run is not None and all(map(is_routine, run.faults[:1]))
+    if run is None:
+        return False
+    for finding in run.findings:
+        if finding.severity == "fault":
+            return is_routine(finding)
+    return True
 
 
 def _followers(run: Run, injection: Injection, modes: list[Mode]) -> Iterator[tuple[Mode, Run]]:

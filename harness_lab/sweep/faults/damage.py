@@ -55,14 +55,14 @@ def apply_operator(
     that none is favoured for being easy to check. A path to a part that it cannot act on leaves
     the pick among the parts inside.
     """
-    if not _is_as_on_the_clean_run(value, context):
+    if len(context.samples) != 1 or not _is_as_on_the_clean_run(Snapshot(value), context):
         withhold_secrets_in(value)
     return _first_damage(operator, value, context, aim)
 
 
-def _is_as_on_the_clean_run(value: Any, context: FaultContext) -> bool:
-    """Then its secrets were withheld before the trials. Only a step's one call is worth a look."""
-    return len(context.samples) == 1 and context.samples[0].identical_to(Snapshot(value))
+def _is_as_on_the_clean_run(value: Snapshot, context: FaultContext) -> bool:
+    """Then its secrets were withheld before the trials."""
+    return bool(context.samples) and context.samples[0].identical_to(value)
 
 
 def _first_damage(operator: Operator, value: Any, context: FaultContext, aim: Aim) -> Damage | None:
@@ -95,14 +95,16 @@ class Search:
         return damage
 
     def damage(self, operator: Operator, value: Any, context: FaultContext) -> Damage | None:
-        now = Snapshot([value])
+        now = Snapshot(value)
         if self._last is not None and self._last[0].identical_to(now):
             known = self._last[1]
             # Anything but text may have been changed by the harness since, so it is made anew.
             if type(known.value) is str:
                 return known
             return _damage_at(operator, value, known.path, part_at(value, known.path), context)
-        damage = apply_operator(operator, value, context)
+        if not _is_as_on_the_clean_run(now, context):
+            withhold_secrets_in(value)
+        damage = _first_damage(operator, value, context, None)
         self._last = damage and (now, damage)
         return damage
 
