@@ -7,7 +7,6 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from harness_lab.core.records.run import withhold_secrets_of
 from harness_lab.core.records.trace import Trace
 from harness_lab.core.values.snapshot import Snapshot
 from harness_lab.recorder.secrets.scrubbing import json_scrubber
@@ -97,7 +96,6 @@ class TaskRunner:
             # The alarm may be that of one mode, and the others still have trials.
             run = self._harness.run(Snapshot(case), BARE)
             self._meter.take_counts()
-        withhold_secrets_of(run, healthy=True)
         reach = reach_of(self._harness, Snapshot(case), job.faults, job.coverage)
         points = plan_case(
             run.trace, job.faults, job.coverage, task.seed, task.case, foreign, reach

@@ -84,8 +84,6 @@ def calibrate(harness: Harness, case: Snapshot, modes: Iterable[Mode]) -> Calibr
         )
     by_mode = {mode.name: run_once(mode) for mode in modes}
     healthy = [(run, answer) for run, answer in [*probes, *by_mode.values()] if is_healthy(run)]
-    if healthy and healthy[0][0] is not probes[0][0]:
-        withhold_secrets_of(healthy[0][0], healthy=True)
     expected: Counter[Event] = Counter()
     for run, answer in healthy:
         if isinstance(answer, Unreadable):

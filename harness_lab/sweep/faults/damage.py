@@ -55,14 +55,8 @@ def apply_operator(
     that none is favoured for being easy to check. A path to a part that it cannot act on leaves
     the pick among the parts inside.
     """
-    if len(context.samples) != 1 or not _is_as_on_the_clean_run(Snapshot(value), context):
-        withhold_secrets_in(value)
+    withhold_secrets_in(value)
     return _first_damage(operator, value, context, aim)
-
-
-def _is_as_on_the_clean_run(value: Snapshot, context: FaultContext) -> bool:
-    """Then its secrets were withheld before the trials."""
-    return bool(context.samples) and context.samples[0].identical_to(value)
 
 
 def _first_damage(operator: Operator, value: Any, context: FaultContext, aim: Aim) -> Damage | None:
@@ -95,16 +89,14 @@ class Search:
         return damage
 
     def damage(self, operator: Operator, value: Any, context: FaultContext) -> Damage | None:
-        now = Snapshot(value)
+        now = Snapshot([value])
         if self._last is not None and self._last[0].identical_to(now):
             known = self._last[1]
             # Anything but text may have been changed by the harness since, so it is made anew.
             if type(known.value) is str:
                 return known
             return _damage_at(operator, value, known.path, part_at(value, known.path), context)
-        if not _is_as_on_the_clean_run(now, context):
-            withhold_secrets_in(value)
-        damage = _first_damage(operator, value, context, None)
+        damage = apply_operator(operator, value, context)
         self._last = damage and (now, damage)
         return damage
 
