@@ -43,7 +43,7 @@ from harness_lab.sweep.faults.code.reach import OUTSIDE_STEPS
 
 # In how many cases each step is broken to choose its checks, where a run is dear and where free.
 _DEPTH_IF_DEAR = 2
-_DEPTH_IF_FREE = 10
+_DEPTH_IF_FREE = 4
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -63,6 +63,7 @@ class Request:
     workers: int | None
     max_trials: int | None
     audit: bool
+    audit_if_free: bool
 
 
 def advise(bench: Bench, request: Request) -> Advice:
@@ -108,7 +109,7 @@ def advise(bench: Bench, request: Request) -> Advice:
         result = confirmed(proving, before, choice.foreseen | choice.late)
         canaries, hardened = _hardened(proving, before, result, {} if is_recorded else rule_set)
         audit = None
-        if request.audit or not (is_dear or request.layers or share):
+        if request.audit or (request.audit_if_free and not (is_dear or request.layers or share)):
             taken = [*result.closes, *canaries]
             audit = _audit(bench, proving, before, taken, faults)
     steps = _worst_first(list(_steps(before, result, hardened, cases)), before, cases)

@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 @click.option(
     "--audit",
     is_flag=True,
-    help="Also find your checks that add nothing. Default: only where runs call no model.",
+    help="Also find your checks that add nothing. This takes many more runs.",
 )
 @click.option(
     "--max-trials",
@@ -82,6 +82,7 @@ def command(
         workers=options["workers"],
         max_trials=options["max_trials"],
         audit=options["audit"],
+        audit_if_free=verbose or bool(json_file),
     )
     bench = load_bench(target, options["checks"])
     with muted() as terminal, capped(bench, terminal, options) as limited:

@@ -52,12 +52,13 @@ def _together(advice: Advice) -> Iterator[str]:
     for stand_in, section in ((False, "persistent"), (True, "stand_in")):
         before = advice.counts(advice.before, stand_in=stand_in)
         after = advice.counts(advice.after, stand_in=stand_in)
-        if before["scored"]:
-            yield (
-                f"With {checks}, the layer is named for {after['localized']} of "
-                f"{after['scored']} {faults_of(section, advice.is_recorded)}. "
-                f"It was {before['localized']}."
-            )
+        named = (
+            f"{after['localized']} of {after['scored']} {faults_of(section, advice.is_recorded)}"
+        )
+        if before["scored"] and not advice.proofs:
+            yield f"The layer is named for {named}, and no check was found that adds to that."
+        elif before["scored"]:
+            yield f"With {checks}, the layer is named for {named}. It was {before['localized']}."
             checks = "them"
     others = counted(len(advice.proof_cases), "other case") if advice.proof_cases else "the same"
     passing = " Every clean run passes them." if advice.proofs else ""
