@@ -159,6 +159,7 @@ def brief(n):
         f"You run on {KERNEL}.",
         f"Today is {TODAY:%A, %d %B %Y}.",
         f"Session {BOOT}.",
+        f"You work in {os.getcwd()}.",
     ])
 
 @hl.layer("tool", step="refund")
@@ -188,7 +189,9 @@ def test_advice_pins_nothing_of_the_machine_the_day_or_the_process(cli, monkeypa
     _, advice = advice_on(cli, shop("here"), "--faults", "cut_text", "-o", "checks.json")
     assert "Never promise a refund." in json.dumps(advice["advice"])
     written = Path("checks.json").read_text()
-    assert [word for word in ("You run on", "Today is", "Session") if word in written] == []
+    assert [
+        word for word in ("You run on", "Today is", "Session", "You work") if word in written
+    ] == []
 
     monkeypatch.setenv("K", "Darwin 23.1")
     monkeypatch.setenv("D", "45")

@@ -13,7 +13,9 @@ from typing import Any
 from harness_lab.analysis.advise.candidates import Candidate, Views
 from harness_lab.analysis.compare.edits import LOOPBACK, Edit
 from harness_lab.analysis.compare.run_facts import is_fact_of_the_run
+from harness_lab.checks.rules.call_view import CallView, texts_at
 from harness_lab.checks.rules.kinds.lines import Lines
+from harness_lab.checks.rules.selectors import lines_of
 from harness_lab.checks.rules.turned_down import was_turned_down
 from harness_lab.core.records.recorded import RunFacts
 from harness_lab.core.records.trace import Call, Trace
@@ -112,12 +114,21 @@ def holding_on(candidates: Iterable[Candidate], healthy: Views) -> Iterator[Cand
             objection = candidate.objection_to(view)
             if objection is None or (objection.severity != "fault" and was_turned_down(view)):
                 continue
-            rule = candidate.rule
-            if not isinstance(rule, Lines) or not isinstance(looser := rule.loosened(view), Lines):
+            if not isinstance(rule := candidate.rule, Lines):
                 break
-            # One more template would pin the new text as well.
-            if len(looser.templates) > len(rule.templates):
+            candidate = candidate.with_rule(trimmed := _with_shared_lines(rule, view))
+            if not all(trimmed.templates) or candidate.objection_to(view):
                 break
-            candidate = candidate.with_rule(looser)
         else:
             yield candidate
+
+
+def _with_shared_lines(rule: Lines, view: CallView) -> Lines:
+    """The template that is nearest to each text keeps only the lines that the text has."""
+    templates = list(rule.templates)
+    for _, text in texts_at(view, rule.at):
+        present = set(lines_of(text))
+        shared = [[line for line in template if line in present] for template in templates]
+        nearest = max(range(len(shared)), key=lambda at: len(shared[at]))
+        templates[nearest] = shared[nearest]
+    return rule.model_copy(update={"templates": templates, "exact": False})
