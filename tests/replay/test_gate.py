@@ -66,6 +66,13 @@ def test_a_run_that_crashes_is_never_taken_as_expected(desk):
     assert not (desk.folder / "agent.expected.jsonl").exists()
 
 
+def test_a_recorded_crash_is_no_good_run_though_it_happens_again(project):
+    project.write("desk.py", (project.folder / "desk.py").read_text() + "\nraise KeyError(1)\n")
+    project.cli("watch", "-o", "agent.jsonl", "--", *project.command)
+    reasons = [row["reason"] for row in project.replay(exits=3).found["not_judged"]]
+    assert "recorded_crash" in reasons
+
+
 def test_a_call_that_was_never_recorded_does_not_pass_even_if_the_program_hides_it(desk):
     hidden = "    try:\n        post('/v1/embeddings', {'input': 'a'})\n    except OSError: pass\n"
     desk.edit("    messages = [", f"{hidden}    messages = [")

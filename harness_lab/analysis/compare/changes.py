@@ -123,6 +123,7 @@ class Reason(StrEnum):
     INCOMPLETE = "incomplete"
     NO_MATCH = "no_match"
     OUT_OF_DATE = "out_of_date"
+    CRASHED = "recorded_crash"
     NOTHING_EXPECTED = "nothing_expected"
 
 

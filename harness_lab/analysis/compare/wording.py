@@ -90,6 +90,7 @@ _WHY = {
     Reason.INCOMPLETE: "the recording is incomplete",
     Reason.NO_MATCH: "it is not clear which recorded reply is due",
     Reason.OUT_OF_DATE: "what is expected is out of date",
+    Reason.CRASHED: "the recorded program crashed, so it is no good run",
     Reason.NOTHING_EXPECTED: "the command writes this, and nothing says what it wrote before",
 }
 _SECOND_RECORDING = "record the good code a second time, and give that with --good"
@@ -108,6 +109,7 @@ _SETTLED_BY = {
     Reason.INCOMPLETE: ("record again",) * 2,
     Reason.NO_MATCH: ("ask the model again with --live",) * 2,
     Reason.OUT_OF_DATE: ("give --update",) * 2,
+    Reason.CRASHED: ("record a run that ends well",) * 2,
     Reason.NOTHING_EXPECTED: ("run the good code with --update",) * 2,
 }
 

@@ -25,8 +25,8 @@ def recordings_at(path: FilePath) -> list[Recording]:
     if found := [each for each in read_recordings(path) if each.exchanges]:
         return found
     raise UsageError(
-        f"{path}: it holds no recorded HTTP call to replay. Traces of earlier releases lack "
-        f"the raw requests; record with `harness-lab watch -o {path} -- COMMAND`"
+        f"{path}: it holds no HTTP call to replay: the program made none, or these are traces. "
+        f"Record with `harness-lab watch -o {path} -- COMMAND`"
     )
 
 

@@ -153,6 +153,8 @@ class Gate:
         set_aside_what_a_tie_explains(result, self.recording)
         result.not_judged += self._out_of_date(result)
         result.not_judged += self._unexpected_effects(verdict.replayed.recording)
+        if self.expected.replay is None and (crash := _crash_in(self.recording)):
+            result.not_judged.append(set_aside(Reason.CRASHED, True, detail=crash.described))
         result.notes += self._notes(verdict.replayed)
         return verdict
 
