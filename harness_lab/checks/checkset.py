@@ -7,36 +7,13 @@ from collections.abc import Callable, Collection, Container, Iterable, Iterator,
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
+from harness_lab.checks.overriding import without_overridden
 from harness_lab.checks.settings import compile_settings
 from harness_lab.core.errors import UsageError, unknown_name
 from harness_lab.core.records.check import Check, RunCheck, run_check
 from harness_lab.core.records.run import Run
 from harness_lab.core.records.step import Step
 from harness_lab.core.values.describe import brief
-
-
-class AutomaticCheck(RunCheck):
-    """Gives way to a declared or learned check of the same name, which may allow more."""
-
-    __slots__ = ()
-
-
-class FallbackCheck(RunCheck):
-    """Gives way to any other check of the same name, an automatic one too."""
-
-    __slots__ = ()
-
-
-def without_overridden(checks: Iterable[RunCheck]) -> tuple[RunCheck, ...]:
-    """Automatic checks come last, since the user's own know more about the cause."""
-    given = list(checks)
-    held = {check.rule for check in given if not isinstance(check, FallbackCheck)}
-    listed = [c for c in given if not (isinstance(c, FallbackCheck) and c.rule in held)]
-    declared = [check for check in listed if not isinstance(check, AutomaticCheck)]
-    names = {check.rule for check in declared}
-    automatic = {check.rule: check for check in listed if check.rule not in names}
-    return (*declared, *automatic.values())
-
 
 # Rules are imported on first use, since they need pydantic and a schema validator.
 if TYPE_CHECKING:

@@ -5,10 +5,11 @@ from functools import partial
 from typing import Any
 
 from harness_lab.checks.answers import ended_well
-from harness_lab.checks.checkset import AutomaticCheck, CheckSet
+from harness_lab.checks.checkset import CheckSet
 from harness_lab.checks.decoding import results_decoded
 from harness_lab.checks.doubled_turns import doubled_turn
 from harness_lab.checks.loops import no_loop
+from harness_lab.checks.overriding import AutomaticCheck
 from harness_lab.core.records.check import RunCheck
 
 

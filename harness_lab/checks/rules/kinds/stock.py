@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from pydantic import model_validator
 
-from harness_lab.checks.checkset import FallbackCheck
+from harness_lab.checks.overriding import FallbackCheck
 from harness_lab.checks.rules.call_view import CallView
 from harness_lab.checks.rules.rule import Rule, Verdict
 from harness_lab.checks.rules.rule_set import RuleSet
