@@ -110,6 +110,8 @@ class Trials:
         if self.plan.get("names_sources"):
             modules = list(sys.modules.values())
             files = {getattr(each, "__dict__", {}).get("__file__") for each in modules}
+            # By now the script has lost its `__file__`.
+            files.add(getattr(sys.modules["__main__"].__loader__, "path", None))
             own = [os.path.abspath(f) for f in files if isinstance(f, str) and is_users(f)]
             self.ask("sources", files=own)
 

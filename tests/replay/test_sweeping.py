@@ -187,6 +187,15 @@ def test_code_faults_keep_to_the_changed_lines(desk):
     assert (desk.folder / "desk.py").read_text() == source
 
 
+def test_a_journal_does_not_outlast_an_edit_of_the_script(desk):
+    script = "hl.load_bench('agent.jsonl', command=sys.argv[1:]).sweep"
+    script += "(faults='double_effect', journal='j', resume=True)"
+    sweep = [sys.executable, "-c", f"import sys, harness_lab as hl; {script}", *desk.command]
+    subprocess.run(sweep, check=True)
+    desk.edit("Keep each reply short.", "Keep it short.")
+    assert "desk.py" in subprocess.run(sweep, capture_output=True, text=True).stderr
+
+
 def test_workers_and_the_journal_take_a_recording(desk):
     flags = ["--faults", "raise", "--layers", "tool", "--workers", "2", "--json", "r.json"]
     done = desk.cli("sweep", "agent.jsonl", *flags, "--resume", "--", *desk.command)
