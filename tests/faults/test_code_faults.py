@@ -80,7 +80,12 @@ def test_the_rate_is_apart_and_all_leaves_code_out(cli, app):
     code = both["summary_code"]["contract"]
     assert 0 < code["localized_without_crash"] < code["scored_without_crash"] < code["scored"]
     assert code["unscored"] > 0
-    for text in (done.stdout, Path("r.md").read_text(), Path("r.html").read_text()):
+    screen = " ".join(done.stdout.split())
+    assert f"of {code['scored']} bugs planted in your source" in screen
+    calm = f"{code['localized_without_crash']} of the {code['scored_without_crash']}"
+    assert f"{calm} that cause no crash" in screen
+    assert "rows[" in screen
+    for text in (Path("r.md").read_text(), Path("r.html").read_text()):
         assert f"{code['localized']}/{code['scored']}" in text
         assert "that crash nothing" in text
         assert "rows[" in text
