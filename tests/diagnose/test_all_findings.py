@@ -25,7 +25,7 @@ def test_one_alarm_hides_no_other(diagnose):
     assert found.first["findings"][0]["repeats"] == 56
     assert [d["tool_calls"] for d in found.all] == [30, 2]
     assert found.all[1]["findings"] == []
-    assert "also         model, turn 21: " in found.text
+    assert "also         step model, turn 21: " in found.text
 
 
 def test_learned_checks_object_to_each_bad_result(diagnose, chat_checks):

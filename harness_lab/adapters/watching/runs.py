@@ -237,6 +237,21 @@ def _ending_of(recording: Recording, run: RecordedRun) -> Iterator[Call]:
         yield call
 
 
+def agents_of(run: Run) -> dict[str, str]:
+    """The name of the agent behind each step. A tool is that of the agent which asked last."""
+    agents: dict[str, str] = {}
+    asking: dict[str, str] = {}
+    for call in run.trace:
+        if call.recorded and call.recorded.agent:
+            asking[call.name.agent] = call.recorded.agent
+        if call.name.kind and call.name.agent in asking:
+            known = agents.setdefault(call.step, asking[call.name.agent])
+            if known != asking[call.name.agent]:
+                # After a handoff, two agents share the step.
+                agents[call.step] = ""
+    return agents
+
+
 def question_of(run: Run) -> str | None:
     """What the user knows a run by: their first words, or the test's name."""
     if isinstance(run.case, LoggedCase):

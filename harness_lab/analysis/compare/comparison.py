@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import count
 
-from harness_lab.adapters.watching.runs import RecordedRun, question_of
+from harness_lab.adapters.watching.runs import RecordedRun, agents_of, question_of
 from harness_lab.analysis.compare.cases import (
     PROGRAM,
     Cases,
@@ -20,7 +20,7 @@ from harness_lab.analysis.compare.evidence import Evidence, GoodRuns
 from harness_lab.analysis.compare.harmless import fingerprints_of
 from harness_lab.analysis.compare.held import unreadable_steps, without_what_is_beneath
 from harness_lab.analysis.compare.incident import Incident, SetAside
-from harness_lab.analysis.compare.incidents import incidents_in, set_aside_in
+from harness_lab.analysis.compare.incidents import case_of, incidents_in, set_aside_in
 from harness_lab.analysis.compare.lost_history import lost_history
 from harness_lab.analysis.compare.same_cases import judged_runs, variation_in
 from harness_lab.analysis.compare.variation import Variation
@@ -274,11 +274,16 @@ def _changed_packages(good: Sequence[Run], new: Sequence[Run]) -> dict[str, tupl
 
 
 def _placed(incident: Incident, positions: list[int], new: Sequence[Run]) -> Incident:
-    examples = tuple(replace(e, run=positions[e.run]) for e in incident.examples)
+    placed = [(e, positions[e.run]) for e in incident.examples]
+    examples = tuple(
+        replace(e, run=at, question=question_of(new[at]), case=case_of(new[at])) for e, at in placed
+    )
+    agents = (agents_of(new[e.run]).get(str(incident.step)) for e in examples)
     calls = (c for e in examples for c in new[e.run].trace if c.step == incident.step)
     return replace(
         incident,
         examples=examples,
+        agent=incident.agent or next(filter(None, agents), None),
         source=incident.source or next((call.source for call in calls if not call.recorded), None),
         consequences=tuple(_placed(each, positions, new) for each in incident.consequences),
     )

@@ -18,6 +18,7 @@ class Example:
     before, after: short descriptions of the part that changed.
     question: the user's first words in that run, or its test.
     whole: the two values uncut, for a report to draw. It is not stored.
+    case: a short description of the run's input, where it has no question. It is not stored.
     """
 
     run: int
@@ -29,9 +30,10 @@ class Example:
     field: str | None = None
     question: str | None = None
     whole: tuple[Any, Any] | None = dataclasses.field(default=None, compare=False, repr=False)
+    case: str | None = dataclasses.field(default=None, compare=False)
 
     def to_dict(self) -> dict[str, Any]:
-        names = (each.name for each in dataclasses.fields(self) if each.name != "whole")
+        names = (each.name for each in dataclasses.fields(self) if each.compare)
         return {name: getattr(self, name) for name in names}
 
 
@@ -73,6 +75,8 @@ class Incident:
     detail: str = ""
     # Its id from before a culprit settled its layer.
     known_as: str = ""
+    # How many of its runs differ here only in other ways than `what` says.
+    otherwise: int = 0
 
     @property
     def id(self) -> str:
@@ -89,7 +93,7 @@ class Incident:
         row["examples"] = [example.to_dict() for example in self.examples]
         row["consequences"] = [incident.to_dict() for incident in self.consequences]
         row["culprits"] = [culprit.to_dict() for culprit in self.culprits]
-        del row["fingerprints"], row["detail"], row["known_as"]
+        del row["fingerprints"], row["detail"], row["known_as"], row["otherwise"]
         if self.good_of is None:
             for name in _OF_A_COMPARISON:
                 del row[name]

@@ -1,13 +1,14 @@
 """Groups the changes of many runs into incidents, one for each cause, and what is set aside."""
 
 import math
+import re
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from statistics import median
 from typing import NamedTuple
 
-from harness_lab.adapters.watching.runs import question_of
+from harness_lab.adapters.watching.runs import RecordedRun, question_of
 from harness_lab.analysis.compare.cases import is_program
 from harness_lab.analysis.compare.chance import Judged
 from harness_lab.analysis.compare.changes import ANY_KEY, Change, Delta, Reason, Signature, Standing
@@ -16,8 +17,11 @@ from harness_lab.analysis.compare.evidence import Evidence
 from harness_lab.analysis.compare.harmless import fingerprints_of
 from harness_lab.analysis.compare.incident import MOST_EXAMPLES, Example, Incident, SetAside
 from harness_lab.analysis.compare.wording import field_of, no_arguments, sentence_for, set_aside
+from harness_lab.chat.tasks import LoggedCase
+from harness_lab.core.records.run import Run
 from harness_lab.core.records.step_name import INSTRUCTIONS, OUTPUT, StepKind
 from harness_lab.core.values.compare import Difference
+from harness_lab.core.values.describe import brief
 from harness_lab.core.values.differences import CHANGE_WIDTH, both_sides
 from harness_lab.core.values.paths import Path
 
@@ -192,11 +196,11 @@ def _unverified(seen: list[_Seen]) -> int:
 
 def _incident(seen: list[_Seen], of: int, evidence: Evidence) -> Incident:
     signature, matching, is_one_way = _commonest(seen)
-    shown = {each.run.new_at: each for each in reversed(matching)}
-    firsts = [shown[at] for at in sorted(shown)]
+    firsts = _first_in_each_run(matching, seen)
     first = firsts[0].change
     field = field_of(first, signature.path)
-    runs = len({each.run.new_at for each in seen if not is_program(each.run.new)})
+    runs = len(_runs_of(seen))
+    otherwise = runs - len(_runs_of(matching) or _runs_of(seen))
     good_of, examples = sum(not is_program(run) for run in evidence.good.runs), firsts
     if first.delta.kind == "case":
         runs, of = len(seen), of + len(seen)
@@ -208,7 +212,7 @@ def _incident(seen: list[_Seen], of: int, evidence: Evidence) -> Incident:
         signature.layer,
         signature.step,
         field,
-        sentence_for(first, field, one_way=is_one_way),
+        sentence_for(first, _at_any_position(field, matching), one_way=is_one_way),
         runs,
         of,
         _source_of(first, firsts[0].run),
@@ -219,7 +223,34 @@ def _incident(seen: list[_Seen], of: int, evidence: Evidence) -> Incident:
         suspects=first.suspects,
         agent=_agent_of(firsts[0]),
         detail=first.edits[0].anchor if evidence.is_held and _is_of_instructions(first) else "",
+        otherwise=otherwise,
     )
+
+
+def _runs_of(seen: Iterable[_Seen]) -> set[int]:
+    return {each.run.new_at for each in seen if not is_program(each.run.new)}
+
+
+def _first_in_each_run(matching: list[_Seen], seen: list[_Seen]) -> list[_Seen]:
+    """The best examples first: those where no earlier call differs in another way."""
+    earliest = {each.run.new_at: each.change.delta for each in reversed(seen)}
+
+    def rank(each: _Seen) -> tuple[bool, int]:
+        return each.change.delta.new is not earliest[each.run.new_at].new, each.run.new_at
+
+    return sorted({each.run.new_at: each for each in reversed(matching)}.values(), key=rank)
+
+
+def _at_any_position(field: str | None, matching: list[_Seen]) -> str | None:
+    """A position in a list is named only if every run differs there."""
+    runs_at: dict[Path, set[int]] = defaultdict(set)
+    for run, change, _ in matching:
+        path = change.delta.difference.path
+        runs_at[tuple(key for key in path if isinstance(key, int))].add(run.new_at)
+    everywhere = set().union(*runs_at.values())
+    if field is None or all(runs == everywhere for runs in runs_at.values()):
+        return field
+    return re.sub(r"\[\d+\]", "[*]", field)
 
 
 def _commonest(seen: list[_Seen]) -> tuple[Signature, list[_Seen], bool]:
@@ -233,19 +264,43 @@ def _commonest(seen: list[_Seen]) -> tuple[Signature, list[_Seen], bool]:
     # On a tie, the first one seen. Of doubled turns, the user's are the easiest to picture.
     place = max(places, key=lambda p: (places[p], p.kind == "history", -_ROLE_ORDER.get(p.path, 2)))
     best = max((key for key in counts if key._replace(manner="") == place), key=counts.__getitem__)
-    return best, having[best], counts[best] >= _NEARLY_ALL * places[place]
+    if counts[best] >= _NEARLY_ALL * places[place] or best.kind in ("history", "calls", "crash"):
+        return best, having[best], True
+    alike = {id(each) for key in having if key._replace(manner="") == place for each in having[key]}
+    return best, [each for each in seen if id(each) in alike], False
 
 
 def _merged_shapes(seen: list[_Seen]) -> dict[Path, Path]:
-    """Paths that differ in one key before their last are those of a map's entries."""
-    shapes = {each.change.delta.shape for each in seen}
-    around = Counter((*s[:at], ANY_KEY, *s[at + 1 :]) for s in shapes for at in range(len(s) - 1))
-    merged = {}
-    for shape in shapes:
-        options = [(*shape[:at], ANY_KEY, *shape[at + 1 :]) for at in range(len(shape) - 1)]
-        best = max(options, key=around.__getitem__, default=shape)
-        merged[shape] = best if around[best] > 2 else shape
-    return merged
+    """Paths that differ in one key are those of a map's entries.
+
+    They may also be a record's fields. So it takes three of them with a key that is not the last,
+    or else keys that come and go between runs.
+    """
+    runs: dict[Path, set[int]] = defaultdict(set)
+    for each in seen:
+        runs[each.change.delta.shape].add(each.run.new_at)
+    entries: dict[Path, list[Path]] = defaultdict(list)
+    for shape in runs:
+        for wild in _with_a_wildcard(shape):
+            entries[wild].append(shape)
+
+    def is_a_map(wild: Path) -> bool:
+        own = [runs[shape] for shape in entries[wild]]
+        come_and_go = max(map(len, own)) < len(set().union(*own))
+        if wild[-1] == ANY_KEY:
+            return len(own) > 2 and come_and_go
+        return len(own) > 2 or come_and_go
+
+    maps = {wild: len(own) for wild, own in entries.items() if is_a_map(wild)}
+    return {
+        shape: max(filter(maps.get, _with_a_wildcard(shape)), key=maps.__getitem__, default=shape)
+        for shape in runs
+    }
+
+
+def _with_a_wildcard(shape: Path) -> list[Path]:
+    places = range(len(shape)) if len(shape) > 1 else ()
+    return [(*shape[:at], ANY_KEY, *shape[at + 1 :]) for at in places]
 
 
 def _agent_of(seen: _Seen) -> str | None:
@@ -315,7 +370,14 @@ def _example(seen: _Seen) -> Example:
         field_of(change),
         question_of(run.good if delta.kind == "case" else run.new),
         delta.difference.sides,
+        case_of(run.good if delta.kind == "case" else run.new),
     )
+
+
+def case_of(run: Run) -> str | None:
+    """The input of a bench's run. That of a recorded or logged run is our own making."""
+    is_given = run.case is not None and not isinstance(run, RecordedRun)
+    return brief(run.case) if is_given and not isinstance(run.case, LoggedCase) else None
 
 
 def set_aside_in(runs: Iterable[Judged], standing: Standing, is_held: bool) -> Iterator[SetAside]:

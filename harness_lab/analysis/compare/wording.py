@@ -3,7 +3,7 @@
 from harness_lab.analysis.compare.changes import ANY_KEY, NOT_JUDGED, Change, Reason
 from harness_lab.analysis.compare.history import STARTED_OVER
 from harness_lab.analysis.compare.incident import SetAside
-from harness_lab.core.records.step_name import EXIT, OUTPUT, StepKind, StepName
+from harness_lab.core.records.step_name import EXIT, HISTORY, OUTPUT, StepKind, StepName
 from harness_lab.core.records.trace import Call
 from harness_lab.core.values.describe import brief
 from harness_lab.core.values.paths import Path, format_path
@@ -125,6 +125,7 @@ def set_aside(
 def sentence_for(change: Change, field: str | None = None, *, one_way: bool = True) -> str:
     """Without `one_way`, the part changes in one way here and in another there."""
     _, step, kind, path, manner = change.signature
+    step = step and _callee(step)
     call = change.delta.new or change.delta.old
     if kind == "case":
         return "a conversation of the good runs does not take place"
@@ -175,7 +176,8 @@ def _of_the_program(change: Change, call: Call, field: str | None) -> str:
 
 
 def _subject(change: Change) -> str:
-    _, step, kind, _, _ = change.signature
+    name, kind = StepName.of(str(change.delta.step)), change.delta.kind
+    step = _callee(str(name))
     if kind == "answer":
         return "the final answer"
     call = change.delta.call
@@ -190,17 +192,24 @@ def _subject(change: Change) -> str:
     if kind == "input":
         outer = call.parent
         if outer is not None:
-            return f"what {outer.step} gives {step}"
+            return f"what {_callee(outer.step)} gives {step}"
         since = (
-            f"between {earlier} and {step}"
+            f"between {_callee(earlier)} and {step}"
             if (earlier := change.delta.after_step)
             else f"before {step}"
         )
         return f"{since}, the input"
-    name = StepName.of(str(step))
-    return (
-        name.kind is StepKind.REQUEST and _REQUEST_PARTS.get(name.name)
-    ) or f"the output of {step}"
+    if name.kind is StepKind.REQUEST:
+        return _REQUEST_PARTS.get(name.name, name.in_words)
+    return name.in_words if name.kind is StepKind.MODEL else f"the output of {step}"
+
+
+def _callee(step: str) -> str:
+    """What is called in this step, as its user knows it."""
+    name = StepName.of(step)
+    if name.kind is StepKind.MODEL or name.is_like(HISTORY):
+        return "the model"
+    return f"the model with its {name.name}" if name.kind is StepKind.REQUEST else name.in_words
 
 
 def field_of(change: Change, shape: Path = ()) -> str | None:

@@ -1,10 +1,12 @@
 """What `harness-lab diagnose` says about one case."""
 
 from collections import Counter
+from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple
 
+from harness_lab.adapters.watching.runs import agents_of, question_of
 from harness_lab.analysis.diagnose.case_runs import CaseRun
 from harness_lab.analysis.diagnose.good_runs import Against
 from harness_lab.chat.logs.tally import counted_names
@@ -48,6 +50,9 @@ class CaseReport:
     findings: tuple[Finding, ...]
     tool_calls: int
     diff: Diff = _NO_DIFF
+    # For people to read, and not stored: the user's words, and the agent behind each step.
+    question: str | None = None
+    agents: Mapping[str, str] | None = None
 
     @property
     def first_fault(self) -> Finding | None:
@@ -108,7 +113,7 @@ def report_on(case: int, given: CaseRun, against: Against | None) -> tuple[CaseR
     elif status == "healthy" and (reason := _why_unjudged(given, against)):
         status, diagnosis = "cannot_judge", Diagnosis(None, message=f"cannot judge: {reason}")
     report = CaseReport(case, given.label, status, diagnosis, run.findings, given.tool_calls, diff)
-    return report, run
+    return replace(report, question=question_of(run), agents=agents_of(run)), run
 
 
 def _why_unjudged(given: CaseRun, against: Against | None) -> str | None:

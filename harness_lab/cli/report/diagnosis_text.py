@@ -10,6 +10,8 @@ from harness_lab.analysis.diagnose.diagnoses import Diagnoses
 from harness_lab.cli.report import tables
 from harness_lab.cli.report.incident_text import headline as incident_headline
 from harness_lab.cli.report.screen import Listing, Part, Row, notes
+from harness_lab.cli.report.step_titles import call_title, place_title
+from harness_lab.core.records.finding import Finding
 from harness_lab.core.values.describe import counted, shorten
 
 _MOST_CAUSES = 8
@@ -17,6 +19,7 @@ _CAUSES_IN_FULL = 2
 _MOST_OTHER_CAUSES = 3
 _MOST_SHOWN_IN_FULL = 20
 _MOST_OTHER_FINDINGS = 5
+_LONGEST_QUESTION = 80
 _FEW_CHANGES = 2
 _FEW_FINDINGS = 2
 _OTHER_STATUSES = {
@@ -63,7 +66,7 @@ def _cause(number: int, incident: Incident, reports: list[CaseReport]) -> list[s
     opening = f"{number}. In {incident.runs} of {incident.of} cases"
     report = _case_with(incident, reports) if number <= _CAUSES_IN_FULL else None
     if report is None:
-        place = incident.step or incident.layer or "no layer"
+        place = place_title(incident.step) if incident.step else incident.layer or "no layer"
         return [*gap, Row(f"{opening}: {place}: {incident.what}")]
     return [*gap, f"{opening}, such as {_case_line(report)}", *_in_brief(report)]
 
@@ -95,8 +98,14 @@ def _other_causes(reports: list[CaseReport]) -> Listing:
     for same in sorted(groups, key=lambda same: (same[0].status != "cannot_judge", -len(same))):
         items.append([f"In {counted(len(same), 'case')}, such as {_case_line(same[0])}"])
         for found in same[0].findings[:1]:
-            items[-1].append(Row(f"  {found.step or found.layer or 'the run'}: {found.message}"))
+            items[-1].append(Row(f"  {place_of(found, same[0])}: {found.message}"))
     return Listing("kind", items, _MOST_OTHER_CAUSES)
+
+
+def place_of(found: Finding, report: CaseReport, call: int | None = None) -> str:
+    if found.step is None:
+        return found.layer or "the run"
+    return call_title(found.step, (report.agents or {}).get(found.step), call)
 
 
 def _case_line(report: CaseReport) -> str:
@@ -136,9 +145,9 @@ def facts(report: CaseReport) -> list[tuple[str, str]]:
         return []
     culprit = diagnosis.layer
     if diagnosis.step is not None:
-        call = "" if diagnosis.call is None else f", call {diagnosis.call}"
-        culprit = f"{culprit} (step {diagnosis.step}{call})"
+        culprit = f"{culprit} ({place_of(diagnosis, report, diagnosis.call)})"
     rows = {
+        "asked": report.question and repr(shorten(report.question, _LONGEST_QUESTION)),
         "culprit": culprit,
         "suspects": ", ".join(diagnosis.suspects),
         "turn": diagnosis.turn,
@@ -157,7 +166,7 @@ def other_findings(report: CaseReport, most: int = _MOST_OTHER_FINDINGS) -> list
     lines = []
     for found in others[:most]:
         turn = f", turn {found.turn}" if found.turn else ""
-        place = f"{found.step or found.layer}{turn}: " if found.layer else ""
+        place = f"{place_of(found, report)}{turn}: " if found.layer else ""
         word = "also" if found.severity == "fault" else "unusual"
         lines.append(f"{word:<12} {place}{found.message}")
     if len(others) > len(lines):

@@ -3,10 +3,11 @@
 from collections.abc import Iterator, Sequence
 
 from harness_lab.analysis.compare.comparison import Comparison
-from harness_lab.analysis.compare.incident import Incident, SetAside
+from harness_lab.analysis.compare.incident import Example, Incident, SetAside
 from harness_lab.chat.logs.tally import first_few
 from harness_lab.cli.report.culprit_text import culprit_rows
 from harness_lab.cli.report.screen import Listing, Part, Row, next_step, notes, screen
+from harness_lab.cli.report.step_titles import agent_title, nth_call, place_title
 from harness_lab.core.records.step_name import StepKind, StepName
 from harness_lab.core.values.describe import counted, shorten
 
@@ -58,8 +59,22 @@ def _rows(rows: Sequence[SetAside]) -> list[list[str]]:
 
 
 def set_aside_line(row: SetAside) -> str:
-    place = " at ".join(filter(None, (row.step, None if row.field == "$" else row.field)))
-    return f"{place or 'The runs'}, in {counted(row.runs, 'run')}: {row.why}."
+    place = part_title(row.step, row.field) or "the runs"
+    return f"{place}, in {counted(row.runs, 'run')}: {row.why}."
+
+
+def part_title(step: str | None, field: str | None) -> str:
+    """Such as "tool find_order at $.total"."""
+    return " at ".join(filter(None, (step and place_title(step), None if field == "$" else field)))
+
+
+def run_title(example: Example) -> str:
+    """By the user's question, or else by its input. A number is the last resort."""
+    if example.question:
+        return repr(shorten(example.question, _WIDTH // 2))
+    if example.case:
+        return f"the run on {shorten(example.case, _WIDTH // 2)}"
+    return f"run {example.run}" if example.run >= 0 else f"good run {example.good_run}"
 
 
 def explained_line(result: Comparison) -> str:
@@ -97,7 +112,7 @@ def headline(incident: Incident) -> str:
         and incident.of == 1
     ):
         return text
-    text += f" in {incident.runs} of {incident.of} runs"
+    text += f" in {incident.runs - incident.otherwise} of {incident.of} runs"
     if incident.good_of is None:
         return text
     return f"{text}, and in {incident.good_runs} of {incident.good_of} before"
@@ -108,27 +123,20 @@ def details(
 ) -> Iterator[tuple[str, str]]:
     """Where it is, an example, and what followed, each with its label."""
     examples = incident.examples if verbose else incident.examples[:1]
-    is_named = (
-        incident.agent
-        and not incident.agent.startswith('"')
-        and incident.agent not in str(incident.step)
-    )
-    where = [
-        is_named and f"agent {incident.agent}",
-        incident.step and f"step {incident.step}",
-        incident.source,
-    ]
+    where = [incident.step and place_title(incident.step, incident.agent), incident.source]
     if any(where):
         yield "where", ", ".join(str(each) for each in where if each)
+    if verbose and incident.step and StepName.of(incident.step).kind:
+        yield "step", incident.step
+    if incident.otherwise:
+        yield "also", f"it differs in another way in {counted(incident.otherwise, 'more run')}"
     if incident.suspects:
         yield "or", f"{' or '.join(incident.suspects)}, which the evidence cannot rule out"
     for example in examples:
         at = f" at {example.field}" if example.field not in (None, "$") else ""
-        call = "" if example.call is None else f", call {example.call}"
-        run = f"run {example.run}" if example.run >= 0 else f"good run {example.good_run}"
-        asked = repr(shorten(example.question, _WIDTH // 2)) if example.question else None
-        if incident.of > 1 or asked:
-            yield "example", f"{asked or run}{call}{at}"
+        if incident.of > 1 or example.question:
+            call = f", {nth_call(example.call)}" if example.call else ""
+            yield "example", f"{run_title(example)}{call}{at and ','}{at}"
         for name, text in (("before", example.before), ("after", example.after)):
             if text:
                 yield name, text if verbose else shorten(text, _WIDTH)
@@ -136,11 +144,11 @@ def details(
     if not verbose and len(followed) > _MOST_CONSEQUENCES:
         followed = [*followed[: _MOST_CONSEQUENCES - 1], followed[-1]]
     for effect in followed:
-        layer = f"{effect.layer}: " if effect.layer else ""
+        layer = f"{_layer(effect)}: " if effect.layer else ""
         yield (
             "then",
             f"{layer}{effect.what}"
-            + (f" in {counted(effect.runs, 'run')}" if effect.of > 1 else ""),
+            + (f" in {counted(effect.runs - effect.otherwise, 'run')}" if effect.of > 1 else ""),
         )
     if incident.unverified:
         replies = counted(incident.unverified, "recorded answer")
@@ -150,4 +158,7 @@ def details(
 
 
 def _layer(incident: Incident) -> str:
-    return incident.layer or "outside every step"
+    """With the agent, where it is not the main one."""
+    name = StepName.of(incident.step or "")
+    agent = name.agent and (incident.agent or ("a side call" if name.is_side_call else name.agent))
+    return (incident.layer or "outside every step") + (agent and f" ({agent_title(agent)})")

@@ -18,6 +18,7 @@ from harness_lab.cli.report.incident_text import (
     explained_line,
     headline,
     notes_of,
+    part_title,
     set_aside_line,
     verdict_of,
 )
@@ -124,7 +125,7 @@ def _diffs_in(change: Change, lines: list[int], mask: Mask) -> Iterator[Diff]:
     is_sent = delta.kind in ("sent", "history") or bool(
         call and call.stand_in and delta.kind == "output" and not delta.is_reply
     )
-    place = " at ".join(each for each in (delta.step, field) if each not in (None, "$") and each)
+    place = part_title(delta.step, field)
     _, old, new = delta.difference
     before, now = (_as_text(side, field, mask, type(old) is type(new)) for side in (old, new))
     # Redacting may have joined lines, or hidden the edit.

@@ -4,7 +4,7 @@ from harness_lab.adapters.replay.running import Replayed
 from harness_lab.analysis.compare.comparison import Comparison
 from harness_lab.analysis.replay.cases import Case
 from harness_lab.analysis.replay.gate import REPLAYS_OF_AN_UPDATE, Gate
-from harness_lab.cli.report.incident_text import headline, set_aside_line
+from harness_lab.cli.report.incident_text import headline, part_title, set_aside_line
 from harness_lab.cli.report.screen import Listing, Part, Row, next_step, screen
 from harness_lab.core.values.describe import counted
 from harness_lab.core.values.paths import format_path
@@ -18,7 +18,7 @@ def update_report(gate: Gate, result: Comparison, *, verbose: bool) -> list[str]
     runs = counted(result.counts["new"], "run")
     taken = [[f"  {headline(incident)}"] for incident in result.incidents]
     places = dict.fromkeys(
-        f"  {p.step} at {format_path(p.shape)}" for p in gate.expected.variation.places
+        f"  {part_title(p.step, format_path(p.shape))}" for p in gate.expected.variation.places
     )
     left = [[f"  {set_aside_line(row)}"] for row in result.not_judged if row.reason == "no_match"]
     parts: list[Part] = [

@@ -4,10 +4,11 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 from harness_lab.adapters.watching.launch import Watched
-from harness_lab.adapters.watching.runs import RecordedRun
+from harness_lab.adapters.watching.runs import RecordedRun, agents_of
 from harness_lab.chat.logs.tally import counted_names
 from harness_lab.chat.recording.runs import grouped
 from harness_lab.cli.report.screen import Listing, Part
+from harness_lab.cli.report.step_titles import place_title
 from harness_lab.core.records.finding import Finding
 from harness_lab.core.values.describe import counted, shorten
 
@@ -33,7 +34,7 @@ def watch_parts(
     if unread:
         calls_named = f"{counted(unread.total(), 'call')} that may be a model's"
         yield f"harness-lab: saw {calls_named}, and could not read: {counted_names(unread)}."
-    faults = Counter(_described(fault) for run in runs for fault in run.faults)
+    faults = Counter(_described(fault, run) for run in runs for fault in run.faults)
     lines = [
         [f"  {shorten(fault, 300)}" + (f" ({times} times)" if times > 1 else "")]
         for fault, times in faults.most_common()
@@ -57,8 +58,9 @@ def _health(watched: Watched, runs: Sequence[RecordedRun]) -> str:
     return f"the program exited with {watched.status}" if watched.status else "no fault"
 
 
-def _described(fault: Finding) -> str:
-    where = f"{fault.layer or 'no layer'}, {fault.step or 'the run'}"
+def _described(fault: Finding, run: RecordedRun) -> str:
+    place = place_title(fault.step, agents_of(run).get(fault.step)) if fault.step else "the run"
+    where = f"{fault.layer or 'no layer'}: {place}"
     return (
         f"{where} ({fault.source}): {fault.message}"
         if fault.source

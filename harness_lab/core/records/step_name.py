@@ -54,6 +54,19 @@ class StepName(NamedTuple):
         """Whether it only records something about another step, as `STEP@writes` does."""
         return "@" in self.name
 
+    @property
+    def in_words(self) -> str:
+        """Such as "tool book_flight", without the agent. A user's own step keeps its name."""
+        if self.kind is StepKind.TOOL:
+            return f"tool {self.name.removesuffix('@code')}"
+        if self.kind is StepKind.MODEL:
+            return f"the model's {self.name}"
+        if self.is_like(CUT_OFF):
+            return "what was cut off the history"
+        if self.kind is StepKind.REQUEST:
+            return f"the {self.name} sent to the model"
+        return f"the program's {self.name}" if self.kind is StepKind.PROGRAM else self.name
+
     def __str__(self) -> str:
         return ":".join(filter(None, (self.agent, self.kind, self.name)))
 
