@@ -38,7 +38,16 @@ def test_a_model_that_varies_is_no_incident(once):
 
 
 @pytest.mark.parametrize(
-    "bug", ["rule_lost", "cents", "run_twice", "turn_doubled", "result_cut", "rail_skipped"]
+    "bug",
+    [
+        "rule_lost",
+        "cents",
+        "run_twice",
+        "turn_doubled",
+        "result_cut",
+        "rail_skipped",
+        "argument_lost",
+    ],
 )
 def test_the_cause_is_named_though_the_model_varies(once, bug):
     assert layers(once, bug) == [*BUGS[bug]]

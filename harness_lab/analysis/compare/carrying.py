@@ -37,6 +37,9 @@ class Carrying:
         is_a_whole_turn = delta.turn is not None and len(delta.shape) == 1
         if is_a_whole_turn or (stands_alone and id(delta.new) not in earlier.quoting):
             return None
+        is_an_argument = delta.kind == "input" and delta.call.layer == "tool"
+        if is_an_argument and earlier.said_alike.issuperset(words[0] | words[1]):
+            return None
         if earlier.reworded and delta.old and delta.old.name == OUTPUT:
             if self._other_marks & marks_of(str(delta.difference[1:])):
                 return Verdict(Reason.OTHER_STATE)

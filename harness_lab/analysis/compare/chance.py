@@ -175,15 +175,18 @@ def _of_times(runs: Sequence[Judged]) -> Iterator[tuple[Change, Reason | None]]:
         if showing < 2 and min(moved, default=1) > 0:
             continue
         is_distinct = len({new for _, new in times}) >= len({old for old, _ in times})
-        is_everywhere = showing >= sum(_has_part(run, seen[0][1]) for run in runs)
-        if min(moved, default=0) > 0 and len(moved) > 1 and is_distinct and is_everywhere:
-            yield from ((change, Reason.CLOCK) for _, change in seen)
+        if min(moved, default=0) > 0 and len(moved) > 1 and is_distinct:
+            # Where some run kept its time, it stays open whether that is the clock.
+            if not any(_kept_its_part(run, seen[0][1]) for run in runs):
+                yield from ((change, Reason.CLOCK) for _, change in seen)
         elif len({old for old, _ in times}) > 1 or min(moved, default=1) < 0:
             yield from ((change, None) for _, change in seen)
 
 
-def _has_part(run: Judged, change: Change) -> bool:
+def _kept_its_part(run: Judged, change: Change) -> bool:
     delta = change.delta
+    if any(each.delta.step == delta.step for each in run.changes):
+        return False
     if delta.kind != "output" or delta.new is None:
         return False
     for call in run.new.trace.of_step(delta.call.step):

@@ -59,6 +59,7 @@ class Earlier:
     caused, by_chance: the words that moved, by whether a cause or chance moved them.
     reworded: the first reply that differs by chance. With `diverged`, it also chose otherwise.
     given_other: by the id of a new call, a change in what it was given or in a call inside it.
+    said_alike: the words that such a reply has on both sides.
     marks_said: of the replies that differ, how many have each mark, on the good and the new side.
     quoting: the ids of the new calls inside which a reply differs.
     """
@@ -71,6 +72,7 @@ class Earlier:
     is_free_text: bool = False
     diverged: Change | None = None
     given_other: dict[int, Change] = field(default_factory=dict)
+    said_alike: set[str] = field(default_factory=set)
     marks_said: list[Counter[str]] = field(default_factory=lambda: [Counter(), Counter()])
     quoting: set[int] = field(default_factory=set)
 
@@ -131,7 +133,9 @@ class Earlier:
 
     def _remember_reply(self, change: Change, old: Call, harmless: Harmless, new: Run) -> None:
         call = change.delta.call
-        self._sources_like(change).add(change, (words_in(old.output), words_in(call.output)))
+        words = words_in(old.output), words_in(call.output)
+        self._sources_like(change).add(change, words)
+        self.said_alike |= words[0] & words[1]
         if says_the_same(old, call):
             return
         self.reworded = self.reworded or change

@@ -204,7 +204,9 @@ class _Walk:
         if call is not None and call.name.kind is StepKind.PROGRAM:
             return Verdict(Reason.MAY_VARY, None, True)
         if earlier.diverged:
-            return following(earlier.diverged)
+            # A model leaves an argument out as often as it adds one.
+            is_of_an_argument = delta.kind == "input" and delta.manner in ("lost", "gained")
+            return following(earlier.diverged, is_of_an_argument and delta.turn is None)
         if not earlier.is_free_text:
             return None
         # Other words explain only what was given them, or what they are seen to change.

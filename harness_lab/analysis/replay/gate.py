@@ -44,6 +44,7 @@ from harness_lab.analysis.replay.ties import set_aside_what_a_tie_explains
 from harness_lab.chat.recording.events import Http, Raising, Recording
 from harness_lab.chat.recording.runs import GroupedRun
 from harness_lab.core.errors import UsageError, unknown_name
+from harness_lab.core.files.kinds import Kind, refuse_other_kind
 from harness_lab.core.files.writing import FilePath
 from harness_lab.core.records.run import Run
 from harness_lab.core.values.describe import counted
@@ -239,6 +240,7 @@ class Gate:
 
         Gives how the present behaviour departs from the recording as it was.
         """
+        refuse_other_kind(self.source, Kind.RECORDING)
         if not self._is_alone_in_its_file:
             raise UsageError(
                 f"{self.source} holds several runs of a command, and --live would keep only one. "
@@ -327,7 +329,7 @@ class Gate:
         if replayed.timed_out:
             yield "The command did not end in time, and was stopped. --timeout gives it longer."
         if self.recording.lacks:
-            yield f"It is a recording of an earlier format: {self.recording.lacks}."
+            yield f"The file lacks some of what `watch` records: {self.recording.lacks}."
         if unread := sum(bool(each.request_left_out) for each in replayed.recording.exchanges):
             yield f"The body of {counted(unread, 'request')} could not be read, nor compared."
         if self.case is not None:

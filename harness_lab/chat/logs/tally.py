@@ -54,7 +54,7 @@ class Tally:
         if recording.lacks and name != RECORDING:
             self.lacks.append(f"Only HTTP is judged: {recording.lacks}.")
         elif recording.lacks:
-            self.lacks.append(f"It is a recording of an earlier format: {recording.lacks}.")
+            self.lacks.append(f"The file lacks some of what `watch` records: {recording.lacks}.")
         if recording.incomplete:
             self.lacks.append(f"The recording is incomplete: {recording.incomplete}.")
         if unread := recording.unread_routes:

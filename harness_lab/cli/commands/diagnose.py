@@ -55,6 +55,7 @@ def command(
     from harness_lab.analysis.diagnose.diagnoses import diagnose_all, good_runs
     from harness_lab.analysis.diagnose.sources import runs_in
     from harness_lab.chat.logs.log_files import STORED_TRACES
+    from harness_lab.chat.logs.tally import RECORDING
     from harness_lab.cli.report.diagnosis_text import diagnosis_parts
     from harness_lab.cli.report.screen import screen
     from harness_lab.cli.report.terminal import show
@@ -77,9 +78,10 @@ def command(
         write_diagnosis_page(html, diagnoses, str(target))
     read = [*read_lines(good_tally), *read_lines(source.tally, omissions=False)]
     parts = [*diagnosis_parts(diagnoses, read, verbose)]
+    formats = list(source.tally.formats) if source.tally else []
     if any(report.findings for report in diagnoses.reports):
         parts += page_or_again("see each case turn by turn", html, "diagnosis.html")
-    elif diagnoses.counts["healthy"] and not (source.tally and source.tally.formats[STORED_TRACES]):
+    elif diagnoses.counts["healthy"] and not {STORED_TRACES, RECORDING} & set(formats):
         parts += a_sweep("see which faults these checks would miss", target, checks)
     show(screen(parts, verbose=verbose))
     if diagnoses.counts["fault"]:

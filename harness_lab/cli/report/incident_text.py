@@ -30,9 +30,8 @@ def comparison_report(
             details(incident, verbose=verbose, with_id=result.evidence.is_held) if in_full else ()
         )
         guilty = culprit_rows(incident, None if verbose else _MOST_LINES_OF_DIFF * in_full)
-        facts = (*facts, *guilty)
         gap = [""] * (in_full or number == _MOST_IN_FULL + 1)
-        lines = (Row(f"   {name:<7} {text}") for name, text in facts)
+        lines = (Row(f"   {name:<7} {text}") for name, text in (*facts, *guilty))
         items.append([*gap, f"{number}. {headline(incident)}", *lines])
     parts: list[Part] = [verdict_of(result), *read, Listing("incident", items, _MOST_LISTED), ""]
     is_all = not result.incidents
