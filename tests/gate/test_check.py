@@ -96,7 +96,7 @@ def test_a_results_file_serves_as_a_baseline(cli, check, harness):
 
 @pytest.mark.parametrize(
     ("change", "complaint"),
-    [({"format": 3}, "newer"), ({"cells": []}, "no cells"), ({"cells": [{}]}, "lacks the key")],
+    [({"format": 4}, "newer"), ({"cells": []}, "no cells"), ({"cells": [{}]}, "lacks the key")],
 )
 def test_a_bad_baseline_is_refused_and_kept(check, harness, change, complaint):
     check(harness(), "--update")
