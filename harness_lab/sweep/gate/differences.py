@@ -53,7 +53,7 @@ class Differences:
                     drop = self._shrunk(key, old)
                 if drop:
                     yield drop
-            elif key not in erred and not self._was_left_out(key):
+            elif not (key in erred or self._was_left_out(key) or self._went_with_its_cases(old)):
                 was = f"{old.total.localized}/{old.total.scored}"
                 yield Drop(key, f"disappeared (localized was {was})", cases=old.cases.total())
 
@@ -75,7 +75,9 @@ class Differences:
                 worse.append((was, counts))
             else:
                 unsure += _has_outcome_below_any(own or old.total, counts)
-        if self.same_plan and (names := worse_counts(old.total, new)):
+        # Without some of its cases a cell has another rate, though no trial is worse.
+        goes_by_case = self.cases_gone and _has_each_case(old)
+        if self.same_plan and not goes_by_case and (names := worse_counts(old.total, new)):
             return Drop(key, change_in(names, old.total, new), names, len(worse))
         if worse:
             was, counts = (total_of(side) for side in zip(*worse, strict=True))
@@ -120,6 +122,10 @@ class Differences:
                 change = "false alarms rose from {}/{} to {}/{}".format(*was[:2], *now[:2])
                 yield Drop(mode, change)
 
+    def _went_with_its_cases(self, old: Cell) -> bool:
+        is_known = self.cases_gone and self.same_plan and _has_each_case(old)
+        return bool(is_known) and not any(map(old.counts_of, self._former.values()))
+
     def _was_left_out(self, key: CellKey) -> bool:
         """Whether the sample that was asked for explains that a cell has no score."""
         left_out = self._results.extras.get("left_out")
@@ -127,6 +133,10 @@ class Differences:
             return False
         unscored = any(CellKey.of(trial) == key for trial in self._results.trials)
         return unscored or bool(left_out["cases_not_planned"]) or list(key[1:]) in left_out["cells"]
+
+
+def _has_each_case(cell: Cell) -> bool:
+    return bool(cell.case_rows) or len(cell.cases) == 1
 
 
 def _has_outcome_below_all(old: Counts, new: Counts) -> bool:

@@ -57,7 +57,8 @@ def judge(
         comparison.regressions[CASES] = differences.cases_gone
     comparison.answers = answers_changed(before, now)
     drops = list(differences.drops())
-    _list_gains(comparison, before, now, drops, same_plan=differences.same_plan)
+    same_trials = differences.same_plan and not differences.cases_gone
+    _list_gains(comparison, before, now, drops, same_plan=same_trials)
 
     has_moved = bool(drops or comparison.improvements or comparison.new_cells)
     again = sweep_again() if noisy is None and has_moved and sweep_again else None

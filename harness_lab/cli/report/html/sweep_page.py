@@ -116,13 +116,22 @@ def _entries_of_squares(entries: Mapping[Trial, Entry]) -> dict[object, int]:
 def _localized_in(
     baseline: Baseline | None, results: Results
 ) -> dict[tuple[str, str], tables.Ratio]:
-    """By section and mode. A baseline does not say which of its steps are stand-ins."""
-    stand_ins = {(t.step, t.persistence): t.section for t in results.trials if t.stand_in}
+    """By section and mode.
+
+    Only this sweep's trials say which steps are stand-ins. Where a step of the baseline has none,
+    its cells could belong to either section, so neither gets a figure.
+    """
+    is_stand_in = {trial.step: trial.stand_in for trial in results.trials}
     ratios: dict[tuple[str, str], tables.Ratio] = {}
+    unsure = set()
     for key, cell in baseline.cells.items() if baseline else ():
-        section = stand_ins.get((key.step, key.persistence), key.persistence)
-        section = "code" if key.operator.startswith("code.") else section
+        of_stand_ins = "stand_in" if key.persistence == "persistent" else "stand_in_transient"
+        section = of_stand_ins if is_stand_in.get(key.step) else key.persistence
+        if key.operator.startswith("code."):
+            section = "code"
+        elif key.step not in is_stand_in:
+            unsure |= {(section, key.mode), (of_stand_ins, key.mode)}
         part, whole = ratios.get((section, key.mode), (0, 0))
         total = tables.Ratio(part + cell.total.localized, whole + cell.total.scored)
         ratios[section, key.mode] = total
-    return ratios
+    return {place: ratio for place, ratio in ratios.items() if place not in unsure}
