@@ -13,6 +13,7 @@ from harness_lab.chat.logs.tally import counted_names
 from harness_lab.core.records.finding import Diagnosis, Finding
 from harness_lab.core.records.run import Run
 from harness_lab.core.records.trace import Call
+from harness_lab.core.values.compare import Difference
 from harness_lab.core.values.describe import brief
 from harness_lab.core.values.differences import (
     CHANGE_WIDTH,
@@ -30,10 +31,11 @@ Status = Literal["fault", "refused", "recovered", "unusual", "healthy", "cannot_
 
 
 class Diff(NamedTuple):
-    """`expected_by` says where the expected side comes from."""
+    """`expected_by` says where the expected side comes from. `parts` are uncut, for a page."""
 
     expected_by: str | None = None
     changes: tuple[FieldChange, ...] = ()
+    parts: tuple[Difference, ...] = ()
 
 
 _NO_DIFF = Diff()
@@ -106,7 +108,7 @@ def report_on(case: int, given: CaseRun, against: Against | None) -> tuple[CaseR
         call = next((c for c in run.trace if (c.step, c.index) == blamed), None)
         from_good = next((parts for f, parts in divergences if (f.step, f.call) == blamed), [])
         diff = (
-            Diff("a good run", first_changes(from_good))
+            Diff("a good run", first_changes(from_good), tuple(from_good))
             if from_good
             else _own_diff(run.findings[0], call)
         )

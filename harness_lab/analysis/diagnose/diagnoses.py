@@ -42,6 +42,7 @@ def incidents_of(reports: Sequence[CaseReport], compared: Sequence[Incident]) ->
         )
         where = fault.layer, fault.step, report.field
         incident = Incident(*where, fault.message, len(seen), len(reports), fault.source, examples)
+        incident = replace(incident, agent=(report.agents or {}).get(str(fault.step)) or None)
         if fault.rule == RULE and (twin := known.get(where[:2])):
             incident = replace(twin, runs=len(seen), of=len(reports), otherwise=0)
         incidents.append(incident)

@@ -190,7 +190,7 @@ def summary(diagnoses: Diagnoses) -> str:
 
 
 def _diff(report: CaseReport, most: int | None = None) -> Iterator[str]:
-    expected_by, changes = report.diff
+    expected_by, changes, _ = report.diff
     if changes:
         yield f"  {'diff':<12} - {expected_by}, + this run"
     for path, expected, actual in changes[:most]:

@@ -24,7 +24,7 @@ from harness_lab.cli.report.incident_text import (
 )
 from harness_lab.cli.report.markdown import render_markdown
 from harness_lab.cli.report.masking import Mask
-from harness_lab.cli.report.word_diff import Piece, word_diffs
+from harness_lab.cli.report.word_diff import Piece, spelled_out, word_diffs
 from harness_lab.core.files.writing import FilePath, write_text
 from harness_lab.core.values.compare import ABSENT
 from harness_lab.core.values.describe import shorten
@@ -147,10 +147,8 @@ def _as_text(value: Any, field: str | None, mask: Mask, is_of_one_type: bool) ->
 
 def _visible(piece: Piece) -> Piece:
     """A page shows neither a line break nor an edit that is only space."""
-    text = piece.text
+    text = spelled_out(piece)
     if len(text) > _LONGEST_PIECE:
         half = _LONGEST_PIECE // 2
         text = f"{text[:half]} … {len(text) - 2 * half:,} more characters … {text[-half:]}"
-    if piece.kind != "same" and text.isspace():
-        text = text.replace(" ", "␣")
     return piece._replace(text=text.replace("\n", "↵"))

@@ -32,6 +32,11 @@ def place_title(step: str, agent: str | None = None) -> str:
     return _with_agent(name.in_words if name.kind else f"step {step}", name, agent)
 
 
+def name_of(step: str, agent: str | None = None) -> str:
+    """For a list of steps, where the word "step" goes without saying."""
+    return place_title(step, agent) if StepName.of(step).kind else step
+
+
 def call_title(step: str, agent: str | None, index: int | None) -> str:
     return ", ".join(filter(None, (place_title(step, agent), nth_call(index))))
 

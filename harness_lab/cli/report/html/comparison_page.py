@@ -1,9 +1,9 @@
 """The page for `harness-lab compare`: each incident, with its two runs side by side."""
 
 import json
-from difflib import SequenceMatcher
-from itertools import takewhile, zip_longest
 from typing import Any, NamedTuple
+
+from markupsafe import Markup
 
 from harness_lab.analysis.compare.alignment import aligned
 from harness_lab.analysis.compare.changes import step_shown
@@ -12,36 +12,46 @@ from harness_lab.analysis.compare.held import has_input, input_of
 from harness_lab.analysis.compare.incident import Incident
 from harness_lab.cli.report.culprit_text import culprits_of
 from harness_lab.cli.report.html.page import Pool, write_page
-from harness_lab.cli.report.html.value_view import pieces
-from harness_lab.cli.report.incident_text import details, headline, notes_of, verdict_of
+from harness_lab.cli.report.html.value_view import abridged, side_of
+from harness_lab.cli.report.incident_text import (
+    details,
+    headline,
+    notes_of,
+    set_aside_line,
+    verdict_of,
+)
 from harness_lab.cli.report.masking import Mask
+from harness_lab.cli.report.step_titles import name_of, nth_call
+from harness_lab.cli.report.word_diff import Piece, stretches
 from harness_lab.core.files.writing import FilePath
 from harness_lab.core.records.run import Run
 from harness_lab.core.records.trace import Call
+from harness_lab.core.values.describe import counted, printable
 from harness_lab.core.values.plain import to_plain
 
 _MOST_INCIDENTS = 12
 _CALLS_AROUND = 20
-_MOST_LINES = 600
-_MOST_SHOWN = 120
+_MOST_STRETCHES = 120
 _LINES_AROUND = 4
-_LONGEST_PIECE = 300
+_LONGEST_PIECE = 600
+_LONGEST_EDIT = 20_000
+_LONGEST_QUOTED = 80
 
 
-class _Line(NamedTuple):
-    """Each side is three pieces, and the middle one is the part that differs."""
+class _Stretch(NamedTuple):
+    """Lines that are equal, or that differ. On each side, every second piece is an edit."""
 
-    good: tuple[str, str, str]
-    new: tuple[str, str, str]
+    good: list[Markup]
+    new: list[Markup]
     differs: bool
 
 
 class _Row(NamedTuple):
-    """A call and its twin. `parts` has the lines of their input and of their output."""
+    """A call and its twin. `parts` has the stretches of their input and of their output."""
 
     good: Call | None
     new: Call | None
-    parts: list[tuple[str, list[_Line]]]
+    parts: list[tuple[str, list[_Stretch]]]
     differs: bool
     blamed: bool
 
@@ -50,12 +60,27 @@ def write_comparison_page(path: FilePath, result: Comparison, good: str, new: st
     """It needs no script to be read."""
     mask = Mask.for_comparison(result)
     shown = [
-        (incident, headline(incident), list(details(incident)), _rows(incident, result, mask))
+        (incident, headline(incident), _facts(incident), _rows(incident, result, mask))
         for incident in result.incidents[:_MOST_INCIDENTS]
     ]
     values = {"result": result, "verdict": verdict_of(result), "good": good, "new": new}
-    values |= {"culprits_of": culprits_of, "notes": notes_of(result)}
+    values |= {"culprits_of": culprits_of, "notes": notes_of(result), "title_of": _title_of}
+    values |= {"set_aside_line": set_aside_line}
     write_page(path, "comparison.html.j2", [], Pool(), mask, incidents=shown, **values)
+
+
+def _facts(incident: Incident) -> list[tuple[str, str]]:
+    """Of a long text, the rows show every edit, where "before" and "after" have only the first."""
+    sides = [side for each in incident.examples[:1] if each.run >= 0 for side in each.whole or ()]
+    is_long = any(isinstance(side, str) and len(side) > _LONGEST_QUOTED for side in sides)
+    return [fact for fact in details(incident) if not (is_long and fact[0] in ("before", "after"))]
+
+
+def _title_of(call: Call) -> tuple[str, str]:
+    """Its name, and what tells it from others of that name."""
+    function = "the function itself" if call.step.endswith("@code") else None
+    name = name_of(step_shown(call), call.recorded and call.recorded.agent)
+    return name, ", ".join(filter(None, (call.layer, function, nth_call(call.index))))
 
 
 def _rows(incident: Incident, result: Comparison, mask: Mask) -> list[_Row]:
@@ -108,47 +133,53 @@ def _row(old: Call | None, call: Call | None, sides: list[Any], blamed: bool, ma
     return _Row(old, call, parts, differs, blamed)
 
 
-def _side_by_side(before: Any, now: Any, mask: Mask) -> list[_Line]:
-    old, new = _lines(before, mask), _lines(now, mask)
-    # Matching is slow, so it gets only so many lines, from shortly before the first difference.
-    alike = len(list(takewhile(lambda pair: pair[0] == pair[1], zip(old, new, strict=False))))
-    start = alike - _LINES_AROUND if max(len(old), len(new)) > _MOST_LINES else 0
-    start = max(0, start)
-    lines = [_remark(f"... {start} equal lines")] * bool(start)
-    ends, is_cut = (old[-1:], new[-1:]), max(len(old), len(new)) > start + _MOST_LINES
-    old, new = (side[start : start + _MOST_LINES] for side in (old, new))
-    for kind, a, b, c, d in SequenceMatcher(a=old, b=new, autojunk=False).get_opcodes():
-        pairs: list[tuple[str, str] | int] = list(zip_longest(old[a:b], new[c:d], fillvalue=""))
-        if kind == "equal" and len(pairs) > 3 * _LINES_AROUND:
-            pairs[_LINES_AROUND:-_LINES_AROUND] = [len(pairs) - 2 * _LINES_AROUND]
-        lines += [
-            _remark(f"... {pair} equal lines") if isinstance(pair, int) else _line(*pair)
-            for pair in pairs
+def _side_by_side(before: Any, now: Any, mask: Mask) -> list[_Stretch]:
+    old, new = (_text(side, mask) for side in (before, now))
+    diffs = list(stretches(old, new))
+    shown = list(map(_stretch, diffs[:_MOST_STRETCHES]))
+    if left := sum(any(piece.kind != "same" for piece in diff) for diff in diffs[_MOST_STRETCHES:]):
+        shown.append(_stretch([Piece("same", f"... and {counted(left, 'more edit')}")]))
+    return shown
+
+
+def _stretch(diff: list[Piece]) -> _Stretch:
+    diff = [_abridged(piece) if piece.kind == "same" else piece for piece in diff]
+    good, new = (list(map(_lines, side_of(diff, kind, _LONGEST_EDIT))) for kind in ("gone", "new"))
+    return _Stretch(good, new, len(new) > 1)
+
+
+def _abridged(piece: Piece) -> Piece:
+    lines = piece.text.splitlines(keepends=True)
+    if len(lines) > 3 * _LINES_AROUND:
+        lines[_LINES_AROUND:-_LINES_AROUND] = [
+            f"... {len(lines) - 2 * _LINES_AROUND} equal lines\n"
         ]
-    if is_cut or len(lines) > _MOST_SHOWN:
-        last = _line(*("".join(end) for end in ends))
-        return [*lines[:_MOST_SHOWN], _remark("... cut here; the last line follows"), last]
-    return lines
+    return piece._replace(text=abridged("".join(lines), _LONGEST_PIECE))
 
 
-def _line(old: str, new: str) -> _Line:
-    return _Line(pieces(old, new, _LONGEST_PIECE), pieces(new, old, _LONGEST_PIECE), old != new)
+def _lines(masked: str) -> Markup:
+    """The template would escape the line breaks too."""
+    return Markup("\n").join(map(printable, masked.split("\n")))
 
 
-def _remark(text: str) -> _Line:
-    return _line(text, text)
-
-
-def _lines(value: Any, mask: Mask) -> list[str]:
-    """A list has an item to a line, so that a conversation reads as one."""
+def _text(value: Any, mask: Mask) -> str:
     if value is _NONE:
-        return []
+        return ""
     value = mask.data(to_plain(value))
-    if isinstance(value, str):
-        lines = value.splitlines() or ['""']
-    elif isinstance(value, list) and value:
-        lines = [json.dumps(item, ensure_ascii=False) for item in value]
-    else:
-        lines = json.dumps(value, indent=1, ensure_ascii=False).splitlines()
     # Once more, since a user's pattern may match a number, or a key with its value.
-    return list(map(mask.text, lines))
+    return mask.text(value if isinstance(value, str) and value else _laid_out(value))
+
+
+def _laid_out(value: Any, indent: str = "") -> str:
+    """Like JSON, but a long text stands as it reads, and a short item of a list has one line."""
+    written, inner = json.dumps(value, ensure_ascii=False), f"{indent}  "
+    if isinstance(value, str) and (len(value) > _LONGEST_QUOTED or "\n" in value):
+        return f'"""{value}"""'
+    is_short = len(written) <= _LONGEST_QUOTED and "\\n" not in written and indent
+    if is_short or not (value and isinstance(value, list | dict)):
+        return written
+    if isinstance(value, list):
+        items = (f"{inner}{_laid_out(item, inner)}\n" for item in value)
+        return f"[\n{''.join(items)}{indent}]"
+    items = (f"{inner}{_laid_out(key)}: {_laid_out(item, inner)}\n" for key, item in value.items())
+    return f"{{\n{''.join(items)}{indent}}}"

@@ -11,11 +11,14 @@ from harness_lab.cli.report.html.bad_part import without_bad_part
 from harness_lab.cli.report.html.page import Entry, Pool, write_page
 from harness_lab.cli.report.html.trace_view import TraceViews
 from harness_lab.cli.report.masking import Mask
+from harness_lab.cli.report.step_titles import name_of
 from harness_lab.core.files.writing import FilePath
 from harness_lab.core.records.run import Run
+from harness_lab.core.values.describe import brief
 
 MOST_CASES = 2000
 _MOST_CAUSES = 12
+_LONGEST_MARKED = 50_000
 # The most telling first.
 _STATUS_WORDS = {
     "fault": "fault",
@@ -35,7 +38,7 @@ def write_diagnosis_page(path: FilePath, diagnoses: Diagnoses, target: str) -> N
         mask.learn_at(*change)
     for example in (example for incident in diagnoses.incidents for example in incident.examples):
         mask.learn_at(example.field, example.before, example.after)
-    views = TraceViews(pool, mask)
+    views = TraceViews(pool, mask, _LONGEST_MARKED)
     labels = Counter(report.label for report in diagnoses.reports)
     entries = []
     for report in reports:
@@ -61,6 +64,7 @@ def write_diagnosis_page(path: FilePath, diagnoses: Diagnoses, target: str) -> N
         causes=causes,
         with_trace=sum(entry.trace is not None for entry in entries),
         words=_STATUS_WORDS,
+        name_of=name_of,
     )
 
 
@@ -82,14 +86,16 @@ def _entry(
     # The trace marks the same part, and shows the whole of it.
     is_marked = trace is not None and report.diff.expected_by == "the check"
     listed = dict(facts(report))
-    why = listed.pop("why", None)
+    why, asked = listed.pop("why", None), listed.pop("asked", None)
+    asked = asked or (report.question and brief(report.question))
     no_trace = "no step was recorded" if run and not run.trace else "the page has no room for it"
     return Entry(
         link=dict(link),
         title=f"Case {report.case}: {headline(report)}",
         tone=report.status,
+        case=str(report.case),
         verdict=_STATUS_WORDS[report.status],
-        context=report.label or "",
+        context=" · ".join(filter(None, (report.label, asked))),
         facts=[(name.capitalize(), text) for name, text in listed.items()],
         notes=([why] if why else []) + other_findings(report),
         diff_title=f"Diff: - {report.diff.expected_by}, + this run",

@@ -52,14 +52,15 @@ class Pool:
 class Entry:
     """A trial or a case, as the detail panel shows it. Entries of one `group` link to each other.
 
-    `link` names it in the page's address. `trace` is a number in the pool; `no_trace` says why
-    there is none.
+    `link` names it in the page's address, and so does a diagnosis's `case`. `trace` is a number
+    in the pool; `no_trace` says why there is none.
     """
 
     link: dict[str, str | float]
     title: str
     tone: str
     verdict: str
+    case: str = ""
     context: str = ""
     label: str = ""
     group: int | None = None

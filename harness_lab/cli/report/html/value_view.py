@@ -2,8 +2,9 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from difflib import SequenceMatcher
+from itertools import chain
 from typing import Any
 
 from harness_lab.chat.messages import (
@@ -17,7 +18,7 @@ from harness_lab.chat.messages import (
 )
 from harness_lab.cli.report.html.page import Pool
 from harness_lab.cli.report.masking import Mask
-from harness_lab.core.values.differences import shared_opening
+from harness_lab.cli.report.word_diff import Piece, spelled_out, stretches
 
 
 def abridged(text: str, limit: int) -> str:
@@ -28,25 +29,36 @@ def abridged(text: str, limit: int) -> str:
     return f"{text[:kept]} [… {len(text) - 2 * kept:,} characters left out …] {text[-kept:]}"
 
 
-def pieces(text: str, other: str, limit: int) -> tuple[str, str, str]:
-    """What comes before the part that `other` lacks, that part, and what follows it."""
-    start = shared_opening(text, other)
-    stop = len(text) - shared_opening(text[start:][::-1], other[start:][::-1])
-    before, part, after = (
-        abridged(t, limit) for t in (text[:start], text[start:stop], text[stop:])
-    )
-    return before, part, after
+def side_of(diff: Iterable[Piece], kind: str, limit: int) -> list[str]:
+    """The old or the new text of a word diff: what stayed and what is marked, by turns.
+
+    Where only the other side has words, this one has an empty mark.
+    """
+    parts = [""]
+    for piece in diff:
+        is_marked = piece.kind != "same"
+        if is_marked == (len(parts) % 2 == 1):
+            parts.append("")
+        parts[-1] += spelled_out(piece) if piece.kind in ("same", kind) else ""
+    if len(parts) > _MOST_PARTS:
+        parts[_MOST_PARTS:] = ["".join(parts[_MOST_PARTS:])]
+    return [abridged(part, limit) for part in parts]
 
 
+# It is odd, so that all beyond it is one marked part.
+_MOST_PARTS = 201
+# A page has thousands of values, so each must be quick to match.
+_MOST_WORDS = 1000
 LONGEST_VALUE = 2000
 _MOST_MESSAGES = 200
 _NEW = "\0"
 
 
 class ValueViews:
-    """In the pool, a marked text is three `pieces`, and the middle one is the part that differs."""
+    """In the pool, a marked text is a list of `pieces`, of which every second one differs."""
 
-    def __init__(self, pool: Pool, mask: Mask) -> None:
+    def __init__(self, pool: Pool, mask: Mask, longest: int = LONGEST_VALUE) -> None:
+        self._longest = longest
         self._pool = pool
         self._mask = mask
         # Each turn repeats the messages before it.
@@ -87,7 +99,7 @@ class ValueViews:
         # Once more as text, since a user's pattern may match a number, or a key with its value.
         text = self._mask.text(_text(item, role, indent))
         if is_same:
-            return {**view, "text": abridged(text, LONGEST_VALUE)}
+            return {**view, "text": abridged(text, self._longest)}
         other = self._mask.data(other)
         other_text = self._mask.text(_text(other, role and role_of(other), indent))
         if text == other_text:
@@ -97,8 +109,9 @@ class ValueViews:
             ids = [call.id for call in calls_in(item)] + [r.call_id for r in results_in(item)]
             view["ids"] = abridged(self._mask.text(" ".join(map(str, filter(None, ids)))), 200)
         if text == other_text:
-            return {**view, "text": abridged(text, LONGEST_VALUE)}
-        return {**view, "pieces": pieces(text, other_text, LONGEST_VALUE)}
+            return {**view, "text": abridged(text, self._longest)}
+        diff = chain.from_iterable(stretches(other_text, text, _MOST_WORDS))
+        return {**view, "pieces": side_of(diff, "new", self._longest)}
 
 
 def _text(item: Any, role: str | None, indent: int | None) -> str:

@@ -14,6 +14,8 @@ function lookUp() {
   const wanted = new URLSearchParams(location.hash.slice(1));
   const exact = entries.find((each) => hasNames(each, wanted, [...wanted.keys(), ...Object.keys(each.link)]));
   if (exact) return [exact];
+  const numbered = wanted.size === 1 && entries.find((each) => each.case === wanted.get("case"));
+  if (numbered) return [numbered];
   const alike = entries.filter((each) => dialog && hasNames(each, wanted, ["step", "fault", "mode", "mutant"]));
   const near = alike.find((each) => "call" in each.link === wanted.has("call"));
   if (near) return [near, "This page does not hold the trial that the link names. This is another trial of the same fault."];
@@ -91,13 +93,25 @@ function moveInHeatMap(event) {
 }
 
 document.addEventListener("keydown", moveInHeatMap);
-document.getElementById("filter")?.addEventListener("input", (event) => applyFilter(event.target.value));
+const filter = document.getElementById("filter");
+if (filter) {
+  filter.addEventListener("input", () => applyFilter(filter.value));
+  // Going back fills the box again, just after these events and with none of its own.
+  for (const name of ["pageshow", "popstate"]) {
+    addEventListener(name, () => setTimeout(() => applyFilter(filter.value)));
+  }
+}
 for (const tab of all("[data-shows]")) tab.onclick = () => showMode(tab);
 for (const toggle of all("[data-unfolds]")) toggle.onclick = () => unfoldRows(toggle);
 document.getElementById("theme").onclick = () => {
   const root = document.documentElement;
   const system = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
   root.dataset.theme = (root.dataset.theme ?? system) === "dark" ? "light" : "dark";
+  try {
+    localStorage.setItem("harness-lab-theme", root.dataset.theme);
+  } catch {
+    // A sandboxed page has no storage.
+  }
 };
 
 if (panel) startFollowing();

@@ -70,7 +70,7 @@ function fromFirstMark(rows, noun) {
 function stepView(calls) {
   const open = startsOpen(calls);
   return calls.map((call) => {
-    const name = make("b", call.index ? `${call.step} #${call.index}` : call.step);
+    const name = [make("b", call.step), call.nth && make("span.quiet", call.nth)];
     const summary = [make("span.layer", call.layer), name, marks(call)];
     const content = () => [findings(call), (isMarked(call) ? suspectSides : sides)(call, "Input", "Output")];
     const element = row([call], folded(summary, open.has(call), content));

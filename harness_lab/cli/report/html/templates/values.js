@@ -68,10 +68,10 @@ const textOf = (number) => pool[number].text ?? pool[number].pieces?.join("") ??
 
 function item(number) {
   const { role, ids, text, pieces } = pool[number];
-  const [before, part, after] = (pieces ?? [text]).map(bothEnds);
-  const body = pieces
-    ? make("pre.flagged", before, before || after ? make("mark", part) : part, after)
-    : make("pre", before);
+  // To mark the whole of a text would point at nothing.
+  const isPartly = pieces?.some((piece, at) => piece && at % 2 === 0);
+  const draw = (piece, at) => (isPartly && at % 2 ? make("mark", bothEnds(piece)) : bothEnds(piece));
+  const body = make(pieces ? "pre.flagged" : "pre", (pieces ?? [text]).map(draw));
   const flag = pieces && [" ", make("span.mark", flagWord), " ", ids];
   return role ? make("div.message", make("span", role, flag), body) : body;
 }
