@@ -1,5 +1,6 @@
 """The guilty lines of an incident, as text and as annotations for GitHub."""
 
+import os
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -10,6 +11,7 @@ if TYPE_CHECKING:
     from harness_lab.analysis.blame.culprit import Culprit
 
 _MOST_NAMED = 4
+_MOST_SHARED = 60
 _LABELS = {"edit": "guilty", "helper": "uses", "partner": "with"}
 
 
@@ -68,4 +70,14 @@ def culprit_rows(incident: Incident, most: int | None = None) -> Iterator[tuple[
             place += " (cut; see --verbose)" if room else ""
         most = None if most is None else most - len(diff)
         yield label, place
-        yield from (("", line) for line in diff)
+        yield from (("", line) for line in _from_where_they_differ(diff))
+
+
+def _from_where_they_differ(diff: list[str]) -> list[str]:
+    """The screen cuts a long line, and its edit may lie past the cut."""
+    if [line[:1] for line in diff] != ["-", "+"]:
+        return diff
+    shared = len(os.path.commonprefix([line[2:] for line in diff]))
+    if shared <= _MOST_SHARED:
+        return diff
+    return [f"{line[:2]}...{line[2 + shared - _MOST_SHARED // 2 :]}" for line in diff]
