@@ -208,7 +208,10 @@ def _end(run: RecordedRun, builder: RunBuilder, events: list[Event], main: Place
 
 def _unanswered_crashes(run: RecordedRun) -> Iterator[Finding]:
     """A tool that raised is a fault, unless the model was told and could go on."""
+    failed_models = [call.started for call in run.trace if call.layer == "model" and call.failure]
     for call in run.beneath:
+        if any(call.started < at < (call.finished or 0) for at in failed_models):
+            continue  # It only passes on the failure of a model that it asked.
         if call.failure and call.recorded and call.recorded.is_found and not call.recorded.is_sent:
             step, message = call.step.removesuffix("@code"), call.failure.message
             found = Finding(True, call.layer, step, call.index, "traceback", call.layer)

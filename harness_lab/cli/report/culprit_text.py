@@ -1,6 +1,5 @@
 """The guilty lines of an incident, as text and as annotations for GitHub."""
 
-import os
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -77,7 +76,8 @@ def _from_where_they_differ(diff: list[str]) -> list[str]:
     """The screen cuts a long line, and its edit may lie past the cut."""
     if [line[:1] for line in diff] != ["-", "+"]:
         return diff
-    shared = len(os.path.commonprefix([line[2:] for line in diff]))
+    old, new = (line[2:] for line in diff)
+    shared = next((at for at, mark in enumerate(old) if new[at : at + 1] != mark), len(old))
     if shared <= _MOST_SHARED:
         return diff
     return [f"{line[:2]}...{line[2 + shared - _MOST_SHARED // 2 :]}" for line in diff]
