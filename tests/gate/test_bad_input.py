@@ -54,7 +54,7 @@ def test_bad_input_gets_one_line_and_exit_code_2(cli, command, complaint):
 def test_nothing_to_score_gets_exit_code_3_and_no_score(cli, harness, harness_with, reason):
     result = cli("sweep", harness(**harness_with))
     assert (result.exit_code, reason in result.stderr) == (3, True)
-    assert "no score" in result.stdout
+    assert "No fault could be scored" in result.stdout
 
 
 @pytest.mark.parametrize(
