@@ -12,6 +12,7 @@ from harness_lab.analysis.compare.other_inputs import KnownInputs
 from harness_lab.analysis.compare.wording import field_of, sentence_for, set_aside
 from harness_lab.core.records.finding import Finding
 from harness_lab.core.records.run import Run
+from harness_lab.core.records.step_name import StepName
 from harness_lab.core.values.compare import Difference
 from harness_lab.core.values.differences import both_sides
 
@@ -57,10 +58,11 @@ def _why_unjudged(run: Run, changes: list[Change] | None, ignored: frozenset[str
         return "no call has the input of a call in a good run"
     for change in changes:
         if change.reason is not None and change.standing is Standing.NOT_JUDGED:
-            place = " at ".join(filter(None, (change.delta.step, field_of(change))))
+            name = change.delta.step and StepName.of(change.delta.step).in_words
+            place = " at ".join(filter(None, (name, field_of(change))))
             return f"{place} differs, and {set_aside(change.reason, is_held=False).why}"
     step = next(unreadable_steps(run, ignored), None)
-    return step and f"some of what {step} returns cannot be compared"
+    return step and f"some of what {StepName.of(step).in_words} returns cannot be compared"
 
 
 def _divergences(changes: Iterable[Change]) -> list[Divergence]:

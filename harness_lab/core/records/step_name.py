@@ -62,7 +62,7 @@ class StepName(NamedTuple):
         if self.kind is StepKind.MODEL:
             return f"the model's {self.name}"
         if self.is_like(CUT_OFF):
-            return "what was cut off the history"
+            return "the list of cut-off instructions"
         if self.kind is StepKind.REQUEST:
             return f"the {self.name} sent to the model"
         return f"the program's {self.name}" if self.kind is StepKind.PROGRAM else self.name

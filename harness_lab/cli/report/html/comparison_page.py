@@ -54,13 +54,15 @@ class _Row(NamedTuple):
     parts: list[tuple[str, list[_Stretch]]]
     differs: bool
     blamed: bool
+    # Whether it has a difference that no evidence sets aside.
+    counts: bool = False
 
 
 def write_comparison_page(path: FilePath, result: Comparison, good: str, new: str) -> None:
     """It needs no script to be read."""
     mask = Mask.for_comparison(result)
     shown = [
-        (incident, headline(incident), _facts(incident), _rows(incident, result, mask))
+        (incident, headline(incident), _facts(incident, result), _rows(incident, result, mask))
         for incident in result.incidents[:_MOST_INCIDENTS]
     ]
     values = {"result": result, "verdict": verdict_of(result), "good": good, "new": new}
@@ -69,18 +71,24 @@ def write_comparison_page(path: FilePath, result: Comparison, good: str, new: st
     write_page(path, "comparison.html.j2", [], Pool(), mask, incidents=shown, **values)
 
 
-def _facts(incident: Incident) -> list[tuple[str, str]]:
+def _facts(incident: Incident, result: Comparison) -> list[tuple[str, str]]:
     """Of a long text, the rows show every edit, where "before" and "after" have only the first."""
     sides = [side for each in incident.examples[:1] if each.run >= 0 for side in each.whole or ()]
-    is_long = any(isinstance(side, str) and len(side) > _LONGEST_QUOTED for side in sides)
-    return [fact for fact in details(incident) if not (is_long and fact[0] in ("before", "after"))]
+    left_out = ("before", "after") if any(map(_is_a_long_text, sides)) else ()
+    facts = details(incident, with_id=result.evidence.is_held)
+    return [(label, text) for label, text in facts if label not in left_out]
+
+
+def _is_a_long_text(value: Any) -> bool:
+    return isinstance(value, str) and (len(value) > _LONGEST_QUOTED or "\n" in value)
 
 
 def _title_of(call: Call) -> tuple[str, str]:
     """Its name, and what tells it from others of that name."""
     function = "the function itself" if call.step.endswith("@code") else None
     name = name_of(step_shown(call), call.recorded and call.recorded.agent)
-    return name, ", ".join(filter(None, (call.layer, function, nth_call(call.index))))
+    layer = None if call.name.kind == call.layer else call.layer
+    return name, ", ".join(filter(None, (layer, function, nth_call(call.index))))
 
 
 def _rows(incident: Incident, result: Comparison, mask: Mask) -> list[_Row]:
@@ -99,12 +107,17 @@ def _rows(incident: Incident, result: Comparison, mask: Mask) -> list[_Row]:
         return own is not None and (step_shown(old or own), own.index) == (incident.step, index)
 
     at = next((at for at, pair in enumerate(pairs) if is_blamed(*pair)), len(pairs))
+    changes = (
+        change for run in result.judged if run.new_at == example.run for change in run.changes
+    )
+    counting = {change.delta.new or change.delta.old for change in changes if change.reason is None}
     rows = []
     for old, call in pairs[max(0, at - _CALLS_AROUND) : at + _CALLS_AROUND]:
         sides: list[Any] = [("Output", _output(old), _output(call))]
         if any(has_input(each) for each in (old, call) if each):
             sides.insert(0, ("Input", *(input_of(c) if c else _NONE for c in (old, call))))
-        rows.append(_row(old, call, sides, is_blamed(old, call), mask))
+        row = _row(old, call, sides, is_blamed(old, call), mask)
+        rows.append(row._replace(counts=(call or old) in counting))
     ending = [("Answer", _ending(good), _ending(new))]
     return [*rows, _row(None, None, ending, at == len(pairs), mask)]
 
@@ -173,7 +186,7 @@ def _text(value: Any, mask: Mask) -> str:
 def _laid_out(value: Any, indent: str = "") -> str:
     """Like JSON, but a long text stands as it reads, and a short item of a list has one line."""
     written, inner = json.dumps(value, ensure_ascii=False), f"{indent}  "
-    if isinstance(value, str) and (len(value) > _LONGEST_QUOTED or "\n" in value):
+    if _is_a_long_text(value):
         return f'"""{value}"""'
     is_short = len(written) <= _LONGEST_QUOTED and "\\n" not in written and indent
     if is_short or not (value and isinstance(value, list | dict)):

@@ -96,7 +96,7 @@ def _entry(
         case=str(report.case),
         verdict=_STATUS_WORDS[report.status],
         context=" · ".join(filter(None, (report.label, asked))),
-        facts=[(name.capitalize(), text) for name, text in listed.items()],
+        facts=[(name.capitalize(), text) for name, text in listed.items() if text != "$"],
         notes=([why] if why else []) + other_findings(report),
         diff_title=f"Diff: - {report.diff.expected_by}, + this run",
         diff=() if is_marked else report.diff.changes,
