@@ -96,11 +96,11 @@ def test_an_added_newline_is_seen(cli, visit, old, new):
 
 
 def test_what_a_check_finds_in_the_middle_of_a_prompt_is_marked(cli, visit):
-    text = prompt(["Hello", "cafÃ©", "Bye"], " ")
+    text = prompt(["Hello", "cafÃ©", "olÃ©"], " ")
     render = hl.layer("prompt", step="render", contract=text_decoded)(lambda _: text)
     hl.record(hl.run(render, "Hello"), "log.jsonl")
     assert cli("diagnose", "log.jsonl", "--html=d.html").exit_code == 1
-    assert "Ã©" in visit("d.html").inner_text(".flagged mark")
+    assert visit("d.html").locator(".flagged mark", has_text="Ã©").count() == 2
 
 
 def test_a_baseline_is_not_given_the_trials_of_its_stand_ins(cli):
