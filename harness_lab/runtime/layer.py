@@ -41,7 +41,7 @@ def layer(
     step: the name that keys baselines and learned checks. Default: the function's name.
     contract: a type, a JSON Schema (dict or path), a predicate `f(output)`, or a list of these.
     relation: `f(output, *args, **kwargs)` over the inputs as they were on entry, or a list.
-    reference: an independent implementation with the same signature, trusted by replay.
+    reference: an independent implementation with the same signature, trusted by step replay.
     pure: the step may be run again. A step that is not pure is never re-run.
     rejects: for a checker, `f(output)` is true when it said no.
     canaries: for a checker, argument tuples that it must reject.

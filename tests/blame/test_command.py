@@ -50,6 +50,7 @@ def test_two_bugs_are_named_in_every_report_and_nothing_is_touched(repository, m
 
 
 def test_a_pass_says_which_changed_lines_it_did_not_reach(repository):
+    repository.replay("--update")
     repository.edit(
         '    return {"code"', '    if not queue:\n        queue = "x"\n    return {"code"'
     )

@@ -89,7 +89,7 @@ def test_an_output_replaces_its_own_kind_and_no_other(cli, till, command, kind):
 
 @pytest.mark.parametrize("sample", sorted(SAMPLES.glob("*.json*")), ids=lambda path: path.name)
 def test_the_files_of_each_release_are_known_also_when_reformatted(sample, tmp_path):
-    name = sample.name.partition("-")[0].upper()
+    name = sample.name.partition("-")[0].replace("replayed", "recording").upper()
     kind = Kind.__members__.get(name)
     assert kind_of(sample) is kind
     if sample.suffix == ".json":

@@ -21,7 +21,9 @@ LOST_FIELD = '"code": code, "queue": queue', '"code": code'
 
 def test_unchanged_code_passes_with_no_key_and_each_bug_is_seen(desk, monkeypatch):
     monkeypatch.delenv("DESK_API_KEY")
-    desk.replay()
+    assert [row["reason"] for row in desk.replay(exits=3).found["not_judged"]] == [
+        "nothing_expected"
+    ]
     desk.replay("--update")
     expected = (desk.folder / "agent.expected.jsonl").read_bytes()
     desk.replay("--update")

@@ -75,7 +75,10 @@ def test_unchanged_code_passes_and_a_bug_is_seen(project, shape):
     project.write("app.py", PROGRAMS[shape])
     project.write("server.py", SERVER)
     project.record("app.py")
-    assert project.replay().found["runs"]["new"] == 2
+    # With no --update, only the file that it writes is left open.
+    found = project.replay(exits=3).found
+    assert [row["step"] for row in found["not_judged"]] == ["tickets.txt"]
+    assert found["runs"]["new"] == 2
     project.edit('"queue": queue', '"queue": None')
     assert project.replay(exits=1).layers == ["tool"]
     assert project.is_untouched

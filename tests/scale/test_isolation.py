@@ -80,7 +80,7 @@ def test_nothing_outlives_a_sweep_that_is_killed(launch, unruly, marks, survivor
 @pytest.mark.parametrize("options", [[], ["--workers=1"]])
 def test_what_a_harness_prints_is_kept_out(launch, unruly, options):
     out, err = launch("sweep", unruly("loud"), "--modes=bare", *options).communicate()
-    assert "Summary" in out
+    assert "Your harness noticed" in out
     assert "noise" not in out
     assert err == ""
 

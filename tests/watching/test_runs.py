@@ -122,7 +122,7 @@ def test_the_next_agent_in_another_thread_joins_the_run_and_is_missed_if_not(cli
                 ask(client, writer, user(facts.result() if hands_over else "Facts: none"))
     assert [len(run.trace.of_layer("model")) for run in runs_in("good.jsonl")] == [2] * 9
     result = cli("compare", "good.jsonl", "new.jsonl")
-    assert (result.exit_code, "reply is no longer made" in result.output) == (1, True)
+    assert (result.exit_code, "is no longer made" in " ".join(result.output.split())) == (1, True)
 
 
 def test_a_trimmer_that_cuts_off_the_instructions_is_the_contexts_fault(cli, client, model):

@@ -138,10 +138,9 @@ def test_a_stored_sample_opens_whole_and_equals_itself(cli, root, sample):
 
 
 @pytest.mark.parametrize("beside", [True, False])
-def test_a_guardrail_stays_with_its_conversation(run, model, monkeypatch, beside):
+def test_a_guardrail_stays_with_its_conversation(run, monkeypatch, beside):
     """It runs in a task of its own, and one that says no may be all that there is of a run."""
     monkeypatch.setenv("BESIDE", str(beside))
-    model.say = None
     code = """
 import asyncio, agents, openai
 client = openai.AsyncOpenAI(base_url=os.environ["MODEL_URL"] + "/v1", api_key="none")

@@ -13,7 +13,7 @@ from harness_lab.runtime.failed_checks import failed_run_checks, finding_at, wit
 from harness_lab.runtime.modes import Mode
 from harness_lab.runtime.ranking import with_findings
 
-NO_REPLAY = "Replay and canaries need the harness's code; give --mode to `record` instead."
+NO_REPLAY = "Step replay and canaries need the harness's code; give --mode to `record` instead."
 
 
 def trace_reader(mode: Mode, checks: str | None) -> Callable[[Run], CaseRun]:

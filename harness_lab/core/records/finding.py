@@ -98,7 +98,7 @@ class Objection(str):
 
 @dataclass(frozen=True, slots=True, eq=False, kw_only=True)
 class Finding(Diagnosis):
-    """What a crash, a check, a checker's no, a replay or a comparison showed.
+    """What a crash, a check, a checker's no, step replay or a comparison showed.
 
     It has the fields of a `Diagnosis`, and these, each None where it is not known:
 
