@@ -4,7 +4,6 @@ import re
 
 # Patterns as text, for use inside others.
 DATE = r"\d{4}-\d\d-\d\d"
-ISO_MOMENT = rf"{DATE}(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d:\d\d)?)?"
 UUID = r"[0-9a-f]{8}(?:-?[0-9a-f]{4}){3}-?[0-9a-f]{12}"
 
 # Its group is the whole seconds.
