@@ -64,8 +64,14 @@ def _each_written(requests: list[Any], scrub: Callable[[Any], Any]) -> Iterator[
         return written[id(message)]
 
     written: dict[int, bytes] = {}
+    last: list[Any] = []
+    text = b""
     for request in requests:
-        if type(request) is list and set(map(type, request)) == {dict}:
-            yield b"[%b]" % b", ".join(map(written_once, request))
+        goes_on = type(request) is list and bool(last) and request[: len(last)] == last
+        new = request[len(last) :] if goes_on else request
+        if type(new) is list and set(map(type, new)) == {dict}:
+            added = b", ".join(map(written_once, new))
+            last, text = request, b"%b, %b" % (text, added) if goes_on else added
+            yield b"[%b]" % text
         else:
             yield _written(request, scrub)

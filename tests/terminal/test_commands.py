@@ -66,7 +66,9 @@ def test_a_clean_run_that_outlasts_the_timeout_is_no_hung_trial(cli):
 
 @pytest.mark.parametrize(("bench", "code"), [("deaf", 3), ("threaded", 0)])
 def test_inject_ends_though_the_harness_will_not(bench, code):
-    program = "from harness_lab.cli import exits, main; exits._GRACE_SECONDS = 1; main.main()"
+    program = (
+        "from harness_lab.cli import last_resort as r, main; r._GRACE_SECONDS = 1; main.main()"
+    )
     words = [sys.executable, "-c", program, "inject", f"stuck.py:{bench}", *HANGS]
     done = subprocess.run(words, capture_output=True, text=True, timeout=50)
     assert (done.returncode, "hung" in done.stdout + done.stderr) == (code, True)

@@ -65,7 +65,7 @@ def command(
     takes RECORDING -- COMMAND.
     """
     from harness_lab.analysis.targets import load_bench, tally_of
-    from harness_lab.cli.exits import leave_behind
+    from harness_lab.cli.last_resort import leave_behind
     from harness_lab.cli.report.screen import notes, screen
     from harness_lab.cli.report.terminal import show
     from harness_lab.cli.report.trial_changes import trial_parts
@@ -106,7 +106,7 @@ def _attempts(
     bench: "Bench", modes: tuple["Mode", ...], aim: dict[str, Any], timeout: float | None
 ) -> list["TrialRun"]:
     """The same fault and case in each mode."""
-    from harness_lab.cli.exits import last_resort
+    from harness_lab.cli.last_resort import last_resort
     from harness_lab.cli.terminal_use import muted
     from harness_lab.core.errors import NothingToScore
     from harness_lab.runtime.deadline import Overdue
