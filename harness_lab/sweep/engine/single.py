@@ -124,4 +124,4 @@ def _reasons(trial: Trial, step: Step, mode: Mode, surfaced_in: str | None) -> I
     elif step.reference is None:
         yield "Step replay needs a reference to see a persistent fault, and the step has none."
     elif mode.replay == "when_noticed":
-        yield "Its reference would show it, but step replay starts only once something is noticed."
+        yield "Its reference would show it, but replay starts only once something is noticed."
