@@ -14,7 +14,7 @@ demo: $(VENV)/.core
 	$(BIN)/python harness_lab/assemble.py --sweep 12 --write-evidence
 
 test: $(VENV)/.dev
-	$(BIN)/python -m pytest -n auto
+	$(BIN)/python -m pytest -n auto --dist worksteal
 
 test-oldest: $(OLDEST)/.installed
 	$(OLDEST)/bin/python -m pytest -n auto $(OLDEST_TESTS)
