@@ -86,13 +86,9 @@ class RecordedReplies:
         changes, recorded = list(self._changes_in(match, text)), match.recorded
         if match.is_equal and self._in_order.get(text):
             recorded = self._in_order[text].popleft()
-        if recorded is not None and recorded.cancelled:
-            match.doubt = "the recorded program did not wait for this reply"
-            recorded = self._matcher.in_place_of(recorded)
-        if recorded is None or recorded.reply_left_out:
-            match.doubt = match.doubt or "the reply was too large or too secret to be recorded"
+        if (recorded := self._matcher.answer_in(recorded, match)) is None:
             miss = miss_text(match, self._matcher.nearest_request(request))
-            self.changes.append(ChangedRequest(None, str(REPLY), match.doubt))
+            self.changes.append(ChangedRequest(None, str(REPLY), str(match.doubt)))
             raise NothingToScore(miss.removeprefix("harness-lab replay: "))
         if match.doubt or (match.is_extra and not changes):
             doubt = match.doubt or "the request is made more often than was recorded"

@@ -147,6 +147,16 @@ class Matcher:
         old = self._gist(self._positions[twin.id])
         return self.renaming.as_recorded(gist.question) == old.question and gist.reply == old.reply
 
+    def answer_in(self, recorded: Http | None, match: Match) -> Http | None:
+        """The exchange whose reply can be served for this one. `match` is told of any doubt."""
+        if recorded is not None and recorded.cancelled:
+            match.doubt = "the recorded program did not wait for this reply"
+            recorded = self.in_place_of(recorded)
+        if recorded is None or recorded.reply_left_out:
+            match.doubt = match.doubt or "the reply was too large or too secret to be recorded"
+            return None
+        return recorded
+
     def in_place_of(self, given_up: Http) -> Http | None:
         """For a call that the recorded program did not wait for, and this one does."""
         at = self._positions[given_up.id]

@@ -10,8 +10,8 @@ from collections.abc import Iterable
 
 from harness_lab.chat.recording.events import Http
 from harness_lab.chat.wire.model_reply import ModelReply
+from harness_lab.core.values.words import TOKEN
 
-TOKEN = re.compile(r"\w+(?:-\w+)*")
 # Up to so many, looking for each is faster than splitting the text.
 _FEW = 24
 _MOST_PHRASES = 96

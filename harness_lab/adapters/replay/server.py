@@ -164,11 +164,7 @@ class Replayer:
 
     def _reply_for(self, request: Request, match: Match) -> bytes:
         recorded, renaming = match.recorded, self._matcher.renaming
-        if recorded is not None and recorded.cancelled:
-            match.doubt = "the recorded program did not wait for this reply"
-            recorded = self._matcher.in_place_of(recorded)
-        if recorded is None or recorded.reply_left_out:
-            match.doubt = match.doubt or "the reply was too large or too secret to be recorded"
+        if (recorded := self._matcher.answer_in(recorded, match)) is None:
             text = miss_text(match, self._matcher.nearest_request(request))
             body = json.dumps(error_body("replay_miss", text)).encode()
             return _as_sent(HttpReply(404, {"content-type": "application/json"}, body))

@@ -1,7 +1,6 @@
 """Tells a difference that is harmless whatever came before it, and by what evidence."""
 
 import hashlib
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cached_property
@@ -19,13 +18,12 @@ from harness_lab.core.records.run import Run
 from harness_lab.core.records.step_name import StepKind
 from harness_lab.core.values.compare import ABSENT
 from harness_lab.core.values.plain import is_unknown, text_key
-from harness_lab.core.values.words import words_in
+from harness_lab.core.values.words import TOKEN, words_in
 from harness_lab.recorder.secrets.names import REDACTED
 from harness_lab.recorder.secrets.redacting import without_secrets
 
 # A text that changed in one of these ways is another thing, and no edit of the old one.
 _OF_THE_WHOLE = ("emptied", "filled", "unparsed", "parsed")
-_TOKEN = re.compile(r"\w+(?:-\w+)*")
 
 
 def edits_of(delta: Delta, good: Run, new: Run) -> tuple[Edit, ...]:
@@ -49,7 +47,7 @@ def fingerprints_of(delta: Delta, edits: Sequence[Edit]) -> list[str]:
 
 def _without_fresh(text: str) -> str:
     """One token that took the place of another is what was accepted, so it stays."""
-    return text if _TOKEN.fullmatch(text) and len(text) < 16 else without_drawn(text)
+    return text if TOKEN.fullmatch(text) and len(text) < 16 else without_drawn(text)
 
 
 class Harmless:
@@ -233,4 +231,4 @@ class Harmless:
 
     def rebound(self, text: str) -> str:
         """A text of the good run, with the new run's ids."""
-        return _TOKEN.sub(lambda token: self._bound.get(token[0], token[0]), text)
+        return TOKEN.sub(lambda token: self._bound.get(token[0], token[0]), text)

@@ -7,7 +7,7 @@ from functools import cached_property
 from itertools import islice
 from typing import Any
 
-from harness_lab.adapters.replay.renaming import TOKEN, Renaming
+from harness_lab.adapters.replay.renaming import Renaming
 from harness_lab.analysis.compare.changes import Reason
 from harness_lab.analysis.compare.comparison import Comparison
 from harness_lab.analysis.compare.edits import Facts, edits_between, may_be_fresh
@@ -15,6 +15,7 @@ from harness_lab.analysis.compare.parts import changed_parts
 from harness_lab.analysis.compare.run_facts import is_fact_of_the_run
 from harness_lab.chat.recording.events import Http, Recording
 from harness_lab.core.records.recorded import RunFacts
+from harness_lab.core.values.words import TOKEN
 
 _CONTENT = ("url", "request", "request_text", "headers", "reply", "args", "result", "text")
 _MOST_PARTS = 200

@@ -8,6 +8,8 @@ from typing import Any
 from harness_lab.core.values.compare import ABSENT
 
 _WORD = re.compile(r"\w+")
+# A word or an id, which is renamed only as a whole.
+TOKEN = re.compile(r"\w+(?:-\w+)*")
 
 
 def words_in(value: Any) -> frozenset[str]:
